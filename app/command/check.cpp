@@ -1,0 +1,55 @@
+#include <optional>
+
+#include "app/command/commands.h"
+#include "app/command/terminal.h"
+#include "core/io/check_report.h"
+#include "core/io/files.h"
+#include "core/protocol/check_job.h"
+
+namespace graphstep {
+namespace {
+
+int status_of(Verdict verdict) {
+    switch (verdict) {
+        case Verdict::replayable:
+            return exit_status::success;
+        case Verdict::not_replayable:
+            return exit_status::not_replayable;
+        case Verdict::failed:
+            break;
+    }
+    return exit_status::model_failed;
+}
+
+std::optional<Capture> check(const CheckCommand& command, const std::filesystem::path& output) {
+    ProgressLine progress;
+    progress({"Starting PyTorch"});
+    EngineClient engine({.python = command.python});
+    std::optional<Capture> capture = run_check(engine, command.options, output, std::ref(progress), interrupted);
+    engine.finish();
+    return capture;
+}
+
+}  // namespace
+
+int run(CheckCommand command) {
+    defer_interrupts();
+    command.options.folder = std::filesystem::current_path();
+    std::optional<TemporaryFolder> scratch;
+    if (command.output.empty()) {
+        command.options.save_tensors = false;
+        scratch.emplace();
+    }
+    const std::optional<Capture> capture =
+        check(command, scratch ? scratch->path() / "capture.gstep" : std::filesystem::path(command.output));
+    if (!capture) {
+        return exit_status::interrupted;
+    }
+    print_result(command.json ? json_text(check_json(*capture), 2) + "\n" : check_text(*capture));
+    if (!scratch && !command.json) {
+        print_message("saved " + command.output);
+    }
+    return status_of(capture->verdict);
+}
+
+}  // namespace graphstep

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/trace/capture.h"
+
+// Each command returns its exit status, and throws `InputError` on bad input.
+namespace graphstep {
+
+namespace exit_status {
+inline constexpr int success = 0;
+inline constexpr int not_replayable = 1;
+inline constexpr int bad_input = 2;
+inline constexpr int model_failed = 3;
+inline constexpr int interrupted = 130;
+}  // namespace exit_status
+
+struct CheckCommand {
+    CheckOptions options;
+    std::string output;
+    std::string python;
+    bool json = false;
+};
+
+struct ReplayCommand {
+    std::string file;
+    std::string save;
+    std::string inputs;
+    std::string until;
+    std::vector<std::string> imports;
+    std::string python;
+};
+
+struct InfoCommand {
+    std::string file;
+    bool json = false;
+};
+
+struct ExportCommand {
+    std::string file;
+    std::string view;
+    std::string output;
+};
+
+struct OpenCommand {
+    /// A capture file, a target, or empty for the start page.
+    std::string subject;
+    std::vector<std::string> imports;
+    std::string python;
+};
+
+int run(CheckCommand command);
+int run(const ReplayCommand& command);
+int run(const InfoCommand& command);
+int run(const ExportCommand& command);
+int run(const OpenCommand& command);
+
+}  // namespace graphstep

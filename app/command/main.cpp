@@ -1,0 +1,171 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <span>
+
+#include "app/command/commands.h"
+#include "app/command/terminal.h"
+#include "core/base/error.h"
+#include "core/base/installation.h"
+#include "core/base/logging.h"
+
+namespace graphstep {
+namespace {
+
+/// Prints footers as written. CLI11's own formatter would wrap the examples.
+class HelpFormatter : public CLI::Formatter {
+public:
+    HelpFormatter() {
+        enable_footer_formatting(false);
+        column_width(30);
+    }
+};
+
+void add_import_option(CLI::App& app, std::vector<std::string>& imports) {
+    app.add_option("--import", imports, "A module or .py file that registers custom ops; may be repeated")
+        ->type_name("MODULE")
+        ->allow_extra_args(false);
+}
+
+void add_python_option(CLI::App& app, std::string& python) {
+    app.add_option("--python", python, "The interpreter whose PyTorch to use")->type_name("PATH");
+}
+
+CLI::App* add_check(CLI::App& app, CheckCommand& command) {
+    CheckOptions& options = command.options;
+    CLI::App* check = app.add_subcommand("check", "Capture a model, replay it, and say whether the replay can be trusted");
+    check->add_option("TARGET", options.target, "file.py:function or package.module:function")->required()->type_name("");
+    check->add_option("-o,--output", command.output, "Save the capture")->type_name("FILE.gstep");
+    check->add_flag("--json", command.json, "Print the result as one JSON document");
+    check->add_flag("--train", options.train, "Add a backward pass from the outputs");
+    check->add_option("--inputs", options.inputs, "A function that takes a run's number and returns its arguments")
+        ->type_name("FILE.py:FN");
+    check->add_option("--device", options.device, "Where the model runs")->check(CLI::IsMember({"cpu", "cuda"}))->type_name("");
+    check->add_option("--warm-ups", options.warm_ups, "Calls before the capture")
+        ->check(CLI::Range(0, 1000).description(""))->type_name("N")->capture_default_str();
+    check->add_option("--retraces", options.retraces, "Calls after the capture")
+        ->check(CLI::Range(0, 1000).description(""))->type_name("N")->capture_default_str();
+    check->add_option("--timeout", options.timeout_s, "The longest that one call may take; 0 for no limit")
+        ->check(CLI::Range(0.0, 1e6).description(""))->type_name("SECONDS")->capture_default_str();
+    check->add_flag("!--no-tensors", options.save_tensors, "Leave weights and inputs out of the file, for sharing");
+    add_python_option(*check, command.python);
+    check->footer(R"(The function returns (callable, args) or (callable, args, kwargs):
+
+  def make():
+      return MyModel().eval(), (torch.randn(1, 3, 224, 224),)
+
+Examples:
+  graphstep check model.py:make
+  graphstep check model.py:make --train -o step.gstep
+  graphstep check model.py:make --inputs model.py:batch --json
+
+Exit status: 0 replayable, 1 not replayable, 2 bad input, 3 the model raised, crashed or timed out.)");
+    return check;
+}
+
+CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
+    CLI::App* replay = app.add_subcommand("replay", "Run a capture's ops without the model's code, and save the results");
+    replay->add_option("FILE", command.file, "A capture")->required()->type_name("");
+    replay->add_option("--save", command.save, "Where to put output.N, grad.NAME and state.NAME")
+        ->required()->type_name("OUT.safetensors");
+    replay->add_option("--inputs", command.inputs, "New values for input.0, input.1, ...")->type_name("IN.safetensors");
+    replay->add_option("--until", command.until, "Stop after this op or module, and save its outputs")
+        ->type_name("OP_ID|MODULE");
+    add_import_option(*replay, command.imports);
+    add_python_option(*replay, command.python);
+    replay->footer(R"(Examples:
+  graphstep replay model.gstep --save out.safetensors
+  graphstep replay model.gstep --inputs batch.safetensors --save out.safetensors
+  graphstep replay model.gstep --until layer2.0.conv1 --save features.safetensors
+  graphstep replay detector.gstep --import torchvision --save out.safetensors)");
+    return replay;
+}
+
+CLI::App* add_info(CLI::App& app, InfoCommand& command) {
+    CLI::App* info = app.add_subcommand("info", "Describe a capture");
+    info->add_option("FILE", command.file, "A capture")->required()->type_name("");
+    info->add_flag("--json", command.json, "Print one JSON document");
+    info->footer(R"(Examples:
+  graphstep info model.gstep
+  graphstep info model.gstep --json | jq .ops)");
+    return info;
+}
+
+CLI::App* add_export(CLI::App& app, ExportCommand& command) {
+    CLI::App* exporter = app.add_subcommand("export", "Write a view of a capture to a file");
+    exporter->add_option("FILE", command.file, "A capture")->required()->type_name("");
+    exporter->add_option("--view", command.view, "What to export")->required()->check(CLI::IsMember({"timeline"}))->type_name("");
+    exporter->add_option("-o,--output", command.output, "A picture (.svg) or a Chrome trace for Perfetto (.json)")
+        ->required()->type_name("OUT.EXT");
+    exporter->footer(R"(Examples:
+  graphstep export model.gstep --view timeline -o timeline.svg
+  graphstep export model.gstep --view timeline -o trace.json)");
+    return exporter;
+}
+
+int run_command_line(int argc, char** argv) {
+    CLI::App app("A debugger for captured and replayed PyTorch execution.", "graphstep");
+    app.formatter(std::make_shared<HelpFormatter>());
+    app.set_version_flag("--version", "graphstep " + version());
+    app.require_subcommand(0, 1);
+
+    OpenCommand open;
+    app.add_option("FILE|TARGET", open.subject, "Open a capture in the window, or capture a model there")->type_name("");
+    add_import_option(app, open.imports);
+    add_python_option(app, open.python);
+
+    CheckCommand check;
+    ReplayCommand replay;
+    InfoCommand info;
+    ExportCommand exporter;
+    const CLI::App* check_app = add_check(app, check);
+    const CLI::App* replay_app = add_replay(app, replay);
+    const CLI::App* info_app = add_info(app, info);
+    const CLI::App* export_app = add_export(app, exporter);
+    app.footer(R"(Examples:
+  graphstep                                      open the window
+  graphstep model.py:make                        capture a model and step through it
+  graphstep check model.py:make -o model.gstep   can this model be captured and replayed?
+  graphstep model.gstep                          open a saved capture
+
+graphstep COMMAND --help describes one command.)");
+
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError& error) {
+        const auto chosen = app.get_subcommands();
+        throw InputError("{}; see graphstep {}--help", error.what(), chosen.empty() ? "" : chosen.front()->get_name() + " ");
+    }
+    if (!app.get_subcommands().empty() && !open.subject.empty()) {
+        throw InputError("{} was not expected before the command; see graphstep --help", open.subject);
+    }
+    for (std::string* python : {&check.python, &replay.python}) {
+        if (python->empty()) {
+            *python = open.python.empty() ? default_python() : open.python;
+        }
+    }
+    replay.imports.insert(replay.imports.begin(), open.imports.begin(), open.imports.end());
+    return *check_app    ? run(check)
+           : *replay_app ? run(replay)
+           : *info_app   ? run(info)
+           : *export_app ? run(exporter)
+                         : run(open);
+}
+
+}  // namespace
+}  // namespace graphstep
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if memory is too short to report it
+    using namespace graphstep;
+    try {
+        start_logging("graphstep");
+        return run_command_line(argc, argv);
+    } catch (const std::exception& error) {
+        print_message(error.what());
+        if (std::ranges::any_of(std::span(argv, argc), [](std::string_view word) { return word == "--json"; })) {
+            std::puts(json_text({{"error", error.what()}}).c_str());
+        }
+        return exit_status::bad_input;
+    }
+}

@@ -1,0 +1,44 @@
+#include <cstdlib>
+
+#include "app/command/commands.h"
+#include "app/command/window_program.h"
+#include "core/base/error.h"
+#include "core/io/capture_file.h"
+
+namespace graphstep {
+namespace {
+
+bool is_set(const char* variable) {
+    const char* value = std::getenv(variable);
+    return value != nullptr && *value != '\0';
+}
+
+}  // namespace
+
+int run(const OpenCommand& command) {
+    std::vector<std::string> arguments;
+    if (!command.python.empty()) {
+        arguments.push_back("--python=" + command.python);
+    }
+    for (const std::string& module : command.imports) {
+        arguments.push_back("--import=" + module);
+    }
+    std::error_code ignored;
+    if (std::filesystem::exists(command.subject, ignored)) {
+        if (command.subject.ends_with(".py")) {
+            throw InputError("name the function that builds the model, as in {}:make", command.subject);
+        }
+        const CaptureReader refuses_other_files(command.subject);
+        arguments.insert(arguments.end(), {"--", command.subject});
+    } else if (command.subject.find(':') != std::string::npos) {
+        arguments.push_back("--target=" + command.subject);
+    } else if (!command.subject.empty()) {
+        throw InputError("{} is no command, no file and no target such as model.py:make; see graphstep --help", command.subject);
+    }
+    if (!is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY") && !is_set("QT_QPA_PLATFORM")) {
+        throw InputError("there is no display to open the window on; graphstep --help lists the commands that need none");
+    }
+    become_window(std::move(arguments), "opening the window");
+}
+
+}  // namespace graphstep

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/protocol/engine_client.h"
+
+namespace graphstep {
+
+/// Writes a result to stdout. Throws `InputError` if that fails, as on a full disk.
+void print_result(std::string_view text);
+/// Writes "graphstep: message" to stderr.
+void print_message(std::string_view message);
+
+/// From now on, Ctrl+C and requests to terminate only set a flag, so that staged files get removed.
+void defer_interrupts();
+bool interrupted();
+
+/// Shows progress on stderr: in place on a terminal, else as a line every few seconds.
+class ProgressLine {
+public:
+    ProgressLine();
+    ProgressLine(const ProgressLine&) = delete;
+    ProgressLine& operator=(const ProgressLine&) = delete;
+    ~ProgressLine();
+
+    void operator()(const Progress& progress);
+
+private:
+    bool on_terminal_;
+    bool shown_ = false;
+    std::int64_t last_line_ns_;
+};
+
+}  // namespace graphstep

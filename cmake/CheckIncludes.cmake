@@ -1,0 +1,20 @@
+# Run as a script with SOURCES and MAY_INCLUDE; see Layers.cmake.
+cmake_minimum_required(VERSION 3.25)
+
+set(pattern_app "\"app/")
+set(pattern_views "\"views/")
+set(pattern_engine "\"core/engine/")
+set(pattern_qt "<Q")
+set(pattern_graphviz "<graphviz/")
+set(pattern_torch "<(ATen/|c10/|torch/|pybind11/|Python\\.h)")
+
+set(forbidden app views engine qt graphviz torch)
+list(REMOVE_ITEM forbidden ${MAY_INCLUDE} "")
+foreach(source IN LISTS SOURCES)
+  file(STRINGS ${source} includes REGEX "^#include")
+  foreach(layer IN LISTS forbidden)
+    if(includes MATCHES "#include ${pattern_${layer}}")
+      message(FATAL_ERROR "${source} may not include the ${layer} layer")
+    endif()
+  endforeach()
+endforeach()

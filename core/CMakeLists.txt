@@ -1,0 +1,29 @@
+add_library(graphstep_core STATIC)
+graphstep_sources(graphstep_core FOLDERS base trace analysis io protocol)
+target_link_libraries(graphstep_core
+  PUBLIC spdlog::spdlog nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE external::sqlite external::xxhash)
+target_precompile_headers(graphstep_core PRIVATE
+  <algorithm> <filesystem> <map> <unordered_map> <variant> <nlohmann/json.hpp> <spdlog/spdlog.h>)
+set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+  "GRAPHSTEP_VERSION=\"${PROJECT_VERSION}\";GRAPHSTEP_BUILD_PYTHON=\"${Python_EXECUTABLE}\"")
+
+if(GRAPHSTEP_ENGINE)
+  Python_add_library(graphstep_engine MODULE WITH_SOABI)
+  graphstep_sources(graphstep_engine FOLDERS engine MAY_INCLUDE engine torch)
+  target_link_libraries(graphstep_engine PRIVATE graphstep_core external::torch pybind11::headers)
+  target_precompile_headers(graphstep_engine PRIVATE
+    <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
+  set_target_properties(graphstep_engine PROPERTIES
+    OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR})
+  add_dependencies(product graphstep_engine)
+
+  file(CONFIGURE OUTPUT ${GRAPHSTEP_PACKAGE_DIR}/built_for.json CONTENT
+    "{\"python\": \"${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}\", \"torch\": \"${GRAPHSTEP_TORCH_VERSION}\"}\n")
+  file(GLOB package_files CONFIGURE_DEPENDS
+    ${PROJECT_SOURCE_DIR}/python/graphstep/*.py* ${PROJECT_SOURCE_DIR}/python/graphstep/py.typed)
+  foreach(source IN LISTS package_files)
+    cmake_path(GET source FILENAME name)
+    file(CREATE_LINK ${source} ${GRAPHSTEP_PACKAGE_DIR}/${name} SYMBOLIC)
+  endforeach()
+endif()

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "core/analysis/outline.h"
+
+namespace graphstep {
+
+/// Data that flows between two children of one outline group, or across the group's border.
+struct GroupEdge {
+    /// As `from`, data that enters the group; as `to`, data that leaves it.
+    static constexpr NodeId border = -1;
+
+    NodeId from = border;
+    NodeId to = border;
+    /// The first of the tensors that the edge stands for.
+    TensorId tensor = no_id;
+};
+
+/// By outline node, the edges to draw inside it. The root's border is the run's inputs and outputs.
+/// What a backward pass reads from its forward pass shows as one edge between the phases.
+std::vector<std::vector<GroupEdge>> group_edges(const Run& run, const Outline& outline);
+
+}  // namespace graphstep

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/trace/run.h"
+#include "core/trace/symbols.h"
+
+namespace graphstep {
+
+using NodeId = std::int32_t;
+
+/// An op, or a group of consecutive ops.
+struct OutlineNode {
+    enum class Kind {
+        root,
+        phase,   ///< forward, backward, update
+        module,  ///< one call of a module, or the backward ops of one
+        part,    ///< a stretch of a group that has too many children to show at once
+        op,
+    };
+    Kind kind = Kind::root;
+    NodeId parent = no_id;
+    int depth = 0;
+    /// Its position among its parent's children.
+    int row = 0;
+    std::vector<NodeId> children;
+    OpId first_op = 0;
+    OpId end_op = 0;
+    CallId call = no_id;
+    /// Relative to the enclosing module: "conv1", "backward", "add".
+    std::string title;
+    /// A module's type.
+    std::string detail;
+    /// How many of its ops launch work.
+    int tasks = 0;
+    /// The recorded time inside its ops.
+    std::int64_t duration_ns = 0;
+};
+
+/// A run's ops nested by phase and module, which the op tree, the graph and the timeline all show.
+/// Groups are stretches of the run, so data flows between siblings in one direction only.
+struct Outline {
+    static constexpr NodeId root = 0;
+    /// No group has more children: Graphviz needs minutes for a few thousand nodes.
+    static constexpr int most_children = 120;
+
+    /// A parent precedes its children.
+    std::vector<OutlineNode> nodes;
+    std::vector<NodeId> node_of_op;
+
+    const OutlineNode& operator[](NodeId node) const { return nodes[node]; }
+};
+
+Outline build_outline(const Symbols& symbols, const Run& run);
+
+/// The tensor to show for a node: a module's first output, else the last tensor its ops produced.
+TensorId headline_tensor(const Run& run, const OutlineNode& node);
+
+}  // namespace graphstep

@@ -1,0 +1,83 @@
+#include "core/base/text.h"
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+namespace graphstep {
+namespace {
+
+std::string scaled_text(double value, std::span<const std::string_view> units) {
+    std::size_t unit = 0;
+    for (; std::abs(value) >= 999.5 && unit + 1 < units.size(); ++unit) {
+        value /= 1000;
+    }
+    const double size = std::abs(value);
+    const int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+    return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+}
+
+}  // namespace
+
+std::string duration_text(double nanoseconds) {
+    constexpr std::array<std::string_view, 4> units{"ns", "µs", "ms", "s"};
+    return scaled_text(nanoseconds, units);
+}
+
+std::string bytes_text(std::int64_t bytes) {
+    constexpr std::array<std::string_view, 5> units{"B", "kB", "MB", "GB", "TB"};
+    return scaled_text(static_cast<double>(bytes), units);
+}
+
+std::string count_text(std::int64_t count, std::string_view noun, std::string_view plural) {
+    std::string digits = std::to_string(count);
+    for (auto position = std::ssize(digits) - 3; position > (count < 0 ? 1 : 0); position -= 3) {
+        digits.insert(position, ",");
+    }
+    if (count == 1) {
+        return fmt::format("1 {}", noun);
+    }
+    return plural.empty() ? fmt::format("{} {}s", digits, noun) : fmt::format("{} {}", digits, plural);
+}
+
+std::string shape_text(std::span<const std::int64_t> sizes) {
+    return sizes.empty() ? "scalar" : fmt::format("{}", fmt::join(sizes, "×"));
+}
+
+std::string printable(std::string_view text) {
+    std::string result;
+    for (const char character : text) {
+        const auto code = static_cast<unsigned char>(character);
+        if ((code < 0x20 && character != '\n' && character != '\t') || code == 0x7f) {
+            result += fmt::format("\\x{:02x}", code);
+        } else {
+            result += character;
+        }
+    }
+    return result;
+}
+
+std::string lowercase(std::string text) {
+    std::ranges::transform(text, text.begin(), [](unsigned char code) { return std::tolower(code); });
+    return text;
+}
+
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view space = " \t\r\n";
+    const auto first = text.find_first_not_of(space);
+    return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(space) - first + 1);
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+    std::int64_t value = 0;
+    const char* end = std::to_address(text.end());
+    const auto result = std::from_chars(std::to_address(text.begin()), end, value);
+    return result.ec == std::errc() && result.ptr == end ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace graphstep

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace graphstep {
+
+/// "840 ns", "12.5 µs", "3.21 ms", "1.50 s".
+std::string duration_text(double nanoseconds);
+/// "512 B", "97.5 MB", in powers of 1000.
+std::string bytes_text(std::int64_t bytes);
+/// "1 op", "1,204 ops". The plural defaults to the noun and an "s".
+std::string count_text(std::int64_t count, std::string_view noun, std::string_view plural = {});
+/// "1×3×224×224", or "scalar".
+std::string shape_text(std::span<const std::int64_t> sizes);
+/// Replaces control characters other than tab and newline, so that a name cannot steer a terminal.
+std::string printable(std::string_view text);
+std::string lowercase(std::string text);
+std::string_view trimmed(std::string_view text);
+/// The whole of `text` as a decimal integer.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+
+}  // namespace graphstep

@@ -1,0 +1,89 @@
+#include "core/io/check_report.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/io/source_excerpts.h"
+#include "core/trace/describe.h"
+
+namespace graphstep {
+namespace {
+
+Json finding_json(const Finding& finding) {
+    Json json = finding;
+    const Frame* place = user_frame(finding.stack);
+    json["file"] = place != nullptr ? Json(place->file) : Json();
+    json["line"] = place != nullptr ? Json(place->line) : Json();
+    for (const char* key : {"run", "op"}) {
+        if (json[key] == no_id) {
+            json[key] = nullptr;
+        }
+    }
+    return json;
+}
+
+Json runs_json(const Capture& capture) {
+    Json runs = Json::array();
+    for (int index = 0; index < std::ssize(capture.runs); ++index) {
+        const Run& run = capture.runs[index];
+        Json entry{{"name", run_name(capture, index)}, {"kind", run.kind}, {"ops", run.ops.size()},
+                   {"finished", run.finished}, {"replay", nullptr}};
+        const auto check = std::ranges::find(capture.replay_checks, index, &ReplayCheck::run);
+        if (check != capture.replay_checks.end()) {
+            entry["replay"] = {{"exact", check->exact()},
+                               {"compared_outputs", check->compared_ports},
+                               {"compared_ops", check->compared_ops}};
+        }
+        runs.push_back(std::move(entry));
+    }
+    return runs;
+}
+
+/// Relative to the folder of the check where that is shorter, so that terminals can still link it.
+std::string place_text(const Capture& capture, const std::string& file, int line) {
+    const std::string folder = capture.options.folder + "/";
+    return fmt::format("{}:{}", file.starts_with(folder) ? file.substr(folder.size()) : file, line);
+}
+
+std::string finding_text(const Capture& capture, const Finding& finding) {
+    const Frame* place = user_frame(finding.stack);
+    std::string text = place != nullptr ? place_text(capture, place->file, place->line) + ": " : "";
+    text += fmt::format("{}: {} ({}){}\n", name_of(finding.severity), finding.rule, name_of(finding.evidence),
+                        finding.module.empty() ? "" : " in " + finding.module);
+    if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : ""; !code.empty()) {
+        text += fmt::format("    | {}\n", trimmed(code));
+    }
+    text += fmt::format("    {}\n", finding.message);
+    for (const Consequence& consequence : finding.consequences) {
+        text += fmt::format("    - {}{}\n",
+                            consequence.file.empty() ? "" : Frame{consequence.file, consequence.line}.short_location() + ": ",
+                            consequence.message);
+    }
+    return finding.fix.empty() ? text : text + fmt::format("    Fix: {}\n", finding.fix);
+}
+
+}  // namespace
+
+Json check_json(const Capture& capture) {
+    Json findings = Json::array();
+    for (const Finding& finding : capture.findings) {
+        findings.push_back(finding_json(finding));
+    }
+    return {{"verdict", capture.verdict},      {"findings", findings},       {"target", capture.options.target},
+            {"device", capture.options.device}, {"ops", capture.main().ops.size()}, {"runs", runs_json(capture)}};
+}
+
+std::string check_text(const Capture& capture) {
+    std::string text;
+    for (const Finding& finding : capture.findings) {
+        text += finding_text(capture, finding) + "\n";
+    }
+    text += fmt::format("{}: {}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
+                        count_text(std::ssize(capture.main().ops), "op"),
+                        capture.options.device == "cpu" ? "CPU" : "GPU", verdict_reason(capture));
+    return printable(text);
+}
+
+}  // namespace graphstep

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "core/protocol/engine_client.h"
+#include "core/trace/capture.h"
+
+namespace graphstep {
+
+/// Has the engine check a model and saves the capture as `output`. Waits for the end.
+///
+/// If the engine dies, the capture holds what had been saved by then and a `crash` finding. Returns
+/// nothing if cancelled, and throws `InputError` on bad input; `output` is then as it was.
+std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
+                                 const std::filesystem::path& output, const EngineClient::OnProgress& on_progress,
+                                 const std::function<bool()>& cancelled);
+
+}  // namespace graphstep

@@ -1,0 +1,207 @@
+#include "core/protocol/engine_client.h"
+
+#include <poll.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <array>
+#include <future>
+
+#include "core/base/error.h"
+#include "core/base/installation.h"
+
+namespace graphstep {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<std::string> engine_command(const std::string& python) {
+    const std::filesystem::path script = python_package_folder() / "_engine_main.py";
+    if (!std::filesystem::exists(script)) {
+        throw InputError("this graphstep was built without its engine ({} is missing)", script.string());
+    }
+    return {python, script.string()};
+}
+
+}  // namespace
+
+EngineClient::EngineClient(Options options)
+    : options_(std::move(options)),
+      process_(engine_command(options_.python),
+               options_.on_output ? ChildProcess::Attachment::background : ChildProcess::Attachment::terminal),
+      listener_([this] { listen(); }) {
+    spdlog::debug("started the engine with {}", options_.python);
+}
+
+EngineClient::~EngineClient() {
+    process_.kill();
+    listener_.join();
+}
+
+void EngineClient::request(const std::string& kind, Json parameters, OnReply on_reply, OnProgress on_progress) {
+    supersede([&](const Request& earlier) { return earlier.kind == kind; });
+    std::unique_lock lock(mutex_);
+    if (final_reply_) {
+        Reply reply = *final_reply_;
+        lock.unlock();
+        on_reply(std::move(reply));
+        return;
+    }
+    waiting_.push_back({kind, std::move(parameters), std::move(on_reply), std::move(on_progress), ++last_id_});
+    send_next();
+}
+
+Reply EngineClient::call(const std::string& kind, Json parameters, OnProgress on_progress,
+                         const std::function<bool()>& cancelled) {
+    auto promise = std::make_shared<std::promise<Reply>>();
+    std::future<Reply> reply = promise->get_future();
+    request(kind, std::move(parameters), [promise](Reply answer) { promise->set_value(std::move(answer)); },
+            std::move(on_progress));
+    while (reply.wait_for(20ms) != std::future_status::ready) {
+        if (cancelled && cancelled()) {
+            process_.kill();
+        }
+    }
+    return reply.get();
+}
+
+void EngineClient::interrupt() {
+    supersede([](const Request& /*request*/) { return true; });
+}
+
+void EngineClient::finish() {
+    process_.close_input();
+    std::unique_lock lock(mutex_);
+    ended_.wait_for(lock, 3s, [&] { return final_reply_.has_value(); });
+}
+
+bool EngineClient::alive() const {
+    const std::scoped_lock lock(mutex_);
+    return !final_reply_;
+}
+
+void EngineClient::supersede(const std::function<bool(const Request&)>& matches) {
+    std::vector<OnReply> dropped;
+    {
+        const std::scoped_lock lock(mutex_);
+        if (in_flight_ && in_flight_->on_reply && matches(*in_flight_)) {
+            dropped.push_back(std::exchange(in_flight_->on_reply, nullptr));
+            in_flight_->on_progress = nullptr;
+            process_.send(encode({{{"kind", "cancel"}, {"id", in_flight_->id}}}));
+        }
+        for (const Request& waiting : waiting_) {
+            if (matches(waiting)) {
+                dropped.push_back(waiting.on_reply);
+            }
+        }
+        std::erase_if(waiting_, matches);
+    }
+    for (const OnReply& on_reply : dropped) {
+        on_reply({Reply::Status::superseded});
+    }
+}
+
+// One request is with the engine at a time, so that those behind it can still be dropped unsent.
+void EngineClient::send_next() {
+    if (ready_ && !in_flight_ && !waiting_.empty()) {
+        in_flight_ = std::move(waiting_.front());
+        waiting_.pop_front();
+        process_.send(encode({{{"kind", in_flight_->kind}, {"id", in_flight_->id}, {"parameters", in_flight_->parameters}}}));
+    }
+}
+
+void EngineClient::listen() {
+    MessageDecoder decoder;
+    std::array<pollfd, 2> sources{{{process_.descriptor(), POLLIN}, {process_.error_descriptor(), POLLIN}}};
+    std::string buffer(1 << 16, '\0');
+    const auto drain = [&](pollfd& source) {
+        const ssize_t count = source.revents != 0 ? ::read(source.fd, buffer.data(), buffer.size()) : 0;
+        if (source.revents != 0 && count <= 0) {
+            source.fd = -1;
+        }
+        return std::string_view(buffer.data(), std::max<ssize_t>(count, 0));
+    };
+    while (true) {
+        // The model's own children may hold the socket open, so its end cannot be relied on.
+        const std::optional<std::string> ending = process_.ending();
+        const int ready = ::poll(sources.data(), sources.size(), ending ? 0 : sources[0].fd < 0 ? 2 : 100);
+        if (ready > 0) {
+            if (const std::string_view output = drain(sources[1]); !output.empty()) {
+                options_.on_output(output);
+            }
+            decoder.feed(drain(sources[0]));
+        }
+        try {
+            while (std::optional<Message> message = decoder.next()) {
+                receive(std::move(*message));
+            }
+        } catch (const std::exception& error) {
+            const std::scoped_lock lock(mutex_);
+            fatal_error_ = fmt::format("the engine broke the protocol: {}", error.what());
+            decoder = {};
+            process_.kill();
+        }
+        if (ending && sources[0].revents == 0) {
+            end(*ending);
+            return;
+        }
+    }
+}
+
+void EngineClient::receive(Message message) {
+    const std::string type = message.body.at("type");
+    std::unique_lock lock(mutex_);
+    if (type == "ready") {
+        if (const int spoken = message.body.at("protocol"); spoken != protocol_version) {
+            throw InputError("it speaks version {} and this program version {}", spoken, protocol_version);
+        }
+        ready_ = true;
+        send_next();
+    } else if (type == "fatal") {
+        fatal_error_ = message.body.at("error");
+    } else if (!in_flight_ || message.body.at("id") != in_flight_->id) {
+        spdlog::debug("ignored a {} message that belongs to no request", type);
+    } else if (type == "progress") {
+        const OnProgress on_progress = in_flight_->on_progress;
+        lock.unlock();
+        if (on_progress) {
+            on_progress({message.body.at("stage"), message.body.at("fraction")});
+        }
+    } else {
+        Reply reply{type == "result" ? Reply::Status::done : Reply::Status::refused, message.body.value("error", ""),
+                    {std::move(message.body["result"]), std::move(message.payload)}};
+        const OnReply on_reply = std::move(in_flight_->on_reply);
+        in_flight_.reset();
+        send_next();
+        lock.unlock();
+        if (on_reply) {
+            on_reply(std::move(reply));
+        }
+    }
+}
+
+void EngineClient::end(const std::string& how) {
+    std::unique_lock lock(mutex_);
+    Reply reply{ready_ ? Reply::Status::died : Reply::Status::refused, fatal_error_};
+    if (reply.error.empty()) {
+        reply.error = ready_ ? fmt::format("the engine {}", how)
+                             : fmt::format("{} {} before the engine started; is it Python 3.11 or later?", options_.python, how);
+    }
+    final_reply_ = reply;
+    std::deque<Request> unanswered = std::exchange(waiting_, {});
+    if (in_flight_ && in_flight_->on_reply) {
+        unanswered.push_front(std::move(*in_flight_));
+    }
+    in_flight_.reset();
+    lock.unlock();
+    ended_.notify_all();
+    spdlog::debug("{}", reply.error);
+    if (options_.on_exit) {
+        options_.on_exit(reply.error);
+    }
+    for (const Request& request : unanswered) {
+        request.on_reply(reply);
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "core/protocol/child_process.h"
+#include "core/protocol/framing.h"
+
+namespace graphstep {
+
+struct Progress {
+    std::string stage;
+    /// From 0 to 1, or negative if unknown.
+    double fraction = -1;
+};
+
+struct Reply {
+    enum class Status {
+        done,
+        refused,     ///< bad input, or the engine could not start
+        died,        ///< the engine ended before it answered
+        superseded,  ///< by a newer request of the same kind, or by `interrupt`
+    };
+    Status status = Status::done;
+    std::string error;
+    Message message;
+};
+
+/// Starts an engine and talks to it. No member but `call` and `finish` waits for the engine.
+/// Callbacks run on the client's own thread, or on the caller's if the answer is known at once.
+class EngineClient {
+public:
+    using OnProgress = std::function<void(const Progress&)>;
+    using OnReply = std::function<void(Reply)>;
+
+    struct Options {
+        std::string python;
+        /// Receives what the model and the engine print. Without it they share this process's terminal.
+        std::function<void(std::string_view)> on_output;
+        /// Told how the engine ended.
+        std::function<void(const std::string&)> on_exit;
+    };
+
+    /// Throws `InputError` if the interpreter cannot be started.
+    explicit EngineClient(Options options);
+    ~EngineClient();
+
+    /// Requests are served in order, but a new one supersedes any earlier one of its kind.
+    /// `on_reply` is called exactly once.
+    void request(const std::string& kind, Json parameters, OnReply on_reply, OnProgress on_progress = {});
+    /// Waits for the reply. If `cancelled` turns true meanwhile, the engine is killed.
+    Reply call(const std::string& kind, Json parameters, OnProgress on_progress = {},
+               const std::function<bool()>& cancelled = {});
+    /// Supersedes every outstanding request.
+    void interrupt();
+    /// Gives the engine a few seconds to exit by itself, so that the model's exit handlers run.
+    void finish();
+    void kill() { process_.kill(); }
+    bool alive() const;
+
+private:
+    struct Request {
+        std::string kind;
+        Json parameters;
+        OnReply on_reply;
+        OnProgress on_progress;
+        std::int64_t id = 0;
+    };
+
+    void supersede(const std::function<bool(const Request&)>& matches);
+    void send_next();
+    void listen();
+    void receive(Message message);
+    void end(const std::string& how);
+
+    Options options_;
+    ChildProcess process_;
+    mutable std::mutex mutex_;
+    std::condition_variable ended_;
+    std::deque<Request> waiting_;
+    /// Without `on_reply` once superseded.
+    std::optional<Request> in_flight_;
+    std::int64_t last_id_ = 0;
+    bool ready_ = false;
+    /// Why the engine could not start or was stopped, if it or this client has said so.
+    std::string fatal_error_;
+    /// The answer to every request once the engine has ended.
+    std::optional<Reply> final_reply_;
+    std::thread listener_;
+};
+
+}  // namespace graphstep

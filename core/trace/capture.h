@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/trace/finding.h"
+#include "core/trace/run.h"
+#include "core/trace/symbols.h"
+
+namespace graphstep {
+
+/// What to check and how. A capture keeps it, so that the same check can be made again.
+struct CheckOptions {
+    std::string target;
+    /// `FILE.py:FN`, which gives each run's arguments; empty for inputs drawn from the example.
+    std::string inputs;
+    /// The folder that `target` and `inputs` are relative to.
+    std::string folder;
+    std::string device = "cpu";
+    bool train = false;
+    int warm_ups = 2;
+    int retraces = 3;
+    bool save_tensors = true;
+    /// The longest that one call of the model may take; 0 for no limit.
+    double timeout_s = 300;
+    bool operator==(const CheckOptions&) const = default;
+};
+
+/// Where a capture was made.
+struct Environment {
+    std::string graphstep;
+    std::string python;
+    std::string torch;
+    std::string processor;
+    int threads = 1;
+    std::string default_dtype = "float32";
+    bool deterministic = false;
+    bool operator==(const Environment&) const = default;
+};
+
+/// How far a tensor is from its reference.
+struct Deviation {
+    std::int64_t differing_elements = 0;
+    double largest = 0;
+    /// The largest finite magnitude in the reference.
+    double scale = 0;
+
+    /// The largest difference as a fraction of the reference's scale.
+    double relative() const { return differing_elements == 0 ? 0 : largest / scale; }
+    bool operator==(const Deviation&) const = default;
+};
+
+/// A tensor that a replay and the model disagree on: a port, or what an op produced.
+struct Mismatch {
+    std::string port;
+    OpId op = no_id;
+    std::string dtype;
+    Deviation deviation;
+    bool operator==(const Mismatch&) const = default;
+};
+
+/// The outcome of replaying the capture on one run's inputs, beside the model.
+struct ReplayCheck {
+    int run = no_id;
+    int compared_ports = 0;
+    int compared_ops = 0;
+    /// Ops in order, then ports.
+    std::vector<Mismatch> mismatches;
+    /// Why the replay could not be followed to its end, if so.
+    std::string interruption;
+    OpId interrupted_op = no_id;
+
+    bool exact() const { return mismatches.empty() && interruption.empty(); }
+    bool operator==(const ReplayCheck&) const = default;
+};
+
+/// The replay of median length among several that did nothing but time their ops.
+struct ReplayTiming {
+    std::vector<Interval> ops;
+    std::int64_t duration_ns = 0;
+    std::int64_t shortest_ns = 0;
+    std::int64_t longest_ns = 0;
+    int replays = 0;
+    bool operator==(const ReplayTiming&) const = default;
+};
+
+/// The lines around those that a capture points at, by line number.
+using SourceExcerpt = std::map<int, std::string>;
+
+struct Capture {
+    CheckOptions options;
+    Environment environment;
+    Symbols symbols;
+    std::vector<Run> runs;
+    /// The run to show and to replay: the one that failed if any did, else the capture.
+    int main_run = no_id;
+    Verdict verdict = Verdict::failed;
+    std::vector<Finding> findings;
+    std::vector<ReplayCheck> replay_checks;
+    /// Of the captured run.
+    ReplayTiming replay_timing;
+    std::map<std::string, SourceExcerpt> sources;
+
+    /// An empty run if the model failed before any began.
+    const Run& main() const;
+    /// The index of the captured run, or `no_id` if the check ended before it.
+    int captured_run() const;
+    bool operator==(const Capture&) const = default;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,135 @@
+#include "core/trace/describe.h"
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/overloaded.h"
+#include "core/base/text.h"
+
+namespace graphstep {
+namespace {
+
+constexpr std::size_t listed_elements = 6;
+
+const Overloaded number_text{
+    [](bool value) -> std::string { return value ? "True" : "False"; },
+    [](std::int64_t value) { return std::to_string(value); },
+    [](double value) { return fmt::format("{}", value); },
+    [](std::complex<double> value) { return fmt::format("{}{:+}j", value.real(), value.imag()); },
+};
+
+std::string list_text(const Run& run, const Argument::List& list) {
+    std::vector<std::string> parts;
+    for (std::size_t index = 0; index < std::min(list.size(), listed_elements); ++index) {
+        parts.push_back(argument_text(run, list[index]));
+    }
+    if (list.size() > listed_elements) {
+        parts.push_back(fmt::format("… {} more", list.size() - listed_elements));
+    }
+    return fmt::format("[{}]", fmt::join(parts, ", "));
+}
+
+std::string replay_agreement(const Capture& capture) {
+    const auto& checks = capture.replay_checks;
+    return fmt::format("The replay equals the model {} in {}.",
+                       std::ranges::all_of(checks, &ReplayCheck::exact) ? "bit for bit" : "up to rounding",
+                       count_text(std::ssize(checks), "call"));
+}
+
+}  // namespace
+
+std::string tensor_text(const Tensor& tensor) {
+    return fmt::format("{}[{}]", tensor.dtype, tensor.sizes.empty() ? "" : shape_text(tensor.sizes));
+}
+
+std::string tensor_label(const Run& run, TensorId tensor) {
+    const std::string& name = run.storage_of(tensor).name;
+    return name.empty() ? tensor_text(run.tensors[tensor]) : name;
+}
+
+std::string argument_text(const Run& run, const Argument& argument) {
+    return std::visit(
+        Overloaded{
+            number_text,
+            [](std::monostate) -> std::string { return "None"; },
+            [](const std::string& text) { return fmt::format("'{}'", text); },
+            [](const Argument::Integers& values) { return fmt::format("[{}]", fmt::join(values, ", ")); },
+            [&](const TensorRef& tensor) -> std::string {
+                if (tensor.host_value) {
+                    return fmt::format("tensor({:.7g})", *tensor.host_value);
+                }
+                return tensor.id == no_id ? "None" : tensor_text(run.tensors[tensor.id]);
+            },
+            [](const WrappedNumber& number) { return std::visit(number_text, number.value); },
+            [](const Named& named) { return named.name; },
+            [](GeneratorRef) -> std::string { return "<Generator>"; },
+            [](const ObjectRef& object) { return fmt::format("<{}>", object.type); },
+            [&](const Argument::List& list) { return list_text(run, list); },
+        },
+        argument.value);
+}
+
+std::string call_text(const Symbols& symbols, const Run& run, const Op& op) {
+    const Operator& called = symbols.operators[op.operator_id];
+    std::vector<std::string> parts;
+    for (std::size_t index = 0; index < op.arguments.size(); ++index) {
+        if (!op.arguments[index].is_none()) {
+            parts.push_back(called.parameters[index] + "=" + argument_text(run, op.arguments[index]));
+        }
+    }
+    return fmt::format("{}({})", called.short_name(), fmt::join(parts, ", "));
+}
+
+std::string_view op_name(const Symbols& symbols, const Op& op) {
+    return symbols.operators[op.operator_id].short_name();
+}
+
+std::string module_path(const Symbols& symbols, const Run& run, CallId call) {
+    return call == no_id ? "" : symbols.modules[run.calls[call].module].path;
+}
+
+StackId source_stack(const Run& run, const Op& op) {
+    return op.forward_op == no_id ? op.stack : run.ops[op.forward_op].stack;
+}
+
+std::string run_name(const Capture& capture, int run) {
+    switch (capture.runs[run].kind) {
+        case RunKind::warm_up:
+            return fmt::format("warm-up {}", run + 1);
+        case RunKind::retrace:
+            return fmt::format("retrace {}", run - capture.captured_run());
+        case RunKind::capture:
+            break;
+    }
+    return "capture";
+}
+
+std::string_view verdict_title(Verdict verdict) {
+    return std::array{"Replayable", "Not replayable", "Failed"}.at(static_cast<int>(verdict));
+}
+
+std::string verdict_reason(const Capture& capture) {
+    const auto errors = std::ranges::count(capture.findings, Severity::error, &Finding::severity);
+    switch (capture.verdict) {
+        case Verdict::replayable:
+            return replay_agreement(capture);
+        case Verdict::not_replayable:
+            return fmt::format("{} in the way of capture.", count_text(errors, "problem stands", "problems stand"));
+        case Verdict::failed:
+            break;
+    }
+    if (capture.main_run == no_id) {
+        return "The model failed before its first call.";
+    }
+    if (capture.main().finished) {
+        return "The check did not reach its end.";
+    }
+    return fmt::format("The model did not get through {}; the {} up to there {} kept.",
+                       run_name(capture, capture.main_run), count_text(std::ssize(capture.main().ops), "op"),
+                       capture.main().ops.size() == 1 ? "is" : "are");
+}
+
+}  // namespace graphstep

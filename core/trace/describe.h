@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/trace/capture.h"
+
+// The words for a capture's parts that the command line, the findings and the window share.
+namespace graphstep {
+
+/// "float32[1×3×224×224]"
+std::string tensor_text(const Tensor& tensor);
+/// A tensor's name if the model has one for it, else its dtype and shape.
+std::string tensor_label(const Run& run, TensorId tensor);
+std::string argument_text(const Run& run, const Argument& argument);
+/// "add(self=float32[4×8], other=1.5, alpha=1)"
+std::string call_text(const Symbols& symbols, const Run& run, const Op& op);
+std::string_view op_name(const Symbols& symbols, const Op& op);
+/// Empty for the model itself and outside any module.
+std::string module_path(const Symbols& symbols, const Run& run, CallId call);
+/// The stack that explains an op: its own, or its forward op's if it is part of a backward pass.
+StackId source_stack(const Run& run, const Op& op);
+/// "warm-up 1", "capture", "retrace 2"
+std::string run_name(const Capture& capture, int run);
+/// "Replayable", "Not replayable", "Failed"
+std::string_view verdict_title(Verdict verdict);
+/// One sentence on what the verdict rests on.
+std::string verdict_reason(const Capture& capture);
+
+}  // namespace graphstep

@@ -1,0 +1,204 @@
+#include "core/trace/json.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "core/base/error.h"
+#include "core/base/overloaded.h"
+
+namespace graphstep {
+namespace {
+
+constexpr int deepest_nesting = 32;
+
+constexpr std::array<std::string_view, 4> named_kinds{"dtype", "layout", "memory_format", "device"};
+
+std::string_view name_of(StorageOrigin origin) {
+    return std::array{"created", "input", "state", "constant"}.at(static_cast<int>(origin));
+}
+
+std::string_view name_of(OpKind kind) {
+    return std::array{"work", "view", "allocation"}.at(static_cast<int>(kind));
+}
+
+std::string_view name_of(HostEventKind kind) {
+    return std::array{"read", "upload", "rebind", "random", "capture-query"}.at(static_cast<int>(kind));
+}
+
+std::string_view name_of(RunKind kind) {
+    return std::array{"warm-up", "capture", "retrace"}.at(static_cast<int>(kind));
+}
+
+const Overloaded number_to_json{
+    [](bool value) -> Json { return value; },
+    [](std::int64_t value) -> Json { return value; },
+    [](double value) { return std::isfinite(value) ? Json(value) : Json{{"float", real_to_json(value)}}; },
+    [](std::complex<double> value) {
+        return Json{{"complex", Json::array({real_to_json(value.real()), real_to_json(value.imag())})}};
+    },
+};
+
+template <typename Holder>
+Holder number_from_json(const Json& json) {
+    if (json.is_boolean()) {
+        return {json.get<bool>()};
+    }
+    if (json.is_number_integer()) {
+        return {json.get<std::int64_t>()};
+    }
+    if (json.contains("complex")) {
+        const Json& parts = json.at("complex");
+        return {std::complex(real_from_json(parts.at(0)), real_from_json(parts.at(1)))};
+    }
+    return {real_from_json(json.is_object() ? json.at("float") : json)};
+}
+
+Json tensor_to_json(const TensorRef& tensor) {
+    Json json{{"tensor", tensor.id}};
+    if (tensor.requires_grad) {
+        json["requires_grad"] = true;
+    }
+    if (tensor.on_host) {
+        json["on_host"] = true;
+    }
+    if (tensor.host_value) {
+        json["value"] = real_to_json(*tensor.host_value);
+    }
+    return json;
+}
+
+Argument argument_from_object(const Json& json) {
+    if (json.contains("tensor")) {
+        return {TensorRef{json.at("tensor"), json.value("requires_grad", false), json.value("on_host", false),
+                          json.contains("value") ? std::optional(real_from_json(json.at("value"))) : std::nullopt}};
+    }
+    if (json.contains("integers")) {
+        return {json.at("integers").get<Argument::Integers>()};
+    }
+    if (json.contains("number")) {
+        return {number_from_json<WrappedNumber>(json.at("number"))};
+    }
+    if (json.contains("generator")) {
+        return {GeneratorRef{}};
+    }
+    if (json.contains("object")) {
+        return {ObjectRef{json.at("object"), json.at("type")}};
+    }
+    for (std::size_t kind = 0; kind < named_kinds.size(); ++kind) {
+        if (json.contains(named_kinds[kind])) {
+            return {Named{static_cast<Named::Kind>(kind), json.at(named_kinds[kind])}};
+        }
+    }
+    return number_from_json<Argument>(json);
+}
+
+}  // namespace
+
+std::string json_text(const Json& json, int indent) {
+    return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json parse_json(std::string_view text) {
+    // The parser is several times slower with a callback, and few brackets cannot nest deeply.
+    if (std::ranges::count(text, '[') + std::ranges::count(text, '{') <= deepest_nesting) {
+        return Json::parse(text);
+    }
+    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
+        if (depth > deepest_nesting) {
+            throw InputError("JSON is nested more than {} deep", deepest_nesting);
+        }
+        return true;
+    });
+}
+
+Json real_to_json(double value) {
+    if (std::isfinite(value)) {
+        return value;
+    }
+    return std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf";
+}
+
+double real_from_json(const Json& json) {
+    if (json.is_string()) {
+        constexpr double infinity = std::numeric_limits<double>::infinity();
+        return json == "inf" ? infinity : json == "-inf" ? -infinity : std::numeric_limits<double>::quiet_NaN();
+    }
+    return json.get<double>();
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define GRAPHSTEP_DEFINE_ENUM_JSON(Type, last)                                \
+    void to_json(Json& json, const Type& value) {                             \
+        json = name_of(value);                                                \
+    }                                                                         \
+    void from_json(const Json& json, Type& value) {                           \
+        for (int index = 0; index <= static_cast<int>(Type::last); ++index) { \
+            value = static_cast<Type>(index);                                 \
+            if (json.get_ref<const std::string&>() == name_of(value)) {       \
+                return;                                                       \
+            }                                                                 \
+        }                                                                     \
+        throw InputError("{} is no " #Type, json_text(json));                 \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+GRAPHSTEP_DEFINE_ENUM_JSON(Verdict, failed)
+GRAPHSTEP_DEFINE_ENUM_JSON(Severity, note)
+GRAPHSTEP_DEFINE_ENUM_JSON(Evidence, predicted)
+GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, constant)
+GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
+GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, capture_query)
+GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
+
+void to_json(Json& json, const Argument& value) {
+    json = std::visit(
+        Overloaded{
+            number_to_json,
+            [](std::monostate) { return Json(); },
+            [](const std::string& text) { return Json(text); },
+            [](const Argument::Integers& values) { return Json{{"integers", values}}; },
+            [](const TensorRef& tensor) { return tensor_to_json(tensor); },
+            [](const WrappedNumber& number) { return Json{{"number", std::visit(number_to_json, number.value)}}; },
+            [](const Named& named) { return Json{{named_kinds.at(static_cast<int>(named.kind)), named.name}}; },
+            [](GeneratorRef) { return Json{{"generator", true}}; },
+            [](const ObjectRef& object) { return Json{{"object", object.id}, {"type", object.type}}; },
+            [](const Argument::List& list) { return Json(list); },
+        },
+        value.value);
+}
+
+void from_json(const Json& json, Argument& value) {
+    if (json.is_null()) {
+        value = {};
+    } else if (json.is_string()) {
+        value = {json.get<std::string>()};
+    } else if (json.is_array()) {
+        value = {json.get<Argument::List>()};
+    } else if (json.is_object()) {
+        value = argument_from_object(json);
+    } else {
+        value = number_from_json<Argument>(json);
+    }
+}
+
+void to_json(Json& json, const Interval& value) {
+    json = Json::array({value.start_ns, value.duration_ns});
+}
+
+void from_json(const Json& json, Interval& value) {
+    value = {json.at(0), json.at(1)};
+}
+
+GRAPHSTEP_DEFINE_JSON(Port, name, path, tensor)
+GRAPHSTEP_DEFINE_JSON(Frame, file, line, function, library)
+GRAPHSTEP_DEFINE_JSON(Consequence, message, file, line)
+GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences)
+GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors, timeout_s)
+GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic)
+GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)
+GRAPHSTEP_DEFINE_JSON(Mismatch, port, op, dtype, deviation)
+GRAPHSTEP_DEFINE_JSON(ReplayCheck, run, compared_ports, compared_ops, mismatches, interruption, interrupted_op)
+GRAPHSTEP_DEFINE_JSON(ReplayTiming, ops, duration_ns, shortest_ns, longest_ns, replays)
+
+}  // namespace graphstep

@@ -1,0 +1,51 @@
+#include "core/trace/symbols.h"
+
+#include <algorithm>
+
+namespace graphstep {
+
+std::string Operator::full_name() const {
+    return overload.empty() ? name : name + "." + overload;
+}
+
+std::string_view Operator::short_name() const {
+    constexpr std::string_view aten = "aten::";
+    return std::string_view(name).substr(name.starts_with(aten) ? aten.size() : 0);
+}
+
+int Operator::parameter(std::string_view parameter_name) const {
+    const auto found = std::ranges::find(parameters, parameter_name);
+    return found == parameters.end() ? no_id : static_cast<int>(found - parameters.begin());
+}
+
+std::string Frame::short_location() const {
+    return file.substr(file.find_last_of('/') + 1) + ":" + std::to_string(line);
+}
+
+std::vector<Frame> Symbols::frames_of(StackId stack) const {
+    std::vector<Frame> result;
+    for (; stack != no_id; stack = stacks[stack].parent) {
+        result.push_back(frames[stacks[stack].frame]);
+    }
+    std::ranges::reverse(result);
+    return result;
+}
+
+const Frame* user_frame(const std::vector<Frame>& stack) {
+    const auto found = std::find_if(stack.rbegin(), stack.rend(), [](const Frame& frame) { return !frame.library; });
+    if (found != stack.rend()) {
+        return &*found;
+    }
+    return stack.empty() ? nullptr : &stack.back();
+}
+
+const Frame* user_frame(const Symbols& symbols, StackId stack) {
+    for (StackId node = stack; node != no_id; node = symbols.stacks[node].parent) {
+        if (const Frame& frame = symbols.frames[symbols.stacks[node].frame]; !frame.library) {
+            return &frame;
+        }
+    }
+    return stack == no_id ? nullptr : &symbols.frames[symbols.stacks[stack].frame];
+}
+
+}  // namespace graphstep

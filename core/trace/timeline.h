@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/trace/run.h"
+
+namespace graphstep {
+
+enum class SliceKind { module, forward, backward, view };
+
+struct Slice {
+    Interval time;
+    std::string name;
+    /// The module path of an op, or the type of a module.
+    std::string detail;
+    SliceKind kind = SliceKind::forward;
+    /// The ops it covers, from the first up to but excluding the end.
+    OpId first_op = no_id;
+    OpId end_op = no_id;
+};
+
+struct Lane {
+    std::string name;
+    /// How its times were obtained.
+    std::string method;
+    std::int64_t duration_ns = 0;
+    /// Outermost first. The slices of a row are in time order and do not overlap.
+    std::vector<std::vector<Slice>> rows;
+};
+
+struct Timeline {
+    std::string title;
+    /// Device and versions.
+    std::string caption;
+    std::vector<Lane> lanes;
+    std::int64_t duration_ns = 0;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,160 @@
+#include "core/trace/validate.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+
+namespace graphstep {
+namespace {
+
+/// Far above any real size or time, and low enough that sums of them cannot overflow.
+constexpr std::int64_t largest_quantity = std::int64_t{1} << 50;
+constexpr int deepest_call = 1000;
+
+void require(bool holds, const char* what) {
+    if (!holds) {
+        throw InputError("{} is out of range", what);
+    }
+}
+
+void require_id(std::int64_t id, std::size_t count, const char* what) {
+    require(id >= 0 && static_cast<std::size_t>(id) < count, what);
+}
+
+void require_optional_id(std::int64_t id, std::size_t count, const char* what) {
+    if (id != no_id) {
+        require_id(id, count, what);
+    }
+}
+
+void require_quantity(std::int64_t value, const char* what) {
+    require_id(value, largest_quantity, what);
+}
+
+void validate(const Interval& time) {
+    require_quantity(time.start_ns, "a time");
+    require_quantity(time.duration_ns, "a duration");
+}
+
+void validate(const Run& run, const Tensor& tensor) {
+    require_id(tensor.storage, run.storages.size(), "a tensor's storage");
+    require_quantity(tensor.offset, "a tensor's offset");
+    require(run.storages[tensor.storage].opaque || tensor.sizes.size() == tensor.strides.size(), "a tensor's rank");
+    double elements = 1;
+    for (const std::int64_t size : tensor.sizes) {
+        require_quantity(size, "a tensor's size");
+        elements *= static_cast<double>(std::max<std::int64_t>(size, 1));
+    }
+    require(elements < 0x1p62, "a tensor's element count");
+    for (const std::int64_t stride : tensor.strides) {
+        require_quantity(stride, "a tensor's stride");
+    }
+}
+
+void validate(const Run& run, const Argument::List& arguments) {
+    for (const Argument& argument : arguments) {
+        if (const auto* tensor = argument.as<TensorRef>()) {
+            require_optional_id(tensor->id, run.tensors.size(), "an op's tensor");
+        } else if (const auto* list = argument.as<Argument::List>()) {
+            validate(run, *list);
+        }
+    }
+}
+
+void validate(const Symbols& symbols, const Run& run, OpId id) {
+    const Op& op = run.ops[id];
+    require_id(op.operator_id, symbols.operators.size(), "an op's operator");
+    require(op.arguments.size() == symbols.operators[op.operator_id].parameters.size(), "an op's argument count");
+    require_optional_id(op.stack, symbols.stacks.size(), "an op's stack");
+    require_optional_id(op.call, run.calls.size(), "an op's module call");
+    require_optional_id(op.forward_op, id, "an op's forward op");
+    require_optional_id(op.generator, run.generators.size(), "an op's generator");
+    validate(op.time);
+    validate(run, op.arguments);
+    validate(run, op.results);
+    for (const auto* storages : {&op.reads, &op.writes}) {
+        for (const StorageId storage : *storages) {
+            require_id(storage, run.storages.size(), "an op's storage");
+        }
+    }
+}
+
+void validate_calls(const Symbols& symbols, const Run& run) {
+    std::vector<int> depths;
+    for (const ModuleCall& call : run.calls) {
+        require_optional_id(call.parent, depths.size(), "a module call's parent");
+        depths.push_back(call.parent == no_id ? 0 : depths[call.parent] + 1);
+        require(depths.back() < deepest_call, "the depth of module calls");
+        require_id(call.module, symbols.modules.size(), "a module call's module");
+        require_id(call.end_op, run.ops.size() + 1, "a module call's end");
+        require_id(call.first_op, call.end_op + 1, "a module call's start");
+        for (const TensorId output : call.outputs) {
+            require_id(output, run.tensors.size(), "a module's output");
+        }
+    }
+}
+
+void validate(const Symbols& symbols, const Run& run) {
+    require_quantity(run.duration_ns, "a run's duration");
+    for (const Storage& storage : run.storages) {
+        require_quantity(storage.bytes, "a storage's size");
+        require_optional_id(storage.first_op, run.ops.size(), "a storage's first op");
+    }
+    for (const Tensor& tensor : run.tensors) {
+        validate(run, tensor);
+    }
+    validate_calls(symbols, run);
+    for (OpId op = 0; op < std::ssize(run.ops); ++op) {
+        validate(symbols, run, op);
+    }
+    for (const HostEvent& event : run.events) {
+        require_id(event.position, run.ops.size() + 1, "an event's position");
+        require_optional_id(event.tensor, run.tensors.size(), "an event's tensor");
+        require_optional_id(event.stack, symbols.stacks.size(), "an event's stack");
+        require_optional_id(event.call, run.calls.size(), "an event's module call");
+    }
+    for (const auto* ports : {&run.inputs, &run.outputs}) {
+        for (const Port& port : *ports) {
+            require_id(port.tensor, run.tensors.size(), "an input or output");
+        }
+    }
+}
+
+void validate_replays(const Capture& capture) {
+    const int captured = capture.captured_run();
+    const std::size_t ops = captured == no_id ? 0 : capture.runs[captured].ops.size();
+    for (const ReplayCheck& check : capture.replay_checks) {
+        require_id(check.run, capture.runs.size(), "a replay's run");
+        require_optional_id(check.interrupted_op, ops, "a replay's op");
+        for (const Mismatch& mismatch : check.mismatches) {
+            require_optional_id(mismatch.op, ops, "a mismatch's op");
+        }
+    }
+    const ReplayTiming& timing = capture.replay_timing;
+    require(timing.ops.size() == (timing.replays == 0 ? 0 : ops), "the number of replay times");
+    require_quantity(timing.duration_ns, "a replay's duration");
+    for (const Interval& time : timing.ops) {
+        validate(time);
+    }
+}
+
+}  // namespace
+
+void validate(const Capture& capture) {
+    const Symbols& symbols = capture.symbols;
+    for (std::size_t node = 0; node < symbols.stacks.size(); ++node) {
+        require_optional_id(symbols.stacks[node].parent, node, "a stack's parent");
+        require_id(symbols.stacks[node].frame, symbols.frames.size(), "a stack's frame");
+    }
+    for (const Run& run : capture.runs) {
+        validate(symbols, run);
+    }
+    require_optional_id(capture.main_run, capture.runs.size(), "the main run");
+    for (const Finding& finding : capture.findings) {
+        require_optional_id(finding.run, capture.runs.size(), "a finding's run");
+        require_optional_id(finding.op, finding.run == no_id ? 0 : capture.runs[finding.run].ops.size(), "a finding's op");
+    }
+    validate_replays(capture);
+}
+
+}  // namespace graphstep

@@ -1,0 +1,57 @@
+# Creates the pinned conda-forge environment in the user's cache folder. Sourced by ./dev.
+
+cache=${GRAPHSTEP_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/graphstep}
+
+fail() {
+    echo "dev: $*" >&2
+    exit 2
+}
+
+# The manual installation that micromamba's documentation describes. It edits no shell profile.
+install_micromamba() {
+    local platform url staging
+    case $(uname -sm) in
+        "Linux x86_64") platform=linux-64 ;;
+        "Linux aarch64") platform=linux-aarch64 ;;
+        *) fail "graphstep builds on Linux only, and this is $(uname -sm)" ;;
+    esac
+    url=${GRAPHSTEP_MICROMAMBA_URL:-https://micro.mamba.pm/api/micromamba}/$platform/latest
+    echo "dev: installing micromamba from $url" >&2
+    staging=$(mktemp -d "$cache/download.XXXXXX")
+    if ! curl -LsSf "$url" | tar -xj -C "$staging" bin/micromamba; then
+        rm -rf "$staging"
+        fail "could not download micromamba from $url (this needs curl, tar and bzip2)." \
+            "Put micromamba, mamba or conda on PATH and try again."
+    fi
+    mkdir -p "$cache/bin"
+    mv "$staging/bin/micromamba" "$cache/bin/micromamba"
+    rm -rf "$staging"
+}
+
+create_environment() {
+    local tool
+    tool=$(type -P micromamba mamba conda | head -n 1) || true
+    if [[ -z $tool ]]; then
+        tool=$cache/bin/micromamba
+        [[ -x $tool ]] || install_micromamba
+    fi
+    echo "dev: creating the environment in $prefix (about 5 GB, once)" >&2
+    rm -rf "$prefix"
+    if [[ ${tool##*/} == micromamba ]]; then
+        MAMBA_ROOT_PREFIX=$cache/mamba "$tool" create --yes --quiet --prefix "$prefix" --file "$1"
+    else
+        CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$tool" env create --quiet --prefix "$prefix" --file "$1"
+    fi || fail "${tool##*/} could not create the environment from $1"
+    touch "$prefix/.complete"
+}
+
+# Sets $prefix. The folder is named after the file's contents, so checkouts with the same pins share it.
+ensure_environment() {
+    prefix=$cache/env-$(sha256sum <"$1" | cut -c1-12)
+    [[ -f $prefix/.complete ]] && return
+    mkdir -p "$cache"
+    (
+        flock 9
+        [[ -f $prefix/.complete ]] || create_environment "$1"
+    ) 9>"$cache/.lock"
+}
