@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace graphstep {
 namespace exit_status {
 inline constexpr int success = 0;
 inline constexpr int not_replayable = 1;
+inline constexpr int different = 1;
 inline constexpr int bad_input = 2;
 inline constexpr int model_failed = 3;
 inline constexpr int interrupted = 130;
@@ -28,6 +30,17 @@ struct ReplayCommand {
     std::string save;
     std::string inputs;
     std::string until;
+    std::vector<std::string> imports;
+    std::string python;
+};
+
+struct DiffCommand {
+    std::string left;
+    std::string right;
+    bool json = false;
+    bool values = true;
+    std::optional<double> rtol;
+    std::optional<double> atol;
     std::vector<std::string> imports;
     std::string python;
 };
@@ -52,6 +65,7 @@ struct OpenCommand {
 
 int run(CheckCommand command);
 int run(const ReplayCommand& command);
+int run(const DiffCommand& command);
 int run(const InfoCommand& command);
 int run(const ExportCommand& command);
 int run(const OpenCommand& command);

@@ -80,6 +80,26 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
     return replay;
 }
 
+CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
+    CLI::App* diff = app.add_subcommand("diff", "Show how two runs, or two captures, differ");
+    diff->add_option("A", command.left, "FILE, or FILE@RUN with a run's number or name")->required()->type_name("");
+    diff->add_option("B", command.right, "The same for the other side")->required()->type_name("");
+    diff->add_flag("--json", command.json, "Print the result as one JSON document");
+    diff->add_option("--rtol", command.rtol, "Count outputs beyond this relative tolerance as different")
+        ->check(CLI::Range(0.0, 1e30).description(""))->type_name("X");
+    diff->add_option("--atol", command.atol, "The same for an absolute tolerance")->check(CLI::Range(0.0, 1e30).description(""))->type_name("X");
+    diff->add_flag("!--no-values", command.values, "Compare ops, shapes and constants only, which needs no PyTorch");
+    add_import_option(*diff, command.imports);
+    add_python_option(*diff, command.python);
+    diff->footer(R"(Examples:
+  graphstep diff model.gstep model.gstep@retrace-1
+  graphstep diff before.gstep after.gstep
+  graphstep diff before.gstep after.gstep --rtol 1e-3 --atol 1e-4 --json
+
+Exit status: 0 no difference beyond rounding, 1 different, 2 bad input.)");
+    return diff;
+}
+
 CLI::App* add_info(CLI::App& app, InfoCommand& command) {
     CLI::App* info = app.add_subcommand("info", "Describe a capture");
     info->add_option("FILE", command.file, "A capture")->required()->type_name("");
@@ -115,10 +135,12 @@ int run_command_line(int argc, char** argv) {
 
     CheckCommand check;
     ReplayCommand replay;
+    DiffCommand diff;
     InfoCommand info;
     ExportCommand exporter;
     const CLI::App* check_app = add_check(app, check);
     const CLI::App* replay_app = add_replay(app, replay);
+    const CLI::App* diff_app = add_diff(app, diff);
     const CLI::App* info_app = add_info(app, info);
     const CLI::App* export_app = add_export(app, exporter);
     app.footer(R"(Examples:
@@ -140,14 +162,16 @@ graphstep COMMAND --help describes one command.)");
     if (!app.get_subcommands().empty() && !open.subject.empty()) {
         throw InputError("{} was not expected before the command; see graphstep --help", open.subject);
     }
-    for (std::string* python : {&check.python, &replay.python}) {
+    for (std::string* python : {&check.python, &replay.python, &diff.python}) {
         if (python->empty()) {
             *python = open.python.empty() ? default_python() : open.python;
         }
     }
     replay.imports.insert(replay.imports.begin(), open.imports.begin(), open.imports.end());
+    diff.imports.insert(diff.imports.begin(), open.imports.begin(), open.imports.end());
     return *check_app    ? run(check)
            : *replay_app ? run(replay)
+           : *diff_app ? run(diff)
            : *info_app   ? run(info)
            : *export_app ? run(exporter)
                          : run(open);

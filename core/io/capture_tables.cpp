@@ -23,6 +23,7 @@ void columns(auto& column, RowOf<Capture> auto& capture) {
     column("options", capture.options);
     column("environment", capture.environment);
     column("findings", capture.findings);
+    column("replayable_parts", capture.replayable_parts);
     column("replay_checks", capture.replay_checks);
     column("replay_timing", capture.replay_timing);
     column("sources", capture.sources);
@@ -59,6 +60,7 @@ void columns(auto& column, RowOf<Run> auto& run) {
     column("inputs", run.inputs);
     column("outputs", run.outputs);
     column("generators", run.generators);
+    column("non_finite", run.non_finite);
 }
 
 void columns(auto& column, RowOf<Storage> auto& storage) {

@@ -32,9 +32,9 @@ Json runs_json(const Capture& capture) {
                    {"finished", run.finished}, {"replay", nullptr}};
         const auto check = std::ranges::find(capture.replay_checks, index, &ReplayCheck::run);
         if (check != capture.replay_checks.end()) {
-            entry["replay"] = {{"exact", check->exact()},
-                               {"compared_outputs", check->compared_ports},
-                               {"compared_ops", check->compared_ops}};
+            entry["replay"] = {{"exact", check->values.exact()},
+                               {"compared_outputs", check->values.compared_outputs},
+                               {"compared_ops", check->values.compared_ops}};
         }
         runs.push_back(std::move(entry));
     }
@@ -72,13 +72,21 @@ Json check_json(const Capture& capture) {
         findings.push_back(finding_json(finding));
     }
     return {{"verdict", capture.verdict},      {"findings", findings},       {"target", capture.options.target},
-            {"device", capture.options.device}, {"ops", capture.main().ops.size()}, {"runs", runs_json(capture)}};
+            {"device", capture.options.device}, {"ops", capture.main().ops.size()}, {"runs", runs_json(capture)},
+{"replayable_submodules", capture.replayable_parts}};
 }
 
 std::string check_text(const Capture& capture) {
     std::string text;
     for (const Finding& finding : capture.findings) {
         text += finding_text(capture, finding) + "\n";
+    }
+    if (!capture.replayable_parts.empty()) {
+        text += "These submodules are replayable on their own:\n";
+        for (const ReplayablePart& part : capture.replayable_parts) {
+            text += fmt::format("    {}\n", part_text(part));
+        }
+        text += "\n";
     }
     text += fmt::format("{}: {}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
                         count_text(std::ssize(capture.main().ops), "op"),

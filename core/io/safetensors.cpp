@@ -63,7 +63,7 @@ std::vector<Array> parse_safetensors(std::string_view bytes) {
     return arrays;
 }
 
-void write_safetensors(StagedFile& file, std::vector<Array> arrays) {
+void write_safetensors(std::ostream& file, std::vector<Array> arrays) {
     // Widest elements first keeps every array aligned for readers that map the file.
     std::ranges::stable_sort(arrays, std::greater(), [](const Array& array) { return spelling_for(array).bytes; });
     Json header = Json::object();
@@ -77,10 +77,10 @@ void write_safetensors(StagedFile& file, std::vector<Array> arrays) {
     std::string text = json_text(header);
     text.resize((text.size() + length_bytes - 1) / length_bytes * length_bytes, ' ');
     const std::uint64_t header_bytes = text.size();
-    file.append({reinterpret_cast<const char*>(&header_bytes), length_bytes});
-    file.append(text);
+    file.write(reinterpret_cast<const char*>(&header_bytes), length_bytes);
+    file << text;
     for (const Array& array : arrays) {
-        file.append(array.bytes);
+        file << array.bytes;
     }
 }
 

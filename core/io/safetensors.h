@@ -1,15 +1,15 @@
 #pragma once
 
+#include <ostream>
 #include <string_view>
 #include <vector>
 
 #include "core/io/array.h"
-#include "core/io/files.h"
 
 namespace graphstep {
 
 /// The arrays point into `bytes`. Throws `InputError` with the cause.
 std::vector<Array> parse_safetensors(std::string_view bytes);
-void write_safetensors(StagedFile& file, std::vector<Array> arrays);
+void write_safetensors(std::ostream& file, std::vector<Array> arrays);
 
 }  // namespace graphstep

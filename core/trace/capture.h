@@ -8,6 +8,7 @@
 #include "core/trace/finding.h"
 #include "core/trace/run.h"
 #include "core/trace/symbols.h"
+#include "core/trace/value_comparison.h"
 
 namespace graphstep {
 
@@ -40,40 +41,23 @@ struct Environment {
     bool operator==(const Environment&) const = default;
 };
 
-/// How far a tensor is from its reference.
-struct Deviation {
-    std::int64_t differing_elements = 0;
-    double largest = 0;
-    /// The largest finite magnitude in the reference.
-    double scale = 0;
-
-    /// The largest difference as a fraction of the reference's scale.
-    double relative() const { return differing_elements == 0 ? 0 : largest / scale; }
-    bool operator==(const Deviation&) const = default;
-};
-
-/// A tensor that a replay and the model disagree on: a port, or what an op produced.
-struct Mismatch {
-    std::string port;
-    OpId op = no_id;
-    std::string dtype;
-    Deviation deviation;
-    bool operator==(const Mismatch&) const = default;
-};
-
-/// The outcome of replaying the capture on one run's inputs, beside the model.
+/// The outcome of replaying the capture on one run's inputs. The model is the reference.
 struct ReplayCheck {
     int run = no_id;
-    int compared_ports = 0;
-    int compared_ops = 0;
-    /// Ops in order, then ports.
-    std::vector<Mismatch> mismatches;
-    /// Why the replay could not be followed to its end, if so.
-    std::string interruption;
-    OpId interrupted_op = no_id;
-
-    bool exact() const { return mismatches.empty() && interruption.empty(); }
+    ValueComparison values;
+    /// Outputs that are the same as at capture although the inputs are not.
+    std::vector<std::string> unchanged_outputs;
     bool operator==(const ReplayCheck&) const = default;
+};
+
+/// A submodule that could be captured on its own, in a model that cannot.
+struct ReplayablePart {
+    std::string module;
+    std::string type;
+    int ops = 0;
+    /// Its part of the captured call's time, from 0 to 1.
+    double share = 0;
+    bool operator==(const ReplayablePart&) const = default;
 };
 
 /// The replay of median length among several that did nothing but time their ops.
@@ -98,6 +82,8 @@ struct Capture {
     int main_run = no_id;
     Verdict verdict = Verdict::failed;
     std::vector<Finding> findings;
+    /// Largest first.
+    std::vector<ReplayablePart> replayable_parts;
     std::vector<ReplayCheck> replay_checks;
     /// Of the captured run.
     ReplayTiming replay_timing;

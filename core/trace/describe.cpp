@@ -35,7 +35,7 @@ std::string list_text(const Run& run, const Argument::List& list) {
 std::string replay_agreement(const Capture& capture) {
     const auto& checks = capture.replay_checks;
     return fmt::format("The replay equals the model {} in {}.",
-                       std::ranges::all_of(checks, &ReplayCheck::exact) ? "bit for bit" : "up to rounding",
+                       std::ranges::all_of(checks, &ValueComparison::exact, &ReplayCheck::values) ? "bit for bit" : "up to rounding",
                        count_text(std::ssize(checks), "call"));
 }
 
@@ -105,6 +105,11 @@ std::string run_name(const Capture& capture, int run) {
             break;
     }
     return "capture";
+}
+
+std::string part_text(const ReplayablePart& part) {
+    return fmt::format("{} ({}): {} of the time, {}", part.module, part.type,
+                       part.share < 0.005 ? "under 1%" : fmt::format("{:.0f}%", 100 * part.share), count_text(part.ops, "op"));
 }
 
 std::string_view verdict_title(Verdict verdict) {

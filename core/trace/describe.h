@@ -22,6 +22,8 @@ std::string module_path(const Symbols& symbols, const Run& run, CallId call);
 StackId source_stack(const Run& run, const Op& op);
 /// "warm-up 1", "capture", "retrace 2"
 std::string run_name(const Capture& capture, int run);
+/// "backbone (ResNet): 62% of the time, 229 ops"
+std::string part_text(const ReplayablePart& part);
 /// "Replayable", "Not replayable", "Failed"
 std::string_view verdict_title(Verdict verdict);
 /// One sentence on what the verdict rests on.

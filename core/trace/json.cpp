@@ -197,8 +197,13 @@ GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, s
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors, timeout_s)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)
-GRAPHSTEP_DEFINE_JSON(Mismatch, port, op, dtype, deviation)
-GRAPHSTEP_DEFINE_JSON(ReplayCheck, run, compared_ports, compared_ops, mismatches, interruption, interrupted_op)
+GRAPHSTEP_DEFINE_JSON(OpError, op, dtype, inputs_agree, difference, noise, left_rounding, right_rounding, exact_difference)
+GRAPHSTEP_DEFINE_JSON(OperandError, name, op, deviation, changed_elements)
+GRAPHSTEP_DEFINE_JSON(OutputError, name, dtype, elements, deviation, worst_index, worst_left, worst_right, distances, magnitudes)
+GRAPHSTEP_DEFINE_JSON(ValueComparison, compared_ops, compared_outputs, ops, operands, outputs, interruption, interrupted_op, float64_problem)
+GRAPHSTEP_DEFINE_JSON(NonFiniteBirth, op, nans, infinities, from_constant_infinity, reaches_output)
+GRAPHSTEP_DEFINE_JSON(ReplayablePart, module, type, ops, share)
+GRAPHSTEP_DEFINE_JSON(ReplayCheck, run, values, unchanged_outputs)
 GRAPHSTEP_DEFINE_JSON(ReplayTiming, ops, duration_ns, shortest_ns, longest_ns, replays)
 
 }  // namespace graphstep

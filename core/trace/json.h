@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <string>
 
@@ -42,6 +43,8 @@ template <typename T>
 void write_field(Json& json, const char* key, const T& value) {
     if constexpr (std::is_same_v<T, double>) {
         json[key] = real_to_json(value);
+    } else if constexpr (std::is_same_v<T, std::vector<double>>) {
+        std::ranges::transform(value, std::back_inserter(json[key] = Json::array()), real_to_json);
     } else {
         json[key] = value;
     }
@@ -52,6 +55,8 @@ void read_field(const Json& json, const char* key, T& value) {
     if (const auto found = json.find(key); found != json.end()) {
         if constexpr (std::is_same_v<T, double>) {
             value = real_from_json(*found);
+        } else if constexpr (std::is_same_v<T, std::vector<double>>) {
+            std::transform(found->begin(), found->end(), std::back_inserter(value), real_from_json);
         } else {
             found->get_to(value);
         }
@@ -74,7 +79,12 @@ GRAPHSTEP_DECLARE_JSON(Finding);
 GRAPHSTEP_DECLARE_JSON(CheckOptions);
 GRAPHSTEP_DECLARE_JSON(Environment);
 GRAPHSTEP_DECLARE_JSON(Deviation);
-GRAPHSTEP_DECLARE_JSON(Mismatch);
+GRAPHSTEP_DECLARE_JSON(OpError);
+GRAPHSTEP_DECLARE_JSON(OperandError);
+GRAPHSTEP_DECLARE_JSON(OutputError);
+GRAPHSTEP_DECLARE_JSON(ValueComparison);
+GRAPHSTEP_DECLARE_JSON(NonFiniteBirth);
+GRAPHSTEP_DECLARE_JSON(ReplayablePart);
 GRAPHSTEP_DECLARE_JSON(ReplayCheck);
 GRAPHSTEP_DECLARE_JSON(ReplayTiming);
 

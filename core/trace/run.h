@@ -133,6 +133,17 @@ struct Port {
     bool operator==(const Port&) const = default;
 };
 
+/// An op that made NaN or infinity out of operands that held none.
+struct NonFiniteBirth {
+    OpId op = no_id;
+    std::int64_t nans = 0;
+    std::int64_t infinities = 0;
+    /// It is a NaN, made from an infinity that was passed as a constant.
+    bool from_constant_infinity = false;
+    bool reaches_output = false;
+    bool operator==(const NonFiniteBirth&) const = default;
+};
+
 enum class RunKind { warm_up, capture, retrace };
 
 /// Everything that one call of the model did.
@@ -149,6 +160,7 @@ struct Run {
     /// Blob keys of random generators' states before their first use. A generator that the model seeds
     /// or rewinds during the call gets another entry.
     std::vector<std::string> generators;
+    std::vector<NonFiniteBirth> non_finite;
     std::int64_t duration_ns = 0;
     /// False if the call raised, crashed or hung.
     bool finished = false;

@@ -107,6 +107,9 @@ void validate(const Symbols& symbols, const Run& run) {
     for (OpId op = 0; op < std::ssize(run.ops); ++op) {
         validate(symbols, run, op);
     }
+    for (const NonFiniteBirth& birth : run.non_finite) {
+        require_id(birth.op, run.ops.size(), "a NaN's op");
+    }
     for (const HostEvent& event : run.events) {
         require_id(event.position, run.ops.size() + 1, "an event's position");
         require_optional_id(event.tensor, run.tensors.size(), "an event's tensor");
@@ -125,9 +128,15 @@ void validate_replays(const Capture& capture) {
     const std::size_t ops = captured == no_id ? 0 : capture.runs[captured].ops.size();
     for (const ReplayCheck& check : capture.replay_checks) {
         require_id(check.run, capture.runs.size(), "a replay's run");
-        require_optional_id(check.interrupted_op, ops, "a replay's op");
-        for (const Mismatch& mismatch : check.mismatches) {
-            require_optional_id(mismatch.op, ops, "a mismatch's op");
+        require_optional_id(check.values.interrupted_op, ops, "a replay's op");
+        for (const OpError& error : check.values.ops) {
+            require_id(error.op, ops, "a mismatch's op");
+        }
+        for (const OperandError& error : check.values.operands) {
+            require_id(error.op, ops, "a mismatch's op");
+        }
+        for (const OutputError& error : check.values.outputs) {
+            require(error.distances.size() == error.magnitudes.size(), "the number of an output's errors");
         }
     }
     const ReplayTiming& timing = capture.replay_timing;

@@ -1,0 +1,85 @@
+#include <memory>
+
+#include "app/command/commands.h"
+#include "app/command/terminal.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/io/capture_file.h"
+#include "core/io/diff_report.h"
+#include "core/trace/describe.h"
+
+namespace graphstep {
+namespace {
+
+/// FILE or FILE@RUN. A file whose own name holds an @ is taken whole.
+std::pair<std::string, std::string> split_run(const std::string& name) {
+    std::error_code ignored;
+    const std::size_t at = name.rfind('@');
+    if (at == std::string::npos || std::filesystem::exists(name, ignored)) {
+        return {name, ""};
+    }
+    return {name.substr(0, at), name.substr(at + 1)};
+}
+
+int find_run(const Capture& capture, const std::string& file, const std::string& wanted) {
+    if (capture.runs.empty()) {
+        throw InputError("{} holds no run: the model failed before its first call", file);
+    }
+    std::string known;
+    for (int run = 0; run < std::ssize(capture.runs); ++run) {
+        std::string name = run_name(capture, run);
+        std::ranges::replace(name, ' ', '-');
+        if (wanted == name || parse_integer(wanted) == run || (wanted.empty() && run == capture.main_run)) {
+            return run;
+        }
+        known += fmt::format("{}{} or {}", known.empty() ? "" : ", ", run, name);
+    }
+    throw InputError("{} has no run {}; it has {}", file, wanted, known);
+}
+
+void compare_values(const DiffCommand& command, const std::string& left, const std::string& right, DiffReport& report) {
+    ProgressLine progress;
+    progress({"Starting PyTorch"});
+    try {
+        EngineClient engine({.python = command.python});
+        const Reply reply = engine.call("compare", {{"left", left}, {"right", right}, {"imports", command.imports}}, std::ref(progress), interrupted);
+        engine.finish();
+        if (reply.status != Reply::Status::done) {
+            throw InputError("{}", reply.error);
+        }
+        report.values = reply.message.body.get<ValueComparison>();
+    } catch (const InputError& error) {
+        // With no other difference to report, "no difference" would claim what was not checked.
+        if (report.diff.equal() && !interrupted()) {
+            throw InputError("cannot compare the values: {}; --no-values compares the ops alone", error.what());
+        }
+        report.values_skipped = error.what();
+    }
+}
+
+}  // namespace
+
+int run(const DiffCommand& command) {
+    defer_interrupts();
+    const auto [left_file, left_run] = split_run(command.left);
+    const auto [right_file, right_run] = split_run(command.right);
+    const auto left = std::make_shared<const Capture>(CaptureReader(left_file).read());
+    std::error_code ignored;
+    const auto right = std::filesystem::equivalent(left_file, right_file, ignored) ? left : std::make_shared<const Capture>(CaptureReader(right_file).read());
+
+    DiffReport report{command.left, command.right,
+                      diff_runs({left.get(), find_run(*left, left_file, left_run)}, {right.get(), find_run(*right, right_file, right_run)})};
+    report.tolerance = {command.rtol.value_or(Tolerance().rtol), command.atol.value_or(Tolerance().atol)};
+    report.tolerance_binds = command.rtol || command.atol;
+    report.values_skipped = command.values ? why_values_cannot_be_compared(report.diff) : "--no-values was given";
+    if (report.values_skipped.empty()) {
+        compare_values(command, left_file, right_file, report);
+    }
+    if (interrupted()) {
+        return exit_status::interrupted;
+    }
+    print_result(command.json ? json_text(report.json(), 2) + "\n" : report.text());
+    return report.different() ? exit_status::different : exit_status::success;
+}
+
+}  // namespace graphstep

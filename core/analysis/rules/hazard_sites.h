@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/analysis/op_knowledge.h"
+#include "core/analysis/rules/inquiry.h"
+
+namespace graphstep {
+
+/// One line of the program at which a GPU would have to wait for the host, or the host for it.
+struct HazardSite {
+    enum class Kind { dynamic_shape, read, upload };
+
+    struct Occurrence {
+        Spot spot;
+        /// How many ops came before it.
+        OpId position = 0;
+        bool is_op = false;
+        TensorId tensor = no_id;
+    };
+
+    Kind kind = Kind::read;
+    /// In all runs, warm-ups included. `first` is the earliest in a judged run.
+    std::vector<Occurrence> occurrences;
+    Occurrence first;
+    /// The op's hazard, or null if Python did it; `call` then says how.
+    const Hazard* hazard = nullptr;
+    std::string call;
+
+    /// Set once a difference between runs has been traced to it.
+    std::optional<ControlStatement> decides;
+    bool shapes_differed = false;
+    std::vector<std::pair<Spot, std::string>> effects;
+
+    /// What the source does with the value that it reads, worked out when first asked for.
+    const Influence& influence(const Inquiry& inquiry);
+
+private:
+    std::optional<Influence> influence_;
+};
+
+/// In the order in which they first occur. Lines that only warm-ups reach are left out.
+std::vector<HazardSite> find_hazard_sites(Inquiry& inquiry);
+
+/// Reports `host-sync`, `data-dependent-branch`, `data-dependent-loop`, `dynamic-shape` and `host-tensor`.
+void report_hazard_sites(Inquiry& inquiry, std::vector<HazardSite>& sites);
+
+}  // namespace graphstep

@@ -1,0 +1,93 @@
+#include "core/analysis/rules/judge.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "core/analysis/rules/replayable_parts.h"
+#include "core/analysis/rules/stale_state.h"
+#include "core/analysis/rules/value_rules.h"
+#include "core/analysis/rules/variation.h"
+#include "core/base/text.h"
+#include "core/trace/describe.h"
+
+namespace graphstep {
+namespace {
+
+void word_exception(const Capture& capture, const Failure& failure, const std::string& when, Finding& finding) {
+    finding.rule = "exception";
+    const std::string text = failure.type + (failure.message.empty() ? "" : ": ") + std::string(trimmed(failure.message));
+    if (failure.only_under_capture) {
+        finding.message = fmt::format("Only when it is told that a capture is under way, the model raises {}", text);
+        finding.fix = "The code refuses to be captured. Do what the error asks, or keep this call out of the captured code.";
+        return;
+    }
+    finding.message = fmt::format("{}, the model raised {}", when, text);
+    finding.fix = "Mend the model: it fails without any capture. The ops up to here can be stepped through in the window.";
+    if (failure.run == no_id) {
+        finding.fix = "Mend the function that builds the model.";
+    } else if (capture.options.inputs.empty() && capture.runs[failure.run].kind != RunKind::capture) {
+        finding.fix += " This call had inputs drawn from the example; if the model needs a structure that shuffling breaks, give --inputs.";
+    }
+}
+
+Finding failure_finding(const Capture& capture, const Failure& failure) {
+    Finding finding{.stack = failure.stack, .run = failure.run};
+    if (failure.run != no_id && !capture.runs[failure.run].ops.empty()) {
+        const Run& run = capture.runs[failure.run];
+        finding.op = static_cast<OpId>(run.ops.size()) - 1;
+        finding.module = module_path(capture.symbols, run, run.ops.back().call);
+        if (finding.stack.empty()) {
+            finding.stack = capture.symbols.frames_of(run.ops.back().stack);
+        }
+    }
+    const std::string when = failure.run != no_id   ? "In " + run_name(capture, failure.run)
+                             : capture.runs.empty() ? "Before its first call"
+                                                    : "Between calls";
+    switch (failure.kind) {
+        case Failure::Kind::exception:
+            word_exception(capture, failure, when, finding);
+            break;
+        case Failure::Kind::crash:
+            finding.rule = "crash";
+            finding.message = fmt::format("{}, the process crashed: {}.", when, failure.message);
+            finding.fix = "Look at the native code that this line calls, and at the tensors that it was given.";
+            break;
+        case Failure::Kind::timeout:
+            finding.rule = "timeout";
+            finding.message = fmt::format("{}, the model was still running after {:g} s.", when, capture.options.timeout_s);
+            finding.fix = "Look for a loop that never ends or a wait that is never answered, or allow more time with --timeout.";
+            break;
+    }
+    return finding;
+}
+
+}  // namespace
+
+void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader* source) {
+    std::vector<Finding> findings;
+    std::vector<ReplayablePart> parts;
+    if (const int captured = capture.captured_run(); captured != no_id && capture.runs[captured].finished) {
+        Inquiry inquiry(capture, source);
+        std::vector<HazardSite> sites = find_hazard_sites(inquiry);
+        explain_differences(inquiry, sites, report_stale_state(inquiry));
+        report_hazard_sites(inquiry, sites);
+        report_mismatch(inquiry);
+        report_non_finite(inquiry);
+        report_notes(inquiry);
+        parts = find_replayable_parts(inquiry, sites);
+        findings.assign(inquiry.findings.begin(), inquiry.findings.end());
+        std::ranges::stable_sort(findings, {}, [](const Finding& finding) { return std::pair(finding.severity, static_cast<unsigned>(finding.op)); });
+    }
+    if (failure) {
+        findings.insert(findings.begin(), failure_finding(capture, *failure));
+    }
+    const bool has_error = !findings.empty() && findings.front().severity == Severity::error;
+    capture.verdict = failure && !failure->only_under_capture ? Verdict::failed : has_error ? Verdict::not_replayable : Verdict::replayable;
+    capture.findings = std::move(findings);
+    if (capture.verdict == Verdict::not_replayable && !failure) {
+        capture.replayable_parts = std::move(parts);
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,251 @@
+#include "core/analysis/rules/stale_state.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/trace/describe.h"
+
+namespace graphstep {
+namespace {
+
+/// The run in which a block of memory was made or passed in.
+struct Birth {
+    int run;
+    StorageId storage;
+};
+
+/// "blocks.0.cache[1]" is assigned as "cache".
+std::string variable_of(const std::string& name) {
+    const std::string plain = name.substr(0, name.find('['));
+    return plain.substr(plain.rfind('.') + 1);
+}
+
+class StaleStateRule {
+public:
+    explicit StaleStateRule(Inquiry& inquiry) : inquiry_(inquiry) {
+        for (int index = 0; index < std::ssize(inquiry.capture.runs); ++index) {
+            const Run& run = inquiry.run(index);
+            for (StorageId id = 0; id < std::ssize(run.storages); ++id) {
+                if (run.storages[id].origin != StorageOrigin::state) {
+                    births_.try_emplace(run.storages[id].identity, Birth{index, id});
+                }
+            }
+            for (const HostEvent& event : run.events) {
+                if (event.kind == HostEventKind::rebind && event.tensor != no_id) {
+                    rebindings_.try_emplace(run.storage_of(event.tensor).identity, inquiry.spot(index, event), event.detail);
+                }
+            }
+        }
+    }
+
+    Finding* report() {
+        std::vector<Reader> readers;
+        for (const RunDiff& diff : inquiry_.retrace_diffs) {
+            find_rebound(diff, readers);
+        }
+        // The run in which the assignment was traced gives the best line, and the same state must not get two.
+        std::ranges::stable_partition(readers, [&](const Reader& reader) { return rebindings_.contains(reader.identity); });
+        std::set<std::tuple<StackId, OperatorId, int>> covered;
+        for (const Reader& reader : readers) {
+            const std::tuple key(reader.spot.stack, inquiry_.run(reader.spot.run).ops[reader.spot.op].operator_id, reader.argument);
+            if (covered.insert(key).second || rebindings_.contains(reader.identity)) {
+                report_rebound(reader);
+            }
+        }
+        find_cached();
+        return first_;
+    }
+
+private:
+    /// An op of a retrace that uses other memory than the capture would.
+    struct Reader {
+        Spot spot;
+        int argument;
+        std::int64_t identity;
+    };
+
+    void find_rebound(const RunDiff& diff, std::vector<Reader>& readers) {
+        const Run& run = diff.right.run();
+        std::vector<OpId> partners(run.ops.size(), no_id);
+        for (OpId op = 0; op < std::ssize(diff.partners); ++op) {
+            if (diff.partners[op] != no_id) {
+                partners[diff.partners[op]] = op;
+            }
+        }
+        // Only a storage's first use says whether it was rebound; later ones may be views by a changing index.
+        for (StorageId id = 0; id < std::ssize(run.storages); ++id) {
+            const Storage& storage = run.storages[id];
+            if (storage.origin != StorageOrigin::state || storage.on_host || storage.first_op == no_id || !uses_values(run, id)) {
+                continue;
+            }
+            const Op& op = run.ops[storage.first_op];
+            const auto birth = births_.find(storage.identity);
+            const bool made_since_capture = birth != births_.end() && birth->second.run >= inquiry_.captured;
+            for (int argument = 0; argument < std::ssize(op.arguments); ++argument) {
+                const std::vector<TensorId> mine = tensors_in(op.arguments[argument]);
+                const auto place = std::ranges::find(mine, id, [&](TensorId tensor) { return run.tensors[tensor].storage; });
+                if (place != mine.end() &&
+                    (made_since_capture || moved(diff, partners[storage.first_op], argument, place - mine.begin(), *place))) {
+                    readers.push_back({inquiry_.spot(diff.right.index, storage.first_op), argument, storage.identity});
+                    break;
+                }
+            }
+        }
+    }
+
+    static std::vector<TensorId> tensors_in(const Argument& argument) {
+        std::vector<TensorId> tensors;
+        for_each_tensor(argument, [&](const TensorRef& tensor) { tensors.push_back(tensor.id); });
+        return tensors;
+    }
+
+    /// Whether the captured op has other state, or another part of it, in the same place.
+    static bool moved(const RunDiff& diff, OpId captured_op, int argument, std::ptrdiff_t place, TensorId mine) {
+        if (captured_op == no_id) {
+            return false;
+        }
+        const std::vector<TensorId> theirs = tensors_in(diff.left.op(captured_op).arguments[argument]);
+        if (theirs.size() != tensors_in(diff.right.op(diff.partners[captured_op]).arguments[argument]).size()) {
+            return false;
+        }
+        const Storage& then = diff.left.run().storage_of(theirs[place]);
+        return then.origin == StorageOrigin::state && then.first_op == captured_op &&
+               (then.identity != diff.right.run().storage_of(mine).identity || diff.left.run().tensors[theirs[place]].offset != diff.right.run().tensors[mine].offset);
+    }
+
+    bool uses_values(const Run& run, StorageId storage) {
+        std::vector<bool>& used = used_[&run];
+        if (used.empty()) {
+            used.resize(run.storages.size());
+            for (const Op& op : run.ops) {
+                for (const auto* storages : {&op.reads, &op.writes}) {
+                    std::ranges::for_each(*storages, [&](StorageId id) { used[id] = true; });
+                }
+            }
+        }
+        return used[storage];
+    }
+
+    /// Where a tensor that was made in a run is given its name, as far as the source shows.
+    Finding* report_at_birth(const Birth& birth, const Spot& fallback, const std::string& message, const std::string& fix) {
+        const Run& run = inquiry_.run(birth.run);
+        const Storage& storage = run.storages[birth.storage];
+        const bool made_by_op = storage.origin != StorageOrigin::input && storage.first_op != no_id;
+        const Spot spot = made_by_op ? inquiry_.spot(birth.run, storage.first_op) : fallback;
+        std::vector<Frame> stack = inquiry_.stack_at(spot);
+        for (auto frame = stack.rbegin(); frame != stack.rend() && inquiry_.source != nullptr && made_by_op; ++frame) {
+            if (const int line = frame->library ? 0 : inquiry_.source->assignment_line(*frame, variable_of(storage.name)); line != 0) {
+                if (line != frame->line || &*frame != user_frame(stack)) {
+                    frame->line = line;
+                    stack.erase(frame.base(), stack.end());
+                }
+                break;
+            }
+        }
+        return report_once(spot, std::move(stack), message, fix);
+    }
+
+    Finding* report_once(const Spot& spot, std::vector<Frame> stack, const std::string& message, const std::string& fix) {
+        const Frame* place = user_frame(stack);
+        Finding*& finding = by_line_[place != nullptr ? *place : Frame()];
+        if (finding == nullptr) {
+            finding = &inquiry_.report(spot, "stale-state", Severity::error, Evidence::observed, message, fix);
+            finding->stack = std::move(stack);
+            first_ = first_ != nullptr ? first_ : finding;
+        }
+        inquiry_.blame_modules(spot);
+        return finding;
+    }
+
+    std::string name_at_birth(const Birth& birth) const {
+        const Storage& storage = inquiry_.run(birth.run).storages[birth.storage];
+        return storage.name.empty() || storage.origin == StorageOrigin::input ? "A tensor" : storage.name;
+    }
+
+    void report_rebound(const Reader& reader) {
+        const auto message = [](const std::string& name) {
+            return fmt::format("{} is bound to another tensor here, and a later call uses it. A replay keeps using the memory that the capture saw.", name);
+        };
+        const std::string fix = "Allocate the tensor once, at its full size, and update it in place with copy_ or index_copy_.";
+        const auto birth = births_.find(reader.identity);
+        Finding* finding = nullptr;
+        if (const auto traced = rebindings_.find(reader.identity); traced != rebindings_.end()) {
+            const auto& [spot, name] = traced->second;
+            finding = report_once(spot, inquiry_.stack_at(spot), message(name), fix);
+        } else if (birth != births_.end()) {
+            finding = report_at_birth(birth->second, reader.spot, message(name_at_birth(birth->second)), fix);
+        } else {
+            finding = report_once(reader.spot, inquiry_.stack_at(reader.spot),
+                                  "This op is given another tensor in each call, which is no input and which no recorded op made. A replay keeps using the one that the capture saw.",
+                                  "Pass the tensor as an input, or copy its values into one tensor that stays.");
+        }
+        inquiry_.blame_modules(reader.spot);
+        inquiry_.fold(*finding, reader.spot, "the next call uses it here");
+    }
+
+    void find_cached() {
+        std::unordered_set<std::int64_t> written;
+        std::unordered_map<std::int64_t, std::size_t> runs_using;
+        for (const int index : inquiry_.judged_runs) {
+            const Run& run = inquiry_.run(index);
+            std::ranges::for_each(run.storages, [&](const Storage& storage) { ++runs_using[storage.identity]; });
+            for (const Op& op : run.ops) {
+                std::ranges::for_each(op.writes, [&](StorageId storage) { written.insert(run.storages[storage].identity); });
+            }
+        }
+        const Run& captured = inquiry_.run(inquiry_.captured);
+        std::map<int, std::vector<bool>> derived;
+        for (StorageId id = 0; id < std::ssize(captured.storages); ++id) {
+            const Storage& storage = captured.storages[id];
+            const auto birth = births_.find(storage.identity);
+            if (storage.origin != StorageOrigin::state || birth == births_.end() || written.contains(storage.identity) ||
+                runs_using[storage.identity] < inquiry_.judged_runs.size() || !uses_values(captured, id)) {
+                continue;
+            }
+            const auto [run, made] = birth->second;
+            if (!derived.contains(run)) {
+                derived[run] = derived_from_inputs(inquiry_.run(run));
+            }
+            if (derived[run][made]) {
+                const Spot reader = inquiry_.spot(inquiry_.captured, storage.first_op);
+                Finding* finding = report_at_birth(birth->second, reader,
+                    fmt::format("{} is computed from the input of {} and kept, so the capture and every replay use that input's values.",
+                                name_at_birth(birth->second), run_name(inquiry_.capture, run)),
+                    "Compute it in every call, or pass it in as an input. If it is meant to stay, compute it before the warm-up.");
+                inquiry_.fold(*finding, reader, "the capture reads it here");
+            }
+        }
+    }
+
+    Inquiry& inquiry_;
+    std::unordered_map<std::int64_t, Birth> births_;
+    std::unordered_map<std::int64_t, std::pair<Spot, std::string>> rebindings_;
+    std::map<const Run*, std::vector<bool>> used_;
+    std::map<Frame, Finding*> by_line_;
+    Finding* first_ = nullptr;
+};
+
+}  // namespace
+
+Finding* report_stale_state(Inquiry& inquiry) {
+    return StaleStateRule(inquiry).report();
+}
+
+std::vector<bool> derived_from_inputs(const Run& run) {
+    std::vector<bool> derived(run.storages.size());
+    for (const Port& input : run.inputs) {
+        derived[run.tensors[input.tensor].storage] = true;
+    }
+    for (const Op& op : run.ops) {
+        if (std::ranges::any_of(op.reads, [&](StorageId storage) { return derived[storage]; })) {
+            std::ranges::for_each(op.writes, [&](StorageId storage) { derived[storage] = true; });
+        }
+    }
+    return derived;
+}
+
+}  // namespace graphstep

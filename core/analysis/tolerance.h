@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/trace/capture.h"
+
+// Tells rounding from a real difference. docs/tolerance.md gives the reasoning.
+namespace graphstep {
+
+/// The gap between 1 and the next number; 0 for a dtype that does not round.
+double epsilon_of(std::string_view dtype);
+
+struct ValueVerdict {
+    enum class Kind { identical, rounding, real };
+    Kind kind = Kind::identical;
+    /// Where a real difference begins or, for rounding, the first op that differs. An op of the left run.
+    OpId op = no_id;
+    /// A few sentences with the figures that it rests on.
+    std::string reason;
+};
+
+std::string_view name_of(ValueVerdict::Kind kind);
+ValueVerdict judge_values(const ValueComparison& values, const Symbols& symbols, const Run& left);
+
+/// As in torch.allclose: an element passes if |right - left| <= atol + rtol * |left|.
+struct Tolerance {
+    double rtol = 1e-5;
+    double atol = 1e-5;
+};
+
+struct ToleranceResult {
+    std::int64_t failing = 0;
+    /// False if more may fail than were counted. Whether any fail is always exact.
+    bool counted_all = true;
+    /// The least that passes when rtol and atol are equal; when only rtol is raised; when only atol is.
+    double smallest_both = 0;
+    double smallest_rtol = 0;
+    double smallest_atol = 0;
+};
+
+ToleranceResult apply_tolerance(const OutputError& output, Tolerance tolerance);
+/// "296 of 320 elements fail rtol=1e-05, atol=1e-05; ..."
+std::string tolerance_text(const OutputError& output, Tolerance tolerance);
+
+}  // namespace graphstep

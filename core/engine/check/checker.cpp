@@ -1,0 +1,259 @@
+#include "core/engine/check/checker.h"
+
+#include <spdlog/spdlog.h>
+
+#include <cstring>
+
+#include "core/analysis/diff/run_diff.h"
+#include "core/analysis/rules/judge.h"
+#include "core/base/error.h"
+#include "core/base/scope_exit.h"
+#include "core/engine/check/lockstep.h"
+#include "core/engine/check/non_finite_scan.h"
+#include "core/engine/check/watchdog.h"
+#include "core/engine/replay/stored_state.h"
+#include "core/engine/replay/timing.h"
+#include "core/engine/values/compare.h"
+#include "core/engine/values/settings.h"
+#include "core/io/source_excerpts.h"
+
+namespace graphstep {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Gives the calls that a crash left open their ends.
+void close_unfinished(Run& run) {
+    run.duration_ns = run.ops.empty() ? 0 : run.ops.back().time.end_ns();
+    for (CallId call = run.ops.empty() ? no_id : run.ops.back().call; call != no_id; call = run.calls[call].parent) {
+        if (run.calls[call].end_op == run.calls[call].first_op) {
+            run.calls[call].end_op = static_cast<OpId>(run.ops.size());
+        }
+    }
+}
+
+class Checker {
+public:
+    Checker(Program& program, const CheckOptions& options, const Environment& environment, const std::filesystem::path& file,
+            const CheckHooks& hooks)
+        : program_(program), hooks_(hooks), capture_{.options = options, .environment = environment}, writer_(file),
+          context_(capture_.symbols), watchdog_(program, [this](const Disaster& disaster) { rescue(disaster); }) {
+        // The replay's plan points into a run.
+        capture_.runs.reserve(run_count() + 1);
+    }
+
+    void run() {
+        const ScopeExit leave_as_found([&] {
+            journal_.undo();
+            program_.restore();
+        });
+        hooks_.on_progress("Building the model", 0);
+        watchdog_.allow(options().timeout_s);
+        const std::optional<Raised> raised = program_.load(options(), context_);
+        watchdog_.allow(0);
+        note_settings(capture_.environment);
+        if (raised) {
+            failure_ = {Failure::Kind::exception, raised->type, raised->message, raised->stack};
+        } else {
+            place_host_state();
+        }
+        for (int run = 0; run < run_count() && !failure_; ++run) {
+            make_run(run);
+        }
+        hooks_.on_progress("Saving", 1);
+        const std::scoped_lock lock(context_.mutex);
+        conclude(&program_);
+    }
+
+private:
+    const CheckOptions& options() const { return capture_.options; }
+    int run_count() const { return options().warm_ups + 1 + options().retraces; }
+
+    void announce(const std::string& stage) const {
+        hooks_.on_progress(stage, (static_cast<double>(capture_.runs.size()) + 0.5) / (run_count() + 1));
+    }
+
+    void place_host_state() {
+        for (const NamedTensor& held : program_.state()) {
+            if (held.on_host) {
+                context_.storages.entry_for(held.tensor).placement = Placement::host;
+            }
+        }
+    }
+
+    void make_run(int run) {
+        const int warm_ups = options().warm_ups;
+        const RunKind kind = run < warm_ups ? RunKind::warm_up : run == warm_ups ? RunKind::capture : RunKind::retrace;
+        announce(kind == RunKind::warm_up   ? fmt::format("Warm-up {} of {}", run + 1, warm_ups)
+                 : kind == RunKind::capture ? "Capturing"
+                                            : fmt::format("Retrace {} of {}", run - warm_ups, options().retraces));
+        watchdog_.allow(options().timeout_s);
+        const std::vector<NamedTensor> inputs = program_.prepare(run, kind);
+        std::optional<Lockstep> lockstep;
+        if (kind == RunKind::retrace) {
+            std::vector<at::Tensor> values;
+            std::ranges::transform(inputs, std::back_inserter(values), &NamedTensor::tensor);
+            lockstep.emplace(*replayer_, values);
+        }
+        const Recording recording = record(run, kind, inputs, lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
+        {
+            const std::scoped_lock lock(context_.mutex);
+            add_run(recording);
+        }
+        if (failure_) {
+            failure_->only_under_capture = kind != RunKind::warm_up && passes_outside_capture(recording.run, inputs);
+            return;
+        }
+        if (kind == RunKind::capture) {
+            replay_capture(recording);
+        } else if (lockstep) {
+            finish_retrace(*lockstep, recording);
+        }
+        const ReplayPlan own_plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process);
+        capture_.runs.back().non_finite = scan_for_non_finite({own_plan, recording.state});
+    }
+
+    Recording record(int run, RunKind kind, const std::vector<NamedTensor>& inputs, Recorder::Observer observer) {
+        Recorder recorder(context_, kind, inputs);
+        std::optional<Raised> raised;
+        {
+            const ScopeExit stop([&] {
+                watchdog_.allow(0);
+                set_in_progress(nullptr);
+                journal_.absorb(recorder.so_far().journal);
+            });
+            set_in_progress(&recorder);
+            recorder.record([&] { raised = program_.call(kind != RunKind::warm_up); }, std::move(observer));
+        }
+        if (!recorder.refusal().empty()) {
+            throw InputError("{}", recorder.refusal());
+        }
+        for (std::string& generator : program_.generators_used()) {
+            recorder.add_event(HostEventKind::random, std::move(generator), {}, no_id);
+        }
+        if (raised) {
+            failure_ = {Failure::Kind::exception, raised->type, raised->message, raised->stack, run};
+        }
+        return std::move(recorder).finish(!raised, program_.take_outputs(), program_.state());
+    }
+
+    bool passes_outside_capture(const Run& failed, const std::vector<NamedTensor>& inputs) {
+        if (std::ranges::find(failed.events, HostEventKind::capture_query, &HostEvent::kind) == failed.events.end()) {
+            return false;
+        }
+        Recorder recorder(context_, RunKind::warm_up, inputs);
+        const ScopeExit stop([&] {
+            watchdog_.allow(0);
+            journal_.absorb(recorder.so_far().journal);
+        });
+        bool passed = false;
+        watchdog_.allow(options().timeout_s);
+        recorder.record([&] { passed = !program_.call(false); });
+        return passed;
+    }
+
+    void set_in_progress(const Recorder* recorder) {
+        const std::scoped_lock lock(context_.mutex);
+        in_progress_ = recorder;
+    }
+
+    /// State is saved at once, since most of it is the model's own memory, which later runs may change.
+    void add_run(const Recording& recording) {
+        Run& run = capture_.runs.emplace_back(recording.run);
+        const bool is_main = run.kind == RunKind::capture || !run.finished;
+        if (is_main) {
+            capture_.main_run = static_cast<int>(capture_.runs.size()) - 1;
+        }
+        if (options().save_tensors && (is_main || run.kind == RunKind::retrace)) {
+            save_state(writer_, run, recording.state, !is_main);
+        }
+    }
+
+    void replay_capture(const Recording& captured) {
+        announce("Replaying");
+        plan_.emplace(capture_.symbols, capture_.runs.back(), ReplayPlan::Source::this_process);
+        replayer_.emplace(*plan_, captured.state);
+        ValueComparison& values = capture_.replay_checks.emplace_back(capture_.main_run).values;
+        compare_outputs(*replayer_, captured, values);
+        if (!values.interruption.empty()) {
+            return;
+        }
+        at_capture_ = {Replayer(*plan_, captured.state), *replayer_};
+        try {
+            capture_.replay_timing = time_replay(at_capture_->first);
+        } catch (const ReplayError& error) {
+            spdlog::warn("the replay could not be timed: {}", error.what());
+        }
+    }
+
+    void finish_retrace(Lockstep& lockstep, const Recording& retrace) {
+        const int run = static_cast<int>(capture_.runs.size()) - 1;
+        ReplayCheck check{run, lockstep.finish(retrace)};
+        if (!check.values.ops.empty() && diff_runs({&capture_, capture_.captured_run()}, {&capture_, run}).equal()) {
+            measure_rounding(check.values, lockstep.start(), hooks_.on_progress);
+        }
+        const auto unchanged = [](const Replayer& before, const Replayer& after, const Port& port) {
+            return before.has_value(port.tensor) && deviation(before.value(port.tensor), after.value(port.tensor)).differing_elements == 0;
+        };
+        const Run& captured = plan_->run();
+        if (at_capture_ && check.values.exact() &&
+            !std::ranges::all_of(captured.inputs, std::bind_front(unchanged, std::cref(at_capture_->first), std::cref(lockstep.start())))) {
+            for (const Port& port : captured.outputs) {
+                if (port.name.starts_with("output.") && unchanged(at_capture_->second, *replayer_, port)) {
+                    check.unchanged_outputs.push_back(port.name);
+                }
+            }
+        }
+        capture_.replay_checks.push_back(std::move(check));
+    }
+
+    void conclude(SourceReader* source) {
+        judge(capture_, failure_, source);
+        add_source_excerpts(capture_);
+        writer_.commit(capture_);
+    }
+
+    [[noreturn]] void rescue(const Disaster& disaster) {
+        // Held for good, so that a model which is merely slow records no more. A crash inside the
+        // recorder leaves it locked, and then there is nothing whole to save.
+        if (context_.mutex.try_lock_for(5s)) {
+            failure_ = disaster.signal == 0 ? Failure{Failure::Kind::timeout} : Failure{Failure::Kind::crash, "", ::strsignal(disaster.signal)};
+            failure_->stack = disaster.stack;
+            if (in_progress_ != nullptr) {
+                failure_->run = static_cast<int>(capture_.runs.size());
+                add_run(in_progress_->so_far());
+                close_unfinished(capture_.runs.back());
+            }
+            conclude(nullptr);
+            hooks_.on_rescued();
+        }
+        std::_Exit(EXIT_FAILURE);
+    }
+
+    Program& program_;
+    const CheckHooks& hooks_;
+    Capture capture_;
+    CaptureWriter writer_;
+    RecordingContext context_;
+    Journal journal_;
+    std::optional<ReplayPlan> plan_;
+    /// Carries the replay's state from one retrace to the next.
+    std::optional<Replayer> replayer_;
+    /// The first replay, before its first op and after its last.
+    std::optional<std::pair<Replayer, Replayer>> at_capture_;
+    std::optional<Failure> failure_;
+    const Recorder* in_progress_ = nullptr;
+    Watchdog watchdog_;
+};
+
+}  // namespace
+
+void check(Program& program, const CheckOptions& options, const Environment& environment, const std::filesystem::path& file,
+           const CheckHooks& hooks) {
+    if (options.device != "cpu") {
+        throw InputError("cannot use the device {}: this graphstep records and replays on the CPU only", options.device);
+    }
+    Checker(program, options, environment, file, hooks).run();
+}
+
+}  // namespace graphstep

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <semaphore.h>
+
+#include <atomic>
+#include <csignal>
+#include <functional>
+#include <thread>
+#include <vector>
+
+#include "core/engine/check/program.h"
+
+namespace graphstep {
+
+/// How the model's thread came to a stop that it cannot report itself.
+struct Disaster {
+    /// 0 if it ran out of time.
+    int signal = 0;
+    /// Empty if the interpreter could not be asked.
+    std::vector<Frame> stack;
+};
+
+/// Watches the thread that made it for fatal signals and hangs. Only one may exist at a time.
+class Watchdog {
+public:
+    /// `rescue` runs on another thread and must end the process.
+    Watchdog(Program& program, std::function<void(const Disaster&)> rescue);
+    Watchdog(const Watchdog&) = delete;
+    Watchdog& operator=(const Watchdog&) = delete;
+    ~Watchdog();
+
+    /// Starts the clock afresh. 0 stops it.
+    void allow(double seconds);
+
+private:
+    static void on_signal(int signal);
+    void watch();
+
+    Program& program_;
+    std::function<void(const Disaster&)> rescue_;
+    std::vector<char> signal_stack_;
+    stack_t earlier_stack_{};
+    std::vector<struct sigaction> earlier_actions_;
+    sem_t wake_{};
+    std::atomic<int> signal_ = 0;
+    std::atomic<bool> stopping_ = false;
+    std::atomic<std::int64_t> allowance_ns_ = 0;
+    std::atomic<std::int64_t> deadline_ns_ = 0;
+    std::thread thread_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <Python.h>
+
+#include <map>
+#include <unordered_map>
+
+#include "core/engine/record/recorder.h"
+
+namespace graphstep {
+
+/// Whose code a file holds, by the beginning of its path. The longest match counts.
+class FileOwners {
+public:
+    enum class Owner { user, library, graphstep, debugger };
+
+    explicit FileOwners(std::map<std::string, Owner> by_prefix) : by_prefix_(std::move(by_prefix)) {}
+    Owner owner_of(const std::string& file) const;
+    /// Marks library frames, and drops graphstep's own and everything inside a debugger.
+    std::vector<Frame> tidy(std::vector<Frame> stack) const;
+    bool in_debugger(const std::vector<Frame>& stack) const;
+
+private:
+    std::map<std::string, Owner> by_prefix_;
+};
+
+/// A thread's Python stack, outermost first. Needs the GIL.
+std::vector<Frame> python_stack(PyThreadState* thread);
+
+/// Interns the Python stack of each op. Consecutive ops share most of theirs, and only the rest is looked up.
+class PythonCallSites : public CallSiteSource {
+public:
+    /// Needs the GIL, as destruction does. The frames that exist now are left out of every stack.
+    PythonCallSites(RecordingContext& context, const FileOwners& owners);
+    ~PythonCallSites() override;
+
+    CallSite current() override;
+    /// `stack` is a whole Python stack, outermost first.
+    StackId intern(std::vector<Frame> stack);
+
+private:
+    struct Position {
+        PyCodeObject* code;
+        int instruction;
+        bool operator==(const Position&) const = default;
+    };
+    struct Step {
+        StackId parent;
+        Position position;
+        bool operator==(const Step&) const = default;
+    };
+    struct StepHash {
+        std::size_t operator()(const Step& step) const;
+    };
+
+    void walk();
+    CallSite descend(CallSite parent, Position position);
+    StackId add_frame(StackId parent, const Frame& frame);
+
+    RecordingContext& context_;
+    const FileOwners& owners_;
+    std::size_t outer_frames_ = 0;
+    /// Innermost first.
+    std::vector<Position> walked_;
+    /// Outermost first.
+    std::vector<std::pair<Position, CallSite>> previous_;
+    /// Each entry holds a reference to its code, so that the address is not reused.
+    std::unordered_map<Step, CallSite, StepHash> steps_;
+    std::map<Frame, FrameId> frames_;
+    std::map<std::pair<StackId, FrameId>, StackId> nodes_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,86 @@
+#include "core/engine/python/host_watch.h"
+
+#include "core/base/scope_exit.h"
+#include "core/engine/python/python_program.h"
+#include "core/engine/python/python_tensors.h"
+#include "core/engine/values/dispatch_state.h"
+
+namespace py = pybind11;
+
+namespace graphstep {
+namespace {
+
+py::object call(const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+    PyObject* result = PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr());
+    if (result == nullptr) {
+        throw py::error_already_set();
+    }
+    return py::reinterpret_steal<py::object>(result);
+}
+
+py::object call_with_hints(Recorder::Hints hints, const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+    Recorder* const recorder = Recorder::active();
+    if (recorder == nullptr) {
+        return call(function, args, kwargs);
+    }
+    const Recorder::Hints outer = std::exchange(recorder->hints, hints);
+    const ScopeExit restore([&] { recorder->hints = outer; });
+    return call(function, args, kwargs);
+}
+
+Placement placement(bool on_host) {
+    return on_host ? Placement::host : Placement::device;
+}
+
+void note_rebinding(const py::str& name, const py::handle& tensor, const py::list& frames) {
+    if (Recorder* const recorder = Recorder::active()) {
+        std::vector<Frame> stack;
+        for (const py::handle entry : frames) {
+            const auto frame = entry.cast<py::tuple>();
+            stack.push_back({from_python(frame[0]), frame[1].cast<int>(), from_python(frame[2])});
+        }
+        auto& call_sites = dynamic_cast<PythonCallSites&>(*recorder->context().call_sites);
+        recorder->add_event(HostEventKind::rebind, from_python(name), tensor_in(tensor.ptr()), call_sites.intern(std::move(stack)));
+    }
+}
+
+}  // namespace
+
+void define_host_watch(py::module_& module) {
+    module.def("recording", [] { return Recorder::active() != nullptr; });
+    module.def("call_placed", [](bool on_host, const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+        return call_with_hints({.placement = placement(on_host)}, function, args, kwargs);
+    });
+    module.def("call_cpu_checked", [](const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+        return call_with_hints({.reads_on_cpu_only = true}, function, args, kwargs);
+    });
+    module.def("call_unrecorded", [](const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+        const c10::impl::ExcludeDispatchKeyGuard paused(recording_key);
+        return call(function, args, kwargs);
+    });
+    module.def("is_on_host", [](const py::handle& object) {
+        const Recorder* const recorder = Recorder::active();
+        const at::Tensor tensor = recorder != nullptr ? tensor_in(object.ptr()) : at::Tensor();
+        return tensor.defined() && recorder->context().storages.placement_of(tensor) == Placement::host;
+    });
+    module.def("set_on_host", [](const py::handle& object, bool on_host) {
+        const Recorder* const recorder = Recorder::active();
+        const at::Tensor tensor = tensor_in(object.ptr());
+        if (recorder != nullptr && recorder->context().storages.placement_of(tensor) != placement(on_host)) {
+            recorder->context().storages.set_apart(tensor, placement(on_host));
+        }
+    });
+    module.def("note_transfer", [](bool to_host, const std::string& name, const py::handle& tensor) {
+        if (Recorder* const recorder = Recorder::active()) {
+            recorder->add_event(to_host ? HostEventKind::read : HostEventKind::upload, name, tensor_in(tensor.ptr()));
+        }
+    });
+    module.def("note_rebinding", &note_rebinding);
+    module.def("note_capture_query", [] {
+        if (Recorder* const recorder = Recorder::active()) {
+            recorder->add_event(HostEventKind::capture_query, "", {});
+        }
+    });
+}
+
+}  // namespace graphstep

@@ -1,0 +1,69 @@
+// graphstep._native. python/graphstep/_native.pyi documents each function.
+
+#include <pybind11/pybind11.h>
+
+#include "core/base/logging.h"
+#include "core/base/scope_exit.h"
+#include "core/engine/python/host_watch.h"
+#include "core/engine/python/python_program.h"
+#include "core/engine/server/server.h"
+
+namespace py = pybind11;
+
+namespace graphstep {
+namespace {
+
+class PythonInterpreter : public Interpreter {
+public:
+    Environment versions() override {
+        return in_python([] {
+            return Environment{.python = from_python(py::module_::import("platform").attr("python_version")()),
+                               .torch = from_python(py::module_::import("torch").attr("__version__"))};
+        });
+    }
+    std::unique_ptr<Program> new_program() override {
+        return in_python([] { return std::make_unique<PythonProgram>(py::module_::import("graphstep._program").attr("Program")()); });
+    }
+    void import(const std::string& module) override {
+        in_python([&] { py::module_::import("graphstep._target").attr("import_source")(to_python(module)); });
+    }
+};
+
+void serve_engine(int input, int output) {
+    start_logging("engine");
+    PythonInterpreter interpreter;
+    const py::gil_scoped_release unlocked;
+    serve(interpreter, input, output);
+}
+
+/// Makes the calls that a check would record, and keeps nothing. For measuring what recording costs.
+py::list time_recorded_calls(const py::object& python_program, const py::str& target, const py::function& go_on) {
+    Symbols symbols;
+    RecordingContext context(symbols);
+    PythonProgram program(python_program);
+    const ScopeExit leave_as_found([&] { program.restore(); });
+    if (const std::optional<Raised> raised = program.load({.target = from_python(target)}, context)) {
+        throw std::runtime_error(raised->message);
+    }
+    py::list results;
+    while (go_on().cast<bool>()) {
+        Recorder recorder(context, RunKind::capture, program.prepare(0, RunKind::capture));
+        recorder.record([&] { program.call(true); });
+        results.append(py::make_tuple(recorder.so_far().run.duration_ns, recorder.so_far().run.ops.size()));
+        program.take_outputs();
+    }
+    return results;
+}
+
+}  // namespace
+}  // namespace graphstep
+
+PYBIND11_MODULE(_native, module) {
+    using namespace graphstep;
+    module.def("serve", &serve_engine);
+    module.def("time_recorded_calls", &time_recorded_calls);
+    module.def("watch_module_calls", [](const py::object& call_impl) {
+        return py::reinterpret_steal<py::object>(watch_module_calls(call_impl.ptr()));
+    });
+    define_host_watch(module);
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <Python.h>
+
+// The only uses of PyTorch's Python binding, whose header is slow to compile.
+namespace graphstep {
+
+/// Undefined if the object is no tensor.
+at::Tensor tensor_in(PyObject* object);
+
+}  // namespace graphstep

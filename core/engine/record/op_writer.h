@@ -1,0 +1,54 @@
+#pragma once
+
+#include <ATen/core/ivalue.h>
+
+#include <optional>
+#include <span>
+
+#include "core/engine/record/operator_table.h"
+#include "core/engine/record/tensor_table.h"
+
+namespace graphstep {
+
+/// Turns the live arguments and results of one op into its record.
+class OpWriter {
+public:
+    /// `requested` is where Python asked for new tensors to be, if it did.
+    OpWriter(const OperatorInfo& info, Recording& recording, TensorTable& tensors, StorageRegistry& registry,
+             std::optional<Placement> requested);
+
+    /// Before the kernel runs. The op is the last of the run.
+    void write_arguments(std::span<const c10::IValue> arguments);
+    void write_results(std::span<const c10::IValue> results);
+
+    /// The generator that was passed, if any.
+    const std::optional<at::Generator>& generator() const { return generator_; }
+
+private:
+    /// A live argument, which the caller keeps alive.
+    struct Operand {
+        c10::TensorImpl* tensor;
+        StorageId storage;
+        Placement placement;
+    };
+
+    template <typename ConvertTensor>
+    Argument convert(const c10::IValue& value, const ConvertTensor& convert_tensor);
+    Argument take_argument(const at::Tensor& tensor, bool read, bool written);
+    Argument take_result(const at::Tensor& tensor);
+    void settle_placement();
+
+    const OperatorInfo& info_;
+    Recording& recording_;
+    TensorTable& tensors_;
+    StorageRegistry& registry_;
+    std::optional<Placement> requested_;
+    Op& op_;
+    OpId id_;
+    c10::SmallVector<Operand, 8> operands_;
+    Placement placement_ = Placement::undecided;
+    std::optional<at::Generator> generator_;
+    bool returns_tensor_ = false;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "core/analysis/op_knowledge.h"
+
+namespace graphstep {
+
+/// What the recorder needs to know of an operator, worked out once.
+struct OperatorInfo {
+    struct Parameter {
+        bool read = true;
+        bool written = false;
+        /// Written if the argument at `hidden_write_flag` is true.
+        bool written_if_flag = false;
+        /// Set for an integer that stands for a dtype, layout or memory format.
+        std::optional<Named::Kind> enumeration;
+    };
+
+    Operator description;
+    /// Assigned when it is first recorded.
+    OperatorId id = no_id;
+    std::vector<Parameter> parameters;
+    int hidden_write_flag = no_id;
+    std::size_t results = 0;
+    /// Profiler markers, which compute nothing.
+    bool ignored = false;
+    /// Written in terms of other operators. It reaches the recorder whole only without autograd.
+    bool composite = false;
+    /// One of PyTorch's own, whose schema can be trusted to show all its effects.
+    bool built_in = false;
+    bool allocates = false;
+    /// Changes its argument's shape or storage, but no values.
+    bool rearranges = false;
+    /// Returns views of an argument without reading it.
+    bool aliases = false;
+    /// Marks a tensor that was just filled from Python or NumPy data.
+    bool lifts = false;
+    bool may_be_random = false;
+};
+
+class OperatorTable {
+public:
+    OperatorInfo& operator[](const c10::OperatorHandle& handle);
+
+private:
+    std::unordered_map<const void*, OperatorInfo> known_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,254 @@
+#include "core/engine/record/recorder.h"
+
+#include <algorithm>
+
+#include "core/base/clock.h"
+#include "core/base/error.h"
+#include "core/base/scope_exit.h"
+#include "core/engine/record/autograd_position.h"
+#include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/generator_state.h"
+
+namespace graphstep {
+namespace {
+
+thread_local Recorder* active_recorder = nullptr;
+
+constexpr c10::DispatchKeySet below_recording(c10::DispatchKeySet::FULL_AFTER, recording_key);
+
+bool decomposes(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below) {
+    const c10::DispatchKey backend = below.remove(c10::DispatchKey::BackendSelect).highestPriorityTypeId();
+    return info.composite && (backend == c10::DispatchKey::Undefined || !handle.hasKernelForDispatchKey(backend));
+}
+
+std::span<const c10::IValue> last_values(const torch::jit::Stack& stack, std::size_t count) {
+    return std::span(stack).last(count);
+}
+
+}  // namespace
+
+Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs)
+    : context_(context), tensors_(recording_, context.storages) {
+    install();
+    recording_.run.kind = kind;
+    for (const NamedTensor& input : inputs) {
+        if (!input.tensor.is_cpu()) {
+            throw InputError("{} is on {}, and this graphstep records on the CPU only", input.name, input.tensor.device().str());
+        }
+        std::vector<Port>& ports = recording_.run.inputs;
+        ports.push_back({fmt::format("input.{}", ports.size()), input.name, tensors_.intern(input.tensor, StorageOrigin::input)});
+        const StorageId storage = recording_.run.tensors[ports.back().tensor].storage;
+        recording_.run.storages[storage].name = input.name;
+        tensors_.place(input.tensor, storage, Placement::device);
+    }
+}
+
+void Recorder::install() {
+    // Never unregistered: PyTorch's dispatcher may be destroyed first.
+    [[maybe_unused]] static const auto* const registration = [] {
+        c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
+        if (dispatcher.hasBackendFallbackForDispatchKey(recording_key)) {
+            throw InputError("this PyTorch, or an extension of it, already uses the {} dispatch key, which graphstep records on",
+                             c10::toString(recording_key));
+        }
+        return new c10::RegistrationHandleRAII(dispatcher.registerFallback(
+            recording_key, c10::KernelFunction::makeFromBoxedFunction<&Recorder::fallback>(), "graphstep"));
+    }();
+}
+
+Recorder* Recorder::active() {
+    const bool paused = active_recorder == nullptr || c10::impl::tls_is_dispatch_key_excluded(recording_key) ||
+                        !c10::impl::tls_is_dispatch_key_included(recording_key);
+    return paused ? nullptr : active_recorder;
+}
+
+void Recorder::record(const std::function<void()>& call, Observer observer) {
+    observer_ = std::move(observer);
+    const c10::impl::IncludeDispatchKeyGuard include(recording_key);
+    Recorder* const outer = std::exchange(active_recorder, this);
+    const ScopeExit stop([&] {
+        active_recorder = outer;
+        recording_.run.duration_ns = elapsed_ns();
+    });
+    start_ns_ = now_ns();
+    call();
+}
+
+std::int64_t Recorder::elapsed_ns() const {
+    return now_ns() - start_ns_;
+}
+
+void Recorder::fallback(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+    const c10::DispatchKeySet below = keys & below_recording;
+    // Threads that inherit the key from the model's thread have no recorder.
+    Recorder* const recorder = active_recorder;
+    OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
+    // A tensor subclass or a composite operator turns into the plain ops that are worth recording.
+    if (info == nullptr || info->ignored || below.has(c10::DispatchKey::Python) || decomposes(*info, handle, below)) {
+        handle.redispatchBoxed(below, stack);
+        return;
+    }
+    const c10::impl::ExcludeDispatchKeyGuard inside_kernel(recording_key);
+    if (recorder->inside_custom_op_) {
+        recorder->watch_inside_kernel(*info);
+        handle.redispatchBoxed(below, stack);
+        return;
+    }
+    try {
+        recorder->record_op(*info, handle, below, *stack);
+    } catch (const InputError& error) {
+        recorder->refusal_ = error.what();
+        throw;
+    }
+}
+
+void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                         torch::jit::Stack& stack) {
+    const CallSite site = context_.call_sites != nullptr ? context_.call_sites->current() : CallSite();
+    if (site.in_debugger) {
+        if (facts_of(info.description).hazard.kind != Hazard::Kind::none) {
+            add_event(HostEventKind::read, "the debugger", {}, site.stack);
+        }
+        handle.redispatchBoxed(below, &stack);
+        return;
+    }
+
+    std::unique_lock lock(context_.mutex);
+    begin_op(info, site.stack);
+    OpWriter writer(info, recording_, tensors_, context_.storages, hints.placement);
+    writer.write_arguments(last_values(stack, info.parameters.size()));
+    const at::Generator& generator = writer.generator() ? *writer.generator() : at::detail::getDefaultCPUGenerator();
+    const at::Tensor generator_state = info.may_be_random || writer.generator() ? state_of(generator) : at::Tensor();
+    Op& op = recording_.run.ops.back();
+    op.time.start_ns = elapsed_ns();
+    lock.unlock();
+
+    run_kernel(info, handle, below, stack);
+
+    lock.lock();
+    op.time.duration_ns = elapsed_ns() - op.time.start_ns;
+    if (generator_state.defined()) {
+        note_randomness(op, generator, generator_state, writer.generator().has_value());
+    }
+    writer.write_results(last_values(stack, info.results));
+    lock.unlock();
+    if (observer_) {
+        const std::int64_t before = now_ns();
+        observer_(recording_, static_cast<OpId>(recording_.run.ops.size()) - 1, last_values(stack, info.results));
+        start_ns_ += now_ns() - before;
+    }
+}
+
+void Recorder::run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack& stack) {
+    if (info.built_in) {
+        handle.redispatchBoxed(below, &stack);
+        return;
+    }
+    const c10::impl::ForceDispatchKeyGuard restore_keys;
+    c10::impl::tls_set_dispatch_key_excluded(recording_key, false);
+    inside_custom_op_ = true;
+    const ScopeExit leave([&] { inside_custom_op_ = false; });
+    handle.redispatchBoxed(below, &stack);
+}
+
+// Only a kernel written in Python counts: one in C++ has a CUDA version of its own, which may not read.
+void Recorder::watch_inside_kernel(const OperatorInfo& info) {
+    const Hazard& hazard = facts_of(info.description).hazard;
+    if (hazard.kind == Hazard::Kind::none || hazard.when != nullptr || hints.reads_on_cpu_only || context_.call_sites == nullptr) {
+        return;
+    }
+    const Op& custom = recording_.run.ops.back();
+    if (const StackId stack = context_.call_sites->current().stack; stack != custom.stack) {
+        const std::string_view name = info.description.short_name();
+        add_event(HostEventKind::read,
+                  fmt::format("{} inside {}", name == "_local_scalar_dense" ? "item()" : name, context_.symbols.operators[custom.operator_id].name), {}, stack);
+    }
+}
+
+void Recorder::begin_op(OperatorInfo& info, StackId stack) {
+    std::vector<Op>& ops = recording_.run.ops;
+    if (ops.size() >= most_ops) {
+        throw std::length_error(fmt::format("one call ran more than {} ops, the most that graphstep records", most_ops));
+    }
+    if (info.id == no_id) {
+        info.id = static_cast<OperatorId>(context_.symbols.operators.size());
+        context_.symbols.operators.push_back(info.description);
+    }
+    Op op{.operator_id = info.id, .stack = stack, .call = current_call_, .cpu_only = hints.reads_on_cpu_only, .modes = current_modes()};
+    if (const std::optional<std::uint64_t> node = running_autograd_node()) {
+        link_to_forward(op, *node);
+    }
+    if (const std::uint64_t made = autograd_nodes_made(); node_makers_.empty() || node_makers_.back().first != made) {
+        node_makers_.emplace_back(made, static_cast<OpId>(ops.size()));
+    }
+    ops.push_back(std::move(op));
+}
+
+void Recorder::link_to_forward(Op& op, std::uint64_t node) const {
+    const std::vector<Op>& ops = recording_.run.ops;
+    op.backward = true;
+    if (current_call_ != no_id && recomputed_[current_call_]) {
+        return;
+    }
+    if (node == std::numeric_limits<std::uint64_t>::max()) {
+        op.forward_op = ops.empty() ? no_id : ops.back().forward_op;
+    } else {
+        const auto after = std::ranges::upper_bound(node_makers_, node + 1, {}, [](const auto& entry) { return entry.first; });
+        op.forward_op = after == node_makers_.begin() ? no_id : std::prev(after)->second;
+    }
+    if (op.forward_op != no_id) {
+        op.call = ops[op.forward_op].call;
+    }
+}
+
+void Recorder::note_randomness(Op& op, const at::Generator& generator, const at::Tensor& before, bool passed) {
+    at::Tensor after = state_of(generator);
+    if (!passed && same_state(before, after)) {
+        return;
+    }
+    auto track = std::ranges::find(generators_, generator, &GeneratorTrack::generator);
+    if (track == generators_.end()) {
+        track = generators_.insert(track, {generator, no_id, {}});
+        recording_.journal.generators.emplace_back(generator, before);
+    }
+    if (track->entry == no_id || !same_state(track->last_state, before)) {
+        track->entry = static_cast<std::int32_t>(recording_.run.generators.size());
+        recording_.run.generators.emplace_back();
+        recording_.state.generators.push_back(before);
+    }
+    track->last_state = std::move(after);
+    op.generator = track->entry;
+}
+
+void Recorder::enter_module(ModuleId module) {
+    const std::scoped_lock lock(context_.mutex);
+    const auto position = static_cast<OpId>(recording_.run.ops.size());
+    recording_.run.calls.push_back({current_call_, module, position, position});
+    recomputed_.push_back(running_autograd_node().has_value());
+    current_call_ = static_cast<CallId>(recording_.run.calls.size()) - 1;
+}
+
+void Recorder::leave_module(std::span<const at::Tensor> outputs) {
+    const std::scoped_lock lock(context_.mutex);
+    ModuleCall& call = recording_.run.calls[current_call_];
+    call.end_op = static_cast<OpId>(recording_.run.ops.size());
+    for (const at::Tensor& output : outputs) {
+        call.outputs.push_back(tensors_.intern(output, StorageOrigin::state));
+    }
+    current_call_ = call.parent;
+}
+
+ModuleId Recorder::current_module() const {
+    return current_call_ == no_id ? no_id : recording_.run.calls[current_call_].module;
+}
+
+void Recorder::add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor, std::optional<StackId> stack) {
+    const CallSite site = stack || context_.call_sites == nullptr ? CallSite{stack.value_or(no_id)} : context_.call_sites->current();
+    const std::scoped_lock lock(context_.mutex);
+    // Numbering a new tensor here would shift the ids of those after it in this run alone.
+    const TensorId id = tensor.defined() && !site.in_debugger ? tensors_.find(tensor) : no_id;
+    recording_.run.events.push_back({kind, site.in_debugger && kind == HostEventKind::read ? "the debugger" : std::move(detail),
+                                     static_cast<OpId>(recording_.run.ops.size()), id, site.stack, current_call_});
+}
+
+}  // namespace graphstep

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <span>
+
+#include "core/engine/record/op_writer.h"
+
+namespace graphstep {
+
+struct NamedTensor {
+    std::string name;
+    at::Tensor tensor;
+    /// Known to stay on the host, as an optimizer's step count does.
+    bool on_host = false;
+};
+
+struct CallSite {
+    StackId stack = no_id;
+    /// The call comes from a debugger's prompt, and `stack` is where the program is stopped.
+    bool in_debugger = false;
+};
+
+/// Finds where the program is. It adds to the symbols only with their mutex held.
+class CallSiteSource {
+public:
+    virtual ~CallSiteSource() = default;
+    virtual CallSite current() = 0;
+};
+
+/// What the runs of one check share.
+struct RecordingContext {
+    explicit RecordingContext(Symbols& shared) : symbols(shared) {}
+
+    Symbols& symbols;
+    /// Held while the symbols or the current run change, so that another thread can save them.
+    std::timed_mutex mutex;
+    OperatorTable operators;
+    StorageRegistry storages;
+    CallSiteSource* call_sites = nullptr;
+};
+
+/// Records the ops that one thread dispatches during `record`.
+class Recorder {
+public:
+    /// Told of each op that finished, with its live results. Its time is left out of the run's.
+    using Observer = std::function<void(const Recording&, OpId, std::span<const c10::IValue> results)>;
+
+    /// Keeps a runaway loop from using up all memory.
+    static constexpr std::size_t most_ops = 2'000'000;
+
+    /// Throws `InputError` if something else uses the dispatch key that recording needs.
+    Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs);
+
+    /// The recorder that this thread's ops go to, or null.
+    static Recorder* active();
+
+    void record(const std::function<void()>& call, Observer observer = {});
+    /// `outputs` are what the call returned and `state` is everything of the model's that has a name.
+    Recording finish(bool finished, const std::vector<NamedTensor>& outputs, const std::vector<NamedTensor>& state) &&;
+
+    /// Other threads need the context's mutex for this.
+    const Recording& so_far() const { return recording_; }
+    /// Why recording had to be given up, even if the model caught the error.
+    const std::string& refusal() const { return refusal_; }
+    RecordingContext& context() const { return context_; }
+
+    /// What a custom op's kernel does is watched for host reads, but is no part of the run.
+    bool inside_custom_op() const { return inside_custom_op_; }
+    void enter_module(ModuleId module);
+    void leave_module(std::span<const at::Tensor> outputs);
+    ModuleId current_module() const;
+
+    /// `tensor` may be undefined. `stack` defaults to where the program is.
+    void add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor, std::optional<StackId> stack = {});
+
+    /// What the Python function that is running says of the ops it dispatches.
+    struct Hints {
+        std::optional<Placement> placement;
+        bool reads_on_cpu_only = false;
+    };
+    Hints hints;
+
+private:
+    struct GeneratorTrack {
+        at::Generator generator;
+        std::int32_t entry;
+        at::Tensor last_state;
+    };
+
+    static void fallback(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack);
+    static void install();
+    void record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack& stack);
+    void run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack& stack);
+    void watch_inside_kernel(const OperatorInfo& info);
+    void begin_op(OperatorInfo& info, StackId stack);
+    void link_to_forward(Op& op, std::uint64_t node) const;
+    void note_randomness(Op& op, const at::Generator& generator, const at::Tensor& before, bool passed);
+    void add_output(std::string name, std::string path, const at::Tensor& tensor);
+    void add_state_outputs(const std::vector<NamedTensor>& state);
+    std::int64_t elapsed_ns() const;
+
+    RecordingContext& context_;
+    Recording recording_;
+    TensorTable tensors_;
+    Observer observer_;
+    std::string refusal_;
+    std::int64_t start_ns_ = 0;
+    CallId current_call_ = no_id;
+    bool inside_custom_op_ = false;
+    /// By call: made during a backward pass, as when a checkpoint recomputes.
+    std::vector<bool> recomputed_;
+    /// For each count of autograd nodes, the first op that saw it.
+    std::vector<std::pair<std::uint64_t, OpId>> node_makers_;
+    std::vector<GeneratorTrack> generators_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,39 @@
+#include "core/engine/record/recording.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/generator_state.h"
+
+namespace graphstep {
+
+void Journal::absorb(const Journal& later) {
+    std::unordered_set<const void*> covered;
+    for (const Write& write : writes) {
+        covered.insert(write.live.address());
+    }
+    std::ranges::copy_if(later.writes, std::back_inserter(writes),
+                         [&](const Write& write) { return !covered.contains(write.live.address()); });
+    for (const auto& entry : later.generators) {
+        if (std::ranges::none_of(generators, [&](const auto& known) { return known.first == entry.first; })) {
+            generators.push_back(entry);
+        }
+    }
+}
+
+void Journal::undo() const {
+    const DirectDispatch direct;
+    for (const auto& [storage, live, before] : writes) {
+        if (live.whole.defined()) {
+            live.whole.copy_(before.whole);
+        } else {
+            std::copy_n(before.span().begin(), std::min(live.size(), before.size()), live.span().begin());
+        }
+    }
+    for (const auto& [generator, state] : generators) {
+        set_state(generator, state);
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <ATen/core/Generator.h>
+
+#include <utility>
+#include <vector>
+
+#include "core/engine/values/memory.h"
+
+namespace graphstep {
+
+/// What a run changed in memory and generators that were there before it.
+struct Journal {
+    struct Write {
+        /// Its id in the run that first wrote it.
+        StorageId storage;
+        Memory live;
+        Memory before;
+    };
+    std::vector<Write> writes;
+    std::vector<std::pair<at::Generator, at::Tensor>> generators;
+
+    /// Takes from a later journal whatever this one does not cover yet.
+    void absorb(const Journal& later);
+    void undo() const;
+};
+
+struct Recording {
+    Run run;
+    /// Shares the model's own memory wherever the run did not write it.
+    RunState state;
+    Journal journal;
+    /// The model's own tensors for `run.outputs`.
+    std::vector<at::Tensor> outputs;
+};
+
+}  // namespace graphstep

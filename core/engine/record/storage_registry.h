@@ -1,0 +1,54 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/flat_hash_map.h>
+
+#include <optional>
+
+#include "core/trace/ids.h"
+
+namespace graphstep {
+
+/// Where a tensor would be if the model ran on a GPU.
+enum class Placement {
+    device,
+    host,
+    /// Made by a factory that C++ called. It is wherever the tensors are that it is first used with.
+    undecided,
+};
+
+/// Remembers storages from run to run without keeping their contents alive.
+class StorageRegistry {
+public:
+    struct Entry {
+        /// Holds the address, which could otherwise be reused for another storage.
+        c10::weak_intrusive_ptr<c10::intrusive_ptr_target> target{c10::intrusive_ptr<c10::intrusive_ptr_target>()};
+        std::int64_t identity = 0;
+        Placement placement = Placement::device;
+        /// The latest run that met it, and its id there.
+        int run = no_id;
+        StorageId id = no_id;
+    };
+
+    /// Adds an entry if there is none. The reference lasts until the next call.
+    Entry& entry_for(const at::Tensor& tensor);
+    /// Null if no run has met the tensor's storage.
+    const Entry* find(const at::Tensor& tensor) const;
+
+    /// Gives one tensor a placement that differs from its storage's. On a CPU, moving a tensor between
+    /// host and device copies nothing, so both ends share a storage.
+    void set_apart(const at::Tensor& tensor, Placement placement);
+    std::optional<Placement> placement_apart(const at::Tensor& tensor) const;
+    Placement placement_of(const at::Tensor& tensor) const;
+
+    /// Forgets what has been freed, and returns a number for the next run.
+    int begin_run();
+
+private:
+    ska::flat_hash_map<const void*, Entry> storages_;
+    ska::flat_hash_map<const void*, Entry> apart_;
+    std::int64_t last_identity_ = 0;
+    int runs_ = 0;
+};
+
+}  // namespace graphstep

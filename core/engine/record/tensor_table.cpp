@@ -1,0 +1,127 @@
+#include "core/engine/record/tensor_table.h"
+
+#include "core/base/hash.h"
+#include "core/engine/values/names.h"
+
+namespace graphstep {
+namespace {
+
+std::uint64_t geometry_hash(const at::Tensor& tensor, StorageId storage, bool opaque) {
+    std::uint64_t hash = mix(storage, static_cast<int>(tensor.scalar_type()));
+    if (!opaque) {
+        hash = mix(hash, tensor.storage_offset());
+        for (const c10::IntArrayRef numbers : {tensor.sizes(), tensor.strides()}) {
+            for (const std::int64_t number : numbers) {
+                hash = mix(hash, number);
+            }
+        }
+    }
+    return hash;
+}
+
+}  // namespace
+
+TensorTable::TensorTable(Recording& recording, StorageRegistry& registry)
+    : recording_(recording), registry_(registry), run_number_(registry.begin_run()) {}
+
+StorageId TensorTable::intern_storage(const at::Tensor& tensor, StorageOrigin origin) {
+    StorageRegistry::Entry& entry = registry_.entry_for(tensor);
+    std::vector<Storage>& storages = recording_.run.storages;
+    if (entry.run != run_number_) {
+        entry.run = run_number_;
+        entry.id = static_cast<StorageId>(storages.size());
+        const bool opaque = is_opaque(tensor);
+        storages.push_back({.origin = origin, .identity = entry.identity,
+                            .bytes = opaque ? 0 : static_cast<std::int64_t>(tensor.storage().nbytes()), .opaque = opaque,
+                            .on_host = entry.placement == Placement::host});
+        tracks_.push_back({.placement = entry.placement, .saved = origin == StorageOrigin::created});
+        recording_.state.memory.push_back(origin == StorageOrigin::created ? Memory() : Memory::of(tensor));
+    }
+    return entry.id;
+}
+
+std::pair<TensorId, std::uint64_t> TensorTable::look_up(const at::Tensor& tensor, StorageId storage) const {
+    const bool opaque = recording_.run.storages[storage].opaque;
+    for (std::uint64_t key = geometry_hash(tensor, storage, opaque);; ++key) {
+        const auto slot = by_hash_.find(key);
+        if (slot == by_hash_.end()) {
+            return {no_id, key};
+        }
+        const Tensor& known = recording_.run.tensors[slot->second];
+        if (known.storage == storage && (opaque || (has_geometry(tensor, known, dtypes_[slot->second]) &&
+                                                    known.conjugate == tensor.is_conj() && known.negative == tensor.is_neg()))) {
+            return {slot->second, key};
+        }
+    }
+}
+
+TensorId TensorTable::find(const at::Tensor& tensor) const {
+    const StorageId storage = find_storage(tensor);
+    return storage == no_id ? no_id : look_up(tensor, storage).first;
+}
+
+TensorId TensorTable::intern(const at::Tensor& tensor, StorageOrigin origin) {
+    const StorageId storage = intern_storage(tensor, origin);
+    const auto [known, key] = look_up(tensor, storage);
+    if (known != no_id) {
+        return known;
+    }
+    const bool opaque = recording_.run.storages[storage].opaque;
+    std::vector<Tensor>& tensors = recording_.run.tensors;
+    by_hash_.emplace(key, static_cast<TensorId>(tensors.size()));
+    Tensor& described = tensors.emplace_back(storage, std::string(dtype_name(tensor.scalar_type())));
+    dtypes_.push_back(tensor.scalar_type());
+    if (!tensor.is_nested()) {
+        described.sizes = tensor.sizes().vec();
+    }
+    if (!opaque) {
+        described.offset = tensor.storage_offset();
+        described.strides = tensor.strides().vec();
+        described.conjugate = tensor.is_conj();
+        described.negative = tensor.is_neg();
+    }
+    return static_cast<TensorId>(tensors.size()) - 1;
+}
+
+StorageId TensorTable::find_storage(const at::Tensor& tensor) const {
+    const StorageRegistry::Entry* entry = registry_.find(tensor);
+    return entry != nullptr && entry->run == run_number_ ? entry->id : no_id;
+}
+
+Placement TensorTable::placement(const at::Tensor& tensor, StorageId storage) const {
+    return registry_.placement_apart(tensor).value_or(tracks_[storage].placement);
+}
+
+void TensorTable::place(const at::Tensor& tensor, StorageId storage, Placement placement) {
+    if (tracks_[storage].placement != placement) {
+        tracks_[storage].placement = placement;
+        registry_.entry_for(tensor).placement = placement;
+        recording_.run.storages[storage].on_host = placement == Placement::host;
+    }
+}
+
+void TensorTable::before_write(StorageId storage) {
+    Track& track = tracks_[storage];
+    track.unfilled = false;
+    if (!std::exchange(track.saved, true)) {
+        Memory& start = recording_.state.memory[storage];
+        recording_.journal.writes.push_back({storage, start, start.clone()});
+        start = recording_.journal.writes.back().before;
+    }
+}
+
+void TensorTable::before_read(const at::Tensor& tensor, StorageId storage) {
+    if (tracks_[storage].unfilled && tensor.numel() > 0) {
+        make_constant(tensor, storage);
+    }
+}
+
+void TensorTable::make_constant(const at::Tensor& tensor, StorageId storage) {
+    recording_.run.storages[storage].origin = StorageOrigin::constant;
+    // Cloned at once, since NumPy may reuse the memory.
+    recording_.state.memory[storage] = Memory::of(tensor).clone();
+    tracks_[storage].saved = true;
+    tracks_[storage].unfilled = false;
+}
+
+}  // namespace graphstep

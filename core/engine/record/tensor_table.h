@@ -1,0 +1,51 @@
+#pragma once
+
+#include <c10/util/flat_hash_map.h>
+
+#include "core/engine/record/recording.h"
+#include "core/engine/record/storage_registry.h"
+
+namespace graphstep {
+
+/// Numbers the storages and tensors of one run, and keeps the values that its replay will start from.
+/// A tensor is known by storage and geometry, because autograd hands saved tensors back in new wrappers.
+class TensorTable {
+public:
+    TensorTable(Recording& recording, StorageRegistry& registry);
+
+    /// `origin` applies if this run has not met the storage yet.
+    TensorId intern(const at::Tensor& tensor, StorageOrigin origin);
+    /// `no_id` unless this run has met the tensor.
+    TensorId find(const at::Tensor& tensor) const;
+    StorageId find_storage(const at::Tensor& tensor) const;
+
+    Placement placement(const at::Tensor& tensor, StorageId storage) const;
+    void place(const at::Tensor& tensor, StorageId storage, Placement placement);
+
+    /// Saves what the storage holds, unless a replay can make that by itself.
+    void before_write(StorageId storage);
+    void mark_unfilled(StorageId storage) { tracks_[storage].unfilled = true; }
+    /// Memory that is read though no op has filled it was filled through a pointer, so it is a constant.
+    void before_read(const at::Tensor& tensor, StorageId storage);
+    void make_constant(const at::Tensor& tensor, StorageId storage);
+
+private:
+    struct Track {
+        Placement placement = Placement::device;
+        bool saved = false;
+        bool unfilled = false;
+    };
+
+    /// The tensor's id or `no_id`, and the key that it has or would get.
+    std::pair<TensorId, std::uint64_t> look_up(const at::Tensor& tensor, StorageId storage) const;
+    StorageId intern_storage(const at::Tensor& tensor, StorageOrigin origin);
+
+    Recording& recording_;
+    StorageRegistry& registry_;
+    int run_number_;
+    std::vector<Track> tracks_;
+    std::vector<c10::ScalarType> dtypes_;
+    ska::flat_hash_map<std::uint64_t, TensorId> by_hash_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <optional>
+#include <vector>
+
+#include "core/trace/run.h"
+#include "core/trace/symbols.h"
+
+namespace graphstep {
+
+/// What every replay of a run needs and none changes. The symbols and the run must outlive it.
+class ReplayPlan {
+public:
+    /// A run from a file may not touch files; one recorded in this process has done so already.
+    enum class Source { this_process, file };
+
+    /// Throws `InputError` if an operator is missing, has changed, or is refused.
+    ReplayPlan(const Symbols& symbols, const Run& run, Source source);
+
+    const Symbols& symbols() const { return symbols_; }
+    const Run& run() const { return run_; }
+    const c10::OperatorHandle& handle(const Op& op) const { return *handles_[op.operator_id]; }
+    c10::ScalarType dtype(TensorId tensor) const { return dtypes_[tensor]; }
+    /// The storages that nothing needs once `op` has run.
+    const std::vector<StorageId>& dying_after(OpId op) const { return dying_[op]; }
+
+private:
+    const Symbols& symbols_;
+    const Run& run_;
+    std::vector<std::optional<c10::OperatorHandle>> handles_;
+    std::vector<c10::ScalarType> dtypes_;
+    std::vector<std::vector<StorageId>> dying_;
+};
+
+}  // namespace graphstep

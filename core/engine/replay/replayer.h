@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+
+#include "core/engine/replay/plan.h"
+#include "core/engine/values/memory.h"
+
+namespace graphstep {
+
+/// An op could not be replayed. The message names it.
+class ReplayError : public std::runtime_error {
+public:
+    enum class Cause {
+        shape,    ///< its result does not have the recorded shape
+        raised,   ///< its kernel threw
+        capture,  ///< the capture lacks something that it needs
+    };
+    ReplayError(Cause why, OpId where, const std::string& message) : std::runtime_error(message), cause(why), op(where) {}
+
+    Cause cause;
+    OpId op;
+};
+
+/// Runs a recorded run's ops with no model code. It never writes memory that anything else refers to,
+/// so a copy of it is a checkpoint, and the state that it started from stays as it was.
+class Replayer {
+public:
+    Replayer(const ReplayPlan& plan, RunState state) : plan_(&plan), state_(std::move(state)) {}
+
+    const ReplayPlan& plan() const { return *plan_; }
+    /// How many ops have run.
+    OpId position() const { return position_; }
+    bool at_end() const { return position_ == std::ssize(plan_->run().ops); }
+
+    /// Throws `ReplayError`, after which the values are undefined.
+    void step();
+    /// `after_op` is called with each op's id once it has run.
+    void run_to(OpId position, const std::function<void(OpId)>& after_op = {});
+    /// Goes back to the first op but keeps the state, as a second launch of a CUDA graph does.
+    void restart();
+
+    /// False before the tensor is made, and once the op after its last use has run.
+    bool has_value(TensorId tensor) const;
+    at::Tensor value(TensorId tensor) const;
+    /// Throws `InputError` unless the shape and dtype are the recorded ones.
+    void set_value(TensorId tensor, const at::Tensor& values);
+    RunState& state() { return state_; }
+    const RunState& state() const { return state_; }
+
+    /// Leaves new, unfilled memory as the allocator gave it, as PyTorch does, instead of zeroing it.
+    bool timing = false;
+
+private:
+    void execute(const Op& op);
+    void take_result(const Op& op, const Argument& recorded, const c10::IValue& result);
+
+    const ReplayPlan* plan_;
+    RunState state_;
+    OpId position_ = 0;
+};
+
+}  // namespace graphstep

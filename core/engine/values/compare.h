@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "core/trace/capture.h"
+
+namespace graphstep {
+
+/// The values of a sparse, nested or quantized tensor as an ordinary one.
+at::Tensor strided(const at::Tensor& tensor);
+/// As float64 or complex128.
+at::Tensor widened(const at::Tensor& tensor);
+
+/// Two NaNs are equal here. Tensors of different shapes differ everywhere, by infinity.
+Deviation deviation(const at::Tensor& reference, const at::Tensor& value);
+
+}  // namespace graphstep

@@ -1,0 +1,40 @@
+#include "core/engine/values/dispatch_state.h"
+
+#include <ATen/autocast_mode.h>
+
+#include "core/engine/values/names.h"
+
+namespace graphstep {
+
+DirectDispatch::DirectDispatch()
+    : keys_(c10::default_included_set, c10::default_excluded_set | c10::autocast_dispatch_keyset |
+                                           c10::autograd_dispatch_keyset_with_ADInplaceOrView) {}
+
+OpModes current_modes() {
+    OpModes modes{c10::GradMode::is_enabled(), at::globalContext().userEnabledMkldnn()};
+    if (at::autocast::is_autocast_enabled(at::kCPU)) {
+        modes.autocast = dtype_name(at::autocast::get_autocast_dtype(at::kCPU));
+    }
+    return modes;
+}
+
+ModeScope::ModeScope(const OpModes& modes) : onednn_was_enabled_(at::globalContext().userEnabledMkldnn()) {
+    if (!modes.autocast.empty()) {
+        earlier_autocast_dtype_ = at::autocast::get_autocast_dtype(at::kCPU);
+        at::autocast::set_autocast_dtype(at::kCPU, dtype_named(modes.autocast));
+        at::autocast::set_autocast_enabled(at::kCPU, true);
+    }
+    c10::GradMode::set_enabled(modes.grad_enabled);
+    at::globalContext().setUserEnabledMkldnn(modes.onednn_enabled);
+}
+
+ModeScope::~ModeScope() {
+    at::globalContext().setUserEnabledMkldnn(onednn_was_enabled_);
+    c10::GradMode::set_enabled(false);
+    if (earlier_autocast_dtype_) {
+        at::autocast::set_autocast_enabled(at::kCPU, false);
+        at::autocast::set_autocast_dtype(at::kCPU, *earlier_autocast_dtype_);
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <c10/core/GradMode.h>
+#include <c10/core/InferenceMode.h>
+#include <c10/core/ScalarType.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include "core/trace/run.h"
+
+namespace graphstep {
+
+/// The dispatch key on which ops are recorded. It lies below autograd and autocast.
+inline constexpr c10::DispatchKey recording_key = c10::DispatchKey::Fake;
+
+/// While it lives, this thread's ops go straight to their kernels: no recorder, autograd, autocast or mode.
+class DirectDispatch {
+public:
+    DirectDispatch();
+
+private:
+    c10::InferenceMode inference_off_{false};
+    c10::impl::ForceDispatchKeyGuard keys_;
+    c10::AutoGradMode grad_off_{false};
+};
+
+/// The modes that a kernel called now would see.
+OpModes current_modes();
+
+/// Puts recorded modes in force. Belongs inside a `DirectDispatch`, which restores the rest.
+class ModeScope {
+public:
+    explicit ModeScope(const OpModes& modes);
+    ModeScope(const ModeScope&) = delete;
+    ModeScope& operator=(const ModeScope&) = delete;
+    ~ModeScope();
+
+private:
+    bool onednn_was_enabled_;
+    std::optional<c10::ScalarType> earlier_autocast_dtype_;
+};
+
+}  // namespace graphstep

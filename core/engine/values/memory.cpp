@@ -1,0 +1,117 @@
+#include "core/engine/values/memory.h"
+
+#include <c10/core/CPUAllocator.h>
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/names.h"
+
+namespace graphstep {
+namespace {
+
+bool fits(const Tensor& tensor, std::int64_t element_bytes, std::int64_t bytes) {
+    std::int64_t last = tensor.offset;
+    for (std::size_t axis = 0; axis < tensor.sizes.size(); ++axis) {
+        std::int64_t reach = 0;
+        if (tensor.sizes[axis] == 0) {
+            return true;
+        }
+        if (__builtin_mul_overflow(tensor.sizes[axis] - 1, tensor.strides[axis], &reach) ||
+            __builtin_add_overflow(last, reach, &last)) {
+            return false;
+        }
+    }
+    return last < bytes / element_bytes;
+}
+
+}  // namespace
+
+Memory Memory::of(const at::Tensor& tensor) {
+    return is_opaque(tensor) ? Memory{{}, tensor} : Memory{tensor.storage()};
+}
+
+Memory Memory::allocate(std::int64_t size) {
+    return {c10::Storage(c10::Storage::use_byte_size_t(), size, c10::GetCPUAllocator(), true)};
+}
+
+const c10::intrusive_ptr_target* Memory::address() const {
+    if (bytes) {
+        return bytes.unsafeGetStorageImpl();
+    }
+    return whole.unsafeGetTensorImpl();
+}
+
+std::span<char> Memory::span() const {
+    return bytes ? std::span(static_cast<char*>(bytes.mutable_data()), bytes.nbytes()) : std::span<char>();
+}
+
+std::int64_t Memory::size() const {
+    return bytes ? static_cast<std::int64_t>(bytes.nbytes()) : 0;
+}
+
+Memory Memory::clone() const {
+    if (!bytes) {
+        const DirectDispatch direct;
+        return {{}, whole.defined() ? whole.clone() : whole};
+    }
+    Memory copy = allocate(size());
+    std::ranges::copy(span(), copy.span().begin());
+    return copy;
+}
+
+void Memory::own() {
+    if ((bytes ? bytes.use_count() : whole.use_count()) > 1) {
+        *this = clone();
+    }
+}
+
+bool is_opaque(const at::Tensor& tensor) {
+    const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+    return !impl.is_cpu() || !impl.has_storage() || impl.layout() != c10::kStrided || impl.is_nested() ||
+           impl.is_quantized() || impl._is_zerotensor() || impl.is_python_dispatch();
+}
+
+at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType dtype) {
+    if (memory.whole.defined()) {
+        return memory.whole;
+    }
+    if (!memory.bytes) {
+        throw InputError("a tensor it needs has no value: a file keeps no sparse, nested or quantized state");
+    }
+    if (tensor.sizes.size() != tensor.strides.size() || c10::isQIntType(dtype) ||
+        !fits(tensor, static_cast<std::int64_t>(c10::elementSize(dtype)), memory.size())) {
+        throw InputError("a tensor reaches outside its storage");
+    }
+    auto value = at::detail::make_tensor<c10::TensorImpl>(c10::Storage(memory.bytes), c10::DispatchKeySet(c10::DispatchKey::CPU),
+                                                          c10::scalarTypeToTypeMeta(dtype));
+    value.unsafeGetTensorImpl()->set_sizes_and_strides(c10::IntArrayRef(tensor.sizes), tensor.strides, tensor.offset);
+    value._set_conj(tensor.conjugate);
+    value._set_neg(tensor.negative);
+    return value;
+}
+
+at::Tensor view_of(const Memory& memory, const Tensor& tensor) {
+    return view_of(memory, tensor, dtype_named(tensor.dtype));
+}
+
+bool has_geometry(const at::Tensor& value, const Tensor& tensor, c10::ScalarType dtype) {
+    return value.scalar_type() == dtype && value.storage_offset() == tensor.offset &&
+           value.sizes() == c10::IntArrayRef(tensor.sizes) && value.strides() == c10::IntArrayRef(tensor.strides);
+}
+
+void copy_values(const at::Tensor& destination, const at::Tensor& source) {
+    const DirectDispatch direct;
+    at::Tensor to = destination;
+    at::Tensor from = source;
+    for (std::int64_t axis = 0; axis < to.dim(); ++axis) {
+        if (to.stride(axis) == 0 && to.size(axis) > 1) {
+            to = to.narrow(axis, 0, 1);
+            from = from.narrow(axis, 0, 1);
+        }
+    }
+    to.copy_(from);
+}
+
+}  // namespace graphstep

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/ivalue.h>
+
+#include <span>
+#include <vector>
+
+#include "core/trace/run.h"
+
+namespace graphstep {
+
+/// The contents of one of a run's storages. Copies share them; `own` ends the sharing.
+struct Memory {
+    c10::Storage bytes;
+    /// Instead of `bytes`, for an opaque storage.
+    at::Tensor whole;
+
+    static Memory of(const at::Tensor& tensor);
+    static Memory allocate(std::int64_t size);
+
+    bool exists() const { return bytes || whole.defined(); }
+    /// What tells it from other memory for as long as it lives.
+    const c10::intrusive_ptr_target* address() const;
+    std::span<char> span() const;
+    std::int64_t size() const;
+    Memory clone() const;
+    /// Clones the contents if anything else refers to them, so that they can be written.
+    void own();
+};
+
+/// Whether a tensor's values cannot be addressed by offset, sizes and strides in host memory.
+bool is_opaque(const at::Tensor& tensor);
+
+/// A new tensor on `memory`. Throws `InputError` if it would reach outside.
+at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType dtype);
+at::Tensor view_of(const Memory& memory, const Tensor& tensor);
+
+/// Whether `value` has the dtype, offset, sizes and strides that `tensor` describes.
+bool has_geometry(const at::Tensor& value, const Tensor& tensor, c10::ScalarType dtype);
+
+/// Copies `source` into `destination`, which may repeat elements as an expanded tensor does.
+void copy_values(const at::Tensor& destination, const at::Tensor& source);
+
+/// The values that a replay of a run starts from.
+struct RunState {
+    /// By storage. Those that the run creates are empty.
+    std::vector<Memory> memory;
+    /// By entry of `Run::generators`.
+    std::vector<at::Tensor> generators;
+    /// By `ObjectRef::id`. A capture file holds none.
+    std::vector<c10::IValue> objects;
+};
+
+}  // namespace graphstep

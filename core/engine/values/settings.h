@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/trace/capture.h"
+
+// PyTorch's process-wide settings that change what kernels compute.
+namespace graphstep {
+
+void note_settings(Environment& environment);
+void apply_settings(const Environment& environment);
+
+}  // namespace graphstep

@@ -1,0 +1,1 @@
+"""The part of graphstep's engine that only Python can do. The `graphstep` command starts it."""

@@ -1,0 +1,71 @@
+"""The script that the client starts. It says why the engine cannot run here, or hands over to it.
+
+Old interpreters must get as far as the version check, so the syntax here is plain.
+"""
+
+import json
+import os
+import signal
+import struct
+import sys
+
+PACKAGE = os.path.dirname(os.path.abspath(__file__))
+USERS_STDIN = 3
+
+
+def take_protocol_descriptors() -> "tuple[int, int]":
+    """Moves the protocol off stdin and stdout, so that the model can use both."""
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(2, 1)
+    try:
+        if USERS_STDIN in (requests, replies):
+            raise OSError
+        os.dup2(USERS_STDIN, 0)
+        os.close(USERS_STDIN)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return requests, replies
+
+
+def obstacle() -> "str | None":
+    with open(os.path.join(PACKAGE, "built_for.json")) as file:
+        built_for = json.load(file)
+    advice = "Choose another interpreter with --python"
+    try:
+        import torch
+    except Exception as error:
+        return f"{sys.executable} cannot import PyTorch ({error}). {advice}."
+    found = {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "torch": str(torch.__version__)}
+    if found != built_for:
+        return (
+            f"the engine was built for Python {built_for['python']} and PyTorch {built_for['torch']}, but "
+            f"{sys.executable} has Python {found['python']} and PyTorch {found['torch']}. "
+            f"{advice}, or build graphstep again with this one."
+        )
+    try:
+        import graphstep._native  # noqa: F401
+    except ImportError as error:
+        return f"the engine does not load in {sys.executable} ({error}). Build graphstep again with it."
+    return None
+
+
+def main() -> None:
+    # Ctrl+C reaches the whole process group, and it is the client that decides what follows.
+    signal.signal(signal.SIGINT, lambda number, frame: None)
+    requests, replies = take_protocol_descriptors()
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    sys.path[0] = os.path.dirname(PACKAGE)
+
+    error = obstacle()
+    if error:
+        body = json.dumps({"type": "fatal", "error": error}).encode()
+        os.write(replies, b"\x89GSP" + struct.pack("<II", len(body), 0) + body)
+        sys.exit(2)
+
+    from graphstep import _native
+
+    _native.serve(requests, replies)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""Whose code a stack frame is in."""
+
+import functools
+import importlib.util
+import os
+import sysconfig
+from typing import NamedTuple
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+def _folder_of(package: str) -> str | None:
+    spec = importlib.util.find_spec(package)
+    return os.path.dirname(spec.origin) if spec and spec.origin else None
+
+
+@functools.cache
+def file_owners() -> dict[str, str]:
+    """Owners by the beginning of a file's path. The longest match counts, and the default is "user"."""
+    standard = sysconfig.get_path("stdlib")
+    owners = {
+        "<frozen ": "library",
+        f"{standard}/": "library",
+        f"{standard}/site-packages/": "user",
+        f"{standard}/dist-packages/": "user",
+        f"{standard}/bdb.py": "debugger",
+        f"{standard}/pdb.py": "debugger",
+        f"{os.path.dirname(__file__)}/": "graphstep",
+    }
+    for package, part in (("torch", ""), ("numpy", ""), ("torchvision", "ops/")):
+        if folder := _folder_of(package):
+            owners[f"{folder}/{part}"] = "library"
+    return owners
+
+
+@functools.cache
+def owner_of(file: str) -> str:
+    owners = file_owners()
+    return owners.get(max((prefix for prefix in owners if file.startswith(prefix)), key=len, default=""), "user")
+
+
+def is_own_code(file: str) -> bool:
+    """Whether the user wrote the file, rather than installed it."""
+    return owner_of(file) == "user" and "/site-packages/" not in file and "/dist-packages/" not in file

@@ -1,0 +1,74 @@
+"""The tensors that each run is given."""
+
+from collections.abc import Collection
+from typing import Any
+
+import torch
+
+from graphstep._trees import map_tensors
+
+# Floats with so few distinct values are masks or labels, and values in between would mean nothing.
+MOST_LABELS = 16
+
+
+def _redrawn(values: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """Draws from the distribution of the flat, finite `values`, never leaving their range."""
+    ordered = values.double().sort().values
+    places = torch.rand(len(values), generator=generator, dtype=torch.float64) * (len(values) - 1)
+    below = places.floor().long()
+    above = (below + 1).clamp(max=len(values) - 1)
+    return torch.lerp(ordered[below], ordered[above], places - below)
+
+
+def _is_continuous(values: torch.Tensor) -> bool:
+    wide = values.double()
+    distinct = len(wide[:100_000].unique())
+    is_labels = distinct <= MOST_LABELS and (distinct <= len(wide) // 2 or bool((wide == wide.round()).all()))
+    return not is_labels and bool(wide.isfinite().all())
+
+
+def _fresh_values(flat: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    if flat.is_complex():
+        return torch.complex(_fresh_values(flat.real, generator), _fresh_values(flat.imag, generator))
+    if flat.is_floating_point() and _is_continuous(flat):
+        return _redrawn(flat, generator).to(flat.dtype)
+    return flat.index_select(0, torch.randperm(len(flat), generator=generator))
+
+
+def _fills_its_storage(tensor: torch.Tensor) -> bool:
+    size = tensor.untyped_storage().nbytes()
+    return tensor.storage_offset() == 0 and size == tensor.nbytes and 0 not in tensor.stride()
+
+
+def run_inputs(values: Any, keep: Collection[int], seed: int | None) -> Any:
+    """Gives every tensor a buffer of its own, as a graph's inputs have; with a seed, fresh values too.
+
+    Parameters, and tensors whose `id` is in `keep`, belong to the model as well and are passed unchanged.
+    """
+    generator = torch.Generator().manual_seed(seed or 0)
+    made: dict[int, torch.Tensor] = {}
+    storages: set[int] = set()
+
+    def convert(tensor: torch.Tensor) -> torch.Tensor:
+        plain = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
+        if id(tensor) in keep or isinstance(tensor, torch.nn.Parameter) or not plain or not tensor.is_cpu:
+            return tensor
+        if tensor.numel() == 0:
+            return tensor
+        storage = tensor.untyped_storage().data_ptr()
+        is_alone = storage not in storages and _fills_its_storage(tensor)
+        storages.add(storage)
+        if seed is None and is_alone and tensor.is_leaf:
+            return tensor
+        result = tensor.detach().clone()
+        if seed is not None:
+            result.copy_(_fresh_values(result.flatten(), generator).view(result.shape))
+        return result.requires_grad_(tensor.requires_grad)
+
+    def convert_once(tensor: torch.Tensor) -> torch.Tensor:
+        if id(tensor) not in made:
+            made[id(tensor)] = convert(tensor)
+        return made[id(tensor)]
+
+    with torch.device("cpu"):
+        return map_tensors(convert_once, values)

@@ -1,0 +1,161 @@
+"""The user's model as the engine drives it. core/engine/check/program.h gives each method's contract."""
+
+import contextlib
+import inspect
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from graphstep import _rebinding
+from graphstep._errors import InputError, Raised
+from graphstep._inputs import run_inputs
+from graphstep._patches import Patches
+from graphstep._slots import Slot, roots_of, walk
+from graphstep._state import NamedTensor, Snapshot, host_generators, named_state, tensor_slots
+from graphstep._target import Target, as_args, as_target, describe_error, find_function
+from graphstep._trees import leaves
+
+
+def _require_parameters(function: Callable[..., Any], name: str, args: tuple[Any, ...], what: str) -> None:
+    try:
+        inspect.signature(function).bind(*args)
+    except TypeError as error:
+        raise InputError(f"{name} must take {what}: {error}") from None
+    except ValueError:
+        pass
+
+
+class Program:
+    def __init__(self) -> None:
+        self._patches = Patches()
+        self._exits = contextlib.ExitStack()
+        self._snapshot: Snapshot | None = None
+        self._input_source: tuple[str, Callable[..., Any]] | None = None
+        self._roots: list[Slot] = []
+        self._slots: list[Slot] = []
+        self._inputs: list[NamedTensor] = []
+        self._result: Any = None
+        self._before_capture: _rebinding.Bindings | None = None
+        self._traced: list[Slot] = []
+        self._train = False
+
+    def load(self, target: str, inputs: str, folder: str, train: bool) -> Raised | None:
+        try:
+            os.chdir(folder or ".")
+        except OSError as error:
+            raise InputError(f"cannot enter the folder {folder}: {error.strerror}") from None
+        sys.argv = [target.rpartition(":")[0]]
+        build = find_function(target)
+        _require_parameters(build, target, (), "no arguments")
+        if inputs:
+            self._input_source = (inputs, find_function(inputs))
+            _require_parameters(self._input_source[1], inputs, (0,), "the run's number")
+        try:
+            returned = build()
+        except ImportError as error:
+            raise InputError(f"{target} failed: {describe_error(error)}") from None
+        except BaseException as error:
+            return Raised.of(error)
+        self._adopt(as_target(returned, target), train)
+        return None
+
+    def _adopt(self, target: Target, train: bool) -> None:
+        self._target, self._train = target, train
+        self._roots = roots_of(target.callable)
+        self._model_tensors = {id(slot.value) for slot in tensor_slots(walk(self._roots))}
+        # An argument that is no pytree, such as a cache, is the same object in every call, and so is state.
+        example = [Slot(*leaf) for leaf in _argument_leaves(target.args, target.kwargs)]
+        self._roots += [slot for slot in example if not isinstance(slot.value, torch.Tensor)]
+        self._snapshot = Snapshot(walk(self._roots + example))
+        self._slots = walk(self._roots)
+        if "torch._dynamo" in sys.modules:
+            # Compiled kernels bypass the dispatcher.
+            self._exits.enter_context(torch.compiler.set_stance("force_eager"))
+        self._exits.callback(self._patches.remove)
+        self._patches.install()
+
+    def prepare(self, run: int, is_capture: bool) -> list[NamedTensor]:
+        args = self._given_args(run) if self._input_source else self._target.args
+        seed = None if is_capture or self._input_source else run
+        self._args, self._kwargs = run_inputs((args, self._target.kwargs), self._model_tensors, seed)
+        self._inputs = [
+            NamedTensor(path, leaf) for path, leaf in _argument_leaves(self._args, self._kwargs) if isinstance(leaf, torch.Tensor)
+        ]
+        if self._train:
+            for tensor in [slot.value for slot in tensor_slots(self._slots)] + [entry.tensor for entry in self._inputs]:
+                if tensor.is_leaf:
+                    tensor.grad = None
+        # Tracing is slow, so it is kept to the first retrace, and to what the capture was seen to rebind.
+        earlier, self._before_capture = self._before_capture, _rebinding.Bindings(self._slots) if is_capture else None
+        self._traced = _rebinding.Bindings(self._slots).changed_since(earlier) if earlier and not is_capture else []
+        self._generator_states = _generator_states()
+        return self._inputs
+
+    def _given_args(self, run: int) -> tuple[Any, ...]:
+        assert self._input_source is not None
+        name, function = self._input_source
+        try:
+            args = function(run)
+        except BaseException as error:
+            raise InputError(f"{name} failed for run {run}: {describe_error(error)}") from None
+        return as_args(args, f"what {name} returns")
+
+    def call(self, capturing: bool) -> Raised | None:
+        model = self._target.callable
+        with_gradients = self._train or not isinstance(model, torch.nn.Module) or getattr(model, "training", False)
+        self._patches.capturing = capturing
+        try:
+            with torch.set_grad_enabled(with_gradients), _rebinding.tracing(self._traced):
+                self._result = model(*self._args, **self._kwargs)
+                if self._train:
+                    self._run_backward()
+        except InputError:
+            raise
+        except BaseException as error:
+            return Raised.of(error)
+        finally:
+            self._patches.capturing = False
+        return None
+
+    def _run_backward(self) -> None:
+        outputs = [leaf for _, leaf in leaves(self._result, "") if isinstance(leaf, torch.Tensor) and leaf.requires_grad]
+        if not outputs:
+            raise InputError("--train has nothing to differentiate: no output of the model requires a gradient")
+        torch.autograd.backward(outputs, [torch.ones_like(output) for output in outputs])
+
+    def generators_used(self) -> list[str]:
+        return [name for name, state in _generator_states().items() if self._generator_states.get(name, state) != state]
+
+    def take_outputs(self) -> list[NamedTensor]:
+        found, self._result = [Slot(*leaf) for leaf in leaves(self._result, "result")], None
+        # Tensors inside other objects come last, so that they do not disturb the pytree order.
+        others = [slot for slot in found if not isinstance(slot.value, torch.Tensor) and not callable(slot.value)]
+        held = tensor_slots(found) + tensor_slots(walk(others, through_modules=False))
+        return [NamedTensor(slot.name, slot.value) for slot in held]
+
+    def modules(self) -> list[Slot]:
+        found = [slot for slot in self._slots if isinstance(slot.value, torch.nn.Module)]
+        # The engine knows modules by address, which must not be reused while it does.
+        self._exits.callback(found.clear)
+        return found
+
+    def state(self) -> list[NamedTensor]:
+        self._slots = walk(self._roots)
+        return named_state(self._slots + [Slot(f"input.{index}", entry.tensor) for index, entry in enumerate(self._inputs)])
+
+    def restore(self) -> None:
+        self._exits.close()
+        if self._snapshot:
+            self._snapshot.restore()
+
+
+def _argument_leaves(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[tuple[str, Any]]:
+    return [*leaves(args, "args"), *leaves(kwargs, "kwargs")]
+
+
+def _generator_states() -> dict[str, bytes]:
+    return {name: pickle.dumps(read()) for name, (read, _) in host_generators().items()}

@@ -1,0 +1,163 @@
+"""Finding the modules and tensors that a callable can reach, and their names."""
+
+import functools
+import logging
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import torch
+
+from graphstep._frames import is_own_code
+
+# A callable may hold a whole data set, which is of no interest here.
+MOST_OBJECTS = 200_000
+MOST_ITEMS = 10_000
+
+_PLAIN = {type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, torch.Size}
+_MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+
+
+@dataclass(slots=True)
+class Slot:
+    """A place that holds a value: an attribute, a variable, or an item of a container."""
+
+    name: str
+    value: Any
+    # A dict, a sequence or a closure's cell, and the key within it. A root has neither.
+    holder: Any = None
+    key: Any = None
+    # For an item, the attribute or variable that its container sits in.
+    variable: "Slot | None" = None
+
+    def read(self) -> Any:
+        try:
+            if isinstance(self.holder, CellType):
+                return self.holder.cell_contents
+            return self.value if self.holder is None else self.holder[self.key]
+        except (LookupError, ValueError):
+            return None
+
+    def put_back(self) -> None:
+        if isinstance(self.holder, CellType):
+            self.holder.cell_contents = self.value
+        elif isinstance(self.holder, dict) or (isinstance(self.holder, list) and self.key < len(self.holder)):
+            self.holder[self.key] = self.value
+
+
+def _attributes(prefix: str, table: Any, keys: Iterable[str] | None = None) -> Iterator[Slot]:
+    for key in table if keys is None else keys:
+        if type(table[key]) not in _PLAIN:
+            yield Slot(f"{prefix}.{key}" if prefix else str(key), table[key], table, key)
+
+
+def _names_used(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_used(constant)
+
+
+def _variables(function: FunctionType) -> Iterator[Slot]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        slot = Slot(name, None, cell)
+        slot.value = slot.read()
+        yield slot
+    if is_own_code(function.__code__.co_filename):
+        used = dict.fromkeys(name for name in _names_used(function.__code__) if name in function.__globals__)
+        yield from _attributes("", function.__globals__, used)
+        defaults = function.__defaults__ or ()
+        names = function.__code__.co_varnames[function.__code__.co_argcount - len(defaults) :]
+        yield from (Slot(name, value) for name, value in zip(names, defaults, strict=False))
+        yield from _attributes("", function.__kwdefaults__ or {})
+
+
+def _is_own_class(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get("__file__")
+    return isinstance(file, str) and is_own_code(file)
+
+
+def _items(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
+    container = slot.value
+    for key, item in container.items() if isinstance(container, dict) else enumerate(container):
+        if type(item) not in _PLAIN:
+            # An optimizer keys its state by parameter.
+            label = repr(key) if type(key) in _PLAIN else names.get(id(key), type(key).__name__)
+            yield Slot(f"{slot.name}[{label}]", item, container, key, slot.variable or slot)
+
+
+def _children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
+    value, kind = slot.value, type(slot.value)
+    if issubclass(kind, torch.Tensor | ModuleType | logging.Logger):
+        return
+    if issubclass(kind, dict | list | tuple | deque):
+        if len(value) <= MOST_ITEMS:
+            yield from _items(slot, names)
+    elif kind is FunctionType:
+        yield from _variables(value)
+    elif kind is MethodType:
+        yield from (Slot(slot.name or "self", value.__self__), Slot("", value.__func__))
+    elif issubclass(kind, functools.partial):
+        yield from (Slot(slot.name, value.func), Slot("args", value.args), *_attributes("", value.keywords))
+    elif issubclass(kind, type):
+        if _is_own_class(value):
+            yield from _attributes(value.__name__, vars(value))
+            yield from (Slot("", base) for base in value.__bases__)
+    else:
+        table = _own_attributes(value)
+        if issubclass(kind, torch.nn.Module):
+            for name in _MODULE_TABLES:
+                yield from _attributes(slot.name, dict(table[name].items()) if _is_scripted(value) else table[name])
+        yield from _attributes(slot.name, table, [key for key in table if key not in _MODULE_TABLES])
+        yield Slot("", kind)
+
+
+def _is_scripted(module: torch.nn.Module) -> bool:
+    return not isinstance(vars(module)["_parameters"], dict)
+
+
+def _own_attributes(value: Any) -> dict[str, Any]:
+    try:
+        # Not getattr, which could run the object's code.
+        table = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+    return table if isinstance(table, dict) else {}
+
+
+def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:
+    """The slots that hold a module, a tensor or an optimizer, nearest first; a root's come before the next's."""
+    found: list[Slot] = []
+    names: dict[int, str] = {}
+    visited: list[Any] = []
+    for root in roots:
+        queue, later = deque([root]), deque[Slot]()
+        while (queue or later) and len(visited) < MOST_OBJECTS:
+            slot = (queue or later).popleft()
+            kind = type(slot.value)
+            is_new = id(slot.value) not in names
+            if issubclass(kind, torch.Tensor) or (is_new and issubclass(kind, torch.nn.Module | torch.optim.Optimizer)):
+                found.append(slot)
+            if not is_new:
+                continue
+            names[id(slot.value)] = slot.name
+            visited.append(slot.value)
+            if through_modules or not issubclass(kind, torch.nn.Module):
+                # Optimizers wait, so that parameters get the names that their modules give them.
+                for child in _children(slot, names):
+                    (later if issubclass(type(child.value), torch.optim.Optimizer) else queue).append(child)
+    return found
+
+
+def roots_of(function: Any) -> list[Slot]:
+    """Names are relative to the model, if `function` is one or uses exactly one; else they start at a variable."""
+    root = Slot("", function)
+    modules = [slot.value for slot in walk([root], through_modules=False) if isinstance(slot.value, torch.nn.Module)]
+    inner = {id(child) for module in modules for child in module.modules() if child is not module}
+    models = [module for module in modules if id(module) not in inner and next(module.parameters(), None) is not None]
+    if len(models) == 1 and not isinstance(models[0], torch.nn.ModuleList | torch.nn.ModuleDict):
+        return [Slot("", models[0]), root]
+    return [root]

@@ -1,0 +1,153 @@
+"""Reading the user's source to see what a value read on one line goes on to decide."""
+
+import ast
+import functools
+import linecache
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from graphstep._frames import Frame
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_LOOPS = (ast.For, ast.While)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+class Lines(NamedTuple):
+    file: str
+    first: int
+    last: int
+
+
+class Control(NamedTuple):
+    """An `if` or a loop, and the lines whose running it decides."""
+
+    line: int
+    function: str
+    governs: Lines
+    is_loop: bool
+    body: Lines
+
+
+@dataclass
+class Influence:
+    uses: list[Lines] = field(default_factory=list)
+    controls: list[Control] = field(default_factory=list)
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(file: str) -> ast.Module | None:
+    try:
+        return ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _lines(node: ast.AST) -> range:
+    return range(getattr(node, "lineno", 0), (getattr(node, "end_lineno", None) or 0) + 1)
+
+
+def _function_at(frame: Frame) -> ast.AST | None:
+    tree = _parse(frame.file)
+    around = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and frame.line in _lines(node)] if tree else []
+    named = [node for node in around if getattr(node, "name", "<lambda>") == frame.function]
+    return max(named or around, key=lambda node: node.lineno, default=None)
+
+
+def _nodes(node: ast.AST, loop: ast.AST | None = None) -> Iterator[tuple[ast.AST, ast.AST | None]]:
+    """A function's nodes in source order, each with the loop around it."""
+    for child in ast.iter_child_nodes(node):
+        yield child, loop
+        if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield from _nodes(child, child if isinstance(child, _LOOPS) else loop)
+
+
+def _names(node: ast.AST, context: type) -> set[str]:
+    """Variables and dotted attributes that are loaded, or stored to. Storing an item stores to its container."""
+    found = set()
+    for part in ast.walk(node):
+        if isinstance(part, ast.Name | ast.Attribute | ast.Subscript) and isinstance(part.ctx, context):
+            found.add(ast.unparse(part.value if isinstance(part, ast.Subscript) else part))
+    return found
+
+
+def _conditions(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.If | ast.While | ast.IfExp):
+        return [node.test]
+    if isinstance(node, ast.For):
+        return [node.iter]
+    if isinstance(node, ast.Match):
+        return [node.subject]
+    if isinstance(node, _COMPREHENSIONS):
+        return [part for clause in node.generators for part in (clause.iter, *clause.ifs)]
+    return []
+
+
+def _control(node: ast.AST, loop: ast.AST | None, function: ast.AST, file: str) -> Control:
+    exits = {type(part) for part, inner in _nodes(node, loop) if inner is loop or isinstance(part, ast.Return)}
+    reach = _lines(node)
+    is_loop = isinstance(node, _LOOPS + _COMPREHENSIONS)
+    if loop and not is_loop and exits & {ast.Break, ast.Continue, ast.Return}:
+        reach = _lines(loop)
+        is_loop = bool(exits & {ast.Break, ast.Return})
+    last = _lines(function)[-1] if ast.Return in exits else reach[-1]
+    repeated = node if isinstance(node, _LOOPS) else loop if is_loop else None
+    body = Lines(file, repeated.body[0].lineno if isinstance(repeated, _LOOPS) else reach[0], reach[-1])
+    name = getattr(function, "name", "<lambda>")
+    return Control(_lines(node)[0], name, Lines(file, reach[0], last), is_loop, body)
+
+
+def _follow(frame: Frame, function: ast.AST, opaque_lines: Collection[int], influence: Influence) -> bool:
+    """Adds what depends on the frame's line within its function, and says whether the result does."""
+    carriers: set[str] = set()
+    returned = isinstance(function, ast.Lambda)
+
+    def depends(node: ast.AST) -> bool:
+        return frame.line in _lines(node) or bool(carriers & _names(node, ast.Load))
+
+    # Twice, since in a loop or a later call a value reaches the lines above it.
+    for node, loop in [*_nodes(function)] * 2:
+        is_simple = isinstance(node, ast.stmt) and not hasattr(node, "body") and not isinstance(node, ast.Match)
+        if any(depends(condition) for condition in _conditions(node)):
+            control = _control(node, loop, function, frame.file)
+            if control not in influence.controls:
+                influence.controls.append(control)
+            for part, _ in _nodes(node):
+                if isinstance(part, ast.Assign | ast.AugAssign) and part.lineno not in opaque_lines:
+                    carriers |= _names(part, ast.Store)
+            if isinstance(node, ast.For):
+                carriers |= _names(node.target, ast.Store)
+        elif is_simple and depends(node):
+            influence.uses.append(Lines(frame.file, _lines(node)[0], _lines(node)[-1]))
+            if frame.line in _lines(node) or not any(line in opaque_lines for line in _lines(node)):
+                carriers |= _names(node, ast.Store)
+                returned |= isinstance(node, ast.Return)
+    return returned
+
+
+def influence_of(stack: list[Frame], lines_with_ops: dict[str, set[int]]) -> Influence:
+    """Follows the value made on the innermost line of `stack` through assignments and returns.
+
+    A line in `lines_with_ops` uses the value but does not pass it on: what it assigns is a tensor.
+    """
+    influence = Influence()
+    for frame in reversed(stack):
+        influence.uses.append(Lines(frame.file, frame.line, frame.line))
+        function = _function_at(frame)
+        if function is None:
+            break
+        is_comprehension = frame.function.startswith("<") and frame.function != "<lambda>"
+        if not _follow(frame, function, lines_with_ops.get(frame.file, ()), influence) and not is_comprehension:
+            break
+    return influence
+
+
+def assignment_line(frame: Frame, variable: str) -> int:
+    """The first line at or after the frame's on which its function assigns `variable`, or 0."""
+    function = _function_at(frame)
+    for node, _ in _nodes(function) if function else ():
+        if isinstance(node, ast.Assign | ast.AnnAssign) and _lines(node)[-1] >= frame.line:
+            if any(name.rpartition(".")[2] == variable for name in _names(node, ast.Store)):
+                return node.lineno
+    return 0
