@@ -19,7 +19,7 @@ graphstep_import_library(external::sqlite sqlite3.h sqlite3)
 graphstep_import_library(external::xxhash xxhash.h xxhash)
 
 if(GRAPHSTEP_WINDOW)
-  find_package(Qt6 6.5 REQUIRED COMPONENTS Widgets Svg Concurrent)
+  find_package(Qt6 6.5 REQUIRED COMPONENTS Widgets Svg)
   graphstep_import_library(external::graphviz graphviz/gvc.h gvc cgraph gvplugin_dot_layout)
 endif()
 

@@ -31,7 +31,6 @@ std::string figure(double value) {
     return fmt::format("{:.2g}", value);
 }
 
-/// Rounded up, so that the printed tolerance does pass.
 std::string figure_above(double value) {
     if (value <= 0 || !std::isfinite(value)) {
         return figure(value);
@@ -169,24 +168,28 @@ ToleranceResult apply_tolerance(const OutputError& output, Tolerance tolerance) 
         const double magnitude = output.magnitudes[index];
         result.failing += distance > tolerance.atol + tolerance.rtol * magnitude ? 1 : 0;
         result.smallest_both = std::max(result.smallest_both, distance / (1 + magnitude));
-        result.smallest_atol = std::max(result.smallest_atol, distance - tolerance.rtol * magnitude);
-        if (distance > tolerance.atol) {
-            result.smallest_rtol = std::max(result.smallest_rtol, (distance - tolerance.atol) / magnitude);
-        }
     }
     return result;
 }
 
+std::string outcome_text(const OutputError& output, const ToleranceResult& result) {
+    return result.failing == 0 ? "all elements pass"
+                               : fmt::format("{}{} of {} fail", result.counted_all ? "" : "at least ", result.failing, count_text(output.elements, "element"));
+}
+
+std::string worst_element_text(const OutputError& output) {
+    return fmt::format("[{}]: {:.8g} against {:.8g}, off by {}", fmt::join(output.worst_index, ", "), output.worst_left, output.worst_right,
+                       figure(output.deviation.largest));
+}
+
+std::string smallest_tolerance_text(const ToleranceResult& result) {
+    return std::isfinite(result.smallest_both) ? "rtol=atol=" + figure_above(result.smallest_both) : "none";
+}
+
 std::string tolerance_text(const OutputError& output, Tolerance tolerance) {
     const ToleranceResult result = apply_tolerance(output, tolerance);
-    const std::string limits = fmt::format("rtol={:g}, atol={:g}", tolerance.rtol, tolerance.atol);
-    const std::string outcome = result.failing == 0 ? "passes " + limits
-                                                    : fmt::format("{}{} of {} fail {}", result.counted_all ? "" : "at least ", result.failing,
-                                                                  count_text(output.elements, "element"), limits);
-    return fmt::format("{}. The worst is [{}]: {:.8g} against {:.8g}, off by {}. {}", outcome, fmt::join(output.worst_index, ", "),
-                       output.worst_left, output.worst_right, figure(output.deviation.largest),
-                       std::isfinite(result.smallest_both) ? fmt::format("The smallest that passes is rtol=atol={}.", figure_above(result.smallest_both))
-                                                           : "No tolerance passes.");
+    return fmt::format("{} at rtol={:g}, atol={:g}. The worst is {}. The smallest tolerance that passes: {}.", outcome_text(output, result),
+                       tolerance.rtol, tolerance.atol, worst_element_text(output), smallest_tolerance_text(result));
 }
 
 }  // namespace graphstep

@@ -33,14 +33,17 @@ struct ToleranceResult {
     std::int64_t failing = 0;
     /// False if more may fail than were counted. Whether any fail is always exact.
     bool counted_all = true;
-    /// The least that passes when rtol and atol are equal; when only rtol is raised; when only atol is.
+    /// The least that passes when rtol and atol are equal.
     double smallest_both = 0;
-    double smallest_rtol = 0;
-    double smallest_atol = 0;
 };
 
 ToleranceResult apply_tolerance(const OutputError& output, Tolerance tolerance);
-/// "296 of 320 elements fail rtol=1e-05, atol=1e-05; ..."
+/// "296 of 320 elements fail"
+std::string outcome_text(const OutputError& output, const ToleranceResult& result);
+std::string worst_element_text(const OutputError& output);
+/// Rounded up, so that it does pass.
+std::string smallest_tolerance_text(const ToleranceResult& result);
+/// All three in a paragraph.
 std::string tolerance_text(const OutputError& output, Tolerance tolerance);
 
 }  // namespace graphstep

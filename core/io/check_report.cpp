@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/io/source_excerpts.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -57,9 +56,7 @@ std::string finding_text(const Capture& capture, const Finding& finding) {
     }
     text += fmt::format("    {}\n", finding.message);
     for (const Consequence& consequence : finding.consequences) {
-        text += fmt::format("    - {}{}\n",
-                            consequence.file.empty() ? "" : Frame{consequence.file, consequence.line}.short_location() + ": ",
-                            consequence.message);
+        text += fmt::format("    - {}\n", consequence_text(consequence));
     }
     return finding.fix.empty() ? text : text + fmt::format("    Fix: {}\n", finding.fix);
 }

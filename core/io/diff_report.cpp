@@ -6,7 +6,6 @@
 #include <map>
 
 #include "core/base/text.h"
-#include "core/io/source_excerpts.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {

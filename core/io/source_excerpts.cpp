@@ -42,13 +42,4 @@ void add_source_excerpts(Capture& capture) {
     }
 }
 
-std::string source_line(const Capture& capture, const std::string& file, int line) {
-    const auto excerpt = capture.sources.find(file);
-    if (excerpt == capture.sources.end()) {
-        return "";
-    }
-    const auto found = excerpt->second.find(line);
-    return found == excerpt->second.end() ? "" : found->second;
-}
-
 }  // namespace graphstep

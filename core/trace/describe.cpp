@@ -107,6 +107,19 @@ std::string run_name(const Capture& capture, int run) {
     return "capture";
 }
 
+std::string source_line(const Capture& capture, const std::string& file, int line) {
+    const auto excerpt = capture.sources.find(file);
+    if (excerpt == capture.sources.end()) {
+        return "";
+    }
+    const auto found = excerpt->second.find(line);
+    return found == excerpt->second.end() ? "" : found->second;
+}
+
+std::string consequence_text(const Consequence& consequence) {
+    return (consequence.file.empty() ? "" : Frame{consequence.file, consequence.line}.short_location() + ": ") + consequence.message;
+}
+
 std::string part_text(const ReplayablePart& part) {
     return fmt::format("{} ({}): {} of the time, {}", part.module, part.type,
                        part.share < 0.005 ? "under 1%" : fmt::format("{:.0f}%", 100 * part.share), count_text(part.ops, "op"));

@@ -22,6 +22,10 @@ std::string module_path(const Symbols& symbols, const Run& run, CallId call);
 StackId source_stack(const Run& run, const Op& op);
 /// "warm-up 1", "capture", "retrace 2"
 std::string run_name(const Capture& capture, int run);
+/// One line from the capture's excerpts, or an empty string.
+std::string source_line(const Capture& capture, const std::string& file, int line);
+/// "model.py:12: also here"
+std::string consequence_text(const Consequence& consequence);
 /// "backbone (ResNet): 62% of the time, 229 ops"
 std::string part_text(const ReplayablePart& part);
 /// "Replayable", "Not replayable", "Failed"

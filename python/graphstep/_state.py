@@ -14,7 +14,8 @@ from graphstep._slots import Slot
 class NamedTensor(NamedTuple):
     name: str
     tensor: torch.Tensor
-    on_host: bool = False
+    # None if that cannot be known: `Module.cuda()` moves parameters and buffers, but no other attribute.
+    on_host: bool | None = False
 
 
 def tensor_slots(slots: list[Slot]) -> list[Slot]:
@@ -32,6 +33,7 @@ def _host_step_counts(slots: list[Slot]) -> Iterator[int]:
 def named_state(slots: list[Slot]) -> list[NamedTensor]:
     """Each tensor once, under its nearest name, and the gradient of each as "name.grad"."""
     on_host = set(_host_step_counts(slots))
+    buffers = {id(buffer) for slot in slots if isinstance(slot.value, torch.nn.Module) for buffer in slot.value.buffers(False)}
     state: dict[int, NamedTensor] = {}
     names: set[str] = set()
     for slot in tensor_slots(slots):
@@ -41,7 +43,8 @@ def named_state(slots: list[Slot]) -> list[NamedTensor]:
         while name in names:
             name += "'"
         names.add(name)
-        state[id(tensor)] = NamedTensor(name, tensor, id(tensor) in on_host)
+        is_loose = id(tensor) not in buffers and not isinstance(tensor, torch.nn.Parameter)
+        state[id(tensor)] = NamedTensor(name, tensor, (id(tensor) in on_host or None) if is_loose else False)
         if tensor.is_leaf and tensor.grad is not None:
             state[id(tensor.grad)] = NamedTensor(f"{name}.grad", tensor.grad)
     return list(state.values())

@@ -30,6 +30,8 @@ public:
     explicit HazardReporter(Inquiry& inquiry) : inquiry_(inquiry) {}
 
     void report(std::vector<HazardSite>& sites) {
+        // A group is named after its first site, which should be one that was seen to matter.
+        std::ranges::stable_partition(sites, &HazardSite::shapes_differed);
         for (HazardSite& site : sites) {
             // A read on a line that also has a dynamic shape is how that shape reaches Python.
             const bool shadowed = site.kind == Kind::read && !site.decides && std::ranges::any_of(sites, [&](const HazardSite& other) {
@@ -85,7 +87,7 @@ private:
     const Run& run_of(const HazardSite& site) const { return inquiry_.run(site.first.spot.run); }
 
     static std::string call_name(const HazardSite& site) {
-        return site.call == "_local_scalar_dense" ? "item(), or a tensor used as a number or a condition" : site.call;
+        return site.call == "_local_scalar_dense" ? "a tensor read as a number" : site.call;
     }
 
     /// "bool[], the result of gt" or "lengths (int64[2])"
@@ -99,7 +101,7 @@ private:
             return fmt::format("{} ({})", name, shape);
         }
         const OpId writer = last_writer(run, site.first.tensor, site.first.position);
-        return writer == no_id ? "a " + shape + " tensor" : fmt::format("the result of {} ({})", op_name(inquiry_.symbols, run.ops[writer]), shape);
+        return writer == no_id ? "a tensor (" + shape + ")" : fmt::format("the result of {} ({})", op_name(inquiry_.symbols, run.ops[writer]), shape);
     }
 
     /// One text for each run that the site was compared in, in the order of the runs.
@@ -171,7 +173,7 @@ private:
 
     Wording word_upload(const HazardSite& site) const {
         const Run& run = run_of(site);
-        const std::string what = site.first.tensor == no_id ? "A tensor" : "A " + tensor_text(run.tensors[site.first.tensor]) + " tensor";
+        const std::string what = site.first.tensor == no_id ? "A tensor" : "A tensor (" + tensor_text(run.tensors[site.first.tensor]) + ")";
         const bool is_number = site.first.is_op && run.tensors[site.first.tensor].sizes.empty() &&
                                run.storage_of(site.first.tensor).origin == StorageOrigin::constant;
         if (is_number) {

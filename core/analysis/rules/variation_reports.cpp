@@ -148,7 +148,7 @@ void VariationReports::warm_up_differs(const RunDiff& diff, const Hunk& hunk, co
     note = &inquiry_.report(where, "lazy-setup", Severity::note, Evidence::observed,
                             fmt::format("The ops here differ in {}, and have settled by the capture. That is usually set-up on first use.",
                                         run_name(inquiry_.capture, diff.right.index)),
-                            fmt::format("Call the model at least {} before capturing it.", count_text(diff.right.index + 1, "time")));
+                            "Nothing, as long as the model is warmed up before it is captured.");
 }
 
 }  // namespace graphstep

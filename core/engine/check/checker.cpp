@@ -55,7 +55,7 @@ public:
         if (raised) {
             failure_ = {Failure::Kind::exception, raised->type, raised->message, raised->stack};
         } else {
-            place_host_state();
+            place_state();
         }
         for (int run = 0; run < run_count() && !failure_; ++run) {
             make_run(run);
@@ -73,10 +73,10 @@ private:
         hooks_.on_progress(stage, (static_cast<double>(capture_.runs.size()) + 0.5) / (run_count() + 1));
     }
 
-    void place_host_state() {
+    void place_state() {
         for (const NamedTensor& held : program_.state()) {
-            if (held.on_host) {
-                context_.storages.entry_for(held.tensor).placement = Placement::host;
+            if (context_.storages.find(held.tensor) == nullptr || held.placement == Placement::device) {
+                context_.storages.entry_for(held.tensor).placement = held.placement;
             }
         }
     }

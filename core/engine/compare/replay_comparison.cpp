@@ -90,7 +90,7 @@ private:
             const at::Tensor value = right_.value(theirs[index]);
             if (const Deviation found = deviation(reference, value); found.differing_elements > 0) {
                 tracker_.mark(tensor.storage);
-                values_.operands.push_back({storage.name.empty() ? "A " + tensor_text(tensor) + " constant" : storage.name, op, found,
+                values_.operands.push_back({storage.name.empty() ? "A constant (" + tensor_text(tensor) + ")" : storage.name, op, found,
                                             changed_beyond_last_bits(reference, value)});
             }
         }

@@ -24,7 +24,9 @@ FileOwners file_owners() {
 std::vector<NamedTensor> named_tensors(const py::object& entries) {
     std::vector<NamedTensor> tensors;
     for (const py::handle entry : entries) {
-        tensors.push_back({from_python(entry.attr("name")), tensor_in(entry.attr("tensor").ptr()), entry.attr("on_host").cast<bool>()});
+        const py::object on_host = entry.attr("on_host");
+        tensors.push_back({from_python(entry.attr("name")), tensor_in(entry.attr("tensor").ptr()),
+                           on_host.is_none() ? Placement::undecided : on_host.cast<bool>() ? Placement::host : Placement::device});
     }
     return tensors;
 }

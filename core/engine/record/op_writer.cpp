@@ -123,7 +123,13 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool writt
 
 void OpWriter::settle_placement() {
     for (const Operand& operand : operands_) {
-        placement_ = std::min(placement_, operand.placement);
+        // A 0-dim host tensor goes with tensors anywhere, so it says nothing about the others.
+        const bool neutral = operand.placement == Placement::host && operand.tensor->dim() == 0 &&
+                             std::ranges::any_of(operands_, [&](const Operand& other) {
+                                 return other.placement == Placement::undecided &&
+                                        (other.tensor->dim() > 0 || recording_.run.storages[other.storage].origin == StorageOrigin::state);
+                             });
+        placement_ = std::min(placement_, neutral ? Placement::undecided : operand.placement);
     }
     for (const Operand& operand : operands_) {
         if (operand.placement == Placement::undecided && placement_ != Placement::undecided) {

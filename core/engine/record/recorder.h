@@ -11,8 +11,8 @@ namespace graphstep {
 struct NamedTensor {
     std::string name;
     at::Tensor tensor;
-    /// Known to stay on the host, as an optimizer's step count does.
-    bool on_host = false;
+    /// For state: where it would be before the first run.
+    Placement placement = Placement::device;
 };
 
 struct CallSite {

@@ -13,7 +13,8 @@ namespace graphstep {
 enum class Placement {
     device,
     host,
-    /// Made by a factory that C++ called. It is wherever the tensors are that it is first used with.
+    /// Made by a factory that C++ called, or held by the model as neither parameter nor buffer. It counts as
+    /// on the device, unless it is first used with host tensors.
     undecided,
 };
 

@@ -1,0 +1,168 @@
+#include "views/capture/capture_dialog.h"
+
+#include <QCheckBox>
+#include <QDialogButtonBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QSpinBox>
+
+#include "core/base/error.h"
+#include "core/base/installation.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+namespace {
+
+constexpr int progress_steps = 1000;
+
+QLineEdit* line_edit(const char* name, const std::string& text, const QString& placeholder) {
+    auto* edit = new QLineEdit(qt_path(text));
+    edit->setObjectName(name);
+    edit->setPlaceholderText(placeholder);
+    return edit;
+}
+
+QSpinBox* spin_box(int value, int highest, const QString& suffix) {
+    auto* box = new QSpinBox;
+    box->setRange(0, highest);
+    box->setValue(value);
+    box->setSuffix(suffix);
+    return box;
+}
+
+std::string text_of(const QLineEdit* edit) {
+    return native_path(edit->text().trimmed());
+}
+
+}  // namespace
+
+CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& python, QWidget* parent) : QDialog(parent), options_(options) {
+    setWindowTitle("Capture a Model");
+    setAttribute(Qt::WA_DeleteOnClose);
+    setMinimumWidth(620);
+    form_ = build_form();
+    python_->setText(qt_path(python));
+    status_ = paragraph();
+    status_->setObjectName("capture_status");
+    progress_ = new QProgressBar;
+    progress_->setTextVisible(false);
+    progress_->setFixedHeight(8);
+    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+    start_button_ = buttons->addButton("Capture", QDialogButtonBox::AcceptRole);
+    start_button_->setDefault(true);
+    connect(buttons, &QDialogButtonBox::accepted, this, &CaptureDialog::start);
+    connect(buttons, &QDialogButtonBox::rejected, this, &CaptureDialog::reject);
+
+    QVBoxLayout* layout = column(this, 16, 10);
+    for (QWidget* part : std::initializer_list<QWidget*>{form_, status_, progress_, buttons}) {
+        layout->addWidget(part);
+    }
+    show_form({});
+}
+
+QWidget* CaptureDialog::build_form() {
+    target_ = line_edit("target", options_.target, "model.py:make, or package.module:make");
+    inputs_ = line_edit("inputs", options_.inputs, "model.py:inputs; otherwise drawn from the example");
+    folder_ = line_edit("folder", options_.folder.empty() ? std::filesystem::current_path().string() : options_.folder, {});
+    python_ = line_edit("python", {}, qt_path(default_python()));
+    train_ = new QCheckBox("Add a backward pass from the outputs");
+    train_->setChecked(options_.train);
+    warm_ups_ = spin_box(options_.warm_ups, 1000, " before");
+    retraces_ = spin_box(options_.retraces, 1000, " after");
+    timeout_ = spin_box(static_cast<int>(std::ceil(std::clamp(options_.timeout_s, 0.0, 1e6))), 1'000'000, " s each at most");
+    timeout_->setSpecialValueText("no time limit");
+
+    auto* browse_button = new QPushButton("Browse…");
+    browse_button->setAutoDefault(false);
+    connect(browse_button, &QPushButton::clicked, this, &CaptureDialog::browse);
+    QHBoxLayout* target_row = row(nullptr, 0, 6);
+    target_row->addWidget(target_);
+    target_row->addWidget(browse_button);
+    QHBoxLayout* calls_row = row(nullptr, 0, 6);
+    for (QWidget* box : {warm_ups_, retraces_, timeout_}) {
+        calls_row->addWidget(box);
+    }
+
+    auto* widget = new QWidget;
+    auto* form = new QFormLayout(widget);
+    form->setContentsMargins({});
+    form->addRow("Function", target_row);
+    form->addRow("", plain_label("It returns (model, args) or (model, args, kwargs).", "muted"));
+    form->addRow("Inputs", inputs_);
+    form->addRow("Calls", calls_row);
+    form->addRow("Training", train_);
+    form->addRow("Folder", folder_);
+    form->addRow("Python", python_);
+    return widget;
+}
+
+void CaptureDialog::browse() {
+    auto* chooser = new QFileDialog(this, "Choose the Model's File", folder_->text(), "Python (*.py)");
+    chooser->setAttribute(Qt::WA_DeleteOnClose);
+    chooser->setFileMode(QFileDialog::ExistingFile);
+    connect(chooser, &QFileDialog::fileSelected, this, [this](const QString& file) {
+        target_->setText(file + ":make");
+        target_->setFocus();
+        target_->setSelection(static_cast<int>(file.size()) + 1, 4);
+    });
+    chooser->open();
+}
+
+std::string CaptureDialog::python() const {
+    return text_of(python_).empty() ? default_python() : text_of(python_);
+}
+
+void CaptureDialog::start() {
+    if (text_of(target_).empty()) {
+        show_form("Name the function that builds the model.");
+        return;
+    }
+    options_ = {.target = text_of(target_), .inputs = text_of(inputs_), .folder = text_of(folder_), .device = options_.device,
+                .train = train_->isChecked(), .warm_ups = warm_ups_->value(), .retraces = retraces_->value(),
+                .timeout_s = static_cast<double>(timeout_->value())};
+    try {
+        job_ = std::make_unique<CaptureJob>(options_, python());
+    } catch (const InputError& error) {
+        show_form(qt(error.what()));
+        return;
+    }
+    connect(job_.get(), &CaptureJob::progressed, this, &CaptureDialog::show_progress);
+    connect(job_.get(), &CaptureJob::printed, this, &CaptureDialog::printed);
+    connect(job_.get(), &CaptureJob::refused, this, &CaptureDialog::show_form);
+    connect(job_.get(), &CaptureJob::finished, this, [this](const DocumentPtr& document) {
+        Q_EMIT captured(document);
+        accept();
+    });
+    show_progress("Starting PyTorch", -1);
+}
+
+void CaptureDialog::reject() {
+    job_.reset();
+    QDialog::reject();
+}
+
+void CaptureDialog::show_progress(const QString& stage, double fraction) {
+    form_->setEnabled(false);
+    start_button_->setEnabled(false);
+    restyle(status_, "role", "");
+    status_->setText(stage + "…");
+    status_->show();
+    progress_->setRange(0, fraction < 0 ? 0 : progress_steps);
+    progress_->setValue(static_cast<int>(fraction * progress_steps));
+    progress_->show();
+}
+
+void CaptureDialog::show_form(const QString& error) {
+    form_->setEnabled(true);
+    start_button_->setEnabled(true);
+    restyle(status_, "role", "error");
+    status_->setText(error);
+    status_->setVisible(!error.isEmpty());
+    progress_->hide();
+    target_->setFocus();
+}
+
+}  // namespace graphstep

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <QDialog>
+
+#include "views/capture/capture_job.h"
+
+class QCheckBox;
+class QLabel;
+class QLineEdit;
+class QProgressBar;
+class QSpinBox;
+
+namespace graphstep {
+
+/// Asks what to capture, and shows the capture's progress.
+class CaptureDialog : public QDialog {
+    Q_OBJECT
+
+public:
+    CaptureDialog(const CheckOptions& options, const std::string& python, QWidget* parent);
+
+    void start();
+    void reject() override;
+    std::string python() const;
+    std::unique_ptr<EngineLink> take_engine() { return job_->take_engine(); }
+
+Q_SIGNALS:
+    void printed(const QString& text);
+    void captured(const graphstep::DocumentPtr& document);
+
+private:
+    QWidget* build_form();
+    void browse();
+    void show_progress(const QString& stage, double fraction);
+    void show_form(const QString& error);
+
+    CheckOptions options_;
+    QWidget* form_ = nullptr;
+    QLineEdit* target_ = nullptr;
+    QLineEdit* inputs_ = nullptr;
+    QLineEdit* folder_ = nullptr;
+    QLineEdit* python_ = nullptr;
+    QCheckBox* train_ = nullptr;
+    QSpinBox* warm_ups_ = nullptr;
+    QSpinBox* retraces_ = nullptr;
+    QSpinBox* timeout_ = nullptr;
+    QLabel* status_ = nullptr;
+    QProgressBar* progress_ = nullptr;
+    QPushButton* start_button_ = nullptr;
+    std::unique_ptr<CaptureJob> job_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,41 @@
+#include "views/capture/capture_job.h"
+
+#include "core/protocol/check_job.h"
+#include "views/session/background.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+
+CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python) : link_(std::make_unique<EngineLink>(python)) {
+    connect(link_.get(), &EngineLink::printed, this, &CaptureJob::printed);
+    const auto report = on_ui_thread<Progress>(this, [this](const Progress& progress) { Q_EMIT progressed(qt(progress.stage), progress.fraction); });
+    in_background(
+        this,
+        [client = link_->client(), options, report, cancelled = cancelled_]() -> DocumentPtr {
+            auto scratch = std::make_shared<TemporaryFolder>();
+            const std::filesystem::path file = scratch->path() / "capture.gstep";
+            return run_check(*client, options, file, report, [&] { return cancelled->load(); }) ? Document::load(file, scratch) : nullptr;
+        },
+        [this](const DocumentPtr& document) {
+            if (!document) {
+                return;
+            }
+            // After saving a crashed or hung model, the engine is on its way out.
+            const std::vector<Finding>& findings = document->capture.findings;
+            if (!findings.empty() && (findings.front().rule == "crash" || findings.front().rule == "timeout")) {
+                link_.reset();
+            }
+            Q_EMIT finished(document);
+        },
+        [this](const QString& error) { Q_EMIT refused(error); });
+}
+
+CaptureJob::~CaptureJob() {
+    *cancelled_ = true;
+}
+
+std::unique_ptr<EngineLink> CaptureJob::take_engine() {
+    return std::move(link_);
+}
+
+}  // namespace graphstep

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <QPainterPath>
+#include <QRectF>
+#include <vector>
+
+namespace graphstep {
+
+struct DotEdge {
+    int from = 0;
+    int to = 0;
+    /// It only keeps `to` below `from`, and is not drawn.
+    bool invisible = false;
+};
+
+struct DotLayout {
+    QSizeF size;
+    std::vector<QRectF> boxes;
+    /// By edge. Each ends a little above its box, leaving room for an arrowhead.
+    std::vector<QPainterPath> paths;
+};
+
+/// Has Graphviz place boxes from top to bottom. It is given sizes only, never text. Any thread may call this.
+DotLayout lay_out_with_dot(const std::vector<QSizeF>& sizes, const std::vector<DotEdge>& edges);
+
+}  // namespace graphstep

@@ -1,0 +1,50 @@
+#include "views/notice/verdict_banner.h"
+
+#include "core/base/text.h"
+#include "core/trace/describe.h"
+#include "views/theme/theme.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+
+VerdictBanner::VerdictBanner(Session& session)
+    : session_(session), icon_(new QLabel), title_(plain_label({}, "heading")), reason_(paragraph()), facts_(plain_label({}, "muted")) {
+    title_->setObjectName("verdict");
+    reason_->setObjectName("verdict_reason");
+    QHBoxLayout* layout = row(this, 8, 10);
+    layout->addWidget(icon_);
+    layout->addWidget(title_);
+    layout->addWidget(reason_, 1);
+    layout->addWidget(facts_);
+    connect(&session, &Session::document_changed, this, &VerdictBanner::refresh);
+    refresh();
+}
+
+void VerdictBanner::refresh() {
+    setVisible(session_.document() != nullptr);
+    if (!session_.document()) {
+        return;
+    }
+    const Capture& capture = session_.document()->capture;
+    const bool good = capture.verdict == Verdict::replayable;
+    restyle(this, "tone", good ? "good" : "bad");
+    icon_->setPixmap((good ? icon("good", colors::good) : icon("error", colors::error)).pixmap(20));
+    title_->setText(qt(verdict_title(capture.verdict)));
+    std::string reason = verdict_reason(capture);
+    if (const auto warnings = std::ranges::count(capture.findings, Severity::warning, &Finding::severity); warnings > 0) {
+        reason += fmt::format(" There {} {}.", warnings == 1 ? "is" : "are", count_text(warnings, "warning"));
+    }
+    if (const std::optional<FindingChanges>& changes = session_.changes()) {
+        int remaining = 0;
+        int added = 0;
+        for (std::size_t index = 0; index < capture.findings.size(); ++index) {
+            (changes->remains[index] ? remaining : added) += capture.findings[index].severity != Severity::note ? 1 : 0;
+        }
+        reason += fmt::format(" Since the last capture: {} fixed, {} remaining, {} new.", changes->fixed.size(), remaining, added);
+    }
+    reason_->setText(qt(reason));
+    facts_->setText(qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
+                                   capture.options.device == "cpu" ? "CPU" : "GPU", capture.environment.torch)));
+}
+
+}  // namespace graphstep

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <QFrame>
+
+#include "views/session/session.h"
+
+class QLabel;
+
+namespace graphstep {
+
+class VerdictBanner : public QFrame {
+public:
+    explicit VerdictBanner(Session& session);
+
+private:
+    void refresh();
+
+    Session& session_;
+    QLabel* icon_;
+    QLabel* title_;
+    QLabel* reason_;
+    QLabel* facts_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,104 @@
+#include "views/op_tree/op_tree_model.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <array>
+
+#include "core/base/text.h"
+#include "core/trace/describe.h"
+#include "views/theme/theme.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+
+OpTreeModel::OpTreeModel(QObject* parent)
+    : QAbstractItemModel(parent), error_icon_(severity_icon(Severity::error)), warning_icon_(severity_icon(Severity::warning)) {}
+
+void OpTreeModel::set_document(DocumentPtr document) {
+    beginResetModel();
+    document_ = std::move(document);
+    endResetModel();
+}
+
+QModelIndex OpTreeModel::index_of(NodeId node) const {
+    return node <= Outline::root ? QModelIndex() : createIndex(document_->outline[node].row, 0, node);
+}
+
+QModelIndex OpTreeModel::index(int row, int column, const QModelIndex& parent) const {
+    return hasIndex(row, column, parent) ? createIndex(row, column, document_->outline[node_at(parent)].children[row]) : QModelIndex();
+}
+
+QModelIndex OpTreeModel::parent(const QModelIndex& child) const {
+    return child.isValid() ? index_of(document_->outline[node_at(child)].parent) : QModelIndex();
+}
+
+int OpTreeModel::rowCount(const QModelIndex& parent) const {
+    return document_ && parent.column() <= 0 ? static_cast<int>(document_->outline[node_at(parent)].children.size()) : 0;
+}
+
+QString OpTreeModel::text(const OutlineNode& node, int column) const {
+    switch (column) {
+        case name_column:
+            return qt(node.title);
+        case output_column: {
+            const TensorId tensor = headline_tensor(document_->run(), node);
+            return tensor == no_id ? QString() : qt(shape_text(document_->run().tensors[tensor].sizes));
+        }
+        case time_column:
+            return qt(duration_text(static_cast<double>(node.duration_ns)));
+        default:
+            return node.kind == OutlineNode::Kind::op ? QString::number(node.first_op) : QString();
+    }
+}
+
+QVariant OpTreeModel::data(const QModelIndex& index, int role) const {
+    if (!index.isValid()) {
+        return {};
+    }
+    const OutlineNode& node = document_->outline[node_at(index)];
+    const bool is_name = index.column() == name_column;
+    switch (role) {
+        case Qt::DisplayRole:
+            return text(node, index.column());
+        case Qt::ToolTipRole:
+            return node_tooltip(*document_, node_at(index));
+        case Qt::TextAlignmentRole:
+            return QVariant::fromValue((index.column() >= time_column ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
+        case Qt::ForegroundRole:
+            return node.tasks == 0 ? colors::faint : !is_name ? colors::muted : node.kind == OutlineNode::Kind::op ? colors::accent : colors::ink;
+        case Qt::DecorationRole:
+            if (const Finding* problem = is_name ? document_->problem_in(node_at(index)) : nullptr) {
+                return problem->severity == Severity::error ? error_icon_ : warning_icon_;
+            }
+            return {};
+        default:
+            return {};
+    }
+}
+
+QVariant OpTreeModel::headerData(int section, Qt::Orientation /*orientation*/, int role) const {
+    if (role == Qt::TextAlignmentRole) {
+        return QVariant::fromValue((section >= time_column ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
+    }
+    return role == Qt::DisplayRole ? std::array{"Module or op", "Output", "Time", "Op"}.at(section) : QVariant();
+}
+
+QString node_tooltip(const Document& document, NodeId id) {
+    const OutlineNode& node = document.outline[id];
+    const std::string time = duration_text(static_cast<double>(node.duration_ns));
+    std::string text;
+    if (node.kind == OutlineNode::Kind::op) {
+        const Op& op = document.run().ops[node.first_op];
+        text = fmt::format("{}\nOp {}, {}{}", call_text(document.symbols(), document.run(), op), node.first_op, time,
+                           op.kind == OpKind::work ? "" : "; launches no work");
+    } else {
+        const std::string path = node.kind == OutlineNode::Kind::module ? module_path(document.symbols(), document.run(), node.call) : "";
+        text = fmt::format("{} {}\nOps {} to {}, {}", path.empty() ? node.title : path, node.detail, node.first_op, node.end_op - 1, time);
+    }
+    if (const Finding* problem = document.problem_in(id)) {
+        text += fmt::format("\n\n{}: {}", problem->rule, problem->message);
+    }
+    return tooltip(qt(text));
+}
+
+}  // namespace graphstep

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "core/analysis/group_edges.h"
+#include "core/io/files.h"
+#include "core/trace/capture.h"
+#include "core/trace/timeline.h"
+
+namespace graphstep {
+
+/// A capture and what the panels derive from it. It never changes, so any thread may read it.
+struct Document {
+    /// Throws `InputError`. Slow for a large capture. `scratch` is the folder to keep if the file is temporary.
+    static std::shared_ptr<const Document> load(const std::filesystem::path& path, std::shared_ptr<TemporaryFolder> scratch = {});
+
+    std::filesystem::path file;
+    std::shared_ptr<TemporaryFolder> scratch;
+    Capture capture;
+    Outline outline;
+    std::vector<std::vector<GroupEdge>> edges;
+    Timeline timeline;
+
+    const Run& run() const { return capture.main(); }
+    const Symbols& symbols() const { return capture.symbols; }
+    OpId op_count() const { return static_cast<OpId>(run().ops.size()); }
+    /// The worst finding at any of the node's ops, or null. Notes do not count.
+    const Finding* problem_in(NodeId node) const;
+};
+
+using DocumentPtr = std::shared_ptr<const Document>;
+
+}  // namespace graphstep

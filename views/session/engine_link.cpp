@@ -1,0 +1,36 @@
+#include "views/session/engine_link.h"
+
+#include <QStringDecoder>
+
+#include "views/session/background.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+
+EngineLink::EngineLink(const std::string& python) {
+    const auto print = on_ui_thread<QString>(this, [this](const QString& text) { Q_EMIT printed(text); });
+    // A character may be split between two reads.
+    const auto decoder = std::make_shared<QStringDecoder>(QStringDecoder::Utf8);
+    client_ = std::make_shared<EngineClient>(EngineClient::Options{
+        python, [print, decoder](std::string_view bytes) { print(decoder->decode(QByteArrayView(bytes))); },
+        on_ui_thread<std::string>(this, [this](const std::string& how) { Q_EMIT ended(qt(how)); })});
+}
+
+EngineLink::~EngineLink() {
+    // A process with many gigabytes takes a while to go.
+    client_->kill();
+    background_pool().start([client = std::move(client_)] {});
+}
+
+void EngineLink::request(const std::string& kind, Json parameters, QObject* context, std::function<void(Reply)> on_reply) {
+    client_->request(kind, std::move(parameters),
+                     on_ui_thread<Reply>(this, [this, alive = QPointer(context), on_reply = std::move(on_reply)](Reply reply) {
+                         Q_EMIT progressed({}, 0);
+                         if (alive && reply.status != Reply::Status::superseded) {
+                             on_reply(std::move(reply));
+                         }
+                     }),
+                     on_ui_thread<Progress>(this, [this](const Progress& progress) { Q_EMIT progressed(qt(progress.stage), progress.fraction); }));
+}
+
+}  // namespace graphstep

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "views/session/document.h"
+#include "views/session/engine_link.h"
+#include "views/session/settings.h"
+
+namespace graphstep {
+
+/// Keeps an engine with the current document open in it, so that panels can ask for values.
+class ReplayEngine : public QObject {
+    Q_OBJECT
+
+public:
+    enum class State {
+        idle,         ///< no document
+        starting,
+        ready,
+        unavailable,  ///< the file or this machine cannot replay; everything else still works
+        died,
+    };
+
+    /// `link` is the engine that made the capture, if it is still there; it knows the model's custom ops.
+    void open(DocumentPtr document, std::unique_ptr<EngineLink> link);
+    void restart() { open(document_, nullptr); }
+    /// Answered with a refusal unless the state is `starting` or `ready`.
+    void request(const std::string& kind, Json parameters, QObject* context, std::function<void(Reply)> on_reply);
+
+    State state() const { return state_; }
+    /// Why it is unavailable, or how it died.
+    const QString& problem() const { return problem_; }
+
+    EngineSettings settings;
+
+Q_SIGNALS:
+    void state_changed();
+    void printed(const QString& text);
+    void progressed(const QString& stage, double fraction);
+
+private:
+    void set_state(State state, const QString& problem = {});
+
+    DocumentPtr document_;
+    std::unique_ptr<EngineLink> link_;
+    State state_ = State::idle;
+    QString problem_;
+};
+
+}  // namespace graphstep

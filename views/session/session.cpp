@@ -1,0 +1,167 @@
+#include "views/session/session.h"
+
+#include "core/trace/describe.h"
+#include "views/session/background.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+namespace {
+
+/// For a module, the stack of the line that called it: what its ops' stacks have in common, above its own frames.
+std::vector<Frame> stack_of(const Document& document, NodeId id) {
+    const OutlineNode& node = document.outline[id];
+    const Run& run = document.run();
+    std::vector<Frame> stack = document.symbols().frames_of(source_stack(run, run.ops[node.first_op]));
+    if (node.kind == OutlineNode::Kind::module) {
+        int depth = 0;
+        for (CallId call = node.call; call != no_id; call = run.calls[call].parent) {
+            ++depth;
+        }
+        const auto entry = std::ranges::find_if(stack, [&](const Frame& frame) { return frame.library && frame.function == "_call_impl" && --depth == 0; });
+        if (std::any_of(stack.begin(), entry, [](const Frame& frame) { return !frame.library; })) {
+            stack.erase(entry, stack.end());
+        }
+    }
+    return stack;
+}
+
+}  // namespace
+
+void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const DocumentPtr& earlier) {
+    document_ = std::move(document);
+    changes_ = document_ && earlier ? std::optional(compare_findings(earlier->capture, document_->capture)) : std::nullopt;
+    node_ = finding_ = difference_ = no_id;
+    comparison_.reset();
+    ++comparisons_started_;
+    stack_.clear();
+    stack_source_ = document_;
+    Q_EMIT document_changed();
+    engine_.open(document_, std::move(link));
+    Q_EMIT comparison_changed();
+    Q_EMIT stack_changed();
+    if (!document_) {
+        return;
+    }
+    compare_with_run({});
+    const std::vector<Finding>& findings = document_->capture.findings;
+    if (!findings.empty() && findings.front().severity != Severity::note) {
+        select_finding(0);
+    }
+    const std::vector<NodeId>& top = document_->outline[Outline::root].children;
+    if (node_ == no_id && !top.empty()) {
+        const auto first_task = std::ranges::find_if(top, [&](NodeId node) { return document_->outline[node].tasks > 0; });
+        node_ = first_task != top.end() ? *first_task : top.front();
+        Q_EMIT selection_changed();
+        if (finding_ == no_id) {
+            show_stack(stack_of(*document_, node_));
+        }
+    }
+}
+
+void Session::select_node(NodeId node) {
+    if (node == Outline::root || node == no_id) {
+        return;
+    }
+    if (std::exchange(node_, node) != node) {
+        Q_EMIT selection_changed();
+    }
+    show_stack(stack_of(*document_, node));
+}
+
+void Session::select_op(OpId op) {
+    if (document_ && op >= 0 && op < document_->op_count()) {
+        select_node(document_->outline.node_of_op[op]);
+    }
+}
+
+void Session::step(int ops) {
+    if (node_ != no_id) {
+        select_op(std::clamp(op() + ops, 0, document_->op_count() - 1));
+    }
+}
+
+void Session::show_stack(std::vector<Frame> stack, DocumentPtr source) {
+    stack_ = std::move(stack);
+    stack_source_ = source ? std::move(source) : document_;
+    Q_EMIT stack_changed();
+}
+
+OpId Session::shown_op_for(const Finding& finding) const {
+    const Capture& capture = document_->capture;
+    if (finding.op == no_id || finding.run == capture.main_run) {
+        return finding.op;
+    }
+    // The op ran in another call; the nearest thing here is an op from the same line.
+    const Frame* place = user_frame(finding.stack);
+    const RunRef shown{&capture, capture.main_run};
+    for (OpId op = 0; place != nullptr && op < document_->op_count(); ++op) {
+        if (const Frame* frame = shown.place(op); frame != nullptr && frame->line == place->line && frame->file == place->file) {
+            return op;
+        }
+    }
+    return std::min(finding.op - 1, document_->op_count() - 1);
+}
+
+void Session::select_finding(int index) {
+    const Finding& finding = document_->capture.findings[index];
+    finding_ = index;
+    select_op(shown_op_for(finding));
+    if (!finding.stack.empty()) {
+        show_stack(finding.stack);
+    }
+    Q_EMIT finding_selected();
+}
+
+void Session::step_finding(int direction) {
+    if (const int count = document_ ? static_cast<int>(document_->capture.findings.size()) : 0; count > 0) {
+        select_finding(finding_ == no_id && direction < 0 ? count - 1 : (finding_ + direction + count) % count);
+    }
+}
+
+void Session::compare(std::function<ComparisonPtr()> make) {
+    in_background(
+        this, std::move(make),
+        [this, number = ++comparisons_started_](ComparisonPtr made) {
+            if (number == comparisons_started_) {
+                comparison_ = std::move(made);
+                difference_ = no_id;
+                Q_EMIT comparison_changed();
+            }
+        },
+        [this](const QString& error) { Q_EMIT failed(error); });
+}
+
+void Session::compare_with_run(std::optional<int> run) {
+    compare([shown = document_, run] { return Comparison::make(shown, shown, run); });
+}
+
+void Session::compare_with_file(const QString& path) {
+    compare([shown = document_, file = native_path(path)] {
+        const DocumentPtr other = Document::load(file);
+        return Comparison::make(shown, other, other->capture.main_run);
+    });
+}
+
+void Session::select_difference(int hunk) {
+    difference_ = hunk;
+    const Hunk& chosen = comparison_->diff.hunks[hunk];
+    select_op(comparison_->anchor(chosen));
+    if (const auto [side, op] = comparison_->diff.first_op(chosen); chosen.left.size() == 0) {
+        show_stack(side.symbols().frames_of(source_stack(side.run(), side.op(op))), comparison_->other);
+    }
+    Q_EMIT difference_selected();
+}
+
+void Session::step_difference(int direction) {
+    const int count = comparison_ ? static_cast<int>(comparison_->diff.hunks.size()) : 0;
+    int hunk = difference_ == no_id && direction < 0 ? 0 : difference_;
+    for (int tried = 0; tried < count; ++tried) {
+        hunk = (hunk + direction + count) % count;
+        if (comparison_->diff.hunks[hunk].kind != Hunk::Kind::equal) {
+            select_difference(hunk);
+            return;
+        }
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "core/analysis/finding_changes.h"
+#include "views/session/comparison.h"
+#include "views/session/replay_engine.h"
+
+namespace graphstep {
+
+/// The one owner of the open capture and of what is selected in it. Panels listen to it, never to each other.
+class Session : public QObject {
+    Q_OBJECT
+
+public:
+    /// `earlier` is the capture that this one repeats, if any. A null document closes the session.
+    void open(DocumentPtr document, std::unique_ptr<EngineLink> link = {}, const DocumentPtr& earlier = {});
+    const DocumentPtr& document() const { return document_; }
+    ReplayEngine& engine() { return engine_; }
+    /// Set if the capture repeats an earlier one.
+    const std::optional<FindingChanges>& changes() const { return changes_; }
+
+    /// The op after which values are shown. For a group it is the last. `no_id` if the run has no ops.
+    OpId op() const { return node_ == no_id ? no_id : document_->outline[node_].end_op - 1; }
+    NodeId node() const { return node_; }
+    void select_node(NodeId node);
+    void select_op(OpId op);
+    /// Stops at either end of the run.
+    void step(int ops);
+
+    /// The stack to show: the selection's, or that of the finding or difference that led to it.
+    const std::vector<Frame>& stack() const { return stack_; }
+    /// The capture whose source lines `stack` refers to.
+    const Capture& stack_source() const { return stack_source_->capture; }
+    void show_stack(std::vector<Frame> stack, DocumentPtr source = {});
+
+    int finding() const { return finding_; }
+    void select_finding(int index);
+    /// Wraps around.
+    void step_finding(int direction);
+
+    const ComparisonPtr& comparison() const { return comparison_; }
+    void compare_with_run(std::optional<int> run);
+    void compare_with_file(const QString& path);
+    int difference() const { return difference_; }
+    void select_difference(int hunk);
+    void step_difference(int direction);
+
+Q_SIGNALS:
+    void document_changed();
+    void selection_changed();
+    void stack_changed();
+    void finding_selected();
+    void comparison_changed();
+    void difference_selected();
+    void failed(const QString& message);
+
+private:
+    void compare(std::function<ComparisonPtr()> make);
+    OpId shown_op_for(const Finding& finding) const;
+
+    DocumentPtr document_;
+    ReplayEngine engine_;
+    std::optional<FindingChanges> changes_;
+    NodeId node_ = no_id;
+    std::vector<Frame> stack_;
+    DocumentPtr stack_source_;
+    int finding_ = no_id;
+    ComparisonPtr comparison_;
+    int comparisons_started_ = 0;
+    int difference_ = no_id;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,37 @@
+#include "views/session/settings.h"
+
+#include <QFileInfo>
+#include <QSettings>
+
+namespace graphstep::settings {
+
+QStringList recent_files() {
+    return QSettings().value("recent_files").toStringList();
+}
+
+void add_recent_file(const QString& path) {
+    constexpr int kept = 8;
+    const QString absolute = QFileInfo(path).absoluteFilePath();
+    QStringList files = recent_files();
+    files.removeAll(absolute);
+    files.prepend(absolute);
+    QSettings().setValue("recent_files", files.mid(0, kept));
+}
+
+QString python() {
+    return QSettings().value("python").toString();
+}
+
+void set_python(const QString& path) {
+    QSettings().setValue("python", path);
+}
+
+QString editor() {
+    return QSettings().value("editor").toString();
+}
+
+void set_editor(const QString& command) {
+    QSettings().setValue("editor", command);
+}
+
+}  // namespace graphstep::settings

@@ -1,0 +1,129 @@
+#include "views/source/source_panel.h"
+
+#include <QComboBox>
+#include <QMouseEvent>
+#include <QPlainTextEdit>
+#include <QScrollBar>
+#include <QTextBlock>
+
+#include "core/base/text.h"
+#include "views/source/editor.h"
+#include "views/source/python_highlighter.h"
+#include "views/theme/theme.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+namespace {
+
+constexpr int folded_frames = -1;
+constexpr int number_width = 5;
+
+/// Dims the line number that begins each line.
+class ListingHighlighter : public PythonHighlighter {
+public:
+    using PythonHighlighter::PythonHighlighter;
+
+protected:
+    void highlightBlock(const QString& text) override {
+        PythonHighlighter::highlightBlock(text);
+        setFormat(0, number_width, colors::faint);
+    }
+};
+
+}  // namespace
+
+SourcePanel::SourcePanel(Session& session) : session_(session), frames_(new QComboBox), code_(new QPlainTextEdit) {
+    frames_->setObjectName("source_frames");
+    frames_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+    code_->setObjectName("source");
+    code_->setReadOnly(true);
+    code_->setFont(code_font());
+    code_->setLineWrapMode(QPlainTextEdit::NoWrap);
+    code_->setPlaceholderText("There is no source line for this.");
+    code_->viewport()->installEventFilter(this);
+    new ListingHighlighter(code_->document());
+    QHBoxLayout* top = row(nullptr, 4, 0);
+    top->addWidget(frames_);
+    QVBoxLayout* layout = column(this, 0, 0);
+    layout->addLayout(top);
+    layout->addWidget(code_);
+
+    connect(&session, &Session::stack_changed, this, [this] { list_frames(false); });
+    connect(frames_, &QComboBox::activated, this, [this] {
+        if (frames_->currentData() == folded_frames) {
+            list_frames(true);
+            frames_->showPopup();
+        }
+        show_frame();
+    });
+}
+
+void SourcePanel::list_frames(bool with_library) {
+    const std::vector<Frame>& stack = session_.stack();
+    const Frame* place = user_frame(stack);
+    frames_->clear();
+    int hidden = 0;
+    for (int index = static_cast<int>(stack.size()) - 1; index >= 0; --index) {
+        const Frame& frame = stack[index];
+        if (frame.library && !with_library && &frame != place) {
+            ++hidden;
+            continue;
+        }
+        frames_->addItem(qt(frame.short_location() + (frame.function.empty() ? "" : "  in " + frame.function)), index);
+        frames_->setItemData(frames_->count() - 1, tooltip(qt(frame.file)), Qt::ToolTipRole);
+        if (&frame == place) {
+            frames_->setCurrentIndex(frames_->count() - 1);
+        }
+    }
+    if (hidden > 0) {
+        frames_->addItem(qt("Show " + count_text(hidden, "library frame") + "…"), folded_frames);
+    }
+    show_frame();
+}
+
+const Frame* SourcePanel::chosen_frame() const {
+    return frames_->currentIndex() < 0 || frames_->currentData() == folded_frames ? nullptr : &session_.stack()[frames_->currentData().toInt()];
+}
+
+void SourcePanel::show_frame() {
+    const Frame* frame = chosen_frame();
+    QStringList lines;
+    if (frame != nullptr && session_.stack_source().sources.contains(frame->file)) {
+        const SourceExcerpt& excerpt = session_.stack_source().sources.at(frame->file);
+        for (first_line_ = frame->line; excerpt.contains(first_line_ - 1);) {
+            --first_line_;
+        }
+        for (int line = first_line_; excerpt.contains(line); ++line) {
+            lines.append(QString::number(line).rightJustified(number_width) + "  " + qt(excerpt.at(line)));
+        }
+    }
+    if (const QString text = lines.join('\n'); text != code_->toPlainText()) {
+        code_->setPlainText(text);
+    }
+    if (lines.isEmpty()) {
+        code_->setExtraSelections({});
+        return;
+    }
+    QTextEdit::ExtraSelection marked{QTextCursor(code_->document()->findBlockByNumber(frame->line - first_line_))};
+    marked.format.setBackground(colors::current);
+    marked.format.setProperty(QTextFormat::FullWidthSelection, true);
+    code_->setExtraSelections({marked});
+    code_->setTextCursor(marked.cursor);
+    code_->centerCursor();
+}
+
+bool SourcePanel::eventFilter(QObject* /*watched*/, QEvent* event) {
+    if (event->type() == QEvent::Resize) {
+        QMetaObject::invokeMethod(code_, &QPlainTextEdit::centerCursor, Qt::QueuedConnection);
+    }
+    if (event->type() != QEvent::MouseButtonDblClick || chosen_frame() == nullptr) {
+        return false;
+    }
+    const int line = first_line_ + code_->cursorForPosition(static_cast<QMouseEvent*>(event)->pos()).blockNumber();
+    if (const QString error = open_in_editor({chosen_frame()->file, line}); !error.isEmpty()) {
+        Q_EMIT session_.failed(error);
+    }
+    return true;
+}
+
+}  // namespace graphstep

@@ -1,0 +1,71 @@
+#include "views/theme/widgets.h"
+
+#include <QFile>
+#include <QStyle>
+
+#include "core/base/text.h"
+
+namespace graphstep {
+namespace {
+
+template <typename Layout>
+Layout* layout_for(QWidget* parent, int margin, int spacing) {
+    auto* layout = new Layout(parent);
+    layout->setContentsMargins(margin, margin, margin, margin);
+    layout->setSpacing(spacing);
+    return layout;
+}
+
+}  // namespace
+
+QString qt(std::string_view text) {
+    return QString::fromStdString(printable(text));
+}
+
+QString html(std::string_view text) {
+    return qt(text).toHtmlEscaped();
+}
+
+QString tooltip(const QString& text) {
+    return "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";
+}
+
+QString qt_path(const std::filesystem::path& path) {
+    return QFile::decodeName(path.c_str());
+}
+
+std::filesystem::path native_path(const QString& path) {
+    return QFile::encodeName(path).toStdString();
+}
+
+QLabel* plain_label(const QString& text, const char* role) {
+    auto* label = new QLabel;
+    label->setTextFormat(Qt::PlainText);
+    label->setText(text);
+    label->setProperty("role", role);
+    return label;
+}
+
+QLabel* paragraph(const char* role) {
+    QLabel* label = plain_label({}, role);
+    label->setWordWrap(true);
+    label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    label->setMinimumWidth(1);
+    return label;
+}
+
+void restyle(QWidget* widget, const char* property, const char* value) {
+    widget->setProperty(property, value);
+    widget->style()->unpolish(widget);
+    widget->style()->polish(widget);
+}
+
+QVBoxLayout* column(QWidget* parent, int margin, int spacing) {
+    return layout_for<QVBoxLayout>(parent, margin, spacing);
+}
+
+QHBoxLayout* row(QWidget* parent, int margin, int spacing) {
+    return layout_for<QHBoxLayout>(parent, margin, spacing);
+}
+
+}  // namespace graphstep

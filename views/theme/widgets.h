@@ -1,0 +1,30 @@
+#pragma once
+
+#include <QBoxLayout>
+#include <QLabel>
+#include <QString>
+#include <filesystem>
+#include <string_view>
+
+namespace graphstep {
+
+/// Text from a capture or a model, with control characters replaced.
+QString qt(std::string_view text);
+/// The same, escaped for rich text.
+QString html(std::string_view text);
+/// Qt guesses whether a tooltip is rich text, so this makes sure that it is, with `text` escaped.
+QString tooltip(const QString& text);
+QString qt_path(const std::filesystem::path& path);
+std::filesystem::path native_path(const QString& path);
+
+/// Shows its text as it is, never as markup. resources/window.qss lists the roles.
+QLabel* plain_label(const QString& text = {}, const char* role = "");
+/// The same, but wrapping, selectable, and never widening its panel.
+QLabel* paragraph(const char* role = "");
+/// Changes a property that the style sheet selects on.
+void restyle(QWidget* widget, const char* property, const char* value);
+
+QVBoxLayout* column(QWidget* parent, int margin, int spacing);
+QHBoxLayout* row(QWidget* parent, int margin, int spacing);
+
+}  // namespace graphstep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <QWidget>
+
+#include "core/analysis/tolerance.h"
+#include "views/session/session.h"
+
+class QLabel;
+class QLineEdit;
+class QTreeWidget;
+
+namespace graphstep {
+
+class ErrorPlot;
+
+/// Says whether values differ by rounding or for real: the replay against the model, or against another capture.
+class TolerancePanel : public QWidget {
+public:
+    explicit TolerancePanel(Session& session);
+
+private:
+    void refresh();
+    void show_values(const ValueComparison& values, const QString& subject);
+    void show_message(const QString& message);
+    void judge_outputs();
+
+    Session& session_;
+    std::vector<OutputError> outputs_;
+    QLabel* verdict_;
+    QLabel* reason_;
+    QLineEdit* rtol_;
+    QLineEdit* atol_;
+    ErrorPlot* plot_;
+    QTreeWidget* table_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,127 @@
+#include "views/window/workspace.h"
+
+#include <QDockWidget>
+#include <QPlainTextEdit>
+#include <QTabWidget>
+
+#include "views/diff/diff_panel.h"
+#include "views/graph/graph_view.h"
+#include "views/inspector/inspector_panel.h"
+#include "views/op_tree/op_tree_panel.h"
+#include "views/problems/problems_panel.h"
+#include "views/source/source_panel.h"
+#include "views/theme/theme.h"
+#include "views/timeline/timeline_view.h"
+#include "views/tolerance/tolerance_panel.h"
+
+namespace graphstep {
+namespace {
+
+constexpr int most_output_lines = 10'000;
+constexpr int diff_tab = 1;
+
+void bring_up(QDockWidget* dock) {
+    dock->show();
+    dock->raise();
+}
+
+}  // namespace
+
+Workspace::Workspace(Session& session)
+    : session_(session), centre_(new QTabWidget), graph_(new GraphView(session)), op_tree_(new OpTreePanel(session)), output_(new QPlainTextEdit),
+      ops_dock_(add_dock("Ops", op_tree_)), inspector_dock_(add_dock("Inspector", new InspectorPanel(session))),
+      timeline_dock_(add_dock("Timeline", new TimelineView(session))), problems_dock_(add_dock("Problems", new ProblemsPanel(session))),
+      output_dock_(add_dock("Output", output_)), source_dock_(add_dock("Source", new SourcePanel(session))) {
+    setWindowFlags(Qt::Widget);
+    setDockNestingEnabled(true);
+    setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::South);
+    centre_->setObjectName("centre");
+    centre_->addTab(graph_, "Graph");
+    centre_->addTab(new DiffPanel(session), "Diff");
+    centre_->addTab(new TolerancePanel(session), "Values");
+    setCentralWidget(centre_);
+    output_->setObjectName("output");
+    output_->setReadOnly(true);
+    output_->setFont(code_font());
+    output_->setMaximumBlockCount(most_output_lines);
+    output_->setPlaceholderText("What the model prints appears here.");
+    reset_layout();
+
+    connect(&session, &Session::document_changed, this, &Workspace::follow_document);
+    connect(&session.engine(), &ReplayEngine::printed, this, &Workspace::append_output);
+    connect(&session, &Session::comparison_changed, this, [this] {
+        if (session_.comparison() && !session_.comparison()->within_capture() && centre_->currentWidget() == graph_) {
+            centre_->setCurrentIndex(session_.comparison()->diff.equal() ? diff_tab + 1 : diff_tab);
+        }
+    });
+}
+
+QDockWidget* Workspace::add_dock(const QString& title, QWidget* panel) {
+    auto* dock = new QDockWidget(title, this);
+    dock->setObjectName(title.toLower() + "_dock");
+    dock->setFeatures(QDockWidget::DockWidgetMovable | QDockWidget::DockWidgetClosable);
+    dock->setWidget(panel);
+    docks_.append(dock);
+    return dock;
+}
+
+void Workspace::reset_layout() {
+    setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
+    addDockWidget(Qt::LeftDockWidgetArea, ops_dock_);
+    addDockWidget(Qt::RightDockWidgetArea, inspector_dock_);
+    addDockWidget(Qt::RightDockWidgetArea, source_dock_);
+    for (QDockWidget* dock : {timeline_dock_, problems_dock_, output_dock_}) {
+        addDockWidget(Qt::BottomDockWidgetArea, dock);
+    }
+    tabifyDockWidget(timeline_dock_, problems_dock_);
+    tabifyDockWidget(problems_dock_, output_dock_);
+    std::ranges::for_each(docks_, &QWidget::show);
+    const int below = std::min(height() * 36 / 100, 310);
+    resizeDocks({ops_dock_, inspector_dock_}, {width() * 24 / 100, width() * 31 / 100}, Qt::Horizontal);
+    resizeDocks({timeline_dock_}, {below}, Qt::Vertical);
+    resizeDocks({inspector_dock_, source_dock_}, {height() - below, below}, Qt::Vertical);
+    follow_document();
+}
+
+void Workspace::showEvent(QShowEvent* /*event*/) {
+    if (!std::exchange(laid_out_, true)) {
+        reset_layout();
+    }
+}
+
+void Workspace::follow_document() {
+    const auto problems = session_.document() ? std::ranges::count_if(session_.document()->capture.findings,
+                                                                      [](const Finding& finding) { return finding.severity != Severity::note; })
+                                              : 0;
+    problems_dock_->setWindowTitle(problems > 0 ? QString("Problems (%1)").arg(problems) : "Problems");
+    (problems > 0 || session_.changes() ? problems_dock_ : timeline_dock_)->raise();
+}
+
+void Workspace::append_output(const QString& text) {
+    output_->moveCursor(QTextCursor::End);
+    output_->insertPlainText(text);
+}
+
+void Workspace::clear_output() {
+    output_->clear();
+}
+
+void Workspace::start_search() {
+    bring_up(ops_dock_);
+    op_tree_->start_search();
+}
+
+void Workspace::fit_graph() {
+    centre_->setCurrentWidget(graph_);
+    graph_->fit();
+}
+
+void Workspace::show_problems() {
+    bring_up(problems_dock_);
+}
+
+void Workspace::show_diff() {
+    centre_->setCurrentIndex(diff_tab);
+}
+
+}  // namespace graphstep
