@@ -25,7 +25,8 @@ std::optional<Capture> check(const CheckCommand& command, const std::filesystem:
     ProgressLine progress;
     progress({"Starting PyTorch"});
     EngineClient engine({.python = command.python});
-    std::optional<Capture> capture = run_check(engine, command.options, output, std::ref(progress), interrupted);
+    std::optional<Capture> capture =
+        run_check(engine, command.options, output, std::ref(progress), interrupted);
     engine.finish();
     return capture;
 }

@@ -37,12 +37,15 @@ int find_run(const Capture& capture, const std::string& file, const std::string&
     throw InputError("{} has no run {}; it has {}", file, wanted, known);
 }
 
-void compare_values(const DiffCommand& command, const std::string& left, const std::string& right, DiffReport& report) {
+void compare_values(const DiffCommand& command, const std::string& left, const std::string& right,
+                    DiffReport& report) {
     ProgressLine progress;
     progress({"Starting PyTorch"});
     try {
         EngineClient engine({.python = command.python});
-        const Reply reply = engine.call("compare", {{"left", left}, {"right", right}, {"imports", command.imports}}, std::ref(progress), interrupted);
+        const Reply reply =
+            engine.call("compare", {{"left", left}, {"right", right}, {"imports", command.imports}},
+                        std::ref(progress), interrupted);
         engine.finish();
         if (reply.status != Reply::Status::done) {
             throw InputError("{}", reply.error);
@@ -51,7 +54,8 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
     } catch (const InputError& error) {
         // With no other difference to report, "no difference" would claim what was not checked.
         if (report.diff.equal() && !interrupted()) {
-            throw InputError("cannot compare the values: {}; --no-values compares the ops alone", error.what());
+            throw InputError("cannot compare the values: {}; --no-values compares the ops alone",
+                             error.what());
         }
         report.values_skipped = error.what();
     }
@@ -65,13 +69,17 @@ int run(const DiffCommand& command) {
     const auto [right_file, right_run] = split_run(command.right);
     const auto left = std::make_shared<const Capture>(CaptureReader(left_file).read());
     std::error_code ignored;
-    const auto right = std::filesystem::equivalent(left_file, right_file, ignored) ? left : std::make_shared<const Capture>(CaptureReader(right_file).read());
+    const auto right = std::filesystem::equivalent(left_file, right_file, ignored)
+                           ? left
+                           : std::make_shared<const Capture>(CaptureReader(right_file).read());
 
     DiffReport report{command.left, command.right,
-                      diff_runs({left.get(), find_run(*left, left_file, left_run)}, {right.get(), find_run(*right, right_file, right_run)})};
+                      diff_runs({left.get(), find_run(*left, left_file, left_run)},
+                                {right.get(), find_run(*right, right_file, right_run)})};
     report.tolerance = {command.rtol.value_or(Tolerance().rtol), command.atol.value_or(Tolerance().atol)};
     report.tolerance_binds = command.rtol || command.atol;
-    report.values_skipped = command.values ? why_values_cannot_be_compared(report.diff) : "--no-values was given";
+    report.values_skipped =
+        command.values ? why_values_cannot_be_compared(report.diff) : "--no-values was given";
     if (report.values_skipped.empty()) {
         compare_values(command, left_file, right_file, report);
     }

@@ -16,7 +16,8 @@ int run(const ExportCommand& command) {
         become_window({"--export=" + command.output, "--", command.file}, "drawing a picture");
     }
     if (extension != ".json") {
-        throw InputError("cannot tell the format of {}: a timeline is exported to .svg or .json", command.output);
+        throw InputError("cannot tell the format of {}: a timeline is exported to .svg or .json",
+                         command.output);
     }
     const Capture capture = CaptureReader(command.file).read();
     const Outline outline = build_outline(capture.symbols, capture.main());

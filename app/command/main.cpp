@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+
 #include <algorithm>
 #include <span>
 
@@ -32,21 +33,35 @@ void add_python_option(CLI::App& app, std::string& python) {
 
 CLI::App* add_check(CLI::App& app, CheckCommand& command) {
     CheckOptions& options = command.options;
-    CLI::App* check = app.add_subcommand("check", "Capture a model, replay it, and say whether the replay can be trusted");
-    check->add_option("TARGET", options.target, "file.py:function or package.module:function")->required()->type_name("");
+    CLI::App* check =
+        app.add_subcommand("check", "Capture a model, replay it, and say whether the replay can be trusted");
+    check->add_option("TARGET", options.target, "file.py:function or package.module:function")
+        ->required()
+        ->type_name("");
     check->add_option("-o,--output", command.output, "Save the capture")->type_name("FILE.gstep");
     check->add_flag("--json", command.json, "Print the result as one JSON document");
     check->add_flag("--train", options.train, "Add a backward pass from the outputs");
-    check->add_option("--inputs", options.inputs, "A function that takes a run's number and returns its arguments")
+    check
+        ->add_option("--inputs", options.inputs,
+                     "A function that takes a run's number and returns its arguments")
         ->type_name("FILE.py:FN");
-    check->add_option("--device", options.device, "Where the model runs")->check(CLI::IsMember({"cpu", "cuda"}))->type_name("");
+    check->add_option("--device", options.device, "Where the model runs")
+        ->check(CLI::IsMember({"cpu", "cuda"}))
+        ->type_name("");
     check->add_option("--warm-ups", options.warm_ups, "Calls before the capture")
-        ->check(CLI::Range(0, 1000).description(""))->type_name("N")->capture_default_str();
+        ->check(CLI::Range(0, 1000).description(""))
+        ->type_name("N")
+        ->capture_default_str();
     check->add_option("--retraces", options.retraces, "Calls after the capture")
-        ->check(CLI::Range(0, 1000).description(""))->type_name("N")->capture_default_str();
+        ->check(CLI::Range(0, 1000).description(""))
+        ->type_name("N")
+        ->capture_default_str();
     check->add_option("--timeout", options.timeout_s, "The longest that one call may take; 0 for no limit")
-        ->check(CLI::Range(0.0, 1e6).description(""))->type_name("SECONDS")->capture_default_str();
-    check->add_flag("!--no-tensors", options.save_tensors, "Leave weights and inputs out of the file, for sharing");
+        ->check(CLI::Range(0.0, 1e6).description(""))
+        ->type_name("SECONDS")
+        ->capture_default_str();
+    check->add_flag("!--no-tensors", options.save_tensors,
+                    "Leave weights and inputs out of the file, for sharing");
     add_python_option(*check, command.python);
     check->footer(R"(The function returns (callable, args) or (callable, args, kwargs):
 
@@ -63,11 +78,14 @@ Exit status: 0 replayable, 1 not replayable, 2 bad input, 3 the model raised, cr
 }
 
 CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
-    CLI::App* replay = app.add_subcommand("replay", "Run a capture's ops without the model's code, and save the results");
+    CLI::App* replay =
+        app.add_subcommand("replay", "Run a capture's ops without the model's code, and save the results");
     replay->add_option("FILE", command.file, "A capture")->required()->type_name("");
     replay->add_option("--save", command.save, "Where to put output.N, grad.NAME and state.NAME")
-        ->required()->type_name("OUT.safetensors");
-    replay->add_option("--inputs", command.inputs, "New values for input.0, input.1, ...")->type_name("IN.safetensors");
+        ->required()
+        ->type_name("OUT.safetensors");
+    replay->add_option("--inputs", command.inputs, "New values for input.0, input.1, ...")
+        ->type_name("IN.safetensors");
     replay->add_option("--until", command.until, "Stop after this op or module, and save its outputs")
         ->type_name("OP_ID|MODULE");
     add_import_option(*replay, command.imports);
@@ -82,13 +100,19 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
 
 CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
     CLI::App* diff = app.add_subcommand("diff", "Show how two runs, or two captures, differ");
-    diff->add_option("A", command.left, "FILE, or FILE@RUN with a run's number or name")->required()->type_name("");
+    diff->add_option("A", command.left, "FILE, or FILE@RUN with a run's number or name")
+        ->required()
+        ->type_name("");
     diff->add_option("B", command.right, "The same for the other side")->required()->type_name("");
     diff->add_flag("--json", command.json, "Print the result as one JSON document");
     diff->add_option("--rtol", command.rtol, "Count outputs beyond this relative tolerance as different")
-        ->check(CLI::Range(0.0, 1e30).description(""))->type_name("X");
-    diff->add_option("--atol", command.atol, "The same for an absolute tolerance")->check(CLI::Range(0.0, 1e30).description(""))->type_name("X");
-    diff->add_flag("!--no-values", command.values, "Compare ops, shapes and constants only, which needs no PyTorch");
+        ->check(CLI::Range(0.0, 1e30).description(""))
+        ->type_name("X");
+    diff->add_option("--atol", command.atol, "The same for an absolute tolerance")
+        ->check(CLI::Range(0.0, 1e30).description(""))
+        ->type_name("X");
+    diff->add_flag("!--no-values", command.values,
+                   "Compare ops, shapes and constants only, which needs no PyTorch");
     add_import_option(*diff, command.imports);
     add_python_option(*diff, command.python);
     diff->footer(R"(Examples:
@@ -113,9 +137,14 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
 CLI::App* add_export(CLI::App& app, ExportCommand& command) {
     CLI::App* exporter = app.add_subcommand("export", "Write a view of a capture to a file");
     exporter->add_option("FILE", command.file, "A capture")->required()->type_name("");
-    exporter->add_option("--view", command.view, "What to export")->required()->check(CLI::IsMember({"timeline"}))->type_name("");
-    exporter->add_option("-o,--output", command.output, "A picture (.svg) or a Chrome trace for Perfetto (.json)")
-        ->required()->type_name("OUT.EXT");
+    exporter->add_option("--view", command.view, "What to export")
+        ->required()
+        ->check(CLI::IsMember({"timeline"}))
+        ->type_name("");
+    exporter
+        ->add_option("-o,--output", command.output, "A picture (.svg) or a Chrome trace for Perfetto (.json)")
+        ->required()
+        ->type_name("OUT.EXT");
     exporter->footer(R"(Examples:
   graphstep export model.gstep --view timeline -o timeline.svg
   graphstep export model.gstep --view timeline -o trace.json)");
@@ -129,7 +158,8 @@ int run_command_line(int argc, char** argv) {
     app.require_subcommand(0, 1);
 
     OpenCommand open;
-    app.add_option("FILE|TARGET", open.subject, "Open a capture in the window, or capture a model there")->type_name("");
+    app.add_option("FILE|TARGET", open.subject, "Open a capture in the window, or capture a model there")
+        ->type_name("");
     add_import_option(app, open.imports);
     add_python_option(app, open.python);
 
@@ -157,7 +187,8 @@ graphstep COMMAND --help describes one command.)");
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
         const auto chosen = app.get_subcommands();
-        throw InputError("{}; see graphstep {}--help", error.what(), chosen.empty() ? "" : chosen.front()->get_name() + " ");
+        throw InputError("{}; see graphstep {}--help", error.what(),
+                         chosen.empty() ? "" : chosen.front()->get_name() + " ");
     }
     if (!app.get_subcommands().empty() && !open.subject.empty()) {
         throw InputError("{} was not expected before the command; see graphstep --help", open.subject);
@@ -171,7 +202,7 @@ graphstep COMMAND --help describes one command.)");
     diff.imports.insert(diff.imports.begin(), open.imports.begin(), open.imports.end());
     return *check_app    ? run(check)
            : *replay_app ? run(replay)
-           : *diff_app ? run(diff)
+           : *diff_app   ? run(diff)
            : *info_app   ? run(info)
            : *export_app ? run(exporter)
                          : run(open);
@@ -180,14 +211,16 @@ graphstep COMMAND --help describes one command.)");
 }  // namespace
 }  // namespace graphstep
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if memory is too short to report it
+int main(int argc,
+         char** argv) {  // NOLINT(bugprone-exception-escape): only if memory is too short to report it
     using namespace graphstep;
     try {
         start_logging("graphstep");
         return run_command_line(argc, argv);
     } catch (const std::exception& error) {
         print_message(error.what());
-        if (std::ranges::any_of(std::span(argv, argc), [](std::string_view word) { return word == "--json"; })) {
+        if (std::ranges::any_of(std::span(argv, argc),
+                                [](std::string_view word) { return word == "--json"; })) {
             std::puts(json_text({{"error", error.what()}}).c_str());
         }
         return exit_status::bad_input;

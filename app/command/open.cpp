@@ -33,10 +33,13 @@ int run(const OpenCommand& command) {
     } else if (command.subject.find(':') != std::string::npos) {
         arguments.push_back("--target=" + command.subject);
     } else if (!command.subject.empty()) {
-        throw InputError("{} is no command, no file and no target such as model.py:make; see graphstep --help", command.subject);
+        throw InputError(
+            "{} is no command, no file and no target such as model.py:make; see graphstep --help",
+            command.subject);
     }
     if (!is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY") && !is_set("QT_QPA_PLATFORM")) {
-        throw InputError("there is no display to open the window on; graphstep --help lists the commands that need none");
+        throw InputError(
+            "there is no display to open the window on; graphstep --help lists the commands that need none");
     }
     become_window(std::move(arguments), "opening the window");
 }

@@ -13,10 +13,12 @@ Reply replay(const ReplayCommand& command, const std::filesystem::path& staging)
     ProgressLine progress;
     progress({"Starting PyTorch"});
     EngineClient engine({.python = command.python});
-    Reply reply = engine.call("open", {{"file", command.file}, {"imports", command.imports}}, std::ref(progress), interrupted);
+    Reply reply = engine.call("open", {{"file", command.file}, {"imports", command.imports}},
+                              std::ref(progress), interrupted);
     if (reply.status == Reply::Status::done) {
-        reply = engine.call("replay", {{"inputs", command.inputs}, {"until", command.until}, {"save", staging}},
-                            std::ref(progress), interrupted);
+        reply =
+            engine.call("replay", {{"inputs", command.inputs}, {"until", command.until}, {"save", staging}},
+                        std::ref(progress), interrupted);
     }
     engine.finish();
     return reply;
@@ -62,10 +64,12 @@ int run(const ReplayCommand& command) {
     }
     staged.commit();
     if (capture.verdict == Verdict::not_replayable && !command.inputs.empty()) {
-        print_message("warning: this capture is not replayable, so on other inputs its results may not be the model's");
+        print_message(
+            "warning: this capture is not replayable, so on other inputs its results may not be the model's");
     }
-    print_result(printable(fmt::format("Replayed {} and saved {} in {}.\n", count_text(result.at("ops"), "op"),
-                                       count_text(result.at("tensors"), "tensor"), command.save)));
+    print_result(
+        printable(fmt::format("Replayed {} and saved {} in {}.\n", count_text(result.at("ops"), "op"),
+                              count_text(result.at("tensors"), "tensor"), command.save)));
     return exit_status::success;
 }
 

@@ -22,7 +22,8 @@ std::atomic<bool> interrupt_arrived = false;
 }  // namespace
 
 void print_result(std::string_view text) {
-    if (std::fwrite(std::to_address(text.begin()), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    if (std::fwrite(std::to_address(text.begin()), 1, text.size(), stdout) != text.size() ||
+        std::fflush(stdout) != 0) {
         throw InputError("cannot write to standard output: {}", std::strerror(errno));
     }
 }
@@ -54,7 +55,8 @@ ProgressLine::~ProgressLine() {
 
 void ProgressLine::operator()(const Progress& progress) {
     const std::string text =
-        (progress.fraction < 0 ? "" : fmt::format("[{:3.0f}%] ", 100 * progress.fraction)) + printable(progress.stage);
+        (progress.fraction < 0 ? "" : fmt::format("[{:3.0f}%] ", 100 * progress.fraction)) +
+        printable(progress.stage);
     if (on_terminal_) {
         // The cursor goes back to the margin, so that what the model prints overwrites the line.
         std::fputs(fmt::format("{}{}\r", erase_line, text).c_str(), stderr);

@@ -12,7 +12,9 @@ namespace graphstep {
 void become_window(std::vector<std::string> arguments, std::string_view purpose) {
     std::string program = window_program();
     if (!std::filesystem::exists(program)) {
-        throw InputError("{} needs the window's program, and this graphstep was built without it ({} is missing)", purpose, program);
+        throw InputError(
+            "{} needs the window's program, and this graphstep was built without it ({} is missing)", purpose,
+            program);
     }
     std::vector<char*> words{program.data()};
     for (std::string& argument : arguments) {

@@ -4,6 +4,7 @@
 #include <QCommandLineParser>
 #include <QScreen>
 #include <QTimer>
+
 #include <atomic>
 #include <csignal>
 
@@ -67,7 +68,8 @@ int run(int argc, char** argv) {
     }
     parser.process(application);
     if (exporting) {
-        export_timeline(Document::load(native_path(parser.positionalArguments().value(0)))->timeline, native_path(parser.value("export")));
+        export_timeline(Document::load(native_path(parser.positionalArguments().value(0)))->timeline,
+                        native_path(parser.value("export")));
         return 0;
     }
     const int status = show_window(parser);
@@ -78,7 +80,8 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace graphstep
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if memory is too short to report it
+int main(int argc,
+         char** argv) {  // NOLINT(bugprone-exception-escape): only if memory is too short to report it
     try {
         graphstep::start_logging("window");
         return graphstep::run(argc, argv);

@@ -33,13 +33,18 @@ std::vector<std::vector<Slice>> lane_rows(const Symbols& symbols, const Run& run
             const std::int64_t start = times[node.first_op].start_ns;
             rows.resize(std::max(rows.size(), row + 1));
             rows[row].push_back({{start, std::max<std::int64_t>(times[node.end_op - 1].end_ns() - start, 0)},
-                                 node.title, node.detail, SliceKind::module, node.first_op, node.end_op});
+                                 node.title,
+                                 node.detail,
+                                 SliceKind::module,
+                                 node.first_op,
+                                 node.end_op});
         }
     }
     std::vector<Slice>& ops = rows.emplace_back();
     for (OpId id = 0; id < std::ssize(run.ops); ++id) {
         const Op& op = run.ops[id];
-        ops.push_back({times[id], std::string(op_name(symbols, op)), module_path(symbols, run, op.call), slice_kind(op), id, id + 1});
+        ops.push_back({times[id], std::string(op_name(symbols, op)), module_path(symbols, run, op.call),
+                       slice_kind(op), id, id + 1});
     }
     return rows;
 }
@@ -58,14 +63,17 @@ Timeline capture_timeline(const Capture& capture, int run, const Outline& outlin
     std::vector<Interval> times(recorded.ops.size());
     std::ranges::transform(recorded.ops, times.begin(), &Op::time);
     timeline.lanes.push_back({"Eager",
-                              recorded.kind == RunKind::retrace ? "one call, recorded beside a replay whose time is left out"
-                                                                : "one call, with the recorder on",
+                              recorded.kind == RunKind::retrace
+                                  ? "one call, recorded beside a replay whose time is left out"
+                                  : "one call, with the recorder on",
                               recorded.duration_ns, lane_rows(capture.symbols, recorded, outline, times)});
-    if (const ReplayTiming& timing = capture.replay_timing; timing.replays > 0 && run == capture.captured_run()) {
-        timeline.lanes.push_back({"Replay",
-                                  fmt::format("median of {}, from {} to {}", timing.replays, duration_text(timing.shortest_ns),
-                                              duration_text(timing.longest_ns)),
-                                  timing.duration_ns, lane_rows(capture.symbols, recorded, outline, timing.ops)});
+    if (const ReplayTiming& timing = capture.replay_timing;
+        timing.replays > 0 && run == capture.captured_run()) {
+        timeline.lanes.push_back(
+            {"Replay",
+             fmt::format("median of {}, from {} to {}", timing.replays, duration_text(timing.shortest_ns),
+                         duration_text(timing.longest_ns)),
+             timing.duration_ns, lane_rows(capture.symbols, recorded, outline, timing.ops)});
     }
     timeline.duration_ns = std::ranges::max_element(timeline.lanes, {}, &Lane::duration_ns)->duration_ns;
     return timeline;

@@ -5,13 +5,15 @@
 namespace graphstep {
 
 DataFlow data_flow(const Run& run) {
-    DataFlow flow{std::vector<std::vector<DataEdge>>(run.ops.size()), std::vector<OpId>(run.storages.size(), no_id)};
+    DataFlow flow{std::vector<std::vector<DataEdge>>(run.ops.size()),
+                  std::vector<OpId>(run.storages.size(), no_id)};
     std::vector<OpId> last_seen(run.storages.size(), no_id);
     for (OpId id = 0; id < std::ssize(run.ops); ++id) {
         const Op& op = run.ops[id];
         for_each_tensor(op.arguments, [&](const TensorRef& tensor) {
             const StorageId storage = run.tensors[tensor.id].storage;
-            const bool uses_values = op.kind == OpKind::view || std::ranges::binary_search(op.reads, storage) ||
+            const bool uses_values = op.kind == OpKind::view ||
+                                     std::ranges::binary_search(op.reads, storage) ||
                                      std::ranges::binary_search(op.writes, storage);
             if (uses_values && std::exchange(last_seen[storage], id) != id) {
                 flow.into_op[id].push_back({flow.last_writer[storage], tensor.id});

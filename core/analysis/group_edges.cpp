@@ -24,7 +24,8 @@ public:
             }
         }
         add({or_border(from), or_border(to), tensor});
-        if (outline_[from].kind != OutlineNode::Kind::phase || outline_[to].kind != OutlineNode::Kind::phase) {
+        if (outline_[from].kind != OutlineNode::Kind::phase ||
+            outline_[to].kind != OutlineNode::Kind::phase) {
             for (const GroupEdge& crossing : crossings) {
                 add(crossing);
             }
@@ -38,7 +39,10 @@ private:
     static NodeId or_border(NodeId node) { return node == Outline::root ? GroupEdge::border : node; }
 
     void add(const GroupEdge& edge) {
-        if (seen_.insert((std::uint64_t{static_cast<std::uint32_t>(edge.from)} << 32) | static_cast<std::uint32_t>(edge.to)).second) {
+        if (seen_
+                .insert((std::uint64_t{static_cast<std::uint32_t>(edge.from)} << 32) |
+                        static_cast<std::uint32_t>(edge.to))
+                .second) {
             edges_[outline_[edge.from == GroupEdge::border ? edge.to : edge.from].parent].push_back(edge);
         }
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "core/base/text.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -18,7 +19,9 @@ public:
         outline_.nodes.emplace_back();
         outline_.node_of_op.resize(run.ops.size());
         // The model's own call would be one box around everything, unless it is called repeatedly.
-        const auto is_model = [&](const ModuleCall& call) { return symbols.modules[call.module].path.empty(); };
+        const auto is_model = [&](const ModuleCall& call) {
+            return symbols.modules[call.module].path.empty();
+        };
         if (std::ranges::count_if(run.calls, is_model) == 1) {
             model_call_ = static_cast<CallId>(std::ranges::find_if(run.calls, is_model) - run.calls.begin());
         }
@@ -51,9 +54,14 @@ private:
 
     NodeId add_node(NodeId parent, const Stretch& stretch, std::string title) {
         const auto id = static_cast<NodeId>(outline_.nodes.size());
-        outline_.nodes.push_back({.kind = stretch.kind, .parent = parent, .depth = outline_[parent].depth + 1,
-                                  .row = static_cast<int>(outline_[parent].children.size()), .first_op = stretch.first,
-                                  .end_op = stretch.end, .call = stretch.call, .title = std::move(title)});
+        outline_.nodes.push_back({.kind = stretch.kind,
+                                  .parent = parent,
+                                  .depth = outline_[parent].depth + 1,
+                                  .row = static_cast<int>(outline_[parent].children.size()),
+                                  .first_op = stretch.first,
+                                  .end_op = stretch.end,
+                                  .call = stretch.call,
+                                  .title = std::move(title)});
         outline_.nodes[parent].children.push_back(id);
         return id;
     }
@@ -111,7 +119,8 @@ private:
         for (std::size_t start = 0; start < stretches.size(); start += part_size) {
             const auto part = stretches.subspan(start, std::min(part_size, stretches.size() - start));
             const Stretch whole{Kind::part, part.front().first, part.back().end, scope};
-            add_stretches(add_node(parent, whole, fmt::format("ops {}–{}", whole.first, whole.end - 1)), part, scope);
+            add_stretches(add_node(parent, whole, fmt::format("ops {}–{}", whole.first, whole.end - 1)), part,
+                          scope);
         }
     }
 
@@ -127,7 +136,11 @@ private:
         } else {
             const Module& module = symbols_.modules[run_.calls[stretch.call].module];
             const std::string prefix = module_path(symbols_, run_, scope) + ".";
-            const std::string title = module.path.substr(module.path.starts_with(prefix) ? prefix.size() : 0);
+            std::string title = module.path.substr(module.path.starts_with(prefix) ? prefix.size() : 0);
+            if (parse_integer(title) && module.path.starts_with(prefix)) {
+                // A bare index says too little, so it keeps its container's name.
+                title = module.path.substr(prefix.substr(0, prefix.size() - 1).rfind('.') + 1);
+            }
             const NodeId id = add_node(parent, stretch, title.empty() ? "model" : title);
             outline_.nodes[id].detail = module.type;
             add_children(id, stretch.first, stretch.end, stretch.call);

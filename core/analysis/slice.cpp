@@ -14,7 +14,8 @@ constexpr std::int64_t farthest = std::int64_t{1} << 60;
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
     std::vector<std::string_view> parts;
-    for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1)) {
+    for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;
+         text.remove_prefix(end + 1)) {
         parts.push_back(trimmed(text.substr(0, end)));
     }
     parts.push_back(trimmed(text));

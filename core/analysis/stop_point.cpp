@@ -24,7 +24,8 @@ StopPoint stop_with(OpId position, const std::vector<TensorId>& tensors) {
 
 StopPoint after_op(const Symbols& symbols, const Run& run, std::int64_t id) {
     if (id < 0 || id >= std::ssize(run.ops)) {
-        throw InputError("there is no op {}: the capture has {}, numbered from 0", id, count_text(std::ssize(run.ops), "op"));
+        throw InputError("there is no op {}: the capture has {}, numbered from 0", id,
+                         count_text(std::ssize(run.ops), "op"));
     }
     const std::vector<TensorId> produced = produced_tensors(run, run.ops[id]);
     if (produced.empty()) {
@@ -50,13 +51,13 @@ std::vector<std::string> similar_modules(const Symbols& symbols, const std::stri
 }
 
 StopPoint after_module(const Symbols& symbols, const Run& run, const std::string& path) {
-    const auto call = std::ranges::find(run.calls, path, [&](const ModuleCall& candidate) {
-        return symbols.modules[candidate.module].path;
-    });
+    const auto call = std::ranges::find(
+        run.calls, path, [&](const ModuleCall& candidate) { return symbols.modules[candidate.module].path; });
     if (call == run.calls.end()) {
         const std::vector<std::string> similar = similar_modules(symbols, path);
-        throw InputError("the capture never calls a module named {}{}", path,
-                         similar.empty() ? "" : fmt::format("; its modules include {}", fmt::join(similar, ", ")));
+        throw InputError(
+            "the capture never calls a module named {}{}", path,
+            similar.empty() ? "" : fmt::format("; its modules include {}", fmt::join(similar, ", ")));
     }
     if (call->outputs.empty()) {
         throw InputError("the module {} returned no tensor", path);
@@ -77,7 +78,8 @@ StopPoint find_stop_point(const Symbols& symbols, const Run& run, const std::str
     if (const std::optional<std::int64_t> id = parse_integer(until)) {
         return after_op(symbols, run, *id);
     }
-    return after_module(symbols, run, until.substr(until.starts_with(module_prefix) ? module_prefix.size() : 0));
+    return after_module(symbols, run,
+                        until.substr(until.starts_with(module_prefix) ? module_prefix.size() : 0));
 }
 
 }  // namespace graphstep

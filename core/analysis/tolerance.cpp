@@ -41,14 +41,17 @@ std::string figure_above(double value) {
 
 class ValueJudge {
 public:
-    ValueJudge(const ValueComparison& values, const Symbols& symbols, const Run& left) : values_(values), symbols_(symbols), run_(left) {}
+    ValueJudge(const ValueComparison& values, const Symbols& symbols, const Run& left)
+        : values_(values), symbols_(symbols), run_(left) {}
 
     ValueVerdict judge() const {
         if (values_.exact()) {
             return {Kind::identical, no_id,
-                    fmt::format("{} and {} agree bit for bit.", count_text(values_.compared_ops, "op"), count_text(values_.compared_outputs, "output"))};
+                    fmt::format("{} and {} agree bit for bit.", count_text(values_.compared_ops, "op"),
+                                count_text(values_.compared_outputs, "output"))};
         }
-        const auto changed = std::ranges::find_if(values_.operands, [](const OperandError& operand) { return operand.changed_elements > 0; });
+        const auto changed = std::ranges::find_if(
+            values_.operands, [](const OperandError& operand) { return operand.changed_elements > 0; });
         double largest = 0;
         for (const OpError& error : values_.ops) {
             if (changed != values_.operands.end() && changed->op <= error.op) {
@@ -61,17 +64,24 @@ public:
         }
         if (changed != values_.operands.end()) {
             return {Kind::real, changed->op,
-                    fmt::format("{} starts out different in {}, by up to {} of its scale. It is first read by {}.", changed->name,
-                                count_text(changed->changed_elements, "element"), figure(changed->deviation.relative()), place(changed->op))};
+                    fmt::format(
+                        "{} starts out different in {}, by up to {} of its scale. It is first read by {}.",
+                        changed->name, count_text(changed->changed_elements, "element"),
+                        figure(changed->deviation.relative()), place(changed->op))};
         }
         if (!values_.interruption.empty()) {
-            return {Kind::real, values_.interrupted_op, fmt::format("The comparison stopped: {}.", values_.interruption)};
+            return {Kind::real, values_.interrupted_op,
+                    fmt::format("The comparison stopped: {}.", values_.interruption)};
         }
         for (const OutputError& output : values_.outputs) {
-            const bool explained = epsilon_of(output.dtype) == 0 ? largest > 0 : output.deviation.relative() <= std::max(kernel_allowance(output.dtype), most_growth * largest);
+            const bool explained = epsilon_of(output.dtype) == 0
+                                       ? largest > 0
+                                       : output.deviation.relative() <=
+                                             std::max(kernel_allowance(output.dtype), most_growth * largest);
             if (!explained) {
-                return {Kind::real, no_id, fmt::format("{} differs by {} of its scale, and no op's rounding accounts for that.", output.name,
-                                                       figure(output.deviation.relative()))};
+                return {Kind::real, no_id,
+                        fmt::format("{} differs by {} of its scale, and no op's rounding accounts for that.",
+                                    output.name, figure(output.deviation.relative()))};
             }
         }
         return {Kind::rounding, values_.ops.empty() ? no_id : values_.ops.front().op, why_rounding()};
@@ -80,38 +90,50 @@ public:
 private:
     std::string place(OpId op) const {
         const std::string module = module_path(symbols_, run_, run_.ops[op].call);
-        return fmt::format("op {} ({}{})", op, op_name(symbols_, run_.ops[op]), module.empty() ? "" : " in " + module);
+        return fmt::format("op {} ({}{})", op, op_name(symbols_, run_.ops[op]),
+                           module.empty() ? "" : " in " + module);
     }
 
     static double lesser_rounding(const OpError& error) {
-        return error.right_rounding == not_measured ? error.left_rounding : std::min(error.left_rounding, error.right_rounding);
+        return error.right_rounding == not_measured ? error.left_rounding
+                                                    : std::min(error.left_rounding, error.right_rounding);
     }
 
     static std::string yardsticks(const OpError& error) {
-        std::string text = epsilon_of(error.dtype) > 0 ? fmt::format("{} resolves {}", error.dtype, figure(epsilon_of(error.dtype)))
-                                                       : error.dtype + " does not round";
+        std::string text = epsilon_of(error.dtype) > 0
+                               ? fmt::format("{} resolves {}", error.dtype, figure(epsilon_of(error.dtype)))
+                               : error.dtype + " does not round";
         if (error.left_rounding != not_measured) {
             text += fmt::format(", a float64 replay differs by {}", figure(error.left_rounding));
         }
-        return error.noise == not_measured ? text : text + fmt::format(", and run-to-run noise is {}", figure(error.noise));
+        return error.noise == not_measured
+                   ? text
+                   : text + fmt::format(", and run-to-run noise is {}", figure(error.noise));
     }
 
     std::string why_real(const OpError& error, double largest_before) const {
         const double epsilon = epsilon_of(error.dtype);
         // Noise in the leading digits is hidden state or a race, not rounding.
         const double noise = error.noise <= std::sqrt(epsilon) ? error.noise : 0;
-        const double allowance = std::max({kernel_allowance(error.dtype), margin_over_measured * lesser_rounding(error), margin_over_measured * noise});
+        const double allowance =
+            std::max({kernel_allowance(error.dtype), margin_over_measured * lesser_rounding(error),
+                      margin_over_measured * noise});
         if (error.inputs_agree && error.difference > allowance) {
-            return fmt::format("{} is given the same inputs, yet its result differs by {} of its scale; {}.", place(error.op),
-                               figure(error.difference), yardsticks(error));
+            return fmt::format("{} is given the same inputs, yet its result differs by {} of its scale; {}.",
+                               place(error.op), figure(error.difference), yardsticks(error));
         }
-        if (error.exact_difference > margin_over_measured * (epsilon + error.left_rounding + error.right_rounding) && error.exact_difference > 0) {
-            return fmt::format("{} differs by {} of its scale, and still by {} when both sides are replayed in float64.", place(error.op),
-                               figure(error.difference), figure(error.exact_difference));
+        if (error.exact_difference >
+                margin_over_measured * (epsilon + error.left_rounding + error.right_rounding) &&
+            error.exact_difference > 0) {
+            return fmt::format(
+                "{} differs by {} of its scale, and still by {} when both sides are replayed in float64.",
+                place(error.op), figure(error.difference), figure(error.exact_difference));
         }
-        if (error.exact_difference == not_measured && epsilon > 0 && error.difference > std::max(allowance, most_growth * largest_before)) {
-            return fmt::format("At {} the difference jumps from {} to {} of the result's scale; {}.", place(error.op), figure(largest_before),
-                               figure(error.difference), yardsticks(error));
+        if (error.exact_difference == not_measured && epsilon > 0 &&
+            error.difference > std::max(allowance, most_growth * largest_before)) {
+            return fmt::format("At {} the difference jumps from {} to {} of the result's scale; {}.",
+                               place(error.op), figure(largest_before), figure(error.difference),
+                               yardsticks(error));
         }
         return {};
     }
@@ -121,17 +143,27 @@ private:
             return "Only the last bits of some values differ.";
         }
         const OpError& first = values_.ops.front();
-        std::string text = fmt::format("The first difference is {} of the scale at {}{}; {}.", figure(first.difference), place(first.op),
-                                       first.inputs_agree ? ", whose inputs agree" : "", yardsticks(first));
+        std::string text =
+            fmt::format("The first difference is {} of the scale at {}{}; {}.", figure(first.difference),
+                        place(first.op), first.inputs_agree ? ", whose inputs agree" : "", yardsticks(first));
         const OpError& worst = *std::ranges::max_element(values_.ops, {}, &OpError::difference);
         if (worst.op != first.op) {
             text += fmt::format(" It grows to {} at {}", figure(worst.difference), place(worst.op));
-            text += worst.left_rounding == not_measured ? "." : fmt::format(", where the reference is itself {} from its float64 replay.", figure(worst.left_rounding));
+            text += worst.left_rounding == not_measured
+                        ? "."
+                        : fmt::format(", where the reference is itself {} from its float64 replay.",
+                                      figure(worst.left_rounding));
         }
-        if (const double exact = std::ranges::max(values_.ops, {}, &OpError::exact_difference).exact_difference; exact != not_measured) {
-            text += exact == 0 ? " Replayed in float64, the two sides are equal." : fmt::format(" Replayed in float64, the two sides differ by at most {}.", figure(exact));
+        if (const double exact =
+                std::ranges::max(values_.ops, {}, &OpError::exact_difference).exact_difference;
+            exact != not_measured) {
+            text += exact == 0 ? " Replayed in float64, the two sides are equal."
+                               : fmt::format(" Replayed in float64, the two sides differ by at most {}.",
+                                             figure(exact));
         }
-        return values_.float64_problem.empty() ? text : text + fmt::format(" The float64 replay stopped: {}.", values_.float64_problem);
+        return values_.float64_problem.empty()
+                   ? text
+                   : text + fmt::format(" The float64 replay stopped: {}.", values_.float64_problem);
     }
 
     const ValueComparison& values_;
@@ -142,10 +174,17 @@ private:
 }  // namespace
 
 double epsilon_of(std::string_view dtype) {
-    constexpr auto fraction_bits = std::to_array<std::pair<std::string_view, int>>(
-        {{"float64", 52}, {"complex128", 52}, {"float32", 23}, {"complex64", 23}, {"float16", 10}, {"complex32", 10},
-         {"bfloat16", 7}, {"float8_e4m3", 3}, {"float8_e5m2", 2}});
-    const auto found = std::ranges::find_if(fraction_bits, [&](const auto& entry) { return dtype.starts_with(entry.first); });
+    constexpr auto fraction_bits = std::to_array<std::pair<std::string_view, int>>({{"float64", 52},
+                                                                                    {"complex128", 52},
+                                                                                    {"float32", 23},
+                                                                                    {"complex64", 23},
+                                                                                    {"float16", 10},
+                                                                                    {"complex32", 10},
+                                                                                    {"bfloat16", 7},
+                                                                                    {"float8_e4m3", 3},
+                                                                                    {"float8_e5m2", 2}});
+    const auto found = std::ranges::find_if(
+        fraction_bits, [&](const auto& entry) { return dtype.starts_with(entry.first); });
     return found == fraction_bits.end() ? 0 : std::ldexp(1.0, -found->second);
 }
 
@@ -162,7 +201,8 @@ ValueVerdict judge_values(const ValueComparison& values, const Symbols& symbols,
 }
 
 ToleranceResult apply_tolerance(const OutputError& output, Tolerance tolerance) {
-    ToleranceResult result{.counted_all = std::ssize(output.distances) == output.deviation.differing_elements};
+    ToleranceResult result{.counted_all =
+                               std::ssize(output.distances) == output.deviation.differing_elements};
     for (std::size_t index = 0; index < output.distances.size(); ++index) {
         const double distance = output.distances[index];
         const double magnitude = output.magnitudes[index];
@@ -173,13 +213,15 @@ ToleranceResult apply_tolerance(const OutputError& output, Tolerance tolerance) 
 }
 
 std::string outcome_text(const OutputError& output, const ToleranceResult& result) {
-    return result.failing == 0 ? "all elements pass"
-                               : fmt::format("{}{} of {} fail", result.counted_all ? "" : "at least ", result.failing, count_text(output.elements, "element"));
+    return result.failing == 0
+               ? "all elements pass"
+               : fmt::format("{} of {} fail", result.counted_all ? std::to_string(result.failing) : "some",
+                             count_text(output.elements, "element"));
 }
 
 std::string worst_element_text(const OutputError& output) {
-    return fmt::format("[{}]: {:.8g} against {:.8g}, off by {}", fmt::join(output.worst_index, ", "), output.worst_left, output.worst_right,
-                       figure(output.deviation.largest));
+    return fmt::format("[{}]: {:.8g} against {:.8g}, off by {}", fmt::join(output.worst_index, ", "),
+                       output.worst_left, output.worst_right, figure(output.deviation.largest));
 }
 
 std::string smallest_tolerance_text(const ToleranceResult& result) {
@@ -188,8 +230,9 @@ std::string smallest_tolerance_text(const ToleranceResult& result) {
 
 std::string tolerance_text(const OutputError& output, Tolerance tolerance) {
     const ToleranceResult result = apply_tolerance(output, tolerance);
-    return fmt::format("{} at rtol={:g}, atol={:g}. The worst is {}. The smallest tolerance that passes: {}.", outcome_text(output, result),
-                       tolerance.rtol, tolerance.atol, worst_element_text(output), smallest_tolerance_text(result));
+    return fmt::format("{} at rtol={:g}, atol={:g}. The worst is {}. The smallest tolerance that passes: {}.",
+                       outcome_text(output, result), tolerance.rtol, tolerance.atol,
+                       worst_element_text(output), smallest_tolerance_text(result));
 }
 
 }  // namespace graphstep

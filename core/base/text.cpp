@@ -70,7 +70,8 @@ std::string lowercase(std::string text) {
 std::string_view trimmed(std::string_view text) {
     constexpr std::string_view space = " \t\r\n";
     const auto first = text.find_first_not_of(space);
-    return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(space) - first + 1);
+    return first == std::string_view::npos ? ""
+                                           : text.substr(first, text.find_last_not_of(space) - first + 1);
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {

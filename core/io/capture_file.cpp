@@ -52,7 +52,8 @@ auto reading(const fs::path& path, const auto& action) {
 
 Database open_capture(const fs::path& path) {
     if (!has_capture_header(path)) {
-        throw InputError("{} is not a graphstep capture{}", path.string(), fs::is_empty(path) ? ": it is empty" : "");
+        throw InputError("{} is not a graphstep capture{}", path.string(),
+                         fs::is_empty(path) ? ": it is empty" : "");
     }
     return reading(path, [&] { return Database(path, Database::Access::read); });
 }
@@ -77,7 +78,10 @@ std::string CaptureWriter::add_blob(std::string_view bytes) {
         writing([&] {
             Statement insert(database_, "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)");
             for (std::size_t part = 0; part * blob_part_bytes < bytes.size(); ++part) {
-                insert.bind(key).bind(part).bind_blob(bytes.substr(part * blob_part_bytes, blob_part_bytes)).step();
+                insert.bind(key)
+                    .bind(part)
+                    .bind_blob(bytes.substr(part * blob_part_bytes, blob_part_bytes))
+                    .step();
             }
         });
     }
@@ -100,8 +104,9 @@ CaptureReader::CaptureReader(const fs::path& path) : path_(path), database_(open
         return database_.integer("PRAGMA user_version");
     });
     if (version != capture_format_version) {
-        throw InputError("{} has format version {}, and this graphstep reads version {}; it needs a newer graphstep",
-                         path.string(), version, capture_format_version);
+        throw InputError(
+            "{} has format version {}, and this graphstep reads version {}; it needs a newer graphstep",
+            path.string(), version, capture_format_version);
     }
 }
 

@@ -48,6 +48,7 @@ private:
 /// Throws `InputError` if `path` holds something other than a capture, which saving would destroy.
 void require_replaceable_by_capture(const std::filesystem::path& path);
 /// Copies a capture safely over `destination`. Without tensors, the copy cannot be replayed.
-void copy_capture(const std::filesystem::path& source, const std::filesystem::path& destination, bool with_tensors);
+void copy_capture(const std::filesystem::path& source, const std::filesystem::path& destination,
+                  bool with_tensors);
 
 }  // namespace graphstep

@@ -204,8 +204,10 @@ private:
         const ColumnList list = column_list<Row>();
         database_.execute(fmt::format(
             "DROP TABLE IF EXISTS {0}; CREATE TABLE {0} ({1}id INTEGER{2}, PRIMARY KEY ({3}id)){4}", name,
-            has_run ? "run INTEGER, " : "", list.definitions, has_run ? "run, " : "", has_run ? " WITHOUT ROWID" : ""));
-        return {database_, fmt::format("INSERT INTO {} VALUES ({}?{})", name, has_run ? "?, " : "", list.placeholders)};
+            has_run ? "run INTEGER, " : "", list.definitions, has_run ? "run, " : "",
+            has_run ? " WITHOUT ROWID" : ""));
+        return {database_,
+                fmt::format("INSERT INTO {} VALUES ({}?{})", name, has_run ? "?, " : "", list.placeholders)};
     }
 
     void write_row(Statement& insert, const auto& row) {
@@ -231,7 +233,8 @@ public:
 
     template <typename Row>
     void whole(const char* name, std::vector<Row>& rows) {
-        Statement select(database_, fmt::format("SELECT id{} FROM {} ORDER BY id", column_list<Row>().names, name));
+        Statement select(database_,
+                         fmt::format("SELECT id{} FROM {} ORDER BY id", column_list<Row>().names, name));
         while (select.step()) {
             read_row(select, rows.emplace_back());
         }
@@ -239,7 +242,8 @@ public:
 
     template <typename Row>
     void by_run(const char* name, std::vector<Run>& runs, std::vector<Row> Run::* member) {
-        Statement select(database_, fmt::format("SELECT run{} FROM {} ORDER BY run, id", column_list<Row>().names, name));
+        Statement select(
+            database_, fmt::format("SELECT run{} FROM {} ORDER BY run, id", column_list<Row>().names, name));
         while (select.step()) {
             const std::int64_t run = checksum.add(select.integer(0));
             if (run < 0 || run >= std::ssize(runs)) {
@@ -278,9 +282,10 @@ void write_tables(Database& database, const Capture& capture) {
     TableWriter writer(database);
     writer.whole("capture", std::span(&capture, 1));
     tables(writer, capture);
-    database.execute(fmt::format(
-        "DROP TABLE IF EXISTS checksum; CREATE TABLE checksum (value INTEGER); INSERT INTO checksum VALUES ({})",
-        writer.checksum.value()));
+    database.execute(
+        fmt::format("DROP TABLE IF EXISTS checksum; CREATE TABLE checksum (value INTEGER); INSERT INTO "
+                    "checksum VALUES ({})",
+                    writer.checksum.value()));
 }
 
 Capture read_tables(Database& database) {

@@ -27,8 +27,11 @@ Json runs_json(const Capture& capture) {
     Json runs = Json::array();
     for (int index = 0; index < std::ssize(capture.runs); ++index) {
         const Run& run = capture.runs[index];
-        Json entry{{"name", run_name(capture, index)}, {"kind", run.kind}, {"ops", run.ops.size()},
-                   {"finished", run.finished}, {"replay", nullptr}};
+        Json entry{{"name", run_name(capture, index)},
+                   {"kind", run.kind},
+                   {"ops", run.ops.size()},
+                   {"finished", run.finished},
+                   {"replay", nullptr}};
         const auto check = std::ranges::find(capture.replay_checks, index, &ReplayCheck::run);
         if (check != capture.replay_checks.end()) {
             entry["replay"] = {{"exact", check->values.exact()},
@@ -51,7 +54,8 @@ std::string finding_text(const Capture& capture, const Finding& finding) {
     std::string text = place != nullptr ? place_text(capture, place->file, place->line) + ": " : "";
     text += fmt::format("{}: {} ({}){}\n", name_of(finding.severity), finding.rule, name_of(finding.evidence),
                         finding.module.empty() ? "" : " in " + finding.module);
-    if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : ""; !code.empty()) {
+    if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : "";
+        !code.empty()) {
         text += fmt::format("    | {}\n", trimmed(code));
     }
     text += fmt::format("    {}\n", finding.message);
@@ -68,9 +72,13 @@ Json check_json(const Capture& capture) {
     for (const Finding& finding : capture.findings) {
         findings.push_back(finding_json(finding));
     }
-    return {{"verdict", capture.verdict},      {"findings", findings},       {"target", capture.options.target},
-            {"device", capture.options.device}, {"ops", capture.main().ops.size()}, {"runs", runs_json(capture)},
-{"replayable_submodules", capture.replayable_parts}};
+    return {{"verdict", capture.verdict},
+            {"findings", findings},
+            {"target", capture.options.target},
+            {"device", capture.options.device},
+            {"ops", capture.main().ops.size()},
+            {"runs", runs_json(capture)},
+            {"replayable_submodules", capture.replayable_parts}};
 }
 
 std::string check_text(const Capture& capture) {

@@ -22,7 +22,8 @@ Json slice_event(const Slice& slice, int thread) {
             {"tid", thread},
             {"ts", static_cast<double>(slice.time.start_ns) / 1000},
             {"dur", static_cast<double>(slice.time.duration_ns) / 1000},
-            {"args", is_module ? Json{{"type", slice.detail}} : Json{{"op", slice.first_op}, {"module", slice.detail}}}};
+            {"args", is_module ? Json{{"type", slice.detail}}
+                               : Json{{"op", slice.first_op}, {"module", slice.detail}}}};
 }
 
 }  // namespace
@@ -41,7 +42,8 @@ std::string chrome_trace(const Timeline& timeline) {
             }
         }
     }
-    return R"({"displayTimeUnit":"ns","otherData":)" + json_text(about) + ",\"traceEvents\":[\n" + events + "\n]}\n";
+    return R"({"displayTimeUnit":"ns","otherData":)" + json_text(about) + ",\"traceEvents\":[\n" + events +
+           "\n]}\n";
 }
 
 }  // namespace graphstep

@@ -7,8 +7,9 @@ namespace graphstep {
 Database::Database(const std::filesystem::path& path, Access access) : handle_(nullptr, sqlite3_close) {
     sqlite3* opened = nullptr;
     // Absolute, so that SQLite never takes the name for a URI or for ":memory:".
-    const int status = sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &opened,
-                                       access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, nullptr);
+    const int status =
+        sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &opened,
+                        access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, nullptr);
     handle_.reset(opened);
     check(status);
     sqlite3_db_config(opened, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
@@ -49,7 +50,8 @@ Statement& Statement::bind(std::int64_t value) {
 
 Statement& Statement::bind(std::string_view text) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): SQLITE_TRANSIENT is a cast of -1
-    database_.check(sqlite3_bind_text64(handle_.get(), ++bound_, text.empty() ? "" : text.data(), text.size(), SQLITE_TRANSIENT, SQLITE_UTF8));
+    database_.check(sqlite3_bind_text64(handle_.get(), ++bound_, text.empty() ? "" : text.data(), text.size(),
+                                        SQLITE_TRANSIENT, SQLITE_UTF8));
     return *this;
 }
 
@@ -74,7 +76,8 @@ std::int64_t Statement::integer(int column) const {
 
 std::string_view Statement::bytes(int column) const {
     const void* start = sqlite3_column_blob(handle_.get(), column);
-    return {static_cast<const char*>(start), static_cast<std::size_t>(sqlite3_column_bytes(handle_.get(), column))};
+    return {static_cast<const char*>(start),
+            static_cast<std::size_t>(sqlite3_column_bytes(handle_.get(), column))};
 }
 
 }  // namespace graphstep

@@ -41,7 +41,7 @@ std::string read_file(const fs::path& path) {
 }
 
 StagedFile::StagedFile(const fs::path& destination) : destination_(destination) {
-    struct stat existing {};
+    struct stat existing{};
     const bool exists = ::stat(destination.c_str(), &existing) == 0;
     if (exists) {
         if (!S_ISREG(existing.st_mode)) {
@@ -112,7 +112,8 @@ void require_distinct(const fs::path& input, const fs::path& output) {
 
 TemporaryFolder::TemporaryFolder() {
     const char* parent = std::getenv("TMPDIR");
-    std::string name = std::string(parent != nullptr && *parent != '\0' ? parent : "/tmp") + "/graphstep-XXXXXX";
+    std::string name =
+        std::string(parent != nullptr && *parent != '\0' ? parent : "/tmp") + "/graphstep-XXXXXX";
     if (::mkdtemp(name.data()) == nullptr) {
         throw InputError("cannot create the temporary folder {}: {}", name, std::strerror(errno));
     }

@@ -46,7 +46,8 @@ Json ports_json(const Run& run, const std::vector<Port>& ports) {
     Json list = Json::array();
     for (const Port& port : ports) {
         const Tensor& tensor = run.tensors[port.tensor];
-        list.push_back({{"name", port.name}, {"path", port.path}, {"dtype", tensor.dtype}, {"shape", tensor.sizes}});
+        list.push_back(
+            {{"name", port.name}, {"path", port.path}, {"dtype", tensor.dtype}, {"shape", tensor.sizes}});
     }
     return list;
 }
@@ -55,10 +56,12 @@ std::string ports_text(std::string_view title, const Run& run, const std::vector
     std::string text = ports.empty() ? "" : fmt::format("\n{}\n", title);
     for (std::size_t index = 0; index < std::min(ports.size(), listed_rows); ++index) {
         const Port& port = ports[index];
-        const std::string row = fmt::format("{:<32} {:<26} {}", port.name, tensor_text(run.tensors[port.tensor]), port.path);
+        const std::string row =
+            fmt::format("{:<32} {:<26} {}", port.name, tensor_text(run.tensors[port.tensor]), port.path);
         text += fmt::format("  {}\n", trimmed(row));
     }
-    return ports.size() > listed_rows ? text + fmt::format("  and {} more\n", ports.size() - listed_rows) : text;
+    return ports.size() > listed_rows ? text + fmt::format("  and {} more\n", ports.size() - listed_rows)
+                                      : text;
 }
 
 }  // namespace
@@ -77,10 +80,12 @@ Json info_json(const Capture& capture) {
                  {"inputs", ports_json(run, run.inputs)},
                  {"outputs", ports_json(run, run.outputs)},
                  {"recorded_time_ns", run.duration_ns},
-                 {"replay_time_ns", capture.replay_timing.replays > 0 ? Json(capture.replay_timing.duration_ns) : Json()},
+                 {"replay_time_ns",
+                  capture.replay_timing.replays > 0 ? Json(capture.replay_timing.duration_ns) : Json()},
                  {"operators", Json::array()}});
     for (const OperatorTotal& total : slowest_operators(capture)) {
-        json["operators"].push_back({{"name", total.name}, {"calls", total.calls}, {"time_ns", total.duration_ns}});
+        json["operators"].push_back(
+            {{"name", total.name}, {"calls", total.calls}, {"time_ns", total.duration_ns}});
     }
     return json;
 }
@@ -89,23 +94,27 @@ std::string info_text(const Capture& capture) {
     const Run& run = capture.main();
     const Environment& environment = capture.environment;
     std::string text = check_text(capture) + "\n";
-    text += fmt::format("Made with  graphstep {}, PyTorch {}, Python {}\n", environment.graphstep, environment.torch,
-                        environment.python);
-    text += fmt::format("Machine    {}, {}\n", environment.processor, count_text(environment.threads, "thread"));
-    text += fmt::format("Ops        {} in all, {} that launch work, {} in the backward pass\n", run.ops.size(),
-                        std::ranges::count(run.ops, OpKind::work, &Op::kind), std::ranges::count(run.ops, true, &Op::backward));
+    text += fmt::format("Made with  graphstep {}, PyTorch {}, Python {}\n", environment.graphstep,
+                        environment.torch, environment.python);
+    text +=
+        fmt::format("Machine    {}, {}\n", environment.processor, count_text(environment.threads, "thread"));
+    text += fmt::format("Ops        {} in all, {} that launch work, {} in the backward pass\n",
+                        run.ops.size(), std::ranges::count(run.ops, OpKind::work, &Op::kind),
+                        std::ranges::count(run.ops, true, &Op::backward));
     text += fmt::format("State      {}, {}\n", bytes_text(state_bytes(run)),
                         run.has_state ? "saved for replay" : "not saved, so this file cannot be replayed");
     text += fmt::format("Time       {} while recording", duration_text(run.duration_ns));
     if (const ReplayTiming& timing = capture.replay_timing; timing.replays > 0) {
-        text += fmt::format(", {} in replay (median of {})", duration_text(timing.duration_ns), timing.replays);
+        text +=
+            fmt::format(", {} in replay (median of {})", duration_text(timing.duration_ns), timing.replays);
     }
     text += "\n" + ports_text("Inputs", run, run.inputs) + ports_text("Outputs", run, run.outputs);
     std::vector<OperatorTotal> totals = slowest_operators(capture);
     totals.resize(std::min(totals.size(), listed_rows));
     text += totals.empty() ? "" : "\nOperators by recorded time\n";
     for (const OperatorTotal& total : totals) {
-        text += fmt::format("  {:<48} {:>10} {:>12}\n", total.name, duration_text(total.duration_ns), count_text(total.calls, "call"));
+        text += fmt::format("  {:<48} {:>10} {:>12}\n", total.name, duration_text(total.duration_ns),
+                            count_text(total.calls, "call"));
     }
     return printable(text);
 }

@@ -32,9 +32,11 @@ std::string fenced(const std::string& text, std::string_view language) {
 
 std::string finding_markdown(const Capture& capture, const Finding& finding) {
     const Frame* place = user_frame(finding.stack);
-    std::string text = fmt::format("### {}: {} ({}){}\n\n", name_of(finding.severity), escaped(finding.rule), name_of(finding.evidence),
+    std::string text = fmt::format("### {}: {} ({}){}\n\n", name_of(finding.severity), escaped(finding.rule),
+                                   name_of(finding.evidence),
                                    place != nullptr ? " at " + escaped(place->short_location()) : "");
-    if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : ""; !code.empty()) {
+    if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : "";
+        !code.empty()) {
         text += fenced(std::string(trimmed(code)) + "\n", "python");
     }
     text += escaped(finding.message) + "\n\n";
@@ -53,9 +55,11 @@ std::string finding_markdown(const Capture& capture, const Finding& finding) {
 
 std::string check_markdown(const Capture& capture) {
     const Environment& environment = capture.environment;
-    std::string text = fmt::format("## {}: {}\n\n{}\n\n{}\n\n", verdict_title(capture.verdict), escaped(capture.options.target), escaped(verdict_reason(capture)),
-                                   escaped(fmt::format("graphstep {}, PyTorch {}, Python {}, device {}", environment.graphstep, environment.torch,
-                                                       environment.python, capture.options.device)));
+    std::string text = fmt::format(
+        "## {}: {}\n\n{}\n\n{}\n\n", verdict_title(capture.verdict), escaped(capture.options.target),
+        escaped(verdict_reason(capture)),
+        escaped(fmt::format("graphstep {}, PyTorch {}, Python {}, device {}", environment.graphstep,
+                            environment.torch, environment.python, capture.options.device)));
     for (const Finding& finding : capture.findings) {
         text += finding_markdown(capture, finding);
     }

@@ -65,7 +65,8 @@ std::vector<Array> parse_safetensors(std::string_view bytes) {
 
 void write_safetensors(std::ostream& file, std::vector<Array> arrays) {
     // Widest elements first keeps every array aligned for readers that map the file.
-    std::ranges::stable_sort(arrays, std::greater(), [](const Array& array) { return spelling_for(array).bytes; });
+    std::ranges::stable_sort(arrays, std::greater(),
+                             [](const Array& array) { return spelling_for(array).bytes; });
     Json header = Json::object();
     std::size_t offset = 0;
     for (const Array& array : arrays) {

@@ -31,11 +31,13 @@ void record_death(const std::filesystem::path& file, const CheckOptions& options
 }  // namespace
 
 std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
-                                 const std::filesystem::path& output, const EngineClient::OnProgress& on_progress,
+                                 const std::filesystem::path& output,
+                                 const EngineClient::OnProgress& on_progress,
                                  const std::function<bool()>& cancelled) {
     require_replaceable_by_capture(output);
     StagedFile staged(output);
-    const Reply reply = engine.call("check", {{"options", options}, {"file", staged.path()}}, on_progress, cancelled);
+    const Reply reply =
+        engine.call("check", {{"options", options}, {"file", staged.path()}}, on_progress, cancelled);
     if (reply.status == Reply::Status::superseded || (cancelled && cancelled())) {
         return std::nullopt;
     }

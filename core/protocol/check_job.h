@@ -14,7 +14,8 @@ namespace graphstep {
 /// If the engine dies, the capture holds what had been saved by then and a `crash` finding. Returns
 /// nothing if cancelled, and throws `InputError` on bad input; `output` is then as it was.
 std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
-                                 const std::filesystem::path& output, const EngineClient::OnProgress& on_progress,
+                                 const std::filesystem::path& output,
+                                 const EngineClient::OnProgress& on_progress,
                                  const std::function<bool()>& cancelled);
 
 }  // namespace graphstep

@@ -15,7 +15,8 @@
 
 namespace graphstep {
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment attachment) : attachment_(attachment) {
+ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment attachment)
+    : attachment_(attachment) {
     const bool has_stdin = ::fcntl(STDIN_FILENO, F_GETFD) >= 0;
     // A socket, unlike a pipe, can be written after the reader has gone without raising SIGPIPE.
     std::array<int, 2> link{-1, -1};

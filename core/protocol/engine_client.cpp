@@ -27,8 +27,8 @@ std::vector<std::string> engine_command(const std::string& python) {
 
 EngineClient::EngineClient(Options options)
     : options_(std::move(options)),
-      process_(engine_command(options_.python),
-               options_.on_output ? ChildProcess::Attachment::background : ChildProcess::Attachment::terminal),
+      process_(engine_command(options_.python), options_.on_output ? ChildProcess::Attachment::background
+                                                                   : ChildProcess::Attachment::terminal),
       listener_([this] { listen(); }) {
     spdlog::debug("started the engine with {}", options_.python);
 }
@@ -38,7 +38,8 @@ EngineClient::~EngineClient() {
     listener_.join();
 }
 
-void EngineClient::request(const std::string& kind, Json parameters, OnReply on_reply, OnProgress on_progress) {
+void EngineClient::request(const std::string& kind, Json parameters, OnReply on_reply,
+                           OnProgress on_progress) {
     supersede([&](const Request& earlier) { return earlier.kind == kind; });
     std::unique_lock lock(mutex_);
     if (final_reply_) {
@@ -47,7 +48,8 @@ void EngineClient::request(const std::string& kind, Json parameters, OnReply on_
         on_reply(std::move(reply));
         return;
     }
-    waiting_.push_back({kind, std::move(parameters), std::move(on_reply), std::move(on_progress), ++last_id_});
+    waiting_.push_back(
+        {kind, std::move(parameters), std::move(on_reply), std::move(on_progress), ++last_id_});
     send_next();
 }
 
@@ -55,8 +57,9 @@ Reply EngineClient::call(const std::string& kind, Json parameters, OnProgress on
                          const std::function<bool()>& cancelled) {
     auto promise = std::make_shared<std::promise<Reply>>();
     std::future<Reply> reply = promise->get_future();
-    request(kind, std::move(parameters), [promise](Reply answer) { promise->set_value(std::move(answer)); },
-            std::move(on_progress));
+    request(
+        kind, std::move(parameters), [promise](Reply answer) { promise->set_value(std::move(answer)); },
+        std::move(on_progress));
     while (reply.wait_for(20ms) != std::future_status::ready) {
         if (cancelled && cancelled()) {
             process_.kill();
@@ -106,7 +109,8 @@ void EngineClient::send_next() {
     if (ready_ && !in_flight_ && !waiting_.empty()) {
         in_flight_ = std::move(waiting_.front());
         waiting_.pop_front();
-        process_.send(encode({{{"kind", in_flight_->kind}, {"id", in_flight_->id}, {"parameters", in_flight_->parameters}}}));
+        process_.send(encode(
+            {{{"kind", in_flight_->kind}, {"id", in_flight_->id}, {"parameters", in_flight_->parameters}}}));
     }
 }
 
@@ -168,7 +172,8 @@ void EngineClient::receive(Message message) {
             on_progress({message.body.at("stage"), message.body.at("fraction")});
         }
     } else {
-        Reply reply{type == "result" ? Reply::Status::done : Reply::Status::refused, message.body.value("error", ""),
+        Reply reply{type == "result" ? Reply::Status::done : Reply::Status::refused,
+                    message.body.value("error", ""),
                     {std::move(message.body["result"]), std::move(message.payload)}};
         const OnReply on_reply = std::move(in_flight_->on_reply);
         in_flight_.reset();
@@ -185,7 +190,8 @@ void EngineClient::end(const std::string& how) {
     Reply reply{ready_ ? Reply::Status::died : Reply::Status::refused, fatal_error_};
     if (reply.error.empty()) {
         reply.error = ready_ ? fmt::format("the engine {}", how)
-                             : fmt::format("{} {} before the engine started; is it Python 3.11 or later?", options_.python, how);
+                             : fmt::format("{} {} before the engine started; is it Python 3.11 or later?",
+                                           options_.python, how);
     }
     final_reply_ = reply;
     std::deque<Request> unanswered = std::exchange(waiting_, {});

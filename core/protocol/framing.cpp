@@ -42,7 +42,8 @@ std::string encode(const Message& message) {
 std::optional<Message> MessageDecoder::next() {
     const std::size_t start = buffer_.find(magic);
     // The last bytes may be the beginning of the next magic.
-    buffer_.erase(0, start != std::string::npos ? start : buffer_.size() - std::min(buffer_.size(), magic.size()));
+    buffer_.erase(
+        0, start != std::string::npos ? start : buffer_.size() - std::min(buffer_.size(), magic.size()));
     if (start == std::string::npos || buffer_.size() < header_bytes) {
         return std::nullopt;
     }

@@ -18,7 +18,8 @@ struct TensorQuery {
     bool operator==(const TensorQuery&) const = default;
 };
 
-/// Complex values count by magnitude. The four figures leave out NaN and infinity, and are NaN if nothing is left.
+/// Complex values count by magnitude. The four figures leave out NaN and infinity, and are NaN if nothing is
+/// left.
 struct TensorStatistics {
     std::vector<std::int64_t> sizes;
     double minimum = 0;

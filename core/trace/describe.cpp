@@ -35,7 +35,9 @@ std::string list_text(const Run& run, const Argument::List& list) {
 std::string replay_agreement(const Capture& capture) {
     const auto& checks = capture.replay_checks;
     return fmt::format("The replay equals the model {} in {}.",
-                       std::ranges::all_of(checks, &ValueComparison::exact, &ReplayCheck::values) ? "bit for bit" : "up to rounding",
+                       std::ranges::all_of(checks, &ValueComparison::exact, &ReplayCheck::values)
+                           ? "bit for bit"
+                           : "up to rounding",
                        count_text(std::ssize(checks), "call"));
 }
 
@@ -117,12 +119,15 @@ std::string source_line(const Capture& capture, const std::string& file, int lin
 }
 
 std::string consequence_text(const Consequence& consequence) {
-    return (consequence.file.empty() ? "" : Frame{consequence.file, consequence.line}.short_location() + ": ") + consequence.message;
+    return (consequence.file.empty() ? ""
+                                     : Frame{consequence.file, consequence.line}.short_location() + ": ") +
+           consequence.message;
 }
 
 std::string part_text(const ReplayablePart& part) {
     return fmt::format("{} ({}): {} of the time, {}", part.module, part.type,
-                       part.share < 0.005 ? "under 1%" : fmt::format("{:.0f}%", 100 * part.share), count_text(part.ops, "op"));
+                       part.share < 0.005 ? "under 1%" : fmt::format("{:.0f}%", 100 * part.share),
+                       count_text(part.ops, "op"));
 }
 
 std::string_view verdict_title(Verdict verdict) {
@@ -135,7 +140,8 @@ std::string verdict_reason(const Capture& capture) {
         case Verdict::replayable:
             return replay_agreement(capture);
         case Verdict::not_replayable:
-            return fmt::format("{} in the way of capture.", count_text(errors, "problem stands", "problems stand"));
+            return fmt::format("{} in the way of capture.",
+                               count_text(errors, "problem stands", "problems stand"));
         case Verdict::failed:
             break;
     }

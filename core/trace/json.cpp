@@ -70,8 +70,9 @@ Json tensor_to_json(const TensorRef& tensor) {
 
 Argument argument_from_object(const Json& json) {
     if (json.contains("tensor")) {
-        return {TensorRef{json.at("tensor"), json.value("requires_grad", false), json.value("on_host", false),
-                          json.contains("value") ? std::optional(real_from_json(json.at("value"))) : std::nullopt}};
+        return {TensorRef{
+            json.at("tensor"), json.value("requires_grad", false), json.value("on_host", false),
+            json.contains("value") ? std::optional(real_from_json(json.at("value"))) : std::nullopt}};
     }
     if (json.contains("integers")) {
         return {json.at("integers").get<Argument::Integers>()};
@@ -122,7 +123,9 @@ Json real_to_json(double value) {
 double real_from_json(const Json& json) {
     if (json.is_string()) {
         constexpr double infinity = std::numeric_limits<double>::infinity();
-        return json == "inf" ? infinity : json == "-inf" ? -infinity : std::numeric_limits<double>::quiet_NaN();
+        return json == "inf"    ? infinity
+               : json == "-inf" ? -infinity
+                                : std::numeric_limits<double>::quiet_NaN();
     }
     return json.get<double>();
 }
@@ -159,8 +162,12 @@ void to_json(Json& json, const Argument& value) {
             [](const std::string& text) { return Json(text); },
             [](const Argument::Integers& values) { return Json{{"integers", values}}; },
             [](const TensorRef& tensor) { return tensor_to_json(tensor); },
-            [](const WrappedNumber& number) { return Json{{"number", std::visit(number_to_json, number.value)}}; },
-            [](const Named& named) { return Json{{named_kinds.at(static_cast<int>(named.kind)), named.name}}; },
+            [](const WrappedNumber& number) {
+                return Json{{"number", std::visit(number_to_json, number.value)}};
+            },
+            [](const Named& named) {
+                return Json{{named_kinds.at(static_cast<int>(named.kind)), named.name}};
+            },
             [](GeneratorRef) { return Json{{"generator", true}}; },
             [](const ObjectRef& object) { return Json{{"object", object.id}, {"type", object.type}}; },
             [](const Argument::List& list) { return Json(list); },
@@ -194,13 +201,17 @@ GRAPHSTEP_DEFINE_JSON(Port, name, path, tensor)
 GRAPHSTEP_DEFINE_JSON(Frame, file, line, function, library)
 GRAPHSTEP_DEFINE_JSON(Consequence, message, file, line)
 GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences)
-GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors, timeout_s)
+GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
+                      timeout_s)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)
-GRAPHSTEP_DEFINE_JSON(OpError, op, dtype, inputs_agree, difference, noise, left_rounding, right_rounding, exact_difference)
+GRAPHSTEP_DEFINE_JSON(OpError, op, dtype, inputs_agree, difference, noise, left_rounding, right_rounding,
+                      exact_difference)
 GRAPHSTEP_DEFINE_JSON(OperandError, name, op, deviation, changed_elements)
-GRAPHSTEP_DEFINE_JSON(OutputError, name, dtype, elements, deviation, worst_index, worst_left, worst_right, distances, magnitudes)
-GRAPHSTEP_DEFINE_JSON(ValueComparison, compared_ops, compared_outputs, ops, operands, outputs, interruption, interrupted_op, float64_problem)
+GRAPHSTEP_DEFINE_JSON(OutputError, name, dtype, elements, deviation, worst_index, worst_left, worst_right,
+                      distances, magnitudes)
+GRAPHSTEP_DEFINE_JSON(ValueComparison, compared_ops, compared_outputs, ops, operands, outputs, interruption,
+                      interrupted_op, float64_problem)
 GRAPHSTEP_DEFINE_JSON(NonFiniteBirth, op, nans, infinities, from_constant_infinity, reaches_output)
 GRAPHSTEP_DEFINE_JSON(ReplayablePart, module, type, ops, share)
 GRAPHSTEP_DEFINE_JSON(ReplayCheck, run, values, unchanged_outputs)

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 #include <string>
 
 #include "core/trace/capture.h"
@@ -9,7 +10,7 @@
 // The JSON form of the trace's values, as the capture file and the protocol carry them.
 // A field that is absent takes its default, so adding a field needs no migration.
 
-#define GRAPHSTEP_DECLARE_JSON(Type)              \
+#define GRAPHSTEP_DECLARE_JSON(Type)             \
     void to_json(Json& json, const Type& value); \
     void from_json(const Json& json, Type& value)  // NOLINT(bugprone-macro-parentheses)
 

@@ -32,7 +32,8 @@ std::vector<Frame> Symbols::frames_of(StackId stack) const {
 }
 
 const Frame* user_frame(const std::vector<Frame>& stack) {
-    const auto found = std::find_if(stack.rbegin(), stack.rend(), [](const Frame& frame) { return !frame.library; });
+    const auto found =
+        std::find_if(stack.rbegin(), stack.rend(), [](const Frame& frame) { return !frame.library; });
     if (found != stack.rend()) {
         return &*found;
     }

@@ -39,7 +39,8 @@ void validate(const Interval& time) {
 void validate(const Run& run, const Tensor& tensor) {
     require_id(tensor.storage, run.storages.size(), "a tensor's storage");
     require_quantity(tensor.offset, "a tensor's offset");
-    require(run.storages[tensor.storage].opaque || tensor.sizes.size() == tensor.strides.size(), "a tensor's rank");
+    require(run.storages[tensor.storage].opaque || tensor.sizes.size() == tensor.strides.size(),
+            "a tensor's rank");
     double elements = 1;
     for (const std::int64_t size : tensor.sizes) {
         require_quantity(size, "a tensor's size");
@@ -64,7 +65,8 @@ void validate(const Run& run, const Argument::List& arguments) {
 void validate(const Symbols& symbols, const Run& run, OpId id) {
     const Op& op = run.ops[id];
     require_id(op.operator_id, symbols.operators.size(), "an op's operator");
-    require(op.arguments.size() == symbols.operators[op.operator_id].parameters.size(), "an op's argument count");
+    require(op.arguments.size() == symbols.operators[op.operator_id].parameters.size(),
+            "an op's argument count");
     require_optional_id(op.stack, symbols.stacks.size(), "an op's stack");
     require_optional_id(op.call, run.calls.size(), "an op's module call");
     require_optional_id(op.forward_op, id, "an op's forward op");
@@ -161,7 +163,8 @@ void validate(const Capture& capture) {
     require_optional_id(capture.main_run, capture.runs.size(), "the main run");
     for (const Finding& finding : capture.findings) {
         require_optional_id(finding.run, capture.runs.size(), "a finding's run");
-        require_optional_id(finding.op, finding.run == no_id ? 0 : capture.runs[finding.run].ops.size(), "a finding's op");
+        require_optional_id(finding.op, finding.run == no_id ? 0 : capture.runs[finding.run].ops.size(),
+                            "a finding's op");
     }
     validate_replays(capture);
 }

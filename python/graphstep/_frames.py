@@ -40,7 +40,9 @@ def file_owners() -> dict[str, str]:
 @functools.cache
 def owner_of(file: str) -> str:
     owners = file_owners()
-    return owners.get(max((prefix for prefix in owners if file.startswith(prefix)), key=len, default=""), "user")
+    return owners.get(
+        max((prefix for prefix in owners if file.startswith(prefix)), key=len, default=""), "user"
+    )
 
 
 def is_own_code(file: str) -> bool:

@@ -9,7 +9,7 @@ def serve(requests: int, replies: int) -> None:
     """Speaks the engine protocol on two descriptors until the client closes its end."""
 
 def time_recorded_calls(program: Program, target: str, go_on: Callable[[], bool]) -> list[tuple[int, int]]:
-    """Records calls while `go_on()` is true, and returns each one's nanoseconds and op count."""
+    """Records two calls each time `go_on()` is true, and returns the second's nanoseconds and op count."""
 
 def watch_module_calls(call_impl: Callable[..., Any]) -> Any:
     """A replacement for `Module._call_impl` that tells the recorder of each call."""
@@ -17,7 +17,9 @@ def watch_module_calls(call_impl: Callable[..., Any]) -> Any:
 def recording() -> bool:
     """Whether this thread's ops are being recorded. The functions below do nothing special otherwise."""
 
-def call_placed(on_host: bool, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_placed(
+    on_host: bool, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
     """Calls `function`, whose new tensors count as being on the host, or on the device."""
 
 def call_cpu_checked(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -42,9 +42,15 @@ def _default_is_host() -> bool:
 def _factory(original: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         device = kwargs.get("device")
-        if not _native.recording() or "out" in kwargs or (device is None and _follows_tensor(original, args, kwargs)):
+        if (
+            not _native.recording()
+            or "out" in kwargs
+            or (device is None and _follows_tensor(original, args, kwargs))
+        ):
             return original(*args, **kwargs)
-        return _native.call_placed(_default_is_host() if device is None else _means_host(device), original, args, kwargs)
+        return _native.call_placed(
+            _default_is_host() if device is None else _means_host(device), original, args, kwargs
+        )
 
     return wrapper
 
@@ -109,7 +115,11 @@ def _to(original: Function) -> Function:
         goal = "cpu" if call == "cpu()" else kwargs.get("device", args[0] if args else kwargs.get("other"))
         if goal is None or isinstance(goal, torch.dtype) or not _native.recording():
             return original(self, *args, **kwargs)
-        to_host = _native.is_on_host(goal) if isinstance(goal, torch.Tensor) else call == "cpu()" or _means_host(goal)
+        to_host = (
+            _native.is_on_host(goal)
+            if isinstance(goal, torch.Tensor)
+            else call == "cpu()" or _means_host(goal)
+        )
         return _moved(call, self, to_host, lambda: original(self, *args, **kwargs))
 
     return wrapper

@@ -31,7 +31,7 @@ def _require_parameters(function: Callable[..., Any], name: str, args: tuple[Any
 
 class Program:
     def __init__(self) -> None:
-        self._patches = Patches()
+        self.patches = Patches()
         self._exits = contextlib.ExitStack()
         self._snapshot: Snapshot | None = None
         self._input_source: tuple[str, Callable[..., Any]] | None = None
@@ -64,7 +64,7 @@ class Program:
         return None
 
     def _adopt(self, target: Target, train: bool) -> None:
-        self._target, self._train = target, train
+        self.target, self._train = target, train
         self._roots = roots_of(target.callable)
         self._model_tensors = {id(slot.value) for slot in tensor_slots(walk(self._roots))}
         # An argument that is no pytree, such as a cache, is the same object in every call, and so is state.
@@ -75,23 +75,32 @@ class Program:
         if "torch._dynamo" in sys.modules:
             # Compiled kernels bypass the dispatcher.
             self._exits.enter_context(torch.compiler.set_stance("force_eager"))
-        self._exits.callback(self._patches.remove)
-        self._patches.install()
+        self._exits.callback(self.patches.remove)
+        self.patches.install()
 
     def prepare(self, run: int, is_capture: bool) -> list[NamedTensor]:
-        args = self._given_args(run) if self._input_source else self._target.args
+        args = self._given_args(run) if self._input_source else self.target.args
         seed = None if is_capture or self._input_source else run
-        self._args, self._kwargs = run_inputs((args, self._target.kwargs), self._model_tensors, seed)
+        self._args, self._kwargs = run_inputs((args, self.target.kwargs), self._model_tensors, seed)
         self._inputs = [
-            NamedTensor(path, leaf) for path, leaf in _argument_leaves(self._args, self._kwargs) if isinstance(leaf, torch.Tensor)
+            NamedTensor(path, leaf)
+            for path, leaf in _argument_leaves(self._args, self._kwargs)
+            if isinstance(leaf, torch.Tensor)
         ]
         if self._train:
-            for tensor in [slot.value for slot in tensor_slots(self._slots)] + [entry.tensor for entry in self._inputs]:
+            for tensor in [slot.value for slot in tensor_slots(self._slots)] + [
+                entry.tensor for entry in self._inputs
+            ]:
                 if tensor.is_leaf:
                     tensor.grad = None
         # Tracing is slow, so it is kept to the first retrace, and to what the capture was seen to rebind.
-        earlier, self._before_capture = self._before_capture, _rebinding.Bindings(self._slots) if is_capture else None
-        self._traced = _rebinding.Bindings(self._slots).changed_since(earlier) if earlier and not is_capture else []
+        earlier, self._before_capture = (
+            self._before_capture,
+            _rebinding.Bindings(self._slots) if is_capture else None,
+        )
+        self._traced = (
+            _rebinding.Bindings(self._slots).changed_since(earlier) if earlier and not is_capture else []
+        )
         self._generator_states = _generator_states()
         return self._inputs
 
@@ -105,9 +114,11 @@ class Program:
         return as_args(args, f"what {name} returns")
 
     def call(self, capturing: bool) -> Raised | None:
-        model = self._target.callable
-        with_gradients = self._train or not isinstance(model, torch.nn.Module) or getattr(model, "training", False)
-        self._patches.capturing = capturing
+        model = self.target.callable
+        with_gradients = (
+            self._train or not isinstance(model, torch.nn.Module) or getattr(model, "training", False)
+        )
+        self.patches.capturing = capturing
         try:
             with torch.set_grad_enabled(with_gradients), _rebinding.tracing(self._traced):
                 self._result = model(*self._args, **self._kwargs)
@@ -118,22 +129,34 @@ class Program:
         except BaseException as error:
             return Raised.of(error)
         finally:
-            self._patches.capturing = False
+            self.patches.capturing = False
         return None
 
     def _run_backward(self) -> None:
-        outputs = [leaf for _, leaf in leaves(self._result, "") if isinstance(leaf, torch.Tensor) and leaf.requires_grad]
+        outputs = [
+            leaf
+            for _, leaf in leaves(self._result, "")
+            if isinstance(leaf, torch.Tensor) and leaf.requires_grad
+        ]
         if not outputs:
-            raise InputError("--train has nothing to differentiate: no output of the model requires a gradient")
+            raise InputError(
+                "--train has nothing to differentiate: no output of the model requires a gradient"
+            )
         torch.autograd.backward(outputs, [torch.ones_like(output) for output in outputs])
 
     def generators_used(self) -> list[str]:
-        return [name for name, state in _generator_states().items() if self._generator_states.get(name, state) != state]
+        return [
+            name
+            for name, state in _generator_states().items()
+            if self._generator_states.get(name, state) != state
+        ]
 
     def take_outputs(self) -> list[NamedTensor]:
         found, self._result = [Slot(*leaf) for leaf in leaves(self._result, "result")], None
         # Tensors inside other objects come last, so that they do not disturb the pytree order.
-        others = [slot for slot in found if not isinstance(slot.value, torch.Tensor) and not callable(slot.value)]
+        others = [
+            slot for slot in found if not isinstance(slot.value, torch.Tensor) and not callable(slot.value)
+        ]
         held = tensor_slots(found) + tensor_slots(walk(others, through_modules=False))
         return [NamedTensor(slot.name, slot.value) for slot in held]
 
@@ -145,7 +168,9 @@ class Program:
 
     def state(self) -> list[NamedTensor]:
         self._slots = walk(self._roots)
-        return named_state(self._slots + [Slot(f"input.{index}", entry.tensor) for index, entry in enumerate(self._inputs)])
+        return named_state(
+            self._slots + [Slot(f"input.{index}", entry.tensor) for index, entry in enumerate(self._inputs)]
+        )
 
     def restore(self) -> None:
         self._exits.close()

@@ -43,7 +43,9 @@ class Bindings:
         changed: dict[str, Slot] = {}
         for name, (slot, identity) in self._held.items():
             variable = slot.variable or slot
-            if variable.holder is not None and (name not in earlier._held or earlier._held[name][1] != identity):
+            if variable.holder is not None and (
+                name not in earlier._held or earlier._held[name][1] != identity
+            ):
                 changed[variable.name] = variable
         return list(changed.values())[:MOST_WATCHED]
 

@@ -110,7 +110,9 @@ def _children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
         table = _own_attributes(value)
         if issubclass(kind, torch.nn.Module):
             for name in _MODULE_TABLES:
-                yield from _attributes(slot.name, dict(table[name].items()) if _is_scripted(value) else table[name])
+                yield from _attributes(
+                    slot.name, dict(table[name].items()) if _is_scripted(value) else table[name]
+                )
         yield from _attributes(slot.name, table, [key for key in table if key not in _MODULE_TABLES])
         yield Slot("", kind)
 
@@ -139,7 +141,9 @@ def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:
             slot = (queue or later).popleft()
             kind = type(slot.value)
             is_new = id(slot.value) not in names
-            if issubclass(kind, torch.Tensor) or (is_new and issubclass(kind, torch.nn.Module | torch.optim.Optimizer)):
+            if issubclass(kind, torch.Tensor) or (
+                is_new and issubclass(kind, torch.nn.Module | torch.optim.Optimizer)
+            ):
                 found.append(slot)
             if not is_new:
                 continue
@@ -155,9 +159,15 @@ def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:
 def roots_of(function: Any) -> list[Slot]:
     """Names are relative to the model, if `function` is one or uses exactly one; else they start at a variable."""
     root = Slot("", function)
-    modules = [slot.value for slot in walk([root], through_modules=False) if isinstance(slot.value, torch.nn.Module)]
+    modules = [
+        slot.value for slot in walk([root], through_modules=False) if isinstance(slot.value, torch.nn.Module)
+    ]
     inner = {id(child) for module in modules for child in module.modules() if child is not module}
-    models = [module for module in modules if id(module) not in inner and next(module.parameters(), None) is not None]
+    models = [
+        module
+        for module in modules
+        if id(module) not in inner and next(module.parameters(), None) is not None
+    ]
     if len(models) == 1 and not isinstance(models[0], torch.nn.ModuleList | torch.nn.ModuleDict):
         return [Slot("", models[0]), root]
     return [root]

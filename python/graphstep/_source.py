@@ -50,7 +50,11 @@ def _lines(node: ast.AST) -> range:
 
 def _function_at(frame: Frame) -> ast.AST | None:
     tree = _parse(frame.file)
-    around = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and frame.line in _lines(node)] if tree else []
+    around = (
+        [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and frame.line in _lines(node)]
+        if tree
+        else []
+    )
     named = [node for node in around if getattr(node, "name", "<lambda>") == frame.function]
     return max(named or around, key=lambda node: node.lineno, default=None)
 
@@ -85,7 +89,9 @@ def _conditions(node: ast.AST) -> list[ast.expr]:
 
 
 def _control(node: ast.AST, loop: ast.AST | None, function: ast.AST, file: str) -> Control:
-    exits = {type(part) for part, inner in _nodes(node, loop) if inner is loop or isinstance(part, ast.Return)}
+    exits = {
+        type(part) for part, inner in _nodes(node, loop) if inner is loop or isinstance(part, ast.Return)
+    }
     reach = _lines(node)
     is_loop = isinstance(node, _LOOPS + _COMPREHENSIONS)
     if loop and not is_loop and exits & {ast.Break, ast.Continue, ast.Return}:
@@ -108,7 +114,9 @@ def _follow(frame: Frame, function: ast.AST, opaque_lines: Collection[int], infl
 
     # Twice, since in a loop or a later call a value reaches the lines above it.
     for node, loop in [*_nodes(function)] * 2:
-        is_simple = isinstance(node, ast.stmt) and not hasattr(node, "body") and not isinstance(node, ast.Match)
+        is_simple = (
+            isinstance(node, ast.stmt) and not hasattr(node, "body") and not isinstance(node, ast.Match)
+        )
         if any(depends(condition) for condition in _conditions(node)):
             control = _control(node, loop, function, frame.file)
             if control not in influence.controls:
@@ -138,7 +146,10 @@ def influence_of(stack: list[Frame], lines_with_ops: dict[str, set[int]]) -> Inf
         if function is None:
             break
         is_comprehension = frame.function.startswith("<") and frame.function != "<lambda>"
-        if not _follow(frame, function, lines_with_ops.get(frame.file, ()), influence) and not is_comprehension:
+        if (
+            not _follow(frame, function, lines_with_ops.get(frame.file, ()), influence)
+            and not is_comprehension
+        ):
             break
     return influence
 

@@ -27,13 +27,20 @@ def _host_step_counts(slots: list[Slot]) -> Iterator[int]:
         if isinstance(slot.value, torch.optim.Optimizer):
             for group in slot.value.param_groups:
                 if not group.get("capturable") and not group.get("fused"):
-                    yield from (id(slot.value.state.get(weight, {}).get("step")) for weight in group["params"])
+                    yield from (
+                        id(slot.value.state.get(weight, {}).get("step")) for weight in group["params"]
+                    )
 
 
 def named_state(slots: list[Slot]) -> list[NamedTensor]:
     """Each tensor once, under its nearest name, and the gradient of each as "name.grad"."""
     on_host = set(_host_step_counts(slots))
-    buffers = {id(buffer) for slot in slots if isinstance(slot.value, torch.nn.Module) for buffer in slot.value.buffers(False)}
+    buffers = {
+        id(buffer)
+        for slot in slots
+        if isinstance(slot.value, torch.nn.Module)
+        for buffer in slot.value.buffers(False)
+    }
     state: dict[int, NamedTensor] = {}
     names: set[str] = set()
     for slot in tensor_slots(slots):

@@ -65,7 +65,9 @@ def import_source(source: str) -> ModuleType:
     path = Path(os.path.abspath(source))
     is_file = source.endswith(".py") or os.sep in source
     if is_file and not path.is_file():
-        raise InputError(f"cannot read {source}: {'it is a folder' if path.is_dir() else 'there is no such file'}")
+        raise InputError(
+            f"cannot read {source}: {'it is a folder' if path.is_dir() else 'there is no such file'}"
+        )
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     try:

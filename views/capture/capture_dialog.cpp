@@ -39,7 +39,8 @@ std::string text_of(const QLineEdit* edit) {
 
 }  // namespace
 
-CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& python, QWidget* parent) : QDialog(parent), options_(options) {
+CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& python, QWidget* parent)
+    : QDialog(parent), options_(options) {
     setWindowTitle("Capture a Model");
     setAttribute(Qt::WA_DeleteOnClose);
     setMinimumWidth(620);
@@ -66,13 +67,15 @@ CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& pyt
 QWidget* CaptureDialog::build_form() {
     target_ = line_edit("target", options_.target, "model.py:make, or package.module:make");
     inputs_ = line_edit("inputs", options_.inputs, "model.py:inputs; otherwise drawn from the example");
-    folder_ = line_edit("folder", options_.folder.empty() ? std::filesystem::current_path().string() : options_.folder, {});
+    folder_ = line_edit(
+        "folder", options_.folder.empty() ? std::filesystem::current_path().string() : options_.folder, {});
     python_ = line_edit("python", {}, qt_path(default_python()));
     train_ = new QCheckBox("Add a backward pass from the outputs");
     train_->setChecked(options_.train);
     warm_ups_ = spin_box(options_.warm_ups, 1000, " before");
     retraces_ = spin_box(options_.retraces, 1000, " after");
-    timeout_ = spin_box(static_cast<int>(std::ceil(std::clamp(options_.timeout_s, 0.0, 1e6))), 1'000'000, " s each at most");
+    timeout_ = spin_box(static_cast<int>(std::ceil(std::clamp(options_.timeout_s, 0.0, 1e6))), 1'000'000,
+                        " s each at most");
     timeout_->setSpecialValueText("no time limit");
 
     auto* browse_button = new QPushButton("Browse…");
@@ -120,8 +123,13 @@ void CaptureDialog::start() {
         show_form("Name the function that builds the model.");
         return;
     }
-    options_ = {.target = text_of(target_), .inputs = text_of(inputs_), .folder = text_of(folder_), .device = options_.device,
-                .train = train_->isChecked(), .warm_ups = warm_ups_->value(), .retraces = retraces_->value(),
+    options_ = {.target = text_of(target_),
+                .inputs = text_of(inputs_),
+                .folder = text_of(folder_),
+                .device = options_.device,
+                .train = train_->isChecked(),
+                .warm_ups = warm_ups_->value(),
+                .retraces = retraces_->value(),
                 .timeout_s = static_cast<double>(timeout_->value())};
     try {
         job_ = std::make_unique<CaptureJob>(options_, python());

@@ -6,15 +6,19 @@
 
 namespace graphstep {
 
-CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python) : link_(std::make_unique<EngineLink>(python)) {
+CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python)
+    : link_(std::make_unique<EngineLink>(python)) {
     connect(link_.get(), &EngineLink::printed, this, &CaptureJob::printed);
-    const auto report = on_ui_thread<Progress>(this, [this](const Progress& progress) { Q_EMIT progressed(qt(progress.stage), progress.fraction); });
+    const auto report = on_ui_thread<Progress>(
+        this, [this](const Progress& progress) { Q_EMIT progressed(qt(progress.stage), progress.fraction); });
     in_background(
         this,
         [client = link_->client(), options, report, cancelled = cancelled_]() -> DocumentPtr {
             auto scratch = std::make_shared<TemporaryFolder>();
             const std::filesystem::path file = scratch->path() / "capture.gstep";
-            return run_check(*client, options, file, report, [&] { return cancelled->load(); }) ? Document::load(file, scratch) : nullptr;
+            return run_check(*client, options, file, report, [&] { return cancelled->load(); })
+                       ? Document::load(file, scratch)
+                       : nullptr;
         },
         [this](const DocumentPtr& document) {
             if (!document) {
@@ -22,7 +26,8 @@ CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python) :
             }
             // After saving a crashed or hung model, the engine is on its way out.
             const std::vector<Finding>& findings = document->capture.findings;
-            if (!findings.empty() && (findings.front().rule == "crash" || findings.front().rule == "timeout")) {
+            if (!findings.empty() &&
+                (findings.front().rule == "crash" || findings.front().rule == "timeout")) {
                 link_.reset();
             }
             Q_EMIT finished(document);

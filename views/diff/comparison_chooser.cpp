@@ -42,7 +42,9 @@ void ComparisonChooser::refresh() {
         addItem(qt(comparison->other_name()), the_chosen_file);
     }
     addItem("another capture…", another_file);
-    setCurrentIndex(!comparison ? -1 : findData(comparison->within_capture() ? comparison->diff.right.index : the_chosen_file));
+    setCurrentIndex(!comparison ? -1
+                                : findData(comparison->within_capture() ? comparison->diff.right.index
+                                                                        : the_chosen_file));
 }
 
 void choose_file_to_compare(Session& session, QWidget* parent) {

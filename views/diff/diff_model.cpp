@@ -23,7 +23,8 @@ std::string compact_call(RunRef side, OpId id) {
             text += (text.empty() ? "" : ", ") + argument_text(side.run(), argument);
         }
     }
-    return fmt::format("{}  {}({}){}", id, op_name(side.symbols(), op), text, op.results.empty() ? "" : " → " + argument_text(side.run(), op.results.front()));
+    return fmt::format("{}  {}({}){}", id, op_name(side.symbols(), op), text,
+                       op.results.empty() ? "" : " → " + argument_text(side.run(), op.results.front()));
 }
 
 }  // namespace
@@ -55,7 +56,9 @@ void DiffModel::add_hunk(int index) {
     const Hunk& hunk = hunks[index];
     const int length = std::max(hunk.left.size(), hunk.right.size());
     const bool equal = hunk.kind == Hunk::Kind::equal;
-    int head = equal ? (index > 0 ? context_rows : 0) : hunk.repeats ? std::min(hunk.repeats->body_ops, rows_of_a_loop) : rows_of_a_change;
+    int head = equal          ? (index > 0 ? context_rows : 0)
+               : hunk.repeats ? std::min(hunk.repeats->body_ops, rows_of_a_loop)
+                              : rows_of_a_change;
     const int tail = equal && index + 1 < std::ssize(hunks) ? context_rows : 0;
     if (unfolded_.contains(index) || head + tail + 1 >= length) {
         head = length;
@@ -68,7 +71,8 @@ void DiffModel::add_hunk(int index) {
             rows_.push_back({Row::Kind::fold, index, no_id, no_id, length - head - tail});
             offset = length - tail - 1;
         } else {
-            rows_.push_back({Row::Kind::ops, index, offset < hunk.left.size() ? hunk.left.first + offset : no_id,
+            rows_.push_back({Row::Kind::ops, index,
+                             offset < hunk.left.size() ? hunk.left.first + offset : no_id,
                              offset < hunk.right.size() ? hunk.right.first + offset : no_id});
         }
     }
@@ -78,15 +82,20 @@ QString DiffModel::text(const Row& row, int column) const {
     const RunDiff& diff = comparison_->diff;
     const Hunk& hunk = diff.hunks[row.hunk];
     if (row.kind == Row::Kind::heading) {
-        return column != 0 ? QString() : qt(fmt::format("Change of {}: {}", name_of(hunk.kind), diff.describe(hunk)));
+        return column != 0 ? QString()
+                           : qt(fmt::format("Change of {}: {}", name_of(hunk.kind), diff.describe(hunk)));
     }
     if (row.kind == Row::Kind::fold) {
         const bool whole_repeats = hunk.repeats && row.hidden % hunk.repeats->body_ops == 0;
-        return column != 0 ? QString()
-                           : qt("▸ " + (whole_repeats ? count_text(row.hidden / hunk.repeats->body_ops, "more repeat")
-                                                      : count_text(row.hidden, hunk.kind == Hunk::Kind::equal ? "equal op" : "more op")));
+        return column != 0
+                   ? QString()
+                   : qt("▸ " + (whole_repeats
+                                    ? count_text(row.hidden / hunk.repeats->body_ops, "more repeat")
+                                    : count_text(row.hidden,
+                                                 hunk.kind == Hunk::Kind::equal ? "equal op" : "more op")));
     }
-    const auto [side, op] = column < right_op ? std::pair(diff.left, row.left) : std::pair(diff.right, row.right);
+    const auto [side, op] =
+        column < right_op ? std::pair(diff.left, row.left) : std::pair(diff.right, row.right);
     if (op == no_id) {
         return {};
     }
@@ -108,9 +117,9 @@ QVariant DiffModel::data(const QModelIndex& index, int role) const {
         case Qt::ToolTipRole:
             return tooltip(row.kind == Row::Kind::fold ? "Click to unfold." : text(row, index.column()));
         case Qt::ForegroundRole:
-            return row.kind == Row::Kind::heading                            ? change_color(kind).darker(130)
+            return row.kind == Row::Kind::heading                           ? change_color(kind).darker(130)
                    : row.kind == Row::Kind::fold || index.column() % 2 == 1 ? colors::muted
-                                                                             : colors::ink;
+                                                                            : colors::ink;
         case Qt::BackgroundRole:
             if (row.kind != Row::Kind::ops) {
                 return row.kind == Row::Kind::heading ? tint(change_color(kind), 0.2) : colors::chrome;
@@ -132,8 +141,10 @@ QVariant DiffModel::headerData(int section, Qt::Orientation orientation, int rol
     if (section == left_line || section == right_line) {
         return "Line";
     }
-    return qt(section == left_op ? fmt::format("{}, {}", run_name(*diff.left.capture, diff.left.index), count_text(std::ssize(diff.left.run().ops), "op"))
-                                 : fmt::format("{}, {}", comparison_->other_name(), count_text(std::ssize(diff.right.run().ops), "op")));
+    return qt(section == left_op ? fmt::format("{}, {}", run_name(*diff.left.capture, diff.left.index),
+                                               count_text(std::ssize(diff.left.run().ops), "op"))
+                                 : fmt::format("{}, {}", comparison_->other_name(),
+                                               count_text(std::ssize(diff.right.run().ops), "op")));
 }
 
 }  // namespace graphstep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QAbstractTableModel>
+
 #include <set>
 
 #include "views/session/comparison.h"
@@ -27,7 +28,9 @@ public:
     void unfold(int hunk);
     const std::vector<Row>& rows() const { return rows_; }
 
-    int rowCount(const QModelIndex& parent) const override { return parent.isValid() ? 0 : static_cast<int>(rows_.size()); }
+    int rowCount(const QModelIndex& parent) const override {
+        return parent.isValid() ? 0 : static_cast<int>(rows_.size());
+    }
     int columnCount(const QModelIndex& parent) const override { return parent.isValid() ? 0 : column_count; }
     QVariant data(const QModelIndex& index, int role) const override;
     QVariant headerData(int section, Qt::Orientation orientation, int role) const override;

@@ -14,7 +14,8 @@ namespace graphstep {
 
 using Row = DiffModel::Row;
 
-DiffPanel::DiffPanel(Session& session) : session_(session), model_(new DiffModel(this)), table_(new QTreeView), summary_(paragraph("muted")) {
+DiffPanel::DiffPanel(Session& session)
+    : session_(session), model_(new DiffModel(this)), table_(new QTreeView), summary_(paragraph("muted")) {
     summary_->setObjectName("diff_summary");
     table_->setObjectName("diff");
     table_->setModel(model_);
@@ -35,13 +36,14 @@ DiffPanel::DiffPanel(Session& session) : session_(session), model_(new DiffModel
     layout->addWidget(table_);
 
     connect(&session, &Session::comparison_changed, this, &DiffPanel::refresh);
-    connect(&session, &Session::difference_selected, this, [this] {
-        show_row([&](const Row& row) { return row.hunk == session_.difference(); }, true);
-    });
-    connect(&session, &Session::selection_changed, this, [this] { show_row([&](const Row& row) { return row.left == session_.op(); }, false); });
+    connect(&session, &Session::difference_selected, this,
+            [this] { show_row([&](const Row& row) { return row.hunk == session_.difference(); }, true); });
+    connect(&session, &Session::selection_changed, this,
+            [this] { show_row([&](const Row& row) { return row.left == session_.op(); }, false); });
     connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &DiffPanel::choose);
     const auto unfold = [this](const QModelIndex& index) {
-        if (index.isValid() && index.row() < std::ssize(model_->rows()) && model_->rows()[index.row()].kind == Row::Kind::fold) {
+        if (index.isValid() && index.row() < std::ssize(model_->rows()) &&
+            model_->rows()[index.row()].kind == Row::Kind::fold) {
             const int scrolled = table_->verticalScrollBar()->value();
             model_->unfold(model_->rows()[index.row()].hunk);
             span_rows();
@@ -58,12 +60,18 @@ void DiffPanel::refresh() {
     model_->set_comparison(comparison);
     span_rows();
     QStringList counts;
-    for (const Hunk::Kind kind : {Hunk::Kind::structure, Hunk::Kind::shape, Hunk::Kind::constant, Hunk::Kind::value}) {
-        if (const auto count = comparison ? std::ranges::count(comparison->diff.hunks, kind, &Hunk::kind) : 0; count > 0) {
-            counts.append(qt(fmt::format("{} of {}", counts.isEmpty() ? count_text(count, "change") : std::to_string(count), name_of(kind))));
+    for (const Hunk::Kind kind :
+         {Hunk::Kind::structure, Hunk::Kind::shape, Hunk::Kind::constant, Hunk::Kind::value}) {
+        if (const auto count = comparison ? std::ranges::count(comparison->diff.hunks, kind, &Hunk::kind) : 0;
+            count > 0) {
+            counts.append(qt(fmt::format(
+                "{} of {}", counts.isEmpty() ? count_text(count, "change") : std::to_string(count),
+                name_of(kind))));
         }
     }
-    summary_->setText(!comparison ? "" : counts.isEmpty() ? "The ops, shapes and constants are the same." : counts.join(", ") + ". F7 goes to the next.");
+    summary_->setText(!comparison        ? ""
+                      : counts.isEmpty() ? "The ops, shapes and constants are the same."
+                                         : counts.join(", ") + ". F7 goes to the next.");
 }
 
 void DiffPanel::span_rows() {
@@ -87,7 +95,8 @@ void DiffPanel::choose(const QModelIndex& index) {
     if (row.left != no_id) {
         session_.select_op(row.left);
     } else if (const RunRef side = comparison.diff.right; row.right != no_id) {
-        session_.show_stack(side.symbols().frames_of(source_stack(side.run(), side.op(row.right))), comparison.other);
+        session_.show_stack(side.symbols().frames_of(source_stack(side.run(), side.op(row.right))),
+                            comparison.other);
     }
 }
 
@@ -97,7 +106,8 @@ void DiffPanel::show_row(const std::function<bool(const Row&)>& wanted, bool cen
     }
     const QScopedValueRollback busy(busy_, true);
     const auto row = std::ranges::find_if(model_->rows(), wanted);
-    const QModelIndex index = model_->index(row == model_->rows().end() ? -1 : static_cast<int>(row - model_->rows().begin()), 0);
+    const QModelIndex index =
+        model_->index(row == model_->rows().end() ? -1 : static_cast<int>(row - model_->rows().begin()), 0);
     table_->setCurrentIndex(index);
     table_->scrollTo(index, centred ? QAbstractItemView::PositionAtCenter : QAbstractItemView::EnsureVisible);
 }

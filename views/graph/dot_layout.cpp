@@ -17,7 +17,8 @@ constexpr double points_per_inch = 72;
 
 /// With the one plugin linked in, so that no configuration file or system plugin is needed.
 GVC_t* graphviz() {
-    static const std::array<lt_symlist_t, 2> plugins{{{"gvplugin_dot_layout_LTX_library", &gvplugin_dot_layout_LTX_library}, {nullptr, nullptr}}};
+    static const std::array<lt_symlist_t, 2> plugins{
+        {{"gvplugin_dot_layout_LTX_library", &gvplugin_dot_layout_LTX_library}, {nullptr, nullptr}}};
     static GVC_t* const context = gvContextPlugins(plugins.data(), 0);
     return context;
 }
@@ -38,7 +39,8 @@ QPainterPath path_of(Agedge_t* edge, const QTransform& to_screen) {
         const bezier& curve = curves->list[0];
         path.moveTo(point(curve.list[0]));
         for (std::size_t index = 1; index + 2 < static_cast<std::size_t>(curve.size); index += 3) {
-            path.cubicTo(point(curve.list[index]), point(curve.list[index + 1]), point(curve.list[index + 2]));
+            path.cubicTo(point(curve.list[index]), point(curve.list[index + 1]),
+                         point(curve.list[index + 2]));
         }
     }
     return to_screen.map(path);
@@ -72,7 +74,7 @@ DotLayout lay_out_with_dot(const std::vector<QSizeF>& sizes, const std::vector<D
     for (const DotEdge& edge : edges) {
         Agedge_t* link = links.emplace_back(agedge(graph, nodes[edge.from], nodes[edge.to], nullptr, 1));
         set(link, "arrowsize", "5e-1");
-        set(link, "weight", edge.invisible ? "1" : "4");
+        set(link, "weight", edge.kind == DotEdge::Kind::straight ? "20" : "1");
     }
     if (gvLayout(context, graph, "dot") != 0) {
         throw std::runtime_error("Graphviz could not lay the graph out");
@@ -86,7 +88,9 @@ DotLayout lay_out_with_dot(const std::vector<QSizeF>& sizes, const std::vector<D
         box.moveCenter(to_screen.map(QPointF(ND_coord(nodes[index]).x, ND_coord(nodes[index]).y)));
     }
     for (std::size_t index = 0; index < links.size(); ++index) {
-        layout.paths.push_back(edges[index].invisible ? QPainterPath() : path_of(links[index], to_screen));
+        layout.paths.push_back(edges[index].kind == DotEdge::Kind::invisible
+                                   ? QPainterPath()
+                                   : path_of(links[index], to_screen));
     }
     return layout;
 }

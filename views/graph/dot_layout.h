@@ -2,15 +2,20 @@
 
 #include <QPainterPath>
 #include <QRectF>
+
 #include <vector>
 
 namespace graphstep {
 
 struct DotEdge {
+    enum class Kind {
+        straight,
+        bending,    ///< gives way to straight ones
+        invisible,  ///< only keeps `to` below `from`
+    };
     int from = 0;
     int to = 0;
-    /// It only keeps `to` below `from`, and is not drawn.
-    bool invisible = false;
+    Kind kind = Kind::straight;
 };
 
 struct DotLayout {

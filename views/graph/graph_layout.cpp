@@ -15,6 +15,7 @@ constexpr double widest_box = 300;
 constexpr int longest_drawn_edge = 14;
 /// An edge costs Graphviz one hidden node for each rank that it crosses.
 constexpr int most_hidden_nodes = 400;
+constexpr int most_long_edges_from_one = 4;
 constexpr std::size_t most_sources_abreast = 4;
 
 double label_width(const NodeLabel& label, const QFont& font) {
@@ -22,8 +23,10 @@ double label_width(const NodeLabel& label, const QFont& font) {
     bold.setWeight(QFont::DemiBold);
     const QFontMetricsF metrics(font);
     const double gaps = 3 * padding;
-    return std::max(QFontMetricsF(bold).horizontalAdvance(label.title) + metrics.horizontalAdvance(label.kind) + padding,
-                    metrics.horizontalAdvance(label.shape + label.time)) + gaps;
+    return std::max(QFontMetricsF(bold).horizontalAdvance(label.title) +
+                        metrics.horizontalAdvance(label.kind) + padding,
+                    metrics.horizontalAdvance(label.shape + label.time)) +
+           gaps;
 }
 
 /// Boxes are in the order of the run, so every edge leads to a later one.
@@ -65,9 +68,16 @@ void place(GroupLayout& group, QPointF origin) {
     const int longest = longest_affordable_span(group, ranks);
     std::vector<DotEdge> links;
     std::vector<GroupLayout::Edge*> drawn;
+    std::vector<int> long_edges(group.boxes.size());
+    for (const GroupLayout::Edge& edge : group.edges) {
+        long_edges[edge.from] += ranks[edge.to] - ranks[edge.from] > 2 ? 1 : 0;
+    }
     for (GroupLayout::Edge& edge : group.edges) {
-        if (ranks[edge.to] - ranks[edge.from] <= longest) {
-            links.push_back({edge.from, edge.to});
+        // A mask that feeds every layer would bury them under its edges.
+        const int span = ranks[edge.to] - ranks[edge.from];
+        if (span <= (long_edges[edge.from] > most_long_edges_from_one ? 1 : longest)) {
+            links.push_back(
+                {edge.from, edge.to, span == 1 ? DotEdge::Kind::straight : DotEdge::Kind::bending});
             drawn.push_back(&edge);
         } else {
             ++group.boxes[edge.from].hidden_out;
@@ -80,13 +90,16 @@ void place(GroupLayout& group, QPointF origin) {
         by_rank[ranks[box]].push_back(box);
     }
     for (const auto& [rank, abreast] : by_rank) {
-        for (std::size_t index = most_sources_abreast; abreast.size() > 2 * most_sources_abreast && index < abreast.size(); ++index) {
-            links.push_back({abreast[index - most_sources_abreast], abreast[index], true});
+        for (std::size_t index = most_sources_abreast;
+             abreast.size() > 2 * most_sources_abreast && index < abreast.size(); ++index) {
+            links.push_back(
+                {abreast[index - most_sources_abreast], abreast[index], DotEdge::Kind::invisible});
         }
     }
 
     std::vector<QSizeF> sizes;
-    std::ranges::transform(group.boxes, std::back_inserter(sizes), [](const GroupLayout::Box& box) { return box.rect.size(); });
+    std::ranges::transform(group.boxes, std::back_inserter(sizes),
+                           [](const GroupLayout::Box& box) { return box.rect.size(); });
     const DotLayout placed = lay_out_with_dot(sizes, links);
     const double width = std::max(group.size.width(), placed.size.width() + 2 * padding);
     origin.setX((width - placed.size.width()) / 2);
@@ -105,18 +118,23 @@ NodeLabel label_of(const Document& document, NodeId id) {
     const OutlineNode& node = document.outline[id];
     const TensorId tensor = headline_tensor(document.run(), node);
     return {qt(node.title), qt(node.detail),
-            qt(tensor != no_id ? shape_text(document.run().tensors[tensor].sizes) : node.kind == OutlineNode::Kind::op ? "" : count_text(node.tasks, "task")),
+            qt(tensor != no_id                      ? shape_text(document.run().tensors[tensor].sizes)
+               : node.kind == OutlineNode::Kind::op ? ""
+                                                    : count_text(node.tasks, "task")),
             qt(duration_text(static_cast<double>(node.duration_ns)))};
 }
 
-GraphLayout::GraphLayout(const Document& document, const std::set<NodeId>& expanded, const QFont& font, const GraphLayout& earlier) {
+GraphLayout::GraphLayout(const Document& document, const std::set<NodeId>& expanded, const QFont& font,
+                         const GraphLayout& earlier) {
     lay_out(document, Outline::root, expanded, font, earlier);
 }
 
 // Returns whether the group is as it was.
-bool GraphLayout::lay_out(const Document& document, NodeId id, const std::set<NodeId>& expanded, const QFont& font, const GraphLayout& earlier) {
+bool GraphLayout::lay_out(const Document& document, NodeId id, const std::set<NodeId>& expanded,
+                          const QFont& font, const GraphLayout& earlier) {
     std::vector<NodeId> children;
-    std::ranges::copy_if(document.outline[id].children, std::back_inserter(children), [&](NodeId child) { return document.outline[child].tasks > 0; });
+    std::ranges::copy_if(document.outline[id].children, std::back_inserter(children),
+                         [&](NodeId child) { return document.outline[child].tasks > 0; });
     bool unchanged = earlier.groups_.contains(id);
     std::vector<NodeId>& open = open_children_[id];
     for (const NodeId child : children) {
@@ -137,22 +155,27 @@ bool GraphLayout::lay_out(const Document& document, NodeId id, const std::set<No
         if (std::ranges::find(document.edges[id], GroupEdge::border, end) == document.edges[id].end()) {
             return no_id;
         }
-        group->boxes.push_back({GroupEdge::border, {{}, is_root ? QSizeF(6 * line, line + 8) : QSizeF(8, 8)}});
+        group->boxes.push_back(
+            {GroupEdge::border, {{}, is_root ? QSizeF(6 * line, line + 8) : QSizeF(8, 8)}});
         return static_cast<int>(group->boxes.size()) - 1;
     };
     std::map<NodeId, int> box_of;
     group->entry = add_terminal(&GroupEdge::from);
     for (const NodeId child : children) {
         box_of[child] = static_cast<int>(group->boxes.size());
-        const QSizeF closed(std::clamp(label_width(label_of(document, child), font), narrowest_box, widest_box), 2 * line + 12);
+        const QSizeF closed(
+            std::clamp(label_width(label_of(document, child), font), narrowest_box, widest_box),
+            2 * line + 12);
         group->boxes.push_back({child, {{}, expanded.contains(child) ? groups_.at(child)->size : closed}});
     }
     group->exit = add_terminal(&GroupEdge::to);
     for (const GroupEdge& edge : document.edges[id]) {
-        group->edges.push_back({edge.from == GroupEdge::border ? group->entry : box_of.at(edge.from), edge.to == GroupEdge::border ? group->exit : box_of.at(edge.to)});
+        group->edges.push_back({edge.from == GroupEdge::border ? group->entry : box_of.at(edge.from),
+                                edge.to == GroupEdge::border ? group->exit : box_of.at(edge.to)});
     }
     if (!group->boxes.empty()) {
-        group->size.setWidth(is_root ? 0 : std::min(label_width(label_of(document, id), font) + 4 * line, widest_box));
+        group->size.setWidth(
+            is_root ? 0 : std::min(label_width(label_of(document, id), font) + 4 * line, widest_box));
         place(*group, {0, is_root ? padding : header_height + 8});
     }
     groups_[id] = std::move(group);
@@ -170,7 +193,9 @@ std::optional<QRectF> GraphLayout::rect_of(const Outline& outline, NodeId node) 
         return group != nullptr ? std::optional(QRectF({}, group->size)) : std::nullopt;
     }
     const auto box = std::ranges::find(group->boxes, node, &GroupLayout::Box::node);
-    return box == group->boxes.end() ? std::nullopt : std::optional(box->rect.translated(rect_of(outline, outline[node].parent)->topLeft()));
+    return box == group->boxes.end()
+               ? std::nullopt
+               : std::optional(box->rect.translated(rect_of(outline, outline[node].parent)->topLeft()));
 }
 
 NodeId GraphLayout::node_at(QPointF point) const {

@@ -2,6 +2,7 @@
 
 #include <QFont>
 #include <QPainterPath>
+
 #include <map>
 #include <optional>
 #include <set>
@@ -53,7 +54,8 @@ public:
 
     GraphLayout() = default;
     /// Slow; any thread may call it. Groups that are as they were in `earlier` are taken from there.
-    GraphLayout(const Document& document, const std::set<NodeId>& expanded, const QFont& font, const GraphLayout& earlier);
+    GraphLayout(const Document& document, const std::set<NodeId>& expanded, const QFont& font,
+                const GraphLayout& earlier);
 
     /// Null unless the node is expanded and all above it are.
     const GroupLayout* inside(NodeId node) const;
@@ -63,7 +65,8 @@ public:
     NodeId node_at(QPointF point) const;
 
 private:
-    bool lay_out(const Document& document, NodeId group, const std::set<NodeId>& expanded, const QFont& font, const GraphLayout& earlier);
+    bool lay_out(const Document& document, NodeId group, const std::set<NodeId>& expanded, const QFont& font,
+                 const GraphLayout& earlier);
 
     std::map<NodeId, std::shared_ptr<const GroupLayout>> groups_;
     /// By group, which of its children are expanded.

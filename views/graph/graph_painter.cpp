@@ -14,7 +14,11 @@ constexpr double smallest_scale_with_text = 0.3;
 class GraphPainter {
 public:
     GraphPainter(QPainter& painter, const GraphScene& scene)
-        : painter_(painter), scene_(scene), outline_(scene.document.outline), regular_(painter.font()), bold_(regular_),
+        : painter_(painter),
+          scene_(scene),
+          outline_(scene.document.outline),
+          regular_(painter.font()),
+          bold_(regular_),
           with_text_(painter.transform().m11() >= smallest_scale_with_text) {
         bold_.setWeight(QFont::DemiBold);
     }
@@ -22,27 +26,33 @@ public:
     void paint_group(NodeId id, const QRectF& visible) {
         const GroupLayout& group = *scene_.layout.inside(id);
         for (const GroupLayout::Edge& edge : group.edges) {
-            if (!touches_selection(group, edge) && edge.path.controlPointRect().adjusted(-8, -8, 8, 8).intersects(visible)) {
+            if (!touches_selection(group, edge) &&
+                edge.path.controlPointRect().adjusted(-8, -8, 8, 8).intersects(visible)) {
                 paint_edge(edge.path, QPen(colors::faint, 1.2));
             }
         }
         for (int index = 0; index < std::ssize(group.boxes); ++index) {
             const GroupLayout::Box& box = group.boxes[index];
             if (box.rect.adjusted(-30, -12, 30, 12).intersects(visible)) {
-                box.node == GroupEdge::border ? paint_terminal(id, box.rect, index == group.entry) : paint_node(box, visible);
+                box.node == GroupEdge::border ? paint_terminal(id, box.rect, index == group.entry)
+                                              : paint_node(box, visible);
             }
         }
         for (const GroupLayout::Edge& edge : group.edges) {
             if (touches_selection(group, edge)) {
-                paint_edge(edge.path.isEmpty() ? detour(group.boxes[edge.from].rect, group.boxes[edge.to].rect) : edge.path,
-                           QPen(colors::accent, edge.path.isEmpty() ? 1 : 1.8, edge.path.isEmpty() ? Qt::DashLine : Qt::SolidLine));
+                paint_edge(edge.path.isEmpty()
+                               ? detour(group.boxes[edge.from].rect, group.boxes[edge.to].rect)
+                               : edge.path,
+                           QPen(colors::accent, edge.path.isEmpty() ? 1 : 1.8,
+                                edge.path.isEmpty() ? Qt::DashLine : Qt::SolidLine));
             }
         }
     }
 
 private:
     bool touches_selection(const GroupLayout& group, const GroupLayout::Edge& edge) const {
-        return scene_.selected != no_id && (group.boxes[edge.from].node == scene_.selected || group.boxes[edge.to].node == scene_.selected);
+        return scene_.selected != no_id && (group.boxes[edge.from].node == scene_.selected ||
+                                            group.boxes[edge.to].node == scene_.selected);
     }
 
     static QPainterPath detour(const QRectF& from, const QRectF& to) {
@@ -58,11 +68,13 @@ private:
         }
         painter_.strokePath(path, pen);
         const QPointF end = path.currentPosition();
-        const QPointF along = QLineF(path.pointAtPercent(0.95), end).unitVector().translated(-path.pointAtPercent(0.95)).p2();
+        const QPointF along =
+            QLineF(path.pointAtPercent(0.95), end).unitVector().translated(-path.pointAtPercent(0.95)).p2();
         const QPointF across(-along.y(), along.x());
         painter_.setPen(Qt::NoPen);
         painter_.setBrush(pen.color());
-        painter_.drawPolygon(QPolygonF{end + 6 * along, end - along + 3.5 * across, end - along - 3.5 * across});
+        painter_.drawPolygon(
+            QPolygonF{end + 6 * along, end - along + 3.5 * across, end - along - 3.5 * across});
     }
 
     void paint_terminal(NodeId group, const QRectF& rect, bool is_entry) {
@@ -71,8 +83,10 @@ private:
         painter_.drawRoundedRect(rect, rect.height() / 2, rect.height() / 2);
         if (group == Outline::root && with_text_) {
             const Run& run = scene_.document.run();
-            const auto count = is_entry ? std::ssize(run.inputs)
-                                        : std::ranges::count_if(run.outputs, [](const Port& port) { return port.name.starts_with("output."); });
+            const auto count =
+                is_entry ? std::ssize(run.inputs) : std::ranges::count_if(run.outputs, [](const Port& port) {
+                    return port.name.starts_with("output.");
+                });
             painter_.setFont(regular_);
             painter_.setPen(colors::paper);
             painter_.drawText(rect, Qt::AlignCenter, qt(count_text(count, is_entry ? "input" : "output")));
@@ -83,7 +97,8 @@ private:
         const OutlineNode& node = outline_[box.node];
         const bool open = scene_.layout.inside(box.node) != nullptr;
         const bool is_op = node.kind == OutlineNode::Kind::op;
-        const QColor hue = scene_.document.run().ops[node.first_op].backward ? colors::backward : colors::forward;
+        const QColor hue =
+            scene_.document.run().ops[node.first_op].backward ? colors::backward : colors::forward;
         const Finding* problem = scene_.document.problem_in(box.node);
         QPen border(is_op ? hue : open ? colors::rule.darker(108) : colors::faint, 1);
         if (problem != nullptr && !open) {
@@ -96,7 +111,9 @@ private:
             border = QPen(problem != nullptr && !open ? border.color() : colors::accent, 2);
         }
         painter_.setPen(border);
-        painter_.setBrush(is_op ? tint(hue, 0.16) : open ? tint(colors::module, node.depth % 2 == 1 ? 0.45 : 0.1) : colors::paper);
+        painter_.setBrush(is_op  ? tint(hue, 0.16)
+                          : open ? tint(colors::module, node.depth % 2 == 1 ? 0.45 : 0.1)
+                                 : colors::paper);
         painter_.drawRoundedRect(box.rect, corner, corner);
 
         if (open) {
@@ -116,12 +133,15 @@ private:
     void paint_pair(const QRectF& line, const QString& left, const QString& right, bool is_title) {
         painter_.setFont(is_title ? bold_ : regular_);
         painter_.setPen(is_title ? colors::ink : colors::muted);
-        const QString shown = painter_.fontMetrics().elidedText(left, Qt::ElideMiddle, static_cast<int>(line.width()));
-        const int room = static_cast<int>(line.width() - inset) - painter_.fontMetrics().horizontalAdvance(shown);
+        const QString shown =
+            painter_.fontMetrics().elidedText(left, Qt::ElideMiddle, static_cast<int>(line.width()));
+        const int room =
+            static_cast<int>(line.width() - inset) - painter_.fontMetrics().horizontalAdvance(shown);
         painter_.drawText(line, Qt::AlignLeft | Qt::AlignVCenter, shown);
         painter_.setFont(regular_);
         painter_.setPen(colors::muted);
-        painter_.drawText(line, Qt::AlignRight | Qt::AlignVCenter, painter_.fontMetrics().elidedText(right, Qt::ElideRight, room));
+        painter_.drawText(line, Qt::AlignRight | Qt::AlignVCenter,
+                          painter_.fontMetrics().elidedText(right, Qt::ElideRight, room));
     }
 
     /// Returns what is left of the line beside the arrow.
@@ -137,19 +157,27 @@ private:
     void paint_header(const GroupLayout::Box& box) {
         if (with_text_) {
             const NodeLabel label = label_of(scene_.document, box.node);
-            const QRectF line(box.rect.left() + inset, box.rect.top(), box.rect.width() - 2 * inset, GraphLayout::header_height);
-            paint_pair(paint_expander(line, true), label.title, label.kind.isEmpty() ? label.time : label.kind + " · " + label.time, true);
+            const QRectF line(box.rect.left() + inset, box.rect.top(), box.rect.width() - 2 * inset,
+                              GraphLayout::header_height);
+            paint_pair(paint_expander(line, true), label.title,
+                       label.kind.isEmpty() ? label.time : label.kind + " · " + label.time, true);
         }
     }
 
     void paint_closed(const GroupLayout::Box& box, QColor hue) {
         const OutlineNode& node = outline_[box.node];
-        const double share = static_cast<double>(node.duration_ns) / static_cast<double>(std::max<std::int64_t>(outline_[node.parent].duration_ns, 1));
-        painter_.fillRect(QRectF(box.rect.left() + corner, box.rect.bottom() - 3.5, (box.rect.width() - 2 * corner) * share, 2.5), hue);
+        const double share =
+            static_cast<double>(node.duration_ns) /
+            static_cast<double>(std::max<std::int64_t>(outline_[node.parent].duration_ns, 1));
+        painter_.fillRect(QRectF(box.rect.left() + corner, box.rect.bottom() - 3.5,
+                                 (box.rect.width() - 2 * corner) * share, 2.5),
+                          hue);
         if (with_text_) {
             const NodeLabel label = label_of(scene_.document, box.node);
-            const QRectF line(box.rect.left() + inset, box.rect.top() + 5, box.rect.width() - 2 * inset, (box.rect.height() - 12) / 2);
-            paint_pair(node.kind == OutlineNode::Kind::op ? line : paint_expander(line, false), label.title, label.kind, true);
+            const QRectF line(box.rect.left() + inset, box.rect.top() + 5, box.rect.width() - 2 * inset,
+                              (box.rect.height() - 12) / 2);
+            paint_pair(node.kind == OutlineNode::Kind::op ? line : paint_expander(line, false), label.title,
+                       label.kind, true);
             paint_pair(line.translated(0, line.height()), label.shape, label.time, false);
         }
     }
@@ -167,7 +195,9 @@ private:
         if (problem != nullptr) {
             badge(severity_color(problem->severity), "!");
         }
-        if (const Hunk* change = scene_.comparison != nullptr ? scene_.comparison->change_in(covered_ops(box.node)) : nullptr) {
+        if (const Hunk* change = scene_.comparison != nullptr
+                                     ? scene_.comparison->change_in(covered_ops(box.node))
+                                     : nullptr) {
             badge(change_color(change->kind), "≠");
         }
     }

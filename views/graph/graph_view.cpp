@@ -39,9 +39,14 @@ void GraphView::reset() {
         const Outline& outline = session_.document()->outline;
         for (NodeId node = Outline::root; node != no_id;) {
             std::vector<NodeId> shown;
-            std::ranges::copy_if(outline[node].children, std::back_inserter(shown), [&](NodeId child) { return outline[child].tasks > 0; });
-            const auto largest = std::ranges::max_element(shown, {}, [&](NodeId child) { return outline[child].tasks; });
-            node = !shown.empty() && shown.size() <= 2 && outline[*largest].kind == OutlineNode::Kind::module && outline[*largest].tasks > 1 ? *largest : no_id;
+            std::ranges::copy_if(outline[node].children, std::back_inserter(shown),
+                                 [&](NodeId child) { return outline[child].tasks > 0; });
+            const auto largest =
+                std::ranges::max_element(shown, {}, [&](NodeId child) { return outline[child].tasks; });
+            node = !shown.empty() && shown.size() <= 2 &&
+                           outline[*largest].kind == OutlineNode::Kind::module && outline[*largest].tasks > 1
+                       ? *largest
+                       : no_id;
             opened_by_user_.insert(node);
         }
         request_layout();
@@ -81,7 +86,8 @@ void GraphView::follow_selection() {
         }
     }
     should_reveal_ = true;
-    const bool on_screen = std::ranges::all_of(needed, [&](NodeId node) { return layout_.inside(node) != nullptr; });
+    const bool on_screen =
+        std::ranges::all_of(needed, [&](NodeId node) { return layout_.inside(node) != nullptr; });
     if (on_screen && !laying_out_) {
         reveal_selection();
     } else {
@@ -113,7 +119,8 @@ void GraphView::request_layout() {
     }
     std::set<NodeId> expanded = opened_by_user_;
     expanded.insert(opened_for_selection_.begin(), opened_for_selection_.end());
-    const auto finish = [this, document = session_.document()](const GraphLayout* layout, const QString& problem) {
+    const auto finish = [this, document = session_.document()](const GraphLayout* layout,
+                                                               const QString& problem) {
         laying_out_ = false;
         if (document == session_.document()) {
             problem_ = problem;
@@ -127,8 +134,12 @@ void GraphView::request_layout() {
         update();
     };
     in_background(
-        this, [document = session_.document(), expanded, font = font(), earlier = layout_] { return GraphLayout(*document, expanded, font, earlier); },
-        [finish](const GraphLayout& layout) { finish(&layout, {}); }, [finish](const QString& error) { finish(nullptr, error); });
+        this,
+        [document = session_.document(), expanded, font = font(), earlier = layout_] {
+            return GraphLayout(*document, expanded, font, earlier);
+        },
+        [finish](const GraphLayout& layout) { finish(&layout, {}); },
+        [finish](const QString& error) { finish(nullptr, error); });
 }
 
 void GraphView::take_layout(const GraphLayout& layout) {
@@ -148,7 +159,9 @@ void GraphView::take_layout(const GraphLayout& layout) {
 }
 
 std::optional<QRectF> GraphView::box_on_screen(NodeId node) const {
-    const std::optional<QRectF> rect = node == no_id || !session_.document() ? std::nullopt : layout_.rect_of(session_.document()->outline, node);
+    const std::optional<QRectF> rect = node == no_id || !session_.document()
+                                           ? std::nullopt
+                                           : layout_.rect_of(session_.document()->outline, node);
     return rect ? std::optional(to_screen().mapRect(*rect)) : std::nullopt;
 }
 
@@ -160,12 +173,15 @@ void GraphView::reveal_selection() {
         return;
     }
     const bool fits_across = box->left() >= 0 && box->right() <= view.right();
-    pan({fits_across ? 0 : view.center().x() - box->center().x(), std::max(view.center().y() - box->height() / 2, margin) - box->top()});
+    pan({fits_across ? 0 : view.center().x() - box->center().x(),
+         std::max(view.center().y() - box->height() / 2, margin) - box->top()});
 }
 
 void GraphView::fit() {
     if (const GroupLayout* root = layout_.inside(Outline::root); root != nullptr && !root->size.isEmpty()) {
-        scale_ = std::clamp(std::min((width() - margin) / root->size.width(), (height() - margin) / root->size.height()), smallest_scale, 1.0);
+        scale_ = std::clamp(
+            std::min((width() - margin) / root->size.width(), (height() - margin) / root->size.height()),
+            smallest_scale, 1.0);
         offset_ = QRectF(rect()).center() - scale_ * QRectF({}, root->size).center();
         update();
     }
@@ -194,7 +210,8 @@ bool GraphView::event(QEvent* event) {
     }
     const auto* help = static_cast<QHelpEvent*>(event);
     const NodeId node = node_under(help->pos());
-    QToolTip::showText(help->globalPos(), node == Outline::root ? QString() : node_tooltip(*session_.document(), node), this);
+    QToolTip::showText(help->globalPos(),
+                       node == Outline::root ? QString() : node_tooltip(*session_.document(), node), this);
     return true;
 }
 
@@ -207,11 +224,15 @@ void GraphView::paintEvent(QPaintEvent* /*event*/) {
     const GroupLayout* root = layout_.inside(Outline::root);
     painter.setPen(colors::muted);
     if (root == nullptr || root->boxes.empty()) {
-        painter.drawText(rect(), Qt::AlignCenter, !problem_.isEmpty() ? problem_ : root == nullptr ? "Laying out…" : "No op of this run launches work.");
+        painter.drawText(rect(), Qt::AlignCenter,
+                         !problem_.isEmpty() ? problem_
+                         : root == nullptr   ? "Laying out…"
+                                             : "No op of this run launches work.");
         return;
     }
     painter.setTransform(to_screen());
-    paint_graph(painter, {*session_.document(), layout_, marked_node(), session_.comparison().get()}, to_screen().inverted().mapRect(QRectF(rect())));
+    paint_graph(painter, {*session_.document(), layout_, marked_node(), session_.comparison().get()},
+                to_screen().inverted().mapRect(QRectF(rect())));
 }
 
 void GraphView::resizeEvent(QResizeEvent* event) {
@@ -235,7 +256,8 @@ void GraphView::mouseMoveEvent(QMouseEvent* event) {
 
 void GraphView::mouseReleaseEvent(QMouseEvent* event) {
     const NodeId node = node_under(event->position());
-    if (event->button() != Qt::LeftButton || dragged_ > QApplication::startDragDistance() || node == Outline::root) {
+    if (event->button() != Qt::LeftButton || dragged_ > QApplication::startDragDistance() ||
+        node == Outline::root) {
         return;
     }
     session_.select_node(node);
@@ -259,7 +281,8 @@ void GraphView::wheelEvent(QWheelEvent* event) {
     if (event->modifiers().testFlag(Qt::ControlModifier)) {
         zoom(std::pow(1.0015, event->angleDelta().y()), event->position());
     } else {
-        const QPointF by = event->pixelDelta().isNull() ? QPointF(event->angleDelta()) * 0.7 : QPointF(event->pixelDelta());
+        const QPointF by =
+            event->pixelDelta().isNull() ? QPointF(event->angleDelta()) * 0.7 : QPointF(event->pixelDelta());
         pan(event->modifiers().testFlag(Qt::ShiftModifier) ? by.transposed() : by);
     }
 }

@@ -50,13 +50,15 @@ void CellModel::clear() {
 }
 
 std::vector<std::int64_t> CellModel::element_at(const QModelIndex& index) const {
-    return index_in_tensor(slice_, index.row() * (column_axis_ == no_id ? 1 : slice_[column_axis_].count) + index.column());
+    return index_in_tensor(
+        slice_, index.row() * (column_axis_ == no_id ? 1 : slice_[column_axis_].count) + index.column());
 }
 
 const std::string* CellModel::text_at(const QModelIndex& index) const {
     const CellWindow& window = cells_.window;
     if (covers(window, index.row(), index.column())) {
-        return &cells_.texts.at((index.row() - window.first_row) * window.columns + index.column() - window.first_column);
+        return &cells_.texts.at((index.row() - window.first_row) * window.columns + index.column() -
+                                window.first_column);
     }
     if (!covers(requested_, index.row(), index.column())) {
         wanted_ |= QRect(index.column(), index.row(), 1, 1);
@@ -66,25 +68,29 @@ const std::string* CellModel::text_at(const QModelIndex& index) const {
 }
 
 void CellModel::fetch() {
-    const QRect wanted = std::exchange(wanted_, {}).adjusted(-columns_ahead, -rows_ahead, columns_ahead, rows_ahead) & QRect(0, 0, columns_, rows_);
+    const QRect wanted =
+        std::exchange(wanted_, {}).adjusted(-columns_ahead, -rows_ahead, columns_ahead, rows_ahead) &
+        QRect(0, 0, columns_, rows_);
     if (wanted.isEmpty()) {
         return;
     }
     requested_ = {wanted.top(), wanted.height(), wanted.left(), wanted.width()};
-    engine_.request("cells", {{"query", query_}, {"window", requested_}}, this, [this, query = query_, window = requested_](const Reply& reply) {
-        if (reply.status == Reply::Status::done && query == query_ && window == requested_) {
-            cells_ = reply.message.body;
-            requested_ = cells_.window;
-            Q_EMIT dataChanged(index(0, 0), index(rows_ - 1, columns_ - 1));
-        }
-    });
+    engine_.request("cells", {{"query", query_}, {"window", requested_}}, this,
+                    [this, query = query_, window = requested_](const Reply& reply) {
+                        if (reply.status == Reply::Status::done && query == query_ && window == requested_) {
+                            cells_ = reply.message.body;
+                            requested_ = cells_.window;
+                            Q_EMIT dataChanged(index(0, 0), index(rows_ - 1, columns_ - 1));
+                        }
+                    });
 }
 
 QVariant CellModel::data(const QModelIndex& index, int role) const {
     if (role == Qt::TextAlignmentRole) {
         return QVariant::fromValue(Qt::AlignRight | Qt::AlignVCenter);
     }
-    const bool needs_value = role == Qt::DisplayRole || role == Qt::ToolTipRole || role == Qt::BackgroundRole || role == exact_role;
+    const bool needs_value = role == Qt::DisplayRole || role == Qt::ToolTipRole ||
+                             role == Qt::BackgroundRole || role == exact_role;
     const std::string* text = index.isValid() && needs_value ? text_at(index) : nullptr;
     if (text == nullptr) {
         return {};
@@ -93,7 +99,8 @@ QVariant CellModel::data(const QModelIndex& index, int role) const {
     const double value = qt(*text).toDouble(&is_real);
     switch (role) {
         case Qt::DisplayRole:
-            return is_real && text->find_first_of(".e") != std::string::npos ? QString::number(value, 'g', 4) : qt(*text);
+            return is_real && text->find_first_of(".e") != std::string::npos ? QString::number(value, 'g', 4)
+                                                                             : qt(*text);
         case Qt::ToolTipRole:
             return qt(fmt::format("[{}] = {}", fmt::join(element_at(index), ", "), *text));
         case Qt::BackgroundRole:
@@ -101,7 +108,9 @@ QVariant CellModel::data(const QModelIndex& index, int role) const {
                 return tint(std::isnan(value) ? colors::error : colors::difference, 0.55);
             }
             return tint(value < 0 ? colors::forward : colors::backward,
-                        *text == "True" ? 0.5 : largest_magnitude_ > 0 ? 0.7 * std::min(std::abs(value) / largest_magnitude_, 1.0) : 0);
+                        *text == "True"          ? 0.5
+                        : largest_magnitude_ > 0 ? 0.7 * std::min(std::abs(value) / largest_magnitude_, 1.0)
+                                                 : 0);
         default:
             return qt(*text);
     }

@@ -8,6 +8,7 @@
 #include <QStackedWidget>
 #include <QTableView>
 #include <QTreeWidget>
+
 #include <array>
 
 #include "core/base/error.h"
@@ -29,11 +30,13 @@ std::string settings_text(const Document& document, const Op& op) {
         bool holds_tensor = op.arguments[index].as<TensorRef>() != nullptr;
         for_each_tensor(op.arguments[index], [&](const TensorRef& /*tensor*/) { holds_tensor = true; });
         if (!holds_tensor && !op.arguments[index].is_none()) {
-            parts.push_back(document.symbols().operators[op.operator_id].parameters[index] + "=" + argument_text(document.run(), op.arguments[index]));
+            parts.push_back(document.symbols().operators[op.operator_id].parameters[index] + "=" +
+                            argument_text(document.run(), op.arguments[index]));
         }
     }
     for (const Argument& result : op.results) {
-        if (result.as<TensorRef>() == nullptr && result.as<Argument::List>() == nullptr && !result.is_none()) {
+        if (result.as<TensorRef>() == nullptr && result.as<Argument::List>() == nullptr &&
+            !result.is_none()) {
             parts.push_back("returned " + argument_text(document.run(), result));
         }
     }
@@ -43,8 +46,14 @@ std::string settings_text(const Document& document, const Op& op) {
 }  // namespace
 
 InspectorPanel::InspectorPanel(Session& session)
-    : session_(session), title_(paragraph("heading")), subtitle_(paragraph("muted")), operand_list_(new QTreeWidget), slice_(new QLineEdit),
-      pages_(new QStackedWidget), message_(paragraph("muted")), cells_(new CellModel(session.engine(), this)) {
+    : session_(session),
+      title_(paragraph("heading")),
+      subtitle_(paragraph("muted")),
+      operand_list_(new QTreeWidget),
+      slice_(new QLineEdit),
+      pages_(new QStackedWidget),
+      message_(paragraph("muted")),
+      cells_(new CellModel(session.engine(), this)) {
     title_->setObjectName("inspector_title");
     subtitle_->setAlignment(Qt::AlignTop);
     subtitle_->setFixedHeight(2 * fontMetrics().lineSpacing() + 2);
@@ -98,7 +107,8 @@ QWidget* InspectorPanel::build_values() {
     grid_->verticalHeader()->setMinimumSectionSize(1);
     grid_->verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 6);
     footer_ = paragraph("muted");
-    connect(grid_->selectionModel(), &QItemSelectionModel::currentChanged, this, &InspectorPanel::show_current_cell);
+    connect(grid_->selectionModel(), &QItemSelectionModel::currentChanged, this,
+            &InspectorPanel::show_current_cell);
 
     auto* page = new QWidget;
     QVBoxLayout* layout = column(page, 0, 6);
@@ -119,8 +129,10 @@ void InspectorPanel::follow_selection() {
         describe_selection();
         operands_ = operands_of(document, session_.node());
         for (const Operand& operand : operands_) {
-            auto* item = new QTreeWidgetItem(operand_list_, {(operand.is_output ? "← " : "→ ") + qt(operand.role), qt(tensor_text(document.run().tensors[operand.tensor])),
-                                                             qt(document.run().storage_of(operand.tensor).name)});
+            auto* item =
+                new QTreeWidgetItem(operand_list_, {(operand.is_output ? "← " : "→ ") + qt(operand.role),
+                                                    qt(tensor_text(document.run().tensors[operand.tensor])),
+                                                    qt(document.run().storage_of(operand.tensor).name)});
             item->setForeground(2, colors::muted);
             item->setToolTip(2, tooltip(item->text(2)));
         }
@@ -137,12 +149,15 @@ void InspectorPanel::describe_selection() {
     const std::string module = module_path(document.symbols(), document.run(), node.call);
     if (node.kind != OutlineNode::Kind::op) {
         title_->setText(qt(node.kind == OutlineNode::Kind::module && !module.empty() ? module : node.title));
-        subtitle_->setText(qt(fmt::format("{}{}ops {} to {}", node.detail, node.detail.empty() ? "" : ", ", node.first_op, node.end_op - 1)));
+        subtitle_->setText(qt(fmt::format("{}{}{} from op {}", node.detail, node.detail.empty() ? "" : ", ",
+                                          count_text(node.end_op - node.first_op, "op"), node.first_op)));
         return;
     }
     const Op& op = document.run().ops[node.first_op];
     const std::string owner = module_path(document.symbols(), document.run(), op.call);
-    title_->setText(qt(fmt::format("Op {}: {}{}{}", node.first_op, node.title, owner.empty() ? "" : " in " + owner, op.finished ? "" : " (did not finish)")));
+    title_->setText(
+        qt(fmt::format("Op {}: {}{}{}", node.first_op, node.title, owner.empty() ? "" : " in " + owner,
+                       op.finished ? "" : " (did not finish)")));
     subtitle_->setText(qt(settings_text(document, op)));
     subtitle_->setToolTip(tooltip(subtitle_->text()));
 }
@@ -175,17 +190,27 @@ void InspectorPanel::query_values() {
     if (session_.engine().state() == ReplayEngine::State::starting) {
         show_message("Starting the engine…");
     }
-    session_.engine().request("statistics", {{"query", query_}}, this, [this, asked = query_](const Reply& reply) {
-        if (asked == query_) {
-            reply.status == Reply::Status::done ? show_statistics(reply.message.body) : show_message("There are no values: " + qt(reply.error) + ".");
-        }
-    });
+    session_.engine().request("statistics", {{"query", query_}}, this,
+                              [this, asked = query_](const Reply& reply) {
+                                  if (asked == query_) {
+                                      reply.status == Reply::Status::done
+                                          ? show_statistics(reply.message.body)
+                                          : show_message("There are no values: " + qt(reply.error) + ".");
+                                  }
+                              });
 }
 
 void InspectorPanel::show_statistics(const TensorStatistics& statistics) {
-    const auto real = [](double value) { return std::isnan(value) ? QString("–") : QString::number(value, 'g', 4); };
-    const std::array texts{real(statistics.minimum), real(statistics.maximum), real(statistics.mean), real(statistics.deviation),
-                           QString::number(statistics.nans), QString::number(statistics.infinities), QString::number(statistics.zeros)};
+    const auto real = [](double value) {
+        return std::isnan(value) ? QString("–") : QString::number(value, 'g', 4);
+    };
+    const std::array texts{real(statistics.minimum),
+                           real(statistics.maximum),
+                           real(statistics.mean),
+                           real(statistics.deviation),
+                           QString::number(statistics.nans),
+                           QString::number(statistics.infinities),
+                           QString::number(statistics.zeros)};
     for (std::size_t index = 0; index < texts.size(); ++index) {
         figures_[index]->setText(texts[index]);
     }
@@ -210,8 +235,10 @@ void InspectorPanel::show_current_cell() {
     if (const QModelIndex cell = grid_->currentIndex(); cell.isValid()) {
         footer_->setText(cell.data(Qt::ToolTipRole).toString());
     } else if (query_.tensor != no_id) {
-        footer_->setText(qt(fmt::format("Replayed {}; strides [{}]", query_.position == 0 ? "to the start" : fmt::format("through op {}", query_.position - 1),
-                                        fmt::join(session_.document()->run().tensors[query_.tensor].strides, ", "))));
+        footer_->setText(qt(fmt::format(
+            "Replayed {}; strides [{}]",
+            query_.position == 0 ? "to the start" : fmt::format("through op {}", query_.position - 1),
+            fmt::join(session_.document()->run().tensors[query_.tensor].strides, ", "))));
     }
 }
 

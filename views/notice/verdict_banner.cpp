@@ -8,7 +8,11 @@
 namespace graphstep {
 
 VerdictBanner::VerdictBanner(Session& session)
-    : session_(session), icon_(new QLabel), title_(plain_label({}, "heading")), reason_(paragraph()), facts_(plain_label({}, "muted")) {
+    : session_(session),
+      icon_(new QLabel),
+      title_(plain_label({}, "heading")),
+      reason_(paragraph()),
+      facts_(plain_label({}, "muted")) {
     title_->setObjectName("verdict");
     reason_->setObjectName("verdict_reason");
     QHBoxLayout* layout = row(this, 8, 10);
@@ -31,20 +35,24 @@ void VerdictBanner::refresh() {
     icon_->setPixmap((good ? icon("good", colors::good) : icon("error", colors::error)).pixmap(20));
     title_->setText(qt(verdict_title(capture.verdict)));
     std::string reason = verdict_reason(capture);
-    if (const auto warnings = std::ranges::count(capture.findings, Severity::warning, &Finding::severity); warnings > 0) {
+    if (const auto warnings = std::ranges::count(capture.findings, Severity::warning, &Finding::severity);
+        warnings > 0) {
         reason += fmt::format(" There {} {}.", warnings == 1 ? "is" : "are", count_text(warnings, "warning"));
     }
     if (const std::optional<FindingChanges>& changes = session_.changes()) {
         int remaining = 0;
         int added = 0;
         for (std::size_t index = 0; index < capture.findings.size(); ++index) {
-            (changes->remains[index] ? remaining : added) += capture.findings[index].severity != Severity::note ? 1 : 0;
+            (changes->remains[index] ? remaining : added) +=
+                capture.findings[index].severity != Severity::note ? 1 : 0;
         }
-        reason += fmt::format(" Since the last capture: {} fixed, {} remaining, {} new.", changes->fixed.size(), remaining, added);
+        reason += fmt::format(" Since the last capture: {} fixed, {} remaining, {} new.",
+                              changes->fixed.size(), remaining, added);
     }
     reason_->setText(qt(reason));
-    facts_->setText(qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
-                                   capture.options.device == "cpu" ? "CPU" : "GPU", capture.environment.torch)));
+    facts_->setText(
+        qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
+                       capture.options.device == "cpu" ? "CPU" : "GPU", capture.environment.torch)));
 }
 
 }  // namespace graphstep

@@ -12,7 +12,9 @@
 namespace graphstep {
 
 OpTreeModel::OpTreeModel(QObject* parent)
-    : QAbstractItemModel(parent), error_icon_(severity_icon(Severity::error)), warning_icon_(severity_icon(Severity::warning)) {}
+    : QAbstractItemModel(parent),
+      error_icon_(severity_icon(Severity::error)),
+      warning_icon_(severity_icon(Severity::warning)) {}
 
 void OpTreeModel::set_document(DocumentPtr document) {
     beginResetModel();
@@ -25,7 +27,9 @@ QModelIndex OpTreeModel::index_of(NodeId node) const {
 }
 
 QModelIndex OpTreeModel::index(int row, int column, const QModelIndex& parent) const {
-    return hasIndex(row, column, parent) ? createIndex(row, column, document_->outline[node_at(parent)].children[row]) : QModelIndex();
+    return hasIndex(row, column, parent)
+               ? createIndex(row, column, document_->outline[node_at(parent)].children[row])
+               : QModelIndex();
 }
 
 QModelIndex OpTreeModel::parent(const QModelIndex& child) const {
@@ -33,7 +37,9 @@ QModelIndex OpTreeModel::parent(const QModelIndex& child) const {
 }
 
 int OpTreeModel::rowCount(const QModelIndex& parent) const {
-    return document_ && parent.column() <= 0 ? static_cast<int>(document_->outline[node_at(parent)].children.size()) : 0;
+    return document_ && parent.column() <= 0
+               ? static_cast<int>(document_->outline[node_at(parent)].children.size())
+               : 0;
 }
 
 QString OpTreeModel::text(const OutlineNode& node, int column) const {
@@ -63,9 +69,13 @@ QVariant OpTreeModel::data(const QModelIndex& index, int role) const {
         case Qt::ToolTipRole:
             return node_tooltip(*document_, node_at(index));
         case Qt::TextAlignmentRole:
-            return QVariant::fromValue((index.column() >= time_column ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
+            return QVariant::fromValue((index.column() >= time_column ? Qt::AlignRight : Qt::AlignLeft) |
+                                       Qt::AlignVCenter);
         case Qt::ForegroundRole:
-            return node.tasks == 0 ? colors::faint : !is_name ? colors::muted : node.kind == OutlineNode::Kind::op ? colors::accent : colors::ink;
+            return node.tasks == 0                      ? colors::faint
+                   : !is_name                           ? colors::muted
+                   : node.kind == OutlineNode::Kind::op ? colors::accent
+                                                        : colors::ink;
         case Qt::DecorationRole:
             if (const Finding* problem = is_name ? document_->problem_in(node_at(index)) : nullptr) {
                 return problem->severity == Severity::error ? error_icon_ : warning_icon_;
@@ -78,9 +88,11 @@ QVariant OpTreeModel::data(const QModelIndex& index, int role) const {
 
 QVariant OpTreeModel::headerData(int section, Qt::Orientation /*orientation*/, int role) const {
     if (role == Qt::TextAlignmentRole) {
-        return QVariant::fromValue((section >= time_column ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
+        return QVariant::fromValue((section >= time_column ? Qt::AlignRight : Qt::AlignLeft) |
+                                   Qt::AlignVCenter);
     }
-    return role == Qt::DisplayRole ? std::array{"Module or op", "Output", "Time", "Op"}.at(section) : QVariant();
+    return role == Qt::DisplayRole ? std::array{"Module or op", "Output", "Time", "Op"}.at(section)
+                                   : QVariant();
 }
 
 QString node_tooltip(const Document& document, NodeId id) {
@@ -89,11 +101,14 @@ QString node_tooltip(const Document& document, NodeId id) {
     std::string text;
     if (node.kind == OutlineNode::Kind::op) {
         const Op& op = document.run().ops[node.first_op];
-        text = fmt::format("{}\nOp {}, {}{}", call_text(document.symbols(), document.run(), op), node.first_op, time,
-                           op.kind == OpKind::work ? "" : "; launches no work");
+        text = fmt::format("{}\nOp {}, {}{}", call_text(document.symbols(), document.run(), op),
+                           node.first_op, time, op.kind == OpKind::work ? "" : "; launches no work");
     } else {
-        const std::string path = node.kind == OutlineNode::Kind::module ? module_path(document.symbols(), document.run(), node.call) : "";
-        text = fmt::format("{} {}\nOps {} to {}, {}", path.empty() ? node.title : path, node.detail, node.first_op, node.end_op - 1, time);
+        const std::string path = node.kind == OutlineNode::Kind::module
+                                     ? module_path(document.symbols(), document.run(), node.call)
+                                     : "";
+        text = fmt::format("{} {}\nOps {} to {}, {}", path.empty() ? node.title : path, node.detail,
+                           node.first_op, node.end_op - 1, time);
     }
     if (const Finding* problem = document.problem_in(id)) {
         text += fmt::format("\n\n{}: {}", problem->rule, problem->message);

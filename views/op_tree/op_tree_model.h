@@ -14,7 +14,9 @@ public:
     explicit OpTreeModel(QObject* parent = nullptr);
     void set_document(DocumentPtr document);
     QModelIndex index_of(NodeId node) const;
-    static NodeId node_at(const QModelIndex& index) { return index.isValid() ? static_cast<NodeId>(index.internalId()) : Outline::root; }
+    static NodeId node_at(const QModelIndex& index) {
+        return index.isValid() ? static_cast<NodeId>(index.internalId()) : Outline::root;
+    }
 
     QModelIndex index(int row, int column, const QModelIndex& parent) const override;
     QModelIndex parent(const QModelIndex& child) const override;

@@ -12,7 +12,8 @@
 
 namespace graphstep {
 
-OpTreePanel::OpTreePanel(Session& session) : session_(session), model_(new OpTreeModel(this)), tree_(new QTreeView), search_(new QLineEdit) {
+OpTreePanel::OpTreePanel(Session& session)
+    : session_(session), model_(new OpTreeModel(this)), tree_(new QTreeView), search_(new QLineEdit) {
     search_->setObjectName("op_search");
     search_->setPlaceholderText("Find a module, an op or an op's number");
     search_->setClearButtonEnabled(true);
@@ -24,8 +25,9 @@ OpTreePanel::OpTreePanel(Session& session) : session_(session), model_(new OpTre
     QHeaderView* header = tree_->header();
     header->setStretchLastSection(false);
     header->setSectionResizeMode(OpTreeModel::name_column, QHeaderView::Stretch);
-    for (const auto& [section, sample] : {std::pair(OpTreeModel::output_column, "1×256×112×112"), std::pair(OpTreeModel::time_column, "88.8 ms"),
-                                          std::pair(OpTreeModel::op_column, "8888")}) {
+    for (const auto& [section, sample] :
+         {std::pair(OpTreeModel::output_column, "1×256×112×112"),
+          std::pair(OpTreeModel::time_column, "88.8 ms"), std::pair(OpTreeModel::op_column, "8888")}) {
         header->resizeSection(section, fontMetrics().horizontalAdvance(sample) + 10);
     }
     QVBoxLayout* layout = column(this, 0, 0);
@@ -35,13 +37,15 @@ OpTreePanel::OpTreePanel(Session& session) : session_(session), model_(new OpTre
     layout->addWidget(tree_);
 
     connect(search_, &QLineEdit::returnPressed, this, &OpTreePanel::find_next);
-    connect(&session, &Session::document_changed, this, [this] { model_->set_document(session_.document()); });
+    connect(&session, &Session::document_changed, this,
+            [this] { model_->set_document(session_.document()); });
     connect(&session, &Session::selection_changed, this, &OpTreePanel::follow_selection);
-    connect(tree_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, [this](const QModelIndex& current) {
-        if (!following_) {
-            session_.select_node(OpTreeModel::node_at(current));
-        }
-    });
+    connect(tree_->selectionModel(), &QItemSelectionModel::currentRowChanged, this,
+            [this](const QModelIndex& current) {
+                if (!following_) {
+                    session_.select_node(OpTreeModel::node_at(current));
+                }
+            });
 }
 
 void OpTreePanel::start_search() {
@@ -61,7 +65,8 @@ void OpTreePanel::find_next() {
         return;
     }
     const Document& document = *session_.document();
-    if (const std::optional<std::int64_t> op = parse_integer(wanted); op && *op >= 0 && *op < document.op_count()) {
+    if (const std::optional<std::int64_t> op = parse_integer(wanted);
+        op && *op >= 0 && *op < document.op_count()) {
         session_.select_op(static_cast<OpId>(*op));
         return;
     }
@@ -69,13 +74,16 @@ void OpTreePanel::find_next() {
     for (NodeId ahead = 1; ahead <= count; ++ahead) {
         const NodeId id = (session_.node() + ahead) % count;
         const OutlineNode& node = document.outline[id];
-        const std::string name = node.kind == OutlineNode::Kind::module ? module_path(document.symbols(), document.run(), node.call) : node.title;
+        const std::string name = node.kind == OutlineNode::Kind::module
+                                     ? module_path(document.symbols(), document.run(), node.call)
+                                     : node.title;
         if (lowercase(name + " " + node.detail).find(wanted) != std::string::npos) {
             session_.select_node(id);
             return;
         }
     }
-    QToolTip::showText(search_->mapToGlobal(QPoint(0, search_->height())), "No module or op matches.", search_);
+    QToolTip::showText(search_->mapToGlobal(QPoint(0, search_->height())), "No module or op matches.",
+                       search_);
 }
 
 }  // namespace graphstep

@@ -25,7 +25,8 @@ QString stack_html(const std::vector<Frame>& stack, bool with_library_frames) {
     int folded = 0;
     const auto flush = [&] {
         if (folded > 0) {
-            lines.append(link("unfold:", muted(html("▸ " + count_text(std::exchange(folded, 0), "library frame")))));
+            lines.append(
+                link("unfold:", muted(html("▸ " + count_text(std::exchange(folded, 0), "library frame")))));
         }
     };
     for (int index = static_cast<int>(stack.size()) - 1; index >= 0; --index) {
@@ -33,7 +34,8 @@ QString stack_html(const std::vector<Frame>& stack, bool with_library_frames) {
             ++folded;
         } else {
             flush();
-            lines.append(link(QString("frame:%1").arg(index), html(stack[index].short_location())) + muted(" in " + html(stack[index].function)));
+            lines.append(link(QString("frame:%1").arg(index), html(stack[index].short_location())) +
+                         muted(" in " + html(stack[index].function)));
         }
     }
     flush();
@@ -43,19 +45,24 @@ QString stack_html(const std::vector<Frame>& stack, bool with_library_frames) {
 }  // namespace
 
 QString finding_html(const Capture& capture, const Finding& finding, bool with_library_frames) {
-    QString text = block("<b style='color:" + severity_color(finding.severity).name() + "'>" + html(finding.rule) + "</b>  " +
-                         muted(finding.evidence == Evidence::predicted ? "predicted for a GPU" : "observed") +
-                         (finding.module.empty() ? QString() : muted(", in " + html(finding.module))));
+    QString text =
+        block("<b style='color:" + severity_color(finding.severity).name() + "'>" + html(finding.rule) +
+              "</b>  " + muted(finding.evidence == Evidence::predicted ? "predicted for a GPU" : "observed") +
+              (finding.module.empty() ? QString() : muted(", in " + html(finding.module))));
     const Frame* place = user_frame(finding.stack);
-    if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : ""; !code.empty()) {
-        text += block("<code style='background:" + colors::current.name() + "'>" + html(trimmed(code)) + "</code>");
+    if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : "";
+        !code.empty()) {
+        text += block("<code style='background:" + colors::current.name() + "'>" + html(trimmed(code)) +
+                      "</code>");
     }
     text += block(html(finding.message)) + block("<b>Fix:</b> " + html(finding.fix));
     QStringList consequences;
     for (const Consequence& consequence : finding.consequences) {
-        const QString where = consequence.file.empty() ? QString()
-                                                       : link(QString("consequence:%1").arg(consequences.size()),
-                                                              html(Frame{consequence.file, consequence.line}.short_location())) + ": ";
+        const QString where = consequence.file.empty()
+                                  ? QString()
+                                  : link(QString("consequence:%1").arg(consequences.size()),
+                                         html(Frame{consequence.file, consequence.line}.short_location())) +
+                                        ": ";
         consequences.append("• " + where + html(consequence.message));
     }
     if (!consequences.isEmpty()) {

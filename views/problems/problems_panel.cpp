@@ -21,24 +21,30 @@ namespace {
 enum ItemType { finding_item = QTreeWidgetItem::UserType, fixed_item, part_item };
 constexpr int index_role = Qt::UserRole;
 
-QTreeWidgetItem* add_finding(QTreeWidget* list, const Finding& finding, ItemType type, int index, const QString& status) {
+QTreeWidgetItem* add_finding(QTreeWidget* list, const Finding& finding, ItemType type, int index,
+                             const QString& status) {
     const Frame* place = user_frame(finding.stack);
-    auto* item = new QTreeWidgetItem(list, {qt(finding.rule), place != nullptr ? qt(place->short_location()) : QString(), status}, type);
+    auto* item = new QTreeWidgetItem(
+        list, {qt(finding.rule), place != nullptr ? qt(place->short_location()) : QString(), status}, type);
     item->setData(0, index_role, index);
     item->setIcon(0, type == fixed_item ? icon("good", colors::good) : severity_icon(finding.severity));
     item->setForeground(1, colors::muted);
-    item->setForeground(2, type == fixed_item ? colors::good : status == "new" ? colors::error : colors::muted);
+    item->setForeground(2, type == fixed_item ? colors::good
+                           : status == "new"  ? colors::error
+                                              : colors::muted);
     return item;
 }
 
 }  // namespace
 
-ProblemsPanel::ProblemsPanel(Session& session) : session_(session), list_(new QTreeWidget), details_(new QTextBrowser) {
+ProblemsPanel::ProblemsPanel(Session& session)
+    : session_(session), list_(new QTreeWidget), details_(new QTextBrowser) {
     list_->setObjectName("problems");
     list_->setColumnCount(3);
     list_->setHeaderHidden(true);
     list_->setRootIsDecorated(false);
     list_->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
+    list_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     list_->setContextMenuPolicy(Qt::ActionsContextMenu);
     details_->setObjectName("problem_details");
     details_->setOpenLinks(false);
@@ -52,7 +58,8 @@ ProblemsPanel::ProblemsPanel(Session& session) : session_(session), list_(new QT
     QAction* copy = list_->addAction("Copy as Markdown", QKeySequence::Copy, this, [this] {
         if (session_.finding() != no_id) {
             const Capture& capture = session_.document()->capture;
-            QGuiApplication::clipboard()->setText(QString::fromStdString(finding_markdown(capture, capture.findings[session_.finding()])));
+            QGuiApplication::clipboard()->setText(
+                QString::fromStdString(finding_markdown(capture, capture.findings[session_.finding()])));
         }
     });
     copy->setShortcutContext(Qt::WidgetShortcut);
@@ -76,13 +83,17 @@ void ProblemsPanel::list_findings() {
     const std::vector<Finding>& findings = session_.document()->capture.findings;
     const std::optional<FindingChanges>& changes = session_.changes();
     for (int index = 0; index < std::ssize(findings); ++index) {
-        add_finding(list_, findings[index], finding_item, index, !changes ? "" : changes->remains[index] ? "remaining" : "new");
+        add_finding(list_, findings[index], finding_item, index,
+                    !changes                  ? ""
+                    : changes->remains[index] ? "remaining"
+                                              : "new");
     }
     for (int index = 0; changes && index < std::ssize(changes->fixed); ++index) {
         add_finding(list_, changes->fixed[index], fixed_item, index, "fixed");
     }
     list_replayable_parts();
-    details_->setPlaceholderText(findings.empty() ? "Nothing stands in the way of capture." : "Choose a finding, or press F8.");
+    details_->setPlaceholderText(findings.empty() ? "Nothing stands in the way of capture."
+                                                  : "Choose a finding, or press F8.");
 }
 
 void ProblemsPanel::list_replayable_parts() {
@@ -110,13 +121,17 @@ void ProblemsPanel::choose(const QTreeWidgetItem* item) {
     if (item->type() == finding_item) {
         session_.select_finding(index);
     } else if (item->type() == fixed_item) {
-        details_->setPlainText("The last capture had this, and this one does not:\n\n" + qt(session_.changes()->fixed[index].message));
+        details_->setPlainText("The last capture had this, and this one does not:\n\n" +
+                               qt(session_.changes()->fixed[index].message));
     } else if (item->type() == part_item) {
         const ReplayablePart& part = document.capture.replayable_parts[index];
-        details_->setPlainText(qt(part_text(part)) + ".\n\nIt ran the same ops on the same shapes in every call, and no error lies inside it. "
-                               "Capture it on its own, and leave the rest of the model to run eagerly.");
+        details_->setPlainText(
+            qt(part_text(part)) +
+            ".\n\nIt ran the same ops on the same shapes in every call, and no error lies inside it. "
+            "Capture it on its own, and leave the rest of the model to run eagerly.");
         const auto node = std::ranges::find_if(document.outline.nodes, [&](const OutlineNode& candidate) {
-            return candidate.kind == OutlineNode::Kind::module && module_path(document.symbols(), document.run(), candidate.call) == part.module;
+            return candidate.kind == OutlineNode::Kind::module &&
+                   module_path(document.symbols(), document.run(), candidate.call) == part.module;
         });
         if (node != document.outline.nodes.end()) {
             session_.select_node(static_cast<NodeId>(node - document.outline.nodes.begin()));
@@ -150,7 +165,8 @@ void ProblemsPanel::open_editor(const QTreeWidgetItem* item) {
     if (item == nullptr || item->type() != finding_item) {
         return;
     }
-    const Frame* place = user_frame(session_.document()->capture.findings[item->data(0, index_role).toInt()].stack);
+    const Frame* place =
+        user_frame(session_.document()->capture.findings[item->data(0, index_role).toInt()].stack);
     if (const QString error = place != nullptr ? open_in_editor(*place) : QString(); !error.isEmpty()) {
         Q_EMIT session_.failed(error);
     }

@@ -10,9 +10,12 @@ ComparisonPtr Comparison::make(DocumentPtr shown, DocumentPtr other, std::option
     if (left.index == no_id || other_run == no_id || (!other_run && runs < 2)) {
         return nullptr;
     }
-    RunDiff diff = diff_runs(left, {&other->capture, other_run.value_or(left.index + 1 < runs ? left.index + 1 : left.index - 1)});
+    RunDiff diff = diff_runs(
+        left, {&other->capture, other_run.value_or(left.index + 1 < runs ? left.index + 1 : left.index - 1)});
     const auto parts = [](const RunDiff& candidate) {
-        return std::ranges::any_of(candidate.hunks, [](const Hunk& hunk) { return hunk.kind != Hunk::Kind::equal && hunk.kind != Hunk::Kind::value; });
+        return std::ranges::any_of(candidate.hunks, [](const Hunk& hunk) {
+            return hunk.kind != Hunk::Kind::equal && hunk.kind != Hunk::Kind::value;
+        });
     };
     for (int run = left.index + 2; !other_run && run < runs && !parts(diff); ++run) {
         if (RunDiff later = diff_runs(left, {&other->capture, run}); parts(later)) {
@@ -27,14 +30,17 @@ std::string Comparison::other_name() const {
 }
 
 OpId Comparison::anchor(const Hunk& hunk) const {
-    return hunk.left.size() > 0 ? hunk.left.first : std::min(std::max(hunk.left.first - 1, 0), shown->op_count() - 1);
+    return hunk.left.size() > 0 ? hunk.left.first
+                                : std::min(std::max(hunk.left.first - 1, 0), shown->op_count() - 1);
 }
 
 const Hunk* Comparison::change_in(OpRange ops) const {
-    for (auto hunk = std::ranges::lower_bound(diff.hunks, ops.first, {}, [](const Hunk& candidate) { return candidate.left.end; });
+    for (auto hunk = std::ranges::lower_bound(diff.hunks, ops.first, {},
+                                              [](const Hunk& candidate) { return candidate.left.end; });
          hunk != diff.hunks.end() && hunk->left.first <= ops.end; ++hunk) {
         const OpId first = anchor(*hunk);
-        if (hunk->kind != Hunk::Kind::equal && first < ops.end && std::max(first + 1, hunk->left.end) > ops.first) {
+        if (hunk->kind != Hunk::Kind::equal && first < ops.end &&
+            std::max(first + 1, hunk->left.end) > ops.first) {
             return &*hunk;
         }
     }

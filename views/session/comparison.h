@@ -10,7 +10,8 @@ namespace graphstep {
 /// The shown run against another run of the same capture, or against another capture.
 struct Comparison {
     /// Slow for large runs. Without `other_run`, takes the first retrace that differs, else any other run.
-    static std::shared_ptr<const Comparison> make(DocumentPtr shown, DocumentPtr other, std::optional<int> other_run);
+    static std::shared_ptr<const Comparison> make(DocumentPtr shown, DocumentPtr other,
+                                                  std::optional<int> other_run);
 
     DocumentPtr shown;
     DocumentPtr other;

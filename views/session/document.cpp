@@ -18,8 +18,8 @@ DocumentPtr Document::load(const std::filesystem::path& path, std::shared_ptr<Te
 
 const Finding* Document::problem_in(NodeId node) const {
     const auto found = std::ranges::find_if(capture.findings, [&](const Finding& finding) {
-        return finding.severity != Severity::note && finding.run == capture.main_run && finding.op >= outline[node].first_op &&
-               finding.op < outline[node].end_op;
+        return finding.severity != Severity::note && finding.run == capture.main_run &&
+               finding.op >= outline[node].first_op && finding.op < outline[node].end_op;
     });
     return found == capture.findings.end() ? nullptr : &*found;
 }

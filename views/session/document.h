@@ -12,8 +12,10 @@ namespace graphstep {
 
 /// A capture and what the panels derive from it. It never changes, so any thread may read it.
 struct Document {
-    /// Throws `InputError`. Slow for a large capture. `scratch` is the folder to keep if the file is temporary.
-    static std::shared_ptr<const Document> load(const std::filesystem::path& path, std::shared_ptr<TemporaryFolder> scratch = {});
+    /// Throws `InputError`. Slow for a large capture. `scratch` is the folder to keep if the file is
+    /// temporary.
+    static std::shared_ptr<const Document> load(const std::filesystem::path& path,
+                                                std::shared_ptr<TemporaryFolder> scratch = {});
 
     std::filesystem::path file;
     std::shared_ptr<TemporaryFolder> scratch;

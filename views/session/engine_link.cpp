@@ -22,15 +22,20 @@ EngineLink::~EngineLink() {
     background_pool().start([client = std::move(client_)] {});
 }
 
-void EngineLink::request(const std::string& kind, Json parameters, QObject* context, std::function<void(Reply)> on_reply) {
-    client_->request(kind, std::move(parameters),
-                     on_ui_thread<Reply>(this, [this, alive = QPointer(context), on_reply = std::move(on_reply)](Reply reply) {
-                         Q_EMIT progressed({}, 0);
-                         if (alive && reply.status != Reply::Status::superseded) {
-                             on_reply(std::move(reply));
-                         }
-                     }),
-                     on_ui_thread<Progress>(this, [this](const Progress& progress) { Q_EMIT progressed(qt(progress.stage), progress.fraction); }));
+void EngineLink::request(const std::string& kind, Json parameters, QObject* context,
+                         std::function<void(Reply)> on_reply) {
+    client_->request(
+        kind, std::move(parameters),
+        on_ui_thread<Reply>(this,
+                            [this, alive = QPointer(context), on_reply = std::move(on_reply)](Reply reply) {
+                                Q_EMIT progressed({}, 0);
+                                if (alive && reply.status != Reply::Status::superseded) {
+                                    on_reply(std::move(reply));
+                                }
+                            }),
+        on_ui_thread<Progress>(this, [this](const Progress& progress) {
+            Q_EMIT progressed(qt(progress.stage), progress.fraction);
+        }));
 }
 
 }  // namespace graphstep

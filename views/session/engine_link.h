@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QObject>
+
 #include <memory>
 
 #include "core/protocol/engine_client.h"
@@ -16,8 +17,10 @@ public:
     explicit EngineLink(const std::string& python);
     ~EngineLink() override;
 
-    /// `on_reply` is dropped if `context` goes first, or if a newer request of the same kind replaces this one.
-    void request(const std::string& kind, Json parameters, QObject* context, std::function<void(Reply)> on_reply);
+    /// `on_reply` is dropped if `context` goes first, or if a newer request of the same kind replaces this
+    /// one.
+    void request(const std::string& kind, Json parameters, QObject* context,
+                 std::function<void(Reply)> on_reply);
     /// For jobs on other threads.
     const std::shared_ptr<EngineClient>& client() const { return client_; }
 

@@ -26,21 +26,26 @@ void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) 
             set_state(State::died, how);
         }
     });
-    link_->request("open", {{"file", document_->file}, {"imports", settings.imports}}, this, [this](const Reply& reply) {
-        set_state(reply.status == Reply::Status::done ? State::ready : reply.status == Reply::Status::died ? State::died : State::unavailable,
-                  qt(reply.error));
-    });
+    link_->request("open", {{"file", document_->file}, {"imports", settings.imports}}, this,
+                   [this](const Reply& reply) {
+                       set_state(reply.status == Reply::Status::done   ? State::ready
+                                 : reply.status == Reply::Status::died ? State::died
+                                                                       : State::unavailable,
+                                 qt(reply.error));
+                   });
     set_state(State::starting);
 }
 
-void ReplayEngine::request(const std::string& kind, Json parameters, QObject* context, std::function<void(Reply)> on_reply) {
+void ReplayEngine::request(const std::string& kind, Json parameters, QObject* context,
+                           std::function<void(Reply)> on_reply) {
     if (state_ == State::starting || state_ == State::ready) {
-        link_->request(kind, std::move(parameters), context, [this, on_reply = std::move(on_reply)](Reply reply) {
-            if (state_ == State::unavailable) {
-                reply.error = problem_.toStdString();
-            }
-            on_reply(std::move(reply));
-        });
+        link_->request(kind, std::move(parameters), context,
+                       [this, on_reply = std::move(on_reply)](Reply reply) {
+                           if (state_ == State::unavailable) {
+                               reply.error = problem_.toStdString();
+                           }
+                           on_reply(std::move(reply));
+                       });
     } else {
         on_reply({Reply::Status::refused, problem_.toStdString()});
     }

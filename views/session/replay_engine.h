@@ -12,7 +12,7 @@ class ReplayEngine : public QObject {
 
 public:
     enum class State {
-        idle,         ///< no document
+        idle,  ///< no document
         starting,
         ready,
         unavailable,  ///< the file or this machine cannot replay; everything else still works
@@ -23,7 +23,8 @@ public:
     void open(DocumentPtr document, std::unique_ptr<EngineLink> link);
     void restart() { open(document_, nullptr); }
     /// Answered with a refusal unless the state is `starting` or `ready`.
-    void request(const std::string& kind, Json parameters, QObject* context, std::function<void(Reply)> on_reply);
+    void request(const std::string& kind, Json parameters, QObject* context,
+                 std::function<void(Reply)> on_reply);
 
     State state() const { return state_; }
     /// Why it is unavailable, or how it died.

@@ -7,7 +7,8 @@
 namespace graphstep {
 namespace {
 
-/// For a module, the stack of the line that called it: what its ops' stacks have in common, above its own frames.
+/// For a module, the stack of the line that called it: what its ops' stacks have in common, above its own
+/// frames.
 std::vector<Frame> stack_of(const Document& document, NodeId id) {
     const OutlineNode& node = document.outline[id];
     const Run& run = document.run();
@@ -17,7 +18,9 @@ std::vector<Frame> stack_of(const Document& document, NodeId id) {
         for (CallId call = node.call; call != no_id; call = run.calls[call].parent) {
             ++depth;
         }
-        const auto entry = std::ranges::find_if(stack, [&](const Frame& frame) { return frame.library && frame.function == "_call_impl" && --depth == 0; });
+        const auto entry = std::ranges::find_if(stack, [&](const Frame& frame) {
+            return frame.library && frame.function == "_call_impl" && --depth == 0;
+        });
         if (std::any_of(stack.begin(), entry, [](const Frame& frame) { return !frame.library; })) {
             stack.erase(entry, stack.end());
         }
@@ -29,7 +32,8 @@ std::vector<Frame> stack_of(const Document& document, NodeId id) {
 
 void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const DocumentPtr& earlier) {
     document_ = std::move(document);
-    changes_ = document_ && earlier ? std::optional(compare_findings(earlier->capture, document_->capture)) : std::nullopt;
+    changes_ = document_ && earlier ? std::optional(compare_findings(earlier->capture, document_->capture))
+                                    : std::nullopt;
     node_ = finding_ = difference_ = no_id;
     comparison_.reset();
     ++comparisons_started_;
@@ -49,7 +53,8 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
     }
     const std::vector<NodeId>& top = document_->outline[Outline::root].children;
     if (node_ == no_id && !top.empty()) {
-        const auto first_task = std::ranges::find_if(top, [&](NodeId node) { return document_->outline[node].tasks > 0; });
+        const auto first_task =
+            std::ranges::find_if(top, [&](NodeId node) { return document_->outline[node].tasks > 0; });
         node_ = first_task != top.end() ? *first_task : top.front();
         Q_EMIT selection_changed();
         if (finding_ == no_id) {
@@ -95,7 +100,8 @@ OpId Session::shown_op_for(const Finding& finding) const {
     const Frame* place = user_frame(finding.stack);
     const RunRef shown{&capture, capture.main_run};
     for (OpId op = 0; place != nullptr && op < document_->op_count(); ++op) {
-        if (const Frame* frame = shown.place(op); frame != nullptr && frame->line == place->line && frame->file == place->file) {
+        if (const Frame* frame = shown.place(op);
+            frame != nullptr && frame->line == place->line && frame->file == place->file) {
             return op;
         }
     }
@@ -114,7 +120,8 @@ void Session::select_finding(int index) {
 
 void Session::step_finding(int direction) {
     if (const int count = document_ ? static_cast<int>(document_->capture.findings.size()) : 0; count > 0) {
-        select_finding(finding_ == no_id && direction < 0 ? count - 1 : (finding_ + direction + count) % count);
+        select_finding(finding_ == no_id && direction < 0 ? count - 1
+                                                          : (finding_ + direction + count) % count);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "views/source/python_highlighter.h"
 
 #include <QRegularExpression>
+
 #include <array>
 
 #include "views/theme/theme.h"
@@ -15,7 +16,8 @@ void PythonHighlighter::highlightBlock(const QString& text) {
         R"re(nonlocal|not|or|pass|raise|return|try|while|with|yield|None|True|False)\b|\b(\d[\d_.]*(?:e-?\d+)?))re");
     static constexpr std::array by_group{colors::faint, colors::good, colors::accent, colors::warning};
     for (const QRegularExpressionMatch& match : token.globalMatch(text)) {
-        setFormat(static_cast<int>(match.capturedStart()), static_cast<int>(match.capturedLength()), by_group.at(match.lastCapturedIndex() - 1));
+        setFormat(static_cast<int>(match.capturedStart()), static_cast<int>(match.capturedLength()),
+                  by_group.at(match.lastCapturedIndex() - 1));
     }
 }
 

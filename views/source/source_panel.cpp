@@ -32,7 +32,8 @@ protected:
 
 }  // namespace
 
-SourcePanel::SourcePanel(Session& session) : session_(session), frames_(new QComboBox), code_(new QPlainTextEdit) {
+SourcePanel::SourcePanel(Session& session)
+    : session_(session), frames_(new QComboBox), code_(new QPlainTextEdit) {
     frames_->setObjectName("source_frames");
     frames_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     code_->setObjectName("source");
@@ -69,7 +70,8 @@ void SourcePanel::list_frames(bool with_library) {
             ++hidden;
             continue;
         }
-        frames_->addItem(qt(frame.short_location() + (frame.function.empty() ? "" : "  in " + frame.function)), index);
+        frames_->addItem(
+            qt(frame.short_location() + (frame.function.empty() ? "" : "  in " + frame.function)), index);
         frames_->setItemData(frames_->count() - 1, tooltip(qt(frame.file)), Qt::ToolTipRole);
         if (&frame == place) {
             frames_->setCurrentIndex(frames_->count() - 1);
@@ -82,7 +84,9 @@ void SourcePanel::list_frames(bool with_library) {
 }
 
 const Frame* SourcePanel::chosen_frame() const {
-    return frames_->currentIndex() < 0 || frames_->currentData() == folded_frames ? nullptr : &session_.stack()[frames_->currentData().toInt()];
+    return frames_->currentIndex() < 0 || frames_->currentData() == folded_frames
+               ? nullptr
+               : &session_.stack()[frames_->currentData().toInt()];
 }
 
 void SourcePanel::show_frame() {
@@ -104,7 +108,8 @@ void SourcePanel::show_frame() {
         code_->setExtraSelections({});
         return;
     }
-    QTextEdit::ExtraSelection marked{QTextCursor(code_->document()->findBlockByNumber(frame->line - first_line_))};
+    QTextEdit::ExtraSelection marked{
+        QTextCursor(code_->document()->findBlockByNumber(frame->line - first_line_))};
     marked.format.setBackground(colors::current);
     marked.format.setProperty(QTextFormat::FullWidthSelection, true);
     code_->setExtraSelections({marked});
@@ -119,7 +124,8 @@ bool SourcePanel::eventFilter(QObject* /*watched*/, QEvent* event) {
     if (event->type() != QEvent::MouseButtonDblClick || chosen_frame() == nullptr) {
         return false;
     }
-    const int line = first_line_ + code_->cursorForPosition(static_cast<QMouseEvent*>(event)->pos()).blockNumber();
+    const int line =
+        first_line_ + code_->cursorForPosition(static_cast<QMouseEvent*>(event)->pos()).blockNumber();
     if (const QString error = open_in_editor({chosen_frame()->file, line}); !error.isEmpty()) {
         Q_EMIT session_.failed(error);
     }

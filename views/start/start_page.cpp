@@ -28,9 +28,11 @@ public:
         return {200, 2 * option.fontMetrics.height() + 30};
     }
 
-    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+    void paint(QPainter* painter, const QStyleOptionViewItem& option,
+               const QModelIndex& index) const override {
         const bool enabled = option.state.testFlag(QStyle::State_Enabled);
-        const bool lit = enabled && option.state.testAnyFlags(QStyle::State_MouseOver | QStyle::State_HasFocus);
+        const bool lit =
+            enabled && option.state.testAnyFlags(QStyle::State_MouseOver | QStyle::State_HasFocus);
         const QRectF card = QRectF(option.rect).adjusted(0.5, 0.5, -0.5, -7.5);
         painter->save();
         painter->setRenderHint(QPainter::Antialiasing);
@@ -39,7 +41,9 @@ public:
         painter->drawRoundedRect(card, 6, 6);
         const QRectF text = card.adjusted(14, 9, -14, -9);
         painter->setPen(colors::muted);
-        painter->drawText(text, Qt::AlignBottom, option.fontMetrics.elidedText(index.data(detail_role).toString(), Qt::ElideMiddle, static_cast<int>(text.width())));
+        painter->drawText(text, Qt::AlignBottom,
+                          option.fontMetrics.elidedText(index.data(detail_role).toString(), Qt::ElideMiddle,
+                                                        static_cast<int>(text.width())));
         QFont bold = option.font;
         bold.setWeight(QFont::DemiBold);
         painter->setFont(bold);
@@ -86,7 +90,8 @@ StartPage::StartPage() {
         }
     });
     QHBoxLayout* lists = row(nullptr, 0, 28);
-    for (const auto& [title, list, share] : {std::tuple("Try a sample", build_samples(), 3), std::tuple("Recent captures", recent_, 2)}) {
+    for (const auto& [title, list, share] :
+         {std::tuple("Try a sample", build_samples(), 3), std::tuple("Recent captures", recent_, 2)}) {
         QVBoxLayout* part = column(nullptr, 0, 10);
         part->addWidget(plain_label(title, "heading"));
         part->addWidget(list);
@@ -110,7 +115,8 @@ QLayout* StartPage::build_header() {
     title->setFont(large);
     QVBoxLayout* words = column(nullptr, 0, 2);
     words->addWidget(title);
-    words->addWidget(plain_label("See why a PyTorch model cannot be captured, and step through its replay.", "muted"));
+    words->addWidget(
+        plain_label("See why a PyTorch model cannot be captured, and step through its replay.", "muted"));
 
     QPushButton* capture = button("Capture a Model…", "primary");
     QPushButton* open = button("Open…", "secondary");
@@ -128,7 +134,8 @@ QLayout* StartPage::build_header() {
 QListWidget* StartPage::build_samples() {
     static const QRegularExpression first_line(R"re(\A"""([^:\n]+): ([^\n"]+))re");
     auto* list = new CardList("samples");
-    for (const QFileInfo& entry : QDir(qt_path(sample_models_folder())).entryInfoList({"*.py"}, QDir::Files, QDir::Name)) {
+    for (const QFileInfo& entry :
+         QDir(qt_path(sample_models_folder())).entryInfoList({"*.py"}, QDir::Files, QDir::Name)) {
         QFile file(entry.filePath());
         const QString source = file.open(QIODevice::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
         if (const QRegularExpressionMatch match = first_line.match(source); match.hasMatch()) {
@@ -140,7 +147,9 @@ QListWidget* StartPage::build_samples() {
     }
     connect(list, &QListWidget::itemClicked, this, [this](const QListWidgetItem* item) {
         const std::string file = native_path(item->data(path_role).toString());
-        Q_EMIT sample_chosen({.target = file + ":make", .inputs = item->data(has_inputs_role).toBool() ? file + ":inputs" : "", .folder = sample_models_folder()});
+        Q_EMIT sample_chosen({.target = file + ":make",
+                              .inputs = item->data(has_inputs_role).toBool() ? file + ":inputs" : "",
+                              .folder = sample_models_folder()});
     });
     return list;
 }

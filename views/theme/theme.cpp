@@ -6,6 +6,7 @@
 #include <QPainter>
 #include <QStyleHints>
 #include <QSvgRenderer>
+
 #include <array>
 
 namespace graphstep {
@@ -27,7 +28,8 @@ void apply_theme() {
     palette.setColor(QPalette::Accent, colors::accent);
     palette.setColor(QPalette::Link, colors::accent);
     palette.setColor(QPalette::PlaceholderText, colors::faint);
-    for (const auto role : {QPalette::Text, QPalette::WindowText, QPalette::ButtonText, QPalette::HighlightedText}) {
+    for (const auto role :
+         {QPalette::Text, QPalette::WindowText, QPalette::ButtonText, QPalette::HighlightedText}) {
         palette.setColor(role, colors::ink);
         palette.setColor(QPalette::Disabled, role, colors::faint);
     }
@@ -59,7 +61,8 @@ QColor severity_color(Severity severity) {
 }
 
 QColor change_color(Hunk::Kind kind) {
-    return std::array{colors::faint, colors::difference, colors::warning, colors::accent, colors::good}.at(static_cast<int>(kind));
+    return std::array{colors::faint, colors::difference, colors::warning, colors::accent, colors::good}.at(
+        static_cast<int>(kind));
 }
 
 QColor tint(QColor color, double amount) {

@@ -3,6 +3,7 @@
 #include <QBoxLayout>
 #include <QLabel>
 #include <QString>
+
 #include <filesystem>
 #include <string_view>
 

@@ -40,7 +40,8 @@ std::string timeline_svg(const Timeline& timeline) {
         painter.setFont(font);
         painter.setPen(color);
         const QRect line(margin, top, picture_width - 2 * margin, line_height);
-        painter.drawText(line, Qt::AlignVCenter, QFontMetrics(font).elidedText(qt(text), Qt::ElideLeft, line.width()));
+        painter.drawText(line, Qt::AlignVCenter,
+                         QFontMetrics(font).elidedText(qt(text), Qt::ElideLeft, line.width()));
     };
     write_line(margin / 2, timeline.title, QFont::DemiBold, colors::ink);
     write_line(size.height() - line_height - margin / 2, timeline.caption, QFont::Normal, colors::muted);
@@ -55,7 +56,8 @@ std::string timeline_svg(const Timeline& timeline) {
 void export_timeline(const Timeline& timeline, const std::filesystem::path& path) {
     const std::string extension = lowercase(path.extension());
     if (extension != ".svg" && extension != ".json") {
-        throw InputError("cannot tell the format of {}: a timeline is exported to .svg or .json", path.string());
+        throw InputError("cannot tell the format of {}: a timeline is exported to .svg or .json",
+                         path.string());
     }
     write_file(path, extension == ".svg" ? timeline_svg(timeline) : chrome_trace(timeline));
 }

@@ -28,13 +28,19 @@ QColor color_of(SliceKind kind) {
 }
 
 auto first_ending_after(std::span<const Slice> row, double ns) {
-    return std::ranges::lower_bound(row, ns, {}, [](const Slice& slice) { return static_cast<double>(slice.time.end_ns()); });
+    return std::ranges::lower_bound(
+        row, ns, {}, [](const Slice& slice) { return static_cast<double>(slice.time.end_ns()); });
 }
 
 }  // namespace
 
-TimelinePainter::TimelinePainter(const Timeline& timeline, const QFont& font, double width, double start_ns, double end_ns)
-    : timeline_(timeline), font_(font), width_(width), row_height_(std::round(QFontMetricsF(font).height()) + 3), start_ns_(start_ns),
+TimelinePainter::TimelinePainter(const Timeline& timeline, const QFont& font, double width, double start_ns,
+                                 double end_ns)
+    : timeline_(timeline),
+      font_(font),
+      width_(width),
+      row_height_(std::round(QFontMetricsF(font).height()) + 3),
+      start_ns_(start_ns),
       ns_per_pixel_(std::max(end_ns - start_ns, 1.0) / std::max(width - 2 * side_, 1.0)) {}
 
 double TimelinePainter::lane_top(std::size_t lane) const {
@@ -55,7 +61,9 @@ double TimelinePainter::height() const {
 
 QRectF TimelinePainter::rect_of(std::size_t lane, std::size_t row, const Slice& slice) const {
     const double left = std::max(x_of(static_cast<double>(slice.time.start_ns)), -1.0);
-    return {left, row_top(lane, row), std::max(std::min(x_of(static_cast<double>(slice.time.end_ns())), width_ + 1) - left, 1.0), row_height_ - 1};
+    return {left, row_top(lane, row),
+            std::max(std::min(x_of(static_cast<double>(slice.time.end_ns())), width_ + 1) - left, 1.0),
+            row_height_ - 1};
 }
 
 const Slice* TimelinePainter::slice_at(QPointF point) const {
@@ -67,7 +75,8 @@ const Slice* TimelinePainter::slice_at(QPointF point) const {
         const std::span<const Slice> slices = timeline_.lanes[lane].rows[static_cast<std::size_t>(row)];
         for (const double slack : {0.0, 2.0}) {
             const auto found = first_ending_after(slices, ns_at(point.x() - slack));
-            if (found != slices.end() && static_cast<double>(found->time.start_ns) <= ns_at(point.x() + slack)) {
+            if (found != slices.end() &&
+                static_cast<double>(found->time.start_ns) <= ns_at(point.x() + slack)) {
                 return &*found;
             }
         }
@@ -89,7 +98,8 @@ void TimelinePainter::paint(QPainter& painter, OpRange selected) const {
         painter.drawText(heading, Qt::AlignVCenter, title);
         painter.setFont(font_);
         painter.setPen(colors::muted);
-        painter.drawText(heading.adjusted(QFontMetricsF(bold).horizontalAdvance(title) + 12, 0, 0, 0), Qt::AlignVCenter, qt(lane.method));
+        painter.drawText(heading.adjusted(QFontMetricsF(bold).horizontalAdvance(title) + 12, 0, 0, 0),
+                         Qt::AlignVCenter, qt(lane.method));
         for (std::size_t row = 0; row < lane.rows.size(); ++row) {
             paint_row(painter, index, row);
         }
@@ -102,9 +112,12 @@ void TimelinePainter::paint_axis(QPainter& painter) const {
     const double decade = std::pow(10.0, std::floor(std::log10(rough)));
     const double step = decade * (rough > 5 * decade ? 10 : rough > 2 * decade ? 5 : rough > decade ? 2 : 1);
     const double end_ns = ns_at(width_);
-    const auto [unit, name] = end_ns >= 1e9 ? std::pair(1e9, "s") : end_ns >= 1e6 ? std::pair(1e6, "ms") : std::pair(1e3, "µs");
+    const auto [unit, name] = end_ns >= 1e9   ? std::pair(1e9, "s")
+                              : end_ns >= 1e6 ? std::pair(1e6, "ms")
+                                              : std::pair(1e3, "µs");
     const int decimals = std::max(0, static_cast<int>(std::ceil(std::log10(unit / step) - 1e-9)));
-    for (auto tick = static_cast<std::int64_t>(std::ceil(std::max(start_ns_, 0.0) / step)); static_cast<double>(tick) * step <= end_ns; ++tick) {
+    for (auto tick = static_cast<std::int64_t>(std::ceil(std::max(start_ns_, 0.0) / step));
+         static_cast<double>(tick) * step <= end_ns; ++tick) {
         const double ns = static_cast<double>(tick) * step;
         const double x = std::round(x_of(ns));
         painter.fillRect(QRectF(x, 3, 1, height() - 3), tint(colors::rule, 0.6));
@@ -128,7 +141,8 @@ void TimelinePainter::paint_row(QPainter& painter, std::size_t lane, std::size_t
         painter.fillRect(rect.width() > 3 ? rect.adjusted(0, 0, -1, 0) : rect, color_of(slice->kind));
         if (rect.width() >= narrowest_label) {
             rect.adjust(3, 0, -3, 0);
-            if (const QString label = metrics.elidedText(qt(slice->name), Qt::ElideRight, rect.width()); label.size() > 2 || !label.endsWith("…")) {
+            if (const QString label = metrics.elidedText(qt(slice->name), Qt::ElideRight, rect.width());
+                label.size() > 2 || !label.endsWith("…")) {
                 painter.drawText(rect, Qt::AlignVCenter, label);
             }
         }
@@ -144,7 +158,9 @@ void TimelinePainter::paint_selection(QPainter& painter, std::size_t lane, OpRan
     }
     const std::size_t last = rows.size() - 1;
     QRectF rect = rect_of(lane, last, rows.back()[selected.first]);
-    rect.setRight(std::max(std::min(x_of(static_cast<double>(rows.back()[selected.end - 1].time.end_ns())), width_ + 1), rect.left() + 1));
+    rect.setRight(
+        std::max(std::min(x_of(static_cast<double>(rows.back()[selected.end - 1].time.end_ns())), width_ + 1),
+                 rect.left() + 1));
     QRectF band = rect;
     band.setTop(row_top(lane, 0));
     painter.fillRect(band, QColor(colors::accent.red(), colors::accent.green(), colors::accent.blue(), 45));

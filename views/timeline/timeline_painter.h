@@ -12,7 +12,8 @@ namespace graphstep {
 class TimelinePainter {
 public:
     /// `timeline` must outlive it.
-    TimelinePainter(const Timeline& timeline, const QFont& font, double width, double start_ns, double end_ns);
+    TimelinePainter(const Timeline& timeline, const QFont& font, double width, double start_ns,
+                    double end_ns);
 
     double height() const;
     double x_of(double ns) const { return side_ + (ns - start_ns_) / ns_per_pixel_; }

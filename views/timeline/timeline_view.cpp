@@ -29,11 +29,14 @@ TimelineView::TimelineView(Session& session) : session_(session) {
 }
 
 TimelinePainter TimelineView::lanes() const {
-    return {session_.document()->timeline, font(), static_cast<double>(viewport()->width()), start_ns_, end_ns_};
+    return {session_.document()->timeline, font(), static_cast<double>(viewport()->width()), start_ns_,
+            end_ns_};
 }
 
 void TimelineView::show_range(double start_ns, double end_ns) {
-    const double whole = std::max(session_.document() ? static_cast<double>(session_.document()->timeline.duration_ns) : 0, shortest_span_ns);
+    const double whole =
+        std::max(session_.document() ? static_cast<double>(session_.document()->timeline.duration_ns) : 0,
+                 shortest_span_ns);
     const double span = std::clamp(end_ns - start_ns, shortest_span_ns, whole);
     start_ns_ = std::clamp(start_ns, 0.0, whole - span);
     end_ns_ = start_ns_ + span;
@@ -63,7 +66,8 @@ Interval TimelineView::selected_time() const {
 
 void TimelineView::follow_selection() {
     const Interval time = selected_time();
-    if (!selecting_ && (static_cast<double>(time.end_ns()) < start_ns_ || static_cast<double>(time.start_ns) > end_ns_)) {
+    if (!selecting_ &&
+        (static_cast<double>(time.end_ns()) < start_ns_ || static_cast<double>(time.start_ns) > end_ns_)) {
         const double start = static_cast<double>(time.start_ns) - (end_ns_ - start_ns_) / 4;
         show_range(start, start + end_ns_ - start_ns_);
     }
@@ -71,7 +75,8 @@ void TimelineView::follow_selection() {
 }
 
 void TimelineView::update_scroll_range() {
-    verticalScrollBar()->setRange(0, session_.document() ? static_cast<int>(lanes().height()) - viewport()->height() : 0);
+    verticalScrollBar()->setRange(
+        0, session_.document() ? static_cast<int>(lanes().height()) - viewport()->height() : 0);
     verticalScrollBar()->setPageStep(viewport()->height());
 }
 
@@ -85,11 +90,13 @@ bool TimelineView::viewportEvent(QEvent* event) {
     }
     const auto* help = static_cast<QHelpEvent*>(event);
     const Slice* slice = slice_under(help->pos());
-    QToolTip::showText(help->globalPos(),
-                       slice == nullptr ? QString()
-                                        : tooltip(qt(fmt::format("{}  {}\n{}, from {}", slice->name, slice->detail, duration_text(static_cast<double>(slice->time.duration_ns)),
-                                                                 duration_text(static_cast<double>(slice->time.start_ns))))),
-                       this);
+    QToolTip::showText(
+        help->globalPos(),
+        slice == nullptr ? QString()
+                         : tooltip(qt(fmt::format("{}  {}\n{}, from {}", slice->name, slice->detail,
+                                                  duration_text(static_cast<double>(slice->time.duration_ns)),
+                                                  duration_text(static_cast<double>(slice->time.start_ns))))),
+        this);
     return true;
 }
 
@@ -98,7 +105,10 @@ void TimelineView::paintEvent(QPaintEvent* /*event*/) {
     painter.fillRect(viewport()->rect(), colors::paper);
     if (session_.document()) {
         painter.translate(0, -verticalScrollBar()->value());
-        lanes().paint(painter, session_.node() == no_id ? OpRange() : OpRange{session_.document()->outline[session_.node()].first_op, session_.op() + 1});
+        lanes().paint(painter, session_.node() == no_id
+                                   ? OpRange()
+                                   : OpRange{session_.document()->outline[session_.node()].first_op,
+                                             session_.op() + 1});
     }
 }
 
@@ -121,13 +131,15 @@ void TimelineView::mouseMoveEvent(QMouseEvent* event) {
 
 void TimelineView::mouseReleaseEvent(QMouseEvent* event) {
     const Slice* slice = slice_under(event->position());
-    if (slice == nullptr || event->button() != Qt::LeftButton || dragged_ > QApplication::startDragDistance()) {
+    if (slice == nullptr || event->button() != Qt::LeftButton ||
+        dragged_ > QApplication::startDragDistance()) {
         return;
     }
     const Outline& outline = session_.document()->outline;
     NodeId node = outline.node_of_op[slice->first_op];
     while (slice->kind == SliceKind::module && node != Outline::root &&
-           (outline[node].kind == OutlineNode::Kind::op || outline[node].end_op < slice->end_op || outline[node].title != slice->name)) {
+           (outline[node].kind == OutlineNode::Kind::op || outline[node].end_op < slice->end_op ||
+            outline[node].title != slice->name)) {
         node = outline[node].parent;
     }
     const QScopedValueRollback selecting(selecting_, true);
@@ -137,7 +149,8 @@ void TimelineView::mouseReleaseEvent(QMouseEvent* event) {
 void TimelineView::wheelEvent(QWheelEvent* event) {
     if (session_.document() && event->modifiers().testFlag(Qt::ControlModifier)) {
         zoom(std::pow(0.998, event->angleDelta().y()), event->position().x());
-    } else if (session_.document() && (event->angleDelta().x() != 0 || event->modifiers().testFlag(Qt::ShiftModifier))) {
+    } else if (session_.document() &&
+               (event->angleDelta().x() != 0 || event->modifiers().testFlag(Qt::ShiftModifier))) {
         pan(event->angleDelta().x() + event->angleDelta().y());
     } else {
         QAbstractScrollArea::wheelEvent(event);
@@ -148,7 +161,8 @@ void TimelineView::keyPressEvent(QKeyEvent* event) {
     if (session_.node() == no_id) {
         return;
     }
-    const double pointer = viewport()->underMouse() ? viewport()->mapFromGlobal(QCursor::pos()).x() : viewport()->width() / 2.0;
+    const double pointer =
+        viewport()->underMouse() ? viewport()->mapFromGlobal(QCursor::pos()).x() : viewport()->width() / 2.0;
     const Interval time = selected_time();
     const double room = static_cast<double>(time.duration_ns) / 4;
     switch (event->key()) {
@@ -159,7 +173,8 @@ void TimelineView::keyPressEvent(QKeyEvent* event) {
         case Qt::Key_D:
             return pan(event->key() == Qt::Key_A ? 80 : -80);
         case Qt::Key_F:
-            return show_range(static_cast<double>(time.start_ns) - room, static_cast<double>(time.end_ns()) + room);
+            return show_range(static_cast<double>(time.start_ns) - room,
+                              static_cast<double>(time.end_ns()) + room);
         case Qt::Key_Space:
             return show_all();
         default:

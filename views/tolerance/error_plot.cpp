@@ -2,6 +2,7 @@
 
 #include <QMouseEvent>
 #include <QPainter>
+
 #include <array>
 #include <cmath>
 
@@ -42,7 +43,8 @@ void ErrorPlot::show_errors(std::vector<OpError> errors, OpId op_count, OpId cau
     for (const OpError& error : errors_) {
         for (const Series& one : series) {
             if (error.*one.value > 0) {
-                const double power = std::clamp<double>(std::log10(error.*one.value), lowest_shown_power, highest_shown_power);
+                const double power =
+                    std::clamp<double>(std::log10(error.*one.value), lowest_shown_power, highest_shown_power);
                 lowest = std::min(lowest, power);
                 highest = std::max(highest, power);
             }
@@ -75,12 +77,14 @@ double ErrorPlot::y_of(double error) const {
 void ErrorPlot::paint_axes(QPainter& painter) const {
     const QRectF plot = area();
     const int line = fontMetrics().height();
-    const int stride = 1 + static_cast<int>((highest_power_ - lowest_power_) * (line + 4) / std::max(plot.height(), 1.0));
+    const int stride =
+        1 + static_cast<int>((highest_power_ - lowest_power_) * (line + 4) / std::max(plot.height(), 1.0));
     painter.setPen(colors::muted);
     for (int power = highest_power_; power >= lowest_power_; power -= stride) {
         const double y = std::round(y_of(std::pow(10.0, power)));
         painter.fillRect(QRectF(plot.left(), y, plot.width(), 1), tint(colors::rule, 0.6));
-        painter.drawText(QRectF(0, y - line / 2.0, plot.left() - 6, line), Qt::AlignRight, QString("1e%1").arg(power));
+        painter.drawText(QRectF(0, y - line / 2.0, plot.left() - 6, line), Qt::AlignRight,
+                         QString("1e%1").arg(power));
     }
     const QRectF below(plot.left(), plot.bottom() + 5, plot.width(), line);
     painter.drawText(below, Qt::AlignLeft, "op 0");
@@ -125,7 +129,9 @@ void ErrorPlot::paintEvent(QPaintEvent* /*event*/) {
 
 void ErrorPlot::mousePressEvent(QMouseEvent* event) {
     if (!errors_.empty()) {
-        Q_EMIT op_chosen(std::ranges::min(errors_, {}, [&](const OpError& error) { return std::abs(x_of(error.op) - event->position().x()); }).op);
+        Q_EMIT op_chosen(std::ranges::min(errors_, {}, [&](const OpError& error) {
+                             return std::abs(x_of(error.op) - event->position().x());
+                         }).op);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <QLineEdit>
 #include <QTreeWidget>
+
 #include <array>
 
 #include "core/io/diff_report.h"
@@ -31,8 +32,13 @@ std::optional<double> tolerance_in(const QLineEdit* edit) {
 }  // namespace
 
 TolerancePanel::TolerancePanel(Session& session)
-    : session_(session), verdict_(paragraph("heading")), reason_(paragraph()), rtol_(tolerance_edit("rtol", Tolerance().rtol)),
-      atol_(tolerance_edit("atol", Tolerance().atol)), plot_(new ErrorPlot), table_(new QTreeWidget) {
+    : session_(session),
+      verdict_(paragraph("heading")),
+      reason_(paragraph()),
+      rtol_(tolerance_edit("rtol", Tolerance().rtol)),
+      atol_(tolerance_edit("atol", Tolerance().atol)),
+      plot_(new ErrorPlot),
+      table_(new QTreeWidget) {
     verdict_->setObjectName("value_verdict");
     reason_->setObjectName("value_reason");
     table_->setObjectName("output_errors");
@@ -42,7 +48,8 @@ TolerancePanel::TolerancePanel(Session& session)
     top->addWidget(plain_label("Compared with"));
     top->addWidget(new ComparisonChooser(session));
     top->addStretch();
-    for (QWidget* part : std::initializer_list<QWidget*>{plain_label("rtol"), rtol_, plain_label("atol"), atol_}) {
+    for (QWidget* part :
+         std::initializer_list<QWidget*>{plain_label("rtol"), rtol_, plain_label("atol"), atol_}) {
         top->addWidget(part);
     }
     QVBoxLayout* layout = column(this, 6, 6);
@@ -68,7 +75,8 @@ void TolerancePanel::refresh() {
     const QString other = qt(comparison->other_name());
     if (comparison->within_capture()) {
         const Capture& capture = comparison->shown->capture;
-        const auto check = std::ranges::find(capture.replay_checks, comparison->diff.right.index, &ReplayCheck::run);
+        const auto check =
+            std::ranges::find(capture.replay_checks, comparison->diff.right.index, &ReplayCheck::run);
         if (check == capture.replay_checks.end() || capture.main_run != capture.captured_run()) {
             show_message("The replay was not compared with the model in " + other + ".");
         } else {
@@ -81,11 +89,14 @@ void TolerancePanel::refresh() {
         return;
     }
     show_message("Replaying both captures…");
-    const Json request{{"left", comparison->shown->file}, {"right", comparison->other->file}, {"imports", session_.engine().settings.imports}};
+    const Json request{{"left", comparison->shown->file},
+                       {"right", comparison->other->file},
+                       {"imports", session_.engine().settings.imports}};
     session_.engine().request("compare", request, this, [this, comparison, other](const Reply& reply) {
         if (comparison == session_.comparison()) {
-            reply.status == Reply::Status::done ? show_values(reply.message.body, "this capture against " + other + ", on this one's inputs")
-                                                : show_message("The values cannot be compared: " + qt(reply.error) + ".");
+            reply.status == Reply::Status::done
+                ? show_values(reply.message.body, "this capture against " + other + ", on this one's inputs")
+                : show_message("The values cannot be compared: " + qt(reply.error) + ".");
         }
     });
 }
@@ -93,9 +104,12 @@ void TolerancePanel::refresh() {
 void TolerancePanel::show_values(const ValueComparison& values, const QString& subject) {
     const Document& document = *session_.document();
     const ValueVerdict verdict = judge_values(values, document.symbols(), document.run());
-    verdict_->setText(std::array{"Identical", "Rounding", "A real difference"}.at(static_cast<int>(verdict.kind)) + (": " + subject));
+    verdict_->setText(
+        std::array{"Identical", "Rounding", "A real difference"}.at(static_cast<int>(verdict.kind)) +
+        (": " + subject));
     reason_->setText(qt(verdict.reason));
-    plot_->show_errors(values.ops, document.op_count(), verdict.kind == ValueVerdict::Kind::real ? verdict.op : no_id);
+    plot_->show_errors(values.ops, document.op_count(),
+                       verdict.kind == ValueVerdict::Kind::real ? verdict.op : no_id);
     outputs_ = values.outputs;
     judge_outputs();
 }
@@ -116,8 +130,9 @@ void TolerancePanel::judge_outputs() {
     const QIcon failed = severity_icon(Severity::error);
     for (const OutputError& output : outputs_) {
         const ToleranceResult result = apply_tolerance(output, {rtol.value_or(0), atol.value_or(0)});
-        auto* item = new QTreeWidgetItem(table_, {qt(output.name), rtol && atol ? qt(outcome_text(output, result)) : "not a tolerance",
-                                                  qt(worst_element_text(output)), qt(smallest_tolerance_text(result))});
+        auto* item = new QTreeWidgetItem(
+            table_, {qt(output.name), rtol && atol ? qt(outcome_text(output, result)) : "not a tolerance",
+                     qt(worst_element_text(output)), qt(smallest_tolerance_text(result))});
         item->setIcon(1, !rtol || !atol ? QIcon() : result.failing == 0 ? passed : failed);
     }
     for (int section = 0; section < table_->columnCount(); ++section) {

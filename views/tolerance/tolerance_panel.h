@@ -13,7 +13,8 @@ namespace graphstep {
 
 class ErrorPlot;
 
-/// Says whether values differ by rounding or for real: the replay against the model, or against another capture.
+/// Says whether values differ by rounding or for real: the replay against the model, or against another
+/// capture.
 class TolerancePanel : public QWidget {
 public:
     explicit TolerancePanel(Session& session);

@@ -6,6 +6,7 @@
 #include <QProgressBar>
 #include <QStackedWidget>
 #include <QStatusBar>
+
 #include <array>
 
 #include "core/io/capture_file.h"
@@ -49,7 +50,8 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
 
     connect(start_page_, &StartPage::capture_requested, this, [this] { capture({}, false); });
     connect(start_page_, &StartPage::open_requested, this, &MainWindow::choose_file_to_open);
-    connect(start_page_, &StartPage::sample_chosen, this, [this](const CheckOptions& options) { capture(options, true); });
+    connect(start_page_, &StartPage::sample_chosen, this,
+            [this](const CheckOptions& options) { capture(options, true); });
     connect(start_page_, &StartPage::file_chosen, this, &MainWindow::open_file);
     connect(&session_, &Session::document_changed, this, &MainWindow::follow_document);
     connect(&session_, &Session::failed, this, [this](const QString& message) { notice_->report(message); });
@@ -110,7 +112,8 @@ void MainWindow::capture(const CheckOptions& options, bool at_once) {
     }
 }
 
-QFileDialog* MainWindow::choose_file(const QString& title, const QString& filter, const QString& suggested, std::function<void(const QString&)> chosen) {
+QFileDialog* MainWindow::choose_file(const QString& title, const QString& filter, const QString& suggested,
+                                     std::function<void(const QString&)> chosen) {
     auto* dialog = new QFileDialog(this, title, {}, filter);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     if (suggested.isEmpty()) {
@@ -132,10 +135,13 @@ void MainWindow::choose_file_to_open() {
 QString MainWindow::suggested_name(const QString& extension) const {
     const Document& document = *session_.document();
     const QString target = qt_path(document.capture.options.target);
-    return QFileInfo(document.scratch ? target.left(target.lastIndexOf(':')) : qt_path(document.file)).completeBaseName() + extension;
+    return QFileInfo(document.scratch ? target.left(target.lastIndexOf(':')) : qt_path(document.file))
+               .completeBaseName() +
+           extension;
 }
 
-void MainWindow::write_in_background(const QString& path, std::function<void()> write, std::function<void()> done) {
+void MainWindow::write_in_background(const QString& path, std::function<void()> write,
+                                     std::function<void()> done) {
     show_progress("Writing " + QFileInfo(path).fileName(), -1);
     in_background(
         this,
@@ -157,10 +163,14 @@ void MainWindow::write_in_background(const QString& path, std::function<void()> 
 }
 
 void MainWindow::save(bool with_tensors) {
-    choose_file("Save the Capture", capture_filter, suggested_name(with_tensors ? ".gstep" : "-no-tensors.gstep"),
+    choose_file("Save the Capture", capture_filter,
+                suggested_name(with_tensors ? ".gstep" : "-no-tensors.gstep"),
                 [this, with_tensors, document = session_.document()](const QString& path) {
                     write_in_background(
-                        path, [document, file = native_path(path), with_tensors] { copy_capture(document->file, file, with_tensors); },
+                        path,
+                        [document, file = native_path(path), with_tensors] {
+                            copy_capture(document->file, file, with_tensors);
+                        },
                         [this, path, with_tensors, document] {
                             settings::add_recent_file(path);
                             if (with_tensors && document == session_.document()) {
@@ -171,14 +181,17 @@ void MainWindow::save(bool with_tensors) {
 }
 
 void MainWindow::export_timeline_as() {
-    QFileDialog* dialog = choose_file("Export the Timeline", "Picture (*.svg);;Chrome trace, for Perfetto (*.json)", suggested_name("-timeline.svg"),
-                                      [this, document = session_.document()](const QString& path) {
-                                          write_in_background(path, [document, file = native_path(path)] {
-                                              require_distinct(document->file, file);
-                                              export_timeline(document->timeline, file);
-                                          });
-                                      });
-    connect(dialog, &QFileDialog::filterSelected, dialog, [dialog](const QString& filter) { dialog->setDefaultSuffix(filter.contains("json") ? "json" : "svg"); });
+    QFileDialog* dialog = choose_file(
+        "Export the Timeline", "Picture (*.svg);;Chrome trace, for Perfetto (*.json)",
+        suggested_name("-timeline.svg"), [this, document = session_.document()](const QString& path) {
+            write_in_background(path, [document, file = native_path(path)] {
+                require_distinct(document->file, file);
+                export_timeline(document->timeline, file);
+            });
+        });
+    connect(dialog, &QFileDialog::filterSelected, dialog, [dialog](const QString& filter) {
+        dialog->setDefaultSuffix(filter.contains("json") ? "json" : "svg");
+    });
 }
 
 void MainWindow::follow_document() {
@@ -189,15 +202,19 @@ void MainWindow::follow_document() {
         action->setEnabled(document != nullptr);
     }
     setWindowTitle(!document           ? "graphstep"
-                   : document->scratch ? QFileInfo(qt_path(document->capture.options.target)).fileName() + " (not saved) – graphstep"
+                   : document->scratch ? QFileInfo(qt_path(document->capture.options.target)).fileName() +
+                                             " (not saved) – graphstep"
                                        : qt_path(document->file.filename()) + " – graphstep");
 }
 
 void MainWindow::follow_engine() {
     ReplayEngine& engine = session_.engine();
-    engine_status_->setText(std::array{"", "Engine starting", "Engine ready", "No replay", "Engine stopped"}.at(static_cast<int>(engine.state())));
+    engine_status_->setText(
+        std::array{"", "Engine starting", "Engine ready", "No replay", "Engine stopped"}.at(
+            static_cast<int>(engine.state())));
     if (engine.state() == ReplayEngine::State::died) {
-        notice_->report("Tensors cannot be shown, because " + engine.problem() + ". The capture is unharmed.", "Restart Engine", [&engine] { engine.restart(); });
+        notice_->report("Tensors cannot be shown, because " + engine.problem() + ". The capture is unharmed.",
+                        "Restart Engine", [&engine] { engine.restart(); });
     }
 }
 
@@ -222,7 +239,9 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 void MainWindow::dropEvent(QDropEvent* event) {
     // Dropping a Python file only fills the dialog in, since capturing runs it.
     if (const QString path = dropped_file(event->mimeData()); path.endsWith(".py")) {
-        capture({.target = native_path(QFileInfo(path).fileName() + ":make"), .folder = native_path(QFileInfo(path).path())}, false);
+        capture({.target = native_path(QFileInfo(path).fileName() + ":make"),
+                 .folder = native_path(QFileInfo(path).path())},
+                false);
     } else {
         open_file(path);
     }

@@ -37,15 +37,18 @@ private:
     void build_file_menu(QToolBar* tools);
     void build_step_menu(QToolBar* tools);
     void build_view_menu();
-    QAction* add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys, std::function<void()> action, bool needs_document = true);
+    QAction* add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
+                        std::function<void()> action, bool needs_document = true);
 
     void build_status_bar();
-    QFileDialog* choose_file(const QString& title, const QString& filter, const QString& suggested, std::function<void(const QString&)> chosen);
+    QFileDialog* choose_file(const QString& title, const QString& filter, const QString& suggested,
+                             std::function<void(const QString&)> chosen);
     void choose_file_to_open();
     void save(bool with_tensors);
     void export_timeline_as();
     /// Runs `write` off the UI thread, and reports how it went.
-    void write_in_background(const QString& path, std::function<void()> write, std::function<void()> done = {});
+    void write_in_background(const QString& path, std::function<void()> write,
+                             std::function<void()> done = {});
     QString suggested_name(const QString& extension) const;
     void follow_document();
     void follow_engine();

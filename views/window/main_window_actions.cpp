@@ -23,14 +23,15 @@ namespace {
 void add_tool(QToolBar* tools, QAction* action, const QString& icon_name, const QString& label) {
     action->setIcon(icon(icon_name));
     action->setIconText(label);
-    action->setToolTip(action->text().remove('&').remove("…") + "  " + action->shortcut().toString(QKeySequence::NativeText));
+    action->setToolTip(action->text().remove('&').remove("…") + "  " +
+                       action->shortcut().toString(QKeySequence::NativeText));
     tools->addAction(action);
 }
 
 }  // namespace
 
-QAction* MainWindow::add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys, std::function<void()> action,
-                                bool needs_document) {
+QAction* MainWindow::add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
+                                std::function<void()> action, bool needs_document) {
     QAction* made = menu->addAction(text, keys, this, std::move(action));
     made->setObjectName(name);
     if (needs_document) {
@@ -48,19 +49,35 @@ void MainWindow::build_actions() {
     build_file_menu(tools);
     build_step_menu(tools);
     build_view_menu();
-    add_action(menuBar()->addMenu("&Help"), "about", "&About graphstep", {}, [this] {
-        QMessageBox::about(this, "About graphstep", qt("graphstep " + version() + "\nA debugger for captured and replayed PyTorch execution."));
-    }, false);
+    add_action(
+        menuBar()->addMenu("&Help"), "about", "&About graphstep", {},
+        [this] {
+            QMessageBox::about(
+                this, "About graphstep",
+                qt("graphstep " + version() + "\nA debugger for captured and replayed PyTorch execution."));
+        },
+        false);
 }
 
 void MainWindow::build_file_menu(QToolBar* tools) {
     QMenu* menu = menuBar()->addMenu("&File");
-    add_tool(tools, add_action(menu, "capture", "&Capture a Model…", QKeySequence::New, [this] {
-        capture(session_.document() ? session_.document()->capture.options : CheckOptions(), false);
-    }, false), "capture", "Capture");
-    add_tool(tools, add_action(menu, "capture_again", "Capture &Again", Qt::CTRL | Qt::Key_R, [this] { capture(session_.document()->capture.options, true); }),
+    add_tool(tools,
+             add_action(
+                 menu, "capture", "&Capture a Model…", QKeySequence::New,
+                 [this] {
+                     capture(session_.document() ? session_.document()->capture.options : CheckOptions(),
+                             false);
+                 },
+                 false),
+             "capture", "Capture");
+    add_tool(tools,
+             add_action(menu, "capture_again", "Capture &Again", Qt::CTRL | Qt::Key_R,
+                        [this] { capture(session_.document()->capture.options, true); }),
              "again", "Again");
-    add_tool(tools, add_action(menu, "open", "&Open…", QKeySequence::Open, [this] { choose_file_to_open(); }, false), "open", "Open");
+    add_tool(tools,
+             add_action(
+                 menu, "open", "&Open…", QKeySequence::Open, [this] { choose_file_to_open(); }, false),
+             "open", "Open");
     QMenu* recent = menu->addMenu("Open &Recent");
     connect(menu, &QMenu::aboutToShow, this, [this, recent] {
         recent->clear();
@@ -71,15 +88,22 @@ void MainWindow::build_file_menu(QToolBar* tools) {
     });
     add_action(menu, "compare", "Compare &With…", {}, [this] { choose_file_to_compare(session_, this); });
     menu->addSeparator();
-    add_tool(tools, add_action(menu, "save", "&Save As…", QKeySequence::Save, [this] { save(true); }), "save", "Save");
+    add_tool(tools, add_action(menu, "save", "&Save As…", QKeySequence::Save, [this] { save(true); }), "save",
+             "Save");
     add_action(menu, "save_without_tensors", "Save Without &Tensors…", {}, [this] { save(false); });
-    add_tool(tools, add_action(menu, "export", "&Export Timeline…", Qt::CTRL | Qt::SHIFT | Qt::Key_E, [this] { export_timeline_as(); }), "export", "Export");
+    add_tool(tools,
+             add_action(menu, "export", "&Export Timeline…", Qt::CTRL | Qt::SHIFT | Qt::Key_E,
+                        [this] { export_timeline_as(); }),
+             "export", "Export");
     add_action(menu, "copy_report", "Copy Findings as &Markdown", Qt::CTRL | Qt::SHIFT | Qt::Key_C, [this] {
-        QGuiApplication::clipboard()->setText(QString::fromStdString(check_markdown(session_.document()->capture)));
+        QGuiApplication::clipboard()->setText(
+            QString::fromStdString(check_markdown(session_.document()->capture)));
         statusBar()->showMessage("Copied the findings.", 4000);
     });
     menu->addSeparator();
-    add_action(menu, "settings", "Settin&gs…", Qt::CTRL | Qt::Key_Comma, [this] { (new SettingsDialog(session_.engine(), this))->open(); }, false);
+    add_action(
+        menu, "settings", "Settin&gs…", Qt::CTRL | Qt::Key_Comma,
+        [this] { (new SettingsDialog(session_.engine(), this))->open(); }, false);
     add_action(menu, "restart_engine", "Restart E&ngine", {}, [this] { session_.engine().restart(); });
     menu->addSeparator();
     add_action(menu, "close", "C&lose Capture", Qt::CTRL | Qt::Key_W, [this] { session_.open(nullptr); });
@@ -89,8 +113,12 @@ void MainWindow::build_file_menu(QToolBar* tools) {
 
 void MainWindow::build_step_menu(QToolBar* tools) {
     QMenu* menu = menuBar()->addMenu("&Step");
-    add_tool(tools, add_action(menu, "step_back", "Step &Back", Qt::SHIFT | Qt::Key_F10, [this] { session_.step(-1); }), "step-back", "Back");
-    add_tool(tools, add_action(menu, "step", "&Step", Qt::Key_F10, [this] { session_.step(1); }), "step-forward", "Step");
+    add_tool(
+        tools,
+        add_action(menu, "step_back", "Step &Back", Qt::SHIFT | Qt::Key_F10, [this] { session_.step(-1); }),
+        "step-back", "Back");
+    add_tool(tools, add_action(menu, "step", "&Step", Qt::Key_F10, [this] { session_.step(1); }),
+             "step-forward", "Step");
     add_action(menu, "find", "&Find…", QKeySequence::Find, [this] { workspace_->start_search(); });
     menu->addSeparator();
     tools->addSeparator();
@@ -102,12 +130,21 @@ void MainWindow::build_step_menu(QToolBar* tools) {
         workspace_->show_diff();
         session_.step_difference(direction);
     };
-    add_tool(tools, add_action(menu, "next_problem", "Next &Problem", Qt::Key_F8, std::bind_front(to_problem, 1)), "problem", "Next Problem");
-    add_action(menu, "previous_problem", "Previous P&roblem", Qt::SHIFT | Qt::Key_F8, std::bind_front(to_problem, -1));
-    add_tool(tools, add_action(menu, "next_difference", "Next &Difference", Qt::Key_F7, std::bind_front(to_difference, 1)), "difference", "Next Difference");
-    add_action(menu, "previous_difference", "Previous D&ifference", Qt::SHIFT | Qt::Key_F7, std::bind_front(to_difference, -1));
+    add_tool(tools,
+             add_action(menu, "next_problem", "Next &Problem", Qt::Key_F8, std::bind_front(to_problem, 1)),
+             "problem", "Next Problem");
+    add_action(menu, "previous_problem", "Previous P&roblem", Qt::SHIFT | Qt::Key_F8,
+               std::bind_front(to_problem, -1));
+    add_tool(tools,
+             add_action(menu, "next_difference", "Next &Difference", Qt::Key_F7,
+                        std::bind_front(to_difference, 1)),
+             "difference", "Next Difference");
+    add_action(menu, "previous_difference", "Previous D&ifference", Qt::SHIFT | Qt::Key_F7,
+               std::bind_front(to_difference, -1));
     tools->addSeparator();
-    add_tool(tools, add_action(menu, "fit", "Fit &Graph", Qt::CTRL | Qt::Key_0, [this] { workspace_->fit_graph(); }), "fit", "Fit");
+    add_tool(tools,
+             add_action(menu, "fit", "Fit &Graph", Qt::CTRL | Qt::Key_0, [this] { workspace_->fit_graph(); }),
+             "fit", "Fit");
 }
 
 void MainWindow::build_view_menu() {

@@ -15,7 +15,8 @@ SettingsDialog::SettingsDialog(ReplayEngine& engine, QWidget* parent) : QDialog(
     setMinimumWidth(560);
     QStringList modules;
     std::ranges::transform(engine.settings.imports, std::back_inserter(modules), qt_path);
-    auto* python = new QLineEdit(engine.settings.python == default_python() ? QString() : qt_path(engine.settings.python));
+    auto* python = new QLineEdit(
+        engine.settings.python == default_python() ? QString() : qt_path(engine.settings.python));
     python->setPlaceholderText(qt_path(default_python()));
     auto* imports = new QLineEdit(modules.join(", "));
     imports->setPlaceholderText("torchvision, my_ops.py");
@@ -26,7 +27,9 @@ SettingsDialog::SettingsDialog(ReplayEngine& engine, QWidget* parent) : QDialog(
     auto* form = new QFormLayout(this);
     form->addRow("Python", python);
     form->addRow("Import", imports);
-    form->addRow("", plain_label("Modules that register custom ops. They are imported until the window closes.", "muted"));
+    form->addRow(
+        "",
+        plain_label("Modules that register custom ops. They are imported until the window closes.", "muted"));
     form->addRow("Editor", editor);
     form->addRow(buttons);
 

@@ -6,7 +6,8 @@
 
 namespace graphstep {
 
-/// The interpreter, the modules to import for custom ops, and the editor. Accepting restarts a changed engine.
+/// The interpreter, the modules to import for custom ops, and the editor. Accepting restarts a changed
+/// engine.
 class SettingsDialog : public QDialog {
 public:
     SettingsDialog(ReplayEngine& engine, QWidget* parent);

@@ -28,10 +28,17 @@ void bring_up(QDockWidget* dock) {
 }  // namespace
 
 Workspace::Workspace(Session& session)
-    : session_(session), centre_(new QTabWidget), graph_(new GraphView(session)), op_tree_(new OpTreePanel(session)), output_(new QPlainTextEdit),
-      ops_dock_(add_dock("Ops", op_tree_)), inspector_dock_(add_dock("Inspector", new InspectorPanel(session))),
-      timeline_dock_(add_dock("Timeline", new TimelineView(session))), problems_dock_(add_dock("Problems", new ProblemsPanel(session))),
-      output_dock_(add_dock("Output", output_)), source_dock_(add_dock("Source", new SourcePanel(session))) {
+    : session_(session),
+      centre_(new QTabWidget),
+      graph_(new GraphView(session)),
+      op_tree_(new OpTreePanel(session)),
+      output_(new QPlainTextEdit),
+      ops_dock_(add_dock("Ops", op_tree_)),
+      inspector_dock_(add_dock("Inspector", new InspectorPanel(session))),
+      timeline_dock_(add_dock("Timeline", new TimelineView(session))),
+      problems_dock_(add_dock("Problems", new ProblemsPanel(session))),
+      output_dock_(add_dock("Output", output_)),
+      source_dock_(add_dock("Source", new SourcePanel(session))) {
     setWindowFlags(Qt::Widget);
     setDockNestingEnabled(true);
     setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::South);
@@ -50,7 +57,8 @@ Workspace::Workspace(Session& session)
     connect(&session, &Session::document_changed, this, &Workspace::follow_document);
     connect(&session.engine(), &ReplayEngine::printed, this, &Workspace::append_output);
     connect(&session, &Session::comparison_changed, this, [this] {
-        if (session_.comparison() && !session_.comparison()->within_capture() && centre_->currentWidget() == graph_) {
+        if (session_.comparison() && !session_.comparison()->within_capture() &&
+            centre_->currentWidget() == graph_) {
             centre_->setCurrentIndex(session_.comparison()->diff.equal() ? diff_tab + 1 : diff_tab);
         }
     });
@@ -90,9 +98,11 @@ void Workspace::showEvent(QShowEvent* /*event*/) {
 }
 
 void Workspace::follow_document() {
-    const auto problems = session_.document() ? std::ranges::count_if(session_.document()->capture.findings,
-                                                                      [](const Finding& finding) { return finding.severity != Severity::note; })
-                                              : 0;
+    const auto problems =
+        session_.document()
+            ? std::ranges::count_if(session_.document()->capture.findings,
+                                    [](const Finding& finding) { return finding.severity != Severity::note; })
+            : 0;
     problems_dock_->setWindowTitle(problems > 0 ? QString("Problems (%1)").arg(problems) : "Problems");
     (problems > 0 || session_.changes() ? problems_dock_ : timeline_dock_)->raise();
 }

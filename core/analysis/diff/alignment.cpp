@@ -31,7 +31,8 @@ public:
         std::size_t left_done = 0;
         std::size_t right_done = 0;
         for (const auto& [in_left, in_right] : anchors(left, counts)) {
-            align_between(left.subspan(left_done, in_left - left_done), right.subspan(right_done, in_right - right_done));
+            align_between(left.subspan(left_done, in_left - left_done),
+                          right.subspan(right_done, in_right - right_done));
             pair_up(left[in_left], right[in_right]);
             left_done = in_left + 1;
             right_done = in_right + 1;
@@ -47,7 +48,8 @@ private:
     void pair_up(const Element& left, const Element& right) { partners[left.position] = right.position; }
 
     void trim(Elements& left, Elements& right) {
-        for (; !left.empty() && !right.empty() && left.front().key == right.front().key; left = left.subspan(1), right = right.subspan(1)) {
+        for (; !left.empty() && !right.empty() && left.front().key == right.front().key;
+             left = left.subspan(1), right = right.subspan(1)) {
             pair_up(left.front(), right.front());
         }
         for (; !left.empty() && !right.empty() && left.back().key == right.back().key;
@@ -70,15 +72,18 @@ private:
     }
 
     /// The longest ordered series of keys that occur once on each side, as in patience diff.
-    static std::vector<Anchor> anchors(Elements left, std::unordered_map<std::uint64_t, Occurrences>& counts) {
+    static std::vector<Anchor> anchors(Elements left,
+                                       std::unordered_map<std::uint64_t, Occurrences>& counts) {
         std::vector<Anchor> candidates;
         std::vector<int> previous;
         std::vector<int> pile_tops;
         for (std::size_t index = 0; index < left.size(); ++index) {
             if (const Occurrences& seen = counts[left[index].key]; seen.left == 1 && seen.right == 1) {
-                const auto pile = std::ranges::lower_bound(pile_tops, seen.last_right, {}, [&](int top) { return candidates[top].second; });
+                const auto pile = std::ranges::lower_bound(pile_tops, seen.last_right, {},
+                                                           [&](int top) { return candidates[top].second; });
                 previous.push_back(pile == pile_tops.begin() ? -1 : *std::prev(pile));
-                (pile == pile_tops.end() ? pile_tops.emplace_back() : *pile) = static_cast<int>(candidates.size());
+                (pile == pile_tops.end() ? pile_tops.emplace_back() : *pile) =
+                    static_cast<int>(candidates.size());
                 candidates.emplace_back(index, seen.last_right);
             }
         }
@@ -128,16 +133,19 @@ private:
         // By number of edits, then by diagonal: entry d of round e is where left - right == 2d - e.
         std::vector<std::vector<Reach>> rounds;
         int best = 0;
-        for (int edits = 0, furthest = -1; edits <= most_edits_at_once && furthest < left_size + right_size; ++edits) {
+        for (int edits = 0, furthest = -1; edits <= most_edits_at_once && furthest < left_size + right_size;
+             ++edits) {
             std::vector<Reach> round(edits + 1);
             furthest = -1;
             for (int entry = 0; entry <= edits; ++entry) {
                 const int diagonal = 2 * entry - edits;
                 Reach reach{edits == 0 ? 0 : -1};
-                if (const int x = entry < edits ? rounds.back()[entry].left : -1; x >= 0 && x - diagonal <= right_size) {
+                if (const int x = entry < edits ? rounds.back()[entry].left : -1;
+                    x >= 0 && x - diagonal <= right_size) {
                     reach = {x, x, entry};
                 }
-                if (const int x = entry > 0 ? rounds.back()[entry - 1].left : -1; x >= 0 && x < left_size && x + 1 > reach.left) {
+                if (const int x = entry > 0 ? rounds.back()[entry - 1].left : -1;
+                    x >= 0 && x < left_size && x + 1 > reach.left) {
                     reach = {x + 1, x + 1, entry - 1};
                 }
                 while (reach.left >= 0 && reach.left < left_size && reach.left - diagonal < right_size &&

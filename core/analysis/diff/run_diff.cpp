@@ -33,14 +33,17 @@ Keys op_keys(RunRef side, bool by_text) {
     const Symbols& symbols = side.symbols();
     Keys operators;
     Keys modules;
-    std::ranges::transform(symbols.operators, std::back_inserter(operators), [](const Operator& called) { return hash_of(called.full_name()); });
-    std::ranges::transform(symbols.modules, std::back_inserter(modules), [](const Module& module) { return hash_of(module.path); });
+    std::ranges::transform(symbols.operators, std::back_inserter(operators),
+                           [](const Operator& called) { return hash_of(called.full_name()); });
+    std::ranges::transform(symbols.modules, std::back_inserter(modules),
+                           [](const Module& module) { return hash_of(module.path); });
     Keys lines(symbols.frames.size());
     Keys keys;
     keys.reserve(side.run().ops.size());
     for (OpId id = 0; id < std::ssize(side.run().ops); ++id) {
         const Op& op = side.op(id);
-        std::uint64_t key = mix(operators[op.operator_id], op.call == no_id ? 0 : modules[side.run().calls[op.call].module]);
+        std::uint64_t key =
+            mix(operators[op.operator_id], op.call == no_id ? 0 : modules[side.run().calls[op.call].module]);
         if (const Frame* frame = side.place(id)) {
             std::uint64_t& line = lines[frame - symbols.frames.data()];
             line = line != 0 ? line : line_key(*side.capture, *frame, by_text);
@@ -65,16 +68,19 @@ struct Likeness {
     bool constants = true;
 };
 
-void compare(const Run& left_run, const Argument& left, const Run& right_run, const Argument& right, Likeness& same) {
+void compare(const Run& left_run, const Argument& left, const Run& right_run, const Argument& right,
+             Likeness& same) {
     const auto* left_tensor = left.as<TensorRef>();
     const auto* right_tensor = right.as<TensorRef>();
     const auto* left_list = left.as<Argument::List>();
     const auto* right_list = right.as<Argument::List>();
-    if (left_tensor != nullptr && right_tensor != nullptr && left_tensor->id != no_id && right_tensor->id != no_id) {
+    if (left_tensor != nullptr && right_tensor != nullptr && left_tensor->id != no_id &&
+        right_tensor->id != no_id) {
         const Tensor& first = left_run.tensors[left_tensor->id];
         const Tensor& second = right_run.tensors[right_tensor->id];
         same.shapes &= first.sizes == second.sizes && first.dtype == second.dtype;
-        same.constants &= !left_tensor->host_value || !right_tensor->host_value || same_number(*left_tensor->host_value, *right_tensor->host_value);
+        same.constants &= !left_tensor->host_value || !right_tensor->host_value ||
+                          same_number(*left_tensor->host_value, *right_tensor->host_value);
     } else if (left_list != nullptr && right_list != nullptr) {
         same.shapes &= left_list->size() == right_list->size();
         for (std::size_t index = 0; index < std::min(left_list->size(), right_list->size()); ++index) {
@@ -111,7 +117,8 @@ int shortest_period(std::span<const std::uint64_t> keys) {
     return keys.size() % period == 0 ? period : static_cast<int>(keys.size());
 }
 
-/// `extra` is what only this side has, and `around` its surroundings up to the neighbouring changes of structure.
+/// `extra` is what only this side has, and `around` its surroundings up to the neighbouring changes of
+/// structure.
 std::optional<Hunk::Repeats> find_repeats(const Keys& keys, OpRange extra, OpRange around) {
     const int period = shortest_period(std::span(keys).subspan(extra.first, extra.size()));
     OpRange loop = extra;
@@ -142,7 +149,8 @@ void add_repeats(std::vector<Hunk>& hunks, const Keys& left_keys, const Keys& ri
         const Keys& keys = on_left ? left_keys : right_keys;
         hunk.repeats = find_repeats(keys, hunk.*side,
                                     {index == 0 ? 0 : (changes[index - 1]->*side).end,
-                                     index + 1 == changes.size() ? static_cast<OpId>(keys.size()) : (changes[index + 1]->*side).first});
+                                     index + 1 == changes.size() ? static_cast<OpId>(keys.size())
+                                                                 : (changes[index + 1]->*side).first});
         if (hunk.repeats && !on_left) {
             std::swap(hunk.repeats->left, hunk.repeats->right);
         }
@@ -168,11 +176,13 @@ std::string describe_shapes(const RunDiff& diff, const Op& left, const Op& right
         Likeness same;
         compare(diff.left.run(), left.arguments[index], diff.right.run(), right.arguments[index], same);
         if (!same.shapes) {
-            return fmt::format("{} takes {}, then {}", called.short_name(), argument_text(diff.left.run(), left.arguments[index]),
+            return fmt::format("{} takes {}, then {}", called.short_name(),
+                               argument_text(diff.left.run(), left.arguments[index]),
                                argument_text(diff.right.run(), right.arguments[index]));
         }
     }
-    return fmt::format("{} gives {}, then {}", called.short_name(), shapes_text(diff.left, left.results), shapes_text(diff.right, right.results));
+    return fmt::format("{} gives {}, then {}", called.short_name(), shapes_text(diff.left, left.results),
+                       shapes_text(diff.right, right.results));
 }
 
 }  // namespace
@@ -224,7 +234,8 @@ RunDiff diff_runs(RunRef left, RunRef right) {
     for (OpId op = 0; op < std::ssize(left_keys); ++op) {
         if (const OpId partner = diff.partners[op]; partner != no_id) {
             cover(Hunk::Kind::structure, op, partner);
-            cover(kind_of(compare_ops(left.run(), left.op(op), right.run(), right.op(partner))), op + 1, partner + 1);
+            cover(kind_of(compare_ops(left.run(), left.op(op), right.run(), right.op(partner))), op + 1,
+                  partner + 1);
         }
     }
     cover(Hunk::Kind::structure, static_cast<OpId>(left_keys.size()), static_cast<OpId>(right_keys.size()));
@@ -250,23 +261,28 @@ std::string RunDiff::describe(const Hunk& hunk) const {
     }
     if (hunk.kind == Hunk::Kind::structure) {
         if (hunk.left.size() > 0 && hunk.right.size() > 0) {
-            return fmt::format("ran {}; then {} instead", ops_text(left, hunk.left), ops_text(right, hunk.right));
+            return fmt::format("ran {}; then {} instead", ops_text(left, hunk.left),
+                               ops_text(right, hunk.right));
         }
-        return hunk.left.size() > 0 ? "only the first ran " + ops_text(left, hunk.left) : "only the second ran " + ops_text(right, hunk.right);
+        return hunk.left.size() > 0 ? "only the first ran " + ops_text(left, hunk.left)
+                                    : "only the second ran " + ops_text(right, hunk.right);
     }
     const Op& first = left.op(hunk.left.first);
     const Op& second = right.op(hunk.right.first);
     const Operator& called = left.symbols().operators[first.operator_id];
-    const std::string more = hunk.left.size() > 1 ? fmt::format(" (and {})", count_text(hunk.left.size() - 1, "more op")) : "";
+    const std::string more =
+        hunk.left.size() > 1 ? fmt::format(" (and {})", count_text(hunk.left.size() - 1, "more op")) : "";
     if (hunk.kind == Hunk::Kind::shape) {
         return describe_shapes(*this, first, second) + more;
     }
     if (hunk.kind == Hunk::Kind::value) {
-        return fmt::format("Python read {}, then {}{}", shapes_text(left, first.results), shapes_text(right, second.results), more);
+        return fmt::format("Python read {}, then {}{}", shapes_text(left, first.results),
+                           shapes_text(right, second.results), more);
     }
     const int position = compare_ops(left.run(), first, right.run(), second).constant;
     return fmt::format("{} takes {}={}, then {}{}", called.short_name(), called.parameters[position],
-                       argument_text(left.run(), first.arguments[position]), argument_text(right.run(), second.arguments[position]), more);
+                       argument_text(left.run(), first.arguments[position]),
+                       argument_text(right.run(), second.arguments[position]), more);
 }
 
 }  // namespace graphstep

@@ -34,9 +34,12 @@ public:
         std::ranges::stable_partition(sites, &HazardSite::shapes_differed);
         for (HazardSite& site : sites) {
             // A read on a line that also has a dynamic shape is how that shape reaches Python.
-            const bool shadowed = site.kind == Kind::read && !site.decides && std::ranges::any_of(sites, [&](const HazardSite& other) {
-                return other.kind == Kind::dynamic_shape && inquiry_.place(other.first.spot) == inquiry_.place(site.first.spot);
-            });
+            const bool shadowed =
+                site.kind == Kind::read && !site.decides &&
+                std::ranges::any_of(sites, [&](const HazardSite& other) {
+                    return other.kind == Kind::dynamic_shape &&
+                           inquiry_.place(other.first.spot) == inquiry_.place(site.first.spot);
+                });
             if (!shadowed) {
                 add(site);
             }
@@ -60,7 +63,8 @@ private:
         if (group != nullptr) {
             inquiry_.fold(*group, site.first.spot, fmt::format("also here ({})", call_name(site)));
         } else {
-            group = &inquiry_.report(site.first.spot, wording.rule, Severity::error, wording.evidence, std::move(wording.message), std::move(wording.fix));
+            group = &inquiry_.report(site.first.spot, wording.rule, Severity::error, wording.evidence,
+                                     std::move(wording.message), std::move(wording.fix));
             point_at_control(site, *group);
             mention_origin(site, *group);
         }
@@ -101,7 +105,9 @@ private:
             return fmt::format("{} ({})", name, shape);
         }
         const OpId writer = last_writer(run, site.first.tensor, site.first.position);
-        return writer == no_id ? "a tensor (" + shape + ")" : fmt::format("the result of {} ({})", op_name(inquiry_.symbols, run.ops[writer]), shape);
+        return writer == no_id
+                   ? "a tensor (" + shape + ")"
+                   : fmt::format("the result of {} ({})", op_name(inquiry_.symbols, run.ops[writer]), shape);
     }
 
     /// One text for each run that the site was compared in, in the order of the runs.
@@ -117,7 +123,8 @@ private:
         std::vector<std::string> texts;
         texts.reserve(runs.size());
         for (const auto& [run, occurrences] : runs) {
-            texts.push_back(fmt::format("{} in {}", describe(run, occurrences), run_name(inquiry_.capture, run)));
+            texts.push_back(
+                fmt::format("{} in {}", describe(run, occurrences), run_name(inquiry_.capture, run)));
         }
         return series_text(texts);
     }
@@ -128,7 +135,9 @@ private:
             std::string text;
             for (std::size_t place = 0; place < std::min(occurrences.size(), listed); ++place) {
                 const Op& op = inquiry_.run(index).ops[occurrences[place].spot.op];
-                text += (text.empty() ? "" : "/") + (op.results.empty() ? "nothing" : argument_text(inquiry_.run(index), op.results.front()));
+                text +=
+                    (text.empty() ? "" : "/") +
+                    (op.results.empty() ? "nothing" : argument_text(inquiry_.run(index), op.results.front()));
             }
             return occurrences.empty() ? "not reached" : occurrences.size() > listed ? text + "/…" : text;
         });
@@ -137,54 +146,78 @@ private:
     Wording word_control(const HazardSite& site) const {
         if (!site.decides->is_loop) {
             return {"data-dependent-branch", Evidence::observed,
-                    fmt::format("This branch is decided by {}, which is on the device{}. A replay always goes the way that the capture went.",
-                                tensor_phrase(site), site.first.is_op ? "; it was " + results_by_run(site) : ", and the runs went different ways"),
-                    "Compute both sides and choose with torch.where, or capture each side as a graph of its own."};
+                    fmt::format("This branch is decided by {}, which is on the device{}. A replay always "
+                                "goes the way that the capture went.",
+                                tensor_phrase(site),
+                                site.first.is_op ? "; it was " + results_by_run(site)
+                                                 : ", and the runs went different ways"),
+                    "Compute both sides and choose with torch.where, or capture each side as a graph of its "
+                    "own."};
         }
         const std::map<int, int> counts = trip_counts(inquiry_.capture, *site.decides);
-        const std::string trips = by_run(site, [&](int run, const std::vector<Occurrence>& /*reads*/) { return counts.at(run); });
+        const std::string trips =
+            by_run(site, [&](int run, const std::vector<Occurrence>& /*reads*/) { return counts.at(run); });
         return {"data-dependent-loop", Evidence::observed,
-                fmt::format("How often this loop runs is decided by {}, which is on the device. Its trip count was {}. A replay always runs it as often as the capture did.",
+                fmt::format("How often this loop runs is decided by {}, which is on the device. Its trip "
+                            "count was {}. A replay always runs it as often as the capture did.",
                             tensor_phrase(site), trips),
-                "Run a fixed number of steps and freeze finished elements with torch.where, or capture the loop's body alone and replay it from Python."};
+                "Run a fixed number of steps and freeze finished elements with torch.where, or capture the "
+                "loop's body alone and replay it from Python."};
     }
 
     Wording word_read(const HazardSite& site) const {
-        constexpr std::string_view why = "The host has to wait for the device, which a capture does not allow.";
+        constexpr std::string_view why =
+            "The host has to wait for the device, which a capture does not allow.";
         if (site.hazard == nullptr) {
             const bool looking = site.call == "printing" || site.call == "the debugger";
-            return {"host-sync", Evidence::predicted, fmt::format("{} is brought to the host by {}. {}", capitalised(tensor_phrase(site)), site.call, why),
-                    looking ? "Remove this, or look at the tensor after the replay. graphstep's window shows any tensor inside a replay."
+            return {"host-sync", Evidence::predicted,
+                    fmt::format("{} is brought to the host by {}. {}", capitalised(tensor_phrase(site)),
+                                site.call, why),
+                    looking ? "Remove this, or look at the tensor after the replay. graphstep's window shows "
+                              "any tensor inside a replay."
                             : "Keep the values in a tensor, and bring it to the host after the replay."};
         }
         if (site.call == "_local_scalar_dense") {
-            return {"host-sync", Evidence::predicted, fmt::format("{} is turned into a Python number. {}", capitalised(tensor_phrase(site)), why),
-                    std::string(site.hazard->fix)};
+            return {
+                "host-sync", Evidence::predicted,
+                fmt::format("{} is turned into a Python number. {}", capitalised(tensor_phrase(site)), why),
+                std::string(site.hazard->fix)};
         }
-        return {"host-sync", Evidence::predicted, fmt::format("{} {}. {}", site.call, site.hazard->reason, why), std::string(site.hazard->fix)};
+        return {"host-sync", Evidence::predicted,
+                fmt::format("{} {}. {}", site.call, site.hazard->reason, why), std::string(site.hazard->fix)};
     }
 
     Wording word_shape(const HazardSite& site) const {
         return {"dynamic-shape", site.shapes_differed ? Evidence::observed : Evidence::predicted,
-                fmt::format("{} {}, so the host has to read device values to size the result{}", site.call, site.hazard->reason,
-                            site.shapes_differed ? ". It was " + results_by_run(site) + "." : ", even though it came out the same in these runs."),
+                fmt::format("{} {}, so the host has to read device values to size the result{}", site.call,
+                            site.hazard->reason,
+                            site.shapes_differed ? ". It was " + results_by_run(site) + "."
+                                                 : ", even though it came out the same in these runs."),
                 std::string(site.hazard->fix)};
     }
 
     Wording word_upload(const HazardSite& site) const {
         const Run& run = run_of(site);
-        const std::string what = site.first.tensor == no_id ? "A tensor" : "A tensor (" + tensor_text(run.tensors[site.first.tensor]) + ")";
+        const std::string what = site.first.tensor == no_id
+                                     ? "A tensor"
+                                     : "A tensor (" + tensor_text(run.tensors[site.first.tensor]) + ")";
         const bool is_number = site.first.is_op && run.tensors[site.first.tensor].sizes.empty() &&
                                run.storage_of(site.first.tensor).origin == StorageOrigin::constant;
         if (is_number) {
             return {"host-tensor", Evidence::predicted,
-                    fmt::format("The Python number given to {} is wrapped in a host tensor and copied to the device, which a capture does not allow.", site.call),
-                    "Use index_fill_, fill_ or masked_fill_, which take the number as it is, or assign a tensor that is already on the device."};
+                    fmt::format("The Python number given to {} is wrapped in a host tensor and copied to the "
+                                "device, which a capture does not allow.",
+                                site.call),
+                    "Use index_fill_, fill_ or masked_fill_, which take the number as it is, or assign a "
+                    "tensor that is already on the device."};
         }
         return {"host-tensor", Evidence::predicted,
-                fmt::format("{} is made on the host and {} {}. A capture does not allow the copy, and a replay would not redo the host's work.", what,
-                            site.first.is_op ? "used with device tensors by" : "sent to the device by", site.call),
-                "Make it once outside the captured code, as a buffer, or compute it on the device with a factory given device=x.device."};
+                fmt::format("{} is made on the host and {} {}. A capture does not allow the copy, and a "
+                            "replay would not redo the host's work.",
+                            what, site.first.is_op ? "used with device tensors by" : "sent to the device by",
+                            site.call),
+                "Make it once outside the captured code, as a buffer, or compute it on the device with a "
+                "factory given device=x.device."};
     }
 
     static std::string capitalised(std::string text) {
@@ -200,10 +233,12 @@ private:
             return;
         }
         const ControlStatement& control = *site.decides;
-        const auto holder = std::ranges::find_if(finding.stack.rbegin(), finding.stack.rend(), [&](const Frame& frame) {
-            return frame.file == control.governs.file && frame.function == control.function;
-        });
-        if (holder != finding.stack.rend() && (holder->line != control.line || &*holder != user_frame(finding.stack))) {
+        const auto holder =
+            std::ranges::find_if(finding.stack.rbegin(), finding.stack.rend(), [&](const Frame& frame) {
+                return frame.file == control.governs.file && frame.function == control.function;
+            });
+        if (holder != finding.stack.rend() &&
+            (holder->line != control.line || &*holder != user_frame(finding.stack))) {
             holder->line = control.line;
             finding.stack.erase(holder.base(), finding.stack.end());
             inquiry_.fold(finding, site.first.spot, "the value is read here");
@@ -213,20 +248,24 @@ private:
     void mention_origin(const HazardSite& site, Finding& finding) const {
         if (site.kind == Kind::upload && site.first.tensor != no_id) {
             const Storage& storage = run_of(site).storage_of(site.first.tensor);
-            if (storage.origin != StorageOrigin::state && storage.origin != StorageOrigin::input && storage.first_op != no_id) {
-                inquiry_.fold(finding, inquiry_.spot(site.first.spot.run, storage.first_op), "the host tensor is made here");
+            if (storage.origin != StorageOrigin::state && storage.origin != StorageOrigin::input &&
+                storage.first_op != no_id) {
+                inquiry_.fold(finding, inquiry_.spot(site.first.spot.run, storage.first_op),
+                              "the host tensor is made here");
             }
         }
     }
 
     void note_untaken_branch(HazardSite& site) {
         const Frame place = inquiry_.place(site.first.spot);
-        if (site.kind != Kind::read || site.decides || is_installed(place) || site.influence(inquiry_).controls.empty()) {
+        if (site.kind != Kind::read || site.decides || is_installed(place) ||
+            site.influence(inquiry_).controls.empty()) {
             return;
         }
         const ControlStatement& control = site.influence(inquiry_).controls.front();
         inquiry_.report(site.first.spot, "not-checked", Severity::note, Evidence::observed,
-                        fmt::format("The {} on line {} depends on a device value but went the same way in every run, so its other paths were not checked.",
+                        fmt::format("The {} on line {} depends on a device value but went the same way in "
+                                    "every run, so its other paths were not checked.",
                                     control.is_loop ? "loop" : "branch", control.line),
                         "Give --inputs that take the other path.");
     }

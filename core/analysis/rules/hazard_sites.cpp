@@ -19,7 +19,8 @@ struct Sighting {
 std::vector<bool> host_random_storages(const Run& run) {
     std::vector<bool> random(run.storages.size());
     for (const Op& op : run.ops) {
-        if (op.generator != no_id || std::ranges::any_of(op.reads, [&](StorageId storage) { return random[storage]; })) {
+        if (op.generator != no_id ||
+            std::ranges::any_of(op.reads, [&](StorageId storage) { return random[storage]; })) {
             for (const StorageId storage : op.writes) {
                 random[storage] = run.storages[storage].on_host;
             }
@@ -45,7 +46,9 @@ std::vector<Sighting> sightings_in(const Inquiry& inquiry, int index) {
     for (const HostEvent& event : run.events) {
         if (event.kind == HostEventKind::read || event.kind == HostEventKind::upload) {
             sightings.push_back({event.kind == HostEventKind::read ? Kind::read : Kind::upload,
-                                 {inquiry.spot(index, event), event.position, false, event.tensor}, nullptr, event.detail});
+                                 {inquiry.spot(index, event), event.position, false, event.tensor},
+                                 nullptr,
+                                 event.detail});
         }
     }
     for (OpId id = 0; id < std::ssize(run.ops); ++id) {
@@ -55,15 +58,19 @@ std::vector<Sighting> sightings_in(const Inquiry& inquiry, int index) {
             TensorId tensor = no_id;
             for_each_tensor(call[hazard->parameter], [&](const TensorRef& operand) { tensor = operand.id; });
             sightings.push_back({hazard->kind == Hazard::Kind::host_read ? Kind::read : Kind::dynamic_shape,
-                                 {inquiry.spot(index, id), id, true, tensor}, hazard, name});
+                                 {inquiry.spot(index, id), id, true, tensor},
+                                 hazard,
+                                 name});
             continue;
         }
         const TensorRef* misplaced = misplaced_host_tensor(call);
-        if (const TensorRef* host = misplaced != nullptr ? misplaced : random_host_operand(run, call.op, random)) {
+        if (const TensorRef* host =
+                misplaced != nullptr ? misplaced : random_host_operand(run, call.op, random)) {
             sightings.push_back({Kind::upload, {inquiry.spot(index, id), id, true, host->id}, nullptr, name});
         }
     }
-    std::ranges::stable_sort(sightings, {}, [](const Sighting& sighting) { return sighting.occurrence.position; });
+    std::ranges::stable_sort(sightings, {},
+                             [](const Sighting& sighting) { return sighting.occurrence.position; });
     return sightings;
 }
 
@@ -72,8 +79,10 @@ SourceReader::LinesByFile lines_with_ops(const Inquiry& inquiry) {
     SourceReader::LinesByFile lines;
     for (const Run& run : inquiry.capture.runs) {
         for (const Op& op : run.ops) {
-            const bool on_device = std::ranges::any_of(op.writes, [&](StorageId storage) { return !run.storages[storage].on_host; });
-            for (StackId node = op.stack; on_device && node != no_id && !used[node]; node = inquiry.symbols.stacks[node].parent) {
+            const bool on_device = std::ranges::any_of(
+                op.writes, [&](StorageId storage) { return !run.storages[storage].on_host; });
+            for (StackId node = op.stack; on_device && node != no_id && !used[node];
+                 node = inquiry.symbols.stacks[node].parent) {
                 used[node] = true;
                 const Frame& frame = inquiry.symbols.frames[inquiry.symbols.stacks[node].frame];
                 lines[frame.file].insert(frame.line);
@@ -92,7 +101,8 @@ const Influence& HazardSite::influence(const Inquiry& inquiry) {
         const Frame place = inquiry.place(first.spot);
         // A shape travels with its tensor, but a number is used up by the op that takes it.
         if (inquiry.source != nullptr && !stack.empty()) {
-            influence_ = inquiry.source->influence_of(stack, kind == Kind::read ? lines_with_ops(inquiry) : SourceReader::LinesByFile());
+            influence_ = inquiry.source->influence_of(
+                stack, kind == Kind::read ? lines_with_ops(inquiry) : SourceReader::LinesByFile());
         } else {
             influence_.emplace().uses.emplace_back(place.file, place.line, place.line);
         }

@@ -41,8 +41,10 @@ public:
     /// An empty frame if there is none.
     Frame place(const Spot& where) const;
 
-    /// The reference stays valid. Errors also keep the modules around `where` from being offered as replayable.
-    Finding& report(const Spot& where, std::string rule, Severity severity, Evidence evidence, std::string message, std::string fix);
+    /// The reference stays valid. Errors also keep the modules around `where` from being offered as
+    /// replayable.
+    Finding& report(const Spot& where, std::string rule, Severity severity, Evidence evidence,
+                    std::string message, std::string fix);
     /// Adds a consequence, unless the finding already mentions that line.
     void fold(Finding& cause, const Spot& where, std::string message);
     void blame_modules(const Spot& where);

@@ -14,20 +14,29 @@
 namespace graphstep {
 namespace {
 
-void word_exception(const Capture& capture, const Failure& failure, const std::string& when, Finding& finding) {
+void word_exception(const Capture& capture, const Failure& failure, const std::string& when,
+                    Finding& finding) {
     finding.rule = "exception";
-    const std::string text = failure.type + (failure.message.empty() ? "" : ": ") + std::string(trimmed(failure.message));
+    const std::string text =
+        failure.type + (failure.message.empty() ? "" : ": ") + std::string(trimmed(failure.message));
     if (failure.only_under_capture) {
-        finding.message = fmt::format("Only when it is told that a capture is under way, the model raises {}", text);
-        finding.fix = "The code refuses to be captured. Do what the error asks, or keep this call out of the captured code.";
+        finding.message =
+            fmt::format("Only when it is told that a capture is under way, the model raises {}", text);
+        finding.fix =
+            "The code refuses to be captured. Do what the error asks, or keep this call out of the captured "
+            "code.";
         return;
     }
     finding.message = fmt::format("{}, the model raised {}", when, text);
-    finding.fix = "Mend the model: it fails without any capture. The ops up to here can be stepped through in the window.";
+    finding.fix =
+        "Mend the model: it fails without any capture. The ops up to here can be stepped through in the "
+        "window.";
     if (failure.run == no_id) {
         finding.fix = "Mend the function that builds the model.";
     } else if (capture.options.inputs.empty() && capture.runs[failure.run].kind != RunKind::capture) {
-        finding.fix += " This call had inputs drawn from the example; if the model needs a structure that shuffling breaks, give --inputs.";
+        finding.fix +=
+            " This call had inputs drawn from the example; if the model needs a structure that shuffling "
+            "breaks, give --inputs.";
     }
 }
 
@@ -51,12 +60,16 @@ Finding failure_finding(const Capture& capture, const Failure& failure) {
         case Failure::Kind::crash:
             finding.rule = "crash";
             finding.message = fmt::format("{}, the process crashed: {}.", when, failure.message);
-            finding.fix = "Look at the native code that this line calls, and at the tensors that it was given.";
+            finding.fix =
+                "Look at the native code that this line calls, and at the tensors that it was given.";
             break;
         case Failure::Kind::timeout:
             finding.rule = "timeout";
-            finding.message = fmt::format("{}, the model was still running after {:g} s.", when, capture.options.timeout_s);
-            finding.fix = "Look for a loop that never ends or a wait that is never answered, or allow more time with --timeout.";
+            finding.message =
+                fmt::format("{}, the model was still running after {:g} s.", when, capture.options.timeout_s);
+            finding.fix =
+                "Look for a loop that never ends or a wait that is never answered, or allow more time with "
+                "--timeout.";
             break;
     }
     return finding;
@@ -77,13 +90,17 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
         report_notes(inquiry);
         parts = find_replayable_parts(inquiry, sites);
         findings.assign(inquiry.findings.begin(), inquiry.findings.end());
-        std::ranges::stable_sort(findings, {}, [](const Finding& finding) { return std::pair(finding.severity, static_cast<unsigned>(finding.op)); });
+        std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+            return std::pair(finding.severity, static_cast<unsigned>(finding.op));
+        });
     }
     if (failure) {
         findings.insert(findings.begin(), failure_finding(capture, *failure));
     }
     const bool has_error = !findings.empty() && findings.front().severity == Severity::error;
-    capture.verdict = failure && !failure->only_under_capture ? Verdict::failed : has_error ? Verdict::not_replayable : Verdict::replayable;
+    capture.verdict = failure && !failure->only_under_capture ? Verdict::failed
+                      : has_error                             ? Verdict::not_replayable
+                                                              : Verdict::replayable;
     capture.findings = std::move(findings);
     if (capture.verdict == Verdict::not_replayable && !failure) {
         capture.replayable_parts = std::move(parts);

@@ -25,8 +25,10 @@ std::uint64_t signature(const Run& run, const ModuleCall& call) {
     return hash;
 }
 
-/// Marks the modules that take a tensor whose shape may depend on values, though it did not change in these runs.
-void exclude_dynamic_operands(const Inquiry& inquiry, const std::vector<HazardSite>& sites, std::set<ModuleId>& excluded) {
+/// Marks the modules that take a tensor whose shape may depend on values, though it did not change in these
+/// runs.
+void exclude_dynamic_operands(const Inquiry& inquiry, const std::vector<HazardSite>& sites,
+                              std::set<ModuleId>& excluded) {
     const Run& run = inquiry.run(inquiry.captured);
     std::vector<bool> sized_by_values(run.ops.size());
     for (const HazardSite& site : sites) {
@@ -39,21 +41,24 @@ void exclude_dynamic_operands(const Inquiry& inquiry, const std::vector<HazardSi
     std::vector<bool> dynamic(run.storages.size());
     for (OpId id = 0; id < std::ssize(run.ops); ++id) {
         const Op& op = run.ops[id];
-        if (!sized_by_values[id] && std::ranges::none_of(op.reads, [&](StorageId storage) { return dynamic[storage]; })) {
+        if (!sized_by_values[id] &&
+            std::ranges::none_of(op.reads, [&](StorageId storage) { return dynamic[storage]; })) {
             continue;
         }
         for (CallId call = op.call; call != no_id; call = run.calls[call].parent) {
             excluded.insert(run.calls[call].module);
         }
         for (const StorageId storage : op.writes) {
-            dynamic[storage] = dynamic[storage] || (run.storages[storage].first_op == id && run.storages[storage].origin == StorageOrigin::created);
+            dynamic[storage] = dynamic[storage] || (run.storages[storage].first_op == id &&
+                                                    run.storages[storage].origin == StorageOrigin::created);
         }
     }
 }
 
 }  // namespace
 
-std::vector<ReplayablePart> find_replayable_parts(const Inquiry& inquiry, const std::vector<HazardSite>& sites) {
+std::vector<ReplayablePart> find_replayable_parts(const Inquiry& inquiry,
+                                                  const std::vector<HazardSite>& sites) {
     std::set<ModuleId> excluded = inquiry.blamed_modules;
     exclude_dynamic_operands(inquiry, sites, excluded);
     std::map<ModuleId, std::uint64_t> signatures;
@@ -72,13 +77,17 @@ std::vector<ReplayablePart> find_replayable_parts(const Inquiry& inquiry, const 
     for (const ModuleCall& call : run.calls) {
         const bool nested = call.parent != no_id && inside_part[call.parent];
         inside_part.push_back(nested || !excluded.contains(call.module));
-        if (nested || !inside_part.back() || call.end_op == call.first_op || run.ops[call.first_op].backward) {
+        if (nested || !inside_part.back() || call.end_op == call.first_op ||
+            run.ops[call.first_op].backward) {
             continue;
         }
         const Module& module = inquiry.symbols.modules[call.module];
-        ReplayablePart& part = parts.try_emplace(call.module, module.path.empty() ? "model" : module.path, module.type).first->second;
+        ReplayablePart& part =
+            parts.try_emplace(call.module, module.path.empty() ? "model" : module.path, module.type)
+                .first->second;
         part.ops += call.end_op - call.first_op;
-        part.share += static_cast<double>(run.ops[call.end_op - 1].time.end_ns() - run.ops[call.first_op].time.start_ns) /
+        part.share += static_cast<double>(run.ops[call.end_op - 1].time.end_ns() -
+                                          run.ops[call.first_op].time.start_ns) /
                       static_cast<double>(std::max<std::int64_t>(run.duration_ns, 1));
     }
     std::vector<ReplayablePart> largest(std::views::values(parts).begin(), std::views::values(parts).end());

@@ -5,6 +5,7 @@
 namespace graphstep {
 
 /// The outermost submodules that no error touches and whose shapes cannot change, largest first.
-std::vector<ReplayablePart> find_replayable_parts(const Inquiry& inquiry, const std::vector<HazardSite>& sites);
+std::vector<ReplayablePart> find_replayable_parts(const Inquiry& inquiry,
+                                                  const std::vector<HazardSite>& sites);
 
 }  // namespace graphstep

@@ -15,7 +15,9 @@ struct SourceLines {
     int first = 0;
     int last = 0;
 
-    bool contain(const Frame& frame) const { return frame.line >= first && frame.line <= last && frame.file == file; }
+    bool contain(const Frame& frame) const {
+        return frame.line >= first && frame.line <= last && frame.file == file;
+    }
     bool contain_any(const std::vector<Frame>& stack) const {
         return std::ranges::any_of(stack, [&](const Frame& frame) { return contain(frame); });
     }
@@ -44,7 +46,8 @@ public:
     using LinesByFile = std::map<std::string, std::set<int>>;
 
     virtual ~SourceReader() = default;
-    /// Follows the value made on the innermost line of `stack`, but not through `lines_with_ops`, which assign tensors.
+    /// Follows the value made on the innermost line of `stack`, but not through `lines_with_ops`, which
+    /// assign tensors.
     virtual Influence influence_of(const std::vector<Frame>& stack, const LinesByFile& lines_with_ops) = 0;
     /// The first line from the frame's on where its function assigns the variable or attribute, or 0.
     virtual int assignment_line(const Frame& frame, const std::string& variable) = 0;

@@ -36,7 +36,8 @@ public:
             }
             for (const HostEvent& event : run.events) {
                 if (event.kind == HostEventKind::rebind && event.tensor != no_id) {
-                    rebindings_.try_emplace(run.storage_of(event.tensor).identity, inquiry.spot(index, event), event.detail);
+                    rebindings_.try_emplace(run.storage_of(event.tensor).identity, inquiry.spot(index, event),
+                                            event.detail);
                 }
             }
         }
@@ -47,11 +48,15 @@ public:
         for (const RunDiff& diff : inquiry_.retrace_diffs) {
             find_rebound(diff, readers);
         }
-        // The run in which the assignment was traced gives the best line, and the same state must not get two.
-        std::ranges::stable_partition(readers, [&](const Reader& reader) { return rebindings_.contains(reader.identity); });
+        // The run in which the assignment was traced gives the best line, and the same state must not get
+        // two.
+        std::ranges::stable_partition(
+            readers, [&](const Reader& reader) { return rebindings_.contains(reader.identity); });
         std::set<std::tuple<StackId, OperatorId, int>> covered;
         for (const Reader& reader : readers) {
-            const std::tuple key(reader.spot.stack, inquiry_.run(reader.spot.run).ops[reader.spot.op].operator_id, reader.argument);
+            const std::tuple key(reader.spot.stack,
+                                 inquiry_.run(reader.spot.run).ops[reader.spot.op].operator_id,
+                                 reader.argument);
             if (covered.insert(key).second || rebindings_.contains(reader.identity)) {
                 report_rebound(reader);
             }
@@ -76,10 +81,12 @@ private:
                 partners[diff.partners[op]] = op;
             }
         }
-        // Only a storage's first use says whether it was rebound; later ones may be views by a changing index.
+        // Only a storage's first use says whether it was rebound; later ones may be views by a changing
+        // index.
         for (StorageId id = 0; id < std::ssize(run.storages); ++id) {
             const Storage& storage = run.storages[id];
-            if (storage.origin != StorageOrigin::state || storage.on_host || storage.first_op == no_id || !uses_values(run, id)) {
+            if (storage.origin != StorageOrigin::state || storage.on_host || storage.first_op == no_id ||
+                !uses_values(run, id)) {
                 continue;
             }
             const Op& op = run.ops[storage.first_op];
@@ -87,10 +94,13 @@ private:
             const bool made_since_capture = birth != births_.end() && birth->second.run >= inquiry_.captured;
             for (int argument = 0; argument < std::ssize(op.arguments); ++argument) {
                 const std::vector<TensorId> mine = tensors_in(op.arguments[argument]);
-                const auto place = std::ranges::find(mine, id, [&](TensorId tensor) { return run.tensors[tensor].storage; });
+                const auto place =
+                    std::ranges::find(mine, id, [&](TensorId tensor) { return run.tensors[tensor].storage; });
                 if (place != mine.end() &&
-                    (made_since_capture || moved(diff, partners[storage.first_op], argument, place - mine.begin(), *place))) {
-                    readers.push_back({inquiry_.spot(diff.right.index, storage.first_op), argument, storage.identity});
+                    (made_since_capture ||
+                     moved(diff, partners[storage.first_op], argument, place - mine.begin(), *place))) {
+                    readers.push_back(
+                        {inquiry_.spot(diff.right.index, storage.first_op), argument, storage.identity});
                     break;
                 }
             }
@@ -104,17 +114,20 @@ private:
     }
 
     /// Whether the captured op has other state, or another part of it, in the same place.
-    static bool moved(const RunDiff& diff, OpId captured_op, int argument, std::ptrdiff_t place, TensorId mine) {
+    static bool moved(const RunDiff& diff, OpId captured_op, int argument, std::ptrdiff_t place,
+                      TensorId mine) {
         if (captured_op == no_id) {
             return false;
         }
         const std::vector<TensorId> theirs = tensors_in(diff.left.op(captured_op).arguments[argument]);
-        if (theirs.size() != tensors_in(diff.right.op(diff.partners[captured_op]).arguments[argument]).size()) {
+        if (theirs.size() !=
+            tensors_in(diff.right.op(diff.partners[captured_op]).arguments[argument]).size()) {
             return false;
         }
         const Storage& then = diff.left.run().storage_of(theirs[place]);
         return then.origin == StorageOrigin::state && then.first_op == captured_op &&
-               (then.identity != diff.right.run().storage_of(mine).identity || diff.left.run().tensors[theirs[place]].offset != diff.right.run().tensors[mine].offset);
+               (then.identity != diff.right.run().storage_of(mine).identity ||
+                diff.left.run().tensors[theirs[place]].offset != diff.right.run().tensors[mine].offset);
     }
 
     bool uses_values(const Run& run, StorageId storage) {
@@ -131,14 +144,18 @@ private:
     }
 
     /// Where a tensor that was made in a run is given its name, as far as the source shows.
-    Finding* report_at_birth(const Birth& birth, const Spot& fallback, const std::string& message, const std::string& fix) {
+    Finding* report_at_birth(const Birth& birth, const Spot& fallback, const std::string& message,
+                             const std::string& fix) {
         const Run& run = inquiry_.run(birth.run);
         const Storage& storage = run.storages[birth.storage];
         const bool made_by_op = storage.origin != StorageOrigin::input && storage.first_op != no_id;
         const Spot spot = made_by_op ? inquiry_.spot(birth.run, storage.first_op) : fallback;
         std::vector<Frame> stack = inquiry_.stack_at(spot);
-        for (auto frame = stack.rbegin(); frame != stack.rend() && inquiry_.source != nullptr && made_by_op; ++frame) {
-            if (const int line = frame->library ? 0 : inquiry_.source->assignment_line(*frame, variable_of(storage.name)); line != 0) {
+        for (auto frame = stack.rbegin(); frame != stack.rend() && inquiry_.source != nullptr && made_by_op;
+             ++frame) {
+            if (const int line =
+                    frame->library ? 0 : inquiry_.source->assignment_line(*frame, variable_of(storage.name));
+                line != 0) {
                 if (line != frame->line || &*frame != user_frame(stack)) {
                     frame->line = line;
                     stack.erase(frame.base(), stack.end());
@@ -149,11 +166,13 @@ private:
         return report_once(spot, std::move(stack), message, fix);
     }
 
-    Finding* report_once(const Spot& spot, std::vector<Frame> stack, const std::string& message, const std::string& fix) {
+    Finding* report_once(const Spot& spot, std::vector<Frame> stack, const std::string& message,
+                         const std::string& fix) {
         const Frame* place = user_frame(stack);
         Finding*& finding = by_line_[place != nullptr ? *place : Frame()];
         if (finding == nullptr) {
-            finding = &inquiry_.report(spot, "stale-state", Severity::error, Evidence::observed, message, fix);
+            finding =
+                &inquiry_.report(spot, "stale-state", Severity::error, Evidence::observed, message, fix);
             finding->stack = std::move(stack);
             first_ = first_ != nullptr ? first_ : finding;
         }
@@ -168,9 +187,13 @@ private:
 
     void report_rebound(const Reader& reader) {
         const auto message = [](const std::string& name) {
-            return fmt::format("{} is bound to another tensor here, and a later call uses it. A replay keeps using the memory that the capture saw.", name);
+            return fmt::format(
+                "{} is bound to another tensor here, and a later call uses it. A replay keeps using the "
+                "memory that the capture saw.",
+                name);
         };
-        const std::string fix = "Allocate the tensor once, at its full size, and update it in place with copy_ or index_copy_.";
+        const std::string fix =
+            "Allocate the tensor once, at its full size, and update it in place with copy_ or index_copy_.";
         const auto birth = births_.find(reader.identity);
         Finding* finding = nullptr;
         if (const auto traced = rebindings_.find(reader.identity); traced != rebindings_.end()) {
@@ -179,9 +202,11 @@ private:
         } else if (birth != births_.end()) {
             finding = report_at_birth(birth->second, reader.spot, message(name_at_birth(birth->second)), fix);
         } else {
-            finding = report_once(reader.spot, inquiry_.stack_at(reader.spot),
-                                  "This op is given another tensor in each call, which is no input and which no recorded op made. A replay keeps using the one that the capture saw.",
-                                  "Pass the tensor as an input, or copy its values into one tensor that stays.");
+            finding =
+                report_once(reader.spot, inquiry_.stack_at(reader.spot),
+                            "This op is given another tensor in each call, which is no input and which no "
+                            "recorded op made. A replay keeps using the one that the capture saw.",
+                            "Pass the tensor as an input, or copy its values into one tensor that stays.");
         }
         inquiry_.blame_modules(reader.spot);
         inquiry_.fold(*finding, reader.spot, "the next call uses it here");
@@ -192,9 +217,11 @@ private:
         std::unordered_map<std::int64_t, std::size_t> runs_using;
         for (const int index : inquiry_.judged_runs) {
             const Run& run = inquiry_.run(index);
-            std::ranges::for_each(run.storages, [&](const Storage& storage) { ++runs_using[storage.identity]; });
+            std::ranges::for_each(run.storages,
+                                  [&](const Storage& storage) { ++runs_using[storage.identity]; });
             for (const Op& op : run.ops) {
-                std::ranges::for_each(op.writes, [&](StorageId storage) { written.insert(run.storages[storage].identity); });
+                std::ranges::for_each(
+                    op.writes, [&](StorageId storage) { written.insert(run.storages[storage].identity); });
             }
         }
         const Run& captured = inquiry_.run(inquiry_.captured);
@@ -202,7 +229,8 @@ private:
         for (StorageId id = 0; id < std::ssize(captured.storages); ++id) {
             const Storage& storage = captured.storages[id];
             const auto birth = births_.find(storage.identity);
-            if (storage.origin != StorageOrigin::state || birth == births_.end() || written.contains(storage.identity) ||
+            if (storage.origin != StorageOrigin::state || birth == births_.end() ||
+                written.contains(storage.identity) ||
                 runs_using[storage.identity] < inquiry_.judged_runs.size() || !uses_values(captured, id)) {
                 continue;
             }
@@ -212,10 +240,13 @@ private:
             }
             if (derived[run][made]) {
                 const Spot reader = inquiry_.spot(inquiry_.captured, storage.first_op);
-                Finding* finding = report_at_birth(birth->second, reader,
-                    fmt::format("{} is computed from the input of {} and kept, so the capture and every replay use that input's values.",
+                Finding* finding = report_at_birth(
+                    birth->second, reader,
+                    fmt::format("{} is computed from the input of {} and kept, so the capture and every "
+                                "replay use that input's values.",
                                 name_at_birth(birth->second), run_name(inquiry_.capture, run)),
-                    "Compute it in every call, or pass it in as an input. If it is meant to stay, compute it before the warm-up.");
+                    "Compute it in every call, or pass it in as an input. If it is meant to stay, compute it "
+                    "before the warm-up.");
                 inquiry_.fold(*finding, reader, "the capture reads it here");
             }
         }

@@ -11,7 +11,8 @@ std::vector<int> body_lines(const Symbols& symbols, const ControlStatement& loop
     lines.reserve(symbols.stacks.size());
     for (const auto& [parent, frame] : symbols.stacks) {
         const int outer = parent == no_id ? 0 : lines[parent];
-        lines.push_back(outer == 0 && loop.body.contain(symbols.frames[frame]) ? symbols.frames[frame].line : outer);
+        lines.push_back(outer == 0 && loop.body.contain(symbols.frames[frame]) ? symbols.frames[frame].line
+                                                                               : outer);
     }
     return lines;
 }

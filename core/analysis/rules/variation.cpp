@@ -24,9 +24,12 @@ struct Suspect {
 bool touches_device(const Run& run, const Op& op) {
     bool found = false;
     for (const auto* values : {&op.arguments, &op.results}) {
-        for_each_tensor(*values, [&](const TensorRef& tensor) { found |= !tensor.on_host && !run.storage_of(tensor.id).on_host; });
+        for_each_tensor(*values, [&](const TensorRef& tensor) {
+            found |= !tensor.on_host && !run.storage_of(tensor.id).on_host;
+        });
     }
-    return found || std::ranges::any_of(op.reads, [&](StorageId storage) { return !run.storages[storage].on_host; });
+    return found ||
+           std::ranges::any_of(op.reads, [&](StorageId storage) { return !run.storages[storage].on_host; });
 }
 
 /// The first op of the range that a graph would notice the absence of.
@@ -40,14 +43,21 @@ OpId first_significant(RunRef side, OpRange range) {
 }
 
 bool is_optimizer_step(const std::vector<Frame>& stack) {
-    return std::ranges::any_of(stack, [](const Frame& frame) { return frame.library && frame.file.find("/optim/") != std::string::npos; });
+    return std::ranges::any_of(stack, [](const Frame& frame) {
+        return frame.library && frame.file.find("/optim/") != std::string::npos;
+    });
 }
 
 /// Walks one diff from its start, so that a cause is met before what follows from it.
 class Explainer {
 public:
-    Explainer(Inquiry& inquiry, const RunDiff& diff, std::vector<HazardSite>& sites, VariationReports& reports, Finding* stale_state)
-        : inquiry_(inquiry), diff_(diff), sites_(sites), reports_(reports), stale_state_(stale_state),
+    Explainer(Inquiry& inquiry, const RunDiff& diff, std::vector<HazardSite>& sites,
+              VariationReports& reports, Finding* stale_state)
+        : inquiry_(inquiry),
+          diff_(diff),
+          sites_(sites),
+          reports_(reports),
+          stale_state_(stale_state),
           is_warm_up_(diff.right.index < diff.left.index) {
         for (HazardSite& site : sites) {
             suspect(site);
@@ -79,11 +89,13 @@ private:
                 (occurrence.spot.run == diff_.left.index ? left : right).push_back(&occurrence);
             }
         }
-        for (std::size_t index = 0; index < std::min(left.size(), right.size()) && site.kind != Kind::upload; ++index) {
+        for (std::size_t index = 0; index < std::min(left.size(), right.size()) && site.kind != Kind::upload;
+             ++index) {
             bool differs = !left[index]->is_op || !right[index]->is_op;
             if (!differs) {
                 const Op& op = diff_.left.op(left[index]->position);
-                const OpChange change = compare_ops(diff_.left.run(), op, diff_.right.run(), diff_.right.op(right[index]->position));
+                const OpChange change = compare_ops(diff_.left.run(), op, diff_.right.run(),
+                                                    diff_.right.op(right[index]->position));
                 differs = site.kind == Kind::read ? change.value || !op.writes.empty() : change.result_shapes;
             }
             if (differs) {
@@ -104,21 +116,26 @@ private:
     }
 
     Sink sink_for(Finding& finding) {
-        return [this, &finding](const Spot& spot, std::string effect) { inquiry_.fold(finding, spot, std::move(effect)); };
+        return [this, &finding](const Spot& spot, std::string effect) {
+            inquiry_.fold(finding, spot, std::move(effect));
+        };
     }
 
     /// The latest suspect before this point whose value reaches one of the stacks, by the source.
     /// `control` is set if it does so by deciding what runs.
-    HazardSite* find_cause(OpId left, OpId right, const std::vector<std::vector<Frame>>& stacks, std::optional<ControlStatement>& control) {
+    HazardSite* find_cause(OpId left, OpId right, const std::vector<std::vector<Frame>>& stacks,
+                           std::optional<ControlStatement>& control) {
         const auto reaches = [&](const SourceLines& lines) {
-            return std::ranges::any_of(stacks, [&](const std::vector<Frame>& stack) { return lines.contain_any(stack); });
+            return std::ranges::any_of(
+                stacks, [&](const std::vector<Frame>& stack) { return lines.contain_any(stack); });
         };
         for (const Suspect& suspect : suspects_) {
             if (suspect.left > left || suspect.right > right) {
                 continue;
             }
             const Influence& influence = suspect.site->influence(inquiry_);
-            if (const auto governing = std::ranges::find_if(influence.controls, reaches, &ControlStatement::governs);
+            if (const auto governing =
+                    std::ranges::find_if(influence.controls, reaches, &ControlStatement::governs);
                 governing != influence.controls.end()) {
                 control = *governing;
                 return suspect.site;
@@ -132,7 +149,8 @@ private:
 
     void explain_structure(const Hunk& hunk) {
         std::vector<Spot> spots;
-        for (const auto& [side, range] : {std::pair(diff_.left, hunk.left), std::pair(diff_.right, hunk.right)}) {
+        for (const auto& [side, range] :
+             {std::pair(diff_.left, hunk.left), std::pair(diff_.right, hunk.right)}) {
             if (const OpId op = first_significant(side, range); op != no_id) {
                 spots.push_back(inquiry_.spot(side.index, op));
             }
@@ -142,7 +160,8 @@ private:
         }
         std::ranges::stable_sort(spots, {}, [&](const Spot& spot) { return inquiry_.place(spot).line; });
         std::vector<std::vector<Frame>> stacks;
-        std::ranges::transform(spots, std::back_inserter(stacks), [&](const Spot& spot) { return inquiry_.stack_at(spot); });
+        std::ranges::transform(spots, std::back_inserter(stacks),
+                               [&](const Spot& spot) { return inquiry_.stack_at(spot); });
         const Spot& spot = spots.front();
 
         std::optional<ControlStatement> control;
@@ -151,7 +170,7 @@ private:
         } else if (is_warm_up_) {
             reports_.warm_up_differs(diff_, hunk, spot);
         } else if (HazardSite* reader = only_feeds_a_read(hunk)) {
-            sink_for(*reader)(spot, "runs only when the value is read");
+            sink_for (*reader)(spot, "runs only when the value is read");
         } else if (follows_from_earlier_cause(spot)) {
             latest_cause_(spot, "runs only sometimes");
         } else {
@@ -159,13 +178,19 @@ private:
         }
     }
 
-    void blame_control(HazardSite& site, std::optional<ControlStatement> control, const Hunk& hunk, const Spot& spot, const std::vector<Frame>& stack) {
+    void blame_control(HazardSite& site, std::optional<ControlStatement> control, const Hunk& hunk,
+                       const Spot& spot, const std::vector<Frame>& stack) {
         if (site.kind == Kind::read && !site.decides) {
             if (!control) {
-                // The value picks a module or is passed to a callee, where the source reader does not follow it.
+                // The value picks a module or is passed to a callee, where the source reader does not follow
+                // it.
                 const Frame place = inquiry_.place(site.first.spot);
                 const Frame inner = inquiry_.place(spot);
-                control = {place.line, place.function, {place.file, place.line, place.line}, hunk.repeats.has_value(), {inner.file, inner.line, inner.line}};
+                control = {place.line,
+                           place.function,
+                           {place.file, place.line, place.line},
+                           hunk.repeats.has_value(),
+                           {inner.file, inner.line, inner.line}};
             }
             site.decides = control;
         }
@@ -177,10 +202,12 @@ private:
         }
     }
 
-    /// Once the runs have parted, backward passes and library code part too, for reasons that cannot be followed.
+    /// Once the runs have parted, backward passes and library code part too, for reasons that cannot be
+    /// followed.
     bool follows_from_earlier_cause(const Spot& spot) const {
-        return latest_cause_ && (shapes_differ_ || inquiry_.run(spot.run).ops[spot.op].backward || is_installed(inquiry_.place(spot)) ||
-                                 is_optimizer_step(inquiry_.stack_at(spot)));
+        return latest_cause_ &&
+               (shapes_differ_ || inquiry_.run(spot.run).ops[spot.op].backward ||
+                is_installed(inquiry_.place(spot)) || is_optimizer_step(inquiry_.stack_at(spot)));
     }
 
     /// As in `if step % 10 == 0: print(x.mean())`, where removing the read removes the difference.
@@ -194,16 +221,27 @@ private:
         for (OpId op = first; op < end; ++op) {
             written.insert(side.op(op).writes.begin(), side.op(op).writes.end());
         }
-        const auto escapes = [&](StorageId storage) { return side.run().storages[storage].first_op < first || side.run().storages[storage].origin == StorageOrigin::state; };
-        const auto read_later = [&](const Op& op) { return std::ranges::any_of(op.reads, [&](StorageId storage) { return written.contains(storage); }); };
-        const auto is_output = [&](const Port& port) { return written.contains(side.run().tensors[port.tensor].storage); };
-        if (std::ranges::any_of(written, escapes) || std::any_of(side.run().ops.begin() + end, side.run().ops.end(), read_later) ||
+        const auto escapes = [&](StorageId storage) {
+            return side.run().storages[storage].first_op < first ||
+                   side.run().storages[storage].origin == StorageOrigin::state;
+        };
+        const auto read_later = [&](const Op& op) {
+            return std::ranges::any_of(op.reads,
+                                       [&](StorageId storage) { return written.contains(storage); });
+        };
+        const auto is_output = [&](const Port& port) {
+            return written.contains(side.run().tensors[port.tensor].storage);
+        };
+        if (std::ranges::any_of(written, escapes) ||
+            std::any_of(side.run().ops.begin() + end, side.run().ops.end(), read_later) ||
             std::ranges::any_of(side.run().outputs, is_output)) {
             return nullptr;
         }
         const auto reader = std::ranges::find_if(sites_, [&](const HazardSite& site) {
-            return site.kind == Kind::read && std::ranges::any_of(site.occurrences, [&](const HazardSite::Occurrence& read) {
-                       return read.spot.run == side.index && read.position >= first && read.position <= end - (read.is_op ? 1 : 0);
+            return site.kind == Kind::read &&
+                   std::ranges::any_of(site.occurrences, [&](const HazardSite::Occurrence& read) {
+                       return read.spot.run == side.index && read.position >= first &&
+                              read.position <= end - (read.is_op ? 1 : 0);
                    });
         });
         return reader == sites_.end() ? nullptr : &*reader;
@@ -212,8 +250,10 @@ private:
     void explain_pair(OpId op) {
         const OpId partner = diff_.partners[op];
         const Op& left = diff_.left.op(op);
-        const OpChange change = compare_ops(diff_.left.run(), left, diff_.right.run(), diff_.right.op(partner));
-        if (!touches_device(diff_.left.run(), left) || (!change.operand_shapes && !change.result_shapes && change.constant == no_id)) {
+        const OpChange change =
+            compare_ops(diff_.left.run(), left, diff_.right.run(), diff_.right.op(partner));
+        if (!touches_device(diff_.left.run(), left) ||
+            (!change.operand_shapes && !change.result_shapes && change.constant == no_id)) {
             return;
         }
         const Spot spot = inquiry_.spot(diff_.left.index, op);
@@ -222,7 +262,9 @@ private:
             explain_operand_shapes(spot, partner);
         } else if (change.constant != no_id) {
             explain_constant(spot, partner, change.constant);
-        } else if (const auto site = std::ranges::find(suspects_, inquiry_.place(spot), [&](const Suspect& suspect) { return inquiry_.place(suspect.site->first.spot); });
+        } else if (const auto site = std::ranges::find(
+                       suspects_, inquiry_.place(spot),
+                       [&](const Suspect& suspect) { return inquiry_.place(suspect.site->first.spot); });
                    site != suspects_.end()) {
             latest_cause_ = sink_for(*site->site);
         } else if (!shapes_differ_) {
@@ -236,13 +278,16 @@ private:
             return;
         }
         if (!latest_cause_) {
-            latest_cause_ = sink_for(stale_state_ != nullptr ? *stale_state_ : reports_.unforeseen_shape(diff_, spot));
+            latest_cause_ =
+                sink_for(stale_state_ != nullptr ? *stale_state_ : reports_.unforeseen_shape(diff_, spot));
         }
-        latest_cause_(spot, diff_.describe({Hunk::Kind::shape, {spot.op, spot.op + 1}, {partner, partner + 1}}));
+        latest_cause_(spot,
+                      diff_.describe({Hunk::Kind::shape, {spot.op, spot.op + 1}, {partner, partner + 1}}));
     }
 
     void explain_constant(const Spot& spot, OpId partner, int argument) {
-        const std::string effect = diff_.describe({Hunk::Kind::constant, {spot.op, spot.op + 1}, {partner, partner + 1}});
+        const std::string effect =
+            diff_.describe({Hunk::Kind::constant, {spot.op, spot.op + 1}, {partner, partner + 1}});
         const Argument& constant = diff_.left.op(spot.op).arguments[argument];
         std::optional<ControlStatement> control;
         if (HazardSite* site = find_cause(spot.op, partner, {inquiry_.stack_at(spot)}, control)) {
@@ -253,7 +298,8 @@ private:
             latest_cause_(spot, effect);
         } else if (is_upload(spot)) {
             return;
-        } else if (latest_cause_ && ((shapes_differ_ && constant.as<double>() == nullptr) || diff_.left.op(spot.op).backward)) {
+        } else if (latest_cause_ && ((shapes_differ_ && constant.as<double>() == nullptr) ||
+                                     diff_.left.op(spot.op).backward)) {
             latest_cause_(spot, effect);
         } else {
             latest_cause_ = sink_for(reports_.frozen_value(spot, argument));
@@ -284,12 +330,14 @@ void explain_differences(Inquiry& inquiry, std::vector<HazardSite>& sites, Findi
     VariationReports reports(inquiry);
     // The retrace that parts from the capture soonest shows the first op that runs only sometimes.
     std::vector<const RunDiff*> diffs;
-    std::ranges::transform(inquiry.retrace_diffs, std::back_inserter(diffs), [](const RunDiff& diff) { return &diff; });
+    std::ranges::transform(inquiry.retrace_diffs, std::back_inserter(diffs),
+                           [](const RunDiff& diff) { return &diff; });
     std::ranges::stable_sort(diffs, {}, [](const RunDiff* diff) {
         const auto parting = std::ranges::find(diff->hunks, Hunk::Kind::structure, &Hunk::kind);
         return parting == diff->hunks.end() ? std::numeric_limits<OpId>::max() : parting->left.first;
     });
-    std::ranges::transform(inquiry.warm_up_diffs, std::back_inserter(diffs), [](const RunDiff& diff) { return &diff; });
+    std::ranges::transform(inquiry.warm_up_diffs, std::back_inserter(diffs),
+                           [](const RunDiff& diff) { return &diff; });
     for (const RunDiff* diff : diffs) {
         Explainer(inquiry, *diff, sites, reports, stale_state).explain();
     }

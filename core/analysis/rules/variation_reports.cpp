@@ -20,7 +20,8 @@ std::string function_key(const Frame& place) {
 
 std::optional<std::int64_t> integer_in(const Argument& argument) {
     const auto* wrapped = argument.as<WrappedNumber>();
-    const auto* integer = wrapped != nullptr ? std::get_if<std::int64_t>(&wrapped->value) : argument.as<std::int64_t>();
+    const auto* integer =
+        wrapped != nullptr ? std::get_if<std::int64_t>(&wrapped->value) : argument.as<std::int64_t>();
     return integer != nullptr ? std::optional(*integer) : std::nullopt;
 }
 
@@ -31,9 +32,11 @@ std::string movement_key(const Run& run, const std::vector<const Argument*>& val
         const auto number = integer_in(*value);
         const auto start = integer_in(*values.front());
         const auto* tensor = value->as<TensorRef>();
-        key += " " + (number && start ? std::to_string(static_cast<std::uint64_t>(*number) - static_cast<std::uint64_t>(*start))
-                      : tensor != nullptr || value->as<Argument::List>() != nullptr ? fmt::format("{}", fmt::ptr(value))
-                                                                                    : argument_text(run, *value));
+        key += " " + (number && start ? std::to_string(static_cast<std::uint64_t>(*number) -
+                                                       static_cast<std::uint64_t>(*start))
+                      : tensor != nullptr || value->as<Argument::List>() != nullptr
+                          ? fmt::format("{}", fmt::ptr(value))
+                          : argument_text(run, *value));
     }
     return key;
 }
@@ -42,7 +45,8 @@ std::string movement_key(const Run& run, const std::vector<const Argument*>& val
 
 std::string VariationReports::host_generator(int index) const {
     const Run& run = inquiry_.run(index);
-    if (const auto event = std::ranges::find(run.events, HostEventKind::random, &HostEvent::kind); event != run.events.end()) {
+    if (const auto event = std::ranges::find(run.events, HostEventKind::random, &HostEvent::kind);
+        event != run.events.end()) {
         return "Python's " + event->detail;
     }
     const bool on_host = std::ranges::any_of(run.ops, [&](const Op& op) {
@@ -62,19 +66,27 @@ Finding& VariationReports::host_control(const RunDiff& diff, const Hunk& hunk, c
     const int other = spot.run == diff.left.index ? diff.right.index : diff.left.index;
     const std::string name(op_name(inquiry_.symbols, inquiry_.run(spot.run).ops[spot.op]));
     const std::string what =
-        hunk.repeats ? fmt::format("The loop around {} ran {} in the capture, then {} in {}", name, count_text(hunk.repeats->left, "time"),
-                                   hunk.repeats->right, run_name(inquiry_.capture, diff.right.index))
-                     : fmt::format("{} ran in {} but not in {}", name, run_name(inquiry_.capture, spot.run), run_name(inquiry_.capture, other));
+        hunk.repeats ? fmt::format("The loop around {} ran {} in the capture, then {} in {}", name,
+                                   count_text(hunk.repeats->left, "time"), hunk.repeats->right,
+                                   run_name(inquiry_.capture, diff.right.index))
+                     : fmt::format("{} ran in {} but not in {}", name, run_name(inquiry_.capture, spot.run),
+                                   run_name(inquiry_.capture, other));
     const std::string generator = host_generator(spot.run);
-    std::string fix = generator.empty() ? "Make the choice outside the captured code and capture each variant, or keep the state in a tensor and choose with torch.where."
-                                        : "Draw the number on the device and choose with torch.where, or draw it outside the captured code and capture each variant.";
+    std::string fix = generator.empty()
+                          ? "Make the choice outside the captured code and capture each variant, or keep the "
+                            "state in a tensor and choose with torch.where."
+                          : "Draw the number on the device and choose with torch.where, or draw it outside "
+                            "the captured code and capture each variant.";
     if (inquiry_.capture.options.warm_ups == 0) {
         fix += " If this is first-call set-up, warm the model up before capturing.";
     }
-    in_function = &inquiry_.report(spot, "host-control", Severity::error, Evidence::observed,
-                                   fmt::format("{}. {} decides this, and Python does not run during a replay.", what,
-                                               generator.empty() ? "Python state" : "The call draws from " + generator + ", so that or other Python state"),
-                                   std::move(fix));
+    in_function = &inquiry_.report(
+        spot, "host-control", Severity::error, Evidence::observed,
+        fmt::format("{}. {} decides this, and Python does not run during a replay.", what,
+                    generator.empty()
+                        ? "Python state"
+                        : "The call draws from " + generator + ", so that or other Python state"),
+        std::move(fix));
     return *in_function;
 }
 
@@ -95,17 +107,24 @@ Finding& VariationReports::frozen_value(const Spot& spot, int argument) {
         }
     }
     const Operator& called = inquiry_.symbols.operators[op.operator_id];
-    const std::string what = fmt::format("{} takes {}={} in successive calls", called.short_name(), called.parameters[argument], series_text(texts));
+    const std::string what = fmt::format("{} takes {}={} in successive calls", called.short_name(),
+                                         called.parameters[argument], series_text(texts));
     Finding*& in_step = known_["frozen-value " + place.file + movement_key(captured, values)];
     if (in_step != nullptr) {
         inquiry_.fold(*in_step, spot, what);
     } else {
         const std::vector<Frame> stack = inquiry_.stack_at(spot);
-        const bool in_optimizer = std::ranges::any_of(stack, [](const Frame& frame) { return frame.library && frame.file.find("/optim/") != std::string::npos; });
-        in_step = &inquiry_.report(spot, "frozen-value", Severity::error, Evidence::observed,
-                                   fmt::format("{}. The number is baked into the capture, so every replay uses {}.", what, texts.front()),
-                                   in_optimizer ? "Give the optimizer capturable=True or fused=True, and a tensor lr that the scheduler updates in place."
-                                                : "Keep the number in a tensor on the device and update that in place; index with index_copy_ or index_select.");
+        const bool in_optimizer = std::ranges::any_of(stack, [](const Frame& frame) {
+            return frame.library && frame.file.find("/optim/") != std::string::npos;
+        });
+        in_step =
+            &inquiry_.report(spot, "frozen-value", Severity::error, Evidence::observed,
+                             fmt::format("{}. The number is baked into the capture, so every replay uses {}.",
+                                         what, texts.front()),
+                             in_optimizer ? "Give the optimizer capturable=True or fused=True, and a tensor "
+                                            "lr that the scheduler updates in place."
+                                          : "Keep the number in a tensor on the device and update that in "
+                                            "place; index with index_copy_ or index_select.");
     }
     return *(on_line = in_step);
 }
@@ -114,15 +133,20 @@ Finding& VariationReports::unforeseen_shape(const RunDiff& diff, const Spot& spo
     Finding*& on_line = known_["dynamic-shape " + line_key(inquiry_.place(spot))];
     if (on_line == nullptr) {
         const OpId partner = diff.partners[spot.op];
-        const bool inputs_differ = !std::ranges::equal(diff.left.run().inputs, diff.right.run().inputs, [&](const Port& left, const Port& right) {
-            return tensor_text(diff.left.run().tensors[left.tensor]) == tensor_text(diff.right.run().tensors[right.tensor]);
-        });
-        on_line = &inquiry_.report(spot, "dynamic-shape", Severity::error, Evidence::observed,
-                                   fmt::format("{} in {}{}. A capture holds one set of shapes.",
-                                               diff.describe({Hunk::Kind::shape, {spot.op, spot.op + 1}, {partner, partner + 1}}),
-                                               run_name(inquiry_.capture, diff.right.index), inputs_differ ? ", whose inputs have other shapes" : ""),
-                                   inputs_differ ? "Pad the inputs to one shape, or capture a graph for each shape."
-                                                 : "Give the result a fixed size and mask what is unused, or move this out of the captured code.");
+        const bool inputs_differ = !std::ranges::equal(
+            diff.left.run().inputs, diff.right.run().inputs, [&](const Port& left, const Port& right) {
+                return tensor_text(diff.left.run().tensors[left.tensor]) ==
+                       tensor_text(diff.right.run().tensors[right.tensor]);
+            });
+        on_line = &inquiry_.report(
+            spot, "dynamic-shape", Severity::error, Evidence::observed,
+            fmt::format("{} in {}{}. A capture holds one set of shapes.",
+                        diff.describe({Hunk::Kind::shape, {spot.op, spot.op + 1}, {partner, partner + 1}}),
+                        run_name(inquiry_.capture, diff.right.index),
+                        inputs_differ ? ", whose inputs have other shapes" : ""),
+            inputs_differ ? "Pad the inputs to one shape, or capture a graph for each shape."
+                          : "Give the result a fixed size and mask what is unused, or move this out of the "
+                            "captured code.");
     }
     return *on_line;
 }
@@ -146,7 +170,8 @@ void VariationReports::warm_up_differs(const RunDiff& diff, const Hunk& hunk, co
         return;
     }
     note = &inquiry_.report(where, "lazy-setup", Severity::note, Evidence::observed,
-                            fmt::format("The ops here differ in {}, and have settled by the capture. That is usually set-up on first use.",
+                            fmt::format("The ops here differ in {}, and have settled by the capture. That is "
+                                        "usually set-up on first use.",
                                         run_name(inquiry_.capture, diff.right.index)),
                             "Nothing, as long as the model is warmed up before it is captured.");
 }

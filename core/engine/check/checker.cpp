@@ -25,7 +25,8 @@ using namespace std::chrono_literals;
 /// Gives the calls that a crash left open their ends.
 void close_unfinished(Run& run) {
     run.duration_ns = run.ops.empty() ? 0 : run.ops.back().time.end_ns();
-    for (CallId call = run.ops.empty() ? no_id : run.ops.back().call; call != no_id; call = run.calls[call].parent) {
+    for (CallId call = run.ops.empty() ? no_id : run.ops.back().call; call != no_id;
+         call = run.calls[call].parent) {
         if (run.calls[call].end_op == run.calls[call].first_op) {
             run.calls[call].end_op = static_cast<OpId>(run.ops.size());
         }
@@ -34,10 +35,14 @@ void close_unfinished(Run& run) {
 
 class Checker {
 public:
-    Checker(Program& program, const CheckOptions& options, const Environment& environment, const std::filesystem::path& file,
-            const CheckHooks& hooks)
-        : program_(program), hooks_(hooks), capture_{.options = options, .environment = environment}, writer_(file),
-          context_(capture_.symbols), watchdog_(program, [this](const Disaster& disaster) { rescue(disaster); }) {
+    Checker(Program& program, const CheckOptions& options, const Environment& environment,
+            const std::filesystem::path& file, const CheckHooks& hooks)
+        : program_(program),
+          hooks_(hooks),
+          capture_{.options = options, .environment = environment},
+          writer_(file),
+          context_(capture_.symbols),
+          watchdog_(program, [this](const Disaster& disaster) { rescue(disaster); }) {
         // The replay's plan points into a run.
         capture_.runs.reserve(run_count() + 1);
     }
@@ -83,10 +88,13 @@ private:
 
     void make_run(int run) {
         const int warm_ups = options().warm_ups;
-        const RunKind kind = run < warm_ups ? RunKind::warm_up : run == warm_ups ? RunKind::capture : RunKind::retrace;
-        announce(kind == RunKind::warm_up   ? fmt::format("Warm-up {} of {}", run + 1, warm_ups)
-                 : kind == RunKind::capture ? "Capturing"
-                                            : fmt::format("Retrace {} of {}", run - warm_ups, options().retraces));
+        const RunKind kind = run < warm_ups    ? RunKind::warm_up
+                             : run == warm_ups ? RunKind::capture
+                                               : RunKind::retrace;
+        announce(kind == RunKind::warm_up ? fmt::format("Warm-up {} of {}", run + 1, warm_ups)
+                 : kind == RunKind::capture
+                     ? "Capturing"
+                     : fmt::format("Retrace {} of {}", run - warm_ups, options().retraces));
         watchdog_.allow(options().timeout_s);
         const std::vector<NamedTensor> inputs = program_.prepare(run, kind);
         std::optional<Lockstep> lockstep;
@@ -95,13 +103,16 @@ private:
             std::ranges::transform(inputs, std::back_inserter(values), &NamedTensor::tensor);
             lockstep.emplace(*replayer_, values);
         }
-        const Recording recording = record(run, kind, inputs, lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
+        const Recording recording =
+            record(run, kind, inputs,
+                   lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
         {
             const std::scoped_lock lock(context_.mutex);
             add_run(recording);
         }
         if (failure_) {
-            failure_->only_under_capture = kind != RunKind::warm_up && passes_outside_capture(recording.run, inputs);
+            failure_->only_under_capture =
+                kind != RunKind::warm_up && passes_outside_capture(recording.run, inputs);
             return;
         }
         if (kind == RunKind::capture) {
@@ -113,7 +124,8 @@ private:
         capture_.runs.back().non_finite = scan_for_non_finite({own_plan, recording.state});
     }
 
-    Recording record(int run, RunKind kind, const std::vector<NamedTensor>& inputs, Recorder::Observer observer) {
+    Recording record(int run, RunKind kind, const std::vector<NamedTensor>& inputs,
+                     Recorder::Observer observer) {
         Recorder recorder(context_, kind, inputs);
         std::optional<Raised> raised;
         {
@@ -138,7 +150,8 @@ private:
     }
 
     bool passes_outside_capture(const Run& failed, const std::vector<NamedTensor>& inputs) {
-        if (std::ranges::find(failed.events, HostEventKind::capture_query, &HostEvent::kind) == failed.events.end()) {
+        if (std::ranges::find(failed.events, HostEventKind::capture_query, &HostEvent::kind) ==
+            failed.events.end()) {
             return false;
         }
         Recorder recorder(context_, RunKind::warm_up, inputs);
@@ -189,15 +202,18 @@ private:
     void finish_retrace(Lockstep& lockstep, const Recording& retrace) {
         const int run = static_cast<int>(capture_.runs.size()) - 1;
         ReplayCheck check{run, lockstep.finish(retrace)};
-        if (!check.values.ops.empty() && diff_runs({&capture_, capture_.captured_run()}, {&capture_, run}).equal()) {
+        if (!check.values.ops.empty() &&
+            diff_runs({&capture_, capture_.captured_run()}, {&capture_, run}).equal()) {
             measure_rounding(check.values, lockstep.start(), hooks_.on_progress);
         }
         const auto unchanged = [](const Replayer& before, const Replayer& after, const Port& port) {
-            return before.has_value(port.tensor) && deviation(before.value(port.tensor), after.value(port.tensor)).differing_elements == 0;
+            return before.has_value(port.tensor) &&
+                   deviation(before.value(port.tensor), after.value(port.tensor)).differing_elements == 0;
         };
         const Run& captured = plan_->run();
         if (at_capture_ && check.values.exact() &&
-            !std::ranges::all_of(captured.inputs, std::bind_front(unchanged, std::cref(at_capture_->first), std::cref(lockstep.start())))) {
+            !std::ranges::all_of(captured.inputs, std::bind_front(unchanged, std::cref(at_capture_->first),
+                                                                  std::cref(lockstep.start())))) {
             for (const Port& port : captured.outputs) {
                 if (port.name.starts_with("output.") && unchanged(at_capture_->second, *replayer_, port)) {
                     check.unchanged_outputs.push_back(port.name);
@@ -217,7 +233,8 @@ private:
         // Held for good, so that a model which is merely slow records no more. A crash inside the
         // recorder leaves it locked, and then there is nothing whole to save.
         if (context_.mutex.try_lock_for(5s)) {
-            failure_ = disaster.signal == 0 ? Failure{Failure::Kind::timeout} : Failure{Failure::Kind::crash, "", ::strsignal(disaster.signal)};
+            failure_ = disaster.signal == 0 ? Failure{Failure::Kind::timeout}
+                                            : Failure{Failure::Kind::crash, "", ::strsignal(disaster.signal)};
             failure_->stack = disaster.stack;
             if (in_progress_ != nullptr) {
                 failure_->run = static_cast<int>(capture_.runs.size());
@@ -248,10 +265,11 @@ private:
 
 }  // namespace
 
-void check(Program& program, const CheckOptions& options, const Environment& environment, const std::filesystem::path& file,
-           const CheckHooks& hooks) {
+void check(Program& program, const CheckOptions& options, const Environment& environment,
+           const std::filesystem::path& file, const CheckHooks& hooks) {
     if (options.device != "cpu") {
-        throw InputError("cannot use the device {}: this graphstep records and replays on the CPU only", options.device);
+        throw InputError("cannot use the device {}: this graphstep records and replays on the CPU only",
+                         options.device);
     }
     Checker(program, options, environment, file, hooks).run();
 }

@@ -16,7 +16,7 @@ struct CheckHooks {
 
 /// Warms a model up, captures it, retraces it beside the replay, judges the result and writes it to
 /// `file`, which must exist and be empty. The model is left as it was found.
-void check(Program& program, const CheckOptions& options, const Environment& environment, const std::filesystem::path& file,
-           const CheckHooks& hooks);
+void check(Program& program, const CheckOptions& options, const Environment& environment,
+           const std::filesystem::path& file, const CheckHooks& hooks);
 
 }  // namespace graphstep

@@ -10,7 +10,9 @@ namespace {
 
 at::Tensor first_tensor(std::span<const c10::IValue> values) {
     for (const c10::IValue& value : values) {
-        at::Tensor found = value.isTensor() ? value.toTensor() : value.isList() ? first_tensor(value.toListRef()) : at::Tensor();
+        at::Tensor found = value.isTensor() ? value.toTensor()
+                           : value.isList() ? first_tensor(value.toListRef())
+                                            : at::Tensor();
         if (found.defined() && !found.unsafeGetTensorImpl()->is_wrapped_number()) {
             return found;
         }
@@ -20,11 +22,13 @@ at::Tensor first_tensor(std::span<const c10::IValue> values) {
 
 }  // namespace
 
-Lockstep::Lockstep(Replayer& replayer, const std::vector<at::Tensor>& inputs) : replayer_(replayer), tracker_(replayer.plan().run()) {
+Lockstep::Lockstep(Replayer& replayer, const std::vector<at::Tensor>& inputs)
+    : replayer_(replayer), tracker_(replayer.plan().run()) {
     replayer_.restart();
     const std::vector<Port>& ports = replayer_.plan().run().inputs;
     if (ports.size() != inputs.size()) {
-        interrupt(no_id, fmt::format("the call has {} input tensors, but the capture takes {}", inputs.size(), ports.size()));
+        interrupt(no_id, fmt::format("the call has {} input tensors, but the capture takes {}", inputs.size(),
+                                     ports.size()));
     }
     for (std::size_t index = 0; index < ports.size() && in_step_; ++index) {
         try {
@@ -45,7 +49,8 @@ void Lockstep::interrupt(OpId op, std::string why) {
 void Lockstep::follow(const Recording& live, OpId op, std::span<const c10::IValue> results) {
     const std::vector<Op>& captured = replayer_.plan().run().ops;
     const Op& live_op = live.run.ops[op];
-    in_step_ = in_step_ && op < std::ssize(captured) && captured[op].operator_id == live_op.operator_id && captured[op].finished;
+    in_step_ = in_step_ && op < std::ssize(captured) && captured[op].operator_id == live_op.operator_id &&
+               captured[op].finished;
     if (!in_step_) {
         return;
     }
@@ -79,7 +84,8 @@ void Lockstep::compare(OpId op, std::span<const c10::IValue> results) {
     // What is allocated and never filled must not count as a difference.
     const Memory& memory = replayer_.state().memory[run.tensors[result].storage];
     const Storage& storage = run.storage_of(result);
-    if (storage.origin == StorageOrigin::created && storage.first_op == op && memory.size() == Memory::of(expected).size()) {
+    if (storage.origin == StorageOrigin::created && storage.first_op == op &&
+        memory.size() == Memory::of(expected).size()) {
         std::ranges::copy(Memory::of(expected).span(), memory.span().begin());
     }
 }
@@ -105,7 +111,8 @@ void compare_outputs(Replayer& replayer, const Recording& model, ValueComparison
         expected.emplace(model.run.outputs[index].name, &model.outputs[index]);
     }
     for (const Port& port : run.outputs) {
-        if (const auto found = expected.find(port.name); found != expected.end() && replayer.has_value(port.tensor)) {
+        if (const auto found = expected.find(port.name);
+            found != expected.end() && replayer.has_value(port.tensor)) {
             compare_output(port.name, *found->second, replayer.value(port.tensor), values);
         }
     }

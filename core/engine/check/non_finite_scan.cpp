@@ -15,7 +15,8 @@ constexpr std::size_t most_births = 100;
 
 void add_constants(const Argument& argument, NonFiniteCounts& counts) {
     const auto* wrapped = argument.as<WrappedNumber>();
-    if (const double* number = wrapped != nullptr ? std::get_if<double>(&wrapped->value) : argument.as<double>()) {
+    if (const double* number =
+            wrapped != nullptr ? std::get_if<double>(&wrapped->value) : argument.as<double>()) {
         counts.nans += std::isnan(*number) ? 1 : 0;
         counts.infinities += std::isinf(*number) ? 1 : 0;
     } else if (const auto* list = argument.as<Argument::List>()) {
@@ -25,7 +26,8 @@ void add_constants(const Argument& argument, NonFiniteCounts& counts) {
 
 class Scan {
 public:
-    explicit Scan(Replayer start) : replayer_(std::move(start)), run_(replayer_.plan().run()), marks_(run_.storages.size()) {
+    explicit Scan(Replayer start)
+        : replayer_(std::move(start)), run_(replayer_.plan().run()), marks_(run_.storages.size()) {
         for (std::size_t id = 0; id < marks_.size(); ++id) {
             marks_[id].suspect = run_.storages[id].origin != StorageOrigin::created;
         }
@@ -39,7 +41,8 @@ public:
             for (const Port& port : run_.outputs) {
                 const Mark& mark = marks_[run_.tensors[port.tensor].storage];
                 if (!mark.births.empty() && count_non_finite(replayer_.value(port.tensor)).any()) {
-                    std::ranges::for_each(mark.births, [&](std::size_t birth) { births_[birth].reaches_output = true; });
+                    std::ranges::for_each(mark.births,
+                                          [&](std::size_t birth) { births_[birth].reaches_output = true; });
                 }
             }
         } catch (const ReplayError& error) {
@@ -73,7 +76,8 @@ private:
         const std::vector<TensorId> produced = produced_tensors(run_, op);
         const OpFacts& facts = facts_of(replayer_.plan().symbols().operators[op.operator_id]);
         for (std::size_t index = 0; index < produced.size(); ++index) {
-            if (const NonFiniteCounts counts = count_non_finite(replayer_.value(produced[index])); counts.any()) {
+            if (const NonFiniteCounts counts = count_non_finite(replayer_.value(produced[index]));
+                counts.any()) {
                 holders.push_back(run_.tensors[produced[index]].storage);
                 if (index == 0 || !facts.has_scratch_results) {
                     made.nans += counts.nans;
@@ -94,10 +98,12 @@ private:
     }
 
     void look_at_operands(const Op& op, NonFiniteCounts& given, std::set<std::size_t>& ancestors) const {
-        std::ranges::for_each(op.arguments, [&](const Argument& argument) { add_constants(argument, given); });
+        std::ranges::for_each(op.arguments,
+                              [&](const Argument& argument) { add_constants(argument, given); });
         for_each_tensor(op.arguments, [&](const TensorRef& tensor) {
             const StorageId storage = run_.tensors[tensor.id].storage;
-            if (!marks_[storage].suspect || !std::ranges::binary_search(op.reads, storage) || !replayer_.has_value(tensor.id)) {
+            if (!marks_[storage].suspect || !std::ranges::binary_search(op.reads, storage) ||
+                !replayer_.has_value(tensor.id)) {
                 return;
             }
             if (const NonFiniteCounts counts = count_non_finite(replayer_.value(tensor.id)); counts.any()) {

@@ -20,25 +20,31 @@ constexpr unsigned rescue_seconds = 120;
 Watchdog* instance = nullptr;
 pid_t watched_process = 0;
 
-/// Where the model is, or nothing to let it go on. A thread that holds the interpreter for good gives no stack.
+/// Where the model is, or nothing to let it go on. A thread that holds the interpreter for good gives no
+/// stack.
 std::optional<std::vector<Frame>> ask_for_stack(Program& program, bool unless_debugged) {
     auto answer = std::make_shared<std::promise<std::optional<std::vector<Frame>>>>();
     auto future = answer->get_future();
-    std::thread([&program, unless_debugged, answer] { answer->set_value(program.freeze(unless_debugged)); }).detach();
+    std::thread([&program, unless_debugged, answer] {
+        answer->set_value(program.freeze(unless_debugged));
+    }).detach();
     return future.wait_for(2s) == std::future_status::ready ? future.get() : std::vector<Frame>();
 }
 
 }  // namespace
 
 Watchdog::Watchdog(Program& program, std::function<void(const Disaster&)> rescue)
-    : program_(program), rescue_(std::move(rescue)), signal_stack_(signal_stack_bytes), earlier_actions_(fatal_signals.size()) {
+    : program_(program),
+      rescue_(std::move(rescue)),
+      signal_stack_(signal_stack_bytes),
+      earlier_actions_(fatal_signals.size()) {
     instance = this;
     watched_process = ::getpid();
     ::sem_init(&wake_, 0, 0);
     // A stack overflow leaves no room for a handler on the thread's own stack.
     const stack_t stack{.ss_sp = signal_stack_.data(), .ss_flags = 0, .ss_size = signal_stack_.size()};
     ::sigaltstack(&stack, &earlier_stack_);
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = &Watchdog::on_signal;
     action.sa_flags = SA_ONSTACK;
     for (std::size_t index = 0; index < fatal_signals.size(); ++index) {

@@ -21,7 +21,8 @@ std::vector<c10::ScalarType> element_types(const ReplayPlan& plan) {
     for (TensorId id = 0; id < std::ssize(run.tensors); ++id) {
         c10::ScalarType& known = types[run.tensors[id].storage];
         const c10::ScalarType real = c10::toRealValueType(plan.dtype(id));
-        known = (known == c10::ScalarType::Undefined || known == real) && !run.storage_of(id).opaque ? real : mixed;
+        known = (known == c10::ScalarType::Undefined || known == real) && !run.storage_of(id).opaque ? real
+                                                                                                     : mixed;
     }
     return types;
 }
@@ -44,7 +45,8 @@ Run widen_run(Run run, const std::vector<c10::ScalarType>& types) {
     for (Op& op : run.ops) {
         op.modes.autocast.clear();
         for (Argument& argument : op.arguments) {
-            if (auto* named = std::get_if<Named>(&argument.value); named != nullptr && named->kind == Named::Kind::dtype) {
+            if (auto* named = std::get_if<Named>(&argument.value);
+                named != nullptr && named->kind == Named::Kind::dtype) {
                 named->name = wide_name(named->name);
             }
         }
@@ -57,7 +59,8 @@ RunState widen_state(RunState state, const std::vector<c10::ScalarType>& types) 
     for (std::size_t id = 0; id < state.memory.size(); ++id) {
         if (Memory& memory = state.memory[id]; memory.bytes && widens(types[id])) {
             const auto elements = memory.size() / static_cast<std::int64_t>(c10::elementSize(types[id]));
-            memory = Memory::of(view_of(memory, {.sizes = {elements}, .strides = {1}}, types[id]).to(c10::kDouble));
+            memory = Memory::of(
+                view_of(memory, {.sizes = {elements}, .strides = {1}}, types[id]).to(c10::kDouble));
         }
     }
     return state;
@@ -68,7 +71,8 @@ RunState widen_state(RunState state, const std::vector<c10::ScalarType>& types) 
 Float64Twin::Float64Twin(const Replayer& start) : native_(start) {
     const std::vector<c10::ScalarType> types = element_types(start.plan());
     wide_run_ = std::make_unique<Run>(widen_run(start.plan().run(), types));
-    wide_plan_ = std::make_unique<ReplayPlan>(start.plan().symbols(), *wide_run_, ReplayPlan::Source::this_process);
+    wide_plan_ =
+        std::make_unique<ReplayPlan>(start.plan().symbols(), *wide_run_, ReplayPlan::Source::this_process);
     exact_.emplace(*wide_plan_, widen_state(start.state(), types));
 }
 

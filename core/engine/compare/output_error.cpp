@@ -11,16 +11,22 @@
 namespace graphstep {
 namespace {
 
-constexpr std::size_t most_kept = 1024;
+/// A training step has hundreds of gradients, so fewer errors are kept for each of those.
+constexpr std::size_t most_kept_of_a_result = 16384;
+constexpr std::size_t most_kept_of_state = 256;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 using Error = std::pair<double, double>;
 
 /// Keeps the errors that no other beats by being both larger and on a smaller reference.
 void keep_frontier(std::vector<Error>& errors) {
-    std::ranges::sort(errors, [](const Error& left, const Error& right) { return std::pair(right.first, left.second) < std::pair(left.first, right.second); });
+    std::ranges::sort(errors, [](const Error& left, const Error& right) {
+        return std::pair(right.first, left.second) < std::pair(left.first, right.second);
+    });
     double smallest = infinity;
-    std::erase_if(errors, [&](const Error& error) { return std::exchange(smallest, std::min(smallest, error.second)) <= error.second; });
+    std::erase_if(errors, [&](const Error& error) {
+        return std::exchange(smallest, std::min(smallest, error.second)) <= error.second;
+    });
 }
 
 std::span<const double> span_of(const at::Tensor& flat) {
@@ -29,7 +35,8 @@ std::span<const double> span_of(const at::Tensor& flat) {
 
 void add_elements(const at::Tensor& expected, const at::Tensor& actual, OutputError& output) {
     const at::Tensor equal = expected.eq(actual).logical_or(expected.isnan().logical_and(actual.isnan()));
-    const at::Tensor distances = actual.sub(expected).abs().nan_to_num(infinity, infinity).masked_fill(equal, 0).contiguous();
+    const at::Tensor distances =
+        actual.sub(expected).abs().nan_to_num(infinity, infinity).masked_fill(equal, 0).contiguous();
     const at::Tensor magnitudes = expected.abs().nan_to_num(0, 0).contiguous();
     std::vector<Error> errors;
     for (std::size_t index = 0; index < span_of(distances).size(); ++index) {
@@ -37,7 +44,7 @@ void add_elements(const at::Tensor& expected, const at::Tensor& actual, OutputEr
             errors.emplace_back(span_of(distances)[index], span_of(magnitudes)[index]);
         }
     }
-    if (errors.size() > most_kept) {
+    if (errors.size() > (output.name.starts_with("output.") ? most_kept_of_a_result : most_kept_of_state)) {
         keep_frontier(errors);
     }
     for (const auto& [distance, magnitude] : errors) {
@@ -46,7 +53,9 @@ void add_elements(const at::Tensor& expected, const at::Tensor& actual, OutputEr
     }
 
     std::int64_t worst = std::ranges::max_element(span_of(distances)) - span_of(distances).begin();
-    const auto element = [&](const at::Tensor& tensor) { return (tensor.is_complex() ? tensor.abs() : tensor).flatten()[worst].item<double>(); };
+    const auto element = [&](const at::Tensor& tensor) {
+        return (tensor.is_complex() ? tensor.abs() : tensor).flatten()[worst].item<double>();
+    };
     output.worst_left = element(expected);
     output.worst_right = element(actual);
     output.worst_index.resize(expected.dim());
@@ -57,14 +66,16 @@ void add_elements(const at::Tensor& expected, const at::Tensor& actual, OutputEr
 
 }  // namespace
 
-void compare_output(const std::string& name, const at::Tensor& reference, const at::Tensor& value, ValueComparison& values) {
+void compare_output(const std::string& name, const at::Tensor& reference, const at::Tensor& value,
+                    ValueComparison& values) {
     ++values.compared_outputs;
     const Deviation found = deviation(reference, value);
     if (found.differing_elements == 0) {
         return;
     }
     const DirectDispatch direct;
-    OutputError& output = values.outputs.emplace_back(name, std::string(dtype_name(value.scalar_type())), reference.numel(), found);
+    OutputError& output = values.outputs.emplace_back(name, std::string(dtype_name(value.scalar_type())),
+                                                      reference.numel(), found);
     const at::Tensor expected = widened(reference);
     const at::Tensor actual = widened(value);
     if (expected.sizes() == actual.sizes()) {

@@ -7,6 +7,7 @@
 namespace graphstep {
 
 /// Counts the output as compared, and describes it in `values` if it differs.
-void compare_output(const std::string& name, const at::Tensor& reference, const at::Tensor& value, ValueComparison& values);
+void compare_output(const std::string& name, const at::Tensor& reference, const at::Tensor& value,
+                    ValueComparison& values);
 
 }  // namespace graphstep

@@ -15,7 +15,9 @@ namespace {
 
 std::string coarser_dtype(const at::Tensor& left, const at::Tensor& right) {
     return std::string(std::max(dtype_name(left.scalar_type()), dtype_name(right.scalar_type()),
-                                [](std::string_view first, std::string_view second) { return epsilon_of(first) < epsilon_of(second); }));
+                                [](std::string_view first, std::string_view second) {
+                                    return epsilon_of(first) < epsilon_of(second);
+                                }));
 }
 
 std::vector<TensorId> operands_of(const Op& op) {
@@ -26,7 +28,8 @@ std::vector<TensorId> operands_of(const Op& op) {
 
 std::int64_t changed_beyond_last_bits(const at::Tensor& reference, const at::Tensor& value) {
     const DirectDispatch direct;
-    const at::Tensor close = widened(value).isclose(widened(reference), 2 * epsilon_of(coarser_dtype(reference, value)), 0, true);
+    const at::Tensor close =
+        widened(value).isclose(widened(reference), 2 * epsilon_of(coarser_dtype(reference, value)), 0, true);
     return close.numel() - close.sum().item<std::int64_t>();
 }
 
@@ -37,7 +40,12 @@ double relative_distance(const at::Tensor& reference, const at::Tensor& value) {
 class SideBySide {
 public:
     SideBySide(Replayer left, Replayer right, ValueComparison& values)
-        : left_(std::move(left)), right_(std::move(right)), run_(left_.plan().run()), values_(values), tracker_(run_), settled_(run_.storages.size()) {}
+        : left_(std::move(left)),
+          right_(std::move(right)),
+          run_(left_.plan().run()),
+          values_(values),
+          tracker_(run_),
+          settled_(run_.storages.size()) {}
 
     void step(OpId op, OpId partner) {
         const Op& left_op = run_.ops[op];
@@ -54,7 +62,8 @@ public:
             right_.step();
             const TensorId mine = compared_tensor(run_, left_op);
             const TensorId theirs = compared_tensor(right_run, right_run.ops[partner]);
-            if (mine != no_id && theirs != no_id && run_.tensors[mine].sizes == right_run.tensors[theirs].sizes) {
+            if (mine != no_id && theirs != no_id &&
+                run_.tensors[mine].sizes == right_run.tensors[theirs].sizes) {
                 tracker_.note(op, left_.value(mine), right_.value(theirs), values_);
             }
         }
@@ -82,16 +91,19 @@ private:
         for (std::size_t index = 0; index < mine.size() && mine.size() == theirs.size(); ++index) {
             const Tensor& tensor = run_.tensors[mine[index]];
             const Storage& storage = run_.storages[tensor.storage];
-            if (storage.origin == StorageOrigin::created || settled_[tensor.storage] || !std::ranges::binary_search(run_.ops[op].reads, tensor.storage) ||
-                tensor.sizes != right_.plan().run().tensors[theirs[index]].sizes || !compared_.insert(mine[index]).second) {
+            if (storage.origin == StorageOrigin::created || settled_[tensor.storage] ||
+                !std::ranges::binary_search(run_.ops[op].reads, tensor.storage) ||
+                tensor.sizes != right_.plan().run().tensors[theirs[index]].sizes ||
+                !compared_.insert(mine[index]).second) {
                 continue;
             }
             const at::Tensor reference = left_.value(mine[index]);
             const at::Tensor value = right_.value(theirs[index]);
             if (const Deviation found = deviation(reference, value); found.differing_elements > 0) {
                 tracker_.mark(tensor.storage);
-                values_.operands.push_back({storage.name.empty() ? "A constant (" + tensor_text(tensor) + ")" : storage.name, op, found,
-                                            changed_beyond_last_bits(reference, value)});
+                values_.operands.push_back(
+                    {storage.name.empty() ? "A constant (" + tensor_text(tensor) + ")" : storage.name, op,
+                     found, changed_beyond_last_bits(reference, value)});
             }
         }
     }
@@ -106,8 +118,8 @@ private:
     std::unordered_set<TensorId> compared_;
 };
 
-void measure(ValueComparison& values, const Replayer& left_start, const Replayer* right_start, const std::vector<OpId>& partners,
-             const ReportProgress& progress) {
+void measure(ValueComparison& values, const Replayer& left_start, const Replayer* right_start,
+             const std::vector<OpId>& partners, const ReportProgress& progress) {
     if (values.ops.empty()) {
         return;
     }
@@ -120,7 +132,8 @@ void measure(ValueComparison& values, const Replayer& left_start, const Replayer
     }
     try {
         for (OpError& error : values.ops) {
-            progress("Replaying in float64", static_cast<double>(error.op) / static_cast<double>(run.ops.size()));
+            progress("Replaying in float64",
+                     static_cast<double>(error.op) / static_cast<double>(run.ops.size()));
             left.run_to(error.op + 1);
             again.run_to(error.op + 1);
             const TensorId mine = compared_tensor(run, run.ops[error.op]);
@@ -130,8 +143,10 @@ void measure(ValueComparison& values, const Replayer& left_start, const Replayer
                 const Run& right_run = right_start->plan().run();
                 right->run_to(partners[error.op] + 1);
                 const TensorId theirs = compared_tensor(right_run, right_run.ops[partners[error.op]]);
-                error.right_rounding = relative_distance(right->exact_value(theirs), right->native().value(theirs));
-                error.exact_difference = relative_distance(left.exact_value(mine), right->exact_value(theirs));
+                error.right_rounding =
+                    relative_distance(right->exact_value(theirs), right->native().value(theirs));
+                error.exact_difference =
+                    relative_distance(left.exact_value(mine), right->exact_value(theirs));
             }
         }
         values.float64_problem = right && left.problem().empty() ? right->problem() : left.problem();
@@ -142,10 +157,12 @@ void measure(ValueComparison& values, const Replayer& left_start, const Replayer
 
 }  // namespace
 
-void AgreementTracker::note(OpId id, const at::Tensor& reference, const at::Tensor& value, ValueComparison& values) {
+void AgreementTracker::note(OpId id, const at::Tensor& reference, const at::Tensor& value,
+                            ValueComparison& values) {
     ++values.compared_ops;
     const Op& op = run_.ops[id];
-    const bool inputs_agree = std::ranges::none_of(op.reads, [&](StorageId storage) { return differs_[storage]; });
+    const bool inputs_agree =
+        std::ranges::none_of(op.reads, [&](StorageId storage) { return differs_[storage]; });
     const Deviation found = deviation(reference, value);
     if (found.differing_elements > 0) {
         values.ops.push_back({id, coarser_dtype(reference, value), inputs_agree, found.relative()});
@@ -161,7 +178,8 @@ TensorId compared_tensor(const Run& run, const Op& op) {
     return produced.empty() ? no_id : produced.front();
 }
 
-ValueComparison compare_replays(const Replayer& left, const Replayer& right, const std::vector<OpId>& partners, const ReportProgress& progress) {
+ValueComparison compare_replays(const Replayer& left, const Replayer& right,
+                                const std::vector<OpId>& partners, const ReportProgress& progress) {
     ValueComparison values;
     SideBySide both(left, right, values);
     OpId op = 0;

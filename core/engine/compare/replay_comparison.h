@@ -24,11 +24,13 @@ private:
     std::vector<bool> differs_;
 };
 
-/// The tensor that stands for an op in comparisons, or `no_id`. Later results are often unfilled scratch space.
+/// The tensor that stands for an op in comparisons, or `no_id`. Later results are often unfilled scratch
+/// space.
 TensorId compared_tensor(const Run& run, const Op& op);
 
 /// Replays two runs side by side. `partners` aligns the left run's ops with the right's.
-ValueComparison compare_replays(const Replayer& left, const Replayer& right, const std::vector<OpId>& partners, const ReportProgress& progress);
+ValueComparison compare_replays(const Replayer& left, const Replayer& right,
+                                const std::vector<OpId>& partners, const ReportProgress& progress);
 
 /// Fills in the noise and the float64 figures of the ops that differ, for the left side only.
 void measure_rounding(ValueComparison& values, const Replayer& left, const ReportProgress& progress);

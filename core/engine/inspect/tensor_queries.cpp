@@ -62,8 +62,10 @@ private:
 
 template <typename Stored>
 void append_texts(const at::Tensor& row, std::vector<std::string>& texts) {
-    const at::Tensor converted = row.to(c10::CppTypeToScalarType<Stored>::value).resolve_conj().resolve_neg().contiguous();
-    for (const Stored& value : std::span(static_cast<const Stored*>(converted.const_data_ptr()), converted.numel())) {
+    const at::Tensor converted =
+        row.to(c10::CppTypeToScalarType<Stored>::value).resolve_conj().resolve_neg().contiguous();
+    for (const Stored& value :
+         std::span(static_cast<const Stored*>(converted.const_data_ptr()), converted.numel())) {
         if constexpr (c10::is_complex<Stored>::value) {
             texts.push_back(fmt::format("{}{:+}j", value.real(), value.imag()));
         } else if constexpr (std::is_same_v<Stored, bool>) {
@@ -94,7 +96,8 @@ void append_row(const at::Tensor& row, std::vector<std::string>& texts) {
 }  // namespace
 
 at::Tensor select_values(const Replayer& replayer, const TensorQuery& query) {
-    if (query.tensor < 0 || query.tensor >= std::ssize(replayer.plan().run().tensors) || !replayer.has_value(query.tensor)) {
+    if (query.tensor < 0 || query.tensor >= std::ssize(replayer.plan().run().tensors) ||
+        !replayer.has_value(query.tensor)) {
         throw InputError("the tensor has no value at this point of the replay");
     }
     const DirectDispatch direct;
@@ -108,7 +111,9 @@ at::Tensor select_values(const Replayer& replayer, const TensorQuery& query) {
             continue;
         }
         const std::int64_t last = start + (count - 1) * step;
-        values = count == 0 ? values.narrow(axis, 0, 0) : values.slice(axis, std::min(start, last), std::max(start, last) + 1, std::abs(step));
+        values = count == 0
+                     ? values.narrow(axis, 0, 0)
+                     : values.slice(axis, std::min(start, last), std::max(start, last) + 1, std::abs(step));
         if (step < 0) {
             reversed.push_back(axis);
         }
@@ -138,7 +143,9 @@ Cells cells_of(const at::Tensor& values, CellWindow window) {
     window.first_row = std::clamp<std::int64_t>(window.first_row, 0, rows);
     window.first_column = std::clamp<std::int64_t>(window.first_column, 0, columns);
     window.rows = std::clamp<std::int64_t>(window.rows, 0, std::min(rows - window.first_row, most_cells));
-    window.columns = std::clamp<std::int64_t>(window.columns, 0, std::min(columns - window.first_column, most_cells / std::max<std::int64_t>(window.rows, 1)));
+    window.columns = std::clamp<std::int64_t>(
+        window.columns, 0,
+        std::min(columns - window.first_column, most_cells / std::max<std::int64_t>(window.rows, 1)));
     Cells cells{window};
     for (std::int64_t row = window.first_row; row < window.first_row + window.rows; ++row) {
         at::Tensor line = table;

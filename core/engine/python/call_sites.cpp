@@ -21,7 +21,8 @@ std::string text_of(PyObject* string) {
 }
 
 Frame frame_at(PyCodeObject* code, int instruction) {
-    return {text_of(code->co_filename), std::max(PyCode_Addr2Line(code, instruction), 0), text_of(code->co_name)};
+    return {text_of(code->co_filename), std::max(PyCode_Addr2Line(code, instruction), 0),
+            text_of(code->co_name)};
 }
 
 /// Innermost first. The interpreter keeps each frame and its code alive while it runs.
@@ -49,7 +50,8 @@ Owner FileOwners::owner_of(const std::string& file) const {
 }
 
 bool FileOwners::in_debugger(const std::vector<Frame>& stack) const {
-    return std::ranges::any_of(stack, [&](const Frame& frame) { return owner_of(frame.file) == Owner::debugger; });
+    return std::ranges::any_of(stack,
+                               [&](const Frame& frame) { return owner_of(frame.file) == Owner::debugger; });
 }
 
 std::vector<Frame> FileOwners::tidy(std::vector<Frame> stack) const {
@@ -69,16 +71,19 @@ std::vector<Frame> FileOwners::tidy(std::vector<Frame> stack) const {
 
 std::vector<Frame> python_stack(PyThreadState* thread) {
     std::vector<Frame> stack;
-    for_each_frame(thread, [&](PyCodeObject* code, int instruction) { stack.push_back(frame_at(code, instruction)); });
+    for_each_frame(
+        thread, [&](PyCodeObject* code, int instruction) { stack.push_back(frame_at(code, instruction)); });
     std::ranges::reverse(stack);
     return stack;
 }
 
 std::size_t PythonCallSites::StepHash::operator()(const Step& step) const {
-    return mix(mix(step.parent, reinterpret_cast<std::uintptr_t>(step.position.code)), step.position.instruction);
+    return mix(mix(step.parent, reinterpret_cast<std::uintptr_t>(step.position.code)),
+               step.position.instruction);
 }
 
-PythonCallSites::PythonCallSites(RecordingContext& context, const FileOwners& owners) : context_(context), owners_(owners) {
+PythonCallSites::PythonCallSites(RecordingContext& context, const FileOwners& owners)
+    : context_(context), owners_(owners) {
     walk();
     outer_frames_ = walked_.size();
 }
@@ -91,7 +96,8 @@ PythonCallSites::~PythonCallSites() {
 
 void PythonCallSites::walk() {
     walked_.clear();
-    for_each_frame(PyThreadState_Get(), [&](PyCodeObject* code, int instruction) { walked_.push_back({code, instruction}); });
+    for_each_frame(PyThreadState_Get(),
+                   [&](PyCodeObject* code, int instruction) { walked_.push_back({code, instruction}); });
 }
 
 CallSite PythonCallSites::current() {
@@ -130,11 +136,13 @@ CallSite PythonCallSites::descend(CallSite parent, Position position) {
 StackId PythonCallSites::add_frame(StackId parent, const Frame& frame) {
     const std::scoped_lock lock(context_.mutex);
     Symbols& symbols = context_.symbols;
-    const auto [known_frame, new_frame] = frames_.try_emplace(frame, static_cast<FrameId>(symbols.frames.size()));
+    const auto [known_frame, new_frame] =
+        frames_.try_emplace(frame, static_cast<FrameId>(symbols.frames.size()));
     if (new_frame) {
         symbols.frames.push_back(frame);
     }
-    const auto [known_node, new_node] = nodes_.try_emplace({parent, known_frame->second}, static_cast<StackId>(symbols.stacks.size()));
+    const auto [known_node, new_node] =
+        nodes_.try_emplace({parent, known_frame->second}, static_cast<StackId>(symbols.stacks.size()));
     if (new_node) {
         symbols.stacks.push_back({parent, known_frame->second});
     }

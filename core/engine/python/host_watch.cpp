@@ -18,7 +18,8 @@ py::object call(const py::object& function, const py::tuple& args, const py::dic
     return py::reinterpret_steal<py::object>(result);
 }
 
-py::object call_with_hints(Recorder::Hints hints, const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+py::object call_with_hints(Recorder::Hints hints, const py::object& function, const py::tuple& args,
+                           const py::dict& kwargs) {
     Recorder* const recorder = Recorder::active();
     if (recorder == nullptr) {
         return call(function, args, kwargs);
@@ -40,7 +41,8 @@ void note_rebinding(const py::str& name, const py::handle& tensor, const py::lis
             stack.push_back({from_python(frame[0]), frame[1].cast<int>(), from_python(frame[2])});
         }
         auto& call_sites = dynamic_cast<PythonCallSites&>(*recorder->context().call_sites);
-        recorder->add_event(HostEventKind::rebind, from_python(name), tensor_in(tensor.ptr()), call_sites.intern(std::move(stack)));
+        recorder->add_event(HostEventKind::rebind, from_python(name), tensor_in(tensor.ptr()),
+                            call_sites.intern(std::move(stack)));
     }
 }
 
@@ -48,16 +50,19 @@ void note_rebinding(const py::str& name, const py::handle& tensor, const py::lis
 
 void define_host_watch(py::module_& module) {
     module.def("recording", [] { return Recorder::active() != nullptr; });
-    module.def("call_placed", [](bool on_host, const py::object& function, const py::tuple& args, const py::dict& kwargs) {
-        return call_with_hints({.placement = placement(on_host)}, function, args, kwargs);
-    });
-    module.def("call_cpu_checked", [](const py::object& function, const py::tuple& args, const py::dict& kwargs) {
-        return call_with_hints({.reads_on_cpu_only = true}, function, args, kwargs);
-    });
-    module.def("call_unrecorded", [](const py::object& function, const py::tuple& args, const py::dict& kwargs) {
-        const c10::impl::ExcludeDispatchKeyGuard paused(recording_key);
-        return call(function, args, kwargs);
-    });
+    module.def("call_placed",
+               [](bool on_host, const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+                   return call_with_hints({.placement = placement(on_host)}, function, args, kwargs);
+               });
+    module.def("call_cpu_checked",
+               [](const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+                   return call_with_hints({.reads_on_cpu_only = true}, function, args, kwargs);
+               });
+    module.def("call_unrecorded",
+               [](const py::object& function, const py::tuple& args, const py::dict& kwargs) {
+                   const c10::impl::ExcludeDispatchKeyGuard paused(recording_key);
+                   return call(function, args, kwargs);
+               });
     module.def("is_on_host", [](const py::handle& object) {
         const Recorder* const recorder = Recorder::active();
         const at::Tensor tensor = recorder != nullptr ? tensor_in(object.ptr()) : at::Tensor();
@@ -72,7 +77,8 @@ void define_host_watch(py::module_& module) {
     });
     module.def("note_transfer", [](bool to_host, const std::string& name, const py::handle& tensor) {
         if (Recorder* const recorder = Recorder::active()) {
-            recorder->add_event(to_host ? HostEventKind::read : HostEventKind::upload, name, tensor_in(tensor.ptr()));
+            recorder->add_event(to_host ? HostEventKind::read : HostEventKind::upload, name,
+                                tensor_in(tensor.ptr()));
         }
     });
     module.def("note_rebinding", &note_rebinding);

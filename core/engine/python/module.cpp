@@ -17,12 +17,16 @@ class PythonInterpreter : public Interpreter {
 public:
     Environment versions() override {
         return in_python([] {
-            return Environment{.python = from_python(py::module_::import("platform").attr("python_version")()),
-                               .torch = from_python(py::module_::import("torch").attr("__version__"))};
+            return Environment{
+                .python = from_python(py::module_::import("platform").attr("python_version")()),
+                .torch = from_python(py::module_::import("torch").attr("__version__"))};
         });
     }
     std::unique_ptr<Program> new_program() override {
-        return in_python([] { return std::make_unique<PythonProgram>(py::module_::import("graphstep._program").attr("Program")()); });
+        return in_python([] {
+            return std::make_unique<PythonProgram>(
+                py::module_::import("graphstep._program").attr("Program")());
+        });
     }
     void import(const std::string& module) override {
         in_python([&] { py::module_::import("graphstep._target").attr("import_source")(to_python(module)); });
@@ -37,7 +41,8 @@ void serve_engine(int input, int output) {
 }
 
 /// Makes the calls that a check would record, and keeps nothing. For measuring what recording costs.
-py::list time_recorded_calls(const py::object& python_program, const py::str& target, const py::function& go_on) {
+py::list time_recorded_calls(const py::object& python_program, const py::str& target,
+                             const py::function& go_on) {
     Symbols symbols;
     RecordingContext context(symbols);
     PythonProgram program(python_program);
@@ -47,10 +52,14 @@ py::list time_recorded_calls(const py::object& python_program, const py::str& ta
     }
     py::list results;
     while (go_on().cast<bool>()) {
-        Recorder recorder(context, RunKind::capture, program.prepare(0, RunKind::capture));
-        recorder.record([&] { program.call(true); });
-        results.append(py::make_tuple(recorder.so_far().run.duration_ns, recorder.so_far().run.ops.size()));
-        program.take_outputs();
+        py::tuple measured;
+        for (int call = 0; call < 2; ++call) {
+            Recorder recorder(context, RunKind::capture, program.prepare(0, RunKind::capture));
+            recorder.record([&] { program.call(true); });
+            measured = py::make_tuple(recorder.so_far().run.duration_ns, recorder.so_far().run.ops.size());
+            program.take_outputs();
+        }
+        results.append(measured);
     }
     return results;
 }

@@ -64,12 +64,14 @@ ModuleId ModuleNames::id_of(PyObject* module, Recorder& recorder) {
     }
     const ModuleId caller = recorder.current_module();
     const std::string prefix = caller == no_id ? "" : recorder.context().symbols.modules[caller].path;
-    return intern(prefix + (prefix.empty() ? "" : ".") + Py_TYPE(module)->tp_name, module, recorder.context());
+    return intern(prefix + (prefix.empty() ? "" : ".") + Py_TYPE(module)->tp_name, module,
+                  recorder.context());
 }
 
 ModuleId ModuleNames::intern(const std::string& path, PyObject* module, RecordingContext& context) {
     const std::scoped_lock lock(context.mutex);
-    const auto [entry, added] = ids_.try_emplace({path, Py_TYPE(module)->tp_name}, static_cast<ModuleId>(context.symbols.modules.size()));
+    const auto [entry, added] = ids_.try_emplace({path, Py_TYPE(module)->tp_name},
+                                                 static_cast<ModuleId>(context.symbols.modules.size()));
     if (added) {
         context.symbols.modules.push_back({path, entry->first.second});
     }
@@ -78,7 +80,8 @@ ModuleId ModuleNames::intern(const std::string& path, PyObject* module, Recordin
 
 PyObject* watch_module_calls(PyObject* call_impl) {
     // NOLINTNEXTLINE(bugprone-casting-through-void): how CPython has fast-call functions declared
-    static PyMethodDef definition{"_call_impl", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&call_module)),
+    static PyMethodDef definition{"_call_impl",
+                                  reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&call_module)),
                                   METH_FASTCALL | METH_KEYWORDS, nullptr};
     PyObject* const function = PyCFunction_New(&definition, call_impl);
     PyObject* const method = function != nullptr ? PyInstanceMethod_New(function) : nullptr;

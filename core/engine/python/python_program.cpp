@@ -12,10 +12,13 @@ namespace {
 
 FileOwners file_owners() {
     using Owner = FileOwners::Owner;
-    const std::map<std::string, Owner> by_name{
-        {"user", Owner::user}, {"library", Owner::library}, {"graphstep", Owner::graphstep}, {"debugger", Owner::debugger}};
+    const std::map<std::string, Owner> by_name{{"user", Owner::user},
+                                               {"library", Owner::library},
+                                               {"graphstep", Owner::graphstep},
+                                               {"debugger", Owner::debugger}};
     std::map<std::string, Owner> by_prefix;
-    for (const auto& [prefix, owner] : py::dict(py::module_::import("graphstep._frames").attr("file_owners")())) {
+    for (const auto& [prefix, owner] :
+         py::dict(py::module_::import("graphstep._frames").attr("file_owners")())) {
         by_prefix.emplace(from_python(prefix), by_name.at(from_python(owner)));
     }
     return FileOwners(std::move(by_prefix));
@@ -26,13 +29,16 @@ std::vector<NamedTensor> named_tensors(const py::object& entries) {
     for (const py::handle entry : entries) {
         const py::object on_host = entry.attr("on_host");
         tensors.push_back({from_python(entry.attr("name")), tensor_in(entry.attr("tensor").ptr()),
-                           on_host.is_none() ? Placement::undecided : on_host.cast<bool>() ? Placement::host : Placement::device});
+                           on_host.is_none()      ? Placement::undecided
+                           : on_host.cast<bool>() ? Placement::host
+                                                  : Placement::device});
     }
     return tensors;
 }
 
 py::object python_frame(const Frame& frame) {
-    return py::module_::import("graphstep._frames").attr("Frame")(to_python(frame.file), frame.line, to_python(frame.function));
+    return py::module_::import("graphstep._frames")
+        .attr("Frame")(to_python(frame.file), frame.line, to_python(frame.function));
 }
 
 SourceLines source_lines(const py::handle& lines) {
@@ -56,7 +62,8 @@ void rethrow_from_python(const py::error_already_set& error) {
     throw std::runtime_error(error.what());
 }
 
-PythonProgram::PythonProgram(py::object program) : program_(std::move(program)), thread_(PyThreadState_Get()), owners_(file_owners()) {}
+PythonProgram::PythonProgram(py::object program)
+    : program_(std::move(program)), thread_(PyThreadState_Get()), owners_(file_owners()) {}
 
 PythonProgram::~PythonProgram() {
     const PyGILState_STATE gil = PyGILState_Ensure();
@@ -71,16 +78,19 @@ std::optional<Raised> PythonProgram::raised_from(const py::object& failure) cons
     }
     std::vector<Frame> stack;
     for (const py::handle frame : failure.attr("stack")) {
-        stack.push_back({from_python(frame.attr("file")), frame.attr("line").cast<int>(), from_python(frame.attr("function"))});
+        stack.push_back({from_python(frame.attr("file")), frame.attr("line").cast<int>(),
+                         from_python(frame.attr("function"))});
     }
-    return Raised{from_python(failure.attr("type")), from_python(failure.attr("message")), owners_.tidy(std::move(stack))};
+    return Raised{from_python(failure.attr("type")), from_python(failure.attr("message")),
+                  owners_.tidy(std::move(stack))};
 }
 
 std::optional<Raised> PythonProgram::load(const CheckOptions& options, RecordingContext& context) {
     return in_python([&] {
         module_names_.emplace();
         context.call_sites = &call_sites_.emplace(context, owners_);
-        return raised_from(program_.attr("load")(to_python(options.target), to_python(options.inputs), to_python(options.folder), options.train));
+        return raised_from(program_.attr("load")(to_python(options.target), to_python(options.inputs),
+                                                 to_python(options.folder), options.train));
     });
 }
 
@@ -147,21 +157,28 @@ Influence PythonProgram::influence_of(const std::vector<Frame>& stack, const Lin
             }
             lines[to_python(frame.file)] = numbers;
         }
-        const py::object answer = py::module_::import("graphstep._source").attr("influence_of")(frames, lines);
+        const py::object answer =
+            py::module_::import("graphstep._source").attr("influence_of")(frames, lines);
         Influence influence;
         for (const py::handle use : answer.attr("uses")) {
             influence.uses.push_back(source_lines(use));
         }
         for (const py::handle control : answer.attr("controls")) {
-            influence.controls.push_back({control.attr("line").cast<int>(), from_python(control.attr("function")), source_lines(control.attr("governs")),
-                                          control.attr("is_loop").cast<bool>(), source_lines(control.attr("body"))});
+            influence.controls.push_back(
+                {control.attr("line").cast<int>(), from_python(control.attr("function")),
+                 source_lines(control.attr("governs")), control.attr("is_loop").cast<bool>(),
+                 source_lines(control.attr("body"))});
         }
         return influence;
     });
 }
 
 int PythonProgram::assignment_line(const Frame& frame, const std::string& variable) {
-    return in_python([&] { return py::module_::import("graphstep._source").attr("assignment_line")(python_frame(frame), to_python(variable)).cast<int>(); });
+    return in_python([&] {
+        return py::module_::import("graphstep._source")
+            .attr("assignment_line")(python_frame(frame), to_python(variable))
+            .cast<int>();
+    });
 }
 
 void PythonProgram::yield_after_crash() {

@@ -37,10 +37,15 @@ std::optional<double> host_value(const at::Tensor& tensor) {
 
 }  // namespace
 
-OpWriter::OpWriter(const OperatorInfo& info, Recording& recording, TensorTable& tensors, StorageRegistry& registry,
-                   std::optional<Placement> requested)
-    : info_(info), recording_(recording), tensors_(tensors), registry_(registry), requested_(requested),
-      op_(recording.run.ops.back()), id_(static_cast<OpId>(recording.run.ops.size()) - 1) {}
+OpWriter::OpWriter(const OperatorInfo& info, Recording& recording, TensorTable& tensors,
+                   StorageRegistry& registry, std::optional<Placement> requested)
+    : info_(info),
+      recording_(recording),
+      tensors_(tensors),
+      registry_(registry),
+      requested_(requested),
+      op_(recording.run.ops.back()),
+      id_(static_cast<OpId>(recording.run.ops.size()) - 1) {}
 
 template <typename ConvertTensor>
 Argument OpWriter::convert(const c10::IValue& value, const ConvertTensor& convert_tensor) {
@@ -61,7 +66,8 @@ Argument OpWriter::convert(const c10::IValue& value, const ConvertTensor& conver
     }
     if (value.isIntList() || value.isSymIntList()) {
         Argument::Integers integers(value.toListRef().size());
-        std::ranges::transform(value.toListRef(), integers.begin(), [](const c10::IValue& element) { return element.toInt(); });
+        std::ranges::transform(value.toListRef(), integers.begin(),
+                               [](const c10::IValue& element) { return element.toInt(); });
         return {std::move(integers)};
     }
     if (value.isList()) {
@@ -87,7 +93,8 @@ Argument OpWriter::convert(const c10::IValue& value, const ConvertTensor& conver
     }
     std::vector<c10::IValue>& objects = recording_.state.objects;
     objects.push_back(value);
-    return {ObjectRef{static_cast<std::int32_t>(objects.size()) - 1, value.isObject() ? value.type()->str() : value.tagKind()}};
+    return {ObjectRef{static_cast<std::int32_t>(objects.size()) - 1,
+                      value.isObject() ? value.type()->str() : value.tagKind()}};
 }
 
 Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool written) {
@@ -95,8 +102,8 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool writt
         return {wrapped_number(tensor)};
     }
     if (!tensor.is_cpu() && !tensor.is_meta()) {
-        throw InputError("{} got a tensor on {}, and this graphstep records on the CPU only", info_.description.name,
-                         tensor.device().str());
+        throw InputError("{} got a tensor on {}, and this graphstep records on the CPU only",
+                         info_.description.name, tensor.device().str());
     }
     const bool fresh = info_.lifts && registry_.find(tensor) == nullptr;
     const TensorId id = tensors_.intern(tensor, StorageOrigin::state);
@@ -118,22 +125,26 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool writt
     const Placement placement = tensors_.placement(tensor, storage);
     operands_.push_back({tensor.unsafeGetTensorImpl(), storage, placement});
     const bool on_host = placement == Placement::host;
-    return {TensorRef{id, tensor.requires_grad(), on_host, on_host && read ? host_value(tensor) : std::nullopt}};
+    return {
+        TensorRef{id, tensor.requires_grad(), on_host, on_host && read ? host_value(tensor) : std::nullopt}};
 }
 
 void OpWriter::settle_placement() {
     for (const Operand& operand : operands_) {
         // A 0-dim host tensor goes with tensors anywhere, so it says nothing about the others.
-        const bool neutral = operand.placement == Placement::host && operand.tensor->dim() == 0 &&
-                             std::ranges::any_of(operands_, [&](const Operand& other) {
-                                 return other.placement == Placement::undecided &&
-                                        (other.tensor->dim() > 0 || recording_.run.storages[other.storage].origin == StorageOrigin::state);
-                             });
+        const bool neutral =
+            operand.placement == Placement::host && operand.tensor->dim() == 0 &&
+            std::ranges::any_of(operands_, [&](const Operand& other) {
+                return other.placement == Placement::undecided &&
+                       (other.tensor->dim() > 0 ||
+                        recording_.run.storages[other.storage].origin == StorageOrigin::state);
+            });
         placement_ = std::min(placement_, neutral ? Placement::undecided : operand.placement);
     }
     for (const Operand& operand : operands_) {
         if (operand.placement == Placement::undecided && placement_ != Placement::undecided) {
-            const at::Tensor tensor(c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(operand.tensor));
+            const at::Tensor tensor(
+                c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(operand.tensor));
             tensors_.place(tensor, operand.storage, placement_);
         }
     }
@@ -167,7 +178,8 @@ Argument OpWriter::take_result(const at::Tensor& tensor) {
         return {wrapped_number(tensor)};
     }
     returns_tensor_ = true;
-    const TensorId id = tensors_.intern(tensor, info_.rearranges ? StorageOrigin::state : StorageOrigin::created);
+    const TensorId id =
+        tensors_.intern(tensor, info_.rearranges ? StorageOrigin::state : StorageOrigin::created);
     const StorageId storage = recording_.run.tensors[id].storage;
     Storage& described = recording_.run.storages[storage];
     const auto source = std::ranges::find(operands_, storage, &Operand::storage);

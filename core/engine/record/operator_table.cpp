@@ -22,15 +22,18 @@ std::optional<Named::Kind> enumeration_of(const c10::Argument& argument) {
 
 OperatorInfo describe(const c10::OperatorHandle& handle) {
     const c10::FunctionSchema& schema = handle.schema();
-    OperatorInfo info{.description = {schema.name(), schema.overload_name()}, .results = schema.returns().size()};
+    OperatorInfo info{.description = {schema.name(), schema.overload_name()},
+                      .results = schema.returns().size()};
     const OpFacts& facts = facts_of(info.description);
     info.ignored = schema.name().starts_with("profiler::");
-    info.composite = handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
-                     !handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) &&
-                     !handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional);
+    info.composite =
+        handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
+        !handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) &&
+        !handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional);
     info.built_in = schema.name().starts_with("aten::") || schema.name().starts_with("prims::");
     info.allocates = facts.allocates;
-    info.rearranges = (handle.hasTag(at::Tag::inplace_view) || schema.name() == "aten::set_") && !facts.allocates;
+    info.rearranges =
+        (handle.hasTag(at::Tag::inplace_view) || schema.name() == "aten::set_") && !facts.allocates;
     info.aliases = info.rearranges || schema.name() == "aten::_unsafe_view" ||
                    std::ranges::any_of(schema.returns(), [](const c10::Argument& result) {
                        return result.alias_info() != nullptr && !result.alias_info()->isWrite();
@@ -39,12 +42,15 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
     info.may_be_random = !info.built_in || handle.hasTag(at::Tag::nondeterministic_seeded);
 
     for (const c10::Argument& argument : schema.arguments()) {
-        const bool hidden = std::ranges::find(facts.hidden_writes, argument.name()) != facts.hidden_writes.end();
-        const bool declared = argument.alias_info() != nullptr && argument.alias_info()->isWrite() && !info.rearranges;
-        info.parameters.push_back({.read = !argument.is_out() && !(facts.ignores_self && info.parameters.empty()),
-                                   .written = declared || (hidden && facts.hidden_writes_if.empty()),
-                                   .written_if_flag = hidden && !facts.hidden_writes_if.empty(),
-                                   .enumeration = enumeration_of(argument)});
+        const bool hidden =
+            std::ranges::find(facts.hidden_writes, argument.name()) != facts.hidden_writes.end();
+        const bool declared =
+            argument.alias_info() != nullptr && argument.alias_info()->isWrite() && !info.rearranges;
+        info.parameters.push_back(
+            {.read = !argument.is_out() && !(facts.ignores_self && info.parameters.empty()),
+             .written = declared || (hidden && facts.hidden_writes_if.empty()),
+             .written_if_flag = hidden && !facts.hidden_writes_if.empty(),
+             .enumeration = enumeration_of(argument)});
         info.description.parameters.push_back(argument.name());
     }
     info.hidden_write_flag = info.description.parameter(facts.hidden_writes_if);
@@ -57,7 +63,8 @@ OperatorInfo& OperatorTable::operator[](const c10::OperatorHandle& handle) {
     const c10::OperatorName& name = handle.operator_name();
     OperatorInfo& info = known_[&name];
     // A custom operator can be removed, and another be defined at its address.
-    if (!info.built_in && (info.description.name != name.name || info.description.overload != name.overload_name)) {
+    if (!info.built_in &&
+        (info.description.name != name.name || info.description.overload != name.overload_name)) {
         info = describe(handle);
     }
     return info;

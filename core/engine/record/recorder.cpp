@@ -18,7 +18,8 @@ constexpr c10::DispatchKeySet below_recording(c10::DispatchKeySet::FULL_AFTER, r
 
 bool decomposes(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below) {
     const c10::DispatchKey backend = below.remove(c10::DispatchKey::BackendSelect).highestPriorityTypeId();
-    return info.composite && (backend == c10::DispatchKey::Undefined || !handle.hasKernelForDispatchKey(backend));
+    return info.composite &&
+           (backend == c10::DispatchKey::Undefined || !handle.hasKernelForDispatchKey(backend));
 }
 
 std::span<const c10::IValue> last_values(const torch::jit::Stack& stack, std::size_t count) {
@@ -33,10 +34,12 @@ Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<Na
     recording_.run.kind = kind;
     for (const NamedTensor& input : inputs) {
         if (!input.tensor.is_cpu()) {
-            throw InputError("{} is on {}, and this graphstep records on the CPU only", input.name, input.tensor.device().str());
+            throw InputError("{} is on {}, and this graphstep records on the CPU only", input.name,
+                             input.tensor.device().str());
         }
         std::vector<Port>& ports = recording_.run.inputs;
-        ports.push_back({fmt::format("input.{}", ports.size()), input.name, tensors_.intern(input.tensor, StorageOrigin::input)});
+        ports.push_back({fmt::format("input.{}", ports.size()), input.name,
+                         tensors_.intern(input.tensor, StorageOrigin::input)});
         const StorageId storage = recording_.run.tensors[ports.back().tensor].storage;
         recording_.run.storages[storage].name = input.name;
         tensors_.place(input.tensor, storage, Placement::device);
@@ -48,8 +51,10 @@ void Recorder::install() {
     [[maybe_unused]] static const auto* const registration = [] {
         c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
         if (dispatcher.hasBackendFallbackForDispatchKey(recording_key)) {
-            throw InputError("this PyTorch, or an extension of it, already uses the {} dispatch key, which graphstep records on",
-                             c10::toString(recording_key));
+            throw InputError(
+                "this PyTorch, or an extension of it, already uses the {} dispatch key, which graphstep "
+                "records on",
+                c10::toString(recording_key));
         }
         return new c10::RegistrationHandleRAII(dispatcher.registerFallback(
             recording_key, c10::KernelFunction::makeFromBoxedFunction<&Recorder::fallback>(), "graphstep"));
@@ -57,7 +62,8 @@ void Recorder::install() {
 }
 
 Recorder* Recorder::active() {
-    const bool paused = active_recorder == nullptr || c10::impl::tls_is_dispatch_key_excluded(recording_key) ||
+    const bool paused = active_recorder == nullptr ||
+                        c10::impl::tls_is_dispatch_key_excluded(recording_key) ||
                         !c10::impl::tls_is_dispatch_key_included(recording_key);
     return paused ? nullptr : active_recorder;
 }
@@ -78,13 +84,15 @@ std::int64_t Recorder::elapsed_ns() const {
     return now_ns() - start_ns_;
 }
 
-void Recorder::fallback(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+void Recorder::fallback(const c10::OperatorHandle& handle, c10::DispatchKeySet keys,
+                        torch::jit::Stack* stack) {
     const c10::DispatchKeySet below = keys & below_recording;
     // Threads that inherit the key from the model's thread have no recorder.
     Recorder* const recorder = active_recorder;
     OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
     // A tensor subclass or a composite operator turns into the plain ops that are worth recording.
-    if (info == nullptr || info->ignored || below.has(c10::DispatchKey::Python) || decomposes(*info, handle, below)) {
+    if (info == nullptr || info->ignored || below.has(c10::DispatchKey::Python) ||
+        decomposes(*info, handle, below)) {
         handle.redispatchBoxed(below, stack);
         return;
     }
@@ -117,8 +125,10 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     begin_op(info, site.stack);
     OpWriter writer(info, recording_, tensors_, context_.storages, hints.placement);
     writer.write_arguments(last_values(stack, info.parameters.size()));
-    const at::Generator& generator = writer.generator() ? *writer.generator() : at::detail::getDefaultCPUGenerator();
-    const at::Tensor generator_state = info.may_be_random || writer.generator() ? state_of(generator) : at::Tensor();
+    const at::Generator& generator =
+        writer.generator() ? *writer.generator() : at::detail::getDefaultCPUGenerator();
+    const at::Tensor generator_state =
+        info.may_be_random || writer.generator() ? state_of(generator) : at::Tensor();
     Op& op = recording_.run.ops.back();
     op.time.start_ns = elapsed_ns();
     lock.unlock();
@@ -134,12 +144,14 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     lock.unlock();
     if (observer_) {
         const std::int64_t before = now_ns();
-        observer_(recording_, static_cast<OpId>(recording_.run.ops.size()) - 1, last_values(stack, info.results));
+        observer_(recording_, static_cast<OpId>(recording_.run.ops.size()) - 1,
+                  last_values(stack, info.results));
         start_ns_ += now_ns() - before;
     }
 }
 
-void Recorder::run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack& stack) {
+void Recorder::run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle,
+                          c10::DispatchKeySet below, torch::jit::Stack& stack) {
     if (info.built_in) {
         handle.redispatchBoxed(below, &stack);
         return;
@@ -154,31 +166,40 @@ void Recorder::run_kernel(const OperatorInfo& info, const c10::OperatorHandle& h
 // Only a kernel written in Python counts: one in C++ has a CUDA version of its own, which may not read.
 void Recorder::watch_inside_kernel(const OperatorInfo& info) {
     const Hazard& hazard = facts_of(info.description).hazard;
-    if (hazard.kind == Hazard::Kind::none || hazard.when != nullptr || hints.reads_on_cpu_only || context_.call_sites == nullptr) {
+    if (hazard.kind == Hazard::Kind::none || hazard.when != nullptr || hints.reads_on_cpu_only ||
+        context_.call_sites == nullptr) {
         return;
     }
     const Op& custom = recording_.run.ops.back();
     if (const StackId stack = context_.call_sites->current().stack; stack != custom.stack) {
         const std::string_view name = info.description.short_name();
         add_event(HostEventKind::read,
-                  fmt::format("{} inside {}", name == "_local_scalar_dense" ? "item()" : name, context_.symbols.operators[custom.operator_id].name), {}, stack);
+                  fmt::format("{} inside {}", name == "_local_scalar_dense" ? "item()" : name,
+                              context_.symbols.operators[custom.operator_id].name),
+                  {}, stack);
     }
 }
 
 void Recorder::begin_op(OperatorInfo& info, StackId stack) {
     std::vector<Op>& ops = recording_.run.ops;
     if (ops.size() >= most_ops) {
-        throw std::length_error(fmt::format("one call ran more than {} ops, the most that graphstep records", most_ops));
+        throw std::length_error(
+            fmt::format("one call ran more than {} ops, the most that graphstep records", most_ops));
     }
     if (info.id == no_id) {
         info.id = static_cast<OperatorId>(context_.symbols.operators.size());
         context_.symbols.operators.push_back(info.description);
     }
-    Op op{.operator_id = info.id, .stack = stack, .call = current_call_, .cpu_only = hints.reads_on_cpu_only, .modes = current_modes()};
+    Op op{.operator_id = info.id,
+          .stack = stack,
+          .call = current_call_,
+          .cpu_only = hints.reads_on_cpu_only,
+          .modes = current_modes()};
     if (const std::optional<std::uint64_t> node = running_autograd_node()) {
         link_to_forward(op, *node);
     }
-    if (const std::uint64_t made = autograd_nodes_made(); node_makers_.empty() || node_makers_.back().first != made) {
+    if (const std::uint64_t made = autograd_nodes_made();
+        node_makers_.empty() || node_makers_.back().first != made) {
         node_makers_.emplace_back(made, static_cast<OpId>(ops.size()));
     }
     ops.push_back(std::move(op));
@@ -193,7 +214,8 @@ void Recorder::link_to_forward(Op& op, std::uint64_t node) const {
     if (node == std::numeric_limits<std::uint64_t>::max()) {
         op.forward_op = ops.empty() ? no_id : ops.back().forward_op;
     } else {
-        const auto after = std::ranges::upper_bound(node_makers_, node + 1, {}, [](const auto& entry) { return entry.first; });
+        const auto after = std::ranges::upper_bound(node_makers_, node + 1, {},
+                                                    [](const auto& entry) { return entry.first; });
         op.forward_op = after == node_makers_.begin() ? no_id : std::prev(after)->second;
     }
     if (op.forward_op != no_id) {
@@ -201,7 +223,8 @@ void Recorder::link_to_forward(Op& op, std::uint64_t node) const {
     }
 }
 
-void Recorder::note_randomness(Op& op, const at::Generator& generator, const at::Tensor& before, bool passed) {
+void Recorder::note_randomness(Op& op, const at::Generator& generator, const at::Tensor& before,
+                               bool passed) {
     at::Tensor after = state_of(generator);
     if (!passed && same_state(before, after)) {
         return;
@@ -242,13 +265,16 @@ ModuleId Recorder::current_module() const {
     return current_call_ == no_id ? no_id : recording_.run.calls[current_call_].module;
 }
 
-void Recorder::add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor, std::optional<StackId> stack) {
-    const CallSite site = stack || context_.call_sites == nullptr ? CallSite{stack.value_or(no_id)} : context_.call_sites->current();
+void Recorder::add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor,
+                         std::optional<StackId> stack) {
+    const CallSite site = stack || context_.call_sites == nullptr ? CallSite{stack.value_or(no_id)}
+                                                                  : context_.call_sites->current();
     const std::scoped_lock lock(context_.mutex);
     // Numbering a new tensor here would shift the ids of those after it in this run alone.
     const TensorId id = tensor.defined() && !site.in_debugger ? tensors_.find(tensor) : no_id;
-    recording_.run.events.push_back({kind, site.in_debugger && kind == HostEventKind::read ? "the debugger" : std::move(detail),
-                                     static_cast<OpId>(recording_.run.ops.size()), id, site.stack, current_call_});
+    recording_.run.events.push_back(
+        {kind, site.in_debugger && kind == HostEventKind::read ? "the debugger" : std::move(detail),
+         static_cast<OpId>(recording_.run.ops.size()), id, site.stack, current_call_});
 }
 
 }  // namespace graphstep

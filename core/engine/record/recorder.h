@@ -57,7 +57,8 @@ public:
 
     void record(const std::function<void()>& call, Observer observer = {});
     /// `outputs` are what the call returned and `state` is everything of the model's that has a name.
-    Recording finish(bool finished, const std::vector<NamedTensor>& outputs, const std::vector<NamedTensor>& state) &&;
+    Recording finish(bool finished, const std::vector<NamedTensor>& outputs,
+                     const std::vector<NamedTensor>& state) &&;
 
     /// Other threads need the context's mutex for this.
     const Recording& so_far() const { return recording_; }
@@ -72,7 +73,8 @@ public:
     ModuleId current_module() const;
 
     /// `tensor` may be undefined. `stack` defaults to where the program is.
-    void add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor, std::optional<StackId> stack = {});
+    void add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor,
+                   std::optional<StackId> stack = {});
 
     /// What the Python function that is running says of the ops it dispatches.
     struct Hints {
@@ -88,10 +90,13 @@ private:
         at::Tensor last_state;
     };
 
-    static void fallback(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack);
+    static void fallback(const c10::OperatorHandle& handle, c10::DispatchKeySet keys,
+                         torch::jit::Stack* stack);
     static void install();
-    void record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack& stack);
-    void run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack& stack);
+    void record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                   torch::jit::Stack& stack);
+    void run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                    torch::jit::Stack& stack);
     void watch_inside_kernel(const OperatorInfo& info);
     void begin_op(OperatorInfo& info, StackId stack);
     void link_to_forward(Op& op, std::uint64_t node) const;

@@ -18,7 +18,8 @@ const Tensor& largest_view(const Run& run, StorageId storage) {
 }  // namespace
 
 void Recorder::add_output(std::string name, std::string path, const at::Tensor& tensor) {
-    recording_.run.outputs.push_back({std::move(name), std::move(path), tensors_.intern(tensor, StorageOrigin::state)});
+    recording_.run.outputs.push_back(
+        {std::move(name), std::move(path), tensors_.intern(tensor, StorageOrigin::state)});
     recording_.outputs.push_back(tensor);
 }
 
@@ -42,7 +43,9 @@ void Recorder::add_state_outputs(const std::vector<NamedTensor>& state) {
                 described.name = name;
             }
             if (written[storage] && (gradients || described.origin == StorageOrigin::state)) {
-                add_output(gradients ? "grad." + name.substr(0, name.size() - gradient_suffix.size()) : "state." + name, name, tensor);
+                add_output(gradients ? "grad." + name.substr(0, name.size() - gradient_suffix.size())
+                                     : "state." + name,
+                           name, tensor);
                 covered[storage] = true;
             }
         }
@@ -50,16 +53,18 @@ void Recorder::add_state_outputs(const std::vector<NamedTensor>& state) {
     // Written memory that the model has no name for, such as an input, counts all the same.
     for (const auto& [storage, live, before] : recording_.journal.writes) {
         if (!covered[storage]) {
-            const auto input = std::ranges::find(run.inputs, storage, [&](const Port& port) { return run.tensors[port.tensor].storage; });
+            const auto input = std::ranges::find(
+                run.inputs, storage, [&](const Port& port) { return run.tensors[port.tensor].storage; });
             const bool is_input = input != run.inputs.end();
             const Tensor tensor = is_input ? run.tensors[input->tensor] : largest_view(run, storage);
-            add_output("state." + (is_input ? input->name : fmt::format("unnamed.{}", storage)), run.storages[storage].name,
-                       view_of(live, tensor));
+            add_output("state." + (is_input ? input->name : fmt::format("unnamed.{}", storage)),
+                       run.storages[storage].name, view_of(live, tensor));
         }
     }
 }
 
-Recording Recorder::finish(bool finished, const std::vector<NamedTensor>& outputs, const std::vector<NamedTensor>& state) && {
+Recording Recorder::finish(bool finished, const std::vector<NamedTensor>& outputs,
+                           const std::vector<NamedTensor>& state) && {
     const std::scoped_lock lock(context_.mutex);
     Run& run = recording_.run;
     run.finished = finished;

@@ -23,7 +23,8 @@ class StorageRegistry {
 public:
     struct Entry {
         /// Holds the address, which could otherwise be reused for another storage.
-        c10::weak_intrusive_ptr<c10::intrusive_ptr_target> target{c10::intrusive_ptr<c10::intrusive_ptr_target>()};
+        c10::weak_intrusive_ptr<c10::intrusive_ptr_target> target{
+            c10::intrusive_ptr<c10::intrusive_ptr_target>()};
         std::int64_t identity = 0;
         Placement placement = Placement::device;
         /// The latest run that met it, and its id there.

@@ -31,8 +31,10 @@ StorageId TensorTable::intern_storage(const at::Tensor& tensor, StorageOrigin or
         entry.run = run_number_;
         entry.id = static_cast<StorageId>(storages.size());
         const bool opaque = is_opaque(tensor);
-        storages.push_back({.origin = origin, .identity = entry.identity,
-                            .bytes = opaque ? 0 : static_cast<std::int64_t>(tensor.storage().nbytes()), .opaque = opaque,
+        storages.push_back({.origin = origin,
+                            .identity = entry.identity,
+                            .bytes = opaque ? 0 : static_cast<std::int64_t>(tensor.storage().nbytes()),
+                            .opaque = opaque,
                             .on_host = entry.placement == Placement::host});
         tracks_.push_back({.placement = entry.placement, .saved = origin == StorageOrigin::created});
         recording_.state.memory.push_back(origin == StorageOrigin::created ? Memory() : Memory::of(tensor));
@@ -48,8 +50,9 @@ std::pair<TensorId, std::uint64_t> TensorTable::look_up(const at::Tensor& tensor
             return {no_id, key};
         }
         const Tensor& known = recording_.run.tensors[slot->second];
-        if (known.storage == storage && (opaque || (has_geometry(tensor, known, dtypes_[slot->second]) &&
-                                                    known.conjugate == tensor.is_conj() && known.negative == tensor.is_neg()))) {
+        if (known.storage == storage &&
+            (opaque || (has_geometry(tensor, known, dtypes_[slot->second]) &&
+                        known.conjugate == tensor.is_conj() && known.negative == tensor.is_neg()))) {
             return {slot->second, key};
         }
     }

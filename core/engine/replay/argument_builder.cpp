@@ -16,7 +16,8 @@ const Overloaded to_scalar{
 
 class ArgumentBuilder {
 public:
-    ArgumentBuilder(const ReplayPlan& plan, const RunState& state, const std::optional<at::Generator>& generator)
+    ArgumentBuilder(const ReplayPlan& plan, const RunState& state,
+                    const std::optional<at::Generator>& generator)
         : plan_(plan), state_(state), generator_(generator) {}
 
     c10::IValue build(const Argument& argument, const c10::TypePtr& type) {
@@ -31,7 +32,8 @@ public:
                 [](const Argument::Integers& values) { return c10::IValue(values); },
                 [&](const TensorRef& tensor) { return c10::IValue(build_tensor(tensor)); },
                 [](const WrappedNumber& number) {
-                    return c10::IValue(at::native::wrapped_scalar_tensor(std::visit(to_scalar, number.value)));
+                    return c10::IValue(
+                        at::native::wrapped_scalar_tensor(std::visit(to_scalar, number.value)));
                 },
                 [](const Named& named) { return value_named(named); },
                 [&](GeneratorRef) { return c10::IValue(generator_); },
@@ -71,7 +73,8 @@ private:
 
     c10::IValue build_list(const Argument::List& elements, const c10::TypePtr& type) {
         const auto* optional = type->castRaw<c10::OptionalType>();
-        const auto* list_type = (optional != nullptr ? optional->getElementType() : type)->castRaw<c10::ListType>();
+        const auto* list_type =
+            (optional != nullptr ? optional->getElementType() : type)->castRaw<c10::ListType>();
         if (list_type == nullptr) {
             throw InputError("it was recorded with a list where it takes {}", type->str());
         }

@@ -10,18 +10,22 @@ namespace {
 
 c10::OperatorHandle find_operator(const Operator& called, ReplayPlan::Source source) {
     if (source == ReplayPlan::Source::file && facts_of(called).touches_files) {
-        throw InputError("the capture calls {}, which touches files, so it will not be replayed", called.full_name());
+        throw InputError("the capture calls {}, which touches files, so it will not be replayed",
+                         called.full_name());
     }
-    const std::optional<c10::OperatorHandle> handle = c10::Dispatcher::singleton().findSchema({called.name, called.overload});
+    const std::optional<c10::OperatorHandle> handle =
+        c10::Dispatcher::singleton().findSchema({called.name, called.overload});
     if (!handle && called.name.starts_with("aten::")) {
-        throw InputError("this PyTorch has no operator {}; replay with the version that made the capture", called.full_name());
+        throw InputError("this PyTorch has no operator {}; replay with the version that made the capture",
+                         called.full_name());
     }
     if (!handle) {
-        throw InputError("the operator {} is not registered; name the module that defines it with --import{}", called.full_name(),
-                         called.name.starts_with("torchvision::") ? " torchvision" : "");
+        throw InputError("the operator {} is not registered; name the module that defines it with --import{}",
+                         called.full_name(), called.name.starts_with("torchvision::") ? " torchvision" : "");
     }
     if (!std::ranges::equal(handle->schema().arguments(), called.parameters, {}, &c10::Argument::name)) {
-        throw InputError("{} takes other parameters here than where the capture was made", called.full_name());
+        throw InputError("{} takes other parameters here than where the capture was made",
+                         called.full_name());
     }
     return *handle;
 }
@@ -41,7 +45,8 @@ ReplayPlan::ReplayPlan(const Symbols& symbols, const Run& run, Source source)
     }
     const std::vector<OpId> last = last_uses(run);
     for (StorageId storage = 0; storage < std::ssize(last); ++storage) {
-        if (run.storages[storage].origin == StorageOrigin::created && last[storage] != no_id && last[storage] < std::ssize(run.ops)) {
+        if (run.storages[storage].origin == StorageOrigin::created && last[storage] != no_id &&
+            last[storage] < std::ssize(run.ops)) {
             dying_[last[storage]].push_back(storage);
         }
     }

@@ -19,16 +19,19 @@ struct WrongShape {
 };
 
 bool passes_generator(const Op& op) {
-    return std::ranges::any_of(op.arguments, [](const Argument& argument) { return argument.as<GeneratorRef>() != nullptr; });
+    return std::ranges::any_of(
+        op.arguments, [](const Argument& argument) { return argument.as<GeneratorRef>() != nullptr; });
 }
 
 bool is_argument(const Run& run, const Op& op, StorageId storage) {
     bool found = false;
-    for_each_tensor(op.arguments, [&](const TensorRef& tensor) { found |= run.tensors[tensor.id].storage == storage; });
+    for_each_tensor(op.arguments,
+                    [&](const TensorRef& tensor) { found |= run.tensors[tensor.id].storage == storage; });
     return found;
 }
 
-/// A kernel is free to lay out its result differently on another machine; later ops assume the recorded layout.
+/// A kernel is free to lay out its result differently on another machine; later ops assume the recorded
+/// layout.
 Memory in_recorded_layout(const at::Tensor& value, const Tensor& tensor, std::int64_t bytes) {
     Memory memory = Memory::allocate(bytes);
     copy_values(view_of(memory, tensor), value);
@@ -45,7 +48,8 @@ void Replayer::step() {
         }
     }
     const auto fail = [&](ReplayError::Cause cause, const std::string& why) {
-        return ReplayError(cause, position_, fmt::format("op {} ({}) {}", position_, op_name(plan_->symbols(), op), why));
+        return ReplayError(cause, position_,
+                           fmt::format("op {} ({}) {}", position_, op_name(plan_->symbols(), op), why));
     };
     try {
         if (op.kind != OpKind::view && op.finished) {
@@ -69,7 +73,8 @@ void Replayer::execute(const Op& op) {
     std::optional<at::Generator> generator;
     at::Tensor outer_state;
     if (op.generator != no_id) {
-        generator = passes_generator(op) ? at::detail::createCPUGenerator() : at::detail::getDefaultCPUGenerator();
+        generator =
+            passes_generator(op) ? at::detail::createCPUGenerator() : at::detail::getDefaultCPUGenerator();
         outer_state = state_of(*generator);
         set_state(*generator, state_.generators[op.generator]);
     }
@@ -93,12 +98,14 @@ void Replayer::execute(const Op& op) {
 void Replayer::take_result(const Op& op, const Argument& recorded, const c10::IValue& result) {
     if (const auto* list = recorded.as<Argument::List>()) {
         if (list->size() != result.toListRef().size()) {
-            throw WrongShape{fmt::format("gave {} results, not the recorded {}", result.toListRef().size(), list->size())};
+            throw WrongShape{
+                fmt::format("gave {} results, not the recorded {}", result.toListRef().size(), list->size())};
         }
         for (std::size_t index = 0; index < list->size(); ++index) {
             take_result(op, (*list)[index], result.toListRef()[index]);
         }
-    } else if (const auto* object = recorded.as<ObjectRef>(); object != nullptr && object->id < std::ssize(state_.objects)) {
+    } else if (const auto* object = recorded.as<ObjectRef>();
+               object != nullptr && object->id < std::ssize(state_.objects)) {
         state_.objects.at(object->id) = result;
     }
     const auto* reference = recorded.as<TensorRef>();
@@ -113,14 +120,17 @@ void Replayer::take_result(const Op& op, const Argument& recorded, const c10::IV
         value.scalar_type() != plan_->dtype(reference->id)) {
         throw WrongShape{fmt::format("gave {}, not the recorded {}",
                                      value.defined() && !value.is_nested()
-                                         ? tensor_text({.dtype = std::string(dtype_name(value.scalar_type())), .sizes = value.sizes().vec()})
+                                         ? tensor_text({.dtype = std::string(dtype_name(value.scalar_type())),
+                                                        .sizes = value.sizes().vec()})
                                          : "another kind of result",
                                      tensor_text(tensor))};
     }
-    if (storage.origin != StorageOrigin::created || (state_.memory[tensor.storage].exists() && is_argument(run, op, tensor.storage))) {
+    if (storage.origin != StorageOrigin::created ||
+        (state_.memory[tensor.storage].exists() && is_argument(run, op, tensor.storage))) {
         return;
     }
-    const bool as_recorded = storage.opaque || (!is_opaque(value) && has_geometry(value, tensor, value.scalar_type()));
+    const bool as_recorded =
+        storage.opaque || (!is_opaque(value) && has_geometry(value, tensor, value.scalar_type()));
     Memory& memory = state_.memory[tensor.storage];
     memory = as_recorded ? Memory::of(value) : in_recorded_layout(value, tensor, storage.bytes);
     if (op.kind == OpKind::allocation && !timing) {
@@ -157,11 +167,13 @@ at::Tensor Replayer::value(TensorId tensor) const {
 
 void Replayer::set_value(TensorId tensor, const at::Tensor& values) {
     const Tensor& described = plan_->run().tensors[tensor];
-    if (values.is_nested() || values.sizes() != c10::IntArrayRef(described.sizes) || values.scalar_type() != plan_->dtype(tensor)) {
-        throw InputError("is {}, but the capture takes {}",
-                         tensor_text({.dtype = std::string(dtype_name(values.scalar_type())),
-                                      .sizes = values.is_nested() ? std::vector<std::int64_t>() : values.sizes().vec()}),
-                         tensor_text(described));
+    if (values.is_nested() || values.sizes() != c10::IntArrayRef(described.sizes) ||
+        values.scalar_type() != plan_->dtype(tensor)) {
+        throw InputError(
+            "is {}, but the capture takes {}",
+            tensor_text({.dtype = std::string(dtype_name(values.scalar_type())),
+                         .sizes = values.is_nested() ? std::vector<std::int64_t>() : values.sizes().vec()}),
+            tensor_text(described));
     }
     Memory& memory = state_.memory[described.storage];
     if (!memory.bytes) {

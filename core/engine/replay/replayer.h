@@ -16,7 +16,8 @@ public:
         raised,   ///< its kernel threw
         capture,  ///< the capture lacks something that it needs
     };
-    ReplayError(Cause why, OpId where, const std::string& message) : std::runtime_error(message), cause(why), op(where) {}
+    ReplayError(Cause why, OpId where, const std::string& message)
+        : std::runtime_error(message), cause(why), op(where) {}
 
     Cause cause;
     OpId op;

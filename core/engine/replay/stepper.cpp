@@ -59,13 +59,17 @@ std::int64_t Stepper::checkpoint_bytes() const {
 // Drops the checkpoint that leaves the smallest gap for its distance from the cursor, so that they
 // stay dense where the user is stepping and thin out further away.
 void Stepper::keep_within_budget() {
-    while (checkpoints_.size() > 1 && (checkpoints_.size() > most_checkpoints || checkpoint_bytes() > budget_)) {
+    while (checkpoints_.size() > 1 &&
+           (checkpoints_.size() > most_checkpoints || checkpoint_bytes() > budget_)) {
         auto least_useful = checkpoints_.end();
         double least_use = std::numeric_limits<double>::infinity();
         for (auto entry = std::next(checkpoints_.begin()); entry != checkpoints_.end(); ++entry) {
             const auto next = std::next(entry);
-            const double gap = (next == checkpoints_.end() ? std::max(entry->first, current_.position()) : next->first) - std::prev(entry)->first;
-            if (const double use = gap / (1 + std::abs(current_.position() - entry->first)); use < least_use) {
+            const double gap =
+                (next == checkpoints_.end() ? std::max(entry->first, current_.position()) : next->first) -
+                std::prev(entry)->first;
+            if (const double use = gap / (1 + std::abs(current_.position() - entry->first));
+                use < least_use) {
                 least_use = use;
                 least_useful = entry;
             }

@@ -36,7 +36,8 @@ ReplayTiming time_once(Replayer replayer) {
 ReplayTiming time_replay(const Replayer& start) {
     std::vector<ReplayTiming> timings;
     const std::int64_t deadline = now_ns() + allowance_ns;
-    while (timings.size() < fewest_replays || timings.size() % 2 == 0 || (timings.size() < most_replays && now_ns() < deadline)) {
+    while (timings.size() < fewest_replays || timings.size() % 2 == 0 ||
+           (timings.size() < most_replays && now_ns() < deadline)) {
         timings.push_back(time_once(start));
     }
     std::ranges::sort(timings, {}, &ReplayTiming::duration_ns);

@@ -34,8 +34,11 @@ void write_tensors(const std::filesystem::path& path, const TensorsByName& tenso
     std::vector<at::Tensor> packed;
     std::vector<Array> arrays;
     for (const auto& [name, tensor] : tensors) {
-        const at::Tensor& values = packed.emplace_back(strided(tensor).resolve_conj().resolve_neg().contiguous());
-        arrays.push_back({name, std::string(dtype_name(values.scalar_type())), values.sizes().vec(),
+        const at::Tensor& values =
+            packed.emplace_back(strided(tensor).resolve_conj().resolve_neg().contiguous());
+        arrays.push_back({name,
+                          std::string(dtype_name(values.scalar_type())),
+                          values.sizes().vec(),
                           {static_cast<const char*>(values.const_data_ptr()), values.nbytes()}});
     }
     std::ofstream file(path, std::ios::binary);

@@ -5,7 +5,8 @@
 
 namespace graphstep {
 
-ValueComparison compare_captures(const OpenCapture& left, const OpenCapture& right, const ReportProgress& progress) {
+ValueComparison compare_captures(const OpenCapture& left, const OpenCapture& right,
+                                 const ReportProgress& progress) {
     const std::vector<Port>& inputs = left.run().inputs;
     if (inputs.size() != right.run().inputs.size()) {
         throw InputError("the captures take different numbers of inputs");
@@ -21,7 +22,8 @@ ValueComparison compare_captures(const OpenCapture& left, const OpenCapture& rig
     if (other.state().generators.size() == left.start().state().generators.size()) {
         other.state().generators = left.start().state().generators;
     }
-    const RunDiff diff = diff_runs({&left.capture(), left.capture().main_run}, {&right.capture(), right.capture().main_run});
+    const RunDiff diff =
+        diff_runs({&left.capture(), left.capture().main_run}, {&right.capture(), right.capture().main_run});
     return compare_replays(left.start(), other, diff.partners, progress);
 }
 

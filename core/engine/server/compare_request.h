@@ -4,7 +4,9 @@
 
 namespace graphstep {
 
-/// Replays both captures on the left one's inputs and random numbers, where they fit, and compares the values.
-ValueComparison compare_captures(const OpenCapture& left, const OpenCapture& right, const ReportProgress& progress);
+/// Replays both captures on the left one's inputs and random numbers, where they fit, and compares the
+/// values.
+ValueComparison compare_captures(const OpenCapture& left, const OpenCapture& right,
+                                 const ReportProgress& progress);
 
 }  // namespace graphstep

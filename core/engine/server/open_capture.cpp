@@ -18,8 +18,12 @@ Capture read_replayable(CaptureReader& reader) {
 }  // namespace
 
 OpenCapture::OpenCapture(const std::filesystem::path& path, const ReportProgress& progress)
-    : reader_(path), capture_(read_replayable(reader_)), plan_(capture_.symbols, run(), ReplayPlan::Source::file),
-      start_(plan_, load_state(reader_, run(), [&](double fraction) { progress("Loading tensors", fraction); })), stepper_(start_) {
+    : reader_(path),
+      capture_(read_replayable(reader_)),
+      plan_(capture_.symbols, run(), ReplayPlan::Source::file),
+      start_(plan_,
+             load_state(reader_, run(), [&](double fraction) { progress("Loading tensors", fraction); })),
+      stepper_(start_) {
     apply_settings(capture_.environment);
 }
 

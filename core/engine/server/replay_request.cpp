@@ -26,7 +26,8 @@ void set_inputs(Replayer& replayer, const std::string& file) {
     }
     for (const Port& port : run.inputs) {
         if (!given.contains(port.name)) {
-            throw InputError("{} lacks {} ({}); the capture takes {}", file, port.name, port.path, inputs_text(run));
+            throw InputError("{} lacks {} ({}); the capture takes {}", file, port.name, port.path,
+                             inputs_text(run));
         }
         try {
             replayer.set_value(port.tensor, given.at(port.name));
@@ -36,8 +37,11 @@ void set_inputs(Replayer& replayer, const std::string& file) {
     }
     for (const Port& port : run.inputs) {
         if (deviation(given.at(port.name), replayer.value(port.tensor)).differing_elements > 0) {
-            throw InputError("{} shared its memory at capture, with another input or among its own elements, and the values in "
-                             "{} do not agree there", port.name, file);
+            throw InputError(
+                "{} shared its memory at capture, with another input or among its own elements, and the "
+                "values in "
+                "{} do not agree there",
+                port.name, file);
         }
     }
 }

@@ -3,14 +3,14 @@
 #include <spdlog/spdlog.h>
 
 #include "core/base/error.h"
+#include "core/base/scope_exit.h"
 #include "core/engine/check/checker.h"
 #include "core/engine/inspect/tensor_queries.h"
 #include "core/engine/server/channel.h"
-#include "core/base/scope_exit.h"
 #include "core/engine/server/compare_request.h"
 #include "core/engine/server/replay_request.h"
-#include "core/engine/values/settings.h"
 #include "core/engine/values/names.h"
+#include "core/engine/values/settings.h"
 
 namespace graphstep {
 namespace {
@@ -18,12 +18,15 @@ namespace {
 class Server {
 public:
     Server(Interpreter& interpreter, Channel& channel)
-        : interpreter_(interpreter), channel_(channel), progress_(std::bind_front(&Channel::progress, &channel)) {}
+        : interpreter_(interpreter),
+          channel_(channel),
+          progress_(std::bind_front(&Channel::progress, &channel)) {}
 
     void answer(const Json& request) {
         try {
             Message result = dispatch(request.at("kind"), request.at("parameters"));
-            channel_.reply({{"type", "result"}, {"result", std::move(result.body)}}, std::move(result.payload));
+            channel_.reply({{"type", "result"}, {"result", std::move(result.body)}},
+                           std::move(result.payload));
         } catch (const Cancelled&) {
             channel_.reply({{"type", "error"}, {"error", "cancelled"}});
         } catch (const InputError& error) {

@@ -17,11 +17,13 @@ bool same_bytes(const at::Tensor& reference, const at::Tensor& value) {
         reference.sizes() != value.sizes()) {
         return false;
     }
-    const bool comparable = reference.strides() == value.strides() && reference.is_non_overlapping_and_dense() &&
+    const bool comparable = reference.strides() == value.strides() &&
+                            reference.is_non_overlapping_and_dense() &&
                             reference.is_conj() == value.is_conj() && reference.is_neg() == value.is_neg();
     const at::Tensor left = comparable ? reference : reference.resolve_conj().resolve_neg().contiguous();
     const at::Tensor right = comparable ? value : value.resolve_conj().resolve_neg().contiguous();
-    return left.numel() == 0 || std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
+    return left.numel() == 0 ||
+           std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
 }
 
 }  // namespace
@@ -59,13 +61,17 @@ Deviation deviation(const at::Tensor& reference, const at::Tensor& value) {
         return {std::max<std::int64_t>(expected.numel(), 1), infinity, 1};
     }
     // float64 cannot tell large integers apart.
-    const bool integers = !is_opaque(reference) && reference.scalar_type() == c10::kLong && value.scalar_type() == c10::kLong;
-    const at::Tensor equal = integers ? reference.eq(value) : expected.eq(actual).logical_or(expected.isnan().logical_and(actual.isnan()));
+    const bool integers =
+        !is_opaque(reference) && reference.scalar_type() == c10::kLong && value.scalar_type() == c10::kLong;
+    const at::Tensor equal =
+        integers ? reference.eq(value)
+                 : expected.eq(actual).logical_or(expected.isnan().logical_and(actual.isnan()));
     const std::int64_t differing = equal.numel() - equal.sum().item<std::int64_t>();
     if (differing == 0) {
         return {};
     }
-    const at::Tensor distance = actual.sub(expected).abs().nan_to_num(infinity, infinity).masked_fill(equal, 0);
+    const at::Tensor distance =
+        actual.sub(expected).abs().nan_to_num(infinity, infinity).masked_fill(equal, 0);
     return {differing, distance.max().item<double>(), expected.abs().nan_to_num(0, 0).max().item<double>()};
 }
 

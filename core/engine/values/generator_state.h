@@ -19,7 +19,8 @@ inline void set_state(at::Generator generator, const at::Tensor& state) {
 }
 
 inline bool same_state(const at::Tensor& left, const at::Tensor& right) {
-    return left.nbytes() == right.nbytes() && std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
+    return left.nbytes() == right.nbytes() &&
+           std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
 }
 
 }  // namespace graphstep

@@ -84,9 +84,11 @@ at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType d
         !fits(tensor, static_cast<std::int64_t>(c10::elementSize(dtype)), memory.size())) {
         throw InputError("a tensor reaches outside its storage");
     }
-    auto value = at::detail::make_tensor<c10::TensorImpl>(c10::Storage(memory.bytes), c10::DispatchKeySet(c10::DispatchKey::CPU),
+    auto value = at::detail::make_tensor<c10::TensorImpl>(c10::Storage(memory.bytes),
+                                                          c10::DispatchKeySet(c10::DispatchKey::CPU),
                                                           c10::scalarTypeToTypeMeta(dtype));
-    value.unsafeGetTensorImpl()->set_sizes_and_strides(c10::IntArrayRef(tensor.sizes), tensor.strides, tensor.offset);
+    value.unsafeGetTensorImpl()->set_sizes_and_strides(c10::IntArrayRef(tensor.sizes), tensor.strides,
+                                                       tensor.offset);
     value._set_conj(tensor.conjugate);
     value._set_neg(tensor.negative);
     return value;
@@ -98,7 +100,8 @@ at::Tensor view_of(const Memory& memory, const Tensor& tensor) {
 
 bool has_geometry(const at::Tensor& value, const Tensor& tensor, c10::ScalarType dtype) {
     return value.scalar_type() == dtype && value.storage_offset() == tensor.offset &&
-           value.sizes() == c10::IntArrayRef(tensor.sizes) && value.strides() == c10::IntArrayRef(tensor.strides);
+           value.sizes() == c10::IntArrayRef(tensor.sizes) &&
+           value.strides() == c10::IntArrayRef(tensor.strides);
 }
 
 void copy_values(const at::Tensor& destination, const at::Tensor& source) {

@@ -11,7 +11,8 @@ namespace {
 
 struct Entry {
     template <typename Enum>
-    constexpr Entry(Enum value, std::string_view text) : number(static_cast<std::int64_t>(value)), name(text) {}
+    constexpr Entry(Enum value, std::string_view text)
+        : number(static_cast<std::int64_t>(value)), name(text) {}
     std::int64_t number;
     std::string_view name;
 };

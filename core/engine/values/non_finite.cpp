@@ -14,7 +14,8 @@ NonFiniteCounts count_non_finite(const at::Tensor& tensor) {
     }
     const DirectDispatch direct;
     // One pass settles nearly every tensor: a finite sum has only finite terms.
-    if (!is_opaque(tensor) && tensor.is_floating_point() && tensor.element_size() > 1 && std::isfinite(tensor.sum().item<double>())) {
+    if (!is_opaque(tensor) && tensor.is_floating_point() && tensor.element_size() > 1 &&
+        std::isfinite(tensor.sum().item<double>())) {
         return {};
     }
     const at::Tensor values = widened(tensor);

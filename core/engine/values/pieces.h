@@ -15,7 +15,9 @@ void for_each_piece(const at::Tensor& tensor, const Visit& visit) {
     const std::int64_t rows = tensor.size(0);
     const std::int64_t rows_at_once = piece_elements / (tensor.numel() / rows);
     for (std::int64_t row = 0; row < rows; row += std::max<std::int64_t>(rows_at_once, 1)) {
-        for_each_piece(rows_at_once == 0 ? tensor.select(0, row) : tensor.narrow(0, row, std::min(rows_at_once, rows - row)), visit);
+        for_each_piece(rows_at_once == 0 ? tensor.select(0, row)
+                                         : tensor.narrow(0, row, std::min(rows_at_once, rows - row)),
+                       visit);
     }
 }
 

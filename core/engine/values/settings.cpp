@@ -37,7 +37,8 @@ void note_settings(Environment& environment) {
 
 void apply_settings(const Environment& environment) {
     // Reductions split their work by thread, so the count decides how they round.
-    if (const int threads = std::clamp(environment.threads, 1, most_threads); threads != at::get_num_threads()) {
+    if (const int threads = std::clamp(environment.threads, 1, most_threads);
+        threads != at::get_num_threads()) {
         at::set_num_threads(threads);
     }
     c10::set_default_dtype(c10::scalarTypeToTypeMeta(dtype_named(environment.default_dtype)));

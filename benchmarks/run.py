@@ -1,0 +1,48 @@
+"""Runs every benchmark beside its peers. docs/performance.md describes the method."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import recording
+
+PEERS = ["torchlens==2.36.1", "graphviz==0.21"]
+
+
+def install_peers(folder: Path) -> None:
+    """Into a folder of their own and without dependencies, so that the environment stays as pinned."""
+    if not (folder / "torchlens").is_dir():
+        command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(folder)]
+        subprocess.run([*command, *PEERS], check=True)
+    sys.path.append(str(folder))
+
+
+def report_alignment() -> None:
+    output = subprocess.run(
+        ["alignment_benchmark", "--benchmark_format=json"], check=True, capture_output=True
+    )
+    times = {entry["name"]: entry["real_time"] for entry in json.loads(output.stdout)["benchmarks"]}
+    print("\nAligning two runs, over sorting their keys")
+    for name, nanoseconds in times.items():
+        if name.startswith("aligning"):
+            _, shape, size = name.split("/")
+            ratio = nanoseconds / times[f"sorting/{size}"]
+            print(f"  {shape:14} {int(size):>9,} ops a side {ratio:6.1f}x  ({nanoseconds / 1e6:.0f} ms)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, required=True, help="where to keep the peers' packages")
+    parser.add_argument("--only", choices=["recording", "alignment"])
+    arguments = parser.parse_args()
+    if arguments.only != "alignment":
+        install_peers(arguments.peers)
+        recording.report()
+    if arguments.only != "recording":
+        report_alignment()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+#include <gtest/gtest.h>
+
+#include "core/analysis/finding_changes.h"
+#include "core/analysis/group_edges.h"
+#include "core/analysis/slice.h"
+#include "core/analysis/tolerance.h"
+#include "core/base/error.h"
+#include "tests/core/fixtures.h"
+
+namespace graphstep {
+namespace {
+
+TEST(Outline, GroupsByModuleAndJoinsTheGroups) {
+    const Capture capture = CaptureBuilder()
+                                .run()
+                                .op("mm", 1, {}, 4, "a")
+                                .op("relu", 1, {}, 4, "a")
+                                .op("add", 2)
+                                .op("mm", 3, {}, 4, "b")
+                                .capture;
+    const Outline outline = build_outline(capture.symbols, capture.main());
+    const std::vector<NodeId>& top = outline[Outline::root].children;
+    ASSERT_EQ(top.size(), 3U);
+    EXPECT_EQ(outline[top[0]].title + outline[top[1]].title + outline[top[2]].title, "aaddb");
+    EXPECT_EQ(outline[top[0]].duration_ns, 14);
+
+    std::vector<std::pair<NodeId, NodeId>> edges;
+    const auto by_group = group_edges(capture.main(), outline);
+    for (const GroupEdge& edge : by_group[Outline::root]) {
+        edges.emplace_back(edge.from, edge.to);
+    }
+    EXPECT_EQ(edges, (decltype(edges){{GroupEdge::border, top[0]}, {top[0], top[1]}, {top[1], top[2]}}));
+}
+
+TEST(Outline, SplitsAFlatRunIntoGroupsThatGraphvizCanTake) {
+    CaptureBuilder builder;
+    builder.run();
+    for (int op = 0; op < 20'000; ++op) {
+        builder.op("add", 1);
+    }
+    const Outline outline = build_outline(builder.capture.symbols, builder.capture.main());
+    EXPECT_EQ(outline[Outline::root].tasks, 20'000);
+    for (const OutlineNode& node : outline.nodes) {
+        ASSERT_LE(std::ssize(node.children), Outline::most_children);
+    }
+}
+
+TEST(Slice, FollowsPythonsRules) {
+    const std::vector<std::int64_t> sizes{4, 5, 10};
+    using Axes = std::vector<AxisSlice>;
+    EXPECT_EQ(parse_slice("", sizes), (Axes{{0, 4}, {0, 5}, {0, 10}}));
+    EXPECT_EQ(parse_slice("[-1, ..., 2:-1:3]", sizes), (Axes{{3, 1, 1, true}, {0, 5}, {2, 3, 3}}));
+    EXPECT_EQ(parse_slice("::-1, 3:1, 99:-99:-4,", sizes), (Axes{{3, 4, -1}, {0, 0}, {9, 3, -4}}));
+    EXPECT_EQ(index_in_tensor(parse_slice("1, ::-2, 4:8", sizes), 6), (std::vector<std::int64_t>{1, 2, 6}));
+    for (const char* bad : {"4", "-5", "0,0,0,0", "::0", "a", "1:2:3:4", ",0", "...,...", "[0"}) {
+        EXPECT_THROW(parse_slice(bad, sizes), InputError) << bad;
+    }
+}
+
+class Tolerances : public testing::Test {
+protected:
+    ValueVerdict judge(std::vector<OpError> errors) const {
+        return judge_values({.ops = std::move(errors)}, capture_.symbols, capture_.main());
+    }
+
+private:
+    Capture capture_ = CaptureBuilder().run().op("mm", 1).op("mm", 2).capture;
+};
+
+TEST_F(Tolerances, TheSameErrorIsRoundingOrRealByDtype) {
+    EXPECT_EQ(judge({{0, "bfloat16", true, 5e-3}}).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(judge({{0, "float32", true, 5e-3}}).kind, ValueVerdict::Kind::real);
+    EXPECT_EQ(judge({{0, "int64", true, 1e-9}}).kind, ValueVerdict::Kind::real);
+}
+
+TEST_F(Tolerances, MeasuredRoundingExcusesButLargeNoiseDoesNot) {
+    EXPECT_EQ(judge({{0, "float32", true, 5e-3, 0, 2e-3}}).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(judge({{0, "float32", true, 1e-4, 5e-5, 1e-7}}).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(judge({{0, "float32", true, 0.5, 0.5, 1e-7}}).kind, ValueVerdict::Kind::real);
+}
+
+TEST_F(Tolerances, Float64DecidesWhetherGrowthIsReal) {
+    const OpError first{0, "float32", true, 1e-7, 0, 1e-7, 1e-7, 0};
+    EXPECT_EQ(judge({first, {1, "float32", false, 0.5, 0, 1e-6, 0.5, 0}}).kind, ValueVerdict::Kind::rounding);
+    const ValueVerdict verdict = judge({first, {1, "float32", false, 0.01, 0, 1e-6, 1e-6, 0.01}});
+    EXPECT_EQ(std::pair(verdict.kind, verdict.op), std::pair(ValueVerdict::Kind::real, 1));
+}
+
+TEST(FindingChanges, AFindingRemainsWhenItsLineMoves) {
+    const auto capture_with = [](std::initializer_list<std::pair<int, const char*>> lines) {
+        Capture capture{.verdict = Verdict::not_replayable};
+        for (const auto& [line, code] : lines) {
+            capture.sources["m.py"][line] = code;
+            capture.findings.push_back(
+                {.rule = "host-sync", .message = code, .stack = {{"m.py", line, "forward"}}});
+        }
+        return capture;
+    };
+    const FindingChanges changes = compare_findings(capture_with({{3, "print(a)"}, {4, "b.item()"}}),
+                                                    capture_with({{3, "b.item()"}, {9, "c.cpu()"}}));
+    EXPECT_EQ(changes.remains, (std::vector{true, false}));
+    ASSERT_EQ(changes.fixed.size(), 1U);
+    EXPECT_EQ(changes.fixed[0].message, "print(a)");
+}
+
+}  // namespace
+}  // namespace graphstep

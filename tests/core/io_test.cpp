@@ -1,0 +1,119 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "core/base/error.h"
+#include "core/io/capture_file.h"
+#include "core/io/files.h"
+#include "core/io/markdown_report.h"
+#include "core/io/safetensors.h"
+#include "core/protocol/framing.h"
+#include "tests/core/fixtures.h"
+
+namespace graphstep {
+namespace {
+
+class CaptureFile : public testing::Test {
+protected:
+    CaptureFile() {
+        const Argument everything{Argument::List{{true},
+                                                 {std::int64_t{-3}},
+                                                 {2.0},
+                                                 {-HUGE_VAL},
+                                                 {std::complex(1.0, -2.0)},
+                                                 {std::string("a'\"\n")},
+                                                 {Argument::Integers{1, 2}},
+                                                 {TensorRef{0, true, true, 0.5}},
+                                                 {WrappedNumber{std::int64_t{7}}},
+                                                 {Named{Named::Kind::layout, "strided"}},
+                                                 {GeneratorRef{}},
+                                                 {ObjectRef{0, "Packed"}},
+                                                 {}}};
+        capture = CaptureBuilder().run().op("add", 3, everything, 4, "layer").op("relu", 4).capture;
+        capture.findings.push_back({.rule = "host-sync",
+                                    .message = "é",
+                                    .stack = {{"/home/model.py", 3, "forward"}},
+                                    .run = 0,
+                                    .op = 1});
+        capture.runs[0].events.push_back({HostEventKind::upload, "to()", 1, 0, 0, 0});
+        capture.replay_checks.push_back(
+            {0, {.outputs = {{.name = "output.0", .distances = {HUGE_VAL}, .magnitudes = {1}}}}});
+        write_file(path, "");
+    }
+
+    TemporaryFolder folder;
+    std::filesystem::path path = folder.path() / "a.gstep";
+    Capture capture;
+};
+
+TEST_F(CaptureFile, KeepsEverything) {
+    const std::string weights(9 << 20, 'w');
+    CaptureWriter writer(path);
+    const std::string key = capture.runs[0].storages[0].blob = writer.add_blob(weights);
+    writer.commit(capture);
+
+    CaptureReader reader(path);
+    EXPECT_TRUE(reader.read() == capture);
+    std::string read(reader.blob_size(key), '\0');
+    reader.read_blob(key, read);
+    EXPECT_TRUE(read == weights);
+}
+
+TEST_F(CaptureFile, RefusesIdsThatPointNowhere) {
+    capture.runs[0].ops[1].reads = {99};
+    CaptureWriter(path).commit(capture);
+    EXPECT_THROW(CaptureReader(path).read(), InputError);
+}
+
+TEST_F(CaptureFile, NoticesAnEditedValueAndALaterFormat) {
+    CaptureWriter(path).commit(capture);
+    Database(path, Database::Access::write).execute("UPDATE frames SET line = line + 1");
+    EXPECT_THROW(CaptureReader(path).read(), InputError);
+    Database(path, Database::Access::write).execute("PRAGMA user_version = 99");
+    EXPECT_THROW(CaptureReader{path}, InputError);
+}
+
+TEST_F(CaptureFile, AnAbandonedWriteLeavesTheOldFile) {
+    write_file(path, "old");
+    StagedFile(path).append("new");
+    EXPECT_EQ(read_file(path), "old");
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(Safetensors, EveryCutOfAFileIsRefused) {
+    std::ostringstream stream;
+    write_safetensors(stream, {{"a", "int16", {2}, "1234"}, {"b", "float32", {}, "5678"}});
+    const std::string bytes = stream.str();
+    ASSERT_EQ(parse_safetensors(bytes).at(0).bytes, "1234");
+    for (std::size_t length = 0; length < bytes.size(); ++length) {
+        EXPECT_THROW(parse_safetensors(std::string_view(bytes).substr(0, length)), InputError) << length;
+    }
+}
+
+TEST(Framing, MessagesSurviveABannerAndArrivingByteByByte) {
+    const std::string stream =
+        "Welcome\n" + encode({{{"id", 1}}, std::string("\0\x89GSP", 5)}) + encode({{{"id", 2}}});
+    MessageDecoder decoder;
+    std::vector<Message> messages;
+    for (const char byte : stream) {
+        decoder.feed({&byte, 1});
+        if (std::optional<Message> message = decoder.next()) {
+            messages.push_back(std::move(*message));
+        }
+    }
+    ASSERT_EQ(messages.size(), 2U);
+    EXPECT_EQ(messages[0].payload, std::string("\0\x89GSP", 5));
+    EXPECT_EQ(messages[1].body.at("id"), 2);
+}
+
+TEST(Markdown, KeepsTheUsersTextAsText) {
+    Capture capture;
+    capture.sources["m.py"][1] = "x = '```'";
+    const std::string text = finding_markdown(
+        capture, {.rule = "exception", .message = "<img> [a](b)\n# c", .stack = {{"m.py", 1, "f"}}});
+    EXPECT_NE(text.find("````python\nx = '```'\n````"), std::string::npos);
+    EXPECT_NE(text.find(R"(\<img\> \[a\](b) \# c)"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace graphstep

@@ -1,0 +1,26 @@
+import os
+
+# Tests run side by side, and the references computed here must use as many threads as the engine.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import pytest
+from commands import Workspace
+
+
+@pytest.fixture
+def here(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """A folder with model.gstep, a capture of a small network. Tests must leave both as they are."""
+    workspace = Workspace(tmp_path_factory.mktemp("saved"))
+    workspace.write("""
+        def make():
+            torch.manual_seed(0)
+            model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(inplace=True), nn.Linear(8, 2))
+            return model.eval(), (torch.randn(3, 4),)
+    """)
+    workspace.run("check", "model.py:make", "-o", "model.gstep", status=0)
+    return workspace

@@ -1,0 +1,109 @@
+#include "tests/window/driver.h"
+
+#include <QApplication>
+#include <QFileDialog>
+#include <QLineEdit>
+#include <QProcess>
+#include <QSettings>
+#include <QTableView>
+
+#include "core/base/installation.h"
+#include "views/inspector/cell_model.h"
+#include "views/session/background.h"
+#include "views/theme/theme.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+
+WindowTest::WindowTest() : window({default_python()}) {
+    window.resize(1600, 1000);
+    window.show();
+}
+
+std::string WindowTest::text_of(const QString& label) {
+    return find<QLabel>(label).text().toStdString();
+}
+
+void WindowTest::wait_until(const std::function<bool()>& condition) {
+    if (!QTest::qWaitFor(condition, 120'000)) {
+        throw std::runtime_error("waited in vain");
+    }
+}
+
+QString WindowTest::path_of(const std::string& name) const {
+    return qt_path(folder.path() / name);
+}
+
+void WindowTest::write_model(const std::string& source) const {
+    write_file(folder.path() / "model.py", "import torch\nfrom torch import nn" + source);
+}
+
+QStringList WindowTest::ask_pytorch(const QString& script) const {
+    QProcess python;
+    python.setWorkingDirectory(path_of(""));
+    python.start(qt_path(default_python()), {"-B", "-c", "from model import *\n" + script});
+    python.waitForFinished(-1);
+    EXPECT_EQ(python.exitCode(), 0) << python.readAllStandardError().toStdString();
+    return QString::fromUtf8(python.readAllStandardOutput()).simplified().split(' ');
+}
+
+void WindowTest::press(const QKeySequence& keys) {
+    window.activateWindow();
+    wait_until([&] { return window.isActiveWindow(); });
+    QTest::keySequence(&window, keys);
+}
+
+void WindowTest::start_capture(const QString& target, const QString& inputs) {
+    press(QKeySequence::New);
+    QWidget* dialog = QApplication::activeModalWidget();
+    dialog->findChild<QLineEdit*>("folder")->setText(path_of(""));
+    dialog->findChild<QLineEdit*>("inputs")->setText(inputs);
+    auto* field = dialog->findChild<QLineEdit*>("target");
+    field->clear();
+    QTest::keyClicks(field, target);
+    QTest::keyClick(field, Qt::Key_Return);
+}
+
+void WindowTest::wait_for_new_capture(const std::function<void()>& start) {
+    const DocumentPtr before = session.document();
+    start();
+    wait_until([&] {
+        return session.document() != before && session.engine().state() != ReplayEngine::State::starting;
+    });
+}
+
+void WindowTest::capture(const QString& target, const QString& inputs) {
+    wait_for_new_capture([&] { start_capture(target, inputs); });
+}
+
+void WindowTest::choose_file(const std::string& name) {
+    auto* dialog = qobject_cast<QFileDialog*>(QApplication::activeModalWidget());
+    ASSERT_NE(dialog, nullptr);
+    dialog->findChild<QLineEdit*>("fileNameEdit")->setText(path_of(name));
+    static_cast<QDialog*>(dialog)->accept();
+    wait_until([&] { return std::filesystem::exists(folder.path() / name); });
+}
+
+QString WindowTest::cell(int row, int column) {
+    const auto read = [&] {
+        return find<QTableView>("cells").model()->index(row, column).data(CellModel::exact_role).toString();
+    };
+    wait_until([&] { return !read().isEmpty(); });
+    return read();
+}
+
+}  // namespace graphstep
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+    testing::InitGoogleTest(&argc, argv);
+    const graphstep::TemporaryFolder settings;
+    qputenv("XDG_CONFIG_HOME", settings.path().c_str());
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("OMP_NUM_THREADS", "1");
+    const QApplication application(argc, argv);
+    QApplication::setOrganizationName("graphstep");
+    graphstep::apply_theme();
+    const int status = RUN_ALL_TESTS();
+    graphstep::background_pool().waitForDone();
+    return status;
+}

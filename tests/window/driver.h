@@ -1,0 +1,49 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <QTest>
+
+#include "core/io/files.h"
+#include "views/window/main_window.h"
+
+namespace graphstep {
+
+/// The real window with the real engine, worked by mouse and keyboard.
+class WindowTest : public testing::Test {
+protected:
+    WindowTest();
+
+    template <typename Widget>
+    Widget& find(const QString& name = {}) {
+        auto* widget = name.isEmpty() ? window.findChild<Widget*>() : window.findChild<Widget*>(name);
+        if (widget == nullptr) {
+            throw std::runtime_error("the window has no " + name.toStdString());
+        }
+        return *widget;
+    }
+    std::string text_of(const QString& label);
+    /// Throws if it never holds. The limit is there to end a hang, not to measure.
+    static void wait_until(const std::function<bool()>& condition);
+
+    QString path_of(const std::string& name) const;
+    /// Writes model.py, with PyTorch imported.
+    void write_model(const std::string& source) const;
+    /// What a script prints when a Python of its own runs it beside model.py.
+    QStringList ask_pytorch(const QString& script) const;
+
+    void press(const QKeySequence& keys);
+    void start_capture(const QString& target, const QString& inputs = {});
+    /// Goes through the dialog, and waits for the new capture.
+    void capture(const QString& target = "model.py:make", const QString& inputs = {});
+    void wait_for_new_capture(const std::function<void()>& start);
+    void choose_file(const std::string& name);
+    /// Waits for the inspector's grid to have the cell.
+    QString cell(int row, int column);
+
+    TemporaryFolder folder;
+    MainWindow window;
+    Session& session = window.session();
+};
+
+}  // namespace graphstep
