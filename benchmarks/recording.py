@@ -27,7 +27,7 @@ Call = Callable[[], Any]
 
 class ListOps(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.ops: list[Any] = []
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -98,7 +98,7 @@ def report() -> None:
     for name, program in programs.items():
         rows["graphstep"][name], ops[name] = time_graphstep(name, program)
 
-    # TorchLens leaves its wrappers in PyTorch, so it goes last, and all are compared with earlier eager calls.
+    # TorchLens leaves its wrappers in PyTorch, so it goes last, and the eager calls first.
     with as_in_a_capture():
         for name, program in programs.items():
             target = program.target

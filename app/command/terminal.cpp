@@ -28,7 +28,9 @@ void print_result(std::string_view text) {
     }
 }
 
-void print_message(std::string_view message) {
+void print_message(std::string_view bytes) {
+    // A message may quote a damaged file, and the trip through JSON replaces what is not UTF-8.
+    const std::string message = Json::parse(json_text(bytes));
     std::fputs(fmt::format("graphstep: {}\n", printable(message)).c_str(), stderr);
 }
 

@@ -94,7 +94,7 @@ private:
         add({"batch_norm_update_stats", "batch_norm_gather_stats", "batch_norm_gather_stats_with_counts"},
             {.hidden_writes = {"running_mean", "running_var"}});
         add({"_pad_packed_sequence", "_pack_padded_sequence_backward"}, {.host_parameters = {"batch_sizes"}});
-        add({"_pack_padded_sequence"}, {.host_parameters = {"lengths"}});
+        add({"_pack_padded_sequence"}, {.host_parameters = {"lengths"}, .host_result = 1});
         add({"_scaled_dot_product_flash_attention_for_cpu", "_ctc_loss", "mkldnn_rnn_layer", "_embedding_bag",
              "_embedding_bag_forward_only", "log_sigmoid_forward"},
             {.has_scratch_results = true});

@@ -48,6 +48,8 @@ struct OpFacts {
     std::string_view hidden_writes_if;
     /// Parameters that its CUDA version expects on the host.
     std::vector<std::string_view> host_parameters;
+    /// The position of a result that its CUDA version returns on the host.
+    int host_result = no_id;
     /// Parameters for which its CUDA version copies even a 0-dim host tensor to the device.
     std::vector<std::string_view> copied_parameters;
     /// Its results after the first may be left unfilled.

@@ -113,11 +113,10 @@ private:
 
     std::string why_real(const OpError& error, double largest_before) const {
         const double epsilon = epsilon_of(error.dtype);
-        // Noise in the leading digits is hidden state or a race, not rounding.
-        const double noise = error.noise <= std::sqrt(epsilon) ? error.noise : 0;
-        const double allowance =
-            std::max({kernel_allowance(error.dtype), margin_over_measured * lesser_rounding(error),
-                      margin_over_measured * noise});
+        // Noise in the leading digits is hidden state or a race, which spoils the float64 replay too.
+        const double measured =
+            error.noise <= std::sqrt(epsilon) ? std::max(lesser_rounding(error), error.noise) : 0;
+        const double allowance = std::max(kernel_allowance(error.dtype), margin_over_measured * measured);
         if (error.inputs_agree && error.difference > allowance) {
             return fmt::format("{} is given the same inputs, yet its result differs by {} of its scale; {}.",
                                place(error.op), figure(error.difference), yardsticks(error));

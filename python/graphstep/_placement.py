@@ -18,15 +18,15 @@ Function = Callable[..., Any]
 _HOST = torch.device("cpu")
 _DEVICE = torch.device("cpu")
 
-_FACTORIES = """arange bartlett_window blackman_window empty empty_permuted empty_strided eye full hamming_window
-    hann_window kaiser_window linspace logspace normal ones rand randint randn randperm range scalar_tensor
-    tril_indices triu_indices zeros""".split()  # noqa: SIM905
+_FACTORIES = """arange bartlett_window blackman_window empty empty_permuted empty_strided eye full
+    hamming_window hann_window kaiser_window linspace logspace normal ones rand randint randn randperm range
+    scalar_tensor tril_indices triu_indices zeros""".split()  # noqa: SIM905
 _LIKE_FACTORIES = [f"{name}_like" for name in ("empty", "full", "ones", "rand", "randint", "randn", "zeros")]
 _NEW_METHODS = [f"new_{name}" for name in ("empty", "empty_strided", "full", "ones", "zeros")]
 
 
 def _means_host(device: Any) -> bool:
-    """A device that the caller of the wrapper spells out as "cpu" is the host. One from a setting is the GPU."""
+    """A "cpu" that the wrapper's caller spells out is the host. A device from a setting is the GPU."""
     if device is _HOST or device is _DEVICE:
         return device is _HOST
     literals = [value for value in sys._getframe(2).f_code.co_consts if type(value) is str and value == "cpu"]
@@ -158,7 +158,7 @@ def _has_class_count(*args: Any, **kwargs: Any) -> bool:
 
 
 def _device_property() -> property:
-    read = torch._C.TensorBase.device.__get__  # type: ignore[attr-defined]
+    read = torch._C.TensorBase.device.__get__
 
     def device(self: torch.Tensor) -> Any:
         found = read(self)

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import traceback
 from collections import deque
 from collections.abc import Iterator
 from types import FrameType
@@ -50,10 +51,16 @@ class Bindings:
         return list(changed.values())[:MOST_WATCHED]
 
 
+def _stack(innermost: FrameType | None) -> list[tuple[str, int, str]]:
+    frames = traceback.walk_stack(innermost) if innermost else ()
+    return [(frame.f_code.co_filename, line or 0, frame.f_code.co_name) for frame, line in frames][::-1]
+
+
 class _Tracer:
     def __init__(self, variables: list[Slot]) -> None:
         self._watched = [(slot, self._contents(slot)) for slot in variables]
-        self._running: tuple[FrameType | None, int] = (None, 0)
+        # Not the frames themselves, which would keep their locals alive, and PyTorch's guards among them.
+        self._running: list[tuple[str, int, str]] = []
 
     @staticmethod
     def _contents(slot: Slot) -> dict[int, tuple[tuple[int, int], torch.Tensor]]:
@@ -63,8 +70,7 @@ class _Tracer:
         if owner_of(frame.f_code.co_filename) != "user":
             return None
         self._report_changes()
-        active = frame.f_back if event == "return" else frame
-        self._running = (active, active.f_lineno if active else 0)
+        self._running = _stack(frame.f_back if event == "return" else frame)
         return self
 
     def _report_changes(self) -> None:
@@ -72,18 +78,9 @@ class _Tracer:
             now = self._contents(slot)
             for place, (identity, tensor) in now.items():
                 if place not in before or before[place][0] != identity:
-                    _native.note_rebinding(slot.name, tensor, self._stack())
+                    _native.note_rebinding(slot.name, tensor, self._running)
             before.clear()
             before.update(now)
-
-    def _stack(self) -> list[tuple[str, int, str]]:
-        frame, line = self._running
-        stack = []
-        while frame is not None:
-            stack.append((frame.f_code.co_filename, line, frame.f_code.co_name))
-            frame = frame.f_back
-            line = frame.f_lineno if frame else 0
-        return stack[::-1]
 
 
 @contextlib.contextmanager

@@ -131,7 +131,7 @@ def _own_attributes(value: Any) -> dict[str, Any]:
 
 
 def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:
-    """The slots that hold a module, a tensor or an optimizer, nearest first; a root's come before the next's."""
+    """The slots that hold a module, a tensor or an optimizer: root by root, nearest first."""
     found: list[Slot] = []
     names: dict[int, str] = {}
     visited: list[Any] = []
@@ -157,7 +157,7 @@ def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:
 
 
 def roots_of(function: Any) -> list[Slot]:
-    """Names are relative to the model, if `function` is one or uses exactly one; else they start at a variable."""
+    """Names are relative to the model if there is exactly one, and else start at a variable."""
     root = Slot("", function)
     modules = [
         slot.value for slot in walk([root], through_modules=False) if isinstance(slot.value, torch.nn.Module)

@@ -68,7 +68,7 @@ def _nodes(node: ast.AST, loop: ast.AST | None = None) -> Iterator[tuple[ast.AST
 
 
 def _names(node: ast.AST, context: type) -> set[str]:
-    """Variables and dotted attributes that are loaded, or stored to. Storing an item stores to its container."""
+    """Variables and attributes that are loaded, or stored to. An item stands for its container."""
     found = set()
     for part in ast.walk(node):
         if isinstance(part, ast.Name | ast.Attribute | ast.Subscript) and isinstance(part.ctx, context):
@@ -158,7 +158,8 @@ def assignment_line(frame: Frame, variable: str) -> int:
     """The first line at or after the frame's on which its function assigns `variable`, or 0."""
     function = _function_at(frame)
     for node, _ in _nodes(function) if function else ():
-        if isinstance(node, ast.Assign | ast.AnnAssign) and _lines(node)[-1] >= frame.line:
-            if any(name.rpartition(".")[2] == variable for name in _names(node, ast.Store)):
-                return node.lineno
+        if not isinstance(node, ast.Assign | ast.AnnAssign) or _lines(node)[-1] < frame.line:
+            continue
+        if any(name.rpartition(".")[2] == variable for name in _names(node, ast.Store)):
+            return node.lineno
     return 0

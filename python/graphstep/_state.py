@@ -66,7 +66,7 @@ def host_generators() -> dict[str, tuple[Callable[[], Any], Callable[[Any], None
 
 
 class Snapshot:
-    """Which tensor sits where, each one's gradient, and the global generators. The engine keeps the contents."""
+    """Which tensor sits where, its gradient, and the global generators. The engine keeps the contents."""
 
     def __init__(self, slots: list[Slot]) -> None:
         self._slots = tensor_slots(slots)

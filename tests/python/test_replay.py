@@ -45,7 +45,8 @@ FUNCTIONS = {
         return lstm(x)""",
     "sparse in the middle": """
         index = torch.arange(4, device=x.device).expand(2, 4)
-        return torch.sparse_coo_tensor(index, x[:, 0], (4, 4), device=x.device, check_invariants=False) @ x""",
+        diagonal = torch.sparse_coo_tensor(index, x[:, 0], (4, 4), check_invariants=False)
+        return diagonal @ x""",
     "empty and scalar": """
         return x[:0] + 1, x.sum(), x""",
 }
@@ -227,7 +228,8 @@ def test_each_op_has_its_module_line_storages_and_time(here):
     rows = (
         sqlite3.connect(here / "model.gstep")
         .execute("""
-        SELECT operators.name, modules.path, ops.backward, forward.id, ops.reads, ops.writes, ops.duration_ns, frames.line
+        SELECT operators.name, modules.path, ops.backward, forward.id, ops.reads, ops.writes,
+            ops.duration_ns, frames.line
         FROM ops JOIN capture ON ops.run = capture.main_run JOIN operators ON operators.id = ops.operator
         JOIN calls ON calls.run = ops.run AND calls.id = ops.call JOIN modules ON modules.id = calls.module
         LEFT JOIN ops AS forward ON forward.run = ops.run AND forward.id = ops.forward_op

@@ -1,4 +1,4 @@
-"""Runs the examples in docs/rules.md. Each is a diff: the failing model is its - side, and the fix its + side."""
+"""Runs the examples in docs/rules.md. Each is a diff from a failing model to its fix."""
 
 import re
 

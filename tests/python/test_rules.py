@@ -1,4 +1,4 @@
-"""Other shapes of each fault than those in tests/cases, look-alikes that are fine, and several faults at once."""
+"""Faults in other forms than in tests/cases, look-alikes that are fine, and several faults at once."""
 
 import textwrap
 
@@ -197,7 +197,11 @@ BODIES = {
     "fine: sized in advance": """
         counts = torch.full((4,), 2, device=x.device)
         wide = x.repeat_interleave(counts, dim=0, output_size=8)
-        return torch.linalg.inv_ex(wide + 50 * torch.eye(8, device=x.device))[0], x.histc(4, -1, 1), x.quantile(0.5)""",
+        inverse, _ = torch.linalg.inv_ex(wide + 50 * torch.eye(8, device=x.device))
+        return inverse, x.histc(4, -1, 1), x.quantile(0.5)""",
+    "fine: packed with lengths on the host": """
+        packed = nn.utils.rnn.pack_padded_sequence(x[..., None], [8, 5, 3, 2], batch_first=True)
+        return nn.utils.rnn.pad_packed_sequence(packed)[0]""",
     "fine: seeded inside the call": """
         torch.manual_seed(3)
         return F.dropout(x, 0.5, training=True)""",

@@ -41,9 +41,10 @@ def set_up(folder, url):
     for tool in TOOLS.split():
         if not (folder / "path" / tool).exists():
             (folder / "path" / tool).symlink_to(shutil.which(tool))
-    script = 'set -euo pipefail; source "$0/scripts/environment.sh"; ensure_environment "$0/environment.yml"; echo "$prefix"'
+    script = 'set -euo pipefail; source "$0/scripts/environment.sh";'
+    script += 'ensure_environment "$0/environment.yml"; echo "$prefix"'
     variables = {
-        "PATH": folder / "path",
+        "PATH": str(folder / "path"),
         "HOME": folder / "my home",
         "CALLS": folder / "calls",
         "GRAPHSTEP_MICROMAMBA_URL": url,

@@ -8,7 +8,8 @@ import torch
 from commands import ROOT, assert_same_bits, load_module, raised
 from torch.utils._pytree import tree_leaves
 
-REPLAYABLE = "nasnet_large resnet50 resnet50_train inception_v3 densenet201 mnasnet0_5 vit_b_32 efficientnet_b0 gpt2_narrow bert llama"
+REPLAYABLE = """nasnet_large resnet50 resnet50_train inception_v3 densenet201 mnasnet0_5 vit_b_32
+    efficientnet_b0 gpt2_narrow bert llama"""
 
 
 def write_target(here, name):

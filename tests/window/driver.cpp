@@ -100,6 +100,12 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     qputenv("XDG_CONFIG_HOME", settings.path().c_str());
     qputenv("QT_QPA_PLATFORM", "offscreen");
     qputenv("OMP_NUM_THREADS", "1");
+    qInstallMessageHandler(
+        [](QtMsgType /*type*/, const QMessageLogContext& /*context*/, const QString& message) {
+            if (!message.startsWith("This plugin does not support")) {
+                std::cerr << message.toStdString() << '\n';
+            }
+        });
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("graphstep");
     graphstep::apply_theme();

@@ -53,6 +53,7 @@ CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& pyt
     progress_->setFixedHeight(8);
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
     start_button_ = buttons->addButton("Capture", QDialogButtonBox::AcceptRole);
+    buttons->button(QDialogButtonBox::Cancel)->setAutoDefault(false);
     start_button_->setDefault(true);
     connect(buttons, &QDialogButtonBox::accepted, this, &CaptureDialog::start);
     connect(buttons, &QDialogButtonBox::rejected, this, &CaptureDialog::reject);

@@ -238,7 +238,13 @@ private:
             if (!derived.contains(run)) {
                 derived[run] = derived_from_inputs(inquiry_.run(run));
             }
-            if (derived[run][made]) {
+            // The early items of a list that keeps growing belong to that finding.
+            const std::string name = name_at_birth(birth->second);
+            const bool reported =
+                first_ != nullptr && std::ranges::any_of(rebindings_, [&](const auto& entry) {
+                    return name.starts_with(entry.second.second + "[");
+                });
+            if (derived[run][made] && !reported) {
                 const Spot reader = inquiry_.spot(inquiry_.captured, storage.first_op);
                 Finding* finding = report_at_birth(
                     birth->second, reader,

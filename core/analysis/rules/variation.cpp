@@ -291,6 +291,13 @@ private:
         const Argument& constant = diff_.left.op(spot.op).arguments[argument];
         std::optional<ControlStatement> control;
         if (HazardSite* site = find_cause(spot.op, partner, {inquiry_.stack_at(spot)}, control)) {
+            // A truth value reaches a number only through a branch, as in `scale = 2 if x.any() else 1`.
+            const std::vector<ControlStatement>& controls = site->influence(inquiry_).controls;
+            const TensorId read = site->first.tensor;
+            if (!control && !controls.empty() && read != no_id &&
+                inquiry_.run(site->first.spot.run).tensors[read].dtype == "bool") {
+                control = controls.front();
+            }
             if (control && !control->is_loop && site->kind == Kind::read && !site->decides) {
                 site->decides = control;
             }

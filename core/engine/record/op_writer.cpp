@@ -185,7 +185,9 @@ Argument OpWriter::take_result(const at::Tensor& tensor) {
     const auto source = std::ranges::find(operands_, storage, &Operand::storage);
     if (source == operands_.end() && !info_.rearranges) {
         op_.writes.push_back(storage);
-        tensors_.place(tensor, storage, requested_.value_or(placement_));
+        tensors_.place(
+            tensor, storage,
+            std::ssize(op_.results) == info_.host_result ? Placement::host : requested_.value_or(placement_));
         if (info_.allocates) {
             tensors_.mark_unfilled(storage);
         }

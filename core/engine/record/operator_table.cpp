@@ -32,6 +32,7 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
         !handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional);
     info.built_in = schema.name().starts_with("aten::") || schema.name().starts_with("prims::");
     info.allocates = facts.allocates;
+    info.host_result = facts.host_result;
     info.rearranges =
         (handle.hasTag(at::Tag::inplace_view) || schema.name() == "aten::set_") && !facts.allocates;
     info.aliases = info.rearranges || schema.name() == "aten::_unsafe_view" ||
