@@ -17,10 +17,12 @@ from torch.profiler import ProfilerActivity, profile
 from torch.utils._python_dispatch import TorchDispatchMode
 
 ZOO = Path(__file__).parents[1] / "tests/models/zoo.py"
-ROUNDS = {"gpt2_narrow": 300, "resnet50": 60}
+ROUNDS = {"gpt2_narrow": 200, "resnet50": 25}
 TARGETS = {"gpt2_narrow": 1.5, "resnet50": 1.05}
+# Only the last is timed. As in a check, whose capture follows two warm-ups, that spares it cold caches.
+CALLS_IN_A_ROW = 3
 # The peers take many times longer, and their ratios need less precision.
-PEER_ROUNDS = 9
+PEER_ROUNDS = 7
 
 Call = Callable[[], Any]
 
@@ -56,14 +58,13 @@ def time_graphstep(name: str, program: Program) -> tuple[float, int]:
         target = program.target
         program.patches.remove()
         with as_in_a_capture():
-            # The first call after the wrappers go or come pays for Python's cold caches.
-            for _ in range(2):
+            for _ in range(CALLS_IN_A_ROW):
                 duration = nanoseconds(lambda: target.callable(*target.args, **target.kwargs))
         eager.append(duration)
         program.patches.install()
         return len(eager) <= ROUNDS[name]
 
-    recorded = _native.time_recorded_calls(program, f"{ZOO}:{name}", time_eager)
+    recorded = _native.time_recorded_calls(program, f"{ZOO}:{name}", CALLS_IN_A_ROW, time_eager)
     return statistics.median(
         ours / theirs for (ours, _), theirs in zip(recorded, eager, strict=False)
     ), recorded[0][1]
@@ -83,7 +84,9 @@ def peers(program: Program) -> dict[str, Call]:
             model(*args, **kwargs)
 
     def with_torchlens() -> None:
-        torchlens.trace(model, list(args), kwargs, layers_to_save=None)
+        torchlens.trace(
+            model, list(args), kwargs, capture=torchlens.options.CaptureOptions(layers_to_save=None)
+        )
 
     return {"TorchDispatchMode": with_mode, "torch.profiler": with_profiler, "TorchLens": with_torchlens}
 

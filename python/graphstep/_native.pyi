@@ -8,8 +8,10 @@ from graphstep._program import Program
 def serve(requests: int, replies: int) -> None:
     """Speaks the engine protocol on two descriptors until the client closes its end."""
 
-def time_recorded_calls(program: Program, target: str, go_on: Callable[[], bool]) -> list[tuple[int, int]]:
-    """Records two calls each time `go_on()` is true, and returns the second's nanoseconds and op count."""
+def time_recorded_calls(
+    program: Program, target: str, calls: int, go_on: Callable[[], bool]
+) -> list[tuple[int, int]]:
+    """Records some calls each time `go_on()` is true, and returns the last's nanoseconds and op count."""
 
 def watch_module_calls(call_impl: Callable[..., Any]) -> Any:
     """A replacement for `Module._call_impl` that tells the recorder of each call."""

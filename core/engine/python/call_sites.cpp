@@ -25,14 +25,14 @@ Frame frame_at(PyCodeObject* code, int instruction) {
             text_of(code->co_name)};
 }
 
-/// Innermost first. The interpreter keeps each frame and its code alive while it runs.
+/// Innermost first, while `visit` returns true. The interpreter keeps each frame and its code alive while it
+/// runs.
 template <typename Visit>
 void for_each_frame(PyThreadState* thread, const Visit& visit) {
     for (PyFrameObject* frame = PyThreadState_GetFrame(thread); frame != nullptr;) {
         PyCodeObject* code = PyFrame_GetCode(frame);
-        visit(code, PyFrame_GetLasti(frame));
+        PyFrameObject* caller = visit(frame, code) ? PyFrame_GetBack(frame) : nullptr;
         Py_DECREF(code);
-        PyFrameObject* caller = PyFrame_GetBack(frame);
         Py_DECREF(frame);
         frame = caller;
     }
@@ -71,8 +71,10 @@ std::vector<Frame> FileOwners::tidy(std::vector<Frame> stack) const {
 
 std::vector<Frame> python_stack(PyThreadState* thread) {
     std::vector<Frame> stack;
-    for_each_frame(
-        thread, [&](PyCodeObject* code, int instruction) { stack.push_back(frame_at(code, instruction)); });
+    for_each_frame(thread, [&](PyFrameObject* frame, PyCodeObject* code) {
+        stack.push_back(frame_at(code, PyFrame_GetLasti(frame)));
+        return true;
+    });
     std::ranges::reverse(stack);
     return stack;
 }
@@ -84,8 +86,8 @@ std::size_t PythonCallSites::StepHash::operator()(const Step& step) const {
 
 PythonCallSites::PythonCallSites(RecordingContext& context, const FileOwners& owners)
     : context_(context), owners_(owners) {
-    walk();
-    outer_frames_ = walked_.size();
+    outer_frames_ = python_stack(PyThreadState_Get()).size();
+    anchors_.push_back({PyEval_GetFrame(), {}});
 }
 
 PythonCallSites::~PythonCallSites() {
@@ -94,31 +96,36 @@ PythonCallSites::~PythonCallSites() {
     }
 }
 
-void PythonCallSites::walk() {
+PythonCallSites::Anchor PythonCallSites::walk() {
+    Anchor here{nullptr, anchors_.back().site};
     walked_.clear();
-    for_each_frame(PyThreadState_Get(),
-                   [&](PyCodeObject* code, int instruction) { walked_.push_back({code, instruction}); });
+    for_each_frame(PyThreadState_Get(), [&](PyFrameObject* frame, PyCodeObject* code) {
+        here.frame = here.frame != nullptr ? here.frame : frame;
+        if (frame == anchors_.back().frame) {
+            return false;
+        }
+        walked_.push_back({code, PyFrame_GetLasti(frame)});
+        return true;
+    });
+    for (auto position = walked_.rbegin(); position != walked_.rend() && !here.site.in_debugger; ++position) {
+        here.site = descend(here.site, *position);
+    }
+    return here;
+}
+
+void PythonCallSites::add_anchor() {
+    anchors_.push_back(walk());
 }
 
 CallSite PythonCallSites::current() {
     const PyGILState_STATE gil = PyGILState_Ensure();
-    walk();
-    CallSite site;
-    const std::size_t frames = walked_.size() - std::min(outer_frames_, walked_.size());
-    for (std::size_t depth = 0; depth < frames && !site.in_debugger; ++depth) {
-        const Position position = walked_[frames - 1 - depth];
-        if (depth >= previous_.size() || previous_[depth].first != position) {
-            previous_.resize(depth);
-            previous_.emplace_back(position, descend(site, position));
-        }
-        site = previous_[depth].second;
-    }
+    const CallSite site = walk().site;
     PyGILState_Release(gil);
     return site;
 }
 
 CallSite PythonCallSites::descend(CallSite parent, Position position) {
-    const auto [entry, added] = steps_.try_emplace({parent.stack, position}, parent);
+    const auto [entry, added] = steps_.emplace(Step{parent.stack, position}, parent);
     if (added) {
         Py_INCREF(position.code);
         Frame frame = frame_at(position.code, position.instruction);

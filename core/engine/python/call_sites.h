@@ -3,7 +3,6 @@
 #include <Python.h>
 
 #include <map>
-#include <unordered_map>
 
 #include "core/engine/record/recorder.h"
 
@@ -27,7 +26,7 @@ private:
 /// A thread's Python stack, outermost first. Needs the GIL.
 std::vector<Frame> python_stack(PyThreadState* thread);
 
-/// Interns the Python stack of each op. Consecutive ops share most of theirs, and only the rest is looked up.
+/// Interns the Python stack of each op.
 class PythonCallSites : public CallSiteSource {
 public:
     /// Needs the GIL, as destruction does. The frames that exist now are left out of every stack.
@@ -35,6 +34,10 @@ public:
     ~PythonCallSites() override;
 
     CallSite current() override;
+    /// The frames that exist now stay as they are until `drop_anchor`, so they need not be walked again.
+    /// Both need the GIL.
+    void add_anchor();
+    void drop_anchor() { anchors_.pop_back(); }
     /// `stack` is a whole Python stack, outermost first.
     StackId intern(std::vector<Frame> stack);
 
@@ -53,7 +56,12 @@ private:
         std::size_t operator()(const Step& step) const;
     };
 
-    void walk();
+    struct Anchor {
+        const PyFrameObject* frame;
+        CallSite site;
+    };
+
+    Anchor walk();
     CallSite descend(CallSite parent, Position position);
     StackId add_frame(StackId parent, const Frame& frame);
 
@@ -62,10 +70,9 @@ private:
     std::size_t outer_frames_ = 0;
     /// Innermost first.
     std::vector<Position> walked_;
-    /// Outermost first.
-    std::vector<std::pair<Position, CallSite>> previous_;
+    std::vector<Anchor> anchors_;
     /// Each entry holds a reference to its code, so that the address is not reused.
-    std::unordered_map<Step, CallSite, StepHash> steps_;
+    ska::flat_hash_map<Step, CallSite, StepHash> steps_;
     std::map<Frame, FrameId> frames_;
     std::map<std::pair<StackId, FrameId>, StackId> nodes_;
 };

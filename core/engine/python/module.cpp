@@ -41,7 +41,7 @@ void serve_engine(int input, int output) {
 }
 
 /// Makes the calls that a check would record, and keeps nothing. For measuring what recording costs.
-py::list time_recorded_calls(const py::object& python_program, const py::str& target,
+py::list time_recorded_calls(const py::object& python_program, const py::str& target, int calls,
                              const py::function& go_on) {
     Symbols symbols;
     RecordingContext context(symbols);
@@ -53,7 +53,7 @@ py::list time_recorded_calls(const py::object& python_program, const py::str& ta
     py::list results;
     while (go_on().cast<bool>()) {
         py::tuple measured;
-        for (int call = 0; call < 2; ++call) {
+        for (int call = 0; call < calls; ++call) {
             Recorder recorder(context, RunKind::capture, program.prepare(0, RunKind::capture));
             recorder.record([&] { program.call(true); });
             measured = py::make_tuple(recorder.so_far().run.duration_ns, recorder.so_far().run.ops.size());

@@ -1,5 +1,6 @@
 #include "core/engine/python/module_calls.h"
 
+#include "core/engine/python/call_sites.h"
 #include "core/engine/python/python_tensors.h"
 
 namespace graphstep {
@@ -38,7 +39,10 @@ PyObject* call_module(PyObject* call_impl, PyObject* const* arguments, Py_ssize_
         return PyObject_Vectorcall(call_impl, arguments, count, keywords);
     }
     recorder->enter_module(current_names->id_of(arguments[0], *recorder));
+    auto& call_sites = static_cast<PythonCallSites&>(*recorder->context().call_sites);
+    call_sites.add_anchor();
     PyObject* const result = PyObject_Vectorcall(call_impl, arguments, count, keywords);
+    call_sites.drop_anchor();
     c10::SmallVector<at::Tensor, 4> outputs;
     if (result != nullptr) {
         collect_tensors(result, 0, outputs);

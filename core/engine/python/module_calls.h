@@ -3,7 +3,6 @@
 #include <Python.h>
 
 #include <map>
-#include <unordered_map>
 
 #include "core/engine/record/recorder.h"
 
@@ -18,14 +17,14 @@ public:
     ~ModuleNames();
 
     /// The caller keeps the module alive.
-    void name(PyObject* module, const std::string& path) { paths_.try_emplace(module, path, no_id); }
+    void name(PyObject* module, const std::string& path) { paths_.emplace(module, std::pair(path, no_id)); }
     /// A module that has no name, as one built inside `forward`, is called after its caller and its type.
     ModuleId id_of(PyObject* module, Recorder& recorder);
 
 private:
     ModuleId intern(const std::string& path, PyObject* module, RecordingContext& context);
 
-    std::unordered_map<PyObject*, std::pair<std::string, ModuleId>> paths_;
+    ska::flat_hash_map<PyObject*, std::pair<std::string, ModuleId>> paths_;
     std::map<std::pair<std::string, std::string>, ModuleId> ids_;
 };
 

@@ -116,7 +116,7 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool writt
         first_op = id_;
     }
     if (read) {
-        op_.reads.push_back(storage);
+        reads_.push_back(storage);
     }
     if (written) {
         tensors_.before_write(storage);
@@ -150,6 +150,11 @@ void OpWriter::settle_placement() {
     }
 }
 
+void OpWriter::keep_reads() {
+    op_.reads.assign(reads_.begin(), reads_.end());
+    sort_unique(op_.reads);
+}
+
 void OpWriter::write_arguments(std::span<const c10::IValue> arguments) {
     const bool flag = info_.hidden_write_flag != no_id && arguments[info_.hidden_write_flag].toBool();
     op_.arguments.reserve(arguments.size());
@@ -169,7 +174,9 @@ void OpWriter::write_arguments(std::span<const c10::IValue> arguments) {
         }));
     }
     settle_placement();
-    sort_unique(op_.reads);
+    if (!info_.aliases) {
+        keep_reads();
+    }
     sort_unique(op_.writes);
 }
 
@@ -215,6 +222,8 @@ void OpWriter::write_results(std::span<const c10::IValue> results) {
     } else if (info_.built_in && returns_tensor_ && op_.writes.empty()) {
         op_.kind = OpKind::view;
         op_.reads.clear();
+    } else if (info_.aliases) {
+        keep_reads();
     }
     op_.finished = true;
 }

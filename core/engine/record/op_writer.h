@@ -37,6 +37,7 @@ private:
     Argument take_argument(const at::Tensor& tensor, bool read, bool written);
     Argument take_result(const at::Tensor& tensor);
     void settle_placement();
+    void keep_reads();
 
     const OperatorInfo& info_;
     Recording& recording_;
@@ -46,6 +47,7 @@ private:
     Op& op_;
     OpId id_;
     c10::SmallVector<Operand, 8> operands_;
+    c10::SmallVector<StorageId, 8> reads_;
     Placement placement_ = Placement::undecided;
     std::optional<at::Generator> generator_;
     bool returns_tensor_ = false;

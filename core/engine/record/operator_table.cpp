@@ -54,6 +54,7 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
              .enumeration = enumeration_of(argument)});
         info.description.parameters.push_back(argument.name());
     }
+    info.dropout_rate = info.built_in ? info.description.parameter("dropout_p") : no_id;
     info.hidden_write_flag = info.description.parameter(facts.hidden_writes_if);
     return info;
 }
@@ -62,7 +63,8 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
 
 OperatorInfo& OperatorTable::operator[](const c10::OperatorHandle& handle) {
     const c10::OperatorName& name = handle.operator_name();
-    OperatorInfo& info = known_[&name];
+    std::unique_ptr<OperatorInfo>& known = known_[&name];
+    OperatorInfo& info = known ? *known : *(known = std::make_unique<OperatorInfo>());
     // A custom operator can be removed, and another be defined at its address.
     if (!info.built_in &&
         (info.description.name != name.name || info.description.overload != name.overload_name)) {

@@ -2,8 +2,8 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include <memory>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "core/analysis/op_knowledge.h"
@@ -42,6 +42,8 @@ struct OperatorInfo {
     /// Marks a tensor that was just filled from Python or NumPy data.
     bool lifts = false;
     bool may_be_random = false;
+    /// The argument that, at 0, keeps an attention op from being random.
+    int dropout_rate = no_id;
 };
 
 class OperatorTable {
@@ -49,7 +51,7 @@ public:
     OperatorInfo& operator[](const c10::OperatorHandle& handle);
 
 private:
-    std::unordered_map<const void*, OperatorInfo> known_;
+    ska::flat_hash_map<const void*, std::unique_ptr<OperatorInfo>> known_;
 };
 
 }  // namespace graphstep

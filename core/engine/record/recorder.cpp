@@ -1,5 +1,7 @@
 #include "core/engine/record/recorder.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "core/base/clock.h"
@@ -13,6 +15,16 @@ namespace graphstep {
 namespace {
 
 thread_local Recorder* active_recorder = nullptr;
+
+/// Growing the tables would cost as much as recording a short run.
+constexpr std::size_t usual_run = 1024;
+
+/// The recorder's small records pin the heap between large tensors, so glibc would otherwise hand memory back
+/// and fault it in again on every call.
+void keep_freed_memory() {
+    ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
+}
 
 constexpr c10::DispatchKeySet below_recording(c10::DispatchKeySet::FULL_AFTER, recording_key);
 
@@ -29,9 +41,10 @@ std::span<const c10::IValue> last_values(const torch::jit::Stack& stack, std::si
 }  // namespace
 
 Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs)
-    : context_(context), tensors_(recording_, context.storages) {
+    : context_(context), tensors_(recording_, context.storages, usual_run) {
     install();
     recording_.run.kind = kind;
+    recording_.run.ops.reserve(usual_run);
     for (const NamedTensor& input : inputs) {
         if (!input.tensor.is_cpu()) {
             throw InputError("{} is on {}, and this graphstep records on the CPU only", input.name,
@@ -56,6 +69,7 @@ void Recorder::install() {
                 "records on",
                 c10::toString(recording_key));
         }
+        keep_freed_memory();
         return new c10::RegistrationHandleRAII(dispatcher.registerFallback(
             recording_key, c10::KernelFunction::makeFromBoxedFunction<&Recorder::fallback>(), "graphstep"));
     }();
@@ -70,7 +84,8 @@ Recorder* Recorder::active() {
 
 void Recorder::record(const std::function<void()>& call, Observer observer) {
     observer_ = std::move(observer);
-    const c10::impl::IncludeDispatchKeyGuard include(recording_key);
+    const c10::impl::ForceDispatchKeyGuard restore_keys;
+    c10::impl::tls_set_dispatch_key_included(recording_key, true);
     Recorder* const outer = std::exchange(active_recorder, this);
     const ScopeExit stop([&] {
         active_recorder = outer;
@@ -127,9 +142,10 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     writer.write_arguments(last_values(stack, info.parameters.size()));
     const at::Generator& generator =
         writer.generator() ? *writer.generator() : at::detail::getDefaultCPUGenerator();
-    const at::Tensor generator_state =
-        info.may_be_random || writer.generator() ? state_of(generator) : at::Tensor();
     Op& op = recording_.run.ops.back();
+    const bool never_drops = info.dropout_rate != no_id && op.arguments[info.dropout_rate] == Argument{0.0};
+    const at::Tensor generator_state =
+        (info.may_be_random && !never_drops) || writer.generator() ? state_of(generator) : at::Tensor();
     op.time.start_ns = elapsed_ns();
     lock.unlock();
 

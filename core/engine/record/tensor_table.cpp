@@ -21,8 +21,13 @@ std::uint64_t geometry_hash(const at::Tensor& tensor, StorageId storage, bool op
 
 }  // namespace
 
-TensorTable::TensorTable(Recording& recording, StorageRegistry& registry)
-    : recording_(recording), registry_(registry), run_number_(registry.begin_run()) {}
+TensorTable::TensorTable(Recording& recording, StorageRegistry& registry, std::size_t expected_tensors)
+    : recording_(recording), registry_(registry), run_number_(registry.begin_run()) {
+    recording.run.tensors.reserve(expected_tensors);
+    recording.run.storages.reserve(expected_tensors);
+    recording.state.memory.reserve(expected_tensors);
+    by_hash_.reserve(expected_tensors);
+}
 
 StorageId TensorTable::intern_storage(const at::Tensor& tensor, StorageOrigin origin) {
     StorageRegistry::Entry& entry = registry_.entry_for(tensor);

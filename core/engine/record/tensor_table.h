@@ -11,7 +11,7 @@ namespace graphstep {
 /// A tensor is known by storage and geometry, because autograd hands saved tensors back in new wrappers.
 class TensorTable {
 public:
-    TensorTable(Recording& recording, StorageRegistry& registry);
+    TensorTable(Recording& recording, StorageRegistry& registry, std::size_t expected_tensors);
 
     /// `origin` applies if this run has not met the storage yet.
     TensorId intern(const at::Tensor& tensor, StorageOrigin origin);
