@@ -1,6 +1,9 @@
 add_library(graphstep_views STATIC)
 graphstep_sources(graphstep_views FOLDERS . MAY_INCLUDE views qt graphviz)
 set_target_properties(graphstep_views PROPERTIES AUTOMOC ON)
+if(CMAKE_UNITY_BUILD)  # The lint preset builds nothing, so moc's output would be missing.
+  set_target_properties(graphstep_views PROPERTIES AUTOMOC OFF)
+endif()
 target_compile_definitions(graphstep_views PUBLIC QT_NO_KEYWORDS)
 target_link_libraries(graphstep_views PUBLIC graphstep_core Qt6::Widgets Qt6::Svg PRIVATE external::graphviz)
 target_precompile_headers(graphstep_views PRIVATE

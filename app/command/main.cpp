@@ -211,8 +211,8 @@ graphstep COMMAND --help describes one command.)");
 }  // namespace
 }  // namespace graphstep
 
-int main(int argc,
-         char** argv) {  // NOLINT(bugprone-exception-escape): only if memory is too short to report it
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory is too short to report it
+int main(int argc, char** argv) {
     using namespace graphstep;
     try {
         start_logging("graphstep");

@@ -80,8 +80,8 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace graphstep
 
-int main(int argc,
-         char** argv) {  // NOLINT(bugprone-exception-escape): only if memory is too short to report it
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory is too short to report it
+int main(int argc, char** argv) {
     try {
         graphstep::start_logging("window");
         return graphstep::run(argc, argv);

@@ -1,6 +1,7 @@
 #include "core/analysis/dependencies.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace graphstep {
 

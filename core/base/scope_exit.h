@@ -10,6 +10,7 @@ public:
     explicit ScopeExit(Action action) : action_(std::move(action)) {}
     ScopeExit(const ScopeExit&) = delete;
     ScopeExit& operator=(const ScopeExit&) = delete;
+    // NOLINTNEXTLINE(bugprone-exception-escape): a clean-up that fails leaves nothing to carry on with
     ~ScopeExit() { action_(); }
 
 private:

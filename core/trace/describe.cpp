@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t listed_elements = 6;
 
-const Overloaded number_text{
+constexpr Overloaded number_text{
     [](bool value) -> std::string { return value ? "True" : "False"; },
     [](std::int64_t value) { return std::to_string(value); },
     [](double value) { return fmt::format("{}", value); },

@@ -30,7 +30,7 @@ std::string_view name_of(RunKind kind) {
     return std::array{"warm-up", "capture", "retrace"}.at(static_cast<int>(kind));
 }
 
-const Overloaded number_to_json{
+constexpr Overloaded number_to_json{
     [](bool value) -> Json { return value; },
     [](std::int64_t value) -> Json { return value; },
     [](double value) { return std::isfinite(value) ? Json(value) : Json{{"float", real_to_json(value)}}; },

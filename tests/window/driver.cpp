@@ -94,7 +94,8 @@ QString WindowTest::cell(int row, int column) {
 
 }  // namespace graphstep
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+// NOLINTNEXTLINE(bugprone-exception-escape)
+int main(int argc, char** argv) {
     testing::InitGoogleTest(&argc, argv);
     const graphstep::TemporaryFolder settings;
     qputenv("XDG_CONFIG_HOME", settings.path().c_str());

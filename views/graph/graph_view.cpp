@@ -12,7 +12,7 @@
 namespace graphstep {
 namespace {
 
-constexpr double margin = 16;
+constexpr double border_gap = 16;
 constexpr double smallest_scale = 0.02;
 constexpr double largest_scale = 3;
 constexpr double smallest_opening_scale = 0.8;
@@ -148,7 +148,7 @@ void GraphView::take_layout(const GraphLayout& layout) {
     layout_ = layout;
     if (is_first) {
         fit();
-        zoom(std::max(smallest_opening_scale / scale_, 1.0), QPointF(width() / 2.0, margin));
+        zoom(std::max(smallest_opening_scale / scale_, 1.0), QPointF(width() / 2.0, border_gap));
     } else if (const std::optional<QRectF> after = box_on_screen(anchor_); before && after) {
         pan(QPointF(before->center().x() - after->center().x(), before->top() - after->top()));
     }
@@ -174,14 +174,14 @@ void GraphView::reveal_selection() {
     }
     const bool fits_across = box->left() >= 0 && box->right() <= view.right();
     pan({fits_across ? 0 : view.center().x() - box->center().x(),
-         std::max(view.center().y() - box->height() / 2, margin) - box->top()});
+         std::max(view.center().y() - box->height() / 2, border_gap) - box->top()});
 }
 
 void GraphView::fit() {
     if (const GroupLayout* root = layout_.inside(Outline::root); root != nullptr && !root->size.isEmpty()) {
-        scale_ = std::clamp(
-            std::min((width() - margin) / root->size.width(), (height() - margin) / root->size.height()),
-            smallest_scale, 1.0);
+        scale_ = std::clamp(std::min((width() - border_gap) / root->size.width(),
+                                     (height() - border_gap) / root->size.height()),
+                            smallest_scale, 1.0);
         offset_ = QRectF(rect()).center() - scale_ * QRectF({}, root->size).center();
         update();
     }

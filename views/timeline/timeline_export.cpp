@@ -16,14 +16,14 @@ namespace graphstep {
 namespace {
 
 constexpr int picture_width = 1200;
-constexpr int margin = 10;
+constexpr int picture_margin = 10;
 constexpr int line_height = 26;
 
 std::string timeline_svg(const Timeline& timeline) {
     QFont font = QGuiApplication::font();
     font.setPixelSize(12);
     const TimelinePainter lanes(timeline, font, picture_width, 0, static_cast<double>(timeline.duration_ns));
-    const QSize size(picture_width, static_cast<int>(lanes.height()) + 2 * line_height + margin);
+    const QSize size(picture_width, static_cast<int>(lanes.height()) + 2 * line_height + picture_margin);
 
     QBuffer buffer;
     QSvgGenerator generator;
@@ -39,13 +39,14 @@ std::string timeline_svg(const Timeline& timeline) {
         font.setWeight(weight);
         painter.setFont(font);
         painter.setPen(color);
-        const QRect line(margin, top, picture_width - 2 * margin, line_height);
+        const QRect line(picture_margin, top, picture_width - 2 * picture_margin, line_height);
         painter.drawText(line, Qt::AlignVCenter,
                          QFontMetrics(font).elidedText(qt(text), Qt::ElideLeft, line.width()));
     };
-    write_line(margin / 2, timeline.title, QFont::DemiBold, colors::ink);
-    write_line(size.height() - line_height - margin / 2, timeline.caption, QFont::Normal, colors::muted);
-    painter.translate(0, line_height + margin / 2.0);
+    write_line(picture_margin / 2, timeline.title, QFont::DemiBold, colors::ink);
+    write_line(size.height() - line_height - picture_margin / 2, timeline.caption, QFont::Normal,
+               colors::muted);
+    painter.translate(0, line_height + picture_margin / 2.0);
     lanes.paint(painter);
     painter.end();
     return buffer.data().toStdString();

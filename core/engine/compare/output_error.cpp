@@ -14,7 +14,6 @@ namespace {
 /// A training step has hundreds of gradients, so fewer errors are kept for each of those.
 constexpr std::size_t most_kept_of_a_result = 16384;
 constexpr std::size_t most_kept_of_state = 256;
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 using Error = std::pair<double, double>;
 

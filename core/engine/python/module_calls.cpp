@@ -83,10 +83,9 @@ ModuleId ModuleNames::intern(const std::string& path, PyObject* module, Recordin
 }
 
 PyObject* watch_module_calls(PyObject* call_impl) {
-    // NOLINTNEXTLINE(bugprone-casting-through-void): how CPython has fast-call functions declared
-    static PyMethodDef definition{"_call_impl",
-                                  reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&call_module)),
-                                  METH_FASTCALL | METH_KEYWORDS, nullptr};
+    // CPython takes every kind of function under one type.
+    static const auto entry = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&call_module));
+    static PyMethodDef definition{"_call_impl", entry, METH_FASTCALL | METH_KEYWORDS, nullptr};
     PyObject* const function = PyCFunction_New(&definition, call_impl);
     PyObject* const method = function != nullptr ? PyInstanceMethod_New(function) : nullptr;
     Py_XDECREF(function);

@@ -10,8 +10,9 @@ namespace py = pybind11;
 namespace graphstep {
 namespace {
 
+using Owner = FileOwners::Owner;
+
 FileOwners file_owners() {
-    using Owner = FileOwners::Owner;
     const std::map<std::string, Owner> by_name{{"user", Owner::user},
                                                {"library", Owner::library},
                                                {"graphstep", Owner::graphstep},

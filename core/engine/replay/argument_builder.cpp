@@ -9,7 +9,7 @@
 namespace graphstep {
 namespace {
 
-const Overloaded to_scalar{
+constexpr Overloaded to_scalar{
     [](std::complex<double> value) { return c10::Scalar(c10::complex<double>(value)); },
     [](auto value) { return c10::Scalar(value); },
 };

@@ -10,8 +10,6 @@
 namespace graphstep {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 bool same_bytes(const at::Tensor& reference, const at::Tensor& value) {
     if (is_opaque(reference) || is_opaque(value) || reference.scalar_type() != value.scalar_type() ||
         reference.sizes() != value.sizes()) {

@@ -6,6 +6,8 @@
 
 namespace graphstep {
 
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
 /// The values of a sparse, nested or quantized tensor as an ordinary one.
 at::Tensor strided(const at::Tensor& tensor);
 /// As float64 or complex128.
