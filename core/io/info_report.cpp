@@ -22,6 +22,7 @@ struct OperatorTotal {
 
 std::vector<OperatorTotal> slowest_operators(const Capture& capture) {
     std::vector<OperatorTotal> totals;
+    totals.reserve(capture.symbols.operators.size());
     for (const Operator& entry : capture.symbols.operators) {
         totals.push_back({entry.full_name()});
     }
