@@ -126,6 +126,21 @@ BODIES = {
         low = x[:, at]
         high = x[:, at + 1]
         return low + high + self.total[at]""",
+    "shifted and shifted back": """
+        shift = random.randint(1, 6)
+        y = x.roll(shift, 1)  # expect: frozen-value
+        return self.a(y).roll(-shift, 1)""",
+    "loop on a flag": """
+        done = False
+        while not done:  # expect: data-dependent-loop
+            x = x / 2
+            done = bool(x.abs().max() < 0.05)
+        return x""",
+    "nan born in the backward pass": """
+        with torch.enable_grad():
+            total = self.a(x).relu().sqrt().sum()  # expect: non-finite
+            total.backward()
+        return total.detach()""",
     "rebound below the op": """
         state = self.total + x.mean(0)
         y = self.a(state)

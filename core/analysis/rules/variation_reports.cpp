@@ -19,21 +19,24 @@ std::string function_key(const Frame& place) {
 }
 
 std::optional<std::int64_t> integer_in(const Argument& argument) {
+    if (const auto* list = argument.as<Argument::Integers>(); list != nullptr && list->size() == 1) {
+        return list->front();
+    }
     const auto* wrapped = argument.as<WrappedNumber>();
     const auto* integer =
         wrapped != nullptr ? std::get_if<std::int64_t>(&wrapped->value) : argument.as<std::int64_t>();
     return integer != nullptr ? std::optional(*integer) : std::nullopt;
 }
 
-/// Equal for numbers that move in step, as a cursor and the end of its slice do.
+/// Equal for numbers that move in step, as a cursor and the end of its slice do, or a shift and its inverse.
 std::string movement_key(const Run& run, const std::vector<const Argument*>& values) {
     std::string key;
     for (const Argument* value : values) {
         const auto number = integer_in(*value);
         const auto start = integer_in(*values.front());
         const auto* tensor = value->as<TensorRef>();
-        key += " " + (number && start ? std::to_string(static_cast<std::uint64_t>(*number) -
-                                                       static_cast<std::uint64_t>(*start))
+        key += " " + (number && start ? std::to_string(static_cast<std::uint64_t>(std::max(*number, *start)) -
+                                                       static_cast<std::uint64_t>(std::min(*number, *start)))
                       : tensor != nullptr || value->as<Argument::List>() != nullptr
                           ? fmt::format("{}", fmt::ptr(value))
                           : argument_text(run, *value));

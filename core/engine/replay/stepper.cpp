@@ -10,6 +10,7 @@ namespace {
 /// The replay time between checkpoints, and so about the longest that a step back takes.
 constexpr std::int64_t checkpoint_spacing_ns = 20'000'000;
 constexpr std::size_t most_checkpoints = 64;
+constexpr std::int64_t most_checkpoint_bytes = 1'000'000'000;
 
 }  // namespace
 
@@ -38,11 +39,6 @@ void Stepper::seek(OpId position, const std::function<void(OpId)>& after_op) {
     }
 }
 
-void Stepper::set_budget(std::int64_t bytes) {
-    budget_ = bytes;
-    keep_within_budget();
-}
-
 std::int64_t Stepper::checkpoint_bytes() const {
     std::unordered_set<const void*> counted;
     std::int64_t bytes = 0;
@@ -60,7 +56,7 @@ std::int64_t Stepper::checkpoint_bytes() const {
 // stay dense where the user is stepping and thin out further away.
 void Stepper::keep_within_budget() {
     while (checkpoints_.size() > 1 &&
-           (checkpoints_.size() > most_checkpoints || checkpoint_bytes() > budget_)) {
+           (checkpoints_.size() > most_checkpoints || checkpoint_bytes() > most_checkpoint_bytes)) {
         auto least_useful = checkpoints_.end();
         double least_use = std::numeric_limits<double>::infinity();
         for (auto entry = std::next(checkpoints_.begin()); entry != checkpoints_.end(); ++entry) {
