@@ -87,6 +87,12 @@ bool is_installed(const Frame& frame) {
            frame.file.find("/dist-packages/") != std::string::npos;
 }
 
+bool is_optimizer_step(const std::vector<Frame>& stack) {
+    return std::ranges::any_of(stack, [](const Frame& frame) {
+        return frame.library && frame.file.find("/optim/") != std::string::npos;
+    });
+}
+
 std::string series_text(const std::vector<std::string>& items) {
     std::string text;
     for (std::size_t index = 0; index < std::min(items.size(), longest_series); ++index) {

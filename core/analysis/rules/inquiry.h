@@ -55,6 +55,7 @@ public:
 
 /// Installed code, as opposed to code that the user can edit.
 bool is_installed(const Frame& frame);
+bool is_optimizer_step(const std::vector<Frame>& stack);
 /// "5, 7 and 5"
 std::string series_text(const std::vector<std::string>& items);
 

@@ -42,12 +42,6 @@ OpId first_significant(RunRef side, OpRange range) {
     return no_id;
 }
 
-bool is_optimizer_step(const std::vector<Frame>& stack) {
-    return std::ranges::any_of(stack, [](const Frame& frame) {
-        return frame.library && frame.file.find("/optim/") != std::string::npos;
-    });
-}
-
 /// Walks one diff from its start, so that a cause is met before what follows from it.
 class Explainer {
 public:

@@ -116,10 +116,7 @@ Finding& VariationReports::frozen_value(const Spot& spot, int argument) {
     if (in_step != nullptr) {
         inquiry_.fold(*in_step, spot, what);
     } else {
-        const std::vector<Frame> stack = inquiry_.stack_at(spot);
-        const bool in_optimizer = std::ranges::any_of(stack, [](const Frame& frame) {
-            return frame.library && frame.file.find("/optim/") != std::string::npos;
-        });
+        const bool in_optimizer = is_optimizer_step(inquiry_.stack_at(spot));
         in_step =
             &inquiry_.report(spot, "frozen-value", Severity::error, Evidence::observed,
                              fmt::format("{}. The number is baked into the capture, so every replay uses {}.",
