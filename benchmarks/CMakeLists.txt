@@ -1,5 +1,5 @@
 find_package(benchmark REQUIRED)
 
 add_executable(alignment_benchmark)
-graphstep_sources(alignment_benchmark FOLDERS .)
+graphstep_sources(alignment_benchmark FOLDERS alignment)
 target_link_libraries(alignment_benchmark PRIVATE graphstep_core benchmark::benchmark_main)

@@ -28,7 +28,9 @@ struct CheckCommand {
 struct ReplayCommand {
     std::string file;
     std::string save;
-    std::string inputs;
+    std::string script;
+    std::vector<std::string> inputs;
+    int replays = 1;
     std::string until;
     std::vector<std::string> imports;
     std::string python;

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "app/command/commands.h"
+#include "app/command/run_names.h"
 #include "app/command/terminal.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -10,32 +11,6 @@
 
 namespace graphstep {
 namespace {
-
-/// FILE or FILE@RUN. A file whose own name holds an @ is taken whole.
-std::pair<std::string, std::string> split_run(const std::string& name) {
-    std::error_code ignored;
-    const std::size_t at = name.rfind('@');
-    if (at == std::string::npos || std::filesystem::exists(name, ignored)) {
-        return {name, ""};
-    }
-    return {name.substr(0, at), name.substr(at + 1)};
-}
-
-int find_run(const Capture& capture, const std::string& file, const std::string& wanted) {
-    if (capture.runs.empty()) {
-        throw InputError("{} holds no run: the model failed before its first call", file);
-    }
-    std::string known;
-    for (int run = 0; run < std::ssize(capture.runs); ++run) {
-        std::string name = run_name(capture, run);
-        std::ranges::replace(name, ' ', '-');
-        if (wanted == name || parse_integer(wanted) == run || (wanted.empty() && run == capture.main_run)) {
-            return run;
-        }
-        known += fmt::format("{}{} or {}", known.empty() ? "" : ", ", run, name);
-    }
-    throw InputError("{} has no run {}; it has {}", file, wanted, known);
-}
 
 void compare_values(const DiffCommand& command, const std::string& left, const std::string& right,
                     DiffReport& report) {

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/installation.h"
 #include "core/base/logging.h"
+#include "core/protocol/scenario.h"
 
 namespace graphstep {
 namespace {
@@ -80,12 +81,30 @@ Exit status: 0 replayable, 1 not replayable, 2 bad input, 3 the model raised, cr
 CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
     CLI::App* replay =
         app.add_subcommand("replay", "Run a capture's ops without the model's code, and save the results");
-    replay->add_option("FILE", command.file, "A capture")->required()->type_name("");
-    replay->add_option("--save", command.save, "Where to put output.N, grad.NAME and state.NAME")
+    replay->add_option("FILE", command.file, "A capture, or FILE@RUN to take a retrace's inputs")
         ->required()
-        ->type_name("OUT.safetensors");
-    replay->add_option("--inputs", command.inputs, "New values for input.0, input.1, ...")
-        ->type_name("IN.safetensors");
+        ->type_name("");
+    CLI::Option* save =
+        replay
+            ->add_option("--save", command.save,
+                         "Where to put output.N, grad.NAME and state.NAME; OUT.npy holds one tensor")
+            ->type_name("OUT.safetensors");
+    replay
+        ->add_option("--script", command.script,
+                     "Instead, write a Python script that reproduces the op of --until")
+        ->type_name("OUT.py")
+        ->excludes(save);
+    replay
+        ->add_option("--inputs", command.inputs,
+                     "New values for input.0, input.1, ...; or repeated, with a .npy file for each")
+        ->type_name("IN.safetensors")
+        ->allow_extra_args(false);
+    replay
+        ->add_option("--replays", command.replays,
+                     "Replay this often, carrying the state on, and stop in the last")
+        ->check(CLI::Range(1, most_replays).description(""))
+        ->type_name("N")
+        ->capture_default_str();
     replay->add_option("--until", command.until, "Stop after this op or module, and save its outputs")
         ->type_name("OP_ID|MODULE");
     add_import_option(*replay, command.imports);
@@ -93,7 +112,8 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
     replay->footer(R"(Examples:
   graphstep replay model.gstep --save out.safetensors
   graphstep replay model.gstep --inputs batch.safetensors --save out.safetensors
-  graphstep replay model.gstep --until layer2.0.conv1 --save features.safetensors
+  graphstep replay model.gstep --until layer2.0.conv1 --save features.npy
+  graphstep replay model.gstep@retrace-2 --until 51 --script op51.py
   graphstep replay detector.gstep --import torchvision --save out.safetensors)");
     return replay;
 }

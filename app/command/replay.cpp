@@ -1,75 +1,124 @@
 #include "app/command/commands.h"
+#include "app/command/run_names.h"
 #include "app/command/terminal.h"
 #include "core/analysis/stop_point.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/files.h"
+#include "core/protocol/scenario.h"
+#include "core/trace/describe.h"
 
 namespace graphstep {
 namespace {
 
-Reply replay(const ReplayCommand& command, const std::filesystem::path& staging) {
+/// A replay's parts, with all that can be refused without waiting for PyTorch to load refused.
+struct ReplayJob {
+    explicit ReplayJob(const ReplayCommand& command)
+        : file(split_run(command.file).first),
+          capture(CaptureReader(file).read()),
+          destination(command.script.empty() ? command.save : command.script),
+          scenario{.inputs = {.files = command.inputs}, .replays = command.replays, .budget_bytes = 0} {
+        require_distinct(file, destination);
+        if (!capture.main().has_state) {
+            throw InputError("{} holds no tensors, so it cannot be replayed{}", file,
+                             capture.options.save_tensors ? "" : "; capture again without --no-tensors");
+        }
+        for (const std::string& input : command.inputs) {
+            open_for_reading(input);
+            require_distinct(input, destination);
+        }
+        if (const std::string wanted = split_run(command.file).second; !wanted.empty()) {
+            if (!command.inputs.empty()) {
+                throw InputError("@{} and --inputs both choose the inputs; give one of them", wanted);
+            }
+            scenario.inputs.run = find_run(capture, file, wanted);
+        }
+        if (command.script.empty()) {
+            find_stop_point(capture.symbols, capture.main(), command.until);
+        } else if (const auto op = parse_integer(command.until);
+                   op && *op >= 0 && *op < std::ssize(capture.main().ops)) {
+            script_op = static_cast<OpId>(*op);
+        } else {
+            throw InputError("--script needs --until with the number of one of the capture's {}, from 0",
+                             count_text(std::ssize(capture.main().ops), "op"));
+        }
+    }
+
+    bool has_other_inputs() const {
+        return !scenario.inputs.files.empty() ||
+               (scenario.inputs.run != no_id && scenario.inputs.run != capture.main_run);
+    }
+
+    std::string file;
+    Capture capture;
+    std::string destination;
+    Scenario scenario;
+    OpId script_op = no_id;
+};
+
+Reply replay(const ReplayCommand& command, const ReplayJob& job, const std::filesystem::path& staged) {
     ProgressLine progress;
     progress({"Starting PyTorch"});
     EngineClient engine({.python = command.python});
-    Reply reply = engine.call("open", {{"file", command.file}, {"imports", command.imports}},
-                              std::ref(progress), interrupted);
+    Reply reply = engine.call("open", {{"file", job.file}, {"imports", command.imports}}, std::ref(progress),
+                              interrupted);
     if (reply.status == Reply::Status::done) {
-        reply =
-            engine.call("replay", {{"inputs", command.inputs}, {"until", command.until}, {"save", staging}},
-                        std::ref(progress), interrupted);
+        reply = engine.call(job.script_op == no_id ? "replay" : "script",
+                            {{"scenario", job.scenario},
+                             {"until", command.until},
+                             {"moment", Moment{command.replays - 1, job.script_op}},
+                             {"staged", staged},
+                             {"name", job.destination}},
+                            std::ref(progress), interrupted);
     }
     engine.finish();
     return reply;
-}
-
-/// What can be refused without waiting for PyTorch to load.
-Capture read_replayable(const ReplayCommand& command) {
-    Capture capture = CaptureReader(command.file).read();
-    require_distinct(command.file, command.save);
-    if (!capture.main().has_state) {
-        throw InputError("{} holds no tensors, so it cannot be replayed{}", command.file,
-                         capture.options.save_tensors ? "" : "; capture again without --no-tensors");
-    }
-    if (!command.inputs.empty()) {
-        open_for_reading(command.inputs);
-        require_distinct(command.inputs, command.save);
-    }
-    find_stop_point(capture.symbols, capture.main(), command.until);
-    return capture;
 }
 
 }  // namespace
 
 int run(const ReplayCommand& command) {
     defer_interrupts();
-    const Capture capture = read_replayable(command);
-    StagedFile staged(command.save);
-    const Reply reply = replay(command, staged.path());
+    if (command.save.empty() && command.script.empty()) {
+        throw InputError("--save is required, or else --script; see graphstep replay --help");
+    }
+    const ReplayJob job(command);
+    StagedFile staged(job.destination);
+    const Reply reply = replay(command, job, staged.path());
+    const Json& result = reply.message.body;
     if (interrupted()) {
         return exit_status::interrupted;
     }
     if (reply.status == Reply::Status::refused) {
-        throw InputError("{}", reply.error);
+        if (!result.contains("cause") || result.at("cause") == "capture") {
+            throw InputError("{}", reply.error);
+        }
+        print_message(
+            (command.replays > 1 ? fmt::format("in replay {}, ", result.at("replay").get<int>() + 1) : "") +
+            reply.error);
+        print_message("its arguments were " + call_text(job.capture.symbols, job.capture.main(),
+                                                        job.capture.main().ops.at(result.at("op"))));
+        return result.at("cause") == "raised" ? exit_status::model_failed : exit_status::not_replayable;
     }
     if (reply.status != Reply::Status::done) {
         print_message("the replay crashed: " + reply.error);
         return exit_status::model_failed;
     }
-    const Json& result = reply.message.body;
-    if (result.contains("failure")) {
-        print_message(result.at("failure").get<std::string>());
-        return result.at("raised") ? exit_status::model_failed : exit_status::not_replayable;
-    }
     staged.commit();
-    if (capture.verdict == Verdict::not_replayable && !command.inputs.empty()) {
+    if (job.capture.verdict == Verdict::not_replayable && job.has_other_inputs()) {
         print_message(
             "warning: this capture is not replayable, so on other inputs its results may not be the model's");
     }
-    print_result(
-        printable(fmt::format("Replayed {} and saved {} in {}.\n", count_text(result.at("ops"), "op"),
-                              count_text(result.at("tensors"), "tensor"), command.save)));
+    if (const std::string note = result.value("note", ""); !note.empty()) {
+        print_message(note);
+    }
+    print_result(printable(
+        job.script_op != no_id
+            ? fmt::format("Wrote a script for {} in {}.\n",
+                          op_text(job.capture.symbols, job.capture.main(), job.script_op), job.destination)
+            : fmt::format("Replayed {} and saved {} in {}.\n", count_text(result.at("ops"), "op"),
+                          count_text(result.at("tensors"), "tensor"), job.destination)));
     return exit_status::success;
 }
 

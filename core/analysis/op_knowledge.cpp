@@ -1,6 +1,7 @@
 #include "core/analysis/op_knowledge.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 namespace graphstep {
@@ -238,6 +239,14 @@ const OpFacts& facts_of(const Operator& called) {
         }
     }
     return ordinary;
+}
+
+bool writes_selected(const Operator& called) {
+    static constexpr auto names = std::to_array<std::string_view>(
+        {"index_put_", "_index_put_impl_", "index_copy_", "index_fill_", "index_add_", "index_reduce_",
+         "masked_fill_", "masked_scatter_", "scatter_", "scatter_add_", "scatter_reduce_", "put_",
+         "embedding_renorm_"});
+    return std::ranges::count(names, called.short_name()) > 0;
 }
 
 const Hazard* hazard_of(const OpCall& call) {

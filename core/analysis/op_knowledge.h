@@ -58,6 +58,8 @@ struct OpFacts {
 };
 
 const OpFacts& facts_of(const Operator& called);
+/// Whether it writes only those elements of its first argument that an index or a mask selects.
+bool writes_selected(const Operator& called);
 /// Null if the op can be captured on CUDA, as far as the table knows.
 const Hazard* hazard_of(const OpCall& call);
 /// The host tensor that a CUDA version of the op would have to copy or reject, or null.

@@ -12,16 +12,6 @@ namespace {
 /// Beyond any axis, and small enough that arithmetic on it cannot overflow.
 constexpr std::int64_t farthest = std::int64_t{1} << 60;
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-    std::vector<std::string_view> parts;
-    for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;
-         text.remove_prefix(end + 1)) {
-        parts.push_back(trimmed(text.substr(0, end)));
-    }
-    parts.push_back(trimmed(text));
-    return parts;
-}
-
 std::optional<std::int64_t> bound(std::string_view text) {
     if (text.empty()) {
         return std::nullopt;
@@ -34,7 +24,7 @@ std::optional<std::int64_t> bound(std::string_view text) {
 }
 
 AxisSlice parse_axis(std::string_view text, std::size_t axis, std::int64_t size) {
-    const std::vector<std::string_view> parts = split(text, ':');
+    const std::vector<std::string_view> parts = split(text, ":");
     if (text.empty() || parts.size() > 3) {
         throw InputError("expected an index or start:stop:step for axis {}, not '{}'", axis, text);
     }
@@ -68,10 +58,12 @@ std::vector<AxisSlice> parse_slice(std::string_view text, std::span<const std::i
     if (text.starts_with('[') && text.ends_with(']')) {
         text = text.substr(1, text.size() - 2);
     }
-    std::vector<std::string_view> items = split(text, ',');
+    std::vector<std::string_view> items = split(text, ",");
     if (items.back().empty()) {
         items.pop_back();
     }
+    // A new axis of size 1 changes nothing that is shown.
+    std::erase(items, "None");
     const auto ellipses = std::ranges::count(items, "...");
     if (ellipses > 1) {
         throw InputError("a slice can have only one ...");
@@ -91,6 +83,16 @@ std::vector<AxisSlice> parse_slice(std::string_view text, std::span<const std::i
     return slice;
 }
 
+std::vector<std::int64_t> sliced_sizes(std::span<const AxisSlice> slice) {
+    std::vector<std::int64_t> sizes;
+    for (const AxisSlice& axis : slice) {
+        if (!axis.dropped) {
+            sizes.push_back(axis.count);
+        }
+    }
+    return sizes;
+}
+
 std::vector<std::int64_t> index_in_tensor(std::span<const AxisSlice> slice, std::int64_t flat) {
     std::vector<std::int64_t> index(slice.size());
     for (std::size_t axis = slice.size(); axis-- > 0;) {
@@ -99,6 +101,19 @@ std::vector<std::int64_t> index_in_tensor(std::span<const AxisSlice> slice, std:
         flat /= count;
     }
     return index;
+}
+
+std::optional<std::int64_t> place_in_slice(std::span<const AxisSlice> slice,
+                                           std::span<const std::int64_t> index) {
+    std::int64_t flat = 0;
+    for (std::size_t axis = 0; axis < std::min(slice.size(), index.size()); ++axis) {
+        const auto [steps, rest] = std::div(index[axis] - slice[axis].start, slice[axis].step);
+        if (rest != 0 || steps < 0 || steps >= slice[axis].count) {
+            return std::nullopt;
+        }
+        flat = flat * slice[axis].count + steps;
+    }
+    return flat;
 }
 
 }  // namespace graphstep

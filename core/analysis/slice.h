@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -21,7 +22,12 @@ struct AxisSlice {
 /// entry for each axis of `sizes`, or throws `InputError` with the cause.
 std::vector<AxisSlice> parse_slice(std::string_view text, std::span<const std::int64_t> sizes);
 
+std::vector<std::int64_t> sliced_sizes(std::span<const AxisSlice> slice);
+
 /// The index in the whole tensor of the element that is `flat` places into the slice, in C order.
 std::vector<std::int64_t> index_in_tensor(std::span<const AxisSlice> slice, std::int64_t flat);
+/// The other way; nothing if the slice leaves the element out.
+std::optional<std::int64_t> place_in_slice(std::span<const AxisSlice> slice,
+                                           std::span<const std::int64_t> index);
 
 }  // namespace graphstep

@@ -22,11 +22,6 @@ constexpr double margin_over_measured = 8;
 /// How far an error may grow in one op, when no float64 replay of both sides can say more.
 constexpr double most_growth = 100;
 
-double kernel_allowance(std::string_view dtype) {
-    const double epsilon = epsilon_of(dtype);
-    return std::max(std::min(steps_of_one_kernel * epsilon, most_rounding_of_one_kernel), 2 * epsilon);
-}
-
 std::string figure(double value) {
     return fmt::format("{:.2g}", value);
 }
@@ -185,6 +180,11 @@ double epsilon_of(std::string_view dtype) {
     const auto found = std::ranges::find_if(
         fraction_bits, [&](const auto& entry) { return dtype.starts_with(entry.first); });
     return found == fraction_bits.end() ? 0 : std::ldexp(1.0, -found->second);
+}
+
+double kernel_allowance(std::string_view dtype) {
+    const double epsilon = epsilon_of(dtype);
+    return std::max(std::min(steps_of_one_kernel * epsilon, most_rounding_of_one_kernel), 2 * epsilon);
 }
 
 std::string_view name_of(Kind kind) {

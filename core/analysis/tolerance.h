@@ -10,6 +10,8 @@ namespace graphstep {
 
 /// The gap between 1 and the next number; 0 for a dtype that does not round.
 double epsilon_of(std::string_view dtype);
+/// The relative error that one kernel can put down to rounding.
+double kernel_allowance(std::string_view dtype);
 
 struct ValueVerdict {
     enum class Kind { identical, rounding, real };

@@ -22,6 +22,14 @@ std::string scaled_text(double value, std::span<const std::string_view> units) {
     return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
 }
 
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+    Number value = 0;
+    const char* end = std::to_address(text.end());
+    const auto result = std::from_chars(std::to_address(text.begin()), end, value);
+    return result.ec == std::errc() && result.ptr == end ? std::optional(value) : std::nullopt;
+}
+
 }  // namespace
 
 std::string duration_text(double nanoseconds) {
@@ -75,10 +83,25 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
-    std::int64_t value = 0;
-    const char* end = std::to_address(text.end());
-    const auto result = std::from_chars(std::to_address(text.begin()), end, value);
-    return result.ec == std::errc() && result.ptr == end ? std::optional(value) : std::nullopt;
+    return parse_number<std::int64_t>(text);
+}
+
+std::optional<double> parse_real(std::string_view text) {
+    return parse_number<double>(text.substr(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0));
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
+    std::vector<std::string_view> parts;
+    for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;
+         text.remove_prefix(end + separator.size())) {
+        parts.push_back(trimmed(text.substr(0, end)));
+    }
+    parts.push_back(trimmed(text));
+    return parts;
+}
+
+std::string index_text(std::span<const std::int64_t> index) {
+    return fmt::format("[{}]", fmt::join(index, ", "));
 }
 
 }  // namespace graphstep

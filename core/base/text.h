@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace graphstep {
 
@@ -22,5 +23,11 @@ std::string lowercase(std::string text);
 std::string_view trimmed(std::string_view text);
 /// The whole of `text` as a decimal integer.
 std::optional<std::int64_t> parse_integer(std::string_view text);
+/// The whole of `text` as a number, which may be "nan" or "inf" and may have a sign.
+std::optional<double> parse_real(std::string_view text);
+/// The trimmed parts between the separators. There is always at least one.
+std::vector<std::string_view> split(std::string_view text, std::string_view separator);
+/// "[0, 3, 12]"
+std::string index_text(std::span<const std::int64_t> index);
 
 }  // namespace graphstep

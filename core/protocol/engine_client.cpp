@@ -40,7 +40,7 @@ EngineClient::~EngineClient() {
 
 void EngineClient::request(const std::string& kind, Json parameters, OnReply on_reply,
                            OnProgress on_progress) {
-    supersede([&](const Request& earlier) { return earlier.kind == kind; });
+    drop([&](const Request& earlier) { return earlier.kind == kind; }, {Reply::Status::superseded});
     std::unique_lock lock(mutex_);
     if (final_reply_) {
         Reply reply = *final_reply_;
@@ -69,7 +69,7 @@ Reply EngineClient::call(const std::string& kind, Json parameters, OnProgress on
 }
 
 void EngineClient::interrupt() {
-    supersede([](const Request& /*request*/) { return true; });
+    drop([](const Request& /*request*/) { return true; }, {Reply::Status::refused, "it was interrupted"});
 }
 
 void EngineClient::finish() {
@@ -83,7 +83,7 @@ bool EngineClient::alive() const {
     return !final_reply_;
 }
 
-void EngineClient::supersede(const std::function<bool(const Request&)>& matches) {
+void EngineClient::drop(const std::function<bool(const Request&)>& matches, const Reply& reply) {
     std::vector<OnReply> dropped;
     {
         const std::scoped_lock lock(mutex_);
@@ -100,7 +100,7 @@ void EngineClient::supersede(const std::function<bool(const Request&)>& matches)
         std::erase_if(waiting_, matches);
     }
     for (const OnReply& on_reply : dropped) {
-        on_reply({Reply::Status::superseded});
+        on_reply(reply);
     }
 }
 

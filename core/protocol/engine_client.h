@@ -21,9 +21,9 @@ struct Progress {
 struct Reply {
     enum class Status {
         done,
-        refused,     ///< bad input, or the engine could not start
+        refused,     ///< bad input, an interruption, or the engine could not start
         died,        ///< the engine ended before it answered
-        superseded,  ///< by a newer request of the same kind, or by `interrupt`
+        superseded,  ///< by a newer request of the same kind
     };
     Status status = Status::done;
     std::string error;
@@ -55,7 +55,7 @@ public:
     /// Waits for the reply. If `cancelled` turns true meanwhile, the engine is killed.
     Reply call(const std::string& kind, Json parameters, OnProgress on_progress = {},
                const std::function<bool()>& cancelled = {});
-    /// Supersedes every outstanding request.
+    /// Refuses every outstanding request at once, and has the engine stop after its current op.
     void interrupt();
     /// Gives the engine a few seconds to exit by itself, so that the model's exit handlers run.
     void finish();
@@ -71,7 +71,7 @@ private:
         std::int64_t id = 0;
     };
 
-    void supersede(const std::function<bool(const Request&)>& matches);
+    void drop(const std::function<bool(const Request&)>& matches, const Reply& reply);
     void send_next();
     void listen();
     void receive(Message message);

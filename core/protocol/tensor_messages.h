@@ -3,19 +3,37 @@
 #include <string>
 #include <vector>
 
+#include "core/analysis/debug/sheet.h"
 #include "core/trace/json.h"
 
 // What the window asks the engine about tensors, and the answers.
 namespace graphstep {
 
-/// Some of a tensor's values at one moment of the replay.
+/// A point in successive replays, which are counted from 0.
+struct Moment {
+    int replay = 0;
+    /// How many of its ops have run.
+    OpId position = 0;
+    auto operator<=>(const Moment&) const = default;
+};
+
+enum class Side {
+    replay,
+    reference,
+    difference,  ///< replay less reference; 0 where both are NaN or the same infinity
+};
+
+/// Some of a tensor's values at one moment.
 struct TensorQuery {
-    /// How many ops have run.
+    int replay = 0;
     OpId position = 0;
     TensorId tensor = no_id;
     /// In NumPy's syntax; empty for the whole tensor.
     std::string slice;
-    bool operator==(const TensorQuery&) const = default;
+    Side side = Side::replay;
+
+    Moment moment() const { return {replay, position}; }
+    auto operator<=>(const TensorQuery&) const = default;
 };
 
 /// Complex values count by magnitude. The four figures leave out NaN and infinity, and are NaN if nothing is
@@ -29,9 +47,18 @@ struct TensorStatistics {
     std::int64_t nans = 0;
     std::int64_t infinities = 0;
     std::int64_t zeros = 0;
+    /// In C order: the first NaN, else the first infinity, else the largest magnitude; -1 if it is empty.
+    std::int64_t worst = -1;
+    std::string worst_text;
+    /// Whether the dtype holds whole numbers only.
+    bool whole = false;
+
+    std::int64_t elements() const;
+    /// The largest finite one, or 0.
+    double magnitude() const;
 };
 
-/// Part of the values laid out as a table: the last axis gives the columns, and all the others the rows.
+/// Part of a `Sheet`.
 struct CellWindow {
     std::int64_t first_row = 0;
     std::int64_t rows = 0;
@@ -43,13 +70,69 @@ struct CellWindow {
 struct Cells {
     /// The window that was asked for, cut to the table.
     CellWindow window;
-    /// Row by row, each with the fewest digits that identify the value in its dtype.
+    /// Row by row, each with the fewest digits that identify the value.
     std::vector<std::string> texts;
 };
 
+/// Answered with one byte a pixel, row by row. A pixel stands for a block of cells, and shows the worst
+/// of them, so that a lone NaN is seen at any zoom.
+struct PictureRequest {
+    /// Finite values run from `-full` to `full`, and only 0 gives 0.
+    enum Level : std::int8_t { gap = -128, full = 120, infinity = 126, nan = 127 };
+
+    Sheet::Kind kind = Sheet::Kind::plane;
+    std::int64_t plane = 0;
+    /// In pixels.
+    CellWindow window;
+    std::int64_t row_step = 1;
+    std::int64_t column_step = 1;
+    /// The magnitude that gives `full`.
+    double range = 1;
+    bool operator==(const PictureRequest&) const = default;
+};
+
+/// Bins of equal width. NaN and infinity are in none.
+struct Histogram {
+    double low = 0;
+    double high = 0;
+    std::vector<std::int64_t> counts;
+};
+
+/// One event in the history of an element.
+struct ElementWrite {
+    int replay = 0;
+    /// For a what-if, the op that it follows, which may be `no_id`.
+    OpId op = no_id;
+    bool is_edit = false;
+    /// The tensor that was written, and the element's index in it.
+    TensorId view = no_id;
+    std::vector<std::int64_t> index;
+    /// Empty if the memory had no value yet.
+    std::string before;
+    std::string after;
+    /// The op writes chosen elements only, and this was not one of them.
+    bool passed_over = false;
+};
+
+struct ElementHistory {
+    std::vector<ElementWrite> writes;
+    /// Its value before the first op, if it had one.
+    std::string initial;
+    /// Why later writes are missing, if they are.
+    std::string interruption;
+};
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Side, {{Side::replay, "replay"},
+                                    {Side::reference, "reference"},
+                                    {Side::difference, "difference"}})
+GRAPHSTEP_DECLARE_JSON(Moment);
 GRAPHSTEP_DECLARE_JSON(TensorQuery);
 GRAPHSTEP_DECLARE_JSON(TensorStatistics);
 GRAPHSTEP_DECLARE_JSON(CellWindow);
 GRAPHSTEP_DECLARE_JSON(Cells);
+GRAPHSTEP_DECLARE_JSON(PictureRequest);
+GRAPHSTEP_DECLARE_JSON(Histogram);
+GRAPHSTEP_DECLARE_JSON(ElementWrite);
+GRAPHSTEP_DECLARE_JSON(ElementHistory);
 
 }  // namespace graphstep

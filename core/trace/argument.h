@@ -87,4 +87,12 @@ void for_each_tensor(const Argument::List& arguments, const Visit& visit) {
     }
 }
 
+/// The defined tensors in an argument or a list of them, in order.
+template <typename Arguments>
+std::vector<TensorId> tensor_ids(const Arguments& arguments) {
+    std::vector<TensorId> ids;
+    for_each_tensor(arguments, [&](const TensorRef& tensor) { ids.push_back(tensor.id); });
+    return ids;
+}
+
 }  // namespace graphstep

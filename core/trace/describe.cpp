@@ -89,6 +89,12 @@ std::string_view op_name(const Symbols& symbols, const Op& op) {
     return symbols.operators[op.operator_id].short_name();
 }
 
+std::string op_text(const Symbols& symbols, const Run& run, OpId op) {
+    const std::string module = module_path(symbols, run, run.ops[op].call);
+    return fmt::format("op {} ({}{}{})", op, op_name(symbols, run.ops[op]), module.empty() ? "" : " in ",
+                       module);
+}
+
 std::string module_path(const Symbols& symbols, const Run& run, CallId call) {
     return call == no_id ? "" : symbols.modules[run.calls[call].module].path;
 }

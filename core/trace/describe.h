@@ -16,6 +16,8 @@ std::string argument_text(const Run& run, const Argument& argument);
 /// "add(self=float32[4×8], other=1.5, alpha=1)"
 std::string call_text(const Symbols& symbols, const Run& run, const Op& op);
 std::string_view op_name(const Symbols& symbols, const Op& op);
+/// "op 51 (convolution in layer2.0.conv2)"
+std::string op_text(const Symbols& symbols, const Run& run, OpId op);
 /// Empty for the model itself and outside any module.
 std::string module_path(const Symbols& symbols, const Run& run, CallId call);
 /// The stack that explains an op: its own, or its forward op's if it is part of a backward pass.

@@ -11,8 +11,7 @@ std::int64_t Tensor::element_count() const {
 }
 
 std::vector<TensorId> produced_tensors(const Run& run, const Op& op) {
-    std::vector<TensorId> produced;
-    for_each_tensor(op.results, [&](const TensorRef& tensor) { produced.push_back(tensor.id); });
+    std::vector<TensorId> produced = tensor_ids(op.results);
     if (produced.empty() && op.finished) {
         for_each_tensor(op.arguments, [&](const TensorRef& tensor) {
             if (std::ranges::binary_search(op.writes, run.tensors[tensor.id].storage)) {

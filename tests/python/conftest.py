@@ -1,3 +1,4 @@
+import functools
 import os
 
 # Tests run side by side, and the references computed here must use as many threads as the engine.
@@ -5,6 +6,8 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
 from commands import Workspace
+from debugging import Debugged
+from engine_client import Engine
 
 
 @pytest.fixture
@@ -24,3 +27,15 @@ def saved(tmp_path_factory):
     """)
     workspace.run("check", "model.py:make", "-o", "model.gstep", status=0)
     return workspace
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """One engine serves many tests, since starting PyTorch takes longer than most of them."""
+    with Engine() as started:
+        yield started
+
+
+@pytest.fixture
+def debug(engine, here):
+    return functools.partial(Debugged, engine, here)

@@ -5,13 +5,12 @@
 #include <QLineEdit>
 #include <QProcess>
 #include <QSettings>
-#include <QTableView>
 
 #include "core/base/installation.h"
-#include "views/inspector/cell_model.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
+#include "views/values/cell_grid.h"
 
 namespace graphstep {
 
@@ -85,9 +84,7 @@ void WindowTest::choose_file(const std::string& name) {
 }
 
 QString WindowTest::cell(int row, int column) {
-    const auto read = [&] {
-        return find<QTableView>("cells").model()->index(row, column).data(CellModel::exact_role).toString();
-    };
+    const auto read = [&] { return find<CellGrid>("inspector_cells").text_at({row, column}); };
     wait_until([&] { return !read().isEmpty(); });
     return read();
 }

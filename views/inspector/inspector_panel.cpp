@@ -3,25 +3,23 @@
 #include <spdlog/fmt/ranges.h>
 
 #include <QGridLayout>
-#include <QHeaderView>
 #include <QLineEdit>
-#include <QStackedWidget>
-#include <QTableView>
+#include <QPushButton>
+#include <QToolBar>
 #include <QTreeWidget>
 
-#include <array>
-
-#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "views/inspector/tensor_links.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
+#include "views/values/figures.h"
+#include "views/values/value_view.h"
 
 namespace graphstep {
 namespace {
 
-constexpr std::array figure_names{"min", "max", "mean", "std", "NaN", "Inf", "zero"};
-constexpr int listed_operands = 5;
+constexpr int listed_operands = 4;
 
 /// The arguments that are no tensors, which the list of operands leaves out.
 std::string settings_text(const Document& document, const Op& op) {
@@ -43,17 +41,39 @@ std::string settings_text(const Document& document, const Op& op) {
     return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+/// A title, and the line under it.
+std::pair<std::string, std::string> headings_of(const Document& document, const OutlineNode& node) {
+    if (node.kind != OutlineNode::Kind::op) {
+        const std::string module = module_path(document.symbols(), document.run(), node.call);
+        return {node.kind == OutlineNode::Kind::module && !module.empty() ? module : node.title,
+                fmt::format("{}{}{} from op {}", node.detail, node.detail.empty() ? "" : ", ",
+                            count_text(node.end_op - node.first_op, "op"), node.first_op)};
+    }
+    const Op& op = document.run().ops[node.first_op];
+    const std::string owner = module_path(document.symbols(), document.run(), op.call);
+    return {fmt::format("Op {}: {}{}{}", node.first_op, node.title, owner.empty() ? "" : " in " + owner,
+                        op.finished ? "" : " (did not finish)"),
+            settings_text(document, op)};
+}
+
 }  // namespace
 
 InspectorPanel::InspectorPanel(Session& session)
     : session_(session),
+      report_frame_(new QFrame),
+      report_(paragraph()),
       title_(paragraph("heading")),
       subtitle_(paragraph("muted")),
       operand_list_(new QTreeWidget),
       slice_(new QLineEdit),
-      pages_(new QStackedWidget),
-      message_(paragraph("muted")),
-      cells_(new CellModel(session.engine(), this)) {
+      slice_problem_(paragraph("error")),
+      moment_(paragraph("muted")),
+      retry_(new QPushButton("Try Again")),
+      values_(new ValueView(session, {"Inspector"})),
+      tools_(new QToolBar) {
+    report_->setObjectName("stop_report");
+    row(report_frame_, 6, 0)->addWidget(report_);
+    report_frame_->hide();
     title_->setObjectName("inspector_title");
     subtitle_->setAlignment(Qt::AlignTop);
     subtitle_->setFixedHeight(2 * fontMetrics().lineSpacing() + 2);
@@ -67,25 +87,37 @@ InspectorPanel::InspectorPanel(Session& session)
     slice_->setObjectName("slice");
     slice_->setPlaceholderText("Slice, as in NumPy: 0, :, 2:8");
     slice_->setClearButtonEnabled(true);
-    message_->setObjectName("inspector_message");
-    message_->setAlignment(Qt::AlignCenter);
-    pages_->addWidget(message_);
-    pages_->addWidget(build_values());
+    slice_problem_->setObjectName("slice_problem");
+    moment_->setObjectName("inspector_moment");
+    tools_->setProperty("role", "compact");
+    QHBoxLayout* bottom = row(nullptr, 0, 6);
+    bottom->addWidget(moment_, 1);
+    bottom->addWidget(retry_);
 
-    QVBoxLayout* layout = column(this, 8, 6);
-    for (QWidget* part : std::initializer_list<QWidget*>{title_, subtitle_, operand_list_, slice_}) {
+    QVBoxLayout* layout = column(this, 8, 5);
+    for (QWidget* part : std::initializer_list<QWidget*>{report_frame_, title_, subtitle_, operand_list_,
+                                                         new TensorLinks(session), slice_, slice_problem_}) {
         layout->addWidget(part);
     }
-    layout->addWidget(pages_, 1);
+    layout->addLayout(build_figures());
+    layout->addWidget(values_, 1);
+    layout->addLayout(bottom);
+    layout->addWidget(tools_);
 
-    connect(&session, &Session::document_changed, this, &InspectorPanel::follow_selection);
-    connect(&session, &Session::selection_changed, this, &InspectorPanel::follow_selection);
-    connect(&session.engine(), &ReplayEngine::state_changed, this, &InspectorPanel::query_values);
-    connect(operand_list_, &QTreeWidget::currentItemChanged, this, &InspectorPanel::query_values);
-    connect(slice_, &QLineEdit::textChanged, this, &InspectorPanel::query_values);
+    Inspection& inspection = session.inspection();
+    connect(&inspection, &Inspection::operands_changed, this, &InspectorPanel::follow_operands);
+    connect(&inspection, &Inspection::query_changed, this, &InspectorPanel::follow_query);
+    connect(&inspection, &Inspection::values_changed, this, &InspectorPanel::follow_values);
+    connect(&session.navigator(), &Navigator::reported, this, &InspectorPanel::follow_report);
+    connect(&session, &Session::document_changed, slice_, &QLineEdit::clear);
+    connect(operand_list_, &QTreeWidget::currentItemChanged, this,
+            [this, &inspection] { inspection.choose(operand_list_->currentIndex().row()); });
+    connect(slice_, &QLineEdit::textChanged, &inspection, &Inspection::set_slice);
+    connect(slice_, &QLineEdit::returnPressed, values_, &ValueView::focus_values);
+    connect(retry_, &QPushButton::clicked, &inspection, &Inspection::refresh);
 }
 
-QWidget* InspectorPanel::build_values() {
+QLayout* InspectorPanel::build_figures() {
     auto* figures = new QGridLayout;
     figures->setVerticalSpacing(0);
     for (int index = 0; index < std::ssize(figure_names); ++index) {
@@ -96,150 +128,80 @@ QWidget* InspectorPanel::build_values() {
         figures->addWidget(figure, 1, index);
         figures->setColumnStretch(index, index < 4 ? 5 : index < 6 ? 2 : 3);
     }
-    grid_ = new QTableView;
-    grid_->setObjectName("cells");
-    grid_->setModel(cells_);
-    grid_->setShowGrid(false);
-    grid_->setWordWrap(false);
-    grid_->setSelectionMode(QAbstractItemView::SingleSelection);
-    grid_->horizontalHeader()->setDefaultSectionSize(fontMetrics().horizontalAdvance("-0.0008888") + 10);
-    grid_->horizontalHeader()->setDefaultAlignment(Qt::AlignRight | Qt::AlignVCenter);
-    grid_->verticalHeader()->setMinimumSectionSize(1);
-    grid_->verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 6);
-    footer_ = paragraph("muted");
-    connect(grid_->selectionModel(), &QItemSelectionModel::currentChanged, this,
-            &InspectorPanel::show_current_cell);
-
-    auto* page = new QWidget;
-    QVBoxLayout* layout = column(page, 0, 6);
-    layout->addLayout(figures);
-    layout->addWidget(grid_, 1);
-    layout->addWidget(footer_);
-    return page;
+    return figures;
 }
 
-void InspectorPanel::follow_selection() {
+void InspectorPanel::focus_slice() {
+    slice_->setFocus();
+    slice_->selectAll();
+}
+
+void InspectorPanel::follow_report() {
+    const Navigator::Report& report = session_.navigator().report();
+    report_->setText(report.text);
+    restyle(report_frame_, "tone", report.tone);
+    report_frame_->setVisible(!report.text.isEmpty());
+}
+
+void InspectorPanel::follow_operands() {
     const QSignalBlocker quiet(operand_list_);
     operand_list_->clear();
-    operands_.clear();
     title_->clear();
     subtitle_->clear();
-    if (session_.node() != no_id) {
-        const Document& document = *session_.document();
-        describe_selection();
-        operands_ = operands_of(document, session_.node());
-        for (const Operand& operand : operands_) {
-            auto* item =
-                new QTreeWidgetItem(operand_list_, {(operand.is_output ? "← " : "→ ") + qt(operand.role),
-                                                    qt(tensor_text(document.run().tensors[operand.tensor])),
-                                                    qt(document.run().storage_of(operand.tensor).name)});
-            item->setForeground(2, colors::muted);
-            item->setToolTip(2, tooltip(item->text(2)));
-        }
-        operand_list_->resizeColumnToContents(0);
-        operand_list_->resizeColumnToContents(1);
-        operand_list_->setCurrentItem(operand_list_->topLevelItem(0));
+    if (session_.node() == no_id) {
+        return;
     }
-    query_values();
-}
-
-void InspectorPanel::describe_selection() {
     const Document& document = *session_.document();
-    const OutlineNode& node = document.outline[session_.node()];
-    const std::string module = module_path(document.symbols(), document.run(), node.call);
-    if (node.kind != OutlineNode::Kind::op) {
-        title_->setText(qt(node.kind == OutlineNode::Kind::module && !module.empty() ? module : node.title));
-        subtitle_->setText(qt(fmt::format("{}{}{} from op {}", node.detail, node.detail.empty() ? "" : ", ",
-                                          count_text(node.end_op - node.first_op, "op"), node.first_op)));
-        return;
-    }
-    const Op& op = document.run().ops[node.first_op];
-    const std::string owner = module_path(document.symbols(), document.run(), op.call);
-    title_->setText(
-        qt(fmt::format("Op {}: {}{}{}", node.first_op, node.title, owner.empty() ? "" : " in " + owner,
-                       op.finished ? "" : " (did not finish)")));
-    subtitle_->setText(qt(settings_text(document, op)));
+    const auto [title, subtitle] = headings_of(document, document.outline[session_.node()]);
+    title_->setText(qt(title));
+    subtitle_->setText(qt(subtitle));
     subtitle_->setToolTip(tooltip(subtitle_->text()));
+    for (const Operand& operand : session_.inspection().operands()) {
+        auto* item =
+            new QTreeWidgetItem(operand_list_, {(operand.is_output ? "← " : "→ ") + qt(operand.role),
+                                                qt(tensor_text(document.run().tensors[operand.tensor])),
+                                                qt(document.run().storage_of(operand.tensor).name)});
+        item->setForeground(2, colors::muted);
+        item->setToolTip(2, tooltip(item->text(2)));
+    }
+    operand_list_->resizeColumnToContents(0);
+    operand_list_->resizeColumnToContents(1);
 }
 
-void InspectorPanel::query_values() {
-    query_ = {};
-    const int chosen = operand_list_->currentIndex().row();
-    if (chosen < 0 || chosen >= std::ssize(operands_) || session_.node() == no_id) {
-        show_message(session_.node() == no_id ? "" : "No tensor goes in or out here.");
-        return;
-    }
-    const Operand& operand = operands_[chosen];
-    const Run& run = session_.document()->run();
-    if (operand.is_output && run.ops[operand.position - 1].kind == OpKind::allocation) {
-        show_message("This memory has only been allocated. It has no values yet.");
-        return;
-    }
-    const std::string text = slice_->text().toStdString();
-    try {
-        parse_slice(text, run.tensors[operand.tensor].sizes);
-    } catch (const InputError& error) {
-        show_message("In the slice, " + qt(error.what()) + ".", true);
-        return;
-    }
-    query_ = {operand.position, operand.tensor, text};
-    // What was shown belongs to another tensor, so it goes at once.
-    cells_->clear();
-    std::ranges::for_each(figures_, [](QLabel* figure) { figure->setText("…"); });
-    footer_->setText("Replaying…");
-    if (session_.engine().state() == ReplayEngine::State::starting) {
-        show_message("Starting the engine…");
-    }
-    session_.engine().request("statistics", {{"query", query_}}, this,
-                              [this, asked = query_](const Reply& reply) {
-                                  if (asked == query_) {
-                                      reply.status == Reply::Status::done
-                                          ? show_statistics(reply.message.body)
-                                          : show_message("There are no values: " + qt(reply.error) + ".");
-                                  }
-                              });
+void InspectorPanel::follow_query() {
+    const Inspection& inspection = session_.inspection();
+    const QSignalBlocker quiet(operand_list_);
+    operand_list_->setCurrentItem(operand_list_->topLevelItem(inspection.chosen()));
+    slice_problem_->setText(sentence(inspection.slice_problem()) + " The whole tensor is shown.");
+    slice_problem_->setVisible(!inspection.slice_problem().isEmpty());
 }
 
-void InspectorPanel::show_statistics(const TensorStatistics& statistics) {
-    const auto real = [](double value) {
-        return std::isnan(value) ? QString("–") : QString::number(value, 'g', 4);
-    };
-    const std::array texts{real(statistics.minimum),
-                           real(statistics.maximum),
-                           real(statistics.mean),
-                           real(statistics.deviation),
-                           QString::number(statistics.nans),
-                           QString::number(statistics.infinities),
-                           QString::number(statistics.zeros)};
+void InspectorPanel::follow_values() {
+    const Inspection& inspection = session_.inspection();
+    const std::optional<ShownValues>& values = inspection.values();
+    const bool awaited = !values && inspection.absence().isEmpty();
+    const bool starting = session_.engine().state() == ReplayEngine::State::starting;
+    const auto texts = figure_texts(values ? values->statistics : TensorStatistics());
     for (std::size_t index = 0; index < texts.size(); ++index) {
-        figures_[index]->setText(texts[index]);
+        figures_[index]->setText(values ? texts[index] : awaited ? "…" : "–");
     }
-    restyle(figures_[4], "role", statistics.nans > 0 ? "error" : "");
-    const Tensor& tensor = session_.document()->run().tensors[query_.tensor];
-    // A nested tensor is shown padded, in a shape that only the engine knows.
-    const bool has_shape = !tensor.sizes.empty() || statistics.sizes.empty();
-    cells_->show(query_, parse_slice(query_.slice, has_shape ? tensor.sizes : statistics.sizes),
-                 std::max(std::abs(statistics.minimum), std::abs(statistics.maximum)));
-    pages_->setCurrentIndex(1);
-    show_current_cell();
-}
+    restyle(figures_[nan_figure], "role", values && values->statistics.nans > 0 ? "error" : "");
+    values_->show_values(0, values, awaited && starting ? "Starting the engine…" : inspection.absence());
+    retry_->setVisible(inspection.absence().startsWith("Not computed") && !session_.playback().failure());
 
-void InspectorPanel::show_message(const QString& message, bool is_error) {
-    cells_->clear();
-    restyle(message_, "role", is_error ? "error" : "muted");
-    message_->setText(message);
-    pages_->setCurrentIndex(0);
-}
-
-void InspectorPanel::show_current_cell() {
-    if (const QModelIndex cell = grid_->currentIndex(); cell.isValid()) {
-        footer_->setText(cell.data(Qt::ToolTipRole).toString());
-    } else if (query_.tensor != no_id) {
-        footer_->setText(qt(fmt::format(
-            "Replayed {}; strides [{}]",
-            query_.position == 0 ? "to the start" : fmt::format("through op {}", query_.position - 1),
-            fmt::join(session_.document()->run().tensors[query_.tensor].strides, ", "))));
+    const bool edited = values && session_.playback().is_edited_by(values->query.moment());
+    restyle(moment_, "role", edited ? "what_if" : "muted");
+    if (!values) {
+        moment_->setText(awaited ? "Replaying…" : "");
+        return;
     }
+    const Operand& operand = *inspection.operand();
+    moment_->setText(qt(fmt::format(
+        "{} {} op {}{}{}", edited ? "What-if values, not the model's:" : "Replayed values",
+        operand.is_output ? "after" : "before", operand.position - (operand.is_output ? 1 : 0),
+        session_.playback().scenario().replays > 1 ? fmt::format(" of replay {}", values->query.replay + 1)
+                                                   : "",
+        operand.is_scratch ? "; the op may leave this unfilled" : "")));
 }
 
 }  // namespace graphstep

@@ -2,45 +2,50 @@
 
 #include <QWidget>
 
-#include "views/inspector/cell_model.h"
-#include "views/inspector/operands.h"
 #include "views/session/session.h"
 
+class QFrame;
 class QLabel;
+class QLayout;
 class QLineEdit;
-class QStackedWidget;
-class QTableView;
+class QPushButton;
+class QToolBar;
 class QTreeWidget;
 
 namespace graphstep {
+
+class ValueView;
 
 /// The selection's tensors, with values from the replay.
 class InspectorPanel : public QWidget {
 public:
     explicit InspectorPanel(Session& session);
 
+    /// For the window's actions on the inspected tensor.
+    QToolBar* tools() const { return tools_; }
+    ValueView* values() const { return values_; }
+    void focus_slice();
+
 private:
-    QWidget* build_values();
-    void follow_selection();
-    void describe_selection();
-    void query_values();
-    void show_statistics(const TensorStatistics& statistics);
-    void show_message(const QString& message, bool is_error = false);
-    void show_current_cell();
+    QLayout* build_figures();
+    void follow_operands();
+    void follow_query();
+    void follow_values();
+    void follow_report();
 
     Session& session_;
-    std::vector<Operand> operands_;
-    TensorQuery query_;
+    QFrame* report_frame_;
+    QLabel* report_;
     QLabel* title_;
     QLabel* subtitle_;
     QTreeWidget* operand_list_;
     QLineEdit* slice_;
-    QStackedWidget* pages_;
-    QLabel* message_;
+    QLabel* slice_problem_;
+    QLabel* moment_;
+    QPushButton* retry_;
     std::vector<QLabel*> figures_;
-    CellModel* cells_;
-    QTableView* grid_ = nullptr;
-    QLabel* footer_ = nullptr;
+    ValueView* values_;
+    QToolBar* tools_;
 };
 
 }  // namespace graphstep

@@ -77,6 +77,9 @@ QVariant OpTreeModel::data(const QModelIndex& index, int role) const {
                    : node.kind == OutlineNode::Kind::op ? colors::accent
                                                         : colors::ink;
         case Qt::DecorationRole:
+            if (const QIcon mark = is_name && mark_of ? mark_of(node_at(index)) : QIcon(); !mark.isNull()) {
+                return mark;
+            }
             if (const Finding* problem = is_name ? document_->problem_in(node_at(index)) : nullptr) {
                 return problem->severity == Severity::error ? error_icon_ : warning_icon_;
             }

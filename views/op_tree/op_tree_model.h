@@ -13,6 +13,8 @@ public:
 
     explicit OpTreeModel(QObject* parent = nullptr);
     void set_document(DocumentPtr document);
+    /// Gives an icon that takes the place of a finding's, or a null one.
+    std::function<QIcon(NodeId)> mark_of;
     QModelIndex index_of(NodeId node) const;
     static NodeId node_at(const QModelIndex& index) {
         return index.isValid() ? static_cast<NodeId>(index.internalId()) : Outline::root;

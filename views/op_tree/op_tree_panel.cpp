@@ -2,18 +2,27 @@
 
 #include <QHeaderView>
 #include <QLineEdit>
+#include <QMenu>
+#include <QMouseEvent>
 #include <QScopedValueRollback>
 #include <QToolTip>
 #include <QTreeView>
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
 
 OpTreePanel::OpTreePanel(Session& session)
-    : session_(session), model_(new OpTreeModel(this)), tree_(new QTreeView), search_(new QLineEdit) {
+    : session_(session),
+      model_(new OpTreeModel(this)),
+      tree_(new QTreeView),
+      search_(new QLineEdit),
+      breakpoint_icon_(icon("breakpoint", colors::error)),
+      what_if_icon_(icon("what-if", colors::warning)) {
+    model_->mark_of = std::bind_front(&OpTreePanel::mark_of, this);
     search_->setObjectName("op_search");
     search_->setPlaceholderText("Find a module, an op or an op's number");
     search_->setClearButtonEnabled(true);
@@ -36,6 +45,11 @@ OpTreePanel::OpTreePanel(Session& session)
     layout->addLayout(top);
     layout->addWidget(tree_);
 
+    tree_->viewport()->installEventFilter(this);
+    connect(&session.breakpoints(), &BreakpointList::changed, tree_->viewport(),
+            qOverload<>(&QWidget::update));
+    connect(&session.playback(), &Playback::scenario_changed, tree_->viewport(),
+            qOverload<>(&QWidget::update));
     connect(search_, &QLineEdit::returnPressed, this, &OpTreePanel::find_next);
     connect(&session, &Session::document_changed, this,
             [this] { model_->set_document(session_.document()); });
@@ -51,6 +65,46 @@ OpTreePanel::OpTreePanel(Session& session)
 void OpTreePanel::start_search() {
     search_->setFocus();
     search_->selectAll();
+}
+
+void OpTreePanel::toggle_breakpoint(NodeId node) {
+    const Document& document = *session_.document();
+    BreakpointList& breakpoints = session_.breakpoints();
+    // A module's name could be read as something else, such as a condition.
+    if (!breakpoints.toggle(breakpoint_text(document.symbols(), document.run(), document.outline[node]))
+             .isEmpty()) {
+        breakpoints.toggle(fmt::format("op {}", document.outline[node].first_op));
+    }
+}
+
+QIcon OpTreePanel::mark_of(NodeId id) const {
+    const OutlineNode& node = session_.document()->outline[id];
+    const bool edited = std::ranges::any_of(session_.playback().scenario().edits, [&](const Edit& edit) {
+        const OpId op = std::max(edit.target.position - 1, 0);
+        return op >= node.first_op && op < node.end_op;
+    });
+    return session_.breakpoints().marks(id) ? breakpoint_icon_ : edited ? what_if_icon_ : QIcon();
+}
+
+// A right click must not select, or there would be nowhere left to run to.
+bool OpTreePanel::eventFilter(QObject* /*watched*/, QEvent* event) {
+    if (event->type() == QEvent::ContextMenu) {
+        offer_menu(static_cast<QContextMenuEvent*>(event)->pos());
+        return true;
+    }
+    return event->type() == QEvent::MouseButtonPress &&
+           static_cast<QMouseEvent*>(event)->button() == Qt::RightButton;
+}
+
+void OpTreePanel::offer_menu(QPoint position) {
+    if (const NodeId node = OpTreeModel::node_at(tree_->indexAt(position)); node != Outline::root) {
+        auto* menu = new QMenu(this);
+        menu->setAttribute(Qt::WA_DeleteOnClose);
+        menu->addAction("&Run to Here", this, [this, node] { session_.navigator().run_to(node); });
+        menu->addAction("Toggle &Breakpoint", this, [this, node] { toggle_breakpoint(node); });
+        connect(&session_, &Session::document_changed, menu, &QMenu::close);
+        menu->popup(tree_->viewport()->mapToGlobal(position));
+    }
 }
 
 void OpTreePanel::follow_selection() {

@@ -14,8 +14,14 @@ class OpTreePanel : public QWidget {
 public:
     explicit OpTreePanel(Session& session);
     void start_search();
+    void toggle_breakpoint(NodeId node);
+
+protected:
+    bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
+    QIcon mark_of(NodeId node) const;
+    void offer_menu(QPoint position);
     void follow_selection();
     void find_next();
 
@@ -23,6 +29,8 @@ private:
     OpTreeModel* model_;
     QTreeView* tree_;
     QLineEdit* search_;
+    QIcon breakpoint_icon_;
+    QIcon what_if_icon_;
     bool following_ = false;
 };
 

@@ -51,6 +51,12 @@ void ReplayEngine::request(const std::string& kind, Json parameters, QObject* co
     }
 }
 
+void ReplayEngine::interrupt() {
+    if (state_ == State::ready) {
+        link_->client()->interrupt();
+    }
+}
+
 void ReplayEngine::set_state(State state, const QString& problem) {
     state_ = state;
     problem_ = problem;

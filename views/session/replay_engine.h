@@ -25,6 +25,8 @@ public:
     /// Answered with a refusal unless the state is `starting` or `ready`.
     void request(const std::string& kind, Json parameters, QObject* context,
                  std::function<void(Reply)> on_reply);
+    /// Leaves an engine that is still starting alone.
+    void interrupt();
 
     State state() const { return state_; }
     /// Why it is unavailable, or how it died.

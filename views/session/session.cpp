@@ -40,6 +40,8 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
     stack_.clear();
     stack_source_ = document_;
     Q_EMIT document_changed();
+    breakpoints_.set_document(document_, earlier != nullptr);
+    playback_.reset();
     engine_.open(document_, std::move(link));
     Q_EMIT comparison_changed();
     Q_EMIT stack_changed();
@@ -76,12 +78,6 @@ void Session::select_node(NodeId node) {
 void Session::select_op(OpId op) {
     if (document_ && op >= 0 && op < document_->op_count()) {
         select_node(document_->outline.node_of_op[op]);
-    }
-}
-
-void Session::step(int ops) {
-    if (node_ != no_id) {
-        select_op(std::clamp(op() + ops, 0, document_->op_count() - 1));
     }
 }
 

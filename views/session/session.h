@@ -1,8 +1,11 @@
 #pragma once
 
 #include "core/analysis/finding_changes.h"
+#include "views/session/breakpoint_list.h"
 #include "views/session/comparison.h"
-#include "views/session/replay_engine.h"
+#include "views/session/inspection.h"
+#include "views/session/navigator.h"
+#include "views/session/playback.h"
 
 namespace graphstep {
 
@@ -15,6 +18,10 @@ public:
     void open(DocumentPtr document, std::unique_ptr<EngineLink> link = {}, const DocumentPtr& earlier = {});
     const DocumentPtr& document() const { return document_; }
     ReplayEngine& engine() { return engine_; }
+    Playback& playback() { return playback_; }
+    Inspection& inspection() { return inspection_; }
+    BreakpointList& breakpoints() { return breakpoints_; }
+    Navigator& navigator() { return navigator_; }
     /// Set if the capture repeats an earlier one.
     const std::optional<FindingChanges>& changes() const { return changes_; }
 
@@ -23,8 +30,6 @@ public:
     NodeId node() const { return node_; }
     void select_node(NodeId node);
     void select_op(OpId op);
-    /// Stops at either end of the run.
-    void step(int ops);
 
     /// The stack to show: the selection's, or that of the finding or difference that led to it.
     const std::vector<Frame>& stack() const { return stack_; }
@@ -67,6 +72,10 @@ private:
     ComparisonPtr comparison_;
     int comparisons_started_ = 0;
     int difference_ = no_id;
+    Playback playback_{engine_};
+    BreakpointList breakpoints_;
+    Inspection inspection_{*this};
+    Navigator navigator_{*this};
 };
 
 }  // namespace graphstep

@@ -3,6 +3,8 @@
 #include <QFileInfo>
 #include <QSettings>
 
+#include "core/protocol/scenario.h"
+
 namespace graphstep::settings {
 
 QStringList recent_files() {
@@ -32,6 +34,14 @@ QString editor() {
 
 void set_editor(const QString& command) {
     QSettings().setValue("editor", command);
+}
+
+std::int64_t checkpoint_budget() {
+    return QSettings().value("checkpoint_budget", qint64{default_budget_bytes}).toLongLong();
+}
+
+void set_checkpoint_budget(std::int64_t bytes) {
+    QSettings().setValue("checkpoint_budget", qint64{bytes});
 }
 
 }  // namespace graphstep::settings

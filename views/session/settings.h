@@ -25,6 +25,9 @@ void set_python(const QString& path);
 /// A command with {file} and {line} in it; empty to look for a known editor.
 QString editor();
 void set_editor(const QString& command);
+/// In bytes.
+std::int64_t checkpoint_budget();
+void set_checkpoint_budget(std::int64_t bytes);
 
 }  // namespace settings
 }  // namespace graphstep

@@ -38,6 +38,7 @@ SourcePanel::SourcePanel(Session& session)
     frames_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     code_->setObjectName("source");
     code_->setReadOnly(true);
+    code_->setTextInteractionFlags(Qt::TextSelectableByMouse | Qt::TextSelectableByKeyboard);
     code_->setFont(code_font());
     code_->setLineWrapMode(QPlainTextEdit::NoWrap);
     code_->setPlaceholderText("There is no source line for this.");
@@ -50,6 +51,7 @@ SourcePanel::SourcePanel(Session& session)
     layout->addWidget(code_);
 
     connect(&session, &Session::stack_changed, this, [this] { list_frames(false); });
+    connect(&session.breakpoints(), &BreakpointList::changed, this, &SourcePanel::mark_lines);
     connect(frames_, &QComboBox::activated, this, [this] {
         if (frames_->currentData() == folded_frames) {
             list_frames(true);
@@ -84,7 +86,8 @@ void SourcePanel::list_frames(bool with_library) {
 }
 
 const Frame* SourcePanel::chosen_frame() const {
-    return frames_->currentIndex() < 0 || frames_->currentData() == folded_frames
+    return frames_->currentIndex() < 0 || frames_->currentData() == folded_frames ||
+                   frames_->currentData().toInt() >= std::ssize(session_.stack())
                ? nullptr
                : &session_.stack()[frames_->currentData().toInt()];
 }
@@ -104,28 +107,67 @@ void SourcePanel::show_frame() {
     if (const QString text = lines.join('\n'); text != code_->toPlainText()) {
         code_->setPlainText(text);
     }
-    if (lines.isEmpty()) {
-        code_->setExtraSelections({});
-        return;
+    mark_lines();
+    if (!lines.isEmpty()) {
+        code_->setTextCursor(QTextCursor(code_->document()->findBlockByNumber(frame->line - first_line_)));
+        code_->centerCursor();
     }
-    QTextEdit::ExtraSelection marked{
-        QTextCursor(code_->document()->findBlockByNumber(frame->line - first_line_))};
-    marked.format.setBackground(colors::current);
-    marked.format.setProperty(QTextFormat::FullWidthSelection, true);
-    code_->setExtraSelections({marked});
-    code_->setTextCursor(marked.cursor);
-    code_->centerCursor();
+}
+
+void SourcePanel::mark_lines() {
+    const Frame* frame = code_->document()->isEmpty() ? nullptr : chosen_frame();
+    QList<QTextEdit::ExtraSelection> marks;
+    for (QTextBlock block = code_->document()->begin(); frame != nullptr && block.isValid();
+         block = block.next()) {
+        const int line = first_line_ + block.blockNumber();
+        if (line == frame->line) {
+            QTextCharFormat& format = marks.emplace_back(QTextCursor(block)).format;
+            format.setBackground(colors::current);
+            format.setProperty(QTextFormat::FullWidthSelection, true);
+        }
+        if (session_.breakpoints().marks(frame->file, line)) {
+            QTextEdit::ExtraSelection& number = marks.emplace_back(QTextCursor(block));
+            number.cursor.movePosition(QTextCursor::Right, QTextCursor::KeepAnchor, number_width + 1);
+            number.format.setBackground(colors::error);
+            number.format.setForeground(colors::paper);
+        }
+    }
+    code_->setExtraSelections(marks);
+}
+
+std::optional<Frame> SourcePanel::cursor_line() const {
+    if (chosen_frame() == nullptr || code_->document()->isEmpty()) {
+        return std::nullopt;
+    }
+    return Frame{chosen_frame()->file, first_line_ + code_->textCursor().blockNumber()};
+}
+
+void SourcePanel::toggle_breakpoint(const Frame& line) {
+    if (const QString problem =
+            session_.breakpoints().toggle(breakpoint_text(session_.document()->symbols(), line));
+        !problem.isEmpty()) {
+        session_.navigator().set_report({"No breakpoint was set: " + problem + ".", "caution"});
+    }
 }
 
 bool SourcePanel::eventFilter(QObject* /*watched*/, QEvent* event) {
     if (event->type() == QEvent::Resize) {
         QMetaObject::invokeMethod(code_, &QPlainTextEdit::centerCursor, Qt::QueuedConnection);
     }
-    if (event->type() != QEvent::MouseButtonDblClick || chosen_frame() == nullptr) {
+    const bool twice = event->type() == QEvent::MouseButtonDblClick;
+    if ((!twice && event->type() != QEvent::MouseButtonPress) || !cursor_line()) {
         return false;
     }
-    const int line =
-        first_line_ + code_->cursorForPosition(static_cast<QMouseEvent*>(event)->pos()).blockNumber();
+    const QTextCursor clicked = code_->cursorForPosition(static_cast<QMouseEvent*>(event)->pos());
+    const int line = first_line_ + clicked.blockNumber();
+    if (clicked.positionInBlock() <= number_width &&
+        static_cast<QMouseEvent*>(event)->button() == Qt::LeftButton) {
+        toggle_breakpoint({chosen_frame()->file, line});
+        return true;
+    }
+    if (!twice) {
+        return false;
+    }
     if (const QString error = open_in_editor({chosen_frame()->file, line}); !error.isEmpty()) {
         Q_EMIT session_.failed(error);
     }

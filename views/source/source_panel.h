@@ -9,10 +9,15 @@ class QPlainTextEdit;
 
 namespace graphstep {
 
-/// The source around the selection's line, as it was at capture. A double click opens the editor.
+/// The source around the selection's line, as it was at capture. A double click opens the editor, and a
+/// click on a line's number sets a breakpoint.
 class SourcePanel : public QWidget {
 public:
     explicit SourcePanel(Session& session);
+
+    /// The line that the text cursor is on.
+    std::optional<Frame> cursor_line() const;
+    void toggle_breakpoint(const Frame& line);
 
 protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
@@ -20,6 +25,7 @@ protected:
 private:
     void list_frames(bool with_library);
     void show_frame();
+    void mark_lines();
     const Frame* chosen_frame() const;
 
     Session& session_;

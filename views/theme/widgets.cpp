@@ -1,5 +1,7 @@
 #include "views/theme/widgets.h"
 
+#include <QAbstractItemView>
+#include <QAction>
 #include <QFile>
 #include <QStyle>
 
@@ -30,6 +32,15 @@ QString tooltip(const QString& text) {
     return "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";
 }
 
+QString sentence(QString text) {
+    static const QStringList openers{"a",      "an",     "the",      "there", "no",   "index", "line",
+                                     "values", "cannot", "expected", "both",  "each", "it",    "in"};
+    if (openers.contains(text.section(' ', 0, 0))) {
+        text[0] = text[0].toUpper();
+    }
+    return text.endsWith('.') ? text : text + '.';
+}
+
 QString qt_path(const std::filesystem::path& path) {
     return QFile::decodeName(path.c_str());
 }
@@ -58,6 +69,17 @@ void restyle(QWidget* widget, const char* property, const char* value) {
     widget->setProperty(property, value);
     widget->style()->unpolish(widget);
     widget->style()->polish(widget);
+}
+
+void add_remove_action(QAbstractItemView* list, std::function<void()> remove) {
+    QAction* action =
+        list->addAction("Remove", QKeySequence::Delete, list, [list, remove = std::move(remove)] {
+            if (list->currentIndex().isValid()) {
+                remove();
+            }
+        });
+    action->setShortcutContext(Qt::WidgetShortcut);
+    list->setContextMenuPolicy(Qt::ActionsContextMenu);
 }
 
 QVBoxLayout* column(QWidget* parent, int margin, int spacing) {

@@ -5,7 +5,10 @@
 #include <QString>
 
 #include <filesystem>
+#include <functional>
 #include <string_view>
+
+class QAbstractItemView;
 
 namespace graphstep {
 
@@ -15,6 +18,8 @@ QString qt(std::string_view text);
 QString html(std::string_view text);
 /// Qt guesses whether a tooltip is rich text, so this makes sure that it is, with `text` escaped.
 QString tooltip(const QString& text);
+/// An error's text with a capital, unless it begins with a name, and a full stop.
+QString sentence(QString text);
 QString qt_path(const std::filesystem::path& path);
 std::filesystem::path native_path(const QString& path);
 
@@ -24,6 +29,9 @@ QLabel* plain_label(const QString& text = {}, const char* role = "");
 QLabel* paragraph(const char* role = "");
 /// Changes a property that the style sheet selects on.
 void restyle(QWidget* widget, const char* property, const char* value);
+
+/// Has Delete, and the context menu, call `remove` while the list has a current row.
+void add_remove_action(QAbstractItemView* list, std::function<void()> remove);
 
 QVBoxLayout* column(QWidget* parent, int margin, int spacing);
 QHBoxLayout* row(QWidget* parent, int margin, int spacing);

@@ -9,10 +9,12 @@
 
 #include <array>
 
+#include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "views/capture/capture_dialog.h"
 #include "views/notice/notice_bar.h"
 #include "views/notice/verdict_banner.h"
+#include "views/replay_bar/replay_bar.h"
 #include "views/session/background.h"
 #include "views/start/start_page.h"
 #include "views/theme/widgets.h"
@@ -44,6 +46,7 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     QVBoxLayout* layout = column(centralWidget(), 0, 0);
     layout->addWidget(notice_);
     layout->addWidget(new VerdictBanner(session_));
+    layout->addWidget(replay_bar_ = new ReplayBar(session_));
     layout->addWidget(pages_, 1);
     build_actions();
     build_status_bar();
@@ -74,7 +77,12 @@ void MainWindow::build_status_bar() {
     progress_->setFixedSize(140, 8);
     progress_->hide();
     statusBar()->addPermanentWidget(progress_);
+    statusBar()->addPermanentWidget(memory_status_ = plain_label({}, "muted"));
     statusBar()->addPermanentWidget(engine_status_);
+    connect(&session_.playback(), &Playback::memory_reported, this, [this](std::int64_t bytes) {
+        memory_status_->setText(qt(fmt::format("Checkpoints {} of {} ·", bytes_text(bytes),
+                                               bytes_text(session_.playback().scenario().budget_bytes))));
+    });
 }
 
 void MainWindow::open_file(const QString& path) {
@@ -112,8 +120,8 @@ void MainWindow::capture(const CheckOptions& options, bool at_once) {
     }
 }
 
-QFileDialog* MainWindow::choose_file(const QString& title, const QString& filter, const QString& suggested,
-                                     std::function<void(const QString&)> chosen) {
+void MainWindow::choose_file(const QString& title, const QString& filter, const QString& suggested,
+                             std::function<void(const QString&)> chosen) {
     auto* dialog = new QFileDialog(this, title, {}, filter);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     if (suggested.isEmpty()) {
@@ -124,8 +132,14 @@ QFileDialog* MainWindow::choose_file(const QString& title, const QString& filter
         dialog->selectFile(suggested);
     }
     connect(dialog, &QFileDialog::fileSelected, this, std::move(chosen));
+    connect(dialog, &QFileDialog::filterSelected, dialog, [dialog](const QString& chosen_filter) {
+        if (const QString suffix =
+                chosen_filter.section("*.", 1).chopped(chosen_filter.contains("*.") ? 1 : 0);
+            !suffix.isEmpty() && dialog->acceptMode() == QFileDialog::AcceptSave) {
+            dialog->setDefaultSuffix(suffix);
+        }
+    });
     dialog->open();
-    return dialog;
 }
 
 void MainWindow::choose_file_to_open() {
@@ -181,22 +195,19 @@ void MainWindow::save(bool with_tensors) {
 }
 
 void MainWindow::export_timeline_as() {
-    QFileDialog* dialog = choose_file(
-        "Export the Timeline", "Picture (*.svg);;Chrome trace, for Perfetto (*.json)",
-        suggested_name("-timeline.svg"), [this, document = session_.document()](const QString& path) {
-            write_in_background(path, [document, file = native_path(path)] {
-                require_distinct(document->file, file);
-                export_timeline(document->timeline, file);
-            });
-        });
-    connect(dialog, &QFileDialog::filterSelected, dialog, [dialog](const QString& filter) {
-        dialog->setDefaultSuffix(filter.contains("json") ? "json" : "svg");
-    });
+    choose_file("Export the Timeline", "Picture (*.svg);;Chrome trace, for Perfetto (*.json)",
+                suggested_name("-timeline.svg"), [this, document = session_.document()](const QString& path) {
+                    write_in_background(path, [document, file = native_path(path)] {
+                        require_distinct(document->file, file);
+                        export_timeline(document->timeline, file);
+                    });
+                });
 }
 
 void MainWindow::follow_document() {
     const DocumentPtr& document = session_.document();
     notice_->hide();
+    replay_bar_->setVisible(document != nullptr);
     pages_->setCurrentWidget(document ? static_cast<QWidget*>(workspace_) : start_page_);
     for (QAction* action : document_actions_) {
         action->setEnabled(document != nullptr);
@@ -209,6 +220,8 @@ void MainWindow::follow_document() {
 
 void MainWindow::follow_engine() {
     ReplayEngine& engine = session_.engine();
+    memory_status_->clear();
+    interrupt_->setEnabled(engine.state() == ReplayEngine::State::ready);
     engine_status_->setText(
         std::array{"", "Engine starting", "Engine ready", "No replay", "Engine stopped"}.at(
             static_cast<int>(engine.state())));

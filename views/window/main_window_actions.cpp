@@ -18,17 +18,15 @@
 #include "views/window/workspace.h"
 
 namespace graphstep {
-namespace {
 
-void add_tool(QToolBar* tools, QAction* action, const QString& icon_name, const QString& label) {
-    action->setIcon(icon(icon_name));
+void MainWindow::add_tool(QToolBar* tools, QAction* action, const QString& icon_name, const QString& label) {
+    action->setIcon(icon_name.isEmpty() ? QIcon() : icon(icon_name));
     action->setIconText(label);
+    action->setPriority(label.isEmpty() ? QAction::LowPriority : QAction::NormalPriority);
     action->setToolTip(action->text().remove('&').remove("…") + "  " +
                        action->shortcut().toString(QKeySequence::NativeText));
     tools->addAction(action);
 }
-
-}  // namespace
 
 QAction* MainWindow::add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
                                 std::function<void()> action, bool needs_document) {
@@ -48,6 +46,8 @@ void MainWindow::build_actions() {
     tools->toggleViewAction()->setVisible(false);
     build_file_menu(tools);
     build_step_menu(tools);
+    build_go_menu(tools);
+    build_tensor_menu();
     build_view_menu();
     add_action(
         menuBar()->addMenu("&Help"), "about", "&About graphstep", {},
@@ -103,7 +103,7 @@ void MainWindow::build_file_menu(QToolBar* tools) {
     menu->addSeparator();
     add_action(
         menu, "settings", "Settin&gs…", Qt::CTRL | Qt::Key_Comma,
-        [this] { (new SettingsDialog(session_.engine(), this))->open(); }, false);
+        [this] { (new SettingsDialog(session_, this))->open(); }, false);
     add_action(menu, "restart_engine", "Restart E&ngine", {}, [this] { session_.engine().restart(); });
     menu->addSeparator();
     add_action(menu, "close", "C&lose Capture", Qt::CTRL | Qt::Key_W, [this] { session_.open(nullptr); });
@@ -111,17 +111,11 @@ void MainWindow::build_file_menu(QToolBar* tools) {
     tools->addSeparator();
 }
 
-void MainWindow::build_step_menu(QToolBar* tools) {
-    QMenu* menu = menuBar()->addMenu("&Step");
-    add_tool(
-        tools,
-        add_action(menu, "step_back", "Step &Back", Qt::SHIFT | Qt::Key_F10, [this] { session_.step(-1); }),
-        "step-back", "Back");
-    add_tool(tools, add_action(menu, "step", "&Step", Qt::Key_F10, [this] { session_.step(1); }),
-             "step-forward", "Step");
+void MainWindow::build_go_menu(QToolBar* tools) {
+    QMenu* menu = menuBar()->addMenu("&Go");
     add_action(menu, "find", "&Find…", QKeySequence::Find, [this] { workspace_->start_search(); });
+    add_debug_places(menu);
     menu->addSeparator();
-    tools->addSeparator();
     const auto to_problem = [this](int direction) {
         workspace_->show_problems();
         session_.step_finding(direction);
@@ -143,7 +137,7 @@ void MainWindow::build_step_menu(QToolBar* tools) {
                std::bind_front(to_difference, -1));
     tools->addSeparator();
     add_tool(tools,
-             add_action(menu, "fit", "Fit &Graph", Qt::CTRL | Qt::Key_0, [this] { workspace_->fit_graph(); }),
+             add_action(menu, "fit", "Fit Gr&aph", Qt::CTRL | Qt::Key_0, [this] { workspace_->fit_graph(); }),
              "fit", "Fit");
 }
 

@@ -2,7 +2,7 @@
 
 #include <QDialog>
 
-#include "views/session/replay_engine.h"
+#include "views/session/session.h"
 
 namespace graphstep {
 
@@ -10,7 +10,7 @@ namespace graphstep {
 /// engine.
 class SettingsDialog : public QDialog {
 public:
-    SettingsDialog(ReplayEngine& engine, QWidget* parent);
+    SettingsDialog(Session& session, QWidget* parent);
 };
 
 }  // namespace graphstep

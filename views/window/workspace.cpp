@@ -4,8 +4,11 @@
 #include <QPlainTextEdit>
 #include <QTabWidget>
 
+#include "views/breakpoints/breakpoints_panel.h"
 #include "views/diff/diff_panel.h"
 #include "views/graph/graph_view.h"
+#include "views/history/history_panel.h"
+#include "views/inspector/compare_panel.h"
 #include "views/inspector/inspector_panel.h"
 #include "views/op_tree/op_tree_panel.h"
 #include "views/problems/problems_panel.h"
@@ -13,6 +16,8 @@
 #include "views/theme/theme.h"
 #include "views/timeline/timeline_view.h"
 #include "views/tolerance/tolerance_panel.h"
+#include "views/values/value_view.h"
+#include "views/watches/watches_panel.h"
 
 namespace graphstep {
 namespace {
@@ -32,13 +37,22 @@ Workspace::Workspace(Session& session)
       centre_(new QTabWidget),
       graph_(new GraphView(session)),
       op_tree_(new OpTreePanel(session)),
+      inspector_(new InspectorPanel(session)),
+      compare_(new ComparePanel(session)),
+      source_(new SourcePanel(session)),
+      breakpoints_(new BreakpointsPanel(session)),
+      watches_(new WatchesPanel(session)),
+      history_(new HistoryPanel(session)),
       output_(new QPlainTextEdit),
       ops_dock_(add_dock("Ops", op_tree_)),
-      inspector_dock_(add_dock("Inspector", new InspectorPanel(session))),
+      inspector_dock_(add_dock("Inspector", inspector_)),
       timeline_dock_(add_dock("Timeline", new TimelineView(session))),
       problems_dock_(add_dock("Problems", new ProblemsPanel(session))),
+      breakpoints_dock_(add_dock("Breakpoints", breakpoints_)),
+      watches_dock_(add_dock("Watches", watches_)),
+      history_dock_(add_dock("History", history_)),
       output_dock_(add_dock("Output", output_)),
-      source_dock_(add_dock("Source", new SourcePanel(session))) {
+      source_dock_(add_dock("Source", source_)) {
     setWindowFlags(Qt::Widget);
     setDockNestingEnabled(true);
     setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::South);
@@ -46,6 +60,7 @@ Workspace::Workspace(Session& session)
     centre_->addTab(graph_, "Graph");
     centre_->addTab(new DiffPanel(session), "Diff");
     centre_->addTab(new TolerancePanel(session), "Values");
+    centre_->addTab(compare_, "Compare");
     setCentralWidget(centre_);
     output_->setObjectName("output");
     output_->setReadOnly(true);
@@ -77,17 +92,16 @@ void Workspace::reset_layout() {
     setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
     addDockWidget(Qt::LeftDockWidgetArea, ops_dock_);
     addDockWidget(Qt::RightDockWidgetArea, inspector_dock_);
-    addDockWidget(Qt::RightDockWidgetArea, source_dock_);
-    for (QDockWidget* dock : {timeline_dock_, problems_dock_, output_dock_}) {
-        addDockWidget(Qt::BottomDockWidgetArea, dock);
+    addDockWidget(Qt::BottomDockWidgetArea, timeline_dock_);
+    addDockWidget(Qt::BottomDockWidgetArea, source_dock_);
+    for (QDockWidget* dock :
+         {problems_dock_, breakpoints_dock_, watches_dock_, history_dock_, output_dock_}) {
+        tabifyDockWidget(timeline_dock_, dock);
     }
-    tabifyDockWidget(timeline_dock_, problems_dock_);
-    tabifyDockWidget(problems_dock_, output_dock_);
     std::ranges::for_each(docks_, &QWidget::show);
-    const int below = std::min(height() * 36 / 100, 310);
-    resizeDocks({ops_dock_, inspector_dock_}, {width() * 24 / 100, width() * 31 / 100}, Qt::Horizontal);
-    resizeDocks({timeline_dock_}, {below}, Qt::Vertical);
-    resizeDocks({inspector_dock_, source_dock_}, {height() - below, below}, Qt::Vertical);
+    resizeDocks({ops_dock_, inspector_dock_}, {width() * 23 / 100, width() * 30 / 100}, Qt::Horizontal);
+    resizeDocks({timeline_dock_, source_dock_}, {width() * 44 / 100, width() * 26 / 100}, Qt::Horizontal);
+    resizeDocks({timeline_dock_}, {std::min(height() * 36 / 100, 310)}, Qt::Vertical);
     follow_document();
 }
 
@@ -132,6 +146,61 @@ void Workspace::show_problems() {
 
 void Workspace::show_diff() {
     centre_->setCurrentIndex(diff_tab);
+}
+
+void Workspace::show_comparison() {
+    centre_->setCurrentWidget(compare_);
+}
+
+void Workspace::toggle_breakpoint() {
+    if (source_->isAncestorOf(window()->focusWidget()) && source_->cursor_line()) {
+        source_->toggle_breakpoint(*source_->cursor_line());
+    } else {
+        op_tree_->toggle_breakpoint(session_.node());
+    }
+}
+
+void Workspace::start_breakpoint() {
+    bring_up(breakpoints_dock_);
+    breakpoints_->start_typing();
+}
+
+std::optional<Frame> Workspace::source_cursor() const {
+    return source_->cursor_line();
+}
+
+QToolBar* Workspace::tensor_tools() const {
+    return inspector_->tools();
+}
+
+void Workspace::focus_slice() {
+    bring_up(inspector_dock_);
+    inspector_->focus_slice();
+}
+
+void Workspace::show_values_as(int kind) {
+    inspector_->values()->set_kind(kind);
+    compare_->values()->set_kind(kind);
+    (compare_->isVisible() ? compare_->values() : inspector_->values())->focus_values();
+}
+
+void Workspace::go_to_worst() {
+    Inspection& inspection = session_.inspection();
+    if (compare_->isVisible()) {
+        compare_->go_to_worst();
+    } else if (inspection.values()) {
+        inspection.set_element(inspection.values()->statistics.worst);
+    }
+}
+
+void Workspace::show_history() {
+    bring_up(history_dock_);
+    history_->follow_inspected_element();
+}
+
+void Workspace::pin_watch() {
+    bring_up(watches_dock_);
+    watches_->pin_inspected();
 }
 
 }  // namespace graphstep

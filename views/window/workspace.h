@@ -5,11 +5,18 @@
 #include "views/session/session.h"
 
 class QPlainTextEdit;
+class QToolBar;
 
 namespace graphstep {
 
+class BreakpointsPanel;
+class ComparePanel;
 class GraphView;
+class HistoryPanel;
+class InspectorPanel;
 class OpTreePanel;
+class SourcePanel;
+class WatchesPanel;
 
 /// The docked panels of an open capture.
 class Workspace : public QMainWindow {
@@ -22,6 +29,21 @@ public:
     void fit_graph();
     void show_problems();
     void show_diff();
+    void show_comparison();
+    /// On the source panel's line if that has the focus, else on the selection.
+    void toggle_breakpoint();
+    void start_breakpoint();
+    std::optional<Frame> source_cursor() const;
+
+    QToolBar* tensor_tools() const;
+    void focus_slice();
+    /// By its position among the tabs of a `ValueView`.
+    void show_values_as(int kind);
+    /// Of the difference if the comparison is in front, else of the tensor.
+    void go_to_worst();
+    void show_history();
+    void pin_watch();
+
     void reset_layout();
     const QList<QDockWidget*>& docks() const { return docks_; }
 
@@ -36,12 +58,21 @@ private:
     QTabWidget* centre_;
     GraphView* graph_;
     OpTreePanel* op_tree_;
+    InspectorPanel* inspector_;
+    ComparePanel* compare_;
+    SourcePanel* source_;
+    BreakpointsPanel* breakpoints_;
+    WatchesPanel* watches_;
+    HistoryPanel* history_;
     QPlainTextEdit* output_;
     QList<QDockWidget*> docks_;
     QDockWidget* ops_dock_;
     QDockWidget* inspector_dock_;
     QDockWidget* timeline_dock_;
     QDockWidget* problems_dock_;
+    QDockWidget* breakpoints_dock_;
+    QDockWidget* watches_dock_;
+    QDockWidget* history_dock_;
     QDockWidget* output_dock_;
     QDockWidget* source_dock_;
     bool laid_out_ = false;

@@ -93,7 +93,7 @@ private:
             const auto birth = births_.find(storage.identity);
             const bool made_since_capture = birth != births_.end() && birth->second.run >= inquiry_.captured;
             for (int argument = 0; argument < std::ssize(op.arguments); ++argument) {
-                const std::vector<TensorId> mine = tensors_in(op.arguments[argument]);
+                const std::vector<TensorId> mine = tensor_ids(op.arguments[argument]);
                 const auto place =
                     std::ranges::find(mine, id, [&](TensorId tensor) { return run.tensors[tensor].storage; });
                 if (place != mine.end() &&
@@ -107,21 +107,15 @@ private:
         }
     }
 
-    static std::vector<TensorId> tensors_in(const Argument& argument) {
-        std::vector<TensorId> tensors;
-        for_each_tensor(argument, [&](const TensorRef& tensor) { tensors.push_back(tensor.id); });
-        return tensors;
-    }
-
     /// Whether the captured op has other state, or another part of it, in the same place.
     static bool moved(const RunDiff& diff, OpId captured_op, int argument, std::ptrdiff_t place,
                       TensorId mine) {
         if (captured_op == no_id) {
             return false;
         }
-        const std::vector<TensorId> theirs = tensors_in(diff.left.op(captured_op).arguments[argument]);
+        const std::vector<TensorId> theirs = tensor_ids(diff.left.op(captured_op).arguments[argument]);
         if (theirs.size() !=
-            tensors_in(diff.right.op(diff.partners[captured_op]).arguments[argument]).size()) {
+            tensor_ids(diff.right.op(diff.partners[captured_op]).arguments[argument]).size()) {
             return false;
         }
         const Storage& then = diff.left.run().storage_of(theirs[place]);

@@ -108,7 +108,7 @@ private:
                    lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
         {
             const std::scoped_lock lock(context_.mutex);
-            add_run(recording);
+            add_run(recording, lockstep ? &*lockstep : nullptr);
         }
         if (failure_) {
             failure_->only_under_capture =
@@ -171,14 +171,16 @@ private:
     }
 
     /// State is saved at once, since most of it is the model's own memory, which later runs may change.
-    void add_run(const Recording& recording) {
+    void add_run(const Recording& recording, const Lockstep* lockstep = nullptr) {
         Run& run = capture_.runs.emplace_back(recording.run);
         const bool is_main = run.kind == RunKind::capture || !run.finished;
         if (is_main) {
             capture_.main_run = static_cast<int>(capture_.runs.size()) - 1;
         }
-        if (options().save_tensors && (is_main || run.kind == RunKind::retrace)) {
-            save_state(writer_, run, recording.state, !is_main);
+        if (options().save_tensors && is_main) {
+            save_state(writer_, run, recording.state);
+        } else if (options().save_tensors && lockstep != nullptr) {
+            save_retrace_state(writer_, run, recording.state, lockstep->start());
         }
     }
 

@@ -20,12 +20,6 @@ std::string coarser_dtype(const at::Tensor& left, const at::Tensor& right) {
                                 }));
 }
 
-std::vector<TensorId> operands_of(const Op& op) {
-    std::vector<TensorId> operands;
-    for_each_tensor(op.arguments, [&](const TensorRef& tensor) { operands.push_back(tensor.id); });
-    return operands;
-}
-
 std::int64_t changed_beyond_last_bits(const at::Tensor& reference, const at::Tensor& value) {
     const DirectDispatch direct;
     const at::Tensor close =
@@ -86,8 +80,8 @@ public:
 
 private:
     void compare_starting_values(OpId op, const Op& partner) {
-        const std::vector<TensorId> mine = operands_of(run_.ops[op]);
-        const std::vector<TensorId> theirs = operands_of(partner);
+        const std::vector<TensorId> mine = tensor_ids(run_.ops[op].arguments);
+        const std::vector<TensorId> theirs = tensor_ids(partner.arguments);
         for (std::size_t index = 0; index < mine.size() && mine.size() == theirs.size(); ++index) {
             const Tensor& tensor = run_.tensors[mine[index]];
             const Storage& storage = run_.storages[tensor.storage];

@@ -1,14 +1,10 @@
 #pragma once
 
-#include <functional>
-
 #include "core/engine/replay/replayer.h"
+#include "core/engine/values/progress.h"
 #include "core/trace/value_comparison.h"
 
 namespace graphstep {
-
-/// A stage's name and the fraction of it that is done. It may throw to cancel.
-using ReportProgress = std::function<void(const std::string&, double)>;
 
 /// Knows which storages hold the same bits on both sides of a comparison.
 class AgreementTracker {

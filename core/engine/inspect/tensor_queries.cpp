@@ -1,160 +1,235 @@
 #include "core/engine/inspect/tensor_queries.h"
 
+#include <array>
 #include <cmath>
+#include <numeric>
 
-#include "core/analysis/slice.h"
 #include "core/base/error.h"
-#include "core/engine/values/compare.h"
-#include "core/engine/values/dispatch_state.h"
-#include "core/engine/values/pieces.h"
 
 namespace graphstep {
 namespace {
 
 constexpr std::int64_t most_cells = 1 << 16;
+constexpr std::int64_t most_pixels_a_side = 1 << 13;
+constexpr std::int64_t histogram_bins = 64;
+/// Small enough to stay in the processor's first cache.
+constexpr std::int64_t piece_elements = 2048;
+/// A read this long is done before anyone could want progress shown.
+constexpr std::int64_t elements_between_reports = 1 << 23;
 
-/// Mean and spread of finite values, added a piece at a time.
-class Moments {
+/// Reads stretches of values a piece at a time, and reports progress when there are many.
+class PieceReader {
 public:
-    void add(std::span<const double> values, TensorStatistics& statistics) {
-        std::int64_t count = 0;
-        double sum = 0;
-        for (const double value : values) {
-            if (std::isfinite(value)) {
-                ++count;
-                sum += value;
-                statistics.zeros += value == 0 ? 1 : 0;
-                minimum_ = std::min(minimum_, value);
-                maximum_ = std::max(maximum_, value);
-            } else {
-                ++(std::isnan(value) ? statistics.nans : statistics.infinities);
+    PieceReader(const Values& values, std::int64_t total, const ReportProgress& progress)
+        : values_(values), total_(total), progress_(progress) {}
+
+    /// `visit` gets each piece, which it may change, and how far into the stretch that begins.
+    template <typename Visit>
+    void read(std::int64_t first, std::int64_t count, const Visit& visit) {
+        for (std::int64_t done = 0; done < count; done += piece_elements) {
+            const std::span<double> piece(buffer_.data(), std::min(piece_elements, count - done));
+            values_.read(first + done, piece);
+            visit(piece, done);
+            if ((read_ += std::ssize(piece)) - reported_ > elements_between_reports) {
+                reported_ = read_;
+                progress_("Reading values", static_cast<double>(read_) / static_cast<double>(total_));
             }
         }
-        if (count == 0) {
-            return;
-        }
-        const double mean = sum / static_cast<double>(count);
-        for (const double value : values) {
-            squares_ += std::isfinite(value) ? (value - mean) * (value - mean) : 0;
-        }
-        const double shift = mean - mean_;
-        const double share = static_cast<double>(count) / (count_ + static_cast<double>(count));
-        squares_ += shift * shift * count_ * share;
-        mean_ += shift * share;
-        count_ += static_cast<double>(count);
-    }
-
-    void report(TensorStatistics& statistics) const {
-        const auto if_any = [&](double value) { return count_ > 0 ? value : std::nan(""); };
-        statistics.minimum = if_any(minimum_);
-        statistics.maximum = if_any(maximum_);
-        statistics.mean = if_any(mean_);
-        statistics.deviation = if_any(std::sqrt(squares_ / count_));
     }
 
 private:
-    double count_ = 0;
-    double mean_ = 0;
-    double squares_ = 0;
-    double minimum_ = std::numeric_limits<double>::infinity();
-    double maximum_ = -std::numeric_limits<double>::infinity();
+    const Values& values_;
+    std::int64_t total_;
+    const ReportProgress& progress_;
+    std::array<double, piece_elements> buffer_{};
+    std::int64_t read_ = 0;
+    std::int64_t reported_ = 0;
 };
 
-template <typename Stored>
-void append_texts(const at::Tensor& row, std::vector<std::string>& texts) {
-    const at::Tensor converted =
-        row.to(c10::CppTypeToScalarType<Stored>::value).resolve_conj().resolve_neg().contiguous();
-    for (const Stored& value :
-         std::span(static_cast<const Stored*>(converted.const_data_ptr()), converted.numel())) {
-        if constexpr (c10::is_complex<Stored>::value) {
-            texts.push_back(fmt::format("{}{:+}j", value.real(), value.imag()));
-        } else if constexpr (std::is_same_v<Stored, bool>) {
-            texts.emplace_back(value ? "True" : "False");
-        } else {
-            texts.push_back(std::isnan(static_cast<double>(value)) ? "nan" : fmt::format("{}", value));
-        }
-    }
+/// Orders values by how much they deserve a look: NaN, infinity, then magnitude.
+bool is_worse(double value, double than) {
+    return !std::isnan(than) && (std::isnan(value) || std::abs(value) > std::abs(than));
 }
 
-void append_row(const at::Tensor& row, std::vector<std::string>& texts) {
-    switch (row.scalar_type()) {
-        case c10::kBool:
-            return append_texts<bool>(row, texts);
-        case c10::kDouble:
-            return append_texts<double>(row, texts);
-        case c10::kComplexDouble:
-            return append_texts<c10::complex<double>>(row, texts);
-        case c10::kUInt64:
-            return append_texts<std::uint64_t>(row, texts);
-        default:
-            return row.is_complex()          ? append_texts<c10::complex<float>>(row, texts)
-                   : row.is_floating_point() ? append_texts<float>(row, texts)
-                                             : append_texts<std::int64_t>(row, texts);
+class Figures {
+public:
+    void add(std::span<double> piece, std::int64_t first) {
+        // A finite sum has only finite terms, which spares nearly every piece the tests one by one.
+        double sum = std::reduce(piece.begin(), piece.end());
+        if (!std::isfinite(sum)) {
+            note_worst(piece, first);
+            figures_.nans += std::ranges::count_if(piece, [](double value) { return std::isnan(value); });
+            figures_.infinities +=
+                std::ranges::count_if(piece, [](double value) { return std::isinf(value); });
+            piece = piece.first(piece.size() - std::ranges::remove_if(piece, [](double value) {
+                                                   return !std::isfinite(value);
+                                               }).size());
+            sum = std::reduce(piece.begin(), piece.end());
+        }
+        if (piece.empty()) {
+            return;
+        }
+        const double low = std::reduce(piece.begin(), piece.end(), piece.front(),
+                                       [](double a, double b) { return std::min(a, b); });
+        const double high = std::reduce(piece.begin(), piece.end(), piece.front(),
+                                        [](double a, double b) { return std::max(a, b); });
+        if (figures_.worst < 0 || is_worse(low, worst_) || is_worse(high, worst_)) {
+            note_worst(piece, first);
+        }
+        figures_.minimum = count_ == 0 ? low : std::min(figures_.minimum, low);
+        figures_.maximum = count_ == 0 ? high : std::max(figures_.maximum, high);
+        figures_.zeros += low <= 0 && high >= 0 ? std::ranges::count(piece, 0.0) : 0;
+        add_moments(piece, sum);
     }
+
+    TensorStatistics finish() && {
+        figures_.deviation = std::sqrt(squares_ / count_);
+        if (count_ == 0) {
+            figures_.minimum = figures_.maximum = figures_.mean = std::nan("");
+        }
+        return std::move(figures_);
+    }
+
+private:
+    void note_worst(std::span<const double> piece, std::int64_t first) {
+        for (std::int64_t index = 0; index < std::ssize(piece); ++index) {
+            if (figures_.worst < 0 || is_worse(piece[index], worst_)) {
+                figures_.worst = first + index;
+                worst_ = piece[index];
+            }
+        }
+    }
+
+    void add_moments(std::span<const double> piece, double sum) {
+        const auto count = static_cast<double>(piece.size());
+        const double mean = sum / count;
+        const double shift = mean - figures_.mean;
+        const double share = count / (count_ + count);
+        squares_ += std::transform_reduce(piece.begin(), piece.end(), 0.0, std::plus(),
+                                          [&](double value) { return (value - mean) * (value - mean); }) +
+                    count_ * share * shift * shift;
+        figures_.mean += shift * share;
+        count_ += count;
+    }
+
+    TensorStatistics figures_;
+    double worst_ = 0;
+    double count_ = 0;
+    double squares_ = 0;
+};
+
+std::int8_t level_of(double value, double range) {
+    if (!std::isfinite(value)) {
+        return std::isnan(value) ? PictureRequest::nan : PictureRequest::infinity;
+    }
+    const double share = std::abs(value) < range ? std::abs(value) / range : 1;
+    const double level = std::max(std::round(share * static_cast<double>(PictureRequest::full)), 1.0);
+    return static_cast<std::int8_t>(value == 0 ? 0 : std::copysign(level, value));
 }
 
 }  // namespace
 
-at::Tensor select_values(const Replayer& replayer, const TensorQuery& query) {
-    if (query.tensor < 0 || query.tensor >= std::ssize(replayer.plan().run().tensors) ||
-        !replayer.has_value(query.tensor)) {
-        throw InputError("the tensor has no value at this point of the replay");
-    }
-    const DirectDispatch direct;
-    at::Tensor values = strided(replayer.value(query.tensor));
-    const std::vector<AxisSlice> slice = parse_slice(query.slice, values.sizes());
-    std::vector<std::int64_t> reversed;
-    std::int64_t axis = 0;
-    for (const auto& [start, count, step, dropped] : slice) {
-        if (dropped) {
-            values = values.select(axis, start);
-            continue;
-        }
-        const std::int64_t last = start + (count - 1) * step;
-        values = count == 0
-                     ? values.narrow(axis, 0, 0)
-                     : values.slice(axis, std::min(start, last), std::max(start, last) + 1, std::abs(step));
-        if (step < 0) {
-            reversed.push_back(axis);
-        }
-        ++axis;
-    }
-    return reversed.empty() ? values : values.flip(reversed);
-}
-
-TensorStatistics statistics_of(const at::Tensor& values) {
-    const DirectDispatch direct;
-    TensorStatistics statistics{values.sizes().vec()};
-    Moments moments;
-    for_each_piece(values, [&](const at::Tensor& piece) {
-        const at::Tensor wide = widened(piece);
-        const at::Tensor reals = (wide.is_complex() ? wide.abs() : wide.resolve_neg()).contiguous();
-        moments.add(std::span(reals.const_data_ptr<double>(), reals.numel()), statistics);
-    });
-    moments.report(statistics);
+TensorStatistics statistics_of(const Values& values, const ReportProgress& progress) {
+    Figures figures;
+    PieceReader(values, values.count(), progress)
+        .read(0, values.count(), std::bind_front(&Figures::add, &figures));
+    TensorStatistics statistics = std::move(figures).finish();
+    statistics.sizes = values.sizes();
+    statistics.whole = values.whole();
+    statistics.worst_text = statistics.worst < 0 ? "" : values.text(statistics.worst);
     return statistics;
 }
 
-Cells cells_of(const at::Tensor& values, CellWindow window) {
-    const DirectDispatch direct;
-    const at::Tensor table = values.dim() == 0 ? values.unsqueeze(0) : values;
-    const std::int64_t columns = table.size(-1);
-    const std::int64_t rows = columns == 0 ? 0 : table.numel() / columns;
-    window.first_row = std::clamp<std::int64_t>(window.first_row, 0, rows);
-    window.first_column = std::clamp<std::int64_t>(window.first_column, 0, columns);
-    window.rows = std::clamp<std::int64_t>(window.rows, 0, std::min(rows - window.first_row, most_cells));
+Histogram histogram_of(const Values& values, const ReportProgress& progress) {
+    const TensorStatistics figures = statistics_of(values, progress);
+    if (std::isnan(figures.minimum)) {
+        return {};
+    }
+    Histogram histogram{figures.minimum, figures.maximum};
+    std::int64_t bins = figures.minimum == figures.maximum ? 1 : histogram_bins;
+    if (figures.whole) {
+        const double numbers = figures.maximum - figures.minimum + 1;
+        const double width = std::ceil(numbers / histogram_bins);
+        bins = static_cast<std::int64_t>(std::ceil(numbers / width));
+        histogram.high = histogram.low + static_cast<double>(bins) * width;
+    }
+    histogram.counts.resize(bins);
+    // In halves, since the whole width of a float64 tensor can overflow.
+    const double half_width = (histogram.high / 2 - histogram.low / 2) / static_cast<double>(bins);
+    PieceReader(values, values.count(), progress)
+        .read(0, values.count(), [&](std::span<const double> piece, std::int64_t /*first*/) {
+            for (const double value : piece) {
+                if (std::isfinite(value)) {
+                    const double bin = half_width > 0 ? (value / 2 - histogram.low / 2) / half_width : 0;
+                    ++histogram.counts[std::min(static_cast<std::int64_t>(bin), bins - 1)];
+                }
+            }
+        });
+    return histogram;
+}
+
+Cells cells_of(const Values& values, CellWindow window) {
+    const Sheet table(Sheet::Kind::table, values.sizes());
+    window.first_row = std::clamp<std::int64_t>(window.first_row, 0, table.rows());
+    window.first_column = std::clamp<std::int64_t>(window.first_column, 0, table.columns());
+    window.rows =
+        std::clamp<std::int64_t>(window.rows, 0, std::min(table.rows() - window.first_row, most_cells));
     window.columns = std::clamp<std::int64_t>(
         window.columns, 0,
-        std::min(columns - window.first_column, most_cells / std::max<std::int64_t>(window.rows, 1)));
+        std::min(table.columns() - window.first_column, most_cells / std::max<std::int64_t>(window.rows, 1)));
     Cells cells{window};
     for (std::int64_t row = window.first_row; row < window.first_row + window.rows; ++row) {
-        at::Tensor line = table;
-        for (std::int64_t axis = table.dim() - 2, rest = row; axis >= 0; rest /= table.size(axis--)) {
-            line = line.select(axis, rest % table.size(axis));
+        for (std::int64_t column = 0; column < window.columns; ++column) {
+            cells.texts.push_back(values.text(row * table.columns() + window.first_column + column));
         }
-        append_row(line.narrow(0, window.first_column, window.columns), cells.texts);
     }
     return cells;
+}
+
+std::string picture_of(const Values& values, const PictureRequest& request, const ReportProgress& progress) {
+    const Sheet sheet(request.kind, values.sizes(), request.plane);
+    const CellWindow& window = request.window;
+    const std::int64_t step = request.column_step;
+    const std::int64_t row_step = request.row_step;
+    const auto fits = [](std::int64_t first, std::int64_t count, std::int64_t stride, std::int64_t cells) {
+        return stride >= 1 && stride <= cells && first >= 0 && first <= cells / stride && count >= 0 &&
+               count <= most_pixels_a_side;
+    };
+    if (!fits(window.first_row, window.rows, row_step, sheet.rows()) ||
+        !fits(window.first_column, window.columns, step, sheet.columns())) {
+        throw InputError("the picture lies outside the tensor, or is too large");
+    }
+    const std::int64_t left = window.first_column * step;
+    const std::int64_t width = std::min(window.columns * step, sheet.columns() - left);
+    PieceReader reader(values, std::min(window.rows * row_step, sheet.rows()) * width, progress);
+    std::string levels;
+    for (std::int64_t line = window.first_row; line < window.first_row + window.rows; ++line) {
+        std::vector<std::optional<double>> pixels(window.columns);
+        for (std::int64_t row = line * row_step; row < std::min((line + 1) * row_step, sheet.rows()); ++row) {
+            for (std::int64_t column = 0, length = 0; column < width; column += length) {
+                const Sheet::Stretch stretch = sheet.stretch_at({row, left + column});
+                length = std::min(stretch.length, width - column);
+                reader.read(stretch.first.value_or(0), stretch.first ? length : 0,
+                            [&](std::span<const double> piece, std::int64_t done) {
+                                auto pixel = pixels.begin() + (column + done) / step;
+                                for (std::int64_t used = (column + done) % step; const double value : piece) {
+                                    if (!*pixel || is_worse(value, **pixel)) {
+                                        *pixel = value;
+                                    }
+                                    if (++used == step) {
+                                        used = 0;
+                                        ++pixel;
+                                    }
+                                }
+                            });
+            }
+        }
+        for (const std::optional<double>& pixel : pixels) {
+            levels +=
+                static_cast<char>(pixel ? level_of(*pixel, request.range) : std::int8_t{PictureRequest::gap});
+        }
+    }
+    return levels;
 }
 
 }  // namespace graphstep

@@ -1,14 +1,15 @@
 #pragma once
 
-#include "core/engine/replay/replayer.h"
+#include "core/engine/inspect/elements.h"
+#include "core/engine/values/progress.h"
 #include "core/protocol/tensor_messages.h"
 
 namespace graphstep {
 
-/// The queried values, from a replay that is at the query's position. Throws `InputError` if there are none.
-at::Tensor select_values(const Replayer& replayer, const TensorQuery& query);
-
-TensorStatistics statistics_of(const at::Tensor& values);
-Cells cells_of(const at::Tensor& values, CellWindow window);
+TensorStatistics statistics_of(const Values& values, const ReportProgress& progress);
+/// Whole numbers in a short range get a bin each.
+Histogram histogram_of(const Values& values, const ReportProgress& progress);
+Cells cells_of(const Values& values, CellWindow window);
+std::string picture_of(const Values& values, const PictureRequest& request, const ReportProgress& progress);
 
 }  // namespace graphstep

@@ -8,6 +8,11 @@
 namespace graphstep {
 namespace {
 
+/// What replaying an op costs beyond its kernel.
+constexpr double overhead_ns = 1000;
+
+}  // namespace
+
 c10::OperatorHandle find_operator(const Operator& called, ReplayPlan::Source source) {
     if (source == ReplayPlan::Source::file && facts_of(called).touches_files) {
         throw InputError("the capture calls {}, which touches files, so it will not be replayed",
@@ -30,11 +35,13 @@ c10::OperatorHandle find_operator(const Operator& called, ReplayPlan::Source sou
     return *handle;
 }
 
-}  // namespace
-
 ReplayPlan::ReplayPlan(const Symbols& symbols, const Run& run, Source source)
     : symbols_(symbols), run_(run), handles_(symbols.operators.size()), dying_(run.ops.size()) {
     for (const Op& op : run.ops) {
+        elapsed_ns_.push_back(elapsed_ns_.back() +
+                              (op.kind == OpKind::view
+                                   ? 0
+                                   : overhead_ns + std::max(static_cast<double>(op.time.duration_ns), 0.0)));
         if (!handles_[op.operator_id] && op.kind != OpKind::view) {
             handles_[op.operator_id] = find_operator(symbols.operators[op.operator_id], source);
         }

@@ -25,6 +25,8 @@ public:
     c10::ScalarType dtype(TensorId tensor) const { return dtypes_[tensor]; }
     /// The storages that nothing needs once `op` has run.
     const std::vector<StorageId>& dying_after(OpId op) const { return dying_[op]; }
+    /// An estimate from the recorded times, of how long the ops before `position` take.
+    double nanoseconds_before(OpId position) const { return elapsed_ns_[position]; }
 
 private:
     const Symbols& symbols_;
@@ -32,6 +34,10 @@ private:
     std::vector<std::optional<c10::OperatorHandle>> handles_;
     std::vector<c10::ScalarType> dtypes_;
     std::vector<std::vector<StorageId>> dying_;
+    std::vector<double> elapsed_ns_{0.0};
 };
+
+/// Throws as `ReplayPlan` does.
+c10::OperatorHandle find_operator(const Operator& called, ReplayPlan::Source source);
 
 }  // namespace graphstep

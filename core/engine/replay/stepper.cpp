@@ -1,77 +1,111 @@
 #include "core/engine/replay/stepper.h"
 
-#include <unordered_set>
-
-#include "core/base/clock.h"
+#include "core/base/error.h"
 
 namespace graphstep {
 namespace {
 
-/// The replay time between checkpoints, and so about the longest that a step back takes.
-constexpr std::int64_t checkpoint_spacing_ns = 20'000'000;
-constexpr std::size_t most_checkpoints = 64;
-constexpr std::int64_t most_checkpoint_bytes = 1'000'000'000;
+/// Running ops for this long is too quick to notice, so checkpoints need be no closer.
+constexpr double unnoticed_ns = 2e6;
+constexpr double checkpoints_in_a_short_run = 50;
+/// Several times what copying one entry of the table of storages takes.
+constexpr double copying_ns_a_storage = 100;
+
+double least_spacing(const ReplayPlan& plan) {
+    return std::max(std::min(unnoticed_ns, cost_of(plan, {1, 0}) / checkpoints_in_a_short_run),
+                    copying_ns_a_storage * static_cast<double>(plan.run().storages.size()));
+}
 
 }  // namespace
 
-Stepper::Stepper(const Replayer& start) : checkpoints_{{0, start}}, current_(start) {}
+Stepper::Stepper(Course course)
+    : course_(std::move(course)), current_(first_moment()), checkpoints_(current_) {}
 
-void Stepper::seek(OpId position, const std::function<void(OpId)>& after_op) {
-    const auto& [nearest, checkpoint] = *std::prev(checkpoints_.upper_bound(position));
-    if (current_.position() > position || current_.position() < nearest) {
-        current_ = checkpoint;
+Replayer Stepper::first_moment() const {
+    Replayer start = course_.begin(0, nullptr);
+    if (course_.arrive) {
+        course_.arrive({}, start);
     }
-    std::int64_t last_checkpoint_ns = now_ns();
-    try {
-        current_.run_to(position, [&](OpId op) {
-            if (now_ns() - last_checkpoint_ns > checkpoint_spacing_ns) {
-                checkpoints_.emplace(op + 1, current_);
-                keep_within_budget();
-                last_checkpoint_ns = now_ns();
-            }
-            if (after_op) {
-                after_op(op);
-            }
-        });
-    } catch (const ReplayError& error) {
-        current_ = std::prev(checkpoints_.upper_bound(error.op))->second;
-        throw;
+    return start;
+}
+
+void Stepper::change_course(Course course, Moment from) {
+    course_ = std::move(course);
+    failure_.reset();
+    if (from == Moment()) {
+        checkpoints_ = Checkpoints(first_moment());
+    }
+    checkpoints_.drop_from(from);
+    if (now_ >= from) {
+        restore(now_);
     }
 }
 
-std::int64_t Stepper::checkpoint_bytes() const {
-    std::unordered_set<const void*> counted;
-    std::int64_t bytes = 0;
-    for (const auto& [position, checkpoint] : checkpoints_) {
-        for (const Memory& memory : checkpoint.state().memory) {
-            if (memory.bytes && counted.insert(memory.address()).second && position > 0) {
-                bytes += memory.size();
-            }
-        }
-    }
-    return bytes;
+void Stepper::set_budget(std::int64_t bytes) {
+    budget_bytes_ = bytes;
+    checkpoints_.trim(budget_bytes_, current_, focus_);
 }
 
-// Drops the checkpoint that leaves the smallest gap for its distance from the cursor, so that they
-// stay dense where the user is stepping and thin out further away.
-void Stepper::keep_within_budget() {
-    while (checkpoints_.size() > 1 &&
-           (checkpoints_.size() > most_checkpoints || checkpoint_bytes() > most_checkpoint_bytes)) {
-        auto least_useful = checkpoints_.end();
-        double least_use = std::numeric_limits<double>::infinity();
-        for (auto entry = std::next(checkpoints_.begin()); entry != checkpoints_.end(); ++entry) {
-            const auto next = std::next(entry);
-            const double gap =
-                (next == checkpoints_.end() ? std::max(entry->first, current_.position()) : next->first) -
-                std::prev(entry)->first;
-            if (const double use = gap / (1 + std::abs(current_.position() - entry->first));
-                use < least_use) {
-                least_use = use;
-                least_useful = entry;
-            }
+void Stepper::restore(Moment at_most) {
+    const auto [moment, checkpoint] = checkpoints_.before(at_most);
+    current_ = *checkpoint;
+    now_ = moment;
+    checkpoints_.trim(budget_bytes_, current_, focus_);
+}
+
+void Stepper::advance() {
+    if (current_.at_end()) {
+        current_ = course_.begin(now_.replay + 1, &current_);
+        now_ = {now_.replay + 1, 0};
+    } else {
+        try {
+            current_.step();
+        } catch (const ReplayError& error) {
+            failure_.emplace(error, now_.replay);
+            restore(now_);
+            throw ReplayFailure(*failure_);
         }
-        checkpoints_.erase(least_useful);
+        ++now_.position;
+        ++ops_run_;
     }
+    if (course_.arrive) {
+        course_.arrive(now_, current_);
+    }
+}
+
+const Replayer& Stepper::seek(Moment target, const ReportProgress& progress) {
+    focus_ = target;
+    return peek(target, progress);
+}
+
+const Replayer& Stepper::peek(Moment target, const ReportProgress& progress) {
+    if (failure_ && target > Moment{failure_->replay, failure_->op}) {
+        throw ReplayFailure(*failure_);
+    }
+    const Moment nearest = checkpoints_.before(target).first;
+    if (now_ > target || now_ < nearest) {
+        restore(target);
+    }
+    const ReplayPlan& plan = current_.plan();
+    const double spacing = least_spacing(plan);
+    const double start = cost_of(plan, now_);
+    const double end = cost_of(plan, target);
+    double last_saved = cost_of(plan, nearest);
+    while (now_ < target) {
+        if (now_.replay == target.replay && current_.at_end()) {
+            throw InputError("there is no op {}", target.position);
+        }
+        advance();
+        // They close up towards the target, so that their number grows only with the distance's logarithm.
+        const double reached = cost_of(plan, now_);
+        if (reached - last_saved >= std::max(spacing, (end - reached) / 2)) {
+            checkpoints_.add(now_, current_);
+            last_saved = reached;
+        }
+        checkpoints_.trim(budget_bytes_, current_, focus_);
+        progress("Replaying", std::clamp((reached - start) / (end - start + 1), 0.0, 1.0));
+    }
+    return current_;
 }
 
 }  // namespace graphstep

@@ -1,28 +1,58 @@
 #pragma once
 
-#include <map>
-
-#include "core/engine/replay/replayer.h"
+#include "core/engine/replay/checkpoints.h"
+#include "core/engine/values/progress.h"
 
 namespace graphstep {
 
-/// Moves through a replay in both directions. Going back restores a checkpoint and runs forwards.
+/// A `ReplayError`, and the replay in which it happened.
+class ReplayFailure : public ReplayError {
+public:
+    ReplayFailure(const ReplayError& error, int in_replay) : ReplayError(error), replay(in_replay) {}
+    int replay;
+};
+
+/// What successive replays are made of. Both functions must give the same result every time.
+struct Course {
+    /// A replay before its first op. `previous` has just ended the one before, or is null.
+    std::function<Replayer(int replay, const Replayer* previous)> begin;
+    /// May change the values at a moment. Optional.
+    std::function<void(Moment, Replayer&)> arrive;
+};
+
+/// Moves through successive replays in both directions. Going back restores a checkpoint and runs forwards.
 class Stepper {
 public:
-    explicit Stepper(const Replayer& start);
+    explicit Stepper(Course course);
 
-    /// `after_op` is called for each op that runs on the way. It may throw to stop; the stepper stays usable.
-    void seek(OpId position, const std::function<void(OpId)>& after_op = {});
-    const Replayer& current() const { return current_; }
+    /// The new course is the same as the old one before `from`.
+    void change_course(Course course, Moment from);
+    void set_budget(std::int64_t bytes);
+
+    /// Throws `ReplayFailure` if an op on the way fails. After that or a cancellation it is still usable.
+    const Replayer& seek(Moment target, const ReportProgress& progress);
+    /// The same, for a look aside: the checkpoints stay where stepping from the last `seek` needs them.
+    const Replayer& peek(Moment target, const ReportProgress& progress);
+
+    std::int64_t checkpoint_bytes() const { return checkpoints_.bytes_beyond(current_); }
+    std::size_t checkpoint_count() const { return checkpoints_.count(); }
+    /// How many ops it has run in all.
+    std::int64_t ops_run() const { return ops_run_; }
 
 private:
-    /// What the checkpoints keep alive beyond the starting state.
-    std::int64_t checkpoint_bytes() const;
-    void keep_within_budget();
+    Replayer first_moment() const;
+    void restore(Moment at_most);
+    void advance();
 
-    /// By position. The one at 0 is never dropped.
-    std::map<OpId, Replayer> checkpoints_;
+    Course course_;
     Replayer current_;
+    Checkpoints checkpoints_;
+    Moment now_;
+    Moment focus_;
+    std::int64_t budget_bytes_ = 0;
+    std::int64_t ops_run_ = 0;
+    /// Kept, so that each later request need not run into it again.
+    std::optional<ReplayFailure> failure_;
 };
 
 }  // namespace graphstep

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/engine/server/open_capture.h"
-#include "core/trace/json.h"
+#include "core/engine/debug/debugger.h"
 
 namespace graphstep {
 
-/// Serves `graphstep replay`. docs/protocol.md gives the parameters and the result.
-Json replay_to_file(const OpenCapture& open, const Json& parameters, const ReportProgress& progress);
+/// Serves `graphstep replay`, to the last of the scenario's replays. docs/protocol.md gives the parameters
+/// and the result.
+Json replay_to_file(Debugger& debugger, const Json& parameters, const ReportProgress& progress);
 
 }  // namespace graphstep

@@ -5,10 +5,9 @@
 #include "core/base/error.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/check/checker.h"
-#include "core/engine/inspect/tensor_queries.h"
 #include "core/engine/server/channel.h"
 #include "core/engine/server/compare_request.h"
-#include "core/engine/server/replay_request.h"
+#include "core/engine/server/debug_requests.h"
 #include "core/engine/values/names.h"
 #include "core/engine/values/settings.h"
 
@@ -24,11 +23,18 @@ public:
 
     void answer(const Json& request) {
         try {
-            Message result = dispatch(request.at("kind"), request.at("parameters"));
+            // What follows a slash only tells the client which requests replace one another.
+            const std::string kind = request.at("kind");
+            Message result = dispatch(kind.substr(0, kind.find('/')), request.at("parameters"));
             channel_.reply({{"type", "result"}, {"result", std::move(result.body)}},
                            std::move(result.payload));
         } catch (const Cancelled&) {
             channel_.reply({{"type", "error"}, {"error", "cancelled"}});
+        } catch (const ReplayFailure& failure) {
+            const char* cause = std::array{"shape", "raised", "capture"}.at(static_cast<int>(failure.cause));
+            channel_.reply({{"type", "error"},
+                            {"error", failure.what()},
+                            {"result", {{"replay", failure.replay}, {"op", failure.op}, {"cause", cause}}}});
         } catch (const InputError& error) {
             channel_.reply({{"type", "error"}, {"error", error.what()}});
         } catch (const std::exception& error) {
@@ -48,20 +54,13 @@ private:
         if (kind == "compare") {
             return {compare(parameters)};
         }
-        if (!open_) {
+        if (!debugger_) {
             throw InputError("the engine has no capture open");
         }
-        if (kind == "replay") {
-            channel_.set_staged_file(parameters.at("save").get<std::string>());
-            return {replay_to_file(*open_, parameters, progress_)};
+        if (parameters.contains("staged")) {
+            channel_.set_staged_file(parameters.at("staged").get<std::string>());
         }
-        if (kind == "statistics") {
-            return {statistics_of(select(parameters))};
-        }
-        if (kind == "cells") {
-            return {cells_of(select(parameters), parameters.at("window"))};
-        }
-        throw InputError("the engine knows no request named {}", kind);
+        return answer_debug_request(*debugger_, kind, parameters, imports_, progress_);
     }
 
     Json check_target(const Json& parameters) {
@@ -82,32 +81,29 @@ private:
     Json compare(const Json& parameters) {
         import_modules(parameters);
         const ScopeExit restore_settings([&] {
-            if (open_) {
-                apply_settings(open_->capture().environment);
+            if (debugger_) {
+                apply_settings(debugger_->open().capture().environment);
             }
         });
         // The left one is opened last, so that its settings are in force.
         const OpenCapture right(parameters.at("right").get<std::string>(), progress_);
-        const OpenCapture left(parameters.at("left").get<std::string>(), progress_);
+        OpenCapture left(parameters.at("left").get<std::string>(), progress_);
         return compare_captures(left, right, progress_);
     }
 
     Json open(const Json& parameters) {
-        open_.reset();
+        debugger_.reset();
         import_modules(parameters);
-        open_.emplace(parameters.at("file").get<std::string>(), progress_);
+        imports_ = parameters.at("imports").get<std::vector<std::string>>();
+        debugger_.emplace(parameters.at("file").get<std::string>(), progress_);
         return Json::object();
-    }
-
-    at::Tensor select(const Json& parameters) {
-        const TensorQuery query = parameters.at("query");
-        return select_values(open_->seek(query.position, progress_), query);
     }
 
     Interpreter& interpreter_;
     Channel& channel_;
     ReportProgress progress_;
-    std::optional<OpenCapture> open_;
+    std::optional<Debugger> debugger_;
+    std::vector<std::string> imports_;
 };
 
 }  // namespace

@@ -8,7 +8,6 @@
 #include "core/engine/values/memory.h"
 
 namespace graphstep {
-namespace {
 
 bool same_bytes(const at::Tensor& reference, const at::Tensor& value) {
     if (is_opaque(reference) || is_opaque(value) || reference.scalar_type() != value.scalar_type() ||
@@ -23,8 +22,6 @@ bool same_bytes(const at::Tensor& reference, const at::Tensor& value) {
     return left.numel() == 0 ||
            std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
 }
-
-}  // namespace
 
 at::Tensor strided(const at::Tensor& tensor) {
     const DirectDispatch direct;

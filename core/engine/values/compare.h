@@ -13,6 +13,8 @@ at::Tensor strided(const at::Tensor& tensor);
 /// As float64 or complex128.
 at::Tensor widened(const at::Tensor& tensor);
 
+/// Whether both are ordinary tensors of one dtype and shape, with the same bits in every element.
+bool same_bytes(const at::Tensor& reference, const at::Tensor& value);
 /// Two NaNs are equal here. Tensors of different shapes differ everywhere, by infinity.
 Deviation deviation(const at::Tensor& reference, const at::Tensor& value);
 

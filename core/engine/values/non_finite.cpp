@@ -8,16 +8,21 @@
 
 namespace graphstep {
 
-NonFiniteCounts count_non_finite(const at::Tensor& tensor) {
+bool surely_finite(const at::Tensor& tensor) {
     if ((!tensor.is_floating_point() && !tensor.is_complex()) || tensor.is_meta()) {
+        return true;
+    }
+    const DirectDispatch direct;
+    // A finite sum has only finite terms.
+    return !is_opaque(tensor) && tensor.is_floating_point() && tensor.element_size() > 1 &&
+           std::isfinite(tensor.sum().item<double>());
+}
+
+NonFiniteCounts count_non_finite(const at::Tensor& tensor) {
+    if (surely_finite(tensor)) {
         return {};
     }
     const DirectDispatch direct;
-    // One pass settles nearly every tensor: a finite sum has only finite terms.
-    if (!is_opaque(tensor) && tensor.is_floating_point() && tensor.element_size() > 1 &&
-        std::isfinite(tensor.sum().item<double>())) {
-        return {};
-    }
     const at::Tensor values = widened(tensor);
     return {values.isnan().sum().item<std::int64_t>(), values.isinf().sum().item<std::int64_t>()};
 }

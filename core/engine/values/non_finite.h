@@ -11,6 +11,8 @@ struct NonFiniteCounts {
     bool any() const { return nans > 0 || infinities > 0; }
 };
 
+/// One quick pass that settles nearly every tensor. False proves nothing.
+bool surely_finite(const at::Tensor& tensor);
 NonFiniteCounts count_non_finite(const at::Tensor& tensor);
 
 }  // namespace graphstep

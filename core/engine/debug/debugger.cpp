@@ -1,0 +1,172 @@
+#include "core/engine/debug/debugger.h"
+
+#include "core/base/error.h"
+#include "core/base/scope_exit.h"
+#include "core/base/text.h"
+#include "core/engine/values/settings.h"
+
+namespace graphstep {
+namespace {
+
+Elements reference_elements(ReferenceRun* reference, const TensorQuery& query, const Tensor& mine,
+                            const ReportProgress& progress) {
+    if (reference == nullptr) {
+        throw InputError("no reference is chosen");
+    }
+    const at::Tensor theirs = reference->value(query, progress);
+    if (!theirs.defined()) {
+        throw InputError("the reference has no counterpart of this tensor");
+    }
+    if (!theirs.is_nested() && theirs.sizes() != c10::IntArrayRef(mine.sizes)) {
+        throw InputError("the reference has the shape {} here", shape_text(theirs.sizes()));
+    }
+    return {theirs, query.slice};
+}
+
+/// The earliest moment that the edits from `first` on touch, on either side.
+std::optional<Moment> first_change(const std::vector<Edit>& before, const std::vector<Edit>& after,
+                                   std::size_t first) {
+    std::optional<Moment> earliest;
+    for (const std::vector<Edit>* edits : {&before, &after}) {
+        for (const Edit& edit : std::span(*edits).subspan(first)) {
+            earliest = std::min(earliest.value_or(edit.target.moment()), edit.target.moment());
+        }
+    }
+    return earliest;
+}
+
+}  // namespace
+
+Debugger::Debugger(const std::filesystem::path& file, const ReportProgress& progress)
+    : progress_(progress),
+      open_(file, progress),
+      outline_(build_outline(symbols(), run())),
+      inputs_(std::make_shared<InputSource>(open_, scenario_.inputs)),
+      stepper_(replay_course(open_.start(), inputs_)) {}
+
+std::shared_ptr<ReferenceRun> Debugger::make_reference(const Scenario& scenario,
+                                                       const std::shared_ptr<const InputSource>& inputs,
+                                                       std::shared_ptr<OpenCapture>& other) {
+    if (scenario.reference != ReferenceKind::file) {
+        other.reset();
+    } else if (!other || scenario.reference_file != scenario_.reference_file) {
+        const ScopeExit own_settings([&] { apply_settings(open_.capture().environment); });
+        other = std::make_shared<OpenCapture>(scenario.reference_file, progress_);
+    }
+    return scenario.reference == ReferenceKind::none
+               ? nullptr
+               : std::make_shared<ReferenceRun>(open_, scenario.reference, other, inputs);
+}
+
+void Debugger::configure(const Scenario& scenario) {
+    if (scenario.replays < 1 || scenario.replays > most_replays) {
+        throw InputError("there can be from 1 to {}", count_text(most_replays, "replay"));
+    }
+    const bool same_inputs = scenario.inputs == scenario_.inputs;
+    const auto inputs = same_inputs ? inputs_ : std::make_shared<const InputSource>(open_, scenario.inputs);
+    inputs->feed_for(scenario.replays - 1);
+    const bool same_reference = same_inputs && scenario.reference == scenario_.reference &&
+                                scenario.reference_file == scenario_.reference_file;
+    std::shared_ptr<OpenCapture> other = other_;
+    const auto reference = same_reference ? reference_ : make_reference(scenario, inputs, other);
+
+    // An edit may take its values from the reference.
+    const std::size_t kept =
+        same_reference ? std::ranges::mismatch(scenario.edits, scenario_.edits).in1 - scenario.edits.begin()
+                       : 0;
+    std::vector<WhatIf> what_ifs(what_ifs_.begin(), what_ifs_.begin() + kept);
+    for (const Edit& edit : std::span(scenario.edits).subspan(kept)) {
+        require_valid(edit.target.moment(), most_replays);
+        const Tensor& tensor = run().tensors.at(edit.target.tensor);
+        what_ifs.emplace_back(open_.start().plan(), edit, [&] {
+            return Values(reference_elements(reference.get(), edit.target, tensor, progress_)).tensor();
+        });
+    }
+    if (const std::optional<Moment> from =
+            same_inputs ? first_change(scenario_.edits, scenario.edits, kept) : Moment()) {
+        Course course = replay_course(open_.start(), inputs);
+        course.arrive = [what_ifs](Moment moment, Replayer& replayer) {
+            for (const WhatIf& what_if : what_ifs) {
+                if (what_if.edit().target.moment() == moment) {
+                    what_if.apply(replayer);
+                }
+            }
+        };
+        stepper_.change_course(std::move(course), *from);
+    }
+    scenario_ = scenario;
+    inputs_ = inputs;
+    what_ifs_ = std::move(what_ifs);
+    other_ = std::move(other);
+    reference_ = reference;
+    stepper_.set_budget(scenario.budget_bytes / (reference_ ? 2 : 1));
+    if (reference_) {
+        reference_->stepper().set_budget(scenario.budget_bytes / 2);
+    }
+}
+
+ReferenceRun& Debugger::reference() {
+    if (!reference_) {
+        throw InputError("no reference is chosen");
+    }
+    return *reference_;
+}
+
+void Debugger::require_valid(Moment moment, int replays) const {
+    if (moment.position < 0 || moment.position > std::ssize(run().ops)) {
+        throw InputError("there is no op {}", moment.position);
+    }
+    if (moment.replay < 0 || moment.replay >= replays) {
+        throw InputError("there is no replay {}", moment.replay + 1);
+    }
+}
+
+void Debugger::require_valid(const TensorQuery& query) const {
+    require_valid(query.moment(), scenario_.replays);
+    if (query.tensor < 0 || query.tensor >= std::ssize(run().tensors)) {
+        throw InputError("there is no tensor {}", query.tensor);
+    }
+}
+
+const Replayer& Debugger::seek(Moment moment, const ReportProgress& progress) {
+    require_valid(moment, scenario_.replays);
+    return stepper_.seek(moment, progress);
+}
+
+const Replayer& Debugger::peek(Moment moment, const ReportProgress& progress) {
+    require_valid(moment, scenario_.replays);
+    return stepper_.peek(moment, progress);
+}
+
+Replayer Debugger::with_inputs_of(int replay) const {
+    return replay_course(open_.start(), inputs_).begin(replay, nullptr);
+}
+
+Values Debugger::values(const TensorQuery& query, const ReportProgress& progress, bool aside) {
+    require_valid(query);
+    std::optional<Elements> theirs;
+    if (query.side != Side::replay) {
+        theirs = reference_elements(reference_.get(), query, run().tensors[query.tensor], progress);
+        if (query.side == Side::reference) {
+            return Values(*theirs);
+        }
+    }
+    const Replayer& replayer = aside ? peek(query.moment(), progress) : seek(query.moment(), progress);
+    if (!replayer.has_value(query.tensor)) {
+        throw InputError("the tensor has no value at this point of the replay");
+    }
+    Elements mine(replayer.value(query.tensor), query.slice);
+    if (theirs && theirs->view().sizes() != mine.view().sizes()) {
+        throw InputError("the reference has the shape {} here", shape_text(theirs->view().sizes()));
+    }
+    return Values(std::move(mine), std::move(theirs));
+}
+
+Json Debugger::effort() {
+    return {{"checkpoints", stepper_.checkpoint_count()},
+            {"checkpoint_bytes",
+             stepper_.checkpoint_bytes() + (reference_ ? reference_->stepper().checkpoint_bytes() : 0)},
+            {"ops_run", stepper_.ops_run()}};
+}
+
+}  // namespace graphstep

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/analysis/outline.h"
+#include "core/engine/debug/reference_run.h"
+#include "core/engine/debug/what_if.h"
+#include "core/engine/inspect/elements.h"
+
+namespace graphstep {
+
+/// An open capture under one scenario: its replays, and the reference beside them.
+class Debugger {
+public:
+    /// `progress` must outlive it.
+    Debugger(const std::filesystem::path& file, const ReportProgress& progress);
+
+    /// Keeps the checkpoints that still hold. If it throws, the scenario stays as it was.
+    void configure(const Scenario& scenario);
+
+    const OpenCapture& open() const { return open_; }
+    const Symbols& symbols() const { return open_.symbols(); }
+    const Run& run() const { return open_.run(); }
+    const Outline& outline() const { return outline_; }
+    const Scenario& scenario() const { return scenario_; }
+    /// Throws `InputError` if there is none.
+    ReferenceRun& reference();
+
+    /// As in `Stepper`, but throwing `InputError` for a moment that the scenario does not have.
+    const Replayer& seek(Moment moment, const ReportProgress& progress);
+    const Replayer& peek(Moment moment, const ReportProgress& progress);
+    /// The state at capture with a replay's inputs in it, before any what-if.
+    Replayer with_inputs_of(int replay) const;
+
+    /// Throws `InputError` if there are none. `aside` peeks instead of seeking.
+    Values values(const TensorQuery& query, const ReportProgress& progress, bool aside = false);
+    /// Throws `InputError` unless the query's moment and tensor exist.
+    void require_valid(const TensorQuery& query) const;
+    /// What the checkpoints hold, and how many ops have been run.
+    Json effort();
+
+private:
+    void require_valid(Moment moment, int replays) const;
+    std::shared_ptr<ReferenceRun> make_reference(const Scenario& scenario,
+                                                 const std::shared_ptr<const InputSource>& inputs,
+                                                 std::shared_ptr<OpenCapture>& other);
+
+    const ReportProgress& progress_;
+    OpenCapture open_;
+    Outline outline_;
+    Scenario scenario_;
+    std::shared_ptr<const InputSource> inputs_;
+    std::vector<WhatIf> what_ifs_;
+    Stepper stepper_;
+    std::shared_ptr<OpenCapture> other_;
+    std::shared_ptr<ReferenceRun> reference_;
+};
+
+}  // namespace graphstep

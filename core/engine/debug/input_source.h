@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/engine/replay/open_capture.h"
+#include "core/protocol/scenario.h"
+
+namespace graphstep {
+
+/// What goes into a graph's input buffers before one replay.
+struct Feed {
+    /// The run whose call had these inputs, or `no_id` if they come from files.
+    int run = no_id;
+    std::vector<at::Tensor> values;
+    /// Without them, the generators carry on from the replay before.
+    std::optional<std::vector<at::Tensor>> generators;
+};
+
+/// The inputs of successive replays.
+class InputSource {
+public:
+    /// Throws `InputError` unless every input is there, with the captured shape and dtype.
+    InputSource(OpenCapture& open, const InputChoice& choice);
+
+    /// Throws `InputError` past the last retrace, if they are taken in turn.
+    Feed feed_for(int replay) const;
+
+private:
+    std::vector<Feed> feeds_;
+    bool in_turn_;
+};
+
+/// Copies the inputs in, converting them if the replay is of another capture with other dtypes. Takes the
+/// generators only if there are as many as the replay draws from.
+void feed(Replayer& replayer, const Feed& inputs);
+
+}  // namespace graphstep

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/engine/replay/replayer.h"
+#include "core/protocol/tensor_messages.h"
+
+namespace graphstep {
+
+/// Copies of a replay at several moments. They share whatever memory has not changed between them.
+class Checkpoints {
+public:
+    /// The start is never dropped, and its memory is not counted.
+    explicit Checkpoints(const Replayer& start);
+
+    void add(Moment moment, const Replayer& replayer);
+    void drop_from(Moment moment);
+    /// The latest one that is not after `moment`.
+    std::pair<Moment, const Replayer*> before(Moment moment) const;
+
+    /// Drops the least useful until `bytes_beyond` fits. They stay dense just behind `focus`.
+    void trim(std::int64_t budget_bytes, const Replayer& current, Moment focus);
+    /// The memory that is alive only because of the checkpoints.
+    std::int64_t bytes_beyond(const Replayer& current) const;
+    std::size_t count() const { return saved_.size() - 1; }
+
+private:
+    struct Held {
+        StorageId storage = no_id;
+        std::int64_t bytes = 0;
+        int checkpoints = 0;
+    };
+    using Entry = std::map<Moment, Replayer>::iterator;
+
+    void count_memory(const Replayer& replayer, int change);
+    Entry least_useful(const ReplayPlan& plan, Moment focus);
+
+    std::map<Moment, Replayer> saved_;
+    std::unordered_set<const void*> at_start_;
+    std::unordered_map<const void*, Held> held_;
+    std::int64_t held_bytes_ = 0;
+    /// Their tables of storages, which add up in a run of many small ops.
+    std::int64_t table_bytes_ = 0;
+};
+
+/// Roughly how long it takes to get from the first moment to this one.
+double cost_of(const ReplayPlan& plan, Moment moment);
+
+}  // namespace graphstep

@@ -1,0 +1,122 @@
+#include "views/history/history_panel.h"
+
+#include <QHeaderView>
+#include <QTreeWidget>
+
+#include "core/base/text.h"
+#include "core/trace/describe.h"
+#include "views/theme/theme.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+namespace {
+
+enum HistoryColumn { writer_column, before_column, after_column, through_column, line_column };
+
+}  // namespace
+
+HistoryPanel::HistoryPanel(Session& session)
+    : session_(session), title_(paragraph()), list_(new QTreeWidget) {
+    title_->setObjectName("history_title");
+    list_->setObjectName("history");
+    list_->setRootIsDecorated(false);
+    list_->setUniformRowHeights(true);
+    list_->setHeaderLabels({"Written by", "Before", "After", "Through", "Line"});
+    list_->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
+    QVBoxLayout* layout = column(this, 4, 4);
+    layout->addWidget(title_);
+    layout->addWidget(list_, 1);
+    connect(&session, &Session::document_changed, this, [this] { query_ = {}; });
+    connect(&session.playback(), &Playback::scenario_changed, this, &HistoryPanel::fetch);
+    connect(list_, &QTreeWidget::currentItemChanged, this, [this] { go_to(list_->currentIndex().row()); });
+    connect(list_, &QTreeWidget::itemActivated, this, [this] { go_to(list_->currentIndex().row()); });
+}
+
+void HistoryPanel::follow_inspected_element() {
+    const Inspection& inspection = session_.inspection();
+    query_ = inspection.query();
+    index_ = *inspection.element_index();
+    subject_ = qt(fmt::format("{} of {}, {}", index_text(index_), inspection.operand()->role,
+                              tensor_label(session_.document()->run(), query_.tensor)));
+    list_->setFocus();
+    fetch();
+}
+
+void HistoryPanel::fetch() {
+    history_ = {};
+    list_->clear();
+    if (query_.tensor == no_id) {
+        title_->setText("Choose an element in the inspector and press Ctrl+H to see every op that wrote it.");
+        return;
+    }
+    title_->setText("Following " + subject_ + "…");
+    query_.replay = std::min(query_.replay, session_.playback().scenario().replays - 1);
+    session_.playback().request(
+        "history", {{"query", query_}, {"index", index_}}, this,
+        [this, query = query_, index = index_](const Reply& reply) {
+            if (query != query_ || index != index_) {
+                return;
+            }
+            if (reply.status != Reply::Status::done) {
+                title_->setText("The history was not computed: " + qt(reply.error) + ".");
+                return;
+            }
+            history_ = reply.message.body;
+            show_history();
+        });
+}
+
+void HistoryPanel::show_history() {
+    const Document& document = *session_.document();
+    const QSignalBlocker quiet(list_);
+    list_->clear();
+    for (const ElementWrite& write : history_.writes) {
+        const Frame* place =
+            write.is_edit ? nullptr : RunRef{&document.capture, document.capture.main_run}.place(write.op);
+        const std::string replay =
+            session_.playback().scenario().replays > 1 ? fmt::format("replay {}, ", write.replay + 1) : "";
+        auto* item = new QTreeWidgetItem(
+            list_, {qt(replay +
+                       (write.is_edit ? "a what-if" : op_text(document.symbols(), document.run(), write.op))),
+                    write.before.empty() ? "unfilled" : qt(write.before),
+                    write.passed_over ? "passed over" : qt(write.after),
+                    qt(index_text(write.index) + " of " + tensor_text(document.run().tensors[write.view])),
+                    place == nullptr ? QString() : qt(place->short_location())});
+        for (int column = 0; column < list_->columnCount(); ++column) {
+            item->setForeground(column, write.is_edit       ? colors::warning
+                                        : write.passed_over ? colors::faint
+                                                            : colors::ink);
+        }
+        // The write that gave the value which was being looked at.
+        if (Moment{write.replay, write.op} < query_.moment()) {
+            list_->setCurrentItem(item);
+        }
+    }
+    const auto writes = std::ranges::count(history_.writes, false, &ElementWrite::passed_over);
+    title_->setText(
+        subject_ +
+        qt(fmt::format(
+            ": {}{}.{}", history_.initial.empty() ? "" : "began as " + history_.initial + "; ",
+            count_text(writes, "write"),
+            history_.interruption.empty() ? "" : " Later ones were not computed: " + history_.interruption)));
+}
+
+void HistoryPanel::go_to(int row) {
+    if (row < 0 || row >= std::ssize(history_.writes)) {
+        return;
+    }
+    const ElementWrite write = history_.writes[row];
+    session_.playback().set_replay(write.replay);
+    // A what-if on an operand is seen going into the next op.
+    const std::vector<Op>& ops = session_.document()->run().ops;
+    const bool at_input =
+        write.is_edit &&
+        (write.op == no_id || (write.op + 1 < std::ssize(ops) &&
+                               std::ranges::count(tensor_ids(ops[write.op + 1].arguments), write.view) > 0));
+    session_.navigator().go_to_tensor(write.op + (at_input ? 1 : 0), write.view, !at_input);
+    if (session_.inspection().query().tensor == write.view) {
+        session_.inspection().set_element_index(write.index);
+    }
+}
+
+}  // namespace graphstep

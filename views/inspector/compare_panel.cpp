@@ -1,0 +1,117 @@
+#include "views/inspector/compare_panel.h"
+
+#include <QPushButton>
+
+#include "core/base/text.h"
+#include "views/theme/widgets.h"
+#include "views/values/value_view.h"
+
+namespace graphstep {
+namespace {
+
+enum ComparePane { reference_pane, replay_pane, difference_pane };
+
+}  // namespace
+
+ComparePanel::ComparePanel(Session& session)
+    : session_(session),
+      verdict_(paragraph()),
+      worst_button_(new QPushButton("Worst Element")),
+      values_(new ValueView(session, {"Reference", "Replay", "Difference"})) {
+    verdict_->setObjectName("compare_verdict");
+    verdict_->setFixedHeight(2 * fontMetrics().lineSpacing() + 2);
+    QHBoxLayout* top = row(nullptr, 0, 8);
+    top->addWidget(verdict_, 1);
+    top->addWidget(worst_button_);
+    QVBoxLayout* layout = column(this, 8, 4);
+    layout->addLayout(top);
+    layout->addWidget(values_, 1);
+    connect(&session.inspection(), &Inspection::values_changed, this, &ComparePanel::refresh);
+    connect(worst_button_, &QPushButton::clicked, this, &ComparePanel::go_to_worst);
+}
+
+void ComparePanel::showEvent(QShowEvent* /*event*/) {
+    refresh();
+}
+
+void ComparePanel::go_to_worst() {
+    if (worst_) {
+        session_.inspection().set_element(*worst_);
+    }
+}
+
+void ComparePanel::show_verdict(const QString& text, const char* role) {
+    verdict_->setText(text);
+    restyle(verdict_, "role", role);
+    worst_button_->setEnabled(worst_.has_value());
+}
+
+void ComparePanel::refresh() {
+    const Inspection& inspection = session_.inspection();
+    // Hidden, it asks for nothing, so that stepping does not replay the reference too.
+    const std::optional<ShownValues> mine = isVisible() ? inspection.values() : std::nullopt;
+    const bool has_reference = session_.playback().scenario().reference != ReferenceKind::none;
+    const QString absence = has_reference && inspection.absence().isEmpty() ? "" : "Not compared";
+    worst_.reset();
+    values_->show_values(reference_pane, {}, absence);
+    values_->show_values(difference_pane, {}, absence);
+    values_->show_values(replay_pane, mine, inspection.absence().isEmpty() ? "" : "No values");
+    show_verdict(!has_reference      ? "Not compared: choose a reference in the bar above."
+                 : absence.isEmpty() ? "Comparing…"
+                                     : inspection.absence().section('\n', 0, 0),
+                 "muted");
+    if (mine && has_reference) {
+        fetch(Side::reference, [this](const ShownValues& reference) {
+            fetch(Side::difference,
+                  [this, reference](const ShownValues& difference) { judge(reference, difference); });
+        });
+    }
+}
+
+void ComparePanel::fetch(Side side, const std::function<void(const ShownValues&)>& then) {
+    const TensorQuery mine = session_.inspection().query();
+    TensorQuery query = mine;
+    query.side = side;
+    session_.playback().request(
+        "statistics", {{"query", query}}, this, [this, mine, query, then](const Reply& reply) {
+            const std::optional<ShownValues>& shown = session_.inspection().values();
+            if (!shown || shown->query != mine) {
+                return;
+            }
+            if (reply.status != Reply::Status::done) {
+                values_->show_values(reference_pane, {}, "Not compared");
+                values_->show_values(difference_pane, {}, "Not compared");
+                show_verdict("Not compared: " + qt(reply.error) + ".", "warning");
+                return;
+            }
+            const ShownValues values{query, shown->slice, reply.message.body};
+            values_->show_values(query.side == Side::reference ? reference_pane : difference_pane, values);
+            then(values);
+        });
+}
+
+void ComparePanel::judge(const ShownValues& reference, const ShownValues& difference) {
+    const TensorStatistics& figures = difference.statistics;
+    const std::int64_t differing = figures.elements() - figures.zeros;
+    if (differing == 0) {
+        show_verdict(qt(figures.elements() == 0
+                            ? "There are no elements to compare."
+                            : fmt::format("Equal in {}.", count_text(figures.elements(), "element"))),
+                     figures.elements() == 0 ? "muted" : "good");
+        return;
+    }
+    worst_ = figures.worst;
+    const double relative = figures.magnitude() / reference.statistics.magnitude();
+    const std::int64_t not_finite = figures.nans + figures.infinities;
+    show_verdict(
+        qt(fmt::format("{} of {} {}. The worst is {}, by {}{}.", differing,
+                       count_text(figures.elements(), "element"), differing == 1 ? "differs" : "differ",
+                       index_text(index_in_tensor(difference.slice, figures.worst)),
+                       not_finite > 0 ? figures.worst_text : fmt::format("{:.3g}", figures.magnitude()),
+                       not_finite == 0 && std::isfinite(relative)
+                           ? fmt::format(", which is {:.2g} of the reference's largest magnitude", relative)
+                           : "")),
+        "error");
+}
+
+}  // namespace graphstep

@@ -1,0 +1,124 @@
+#include "views/inspector/tensor_commands.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/trace/describe.h"
+#include "views/notice/prompt_dialog.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+namespace {
+
+void write_with_engine(Session& session, const std::string& kind, Json parameters, const QString& path) {
+    const auto fail = [&session](const std::string& why) {
+        Q_EMIT session.failed("Nothing was written: " + qt(why) + ".");
+    };
+    try {
+        require_distinct(session.document()->file, native_path(path));
+        const auto staged = std::make_shared<StagedFile>(native_path(path));
+        parameters.update({{"scenario", session.playback().scenario()},
+                           {"staged", staged->path()},
+                           {"name", native_path(path)}});
+        // Straight to the engine and under a name of its own, so that nothing that follows drops it.
+        session.engine().request(
+            kind + "/" + staged->path().filename().string(), std::move(parameters), &session,
+            [&session, staged, path, fail](const Reply& reply) {
+                try {
+                    if (reply.status != Reply::Status::done) {
+                        throw InputError("{}", reply.error);
+                    }
+                    staged->commit();
+                    session.navigator().set_report(
+                        {("Wrote " + path + ". " + qt(reply.message.body.value("note", ""))).trimmed(),
+                         "plain"});
+                } catch (const InputError& error) {
+                    fail(error.what());
+                }
+            });
+    } catch (const InputError& error) {
+        fail(error.what());
+    }
+}
+
+}  // namespace
+
+void ask_for_what_if(Session& session, QWidget* parent) {
+    const Inspection& inspection = session.inspection();
+    const Operand& operand = *inspection.operand();
+    const Tensor& tensor = session.document()->run().tensors[operand.tensor];
+    const std::string slice =
+        !inspection.query().slice.empty()
+            ? inspection.query().slice
+            : index_text(inspection.element_index().value_or(std::vector<std::int64_t>()));
+    auto* dialog = new PromptDialog(
+        "What If",
+        qt(fmt::format(
+            "Overwrite part of {}, {}, and replay the rest with it. The capture is not changed.\n\nThe "
+            "values "
+            "are a number, such as 0 or nan; a list; a .npy or .safetensors file; or the word reference. An "
+            "empty slice takes the whole tensor.",
+            operand.role, tensor_text(tensor))),
+        {{"Slice", qt(slice)}, {"Values", {}}}, parent);
+    dialog->on_submit = [&session, dialog, target = inspection.query(),
+                         sizes = tensor.sizes](const QStringList& texts) {
+        Edit edit{target, texts[1].trimmed().toStdString()};
+        edit.target.slice = texts[0].trimmed().toStdString();
+        try {
+            parse_slice(edit.target.slice, sizes);
+        } catch (const InputError& error) {
+            dialog->finish(qt(error.what()), 0);
+            return;
+        }
+        session.playback().change([&](Scenario& scenario) { scenario.edits.push_back(edit); }, dialog,
+                                  [dialog](const QString& objection) { dialog->finish(objection, 1); });
+    };
+    dialog->open();
+}
+
+void undo_what_if(Session& session) {
+    session.playback().change(
+        [](Scenario& scenario) {
+            if (!scenario.edits.empty()) {
+                scenario.edits.pop_back();
+            }
+        },
+        &session,
+        [&session](const QString& objection) {
+            if (!objection.isEmpty()) {
+                Q_EMIT session.failed("The what-if was not undone: " + objection + ".");
+            }
+        });
+}
+
+QString edit_text(const Document& document, const Edit& edit) {
+    const TensorQuery& target = edit.target;
+    return qt(fmt::format(
+        "{}{}: {} {} = {}", target.replay == 0 ? "" : fmt::format("in replay {}, ", target.replay + 1),
+        target.position == 0 ? "at the start"
+                             : "after " + op_text(document.symbols(), document.run(), target.position - 1),
+        tensor_label(document.run(), target.tensor),
+        target.slice.starts_with('[') ? target.slice
+                                      : "[" + (target.slice.empty() ? "..." : target.slice) + "]",
+        edit.value));
+}
+
+void save_tensor(Session& session, const QString& path) {
+    const Inspection& inspection = session.inspection();
+    const Run& run = session.document()->run();
+    // Under its name as an input, it can be fed back in.
+    const auto input = std::ranges::find(run.inputs, inspection.query().tensor, &Port::tensor);
+    const std::string& name = run.storage_of(inspection.query().tensor).name;
+    write_with_engine(session, "save",
+                      {{"query", inspection.query()},
+                       {"key", input != run.inputs.end() ? input->name
+                               : name.empty()            ? "tensor"
+                                                         : name}},
+                      path);
+}
+
+void export_op_script(Session& session, const QString& path) {
+    write_with_engine(session, "script", {{"moment", Moment{session.playback().replay(), session.op()}}},
+                      path);
+}
+
+}  // namespace graphstep

@@ -1,0 +1,260 @@
+#include "views/replay_bar/replay_bar.h"
+
+#include <QCollator>
+#include <QComboBox>
+#include <QFileDialog>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QSpinBox>
+
+#include "core/base/text.h"
+#include "core/trace/describe.h"
+#include "views/diff/comparison_chooser.h"
+#include "views/inspector/tensor_commands.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+namespace {
+
+/// Beside the runs' own numbers.
+enum InputEntry { captured_inputs = no_id, calls_in_turn = -2, chosen_files = -3, other_files = -4 };
+constexpr int other_capture = -1;
+
+QString file_name(const std::string& path) {
+    return qt_path(std::filesystem::path(path).filename());
+}
+
+}  // namespace
+
+ReplayBar::ReplayBar(Session& session)
+    : session_(session),
+      inputs_(new QComboBox),
+      replay_(new QSpinBox),
+      replays_(new QSpinBox),
+      reference_(new QComboBox),
+      tolerance_(new QLineEdit),
+      problem_(paragraph("error")),
+      what_ifs_(plain_label({}, "heading")),
+      what_if_mark_(build_what_if_mark()) {
+    setProperty("tone", "bar");
+    inputs_->setObjectName("inputs_choice");
+    reference_->setObjectName("reference_choice");
+    replay_->setObjectName("replay");
+    replays_->setObjectName("replays");
+    replays_->setToolTip("Each replay starts from the state that the last one left, as a CUDA graph's does.");
+    tolerance_->setObjectName("mismatch_tolerance");
+    tolerance_->setPlaceholderText("by dtype");
+    tolerance_->setToolTip(
+        "The error that counts as a mismatch, as a fraction of the reference tensor's largest magnitude.");
+    tolerance_->setFixedWidth(72);
+    problem_->setObjectName("replay_problem");
+    QHBoxLayout* layout = row(this, 4, 6);
+    for (const auto& [label, field] :
+         std::initializer_list<std::pair<const char*, QWidget*>>{{" Inputs", inputs_},
+                                                                 {"  Replay", replay_},
+                                                                 {"of", replays_},
+                                                                 {"  Reference", reference_},
+                                                                 {"  Tolerance", tolerance_}}) {
+        layout->addWidget(plain_label(label, "muted"));
+        layout->addWidget(field);
+    }
+    layout->addWidget(problem_, 1000);
+    layout->addStretch(1);
+    layout->addWidget(what_if_mark_);
+    for (QSpinBox* number : {replay_, replays_}) {
+        number->setKeyboardTracking(false);
+    }
+    for (QComboBox* choice : {inputs_, reference_}) {
+        choice->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+        choice->setMaximumWidth(230);
+    }
+
+    Playback& playback = session.playback();
+    connect(&playback, &Playback::scenario_changed, this, &ReplayBar::refresh);
+    connect(&playback, &Playback::replay_changed, this, &ReplayBar::refresh);
+    connect(&session, &Session::document_changed, this, [this] { show_problem(tolerance_, {}); });
+    connect(&session, &Session::comparison_changed, this, [this] {
+        if (const ComparisonPtr& comparison = session_.comparison();
+            comparison && !comparison->within_capture()) {
+            use_reference_file(comparison->other->file);
+        }
+    });
+    connect(inputs_, &QComboBox::activated, this, [this] { choose_inputs(inputs_->currentData().toInt()); });
+    connect(reference_, &QComboBox::activated, this, [this] {
+        if (const int choice = reference_->currentData().toInt(); choice != other_capture) {
+            choose_reference(static_cast<ReferenceKind>(choice));
+            return;
+        }
+        refresh();
+        choose_file_to_compare(session_, window());
+    });
+    connect(replay_, &QSpinBox::valueChanged, this,
+            [&playback](int replay) { playback.set_replay(replay - 1); });
+    connect(replays_, &QSpinBox::valueChanged, this,
+            [this](int count) { change(replays_, [&](Scenario& scenario) { scenario.replays = count; }); });
+    connect(tolerance_, &QLineEdit::textChanged, this, &ReplayBar::read_tolerance);
+}
+
+QWidget* ReplayBar::build_what_if_mark() {
+    auto* mark = new QFrame;
+    mark->setProperty("tone", "what_if");
+    what_ifs_->setObjectName("what_ifs");
+    auto* undo = new QPushButton("Undo");
+    QHBoxLayout* layout = row(mark, 0, 8);
+    layout->setContentsMargins(8, 0, 0, 0);
+    layout->addWidget(what_ifs_);
+    layout->addWidget(undo);
+    connect(undo, &QPushButton::clicked, this, [this] { undo_what_if(session_); });
+    return mark;
+}
+
+void ReplayBar::refresh() {
+    if (!session_.document()) {
+        return;
+    }
+    const Scenario& scenario = session_.playback().scenario();
+    const Capture& capture = session_.document()->capture;
+    list_inputs();
+    list_references();
+    const QSignalBlocker quiet_replay(replay_);
+    const QSignalBlocker quiet_replays(replays_);
+    replays_->setRange(
+        1, scenario.inputs.in_turn ? static_cast<int>(capture.runs.size()) - capture.main_run : most_replays);
+    replays_->setValue(scenario.replays);
+    replay_->setRange(1, scenario.replays);
+    replay_->setValue(session_.playback().replay() + 1);
+    QStringList edits;
+    for (const Edit& edit : scenario.edits) {
+        edits.append(edit_text(*session_.document(), edit));
+    }
+    what_ifs_->setText(qt(count_text(edits.size(), "what-if")));
+    what_if_mark_->setToolTip(tooltip(edits.join('\n')));
+    what_if_mark_->setVisible(!edits.isEmpty());
+}
+
+void ReplayBar::list_inputs() {
+    const InputChoice& chosen = session_.playback().scenario().inputs;
+    const Capture& capture = session_.document()->capture;
+    inputs_->clear();
+    inputs_->addItem("as captured", captured_inputs);
+    for (int run = capture.main_run + 1; run < std::ssize(capture.runs); ++run) {
+        inputs_->addItem(qt(run_name(capture, run)), run);
+    }
+    if (inputs_->count() > 1) {
+        inputs_->addItem("each call's in turn", calls_in_turn);
+    }
+    if (!chosen.files.empty()) {
+        inputs_->addItem(file_name(chosen.files.front()) + (chosen.files.size() > 1 ? ", …" : ""),
+                         chosen_files);
+    }
+    inputs_->addItem("from a file…", other_files);
+    inputs_->setCurrentIndex(inputs_->findData(chosen.in_turn         ? calls_in_turn
+                                               : chosen.files.empty() ? chosen.run
+                                                                      : chosen_files));
+}
+
+void ReplayBar::list_references() {
+    const Scenario& scenario = session_.playback().scenario();
+    reference_->clear();
+    const auto add = [&](const QString& text, ReferenceKind kind) {
+        reference_->addItem(text, static_cast<int>(kind));
+    };
+    add("none", ReferenceKind::none);
+    if (inputs_->findData(calls_in_turn) >= 0) {
+        add("the model's own calls", ReferenceKind::model);
+    }
+    add("this, without what-ifs", ReferenceKind::unedited);
+    if (!scenario.reference_file.empty()) {
+        add(file_name(scenario.reference_file), ReferenceKind::file);
+    }
+    reference_->addItem("another capture…", other_capture);
+    reference_->setCurrentIndex(reference_->findData(static_cast<int>(scenario.reference)));
+}
+
+void ReplayBar::choose_inputs(int choice) {
+    if (choice == other_files) {
+        refresh();
+        choose_input_files();
+        return;
+    }
+    const Capture& capture = session_.document()->capture;
+    change(inputs_, [&](Scenario& scenario) {
+        if (choice == chosen_files) {
+            ++scenario.inputs.revision;
+        } else if (choice == calls_in_turn) {
+            take_calls_in_turn(scenario, capture);
+        } else {
+            scenario.inputs = {.run = choice};
+        }
+        // On the captured inputs the model's ops are the replay's, and agreeing with them would prove
+        // nothing.
+        if (choice == captured_inputs && scenario.reference == ReferenceKind::model) {
+            scenario.reference = ReferenceKind::none;
+        }
+    });
+}
+
+void ReplayBar::choose_input_files() {
+    auto* dialog = new QFileDialog(
+        this, "Inputs: One .safetensors File, or a .npy File for Each, in the Order of Their Names", {},
+        "Arrays (*.safetensors *.npy);;All files (*)");
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(QFileDialog::ExistingFiles);
+    connect(dialog, &QFileDialog::filesSelected, this, [this](QStringList paths) {
+        QCollator by_number(QLocale::English);
+        by_number.setNumericMode(true);
+        std::ranges::sort(paths, by_number);
+        change(inputs_, [&](Scenario& scenario) {
+            scenario.inputs = {.revision = scenario.inputs.revision + 1};
+            std::ranges::transform(paths, std::back_inserter(scenario.inputs.files), native_path);
+            if (scenario.reference == ReferenceKind::model) {
+                scenario.reference = ReferenceKind::none;
+            }
+        });
+    });
+    dialog->open();
+}
+
+void ReplayBar::choose_reference(ReferenceKind kind) {
+    change(reference_, [&](Scenario& scenario) {
+        scenario.reference = kind;
+        if (kind == ReferenceKind::model) {
+            compare_with_model(scenario, session_.document()->capture);
+        }
+    });
+}
+
+void ReplayBar::use_reference_file(const std::string& file) {
+    change(reference_, [&](Scenario& scenario) {
+        scenario.reference = ReferenceKind::file;
+        scenario.reference_file = file;
+    });
+}
+
+void ReplayBar::read_tolerance() {
+    const std::string text = tolerance_->text().trimmed().toStdString();
+    const std::optional<double> value = parse_real(text);
+    const bool valid = value >= 0 && std::isfinite(*value);
+    session_.navigator().tolerance = valid ? value : std::nullopt;
+    show_problem(tolerance_,
+                 valid || text.empty()
+                     ? ""
+                     : "a tolerance is a number from 0 up, such as 1e-4; each dtype's own is used");
+}
+
+void ReplayBar::change(QWidget* field, const std::function<void(Scenario&)>& alter) {
+    session_.playback().change(alter, this, [this, field](const QString& objection) {
+        show_problem(field, objection);
+        refresh();
+    });
+}
+
+void ReplayBar::show_problem(QWidget* field, const QString& text) {
+    auto* line = static_cast<QBoxLayout*>(layout());
+    line->removeWidget(problem_);
+    line->insertWidget(line->indexOf(field) + 1, problem_, 1000);
+    problem_->setText(text.isEmpty() ? text : sentence(text));
+    problem_->setVisible(!text.isEmpty());
+}
+
+}  // namespace graphstep

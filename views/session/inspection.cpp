@@ -1,0 +1,138 @@
+#include "views/session/inspection.h"
+
+#include "core/base/error.h"
+#include "views/session/session.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+
+Inspection::Inspection(Session& session) : session_(session) {
+    fetch_timer_.setSingleShot(true);
+    connect(&fetch_timer_, &QTimer::timeout, this, &Inspection::fetch);
+    connect(&session, &Session::document_changed, this, &Inspection::follow_selection);
+    connect(&session, &Session::selection_changed, this, &Inspection::follow_selection);
+    connect(&session.engine(), &ReplayEngine::state_changed, this, &Inspection::refresh);
+    connect(&session.playback(), &Playback::scenario_changed, this, &Inspection::refresh);
+    connect(&session.playback(), &Playback::replay_changed, this, &Inspection::refresh);
+}
+
+void Inspection::follow_selection() {
+    operands_.clear();
+    if (session_.node() != no_id) {
+        const Document& document = *session_.document();
+        operands_ = operands_of(document.symbols(), document.run(), document.outline[session_.node()]);
+    }
+    chosen_ = 0;
+    Q_EMIT operands_changed();
+    refresh();
+}
+
+void Inspection::choose(int operand) {
+    if (operand >= 0 && operand < std::ssize(operands_) && std::exchange(chosen_, operand) != operand) {
+        refresh();
+    }
+}
+
+void Inspection::choose_tensor(TensorId tensor, bool as_output) {
+    const Run& run = session_.document()->run();
+    const auto best = std::ranges::max_element(operands_, {}, [&](const Operand& operand) {
+        return std::tuple(run.tensors[operand.tensor].storage == run.tensors[tensor].storage,
+                          operand.is_output == as_output, operand.tensor == tensor);
+    });
+    choose(static_cast<int>(best - operands_.begin()));
+}
+
+void Inspection::set_slice(const QString& text) {
+    slice_text_ = text.toStdString();
+    refresh();
+}
+
+void Inspection::refresh() {
+    const std::vector<AxisSlice> earlier = std::exchange(slice_, {});
+    query_ = {};
+    slice_problem_.clear();
+    // What was shown belongs to another tensor or moment, so it goes at once.
+    values_.reset();
+    absence_ = session_.node() == no_id ? "Nothing is selected." : "No tensor goes in or out here.";
+    if (const Operand* chosen = operand()) {
+        const Run& run = session_.document()->run();
+        const std::vector<std::int64_t>& sizes = run.tensors[chosen->tensor].sizes;
+        query_ = {session_.playback().replay(), chosen->position, chosen->tensor, slice_text_};
+        try {
+            slice_ = parse_slice(slice_text_, sizes);
+        } catch (const InputError& error) {
+            slice_problem_ = qt(error.what());
+            query_.slice.clear();
+            slice_ = parse_slice("", sizes);
+        }
+        const bool unfilled = chosen->is_output && run.ops[chosen->position - 1].kind == OpKind::allocation;
+        absence_ = unfilled ? "This memory has only been allocated. It has no values yet." : "";
+    }
+    element_ = slice_ == earlier ? element_ : 0;
+    Q_EMIT query_changed();
+    Q_EMIT values_changed();
+    fetch_timer_.start(0);
+}
+
+void Inspection::fetch() {
+    if (!absence_.isEmpty()) {
+        return;
+    }
+    session_.playback().request("statistics", {{"query", query_}}, this,
+                                [this, asked = query_](const Reply& reply) {
+                                    if (asked != query_) {
+                                        return;
+                                    }
+                                    if (reply.status == Reply::Status::done) {
+                                        const TensorStatistics statistics = reply.message.body;
+                                        // A nested tensor is shown padded, in a shape that only the engine
+                                        // knows.
+                                        if (sliced_sizes(slice_) != statistics.sizes) {
+                                            slice_ = parse_slice("", statistics.sizes);
+                                        }
+                                        values_ = {query_, slice_, statistics};
+                                    }
+                                    absence_ = values_ ? QString() : explain(reply.error);
+                                    Q_EMIT values_changed();
+                                });
+}
+
+QString Inspection::explain(const std::string& error) const {
+    const Capture& capture = session_.document()->capture;
+    if (!capture.main().has_state) {
+        return "There are no values: this capture holds no tensors. To see them, capture the model again, "
+               "and save it "
+               "with its tensors.";
+    }
+    if (session_.engine().state() == ReplayEngine::State::unavailable) {
+        return qt(
+            fmt::format("There are no values: {}.\n\nValues come from replaying the capture, which needs a "
+                        "Python with PyTorch "
+                        "and graphstep's engine. It was made with Python {} and PyTorch {}. Choose the "
+                        "interpreter, and any "
+                        "modules with custom ops, in File ▸ Settings.",
+                        std::string_view(error).substr(0, error.find_last_not_of('.') + 1),
+                        capture.environment.python, capture.environment.torch));
+    }
+    return "Not computed: " + qt(error) + ".";
+}
+
+void Inspection::set_element(std::int64_t element) {
+    element_ = element;
+    Q_EMIT element_changed();
+}
+
+std::optional<std::vector<std::int64_t>> Inspection::element_index() const {
+    if (query_.tensor == no_id || std::ranges::count(slice_, 0, &AxisSlice::count) > 0) {
+        return std::nullopt;
+    }
+    return index_in_tensor(slice_, element_);
+}
+
+void Inspection::set_element_index(const std::vector<std::int64_t>& index) {
+    if (const std::optional<std::int64_t> element = place_in_slice(slice_, index)) {
+        set_element(*element);
+    }
+}
+
+}  // namespace graphstep

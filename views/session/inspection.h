@@ -1,0 +1,82 @@
+#pragma once
+
+#include <QObject>
+#include <QTimer>
+
+#include "core/analysis/operands.h"
+#include "core/analysis/slice.h"
+#include "core/protocol/tensor_messages.h"
+
+namespace graphstep {
+
+class Session;
+
+/// Values that the engine has figures for, and can be asked for more of.
+struct ShownValues {
+    TensorQuery query;
+    /// The query's, parsed.
+    std::vector<AxisSlice> slice;
+    TensorStatistics statistics;
+};
+
+/// The tensor being looked at: one of the selection's operands, a slice of it, and one element of that.
+class Inspection : public QObject {
+    Q_OBJECT
+
+public:
+    explicit Inspection(Session& session);
+
+    const std::vector<Operand>& operands() const { return operands_; }
+    int chosen() const { return chosen_; }
+    /// Null if the selection has no tensors.
+    const Operand* operand() const { return chosen_ < std::ssize(operands_) ? &operands_[chosen_] : nullptr; }
+    void choose(int operand);
+    /// Prefers that very tensor, then another view of its storage, among the inputs or among the outputs.
+    void choose_tensor(TensorId tensor, bool as_output);
+
+    void set_slice(const QString& text);
+    /// Set if the slice does not fit this tensor, which is then shown whole.
+    const QString& slice_problem() const { return slice_problem_; }
+    /// Has no tensor if there is nothing to look at.
+    const TensorQuery& query() const { return query_; }
+
+    const std::optional<ShownValues>& values() const { return values_; }
+    /// Why there are no values. Empty while they are awaited.
+    const QString& absence() const { return absence_; }
+    /// Asks for them again.
+    void refresh();
+
+    /// In C order within the slice.
+    std::int64_t element() const { return element_; }
+    void set_element(std::int64_t element);
+    /// Its index in the whole tensor, or nothing if the slice is empty.
+    std::optional<std::vector<std::int64_t>> element_index() const;
+    /// Moves to an element of the whole tensor, if the slice has it.
+    void set_element_index(const std::vector<std::int64_t>& index);
+
+Q_SIGNALS:
+    void operands_changed();
+    void query_changed();
+    void values_changed();
+    void element_changed();
+
+private:
+    void follow_selection();
+    void fetch();
+    QString explain(const std::string& error) const;
+
+    Session& session_;
+    std::vector<Operand> operands_;
+    int chosen_ = 0;
+    std::string slice_text_;
+    QString slice_problem_;
+    std::vector<AxisSlice> slice_;
+    TensorQuery query_;
+    std::optional<ShownValues> values_;
+    QString absence_;
+    std::int64_t element_ = 0;
+    /// Several changes in a row lead to one request.
+    QTimer fetch_timer_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <QObject>
+
+#include "core/protocol/engine_client.h"
+#include "core/protocol/search_messages.h"
+
+namespace graphstep {
+
+class Session;
+
+/// The debugger's commands. Each moves the session's selection, and may report why it stopped there.
+class Navigator : public QObject {
+    Q_OBJECT
+
+public:
+    struct Report {
+        QString text;
+        /// One of the tones in resources/window.qss.
+        const char* tone = "";
+    };
+
+    explicit Navigator(Session& session);
+
+    /// `direction` is 1 or -1. These go on into the next or the previous replay, if there is one.
+    void step_op(int direction);
+    void step_over(int direction);
+    void step_into();
+    void step_out();
+
+    void resume(bool backwards);
+    /// Breakpoints on the way stop it first.
+    void run_to(NodeId node);
+    /// To the next time that the line runs, or else back to the last.
+    void run_to(const Frame& line);
+    void run_to_first_nan();
+    /// Without a reference, takes the model's own calls as one.
+    void run_to_first_mismatch();
+
+    /// `place` is written as a breakpoint's is. Returns what is wrong with it, if anything.
+    QString go_to(const std::string& place);
+    void go_to(Cursor cursor);
+    /// Selects the op, with that tensor or another view of its storage in the inspector.
+    void go_to_tensor(OpId op, TensorId tensor, bool as_output);
+    /// Of the inspected tensor or, if that is the selected op's own result, of its first computed operand.
+    void go_to_producer();
+    std::vector<OpId> consumers() const;
+    /// From a backward op to its forward op, or the other way.
+    void go_to_other_pass();
+
+    /// Empty once the selection has moved on.
+    const Report& report() const { return report_; }
+    void set_report(Report report);
+
+    /// For `run_to_first_mismatch`. Nothing lets each dtype have its own.
+    std::optional<double> tolerance;
+
+Q_SIGNALS:
+    void reported();
+
+private:
+    Cursor cursor() const;
+    void arrive(Cursor cursor, Report report);
+    void step_to(NodeId node, int direction);
+    void search(bool backwards, Cursor until);
+    void finish_search(const Stop& stop, bool backwards);
+    void ask(const std::string& kind, Json parameters, std::function<void(const Stop&)> done);
+    void show_first(const Stop& stop, const QString& nothing);
+    void stop_at_failure();
+
+    Session& session_;
+    Report report_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,272 @@
+#include "views/values/cell_grid.h"
+
+#include <spdlog/fmt/ranges.h>
+
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QKeyEvent>
+#include <QPainter>
+#include <QScrollBar>
+
+#include "core/base/text.h"
+#include "views/theme/theme.h"
+#include "views/theme/widgets.h"
+#include "views/values/value_colors.h"
+
+namespace graphstep {
+namespace {
+
+constexpr int rows_ahead = 40;
+constexpr int columns_ahead = 10;
+constexpr int cell_padding = 5;
+constexpr int shown_digits = 4;
+
+/// A scroll bar counts in an int, so along a longer side each of its steps is several cells.
+std::int64_t cells_a_step(std::int64_t cells) {
+    return 1 + (cells >> 30);
+}
+
+bool contains(const CellWindow& outer, const CellWindow& inner) {
+    return inner.first_row >= outer.first_row &&
+           inner.first_row + inner.rows <= outer.first_row + outer.rows &&
+           inner.first_column >= outer.first_column &&
+           inner.first_column + inner.columns <= outer.first_column + outer.columns;
+}
+
+bool is_complex_text(const std::string& text) {
+    return text.ends_with('j');
+}
+
+/// The parts of "1.5-2j", or the one of a real number.
+std::vector<double> numbers_in(const std::string& text) {
+    for (std::size_t cut = 1; is_complex_text(text) && cut < text.size(); ++cut) {
+        const std::optional<double> real = parse_real(std::string_view(text).substr(0, cut));
+        const std::optional<double> imaginary =
+            parse_real(std::string_view(text).substr(cut, text.size() - cut - 1));
+        if ((text[cut] == '+' || text[cut] == '-') && real && imaginary) {
+            return {*real, *imaginary};
+        }
+    }
+    return {parse_real(text).value_or(text == "True" ? 1 : 0)};
+}
+
+void scroll_into_sight(QScrollBar* bar, std::int64_t cell, std::int64_t cells, int in_sight) {
+    const std::int64_t first = bar->value() * cells_a_step(cells);
+    const bool near = cell >= first - 1 && cell <= first + in_sight;
+    if (cell < first || cell >= first + in_sight) {
+        const std::int64_t wanted = !near ? cell - in_sight / 2 : cell < first ? cell : cell - in_sight + 1;
+        bar->setValue(static_cast<int>(wanted / cells_a_step(cells)));
+    }
+}
+
+}  // namespace
+
+CellGrid::CellGrid(Playback& playback) : playback_(playback), cell_size_(1, fontMetrics().height() + 6) {
+    setFrameShape(QFrame::NoFrame);
+    setFocusPolicy(Qt::StrongFocus);
+}
+
+void CellGrid::show_values(const std::optional<ShownValues>& values, double range) {
+    values_ = values;
+    range_ = range;
+    cells_ = {};
+    requested_ = {};
+    viewport()->update();
+    if (!values_) {
+        return;
+    }
+    const TensorStatistics& figures = values_->statistics;
+    const bool same_shape = std::exchange(sheet_, {Sheet::Kind::table, figures.sizes}) ==
+                            Sheet(Sheet::Kind::table, figures.sizes);
+    column_axis_ = no_id;
+    for (int axis = 0; figures.sizes.size() > 1 && axis < std::ssize(values_->slice); ++axis) {
+        column_axis_ = values_->slice[axis].dropped ? column_axis_ : axis;
+    }
+    const auto width_of = [&](const QString& text) {
+        return fontMetrics().horizontalAdvance(text) + 2 * cell_padding;
+    };
+    cell_size_.setWidth(std::max(width_of(figures.whole ? "-8" + qt(figures.worst_text)
+                                          : is_complex_text(figures.worst_text) ? "-0.008888-0.008888j"
+                                                                                : "-0.0008888"),
+                                 width_of(column_label(sheet_.columns() - 1))));
+    label_width_ = std::max(width_of(row_label(0)), width_of(row_label(sheet_.rows() - 1))) + cell_padding;
+    update_scroll_bars();
+    if (!same_shape) {
+        verticalScrollBar()->setValue(0);
+        horizontalScrollBar()->setValue(0);
+    }
+}
+
+QSize CellGrid::whole_cells_in_sight() const {
+    return QSize((viewport()->width() - label_width_) / cell_size_.width(),
+                 viewport()->height() / cell_size_.height() - 1)
+        .expandedTo({1, 1});
+}
+
+void CellGrid::update_scroll_bars() {
+    const auto fit = [](QScrollBar* bar, std::int64_t cells, int in_sight) {
+        const std::int64_t step = cells_a_step(cells);
+        bar->setRange(0, static_cast<int>((std::max<std::int64_t>(cells - in_sight, 0) + step - 1) / step));
+        bar->setPageStep(in_sight);
+    };
+    fit(verticalScrollBar(), sheet_.rows(), whole_cells_in_sight().height());
+    fit(horizontalScrollBar(), sheet_.columns(), whole_cells_in_sight().width());
+}
+
+void CellGrid::resizeEvent(QResizeEvent* /*event*/) {
+    update_scroll_bars();
+}
+
+CellWindow CellGrid::in_sight() const {
+    const std::int64_t row = verticalScrollBar()->value() * cells_a_step(sheet_.rows());
+    const std::int64_t column = horizontalScrollBar()->value() * cells_a_step(sheet_.columns());
+    return {row, std::min<std::int64_t>(whole_cells_in_sight().height() + 1, sheet_.rows() - row), column,
+            std::min<std::int64_t>(whole_cells_in_sight().width() + 1, sheet_.columns() - column)};
+}
+
+QString CellGrid::row_label(std::int64_t row) const {
+    const std::vector<std::int64_t> index =
+        index_in_tensor(values_->slice, std::max<std::int64_t>(row, 0) * sheet_.columns());
+    return qt(fmt::format(
+        "{}", fmt::join(std::span(index).first(column_axis_ == no_id ? index.size() : column_axis_), ",")));
+}
+
+QString CellGrid::column_label(std::int64_t column) const {
+    return column_axis_ == no_id ? QString()
+                                 : QString::number(values_->slice[column_axis_].start +
+                                                   column * values_->slice[column_axis_].step);
+}
+
+void CellGrid::set_element(std::int64_t element) {
+    element_ = element;
+    if (const std::optional<Sheet::Cell> cell = sheet_.cell_of(element)) {
+        scroll_into_sight(verticalScrollBar(), cell->row, sheet_.rows(), whole_cells_in_sight().height());
+        scroll_into_sight(horizontalScrollBar(), cell->column, sheet_.columns(),
+                          whole_cells_in_sight().width());
+    }
+    viewport()->update();
+}
+
+QString CellGrid::text_at(Sheet::Cell cell) const {
+    const CellWindow& held = cells_.window;
+    return contains(held, {cell.row, 1, cell.column, 1})
+               ? qt(cells_.texts.at((cell.row - held.first_row) * held.columns + cell.column -
+                                    held.first_column))
+               : QString();
+}
+
+void CellGrid::fetch(const CellWindow& needed) {
+    if (needed.rows <= 0 || contains(requested_, needed)) {
+        return;
+    }
+    requested_ = {std::max<std::int64_t>(needed.first_row - rows_ahead, 0), needed.rows + 2 * rows_ahead,
+                  std::max<std::int64_t>(needed.first_column - columns_ahead, 0),
+                  needed.columns + 2 * columns_ahead};
+    playback_.request("cells", {{"query", values_->query}, {"window", requested_}}, this,
+                      [this, query = values_->query](const Reply& reply) {
+                          if (reply.status == Reply::Status::done && values_ && query == values_->query) {
+                              cells_ = reply.message.body;
+                              viewport()->update();
+                          }
+                      });
+}
+
+void CellGrid::paint_cell(QPainter& painter, const QRect& box, Sheet::Cell cell) const {
+    QString text = text_at(cell);
+    painter.setPen(text.isEmpty() ? colors::faint : colors::ink);
+    if (!text.isEmpty()) {
+        const std::vector<double> parts = numbers_in(text.toStdString());
+        const double value = parts.size() == 1 ? parts[0] : std::hypot(parts[0], parts[1]);
+        if (!std::isfinite(value)) {
+            painter.fillRect(box, std::isnan(value) ? colors::nan : colors::infinity);
+            painter.setPen(colors::paper);
+        } else if (value != 0) {
+            painter.fillRect(box, value_color(0.35 * std::clamp(value / range_, -1.0, 1.0)));
+        }
+        if (!values_->statistics.whole) {
+            text = qt(fmt::format("{:.{}g}", parts[0], shown_digits) +
+                      (parts.size() == 1 ? "" : fmt::format("{:+.{}g}j", parts[1], shown_digits)));
+        }
+    }
+    painter.drawText(box.adjusted(0, 0, -cell_padding, 0), Qt::AlignRight | Qt::AlignVCenter,
+                     text.isEmpty() ? "…" : text);
+    if (sheet_.cell_of(element_) == cell) {
+        painter.setPen(QPen(hasFocus() ? colors::accent : colors::muted, 2));
+        painter.drawRect(box.adjusted(1, 1, -1, -1));
+    }
+}
+
+void CellGrid::paintEvent(QPaintEvent* /*event*/) {
+    if (!values_) {
+        return;
+    }
+    const CellWindow shown = in_sight();
+    fetch(shown);
+    QPainter painter(viewport());
+    const int height = cell_size_.height();
+    painter.fillRect(0, 0, viewport()->width(), height, colors::canvas);
+    painter.fillRect(0, 0, label_width_, viewport()->height(), colors::canvas);
+    for (int row = -1; row < shown.rows; ++row) {
+        for (int column = -1; column < shown.columns; ++column) {
+            const QRect box(QPoint(label_width_ + column * cell_size_.width(), (row + 1) * height),
+                            cell_size_);
+            painter.setPen(colors::muted);
+            if (row >= 0 && column >= 0) {
+                paint_cell(painter, box, {shown.first_row + row, shown.first_column + column});
+            } else if (row >= 0) {
+                painter.drawText(QRect(cell_padding, box.top(), label_width_, height), Qt::AlignVCenter,
+                                 row_label(shown.first_row + row));
+            } else if (column >= 0) {
+                painter.drawText(box.adjusted(0, 0, -cell_padding, 0), Qt::AlignRight | Qt::AlignVCenter,
+                                 column_label(shown.first_column + column));
+            }
+        }
+    }
+}
+
+void CellGrid::choose(Sheet::Cell cell) {
+    if (values_ && sheet_.rows() > 0) {
+        Q_EMIT element_chosen(std::clamp<std::int64_t>(cell.row, 0, sheet_.rows() - 1) * sheet_.columns() +
+                              std::clamp<std::int64_t>(cell.column, 0, sheet_.columns() - 1));
+    }
+}
+
+void CellGrid::mousePressEvent(QMouseEvent* event) {
+    const QPoint at = event->pos() - QPoint(label_width_, cell_size_.height());
+    if (at.x() >= 0 && at.y() >= 0) {
+        choose({in_sight().first_row + at.y() / cell_size_.height(),
+                in_sight().first_column + at.x() / cell_size_.width()});
+    }
+}
+
+void CellGrid::keyPressEvent(QKeyEvent* event) {
+    const auto [row, column] = sheet_.cell_of(element_).value_or(Sheet::Cell());
+    const bool far = event->modifiers().testFlag(Qt::ControlModifier);
+    const int page = whole_cells_in_sight().height();
+    if (event->matches(QKeySequence::Copy)) {
+        QGuiApplication::clipboard()->setText(text_at({row, column}));
+        return;
+    }
+    switch (event->key()) {
+        case Qt::Key_Left:
+            return choose({row, column - 1});
+        case Qt::Key_Right:
+            return choose({row, column + 1});
+        case Qt::Key_Up:
+            return choose({row - 1, column});
+        case Qt::Key_Down:
+            return choose({row + 1, column});
+        case Qt::Key_PageUp:
+            return choose({row - page, column});
+        case Qt::Key_PageDown:
+            return choose({row + page, column});
+        case Qt::Key_Home:
+            return choose({far ? 0 : row, 0});
+        case Qt::Key_End:
+            return choose({far ? sheet_.rows() : row, sheet_.columns()});
+        default:
+            QAbstractScrollArea::keyPressEvent(event);
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,185 @@
+#include "views/watches/watches_panel.h"
+
+#include <QHeaderView>
+
+#include "core/analysis/dependencies.h"
+#include "core/trace/describe.h"
+#include "views/theme/theme.h"
+#include "views/theme/widgets.h"
+#include "views/values/figures.h"
+
+namespace graphstep {
+namespace {
+
+enum WatchColumn { watch_column, state_column, first_figure_column };
+/// All but the count of zeros.
+constexpr int watched_figures = 6;
+
+}  // namespace
+
+WatchesPanel::WatchesPanel(Session& session) : session_(session) {
+    setObjectName("watches");
+    setUniformRowHeights(true);
+    QStringList titles{"Watch", "Value"};
+    std::copy_n(figure_names.begin(), watched_figures, std::back_inserter(titles));
+    setHeaderLabels(titles);
+    header()->setStretchLastSection(false);
+    header()->setSectionResizeMode(QHeaderView::ResizeToContents);
+    header()->setSectionResizeMode(state_column, QHeaderView::Stretch);
+    add_remove_action(this, [this] {
+        const int index =
+            indexOfTopLevelItem(currentItem()->parent() != nullptr ? currentItem()->parent() : currentItem());
+        watches_.erase(watches_.begin() + index);
+        delete topLevelItem(index);
+    });
+    connect(&session, &Session::document_changed, this, [this] {
+        watches_.clear();
+        clear();
+    });
+    connect(&session, &Session::selection_changed, this, &WatchesPanel::refresh);
+    connect(&session.playback(), &Playback::replay_changed, this, &WatchesPanel::refresh);
+    connect(&session.playback(), &Playback::scenario_changed, this, &WatchesPanel::forget_answers);
+    connect(&session.engine(), &ReplayEngine::state_changed, this, &WatchesPanel::forget_answers);
+    connect(this, &QTreeWidget::itemActivated, this, &WatchesPanel::go_to);
+}
+
+void WatchesPanel::showEvent(QShowEvent* event) {
+    QTreeWidget::showEvent(event);
+    refresh();
+}
+
+void WatchesPanel::pin_inspected() {
+    const Inspection& inspection = session_.inspection();
+    const Run& run = session_.document()->run();
+    const TensorQuery& query = inspection.query();
+    watches_.push_back(
+        {query, lifetime_of(run, last_uses(run), query.tensor), session_.node(), inspection.chosen()});
+    const std::string& name = run.storage_of(query.tensor).name;
+    const std::string label =
+        !name.empty() ? name
+                      : fmt::format("{} of {} {}", inspection.operand()->role,
+                                    session_.document()->outline[session_.node()].title, session_.op());
+    auto* item = new QTreeWidgetItem(
+        this, {qt(label + (query.slice.empty() || query.slice.starts_with('[') ? query.slice
+                                                                               : "[" + query.slice + "]"))});
+    item->setToolTip(watch_column, tooltip(qt(tensor_text(run.tensors[query.tensor]))));
+    item->setExpanded(true);
+    refresh();
+}
+
+void WatchesPanel::forget_answers() {
+    answers_.clear();
+    requested_.clear();
+    refresh();
+}
+
+void WatchesPanel::refresh() {
+    if (!isVisible() || session_.node() == no_id) {
+        return;
+    }
+    const int replays = session_.playback().scenario().replays;
+    needed_.clear();
+    for (int index = 0; const Watch& watch : watches_) {
+        QTreeWidgetItem* item = topLevelItem(index++);
+        show_now(watch, item);
+        const int rows = replays > 1 ? replays : 0;
+        while (item->childCount() > rows) {
+            delete item->child(rows);
+        }
+        for (TensorQuery query{0, watch.pinned.position, watch.pinned.tensor, watch.pinned.slice};
+             query.replay < rows; ++query.replay) {
+            show_query(query, query.replay < item->childCount()
+                                  ? item->child(query.replay)
+                                  : new QTreeWidgetItem(
+                                        item, {QString("as pinned, in replay %1").arg(query.replay + 1)}));
+        }
+    }
+    fetch_missing();
+}
+
+void WatchesPanel::show_now(const Watch& watch, QTreeWidgetItem* item) {
+    const Run& run = session_.document()->run();
+    TensorQuery query = watch.pinned;
+    query.replay = session_.playback().replay();
+    const OpId now = std::min(session_.op() + 1, watch.lifetime.last);
+    const OpId producer = producer_of(run, query.tensor, now);
+    if (now < watch.lifetime.first ||
+        (producer == no_id && run.storage_of(query.tensor).origin == StorageOrigin::created)) {
+        for (int column = state_column; column < columnCount(); ++column) {
+            item->setText(column, column == state_column ? "not computed yet" : "");
+        }
+        item->setForeground(state_column, colors::warning);
+        return;
+    }
+    // The values are the same from their last write on, so they are asked for once.
+    query.position = producer + 1;
+    for (const Edit& edit : session_.playback().scenario().edits) {
+        if (edit.target.replay == query.replay && edit.target.position <= now) {
+            query.position = std::max(query.position, edit.target.position);
+        }
+    }
+    show_query(query, item);
+    if (answers_.contains(query) && !answers_.at(query).contains("error")) {
+        const QString since = session_.op() >= watch.lifetime.last
+                                  ? QString("freed after op %1").arg(watch.lifetime.last - 1)
+                              : producer == no_id ? QString("as the replay began")
+                                                  : QString("from op %1").arg(producer);
+        item->setText(state_column,
+                      item->text(state_column) + (item->text(state_column).isEmpty() ? since : ", " + since));
+    }
+}
+
+void WatchesPanel::show_query(const TensorQuery& query, QTreeWidgetItem* item) {
+    needed_.push_back(query);
+    const auto answer = answers_.find(query);
+    const bool known = answer != answers_.end() && !answer->second.contains("error");
+    const TensorStatistics statistics = known ? answer->second.get<TensorStatistics>() : TensorStatistics();
+    const auto figures = figure_texts(statistics);
+    for (int figure = 0; figure < watched_figures; ++figure) {
+        item->setText(first_figure_column + figure, known ? figures.at(figure) : "");
+    }
+    item->setForeground(first_figure_column + nan_figure, statistics.nans > 0 ? colors::error : colors::ink);
+    item->setForeground(state_column, known ? colors::ink : colors::warning);
+    QStringList words;
+    if (!known) {
+        words.append(answer == answers_.end()
+                         ? "…"
+                         : "not computed: " + qt(answer->second.at("error").get<std::string>()));
+    } else if (statistics.elements() == 1) {
+        words.append(qt(statistics.worst_text));
+    }
+    if (known && session_.playback().is_edited_by(query.moment())) {
+        words.append("what-if");
+    }
+    item->setText(state_column, words.join(", "));
+    item->setToolTip(state_column, tooltip(item->text(state_column)));
+}
+
+void WatchesPanel::fetch_missing() {
+    std::ranges::sort(needed_);
+    std::erase_if(answers_,
+                  [&](const auto& answer) { return !std::ranges::binary_search(needed_, answer.first); });
+    std::vector<TensorQuery> missing;
+    std::ranges::copy_if(needed_, std::back_inserter(missing),
+                         [&](const TensorQuery& query) { return !answers_.contains(query); });
+    if (std::exchange(requested_, missing) == missing || missing.empty()) {
+        return;
+    }
+    session_.playback().request("watch", {{"queries", missing}}, this, [this, missing](const Reply& reply) {
+        for (std::size_t index = 0; index < missing.size(); ++index) {
+            answers_[missing[index]] = reply.status == Reply::Status::done ? reply.message.body.at(index)
+                                                                           : Json{{"error", reply.error}};
+        }
+        refresh();
+    });
+}
+
+void WatchesPanel::go_to(QTreeWidgetItem* item) {
+    QTreeWidgetItem* parent = item->parent();
+    const Watch& watch = watches_.at(indexOfTopLevelItem(parent != nullptr ? parent : item));
+    session_.navigator().go_to(
+        Cursor{parent != nullptr ? parent->indexOfChild(item) : session_.playback().replay(), watch.node});
+    session_.inspection().choose(watch.operand);
+}
+
+}  // namespace graphstep
