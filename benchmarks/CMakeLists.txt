@@ -3,3 +3,8 @@ find_package(benchmark REQUIRED)
 add_executable(alignment_benchmark)
 graphstep_sources(alignment_benchmark FOLDERS alignment)
 target_link_libraries(alignment_benchmark PRIVATE graphstep_core benchmark::benchmark_main)
+
+add_executable(scrolling_benchmark)
+graphstep_sources(scrolling_benchmark FOLDERS scrolling MAY_INCLUDE views qt)
+target_link_libraries(scrolling_benchmark PRIVATE graphstep_views)
+add_dependencies(scrolling_benchmark product)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import recording
+import stepping
 
 PEERS = ["torchlens==2.36.1", "graphviz==0.21"]
 
@@ -35,13 +36,18 @@ def report_alignment() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="where to keep the peers' packages")
-    parser.add_argument("--only", choices=["recording", "alignment"])
+    parser.add_argument("--only", choices=["recording", "alignment", "stepping", "scrolling"])
     arguments = parser.parse_args()
-    if arguments.only != "alignment":
+    if arguments.only in (None, "recording"):
         install_peers(arguments.peers)
         recording.report()
-    if arguments.only != "recording":
+    if arguments.only in (None, "alignment"):
         report_alignment()
+    if arguments.only in (None, "stepping"):
+        stepping.report()
+    if arguments.only in (None, "scrolling"):
+        sys.stdout.flush()
+        subprocess.run(["scrolling_benchmark"], check=True, stderr=subprocess.DEVNULL)
 
 
 if __name__ == "__main__":

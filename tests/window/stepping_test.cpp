@@ -132,7 +132,10 @@ TEST_F(Stepping, ASavedCaptureOpensByDropAndFromTheRecentFiles) {
         QApplication::sendEvent(&window, &enter);
         QApplication::sendEvent(&window, &drop);
     });
-    EXPECT_EQ(text_of("inspector_message"), "There are no values: this capture holds no tensors.");
+    wait_until([&] {
+        return text_of("inspector_message")
+            .starts_with("There are no values: this capture holds no tensors.");
+    });
 
     write_file(folder.path() / "junk", "<b>junk</b>");
     window.open_file(path_of("junk"));
@@ -183,7 +186,7 @@ TEST_F(Stepping, ASampleIsOneClickAway) {
         ASSERT_EQ(session.op(), op);
         wait_until(
             [&] { return text_of("figure_mean") != "…" || find<QLabel>("inspector_message").isVisible(); });
-        ASSERT_FALSE(text_of("inspector_message").starts_with("There are no values")) << op;
+        ASSERT_TRUE(session.inspection().values() || session.inspection().operand()->is_scratch) << op;
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <QHeaderView>
 
+#include "core/analysis/debug/geometry.h"
 #include "core/analysis/dependencies.h"
 #include "core/trace/describe.h"
 #include "views/theme/theme.h"
@@ -102,7 +103,8 @@ void WatchesPanel::show_now(const Watch& watch, QTreeWidgetItem* item) {
     TensorQuery query = watch.pinned;
     query.replay = session_.playback().replay();
     const OpId now = std::min(session_.op() + 1, watch.lifetime.last);
-    const OpId producer = producer_of(run, query.tensor, now);
+    const Tensor& whole = run.tensors[query.tensor];
+    const OpId producer = producer_of(run, slice_of(whole, parse_slice(query.slice, whole.sizes)), now);
     if (now < watch.lifetime.first ||
         (producer == no_id && run.storage_of(query.tensor).origin == StorageOrigin::created)) {
         for (int column = state_column; column < columnCount(); ++column) {

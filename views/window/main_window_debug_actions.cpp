@@ -121,8 +121,10 @@ void MainWindow::build_tensor_menu() {
                       [&inspection, direction] { inspection.choose(inspection.chosen() + direction); });
     }
     add_op_action(menu, "edit_slice", "S&lice", Qt::CTRL | Qt::Key_L, [this] { workspace_->focus_slice(); });
-    for (int kind = 0; const char* title : {"&Grid", "Heat &Map", "M&osaic", "H&istogram"}) {
-        add_op_action(menu, title, title, Qt::ALT | static_cast<Qt::Key>(Qt::Key_1 + kind),
+    for (int kind = 0; const auto& [name, title] :
+                       {std::pair("show_grid", "&Grid"), std::pair("show_heat_map", "Heat &Map"),
+                        std::pair("show_mosaic", "M&osaic"), std::pair("show_histogram", "H&istogram")}) {
+        add_op_action(menu, name, title, Qt::ALT | static_cast<Qt::Key>(Qt::Key_1 + kind),
                       [this, kind] { workspace_->show_values_as(kind); });
         ++kind;
     }

@@ -89,6 +89,7 @@ QDockWidget* Workspace::add_dock(const QString& title, QWidget* panel) {
 }
 
 void Workspace::reset_layout() {
+    std::ranges::for_each(docks_, [this](QDockWidget* dock) { removeDockWidget(dock); });
     setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
     addDockWidget(Qt::LeftDockWidgetArea, ops_dock_);
     addDockWidget(Qt::RightDockWidgetArea, inspector_dock_);

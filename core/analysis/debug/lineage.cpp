@@ -7,9 +7,11 @@
 namespace graphstep {
 namespace {
 
-bool touches(const Run& run, const std::vector<TensorId>& tensors, TensorId wanted) {
-    return std::ranges::any_of(tensors, [&](TensorId tensor) {
-        return tensor == wanted || may_overlap(run.tensors[tensor], run.tensors[wanted]);
+bool touches(const Run& run, const std::vector<TensorId>& views, const Tensor& wanted) {
+    return std::ranges::any_of(views, [&](TensorId id) {
+        const Tensor& view = run.tensors[id];
+        return view == wanted ||
+               (wanted.element_count() == 1 ? index_of(view, wanted).has_value() : may_overlap(view, wanted));
     });
 }
 
@@ -52,8 +54,12 @@ Lifetime lifetime_of(const Run& run, const std::vector<OpId>& last, TensorId ten
 }
 
 OpId producer_of(const Run& run, TensorId tensor, OpId position) {
+    return producer_of(run, run.tensors[tensor], position);
+}
+
+OpId producer_of(const Run& run, const Tensor& tensor, OpId position) {
     for (OpId op = position - 1; op >= 0; --op) {
-        if (touches(run, written_views(run, run.ops[op], run.tensors[tensor].storage), tensor)) {
+        if (touches(run, written_views(run, run.ops[op], tensor.storage), tensor)) {
             return op;
         }
     }
@@ -66,7 +72,7 @@ std::vector<OpId> consumers_of(const Run& run, TensorId tensor, OpId position) {
     for (OpId id = position; id < std::ssize(run.ops); ++id) {
         const Op& op = run.ops[id];
         if (op.kind == OpKind::work && std::ranges::binary_search(op.reads, values.storage) &&
-            touches(run, tensor_ids(op.arguments), tensor)) {
+            touches(run, tensor_ids(op.arguments), values)) {
             consumers.push_back(id);
         }
         if (std::ranges::any_of(written_views(run, op, values.storage),

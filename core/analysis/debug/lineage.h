@@ -19,6 +19,8 @@ Lifetime lifetime_of(const Run& run, const std::vector<OpId>& last, TensorId ten
 
 /// The last op before `position` that wrote into the tensor, through any view, or `no_id`.
 OpId producer_of(const Run& run, TensorId tensor, OpId position);
+/// The same for any part of a storage.
+OpId producer_of(const Run& run, const Tensor& tensor, OpId position);
 /// The ops from `position` on that read those values, up to the one that overwrites them all.
 std::vector<OpId> consumers_of(const Run& run, TensorId tensor, OpId position);
 
