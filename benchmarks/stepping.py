@@ -53,7 +53,7 @@ def result_queries(file: Path) -> list[dict[str, Any]]:
 
 
 def step_back_from_the_end(file: Path, budget: int) -> tuple[list[float], int]:
-    """Each step asks for what the inspector shows first: the figures of the op's result, and a page of cells."""
+    """Each step asks for what the inspector shows: the result's figures, and a page of cells."""
     with Engine() as engine:
         before = memory_bytes("VmRSS", engine.process.pid)
         engine.open(file, budget_bytes=budget)
@@ -83,16 +83,16 @@ def report() -> None:
         subprocess.run(check, check=True, capture_output=True)
         eager = subprocess.run([sys.executable, __file__], check=True, capture_output=True)
         forward, eager_bytes = map(float, eager.stdout.split())
-        print(
-            f"\nStepping back through ResNet-50 at batch 8; eager takes {forward:.2f} s and {eager_bytes / 1e6:.0f} MB"
-        )
+        print("\nStepping back through ResNet-50 at batch 8")
+        print(f"  eager takes {forward:.2f} s and {eager_bytes / 1e6:.0f} MB")
         for budget in BUDGETS:
             seconds, peak = step_back_from_the_end(file, budget)
             median, ninth, worst = (
                 seconds[int(share * (len(seconds) - 1))] / forward for share in (0.5, 0.9, 1)
             )
             print(
-                f"  budget {budget / 1e6:4.0f} MB: a step is {median:.1%} of a forward pass (target {TIME_TARGET:.0%}), "
+                f"  budget {budget / 1e6:4.0f} MB: a step is {median:.1%} of a forward pass "
+                f"(target {TIME_TARGET:.0%}), "
                 f"9 in 10 under {ninth:.1%}, at worst {worst:.0%}; {peak / 1e6:.0f} MB, "
                 f"{peak / (eager_bytes + budget):.2f}x eager plus the budget (target 1x)"
             )

@@ -41,9 +41,13 @@ const DtypeSpelling& spelling_for(const Array& array) {
 
 }  // namespace
 
+bool looks_like_safetensors(std::string_view bytes) {
+    return bytes.size() > length_bytes && bytes[length_bytes] == '{';
+}
+
 std::vector<Array> parse_safetensors(std::string_view bytes) {
     std::uint64_t header_bytes = 0;
-    if (bytes.size() > length_bytes && bytes[length_bytes] == '{') {
+    if (looks_like_safetensors(bytes)) {
         std::memcpy(&header_bytes, bytes.data(), length_bytes);
     }
     if (header_bytes == 0 || header_bytes > bytes.size() - length_bytes) {

@@ -8,6 +8,7 @@
 
 namespace graphstep {
 
+bool looks_like_safetensors(std::string_view bytes);
 /// The arrays point into `bytes`. Throws `InputError` with the cause.
 std::vector<Array> parse_safetensors(std::string_view bytes);
 void write_safetensors(std::ostream& file, std::vector<Array> arrays);

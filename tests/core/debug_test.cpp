@@ -60,7 +60,7 @@ TEST(Breakpoints, SayWhatIsWrong) {
                                                                     {"odel.py:3", "file named odel.py"},
                                                                     {"model.py:5", "runs no op"},
                                                                     {"conv", "no module, op type"},
-                                                                    {"mm if", "is no condition"},
+                                                                    {"mm if", "is missing"},
                                                                     {"if mean", "needs a limit"},
                                                                     {"abs > 1 or", "not '1 or'"},
                                                                     {"size > 2", "is no condition"}}) {

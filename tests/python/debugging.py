@@ -12,7 +12,7 @@ file_numbers = itertools.count()
 
 
 class Debugged:
-    """Captures `source` and opens it. `ops` are the rows of the capture's table, with `name`, `ins` and `outs`."""
+    """Captures `source` and opens it. `ops` are its table's rows, with `name`, `ins` and `outs`."""
 
     def __init__(self, engine, here, source, **options):
         self.engine, self.here = engine, here

@@ -29,9 +29,12 @@ def layers(activation="nn.LeakyReLU(0.1)", last="nn.Tanh()", change=""):
             {"activation": "nn.LeakyReLU(0.2)"},
             ["(leaky_relu in 1)", "negative_slope=0.2, and the reference 0.1"],
         ),
-        ({"activation": "nn.GELU()"}, ["(gelu in 1), which the reference does not run; it runs leaky_relu"]),
+        (
+            {"activation": "nn.GELU()"},
+            ["(gelu in 1), which the reference does not run; it runs its op 2 (leaky_relu"],
+        ),
         ({"last": "nn.Sigmoid()"}, ["(sigmoid in 4), which the reference does not run", "output.0 differs"]),
-        ({"last": "nn.Identity()"}, ["output.0 differs", "other ops"]),
+        ({"last": "nn.Identity()"}, ["output.0 differs", "the ops change"]),
         ({"activation": "nn.Identity()"}, ["(mul in 2)", "although op 1 (addmm in 0) matched"]),
     ],
 )
@@ -220,7 +223,8 @@ def test_every_exported_op_reproduces_the_replay(debug, engine, here, capsys):
                 pairs = [x.clone(), x * 2]
                 torch._foreach_add_(pairs, 1.0)
                 noise = torch.rand(3, generator=generator) + x.as_strided((3,), (2,), 40)
-                return step(x, labels), lstm(x)[0], z.abs(), half, masked, pairs, noise, x[labels, 2].max().item()
+                number = x[labels, 2].max().item()
+                return step(x, labels), lstm(x)[0], z.abs(), half, masked, pairs, noise, number
             return forward, args
     """)
     for op in program.ops:

@@ -9,8 +9,8 @@ import torch
 from commands import assert_same_bits
 from engine_client import Refusal
 
-DTYPES = """float32 float64 float16 bfloat16 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu
-    complex64 complex128 bool uint8 int8 int16 int32 int64 uint16 uint32 uint64"""
+DTYPES = """float32 float64 float16 bfloat16 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz
+    float8_e8m0fnu complex64 complex128 bool uint8 int8 int16 int32 int64 uint16 uint32 uint64"""
 NAN, INFINITY, GAP = 127, 126, -128
 
 
@@ -79,7 +79,8 @@ def spotted(debug):
         def make():
             torch.manual_seed(0)
             x = torch.randn(1, 5, 60, 90)
-            x[0, 3, 41, 7], x[0, 3, 50, 80], x[0, 1, 2, 3], x[0, 0, 0, :9] = torch.nan, torch.nan, -torch.inf, 0
+            x[0, 3, 41, 7] = x[0, 3, 50, 80] = torch.nan
+            x[0, 1, 2, 3], x[0, 0, 0, :9] = -torch.inf, 0
             return torch.clone, (x,)
     """)
     return program, program.model().make()[1][0]

@@ -59,7 +59,7 @@ protected:
     }
     void what_if(const QString& value) {
         wait_for_values();
-        press(Qt::CTRL | Qt::Key_E);
+        press(Qt::CTRL | Qt::Key_T);
         type(value + "\r");
         wait_until([] { return QApplication::activeModalWidget() == nullptr; });
     }
@@ -120,7 +120,7 @@ TEST_F(Debugging, FindsAPlantedWrongLayer) {
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_M);
     expect_text("stop_report", "No op differs from the reference beyond the tolerance in 4 replays.");
 
-    press(Qt::CTRL | Qt::Key_D);
+    press(Qt::CTRL | Qt::SHIFT | Qt::Key_O);
     choose_file("good.gstep");
     wait_until([&] { return find<QComboBox>("reference_choice").currentText() == "good.gstep"; });
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_M);

@@ -27,6 +27,7 @@ OpTreePanel::OpTreePanel(Session& session)
     search_->setPlaceholderText("Find a module, an op or an op's number");
     search_->setClearButtonEnabled(true);
     tree_->setObjectName("op_tree");
+    setFocusProxy(tree_);
     tree_->setModel(model_);
     tree_->setUniformRowHeights(true);
     tree_->setIndentation(13);

@@ -74,7 +74,10 @@ void HistogramView::paintEvent(QPaintEvent* /*event*/) {
         painter.fillRect(QRectF(left, box.bottom() - height, width, height), colour);
     };
     const double bins = static_cast<double>(counts.size());
-    for (int bin = 0; bin < std::ssize(counts); ++bin) {
+    if (counts.size() == 1) {
+        bar(box.center().x() - 10, 20, counts.front(), colors::faint);
+    }
+    for (int bin = 0; counts.size() > 1 && bin < std::ssize(counts); ++bin) {
         bar(box.left() + bin * box.width() / bins, std::max(box.width() / bins - 1, 1.0), counts[bin],
             value_color(value_along(*histogram_, (bin + 0.5) / bins) < 0 ? -0.7 : 0.7));
     }
@@ -88,7 +91,8 @@ void HistogramView::paintEvent(QPaintEvent* /*event*/) {
     const QRectF axis(box.left(), box.bottom(), box.width(), text_height);
     for (const auto& [share, side] :
          {std::pair(0.0, Qt::AlignLeft), std::pair(0.5, Qt::AlignHCenter), std::pair(1.0, Qt::AlignRight)}) {
-        if (!counts.empty() && (share != 0.5 || (box.width() > 220 && !figures.whole))) {
+        const bool room = box.width() > 220 && !figures.whole;
+        if (counts.size() == 1 ? share == 0.5 : !counts.empty() && (share != 0.5 || room)) {
             // The last bin of whole numbers ends before `high`.
             const double value = value_along(*histogram_, share) - (figures.whole ? share : 0);
             painter.drawText(axis, side | Qt::AlignVCenter,

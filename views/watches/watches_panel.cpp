@@ -26,7 +26,8 @@ WatchesPanel::WatchesPanel(Session& session) : session_(session) {
     setHeaderLabels(titles);
     header()->setStretchLastSection(false);
     header()->setSectionResizeMode(QHeaderView::ResizeToContents);
-    header()->setSectionResizeMode(state_column, QHeaderView::Stretch);
+    header()->setSectionResizeMode(watch_column, QHeaderView::Stretch);
+    setTextElideMode(Qt::ElideMiddle);
     add_remove_action(this, [this] {
         const int index =
             indexOfTopLevelItem(currentItem()->parent() != nullptr ? currentItem()->parent() : currentItem());
@@ -63,7 +64,8 @@ void WatchesPanel::pin_inspected() {
     auto* item = new QTreeWidgetItem(
         this, {qt(label + (query.slice.empty() || query.slice.starts_with('[') ? query.slice
                                                                                : "[" + query.slice + "]"))});
-    item->setToolTip(watch_column, tooltip(qt(tensor_text(run.tensors[query.tensor]))));
+    item->setToolTip(watch_column,
+                     tooltip(item->text(watch_column) + "\n" + qt(tensor_text(run.tensors[query.tensor]))));
     item->setExpanded(true);
     refresh();
 }
@@ -144,9 +146,7 @@ void WatchesPanel::show_query(const TensorQuery& query, QTreeWidgetItem* item) {
     item->setForeground(state_column, known ? colors::ink : colors::warning);
     QStringList words;
     if (!known) {
-        words.append(answer == answers_.end()
-                         ? "…"
-                         : "not computed: " + qt(answer->second.at("error").get<std::string>()));
+        words.append(answer == answers_.end() ? "…" : "not computed");
     } else if (statistics.elements() == 1) {
         words.append(qt(statistics.worst_text));
     }
@@ -154,7 +154,9 @@ void WatchesPanel::show_query(const TensorQuery& query, QTreeWidgetItem* item) {
         words.append("what-if");
     }
     item->setText(state_column, words.join(", "));
-    item->setToolTip(state_column, tooltip(item->text(state_column)));
+    item->setToolTip(state_column, known || answer == answers_.end()
+                                       ? QString()
+                                       : tooltip(qt(answer->second.at("error").get<std::string>())));
 }
 
 void WatchesPanel::fetch_missing() {

@@ -86,7 +86,7 @@ void MainWindow::build_file_menu(QToolBar* tools) {
         }
         recent->setEnabled(!recent->isEmpty());
     });
-    add_action(menu, "compare", "Compare &With…", Qt::CTRL | Qt::Key_D,
+    add_action(menu, "compare", "Compare &With…", Qt::CTRL | Qt::SHIFT | Qt::Key_O,
                [this] { choose_file_to_compare(session_, this); });
     menu->addSeparator();
     add_tool(tools, add_action(menu, "save", "&Save As…", QKeySequence::Save, [this] { save(true); }), "save",

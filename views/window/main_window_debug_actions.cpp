@@ -150,7 +150,7 @@ void MainWindow::build_tensor_menu() {
              has_values),
          "Watch");
     tool(add_op_action(
-             menu, "what_if", "What I&f…", Qt::CTRL | Qt::Key_E, [this] { ask_for_what_if(session_, this); },
+             menu, "what_if", "What I&f…", Qt::CTRL | Qt::Key_T, [this] { ask_for_what_if(session_, this); },
              has_values),
          "What If");
     add_op_action(

@@ -120,6 +120,8 @@ void Workspace::follow_document() {
             : 0;
     problems_dock_->setWindowTitle(problems > 0 ? QString("Problems (%1)").arg(problems) : "Problems");
     (problems > 0 || session_.changes() ? problems_dock_ : timeline_dock_)->raise();
+    // A text field would take keys such as [ for itself.
+    op_tree_->setFocus();
 }
 
 void Workspace::append_output(const QString& text) {

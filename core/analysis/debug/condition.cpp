@@ -36,9 +36,9 @@ Condition::Test Condition::parse_test(std::string_view text) {
     const auto* const known = std::ranges::find(spellings, name, &Spelling::first);
     if (known == spellings.end()) {
         throw InputError(
-            "'{}' is no condition; use nan, inf, or one of abs, min, max, mean, std, error and rel_error "
+            "{}; use nan, inf, or one of abs, min, max, mean, std, error and rel_error "
             "with < or > and a number",
-            text);
+            text.empty() ? "a condition is missing" : fmt::format("'{}' is no condition", text));
     }
     if (relation == std::string_view::npos) {
         if (known->second != Quantity::nans && known->second != Quantity::infinities) {

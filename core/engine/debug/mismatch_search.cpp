@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "core/analysis/tolerance.h"
 #include "core/base/text.h"
 #include "core/engine/debug/probe.h"
@@ -79,12 +81,25 @@ private:
                 return producer != no_id && diff_->partners[producer] == no_id
                            ? blame_unmatched(producer, what)
                            : Stop{cursor_at(producer == no_id ? end - 1 : producer), 0,
-                                  fmt::format("Every aligned op matches, yet {}: the reference makes it with "
-                                              "other ops.",
-                                              what)};
+                                  fmt::format("Every aligned op matches, yet {}.{}", what,
+                                              parting_before(end))};
             }
         }
         return std::nullopt;
+    }
+
+    /// A sentence on the last place up to `op` where the two runs' ops differ, if there is one.
+    std::string parting_before(OpId op) const {
+        for (const Hunk& hunk : diff_->hunks | std::views::reverse) {
+            if (hunk.left.first <= op && hunk.kind != Hunk::Kind::equal && hunk.kind != Hunk::Kind::value) {
+                const auto [side, first] = diff_->first_op(hunk);
+                const Frame* place = side.place(first);
+                return fmt::format(" From the replay to the reference, the ops change{}: {}.",
+                                   place == nullptr ? "" : " at " + place->short_location(),
+                                   diff_->describe(hunk));
+            }
+        }
+        return {};
     }
 
     /// Goes back along ops that have no counterparts to the first of them.
@@ -99,16 +114,19 @@ private:
         }
         const auto hunk =
             std::ranges::upper_bound(diff_->hunks, op, {}, [](const Hunk& one) { return one.left.end; });
-        const OpRange theirs = hunk == diff_->hunks.end() ? OpRange() : hunk->right;
+        OpRange theirs = hunk == diff_->hunks.end() ? OpRange() : hunk->right;
+        while (theirs.size() > 0 && diff_->right.op(theirs.first).kind != OpKind::work) {
+            ++theirs.first;
+        }
+        const std::string instead =
+            theirs.size() == 0
+                ? ""
+                : "; it runs its " + op_text(diff_->right.symbols(), diff_->right.run(), theirs.first) +
+                      " there";
         return {
             cursor_at(op), 0,
             fmt::format("The first mismatch comes from {}, which the reference does not run{}. After it, {}.",
-                        name_of_op(op),
-                        theirs.size() == 0
-                            ? ""
-                            : fmt::format("; it runs {} there",
-                                          op_name(diff_->right.symbols(), diff_->right.op(theirs.first))),
-                        consequence)};
+                        name_of_op(op), instead, consequence)};
     }
 
     Stop explain(OpId op, int index, const std::string& what) const {
@@ -138,18 +156,17 @@ private:
             const std::optional<double> error = given.measure(Quantity::relative_error);
             const OpId producer = producer_of(run_, operand.tensor, op);
             if (error > 0 && producer == no_id) {
-                return because(fmt::format("It was given a {} that no op of this replay wrote, and which {}.",
-                                           given.name(), given.describe(Quantity::error)));
+                return because(fmt::format("Its {}, which no op of this replay wrote, {}.", given.name(),
+                                           given.describe(Quantity::error)));
             }
             if (error > allowance(operand.tensor)) {
                 return diff_->partners[producer] == no_id
                            ? blame_unmatched(producer, fmt::format("at {}, the {}", name_of_op(op), what))
                            : because(fmt::format(
-                                 "Its {} differs already, although {} matched when it wrote that: {}.",
-                                 given.name(), name_of_op(producer),
-                                 debugger_.scenario().edits.empty()
-                                     ? "the reference has other ops in between"
-                                     : "a what-if, or the reference's own ops, come in between"));
+                                 "Its {} differs already, although {} matched when it wrote that.{}{}",
+                                 given.name(), name_of_op(producer), parting_before(op),
+                                 debugger_.scenario().edits.empty() ? ""
+                                                                    : " A what-if may have changed it."));
             }
             if (error != 0) {
                 otherwise = error ? "Its operands match within the tolerance."

@@ -146,7 +146,9 @@ Histogram histogram_of(const Values& values, const ReportProgress& progress) {
         return {};
     }
     Histogram histogram{figures.minimum, figures.maximum};
-    std::int64_t bins = figures.minimum == figures.maximum ? 1 : histogram_bins;
+    std::int64_t bins = figures.minimum == figures.maximum
+                            ? 1
+                            : std::clamp<std::int64_t>(values.count() / 4, 8, histogram_bins);
     if (figures.whole) {
         const double numbers = figures.maximum - figures.minimum + 1;
         const double width = std::ceil(numbers / histogram_bins);

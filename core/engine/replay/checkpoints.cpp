@@ -1,9 +1,12 @@
 #include "core/engine/replay/checkpoints.h"
 
+#include <malloc.h>
+
 namespace graphstep {
 namespace {
 
 constexpr std::size_t most_checkpoints = 256;
+constexpr std::int64_t bytes_worth_returning = 16 << 20;
 
 }  // namespace
 
@@ -34,6 +37,7 @@ void Checkpoints::count_memory(const Replayer& replayer, int change) {
         held_bytes_ += is_new ? entry->second.bytes : 0;
         if (entry->second.checkpoints == 0) {
             held_bytes_ -= entry->second.bytes;
+            released_bytes_ += entry->second.bytes;
             held_.erase(entry);
         }
     }
@@ -57,11 +61,12 @@ std::pair<Moment, const Replayer*> Checkpoints::before(Moment moment) const {
     return {found, &replayer};
 }
 
-std::int64_t Checkpoints::bytes_beyond(const Replayer& current) const {
+std::int64_t Checkpoints::bytes_beyond(const Replayer& current, std::span<const StorageId> leaving) const {
     const std::vector<Memory>& live = current.state().memory;
     std::int64_t bytes = table_bytes_;
     for (const auto& [address, held] : held_) {
-        if (held.storage >= std::ssize(live) || live[held.storage].address() != address) {
+        if (held.storage >= std::ssize(live) || live[held.storage].address() != address ||
+            std::ranges::count(leaving, held.storage) > 0) {
             bytes += held.bytes;
         }
     }
@@ -90,12 +95,18 @@ Checkpoints::Entry Checkpoints::least_useful(const ReplayPlan& plan, Moment focu
     return least;
 }
 
-void Checkpoints::trim(std::int64_t budget_bytes, const Replayer& current, Moment focus) {
+void Checkpoints::trim(std::int64_t budget_bytes, const Replayer& current, Moment focus,
+                       std::span<const StorageId> leaving) {
     while (count() > most_checkpoints || (count() > 0 && held_bytes_ + table_bytes_ > budget_bytes &&
-                                          bytes_beyond(current) > budget_bytes)) {
+                                          bytes_beyond(current, leaving) > budget_bytes)) {
         const auto entry = least_useful(current.plan(), focus);
         count_memory(entry->second, -1);
         saved_.erase(entry);
+    }
+    // Dropped checkpoints leave holes in the heap, which glibc would keep, beyond the budget.
+    if (released_bytes_ > bytes_worth_returning) {
+        released_bytes_ = 0;
+        ::malloc_trim(0);
     }
 }
 

@@ -21,9 +21,11 @@ public:
     std::pair<Moment, const Replayer*> before(Moment moment) const;
 
     /// Drops the least useful until `bytes_beyond` fits. They stay dense just behind `focus`.
-    void trim(std::int64_t budget_bytes, const Replayer& current, Moment focus);
-    /// The memory that is alive only because of the checkpoints.
-    std::int64_t bytes_beyond(const Replayer& current) const;
+    void trim(std::int64_t budget_bytes, const Replayer& current, Moment focus,
+              std::span<const StorageId> leaving = {});
+    /// The memory that is alive only because of the checkpoints, or will be once `current` has let go of
+    /// `leaving`.
+    std::int64_t bytes_beyond(const Replayer& current, std::span<const StorageId> leaving = {}) const;
     std::size_t count() const { return saved_.size() - 1; }
 
 private:
@@ -41,6 +43,7 @@ private:
     std::unordered_set<const void*> at_start_;
     std::unordered_map<const void*, Held> held_;
     std::int64_t held_bytes_ = 0;
+    std::int64_t released_bytes_ = 0;
     /// Their tables of storages, which add up in a run of many small ops.
     std::int64_t table_bytes_ = 0;
 };

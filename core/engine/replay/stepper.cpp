@@ -42,7 +42,8 @@ void Stepper::change_course(Course course, Moment from) {
 }
 
 void Stepper::set_budget(std::int64_t bytes) {
-    budget_bytes_ = bytes;
+    // The rest is left for the holes that the allocator cannot give back.
+    budget_bytes_ = bytes - bytes / 20;
     checkpoints_.trim(budget_bytes_, current_, focus_);
 }
 
@@ -58,6 +59,12 @@ void Stepper::advance() {
         current_ = course_.begin(now_.replay + 1, &current_);
         now_ = {now_.replay + 1, 0};
     } else {
+        // Room is made first: what the op frees, or copies in order to write it, stays with the checkpoints.
+        std::vector<StorageId> leaving = current_.plan().run().ops[now_.position].writes;
+        if (now_.position > 0) {
+            std::ranges::copy(current_.plan().dying_after(now_.position - 1), std::back_inserter(leaving));
+        }
+        checkpoints_.trim(budget_bytes_, current_, focus_, leaving);
         try {
             current_.step();
         } catch (const ReplayError& error) {
@@ -102,9 +109,9 @@ const Replayer& Stepper::peek(Moment target, const ReportProgress& progress) {
             checkpoints_.add(now_, current_);
             last_saved = reached;
         }
-        checkpoints_.trim(budget_bytes_, current_, focus_);
         progress("Replaying", std::clamp((reached - start) / (end - start + 1), 0.0, 1.0));
     }
+    checkpoints_.trim(budget_bytes_, current_, focus_);
     return current_;
 }
 

@@ -69,6 +69,10 @@ std::optional<Json> Channel::next_request() {
 void Channel::reply(Json body, std::string payload) {
     {
         const std::scoped_lock lock(mutex_);
+        // The client has removed it already, but the request may have written it again.
+        if (cancelled_id_ == current_id_ && !staged_file_.empty()) {
+            discard_staged(staged_file_);
+        }
         body["id"] = current_id_.exchange(0);
         staged_file_.clear();
     }

@@ -1,5 +1,6 @@
 #include "core/engine/server/server.h"
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include "core/base/error.h"
@@ -93,6 +94,8 @@ private:
 
     Json open(const Json& parameters) {
         debugger_.reset();
+        // A check leaves the heap as large as the model made it.
+        ::malloc_trim(0);
         import_modules(parameters);
         imports_ = parameters.at("imports").get<std::vector<std::string>>();
         debugger_.emplace(parameters.at("file").get<std::string>(), progress_);

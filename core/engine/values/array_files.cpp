@@ -52,8 +52,8 @@ TensorsByName read_tensors(const std::filesystem::path& path) {
             throw InputError(
                 "it is an archive, as from torch.save or numpy.savez; use numpy.save or safetensors");
         }
-        if (lowercase(path.extension().string()) == ".npy" && (bytes.size() < 9 || bytes[8] != '{')) {
-            throw InputError("it is not a .npy file");
+        if (!looks_like_safetensors(bytes)) {
+            throw InputError("it is not a safetensors file, and not a .npy file");
         }
         for (const Array& array : parse_safetensors(bytes)) {
             tensors.emplace(array.name, tensor_of(array));
