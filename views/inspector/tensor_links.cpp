@@ -98,6 +98,7 @@ QString TensorLinks::layout_line(const Operand& operand) {
     const std::vector<Alias> aliases = aliases_of(run, operand.tensor);
     const auto list_aliases = [this, &run, aliases] {
         std::vector<MenuEntry> entries;
+        entries.reserve(aliases.size());
         for (const auto& [tensor, op] : aliases) {
             entries.push_back({fmt::format("{}, {}, at {}", tensor_text(run.tensors[tensor]),
                                            strides_text(run.tensors[tensor]),

@@ -30,7 +30,8 @@ public:
             const std::span<double> piece(buffer_.data(), std::min(piece_elements, count - done));
             values_.read(first + done, piece);
             visit(piece, done);
-            if ((read_ += std::ssize(piece)) - reported_ > elements_between_reports) {
+            read_ += std::ssize(piece);
+            if (read_ - reported_ > elements_between_reports) {
                 reported_ = read_;
                 progress_("Reading values", static_cast<double>(read_) / static_cast<double>(total_));
             }

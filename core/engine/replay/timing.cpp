@@ -8,7 +8,7 @@ namespace graphstep {
 namespace {
 
 constexpr std::size_t fewest_replays = 3;
-constexpr std::size_t most_replays = 21;
+constexpr std::size_t most_timings = 21;
 constexpr std::int64_t allowance_ns = 1'000'000'000;
 
 ReplayTiming time_once(Replayer replayer) {
@@ -37,7 +37,7 @@ ReplayTiming time_replay(const Replayer& start) {
     std::vector<ReplayTiming> timings;
     const std::int64_t deadline = now_ns() + allowance_ns;
     while (timings.size() < fewest_replays || timings.size() % 2 == 0 ||
-           (timings.size() < most_replays && now_ns() < deadline)) {
+           (timings.size() < most_timings && now_ns() < deadline)) {
         timings.push_back(time_once(start));
     }
     std::ranges::sort(timings, {}, &ReplayTiming::duration_ns);
