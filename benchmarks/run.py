@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import graphs
 import recording
 import stepping
 
@@ -36,7 +37,7 @@ def report_alignment() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="where to keep the peers' packages")
-    parser.add_argument("--only", choices=["recording", "alignment", "stepping", "scrolling"])
+    parser.add_argument("--only", choices=["recording", "alignment", "stepping", "scrolling", "graphs"])
     arguments = parser.parse_args()
     if arguments.only in (None, "recording"):
         install_peers(arguments.peers)
@@ -45,6 +46,8 @@ def main() -> None:
         report_alignment()
     if arguments.only in (None, "stepping"):
         stepping.report()
+    if arguments.only in (None, "graphs"):
+        graphs.report()
     if arguments.only in (None, "scrolling"):
         sys.stdout.flush()
         subprocess.run(["scrolling_benchmark"], check=True, stderr=subprocess.DEVNULL)

@@ -73,6 +73,7 @@ def report() -> None:
             "graphstep",
             "check",
             f"{__file__}:resnet50",
+            "--no-timing",
             "--warm-ups",
             "0",
             "--retraces",

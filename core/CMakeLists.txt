@@ -1,5 +1,5 @@
 add_library(graphstep_core STATIC)
-graphstep_sources(graphstep_core FOLDERS base trace analysis io protocol)
+graphstep_sources(graphstep_core FOLDERS base trace analysis streams io protocol)
 # The lint preset joins a target's files into one, which only pays off with large headers.
 set_target_properties(graphstep_core PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(graphstep_core

@@ -7,6 +7,20 @@ target_link_libraries(core_tests PRIVATE graphstep_core GTest::gtest_main)
 target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 add_test(NAME core COMMAND core_tests)
 
+# From the sources, since ThreadSanitizer must see all the code that the threads run.
+add_executable(stream_races races/stream_races.cpp ../core/streams/stream_workers.cpp
+  ../core/analysis/streams/schedule.cpp ../core/analysis/streams/matching.cpp ../core/analysis/streams/reduction.cpp)
+set_target_properties(stream_races PROPERTIES UNITY_BUILD OFF)
+target_include_directories(stream_races PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(stream_races PRIVATE -fsanitize=thread -g)
+target_link_options(stream_races PRIVATE -fsanitize=thread)
+add_test(NAME no_races COMMAND stream_races)
+add_test(NAME race_without_a_wait COMMAND stream_races --without-a-wait)
+set_tests_properties(race_without_a_wait PROPERTIES PASS_REGULAR_EXPRESSION "ThreadSanitizer: data race")
+# Some kernels lay memory out in a way that ThreadSanitizer cannot run under.
+set_tests_properties(no_races race_without_a_wait PROPERTIES
+  SKIP_REGULAR_EXPRESSION "unexpected memory mapping;incompatible memory layout;memory layout is incompatible")
+
 add_executable(window_tests)
 graphstep_sources(window_tests FOLDERS window MAY_INCLUDE views qt)
 target_link_libraries(window_tests PRIVATE graphstep_views GTest::gtest Qt6::Test)

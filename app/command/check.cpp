@@ -4,6 +4,7 @@
 #include "app/command/terminal.h"
 #include "core/io/check_report.h"
 #include "core/io/files.h"
+#include "core/io/stream_report.h"
 #include "core/protocol/check_job.h"
 
 namespace graphstep {
@@ -46,7 +47,16 @@ int run(CheckCommand command) {
     if (!capture) {
         return exit_status::interrupted;
     }
-    print_result(command.json ? json_text(check_json(*capture), 2) + "\n" : check_text(*capture));
+    if (command.json) {
+        Json result = check_json(*capture);
+        result.update(stream_json(*capture, command.options.streams));
+        print_result(json_text(result, 2) + "\n");
+    } else {
+        // Until the model can be captured, its findings are what matters.
+        print_result(check_text(*capture) + (capture->verdict == Verdict::replayable
+                                                 ? stream_text(*capture, command.options.streams, false)
+                                                 : ""));
+    }
     if (!scratch && !command.json) {
         print_message("saved " + command.output);
     }

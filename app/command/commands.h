@@ -31,6 +31,8 @@ struct ReplayCommand {
     std::string script;
     std::vector<std::string> inputs;
     int replays = 1;
+    /// 0 for as many as the graph can use.
+    int streams = 1;
     std::string until;
     std::vector<std::string> imports;
     std::string python;
@@ -49,6 +51,8 @@ struct DiffCommand {
 
 struct InfoCommand {
     std::string file;
+    /// Nothing takes the cap that the capture was made with.
+    std::optional<int> streams;
     bool json = false;
 };
 
@@ -56,6 +60,10 @@ struct ExportCommand {
     std::string file;
     std::string view;
     std::string output;
+    std::optional<int> streams;
+    /// How many levels of a graph to open; negative for as many as stay readable.
+    int depth = -1;
+    std::string color = "stream";
 };
 
 struct OpenCommand {

@@ -7,7 +7,8 @@ namespace graphstep {
 
 int run(const InfoCommand& command) {
     const Capture capture = CaptureReader(command.file).read();
-    print_result(command.json ? json_text(info_json(capture), 2) + "\n" : info_text(capture));
+    const int cap = command.streams.value_or(capture.options.streams);
+    print_result(command.json ? json_text(info_json(capture, cap), 2) + "\n" : info_text(capture, cap));
     return exit_status::success;
 }
 

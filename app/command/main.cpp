@@ -32,6 +32,13 @@ void add_python_option(CLI::App& app, std::string& python) {
     app.add_option("--python", python, "The interpreter whose PyTorch to use")->type_name("PATH");
 }
 
+template <typename Count>
+CLI::Option* add_streams_option(CLI::App& app, Count& streams, const std::string& description) {
+    return app.add_option("--streams", streams, description + "; 0 for as many as the graph can use")
+        ->check(CLI::Range(0, 1'000'000).description(""))
+        ->type_name("N");
+}
+
 CLI::App* add_check(CLI::App& app, CheckCommand& command) {
     CheckOptions& options = command.options;
     CLI::App* check =
@@ -63,6 +70,9 @@ CLI::App* add_check(CLI::App& app, CheckCommand& command) {
         ->capture_default_str();
     check->add_flag("!--no-tensors", options.save_tensors,
                     "Leave weights and inputs out of the file, for sharing");
+    add_streams_option(*check, options.streams, "Schedule on at most this many streams");
+    check->add_flag("!--no-timing", options.timing,
+                    "Leave out the further calls and replays that measure speed");
     add_python_option(*check, command.python);
     check->footer(R"(The function returns (callable, args) or (callable, args, kwargs):
 
@@ -107,6 +117,8 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
         ->capture_default_str();
     replay->add_option("--until", command.until, "Stop after this op or module, and save its outputs")
         ->type_name("OP_ID|MODULE");
+    add_streams_option(*replay, command.streams, "Run on up to this many streams, a thread each")
+        ->excludes("--until");
     add_import_option(*replay, command.imports);
     add_python_option(*replay, command.python);
     replay->footer(R"(Examples:
@@ -148,6 +160,7 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
     CLI::App* info = app.add_subcommand("info", "Describe a capture");
     info->add_option("FILE", command.file, "A capture")->required()->type_name("");
     info->add_flag("--json", command.json, "Print one JSON document");
+    add_streams_option(*info, command.streams, "Schedule on at most this many streams");
     info->footer(R"(Examples:
   graphstep info model.gstep
   graphstep info model.gstep --json | jq .ops)");
@@ -159,15 +172,28 @@ CLI::App* add_export(CLI::App& app, ExportCommand& command) {
     exporter->add_option("FILE", command.file, "A capture")->required()->type_name("");
     exporter->add_option("--view", command.view, "What to export")
         ->required()
-        ->check(CLI::IsMember({"timeline"}))
+        ->check(CLI::IsMember({"timeline", "graph"}))
         ->type_name("");
     exporter
-        ->add_option("-o,--output", command.output, "A picture (.svg) or a Chrome trace for Perfetto (.json)")
+        ->add_option("-o,--output", command.output,
+                     "A timeline as .svg, or .json for Perfetto; a graph as .svg, .pdf, .png, .dot or .json")
         ->required()
         ->type_name("OUT.EXT");
+    add_streams_option(*exporter, command.streams, "Schedule on at most this many streams");
+    exporter
+        ->add_option("--depth", command.depth,
+                     "In a picture of the graph, how many levels of modules to open")
+        ->check(CLI::Range(0, 1000).description(""))
+        ->type_name("N");
+    exporter->add_option("--color", command.color, "What the boxes' colours stand for")
+        ->check(CLI::IsMember({"stream", "time", "finding", "error", "pass"}))
+        ->type_name("")
+        ->capture_default_str();
     exporter->footer(R"(Examples:
   graphstep export model.gstep --view timeline -o timeline.svg
-  graphstep export model.gstep --view timeline -o trace.json)");
+  graphstep export model.gstep --view timeline -o trace.json
+  graphstep export model.gstep --view graph -o graph.pdf --depth 2 --color time
+  graphstep export model.gstep --view graph -o tasks.json --streams 4)");
     return exporter;
 }
 

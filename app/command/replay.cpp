@@ -67,6 +67,7 @@ Reply replay(const ReplayCommand& command, const ReplayJob& job, const std::file
         reply = engine.call(job.script_op == no_id ? "replay" : "script",
                             {{"scenario", job.scenario},
                              {"until", command.until},
+                             {"streams", command.streams},
                              {"moment", Moment{command.replays - 1, job.script_op}},
                              {"staged", staged},
                              {"name", job.destination}},
@@ -117,7 +118,8 @@ int run(const ReplayCommand& command) {
         job.script_op != no_id
             ? fmt::format("Wrote a script for {} in {}.\n",
                           op_text(job.capture.symbols, job.capture.main(), job.script_op), job.destination)
-            : fmt::format("Replayed {} and saved {} in {}.\n", count_text(result.at("ops"), "op"),
+            : fmt::format("Replayed {}{} and saved {} in {}.\n", count_text(result.at("ops"), "op"),
+                          command.streams == 1 ? "" : " on " + count_text(result.at("streams"), "stream"),
                           count_text(result.at("tensors"), "tensor"), job.destination)));
     return exit_status::success;
 }

@@ -11,6 +11,7 @@
 #include "core/base/installation.h"
 #include "core/base/logging.h"
 #include "core/base/text.h"
+#include "views/graph/graph_export.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -54,6 +55,21 @@ int show_window(const QCommandLineParser& parser) {
     return QApplication::exec();
 }
 
+void export_picture(const QCommandLineParser& parser) {
+    const int cap = parser.value("streams").toInt();
+    const DocumentPtr document = Document::load(native_path(parser.positionalArguments().value(0)), {},
+                                                cap < 0 ? std::nullopt : std::optional(cap));
+    if (parser.value("view") == "graph") {
+        const QStringList colorings{"stream", "time", "finding", "error", "pass"};
+        export_graph(scene_for_export(document, parser.value("depth").toInt(),
+                                      static_cast<Coloring>(
+                                          std::max<qsizetype>(colorings.indexOf(parser.value("color")), 0))),
+                     native_path(parser.value("export")));
+    } else {
+        export_timeline(document->tasks->timeline, native_path(parser.value("export")));
+    }
+}
+
 int run(int argc, char** argv) {
     const bool exporting = argc > 1 && std::string_view(argv[1]).starts_with("--export=");
     if (exporting) {
@@ -63,13 +79,12 @@ int run(int argc, char** argv) {
     QApplication::setOrganizationName("graphstep");
     QApplication::setApplicationName("graphstep");
     QCommandLineParser parser;
-    for (const char* option : {"python", "import", "target", "export"}) {
+    for (const char* option : {"python", "import", "target", "export", "view", "streams", "depth", "color"}) {
         parser.addOption({option, {}, "value"});
     }
     parser.process(application);
     if (exporting) {
-        export_timeline(Document::load(native_path(parser.positionalArguments().value(0)))->timeline,
-                        native_path(parser.value("export")));
+        export_picture(parser);
         return 0;
     }
     const int status = show_window(parser);

@@ -61,7 +61,9 @@ Observer scroll(int side) {
     MainWindow window({default_python()});
     window.resize(1600, 1000);
     window.show();
-    window.capture({.target = "model.py:make", .folder = folder.path(), .warm_ups = 0, .retraces = 0}, true);
+    window.capture(
+        {.target = "model.py:make", .folder = folder.path(), .warm_ups = 0, .retraces = 0, .timing = false},
+        true);
     Session& session = window.session();
     Observer().run_until([&] { return session.inspection().values().has_value(); });
     session.navigator().go_to("op 0");

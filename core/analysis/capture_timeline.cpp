@@ -12,6 +12,7 @@ namespace {
 
 /// Deeper modules would push the ops off a small screen; the op tree shows them all.
 constexpr std::size_t module_rows = 3;
+constexpr int most_simulated_rows = 64;
 
 SliceKind slice_kind(const Op& op) {
     if (op.kind != OpKind::work) {
@@ -49,17 +50,75 @@ std::vector<std::vector<Slice>> lane_rows(const Symbols& symbols, const Run& run
     return rows;
 }
 
+/// `times` and `stream_of` are by task.
+Lane stream_lane(const Capture& capture, const TaskGraph& graph, const std::vector<Interval>& times,
+                 const std::vector<int>& stream_of) {
+    Lane lane{.rows_are_streams = true};
+    for (std::size_t task = 0; task < graph.tasks.size(); ++task) {
+        const OpId id = graph.tasks[task].op;
+        const Op& op = capture.main().ops[id];
+        lane.rows.resize(std::max<std::size_t>(lane.rows.size(), stream_of[task] + 1));
+        lane.rows[stream_of[task]].push_back({times[task], std::string(op_name(capture.symbols, op)),
+                                              module_path(capture.symbols, capture.main(), op.call),
+                                              slice_kind(op), id, id + 1});
+        lane.duration_ns = std::max(lane.duration_ns, times[task].end_ns());
+    }
+    return lane;
+}
+
+Lane simulated_lane(const Capture& capture, const StreamAnalysis& analysis) {
+    const Schedule schedule = analysis.schedule.streams > most_simulated_rows
+                                  ? analysis.schedule_for(most_simulated_rows)
+                                  : analysis.schedule;
+    std::vector<Interval> times;
+    std::ranges::transform(
+        simulate(analysis.reduced, analysis.durations_ns, schedule.stream_of), analysis.durations_ns,
+        std::back_inserter(times),
+        [](std::int64_t start, std::int64_t duration) { return Interval{start, duration}; });
+    Lane lane = stream_lane(capture, analysis.graph, times, schedule.stream_of);
+    lane.name = "Simulated on " + count_text(schedule.streams, "stream");
+    lane.method = "not measured: as if each had a processor";
+    return lane;
+}
+
 }  // namespace
 
-Timeline capture_timeline(const Capture& capture, int run, const Outline& outline) {
+Timeline capture_timeline(const Capture& capture, const Outline& outline, const StreamAnalysis& analysis) {
     const Environment& environment = capture.environment;
     Timeline timeline{capture.options.target,
                       fmt::format("Measured on {}, {}, PyTorch {}.", environment.processor,
                                   count_text(environment.threads, "thread"), environment.torch)};
-    if (run == no_id) {
+    if (capture.main_run == no_id) {
         return timeline;
     }
-    const Run& recorded = capture.runs[run];
+    const Run& recorded = capture.main();
+    const ReplayTiming& timing = capture.replay_timing;
+    if (timing.eager.runs > 0) {
+        timeline.lanes.push_back({"Eager, no probes",
+                                  spread_text(timing.eager),
+                                  timing.eager.median_ns,
+                                  {{{{0, timing.eager.median_ns},
+                                     "the whole call",
+                                     "timing its ops would take probes",
+                                     SliceKind::whole_call}}}});
+    }
+    if (analysis.from_replay) {
+        timeline.lanes.push_back({"Replay", "on one stream; " + spread_text(timing.spread()),
+                                  timing.duration_ns,
+                                  lane_rows(capture.symbols, recorded, outline, timing.ops)});
+    }
+    const std::optional<StreamMeasurement> measured = stream_measurement(capture, analysis);
+    if (measured) {
+        Lane& lane = timeline.lanes.emplace_back(
+            stream_lane(capture, analysis.graph, timing.threaded.tasks, timing.threaded.stream_of));
+        lane.name = "Replay on " + count_text(measured->streams, "stream");
+        lane.method = spread_text(timing.threaded.time) + ", on " + count_text(timing.threaded.cores, "core");
+        lane.duration_ns = timing.threaded.time.median_ns;
+    }
+    if (analysis.schedule.streams > 1 &&
+        (!measured || (analysis.capped() && analysis.schedule_cap != capture.options.streams))) {
+        timeline.lanes.push_back(simulated_lane(capture, analysis));
+    }
     std::vector<Interval> times(recorded.ops.size());
     std::ranges::transform(recorded.ops, times.begin(), &Op::time);
     timeline.lanes.push_back({"Eager",
@@ -67,14 +126,6 @@ Timeline capture_timeline(const Capture& capture, int run, const Outline& outlin
                                   ? "one call, recorded beside a replay whose time is left out"
                                   : "one call, with the recorder on",
                               recorded.duration_ns, lane_rows(capture.symbols, recorded, outline, times)});
-    if (const ReplayTiming& timing = capture.replay_timing;
-        timing.replays > 0 && run == capture.captured_run()) {
-        timeline.lanes.push_back(
-            {"Replay",
-             fmt::format("median of {}, from {} to {}", timing.replays, duration_text(timing.shortest_ns),
-                         duration_text(timing.longest_ns)),
-             timing.duration_ns, lane_rows(capture.symbols, recorded, outline, timing.ops)});
-    }
     timeline.duration_ns = std::ranges::max_element(timeline.lanes, {}, &Lane::duration_ns)->duration_ns;
     return timeline;
 }

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "core/analysis/outline.h"
-#include "core/trace/capture.h"
+#include "core/analysis/streams/stream_analysis.h"
 #include "core/trace/timeline.h"
 
 namespace graphstep {
 
-/// The measured times of one run, whose outline this is, above those of its replay if it has one.
-Timeline capture_timeline(const Capture& capture, int run, const Outline& outline);
+/// The main run's lanes: whatever was measured without probes, the schedule simulated if it was not among
+/// those, and last the recorded call.
+Timeline capture_timeline(const Capture& capture, const Outline& outline, const StreamAnalysis& analysis);
 
 }  // namespace graphstep

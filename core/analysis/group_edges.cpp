@@ -1,6 +1,7 @@
 #include "core/analysis/group_edges.h"
 
-#include <unordered_set>
+#include <algorithm>
+#include <unordered_map>
 
 #include "core/analysis/dependencies.h"
 
@@ -12,18 +13,21 @@ public:
     explicit EdgeCollector(const Outline& outline) : outline_(outline), edges_(outline.nodes.size()) {}
 
     /// Either end may be the root, which stands for the outside of the run.
-    void connect(NodeId from, NodeId to, TensorId tensor) {
+    void connect(GroupEdge edge) {
+        NodeId& from = edge.from;
+        NodeId& to = edge.to;
         std::vector<GroupEdge> crossings;
         while (parent_of(from) != parent_of(to)) {
+            GroupEdge& crossing = crossings.emplace_back(edge);
             if (outline_[from].depth >= outline_[to].depth) {
-                crossings.push_back({from, GroupEdge::border, tensor});
+                crossing.to = GroupEdge::border;
                 from = outline_[from].parent;
             } else {
-                crossings.push_back({GroupEdge::border, to, tensor});
+                crossing.from = GroupEdge::border;
                 to = outline_[to].parent;
             }
         }
-        add({or_border(from), or_border(to), tensor});
+        add({or_border(from), or_border(to), edge.tensor, edge.waits, edge.critical});
         if (outline_[from].kind != OutlineNode::Kind::phase ||
             outline_[to].kind != OutlineNode::Kind::phase) {
             for (const GroupEdge& crossing : crossings) {
@@ -39,22 +43,28 @@ private:
     static NodeId or_border(NodeId node) { return node == Outline::root ? GroupEdge::border : node; }
 
     void add(const GroupEdge& edge) {
-        if (seen_
-                .insert((std::uint64_t{static_cast<std::uint32_t>(edge.from)} << 32) |
-                        static_cast<std::uint32_t>(edge.to))
-                .second) {
-            edges_[outline_[edge.from == GroupEdge::border ? edge.to : edge.from].parent].push_back(edge);
-        }
+        std::vector<GroupEdge>& group =
+            edges_[outline_[edge.from == GroupEdge::border ? edge.to : edge.from].parent];
+        const auto [entry, is_new] =
+            seen_.try_emplace((std::uint64_t{static_cast<std::uint32_t>(edge.from)} << 32) |
+                                  static_cast<std::uint32_t>(edge.to),
+                              group.size());
+        GroupEdge& known = is_new ? group.emplace_back(edge) : group[entry->second];
+        known.tensor = known.tensor == no_id ? edge.tensor : known.tensor;
+        known.waits = known.waits || edge.waits;
+        known.critical = known.critical || edge.critical;
     }
 
     const Outline& outline_;
     std::vector<std::vector<GroupEdge>> edges_;
-    std::unordered_set<std::uint64_t> seen_;
+    /// By its two ends, an edge's place in its group.
+    std::unordered_map<std::uint64_t, std::size_t> seen_;
 };
 
 }  // namespace
 
-std::vector<std::vector<GroupEdge>> group_edges(const Run& run, const Outline& outline) {
+std::vector<std::vector<GroupEdge>> group_edges(const Run& run, const Outline& outline,
+                                                const StreamAnalysis& analysis) {
     const DataFlow flow = data_flow(run);
     EdgeCollector collector(outline);
     for (OpId op = 0; op < std::ssize(run.ops); ++op) {
@@ -63,16 +73,27 @@ std::vector<std::vector<GroupEdge>> group_edges(const Run& run, const Outline& o
         }
         for (const DataEdge& edge : flow.into_op[op]) {
             if (edge.producer != no_id) {
-                collector.connect(outline.node_of_op[edge.producer], outline.node_of_op[op], edge.tensor);
+                collector.connect({outline.node_of_op[edge.producer], outline.node_of_op[op], edge.tensor});
             } else if (run.storage_of(edge.tensor).origin == StorageOrigin::input && !run.ops[op].backward) {
-                collector.connect(Outline::root, outline.node_of_op[op], edge.tensor);
+                collector.connect({Outline::root, outline.node_of_op[op], edge.tensor});
             }
+        }
+    }
+    const auto node_of = [&](TaskId task) { return outline.node_of_op[analysis.graph.tasks[task].op]; };
+    const std::vector<TaskId>& path = analysis.critical.tasks;
+    for (TaskId task = 0; task < std::ssize(analysis.reduced); ++task) {
+        const auto on_path = std::ranges::lower_bound(path, task);
+        for (const TaskId need : analysis.reduced[task]) {
+            collector.connect({node_of(need), node_of(task), no_id,
+                               std::ranges::binary_search(analysis.schedule.waits[task], need),
+                               on_path != path.begin() && on_path != path.end() && *on_path == task &&
+                                   *(on_path - 1) == need});
         }
     }
     for (const Port& port : run.outputs) {
         const OpId writer = flow.last_writer[run.tensors[port.tensor].storage];
         if (writer != no_id && port.name.starts_with("output.")) {
-            collector.connect(outline.node_of_op[writer], Outline::root, port.tensor);
+            collector.connect({outline.node_of_op[writer], Outline::root, port.tensor});
         }
     }
     return std::move(collector).take();

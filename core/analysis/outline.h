@@ -18,6 +18,7 @@ struct OutlineNode {
         module,  ///< one call of a module, or the backward ops of one
         part,    ///< a stretch of a group that has too many children to show at once
         op,
+        repeat,  ///< in the graph alone: siblings that are alike
     };
     Kind kind = Kind::root;
     NodeId parent = no_id;
@@ -38,11 +39,11 @@ struct OutlineNode {
     std::int64_t duration_ns = 0;
 };
 
-/// A run's ops nested by phase and module, which the op tree, the graph and the timeline all show.
+/// A run's ops nested by phase and module, as the op tree and the timeline show them.
 /// Groups are stretches of the run, so data flows between siblings in one direction only.
 struct Outline {
     static constexpr NodeId root = 0;
-    /// No group has more children: Graphviz needs minutes for a few thousand nodes.
+    /// No group has more children.
     static constexpr int most_children = 120;
 
     /// A parent precedes its children.

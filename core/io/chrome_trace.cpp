@@ -15,15 +15,17 @@ Json metadata_event(const char* name, int thread, const Json& arguments) {
 
 Json slice_event(const Slice& slice, int thread) {
     const bool is_module = slice.kind == SliceKind::module;
-    return {{"ph", "X"},
-            {"name", slice.name},
-            {"cat", std::array{"module", "forward", "backward", "view"}.at(static_cast<int>(slice.kind))},
-            {"pid", process_id},
-            {"tid", thread},
-            {"ts", static_cast<double>(slice.time.start_ns) / 1000},
-            {"dur", static_cast<double>(slice.time.duration_ns) / 1000},
-            {"args", is_module ? Json{{"type", slice.detail}}
-                               : Json{{"op", slice.first_op}, {"module", slice.detail}}}};
+    return {
+        {"ph", "X"},
+        {"name", slice.name},
+        {"cat", std::array{"module", "forward", "backward", "view", "call"}.at(static_cast<int>(slice.kind))},
+        {"pid", process_id},
+        {"tid", thread},
+        {"ts", static_cast<double>(slice.time.start_ns) / 1000},
+        {"dur", static_cast<double>(slice.time.duration_ns) / 1000},
+        {"args", is_module                 ? Json{{"type", slice.detail}}
+                 : slice.first_op == no_id ? Json::object()
+                                           : Json{{"op", slice.first_op}, {"module", slice.detail}}}};
 }
 
 }  // namespace
@@ -35,8 +37,13 @@ std::string chrome_trace(const Timeline& timeline) {
     int thread = 0;
     for (const Lane& lane : timeline.lanes) {
         about[lane.name] = lane.method;
-        events += ",\n" + json_text(metadata_event("thread_name", ++thread, {{"name", lane.name}}));
-        for (const auto& row : lane.rows) {
+        for (std::size_t index = 0; index < lane.rows.size(); ++index) {
+            const std::vector<Slice>& row = lane.rows[index];
+            if (index == 0 || lane.rows_are_streams) {
+                const std::string name =
+                    lane.rows_are_streams ? lane.name + ", stream " + std::to_string(index) : lane.name;
+                events += ",\n" + json_text(metadata_event("thread_name", ++thread, {{"name", name}}));
+            }
             for (const Slice& slice : row) {
                 events += ",\n" + json_text(slice_event(slice, thread));
             }

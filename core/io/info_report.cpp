@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/check_report.h"
+#include "core/io/stream_report.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -67,9 +68,10 @@ std::string ports_text(std::string_view title, const Run& run, const std::vector
 
 }  // namespace
 
-Json info_json(const Capture& capture) {
+Json info_json(const Capture& capture, int stream_cap) {
     const Run& run = capture.main();
     Json json = check_json(capture);
+    json.update(stream_json(capture, stream_cap));
     json.update({{"kind", "capture"},
                  {"format_version", capture_format_version},
                  {"environment", capture.environment},
@@ -91,7 +93,7 @@ Json info_json(const Capture& capture) {
     return json;
 }
 
-std::string info_text(const Capture& capture) {
+std::string info_text(const Capture& capture, int stream_cap) {
     const Run& run = capture.main();
     const Environment& environment = capture.environment;
     std::string text = check_text(capture) + "\n";
@@ -117,7 +119,7 @@ std::string info_text(const Capture& capture) {
         text += fmt::format("  {:<48} {:>10} {:>12}\n", total.name, duration_text(total.duration_ns),
                             count_text(total.calls, "call"));
     }
-    return printable(text);
+    return printable(text) + stream_text(capture, stream_cap, true);
 }
 
 }  // namespace graphstep

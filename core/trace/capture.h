@@ -26,6 +26,10 @@ struct CheckOptions {
     bool save_tensors = true;
     /// The longest that one call of the model may take; 0 for no limit.
     double timeout_s = 300;
+    /// The most streams to schedule on; 0 for as many as the graph can use.
+    int streams = 0;
+    /// Whether to time eager calls and replays afterwards.
+    bool timing = true;
     bool operator==(const CheckOptions&) const = default;
 };
 
@@ -60,6 +64,28 @@ struct ReplayablePart {
     bool operator==(const ReplayablePart&) const = default;
 };
 
+/// The lengths of several runs of one thing. There are none if it was not measured.
+struct Spread {
+    std::int64_t median_ns = 0;
+    std::int64_t shortest_ns = 0;
+    std::int64_t longest_ns = 0;
+    int runs = 0;
+    bool operator==(const Spread&) const = default;
+};
+
+/// Replays with a thread for each stream.
+struct StreamTiming {
+    Spread time;
+    /// By op that launches work, in the replay of median length.
+    std::vector<Interval> tasks;
+    std::vector<int> stream_of;
+    /// How many the process could use.
+    int cores = 0;
+    /// Whether its outputs had the one-stream replay's values.
+    bool equals_serial = false;
+    bool operator==(const StreamTiming&) const = default;
+};
+
 /// The replay of median length among several that did nothing but time their ops.
 struct ReplayTiming {
     std::vector<Interval> ops;
@@ -67,6 +93,11 @@ struct ReplayTiming {
     std::int64_t shortest_ns = 0;
     std::int64_t longest_ns = 0;
     int replays = 0;
+    /// The model itself, with nothing watching.
+    Spread eager;
+    StreamTiming threaded;
+
+    Spread spread() const { return {duration_ns, shortest_ns, longest_ns, replays}; }
     bool operator==(const ReplayTiming&) const = default;
 };
 

@@ -136,6 +136,11 @@ std::string part_text(const ReplayablePart& part) {
                        count_text(part.ops, "op"));
 }
 
+std::string spread_text(const Spread& time) {
+    return fmt::format("median of {}, from {} to {}", time.runs, duration_text(time.shortest_ns),
+                       duration_text(time.longest_ns));
+}
+
 std::string_view verdict_title(Verdict verdict) {
     return std::array{"Replayable", "Not replayable", "Failed"}.at(static_cast<int>(verdict));
 }

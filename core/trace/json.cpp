@@ -202,7 +202,7 @@ GRAPHSTEP_DEFINE_JSON(Frame, file, line, function, library)
 GRAPHSTEP_DEFINE_JSON(Consequence, message, file, line)
 GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
-                      timeout_s)
+                      timeout_s, streams, timing)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)
 GRAPHSTEP_DEFINE_JSON(OpError, op, dtype, inputs_agree, difference, noise, left_rounding, right_rounding,
@@ -215,6 +215,8 @@ GRAPHSTEP_DEFINE_JSON(ValueComparison, compared_ops, compared_outputs, ops, oper
 GRAPHSTEP_DEFINE_JSON(NonFiniteBirth, op, nans, infinities, from_constant_infinity, reaches_output)
 GRAPHSTEP_DEFINE_JSON(ReplayablePart, module, type, ops, share)
 GRAPHSTEP_DEFINE_JSON(ReplayCheck, run, values, unchanged_outputs)
-GRAPHSTEP_DEFINE_JSON(ReplayTiming, ops, duration_ns, shortest_ns, longest_ns, replays)
+GRAPHSTEP_DEFINE_JSON(Spread, median_ns, shortest_ns, longest_ns, runs)
+GRAPHSTEP_DEFINE_JSON(StreamTiming, time, tasks, stream_of, cores, equals_serial)
+GRAPHSTEP_DEFINE_JSON(ReplayTiming, ops, duration_ns, shortest_ns, longest_ns, replays, eager, threaded)
 
 }  // namespace graphstep

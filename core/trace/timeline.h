@@ -8,7 +8,7 @@
 
 namespace graphstep {
 
-enum class SliceKind { module, forward, backward, view };
+enum class SliceKind { module, forward, backward, view, whole_call };
 
 struct Slice {
     Interval time;
@@ -16,7 +16,7 @@ struct Slice {
     /// The module path of an op, or the type of a module.
     std::string detail;
     SliceKind kind = SliceKind::forward;
-    /// The ops it covers, from the first up to but excluding the end.
+    /// The ops it covers, from the first up to but excluding the end. A whole call has none.
     OpId first_op = no_id;
     OpId end_op = no_id;
 };
@@ -28,6 +28,9 @@ struct Lane {
     std::int64_t duration_ns = 0;
     /// Outermost first. The slices of a row are in time order and do not overlap.
     std::vector<std::vector<Slice>> rows;
+    /// Each row is a stream of its own. Otherwise they nest, and the last has a slice for each op, if any
+    /// has.
+    bool rows_are_streams = false;
 };
 
 struct Timeline {

@@ -147,6 +147,18 @@ void validate_replays(const Capture& capture) {
     for (const Interval& time : timing.ops) {
         validate(time);
     }
+    const StreamTiming& threaded = timing.threaded;
+    const auto tasks = threaded.time.runs == 0 || captured == no_id
+                           ? 0
+                           : std::ranges::count(capture.runs[captured].ops, OpKind::work, &Op::kind);
+    require(std::ssize(threaded.tasks) == tasks && std::ssize(threaded.stream_of) == tasks,
+            "the number of stream times");
+    require_quantity(threaded.time.median_ns, "a replay's duration");
+    require_quantity(timing.eager.median_ns, "a call's duration");
+    for (std::size_t task = 0; task < threaded.tasks.size(); ++task) {
+        validate(threaded.tasks[task]);
+        require_id(threaded.stream_of[task], threaded.tasks.size(), "a task's stream");
+    }
 }
 
 }  // namespace

@@ -19,8 +19,12 @@ class Patches:
         # What the model is told when it asks. Libraries skip their host reads when it is true.
         self.capturing = False
         self._undo: list[tuple[Any, str, Any]] = []
+        self._essential = 0
 
     def install(self) -> None:
+        self._set(torch.cuda.graphs, "_cuda_isCurrentStreamCapturing", self._is_capturing)
+        self._allow_capturable_optimizers()
+        self._essential = len(self._undo)
         # Cached on first use, and must hold the real functions.
         torch.utils._device._device_constructors()
         wrappers: dict[int, Any] = {}
@@ -33,11 +37,10 @@ class Patches:
                     torch.jit._builtins._register_builtin(replacement, scripted_as)
         self._replace_imported(wrappers)
         self._set(torch.nn.Module, "_call_impl", _native.watch_module_calls(torch.nn.Module._call_impl))
-        self._set(torch.cuda.graphs, "_cuda_isCurrentStreamCapturing", self._is_capturing)
-        self._allow_capturable_optimizers()
 
-    def remove(self) -> None:
-        while self._undo:
+    def remove(self, watchers_only: bool = False) -> None:
+        """The rest are what a model written for CUDA graphs needs in order to run on the CPU."""
+        while len(self._undo) > (self._essential if watchers_only else 0):
             owner, name, original = self._undo.pop()
             if original is _ABSENT:
                 delattr(owner, name)

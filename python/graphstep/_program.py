@@ -5,6 +5,7 @@ import inspect
 import os
 import pickle
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -87,12 +88,7 @@ class Program:
             for path, leaf in _argument_leaves(self._args, self._kwargs)
             if isinstance(leaf, torch.Tensor)
         ]
-        if self._train:
-            for tensor in [slot.value for slot in tensor_slots(self._slots)] + [
-                entry.tensor for entry in self._inputs
-            ]:
-                if tensor.is_leaf:
-                    tensor.grad = None
+        self._clear_gradients()
         # Tracing is slow, so it is kept to the first retrace, and to what the capture was seen to rebind.
         earlier, self._before_capture = (
             self._before_capture,
@@ -103,6 +99,13 @@ class Program:
         )
         self._generator_states = _generator_states()
         return self._inputs
+
+    def _clear_gradients(self) -> None:
+        if self._train:
+            held = [slot.value for slot in tensor_slots(self._slots)]
+            for tensor in held + [entry.tensor for entry in self._inputs]:
+                if tensor.is_leaf:
+                    tensor.grad = None
 
     def _given_args(self, run: int) -> tuple[Any, ...]:
         assert self._input_source is not None
@@ -131,6 +134,15 @@ class Program:
         finally:
             self.patches.capturing = False
         return None
+
+    def time_call(self) -> int | None:
+        self.patches.remove(watchers_only=True)
+        self._traced = []
+        self._clear_gradients()
+        start = time.perf_counter_ns()
+        raised = self.call(capturing=True)
+        elapsed, self._result = time.perf_counter_ns() - start, None
+        return None if raised else elapsed
 
     def _run_backward(self) -> None:
         outputs = [

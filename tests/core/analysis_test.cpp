@@ -25,7 +25,7 @@ TEST(Outline, GroupsByModuleAndJoinsTheGroups) {
     EXPECT_EQ(outline[top[0]].duration_ns, 14);
 
     std::vector<std::pair<NodeId, NodeId>> edges;
-    const auto by_group = group_edges(capture.main(), outline);
+    const auto by_group = group_edges(capture.main(), outline, StreamAnalysis(capture, 0));
     for (const GroupEdge& edge : by_group[Outline::root]) {
         edges.emplace_back(edge.from, edge.to);
     }

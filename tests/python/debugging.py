@@ -19,7 +19,7 @@ class Debugged:
         self.source = here.write(source, name=f"debugged{next(file_numbers)}.py")
         self.file = self.source.with_suffix(".gstep")
         self.file.touch()
-        options = {"target": f"{self.source}:make", "warm_ups": 0, "retraces": 0} | options
+        options = {"target": f"{self.source}:make", "warm_ups": 0, "retraces": 0, "timing": False} | options
         if "def inputs(" in source:
             options["inputs"] = f"{self.source}:inputs"
         engine.ask("check", options=options, file=self.file)

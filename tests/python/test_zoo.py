@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 import torch
 from commands import ROOT, assert_same_bits, load_module, raised
+from schedules import assert_nimbles_guarantees, exported_tasks
 from torch.utils._pytree import tree_leaves
 
 REPLAYABLE = """nasnet_large resnet50 resnet50_train inception_v3 densenet201 mnasnet0_5 vit_b_32
@@ -40,6 +41,10 @@ def test_replay_equals_eager_on_unseen_inputs(here, name):
     result = here.check("-o", "model.gstep", "--warm-ups", "1", "--retraces", "1", *["--train"] * train)
     assert (result["verdict"], raised(result)) == ("replayable", [])
     assert result["runs"][-1]["replay"]["exact"] and result["runs"][-1]["replay"]["compared_ops"] > 40
+    schedule = result["schedule"]
+    assert_nimbles_guarantees(exported_tasks(here), schedule)
+    assert schedule["streams"] == 1 or schedule["measured"]["multi_stream"]["equals_serial"]
+    assert name != "inception_v3" or schedule["concurrency"] == 6
 
     model, (example,), *rest = load_module(source).make()
     kwargs = rest[0] if rest else {}
@@ -62,7 +67,7 @@ def test_replay_equals_eager_on_unseen_inputs(here, name):
 )
 def test_findings_are_few_and_in_the_library(here, name, package):
     write_target(here, name)
-    result = here.check()
+    result = here.check("--no-timing")
     errors = [finding for finding in result["findings"] if finding["severity"] == "error"]
     assert result["verdict"] == "not-replayable" and len(errors) <= 10
     assert all(
@@ -75,7 +80,9 @@ def test_findings_are_few_and_in_the_library(here, name, package):
 def test_onednn_is_rounding_and_a_changed_weight_is_real(here):
     write_target(here, "resnet50_train")
     for function in ("make", "without_onednn", "with_one_weight_changed"):
-        here.check("-o", function, "--warm-ups", "0", "--retraces", "0", target=f"model.py:{function}")
+        here.check(
+            "-o", function, "--warm-ups", "0", "--retraces", "0", "--no-timing", target=f"model.py:{function}"
+        )
 
     values = json.loads(here.run("diff", "make", "without_onednn", "--json", status=0).stdout)["values"]
     logits = values["outputs"][0]

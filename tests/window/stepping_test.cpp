@@ -99,9 +99,9 @@ TEST_F(Stepping, TheGraphAndTheTimelineSelectAndFollow) {
     EXPECT_TRUE(graph.box_on_screen(head)->contains(*graph.box_on_screen(last_op)));
 
     auto& timeline = find<TimelineView>();
-    const Slice& body = session.document()->timeline.lanes[0].rows[0][0];
+    const Slice& body = session.tasks()->timeline.lanes[1].rows[0][0];
     QTest::mouseClick(timeline.viewport(), Qt::LeftButton, {},
-                      timeline.lanes().rect_of(0, 0, body).center().toPoint());
+                      timeline.lanes().rect_of(1, 0, body).center().toPoint());
     EXPECT_EQ(selected_title(), "body");
     EXPECT_EQ(graph.marked_node(), session.node());
 }

@@ -79,6 +79,14 @@ QWidget* CaptureDialog::build_form() {
                         " s each at most");
     timeout_->setSpecialValueText("no time limit");
 
+    timing_ = new QCheckBox("Time further calls and replays, on");
+    timing_->setChecked(options_.timing);
+    streams_ = spin_box(options_.streams, 9999, " streams at most");
+    streams_->setSpecialValueText("all the streams it can use");
+    QHBoxLayout* speed_row = row(nullptr, 0, 6);
+    speed_row->addWidget(timing_);
+    speed_row->addWidget(streams_, 1);
+
     auto* browse_button = new QPushButton("Browse…");
     browse_button->setAutoDefault(false);
     connect(browse_button, &QPushButton::clicked, this, &CaptureDialog::browse);
@@ -98,6 +106,7 @@ QWidget* CaptureDialog::build_form() {
     form->addRow("Inputs", inputs_);
     form->addRow("Calls", calls_row);
     form->addRow("Training", train_);
+    form->addRow("Speed", speed_row);
     form->addRow("Folder", folder_);
     form->addRow("Python", python_);
     return widget;
@@ -131,7 +140,9 @@ void CaptureDialog::start() {
                 .train = train_->isChecked(),
                 .warm_ups = warm_ups_->value(),
                 .retraces = retraces_->value(),
-                .timeout_s = static_cast<double>(timeout_->value())};
+                .timeout_s = static_cast<double>(timeout_->value()),
+                .streams = streams_->value(),
+                .timing = timing_->isChecked()};
     try {
         job_ = std::make_unique<CaptureJob>(options_, python());
     } catch (const InputError& error) {

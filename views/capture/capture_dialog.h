@@ -44,6 +44,8 @@ private:
     QSpinBox* warm_ups_ = nullptr;
     QSpinBox* retraces_ = nullptr;
     QSpinBox* timeout_ = nullptr;
+    QCheckBox* timing_ = nullptr;
+    QSpinBox* streams_ = nullptr;
     QLabel* status_ = nullptr;
     QProgressBar* progress_ = nullptr;
     QPushButton* start_button_ = nullptr;

@@ -3,6 +3,7 @@
 #include <graphviz/gvc.h>
 
 #include <array>
+#include <map>
 #include <mutex>
 #include <stdexcept>
 
@@ -46,11 +47,7 @@ QPainterPath path_of(Agedge_t* edge, const QTransform& to_screen) {
     return to_screen.map(path);
 }
 
-}  // namespace
-
-DotLayout lay_out_with_dot(const std::vector<QSizeF>& sizes, const std::vector<DotEdge>& edges) {
-    static std::mutex not_reentrant;
-    const std::scoped_lock lock(not_reentrant);
+DotLayout run_dot(const std::vector<QSizeF>& sizes, const std::vector<DotEdge>& edges) {
     GVC_t* const context = graphviz();
     Agraph_t* const graph = agopen(nullptr, Agdirected, nullptr);
     const ScopeExit close([&] {
@@ -58,7 +55,7 @@ DotLayout lay_out_with_dot(const std::vector<QSizeF>& sizes, const std::vector<D
         agclose(graph);
     });
     set(graph, "nodesep", inches(18));
-    set(graph, "ranksep", inches(22));
+    set(graph, "ranksep", inches(24));
     set(graph, "nslimit", "20");
 
     std::vector<Agnode_t*> nodes;
@@ -93,6 +90,30 @@ DotLayout lay_out_with_dot(const std::vector<QSizeF>& sizes, const std::vector<D
                                    : path_of(links[index], to_screen));
     }
     return layout;
+}
+
+}  // namespace
+
+DotLayout lay_out_with_dot(const std::vector<QSizeF>& sizes, const std::vector<DotEdge>& edges) {
+    constexpr std::size_t most_cached = 2000;
+    std::vector<double> key{static_cast<double>(sizes.size())};
+    for (const QSizeF& size : sizes) {
+        key.insert(key.end(), {size.width(), size.height()});
+    }
+    for (const DotEdge& edge : edges) {
+        key.insert(key.end(), {static_cast<double>(edge.from), static_cast<double>(edge.to),
+                               static_cast<double>(edge.kind)});
+    }
+    static std::mutex not_reentrant;
+    static std::map<std::vector<double>, DotLayout> cache;
+    const std::scoped_lock lock(not_reentrant);
+    if (!cache.contains(key)) {
+        if (cache.size() >= most_cached) {
+            cache.clear();
+        }
+        cache.emplace(key, run_dot(sizes, edges));
+    }
+    return cache.at(key);
 }
 
 }  // namespace graphstep

@@ -26,6 +26,7 @@ struct DotLayout {
 };
 
 /// Has Graphviz place boxes from top to bottom. It is given sizes only, never text. Any thread may call this.
+/// Results are cached, so reopening a group, or opening a layer like another, costs nothing.
 DotLayout lay_out_with_dot(const std::vector<QSizeF>& sizes, const std::vector<DotEdge>& edges);
 
 }  // namespace graphstep

@@ -1,6 +1,8 @@
 #include "views/graph/graph_layout.h"
 
+#include <QFontInfo>
 #include <QFontMetricsF>
+#include <queue>
 
 #include "core/base/text.h"
 #include "views/graph/dot_layout.h"
@@ -23,10 +25,13 @@ double label_width(const NodeLabel& label, const QFont& font) {
     bold.setWeight(QFont::DemiBold);
     const QFontMetricsF metrics(font);
     const double gaps = 3 * padding;
-    return std::max(QFontMetricsF(bold).horizontalAdvance(label.title) +
-                        metrics.horizontalAdvance(label.kind) + padding,
-                    metrics.horizontalAdvance(label.shape + label.time)) +
-           gaps;
+    // In steps, so that layers which differ only in their names and times share a cached layout.
+    constexpr double step = 25;
+    const double width = std::max(QFontMetricsF(bold).horizontalAdvance(label.title) +
+                                      metrics.horizontalAdvance(label.kind) + padding,
+                                  metrics.horizontalAdvance(label.shape + label.time)) +
+                         gaps;
+    return step * std::ceil(width / step);
 }
 
 /// Boxes are in the order of the run, so every edge leads to a later one.
@@ -114,45 +119,76 @@ void place(GroupLayout& group, QPointF origin) {
 
 }  // namespace
 
-NodeLabel label_of(const Document& document, NodeId id) {
-    const OutlineNode& node = document.outline[id];
+NodeLabel label_of(const Document& document, const TaskView& tasks, NodeId id) {
+    const OutlineNode& node = document.graph.outline[id];
     const TensorId tensor = headline_tensor(document.run(), node);
     return {qt(node.title), qt(node.detail),
-            qt(tensor != no_id                      ? shape_text(document.run().tensors[tensor].sizes)
-               : node.kind == OutlineNode::Kind::op ? ""
-                                                    : count_text(node.tasks, "task")),
-            qt(duration_text(static_cast<double>(node.duration_ns)))};
+            qt(node.kind != OutlineNode::Kind::op && (tensor == no_id || node.tasks > 1)
+                   ? count_text(node.tasks, "task")
+               : tensor != no_id ? shape_text(document.run().tensors[tensor].sizes)
+                                 : ""),
+            qt(duration_text(static_cast<double>(tasks.work_of(node))))};
 }
 
-GraphLayout::GraphLayout(const Document& document, const std::set<NodeId>& expanded, const QFont& font,
-                         const GraphLayout& earlier) {
-    lay_out(document, Outline::root, expanded, font, earlier);
-}
-
-// Returns whether the group is as it was.
-bool GraphLayout::lay_out(const Document& document, NodeId id, const std::set<NodeId>& expanded,
-                          const QFont& font, const GraphLayout& earlier) {
-    std::vector<NodeId> children;
-    std::ranges::copy_if(document.outline[id].children, std::back_inserter(children),
-                         [&](NodeId child) { return document.outline[child].tasks > 0; });
-    bool unchanged = earlier.groups_.contains(id);
-    std::vector<NodeId>& open = open_children_[id];
-    for (const NodeId child : children) {
-        if (expanded.contains(child)) {
-            open.push_back(child);
-            unchanged = lay_out(document, child, expanded, font, earlier) && unchanged;
+std::set<NodeId> groups_worth_opening(const Outline& outline, int most_boxes, double least_share) {
+    std::set<NodeId> opened;
+    std::priority_queue<std::pair<int, NodeId>> closed;
+    closed.emplace(outline[Outline::root].tasks, Outline::root);
+    for (std::int64_t boxes = 1; !closed.empty();) {
+        const NodeId id = closed.top().second;
+        closed.pop();
+        const OutlineNode& node = outline[id];
+        if (id != Outline::root &&
+            (node.tasks < 2 || node.tasks <= least_share * outline[Outline::root].tasks ||
+             boxes + std::ssize(node.children) - 1 > most_boxes)) {
+            continue;
+        }
+        opened.insert(id);
+        boxes += std::ssize(node.children) - 1;
+        for (const NodeId child :
+             std::span(node.children)
+                 .first(node.kind == OutlineNode::Kind::repeat ? 1 : node.children.size())) {
+            closed.emplace(outline[child].tasks, child);
         }
     }
-    if (unchanged && earlier.open_children_.at(id) == open) {
-        groups_[id] = earlier.groups_.at(id);
-        return true;
+    return opened;
+}
+
+std::set<NodeId> groups_down_to(const Outline& outline, int depth) {
+    std::set<NodeId> opened;
+    for (NodeId id = 0; id < std::ssize(outline.nodes); ++id) {
+        if (outline[id].tasks > 1 && outline[id].depth <= depth) {
+            opened.insert(opened.end(), id);
+        }
+    }
+    return opened;
+}
+
+GraphLayout::GraphLayout(const Document& document, const TaskView& tasks, const std::set<NodeId>& expanded,
+                         const QFont& font)
+    : font_(font) {
+    font_.setPixelSize(QFontInfo(font).pixelSize());
+    lay_out(document, tasks, Outline::root, expanded);
+}
+
+void GraphLayout::lay_out(const Document& document, const TaskView& tasks, NodeId id,
+                          const std::set<NodeId>& expanded) {
+    const Outline& outline = document.graph.outline;
+    const std::vector<NodeId>& children = outline[id].children;
+    const QFont& font = font_;
+    for (const NodeId child : children) {
+        if (expanded.contains(child)) {
+            lay_out(document, tasks, child, expanded);
+        } else {
+            heaviest_box_ns_ = std::max(heaviest_box_ns_, tasks.work_of(outline[child]));
+        }
     }
 
     auto group = std::make_shared<GroupLayout>();
     const bool is_root = id == Outline::root;
     const double line = QFontMetricsF(font).height();
     const auto add_terminal = [&](NodeId GroupEdge::* end) {
-        if (std::ranges::find(document.edges[id], GroupEdge::border, end) == document.edges[id].end()) {
+        if (std::ranges::find(tasks.edges[id], GroupEdge::border, end) == tasks.edges[id].end()) {
             return no_id;
         }
         group->boxes.push_back(
@@ -164,22 +200,21 @@ bool GraphLayout::lay_out(const Document& document, NodeId id, const std::set<No
     for (const NodeId child : children) {
         box_of[child] = static_cast<int>(group->boxes.size());
         const QSizeF closed(
-            std::clamp(label_width(label_of(document, child), font), narrowest_box, widest_box),
+            std::clamp(label_width(label_of(document, tasks, child), font), narrowest_box, widest_box),
             2 * line + 12);
         group->boxes.push_back({child, {{}, expanded.contains(child) ? groups_.at(child)->size : closed}});
     }
     group->exit = add_terminal(&GroupEdge::to);
-    for (const GroupEdge& edge : document.edges[id]) {
+    for (const GroupEdge& edge : tasks.edges[id]) {
         group->edges.push_back({edge.from == GroupEdge::border ? group->entry : box_of.at(edge.from),
-                                edge.to == GroupEdge::border ? group->exit : box_of.at(edge.to)});
+                                edge.to == GroupEdge::border ? group->exit : box_of.at(edge.to), edge});
     }
     if (!group->boxes.empty()) {
         group->size.setWidth(
-            is_root ? 0 : std::min(label_width(label_of(document, id), font) + 4 * line, widest_box));
+            is_root ? 0 : std::min(label_width(label_of(document, tasks, id), font) + 4 * line, widest_box));
         place(*group, {0, is_root ? padding : header_height + 8});
     }
     groups_[id] = std::move(group);
-    return false;
 }
 
 const GroupLayout* GraphLayout::inside(NodeId node) const {

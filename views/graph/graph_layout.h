@@ -19,7 +19,13 @@ struct NodeLabel {
     QString time;
 };
 
-NodeLabel label_of(const Document& document, NodeId id);
+/// Here and below, nodes are those of the graph's outline.
+NodeLabel label_of(const Document& document, const TaskView& tasks, NodeId id);
+
+/// Largest first, the groups with more than `least_share` of all tasks, for as long as the boxes stay this
+/// few. Of layers that are alike, only the first is opened.
+std::set<NodeId> groups_worth_opening(const Outline& outline, int most_boxes, double least_share);
+std::set<NodeId> groups_down_to(const Outline& outline, int depth);
 
 /// The inside of one expanded group, relative to the corner of its box.
 struct GroupLayout {
@@ -34,6 +40,7 @@ struct GroupLayout {
     struct Edge {
         int from = 0;
         int to = 0;
+        GroupEdge stands_for;
         /// Empty for a long edge.
         QPainterPath path;
     };
@@ -47,15 +54,20 @@ struct GroupLayout {
 };
 
 /// The task graph with some groups expanded in place. Each is laid out on its own, because Graphviz
-/// takes minutes for a flat graph of a few thousand nodes. Ops that launch no work have no box.
+/// takes minutes for a flat graph of a few thousand nodes.
 class GraphLayout {
 public:
     static constexpr double header_height = 28;
 
     GraphLayout() = default;
-    /// Slow; any thread may call it. Groups that are as they were in `earlier` are taken from there.
-    GraphLayout(const Document& document, const std::set<NodeId>& expanded, const QFont& font,
-                const GraphLayout& earlier);
+    /// Slow; any thread may call it.
+    GraphLayout(const Document& document, const TaskView& tasks, const std::set<NodeId>& expanded,
+                const QFont& font);
+
+    /// Sized in pixels, so that it fits the boxes on any device.
+    const QFont& font() const { return font_; }
+    /// The work of the largest closed box; at least 1.
+    std::int64_t heaviest_box_ns() const { return heaviest_box_ns_; }
 
     /// Null unless the node is expanded and all above it are.
     const GroupLayout* inside(NodeId node) const;
@@ -65,12 +77,12 @@ public:
     NodeId node_at(QPointF point) const;
 
 private:
-    bool lay_out(const Document& document, NodeId group, const std::set<NodeId>& expanded, const QFont& font,
-                 const GraphLayout& earlier);
+    void lay_out(const Document& document, const TaskView& tasks, NodeId id,
+                 const std::set<NodeId>& expanded);
 
+    QFont font_;
+    std::int64_t heaviest_box_ns_ = 1;
     std::map<NodeId, std::shared_ptr<const GroupLayout>> groups_;
-    /// By group, which of its children are expanded.
-    std::map<NodeId, std::vector<NodeId>> open_children_;
 };
 
 }  // namespace graphstep

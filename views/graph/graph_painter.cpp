@@ -1,6 +1,7 @@
 #include "views/graph/graph_painter.h"
 
 #include "core/base/text.h"
+#include "views/graph/edge_painter.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -9,28 +10,33 @@ namespace {
 
 constexpr double corner = 6;
 constexpr double inset = 10;
-constexpr double smallest_scale_with_text = 0.3;
+constexpr double smallest_zoom_with_shapes = 0.7;
+constexpr double smallest_zoom_with_details = 0.55;
+constexpr double smallest_zoom_with_titles = 0.2;
+constexpr double dimmed_opacity = 0.28;
+
+QColor group_fill(const OutlineNode& node) {
+    return tint(colors::module, node.depth % 2 == 1 ? 0.45 : 0.1);
+}
 
 class GraphPainter {
 public:
-    GraphPainter(QPainter& painter, const GraphScene& scene)
+    GraphPainter(QPainter& painter, const GraphScene& scene, double zoom)
         : painter_(painter),
           scene_(scene),
-          outline_(scene.document.outline),
-          regular_(painter.font()),
+          outline_(scene.outline()),
+          zoom_(zoom),
+          regular_(scene.layout.font()),
           bold_(regular_),
-          with_text_(painter.transform().m11() >= smallest_scale_with_text) {
+          small_(regular_),
+          with_text_(zoom >= smallest_zoom_with_details) {
         bold_.setWeight(QFont::DemiBold);
+        small_.setPixelSize(regular_.pixelSize() - 2);
     }
 
     void paint_group(NodeId id, const QRectF& visible) {
         const GroupLayout& group = *scene_.layout.inside(id);
-        for (const GroupLayout::Edge& edge : group.edges) {
-            if (!touches_selection(group, edge) &&
-                edge.path.controlPointRect().adjusted(-8, -8, 8, 8).intersects(visible)) {
-                paint_edge(edge.path, QPen(colors::faint, 1.2));
-            }
-        }
+        paint_edges(painter_, scene_, group, visible, false);
         for (int index = 0; index < std::ssize(group.boxes); ++index) {
             const GroupLayout::Box& box = group.boxes[index];
             if (box.rect.adjusted(-30, -12, 30, 12).intersects(visible)) {
@@ -38,51 +44,20 @@ public:
                                               : paint_node(box, visible);
             }
         }
-        for (const GroupLayout::Edge& edge : group.edges) {
-            if (touches_selection(group, edge)) {
-                paint_edge(edge.path.isEmpty()
-                               ? detour(group.boxes[edge.from].rect, group.boxes[edge.to].rect)
-                               : edge.path,
-                           QPen(colors::accent, edge.path.isEmpty() ? 1 : 1.8,
-                                edge.path.isEmpty() ? Qt::DashLine : Qt::SolidLine));
-            }
+        paint_edges(painter_, scene_, group, visible, true);
+        if (scene_.style.shapes && zoom_ >= smallest_zoom_with_shapes) {
+            painter_.setFont(small_);
+            paint_edge_shapes(painter_, scene_, group, visible);
         }
     }
 
 private:
-    bool touches_selection(const GroupLayout& group, const GroupLayout::Edge& edge) const {
-        return scene_.selected != no_id && (group.boxes[edge.from].node == scene_.selected ||
-                                            group.boxes[edge.to].node == scene_.selected);
-    }
-
-    static QPainterPath detour(const QRectF& from, const QRectF& to) {
-        const double side = std::max(from.right(), to.right()) + 40 + (to.top() - from.top()) / 20;
-        QPainterPath path({from.right(), from.center().y()});
-        path.cubicTo(side, from.center().y(), side, to.center().y(), to.right() + 5, to.center().y());
-        return path;
-    }
-
-    void paint_edge(const QPainterPath& path, const QPen& pen) {
-        if (path.elementCount() < 2) {
-            return;
-        }
-        painter_.strokePath(path, pen);
-        const QPointF end = path.currentPosition();
-        const QPointF along =
-            QLineF(path.pointAtPercent(0.95), end).unitVector().translated(-path.pointAtPercent(0.95)).p2();
-        const QPointF across(-along.y(), along.x());
-        painter_.setPen(Qt::NoPen);
-        painter_.setBrush(pen.color());
-        painter_.drawPolygon(
-            QPolygonF{end + 6 * along, end - along + 3.5 * across, end - along - 3.5 * across});
-    }
-
     void paint_terminal(NodeId group, const QRectF& rect, bool is_entry) {
         painter_.setPen(Qt::NoPen);
         painter_.setBrush(group == Outline::root ? colors::muted : colors::faint);
         painter_.drawRoundedRect(rect, rect.height() / 2, rect.height() / 2);
         if (group == Outline::root && with_text_) {
-            const Run& run = scene_.document.run();
+            const Run& run = scene_.document->run();
             const auto count =
                 is_entry ? std::ssize(run.inputs) : std::ranges::count_if(run.outputs, [](const Port& port) {
                     return port.name.starts_with("output.");
@@ -93,40 +68,65 @@ private:
         }
     }
 
+    void paint_halo(const QRectF& rect, QColor color) {
+        painter_.setPen(QPen(color, std::max(8.0, 4 / zoom_)));
+        painter_.setBrush(Qt::NoBrush);
+        painter_.drawRoundedRect(rect, corner, corner);
+    }
+
     void paint_node(const GroupLayout::Box& box, const QRectF& visible) {
         const OutlineNode& node = outline_[box.node];
         const bool open = scene_.layout.inside(box.node) != nullptr;
-        const bool is_op = node.kind == OutlineNode::Kind::op;
-        const QColor hue =
-            scene_.document.run().ops[node.first_op].backward ? colors::backward : colors::forward;
-        const Finding* problem = scene_.document.problem_in(box.node);
-        QPen border(is_op ? hue : open ? colors::rule.darker(108) : colors::faint, 1);
-        if (problem != nullptr && !open) {
-            border = QPen(severity_color(problem->severity), 1.6);
+        const Finding* problem = open ? nullptr : scene_.document->problem_in(node);
+        QPen border = problem != nullptr ? QPen(severity_color(problem->severity), 1.6)
+                                         : QPen(open ? colors::rule.darker(108) : colors::faint, 1);
+        painter_.setOpacity(scene_.is_dimmed(box.node) ? dimmed_opacity : 1);
+        if (!open && !scene_.style.matches.empty() && scene_.style.matches[box.node]) {
+            paint_halo(box.rect, QColor(0xff, 0xd2, 0x3f));
+        } else if (box.node == scene_.selected) {
+            paint_halo(box.rect, tint(colors::accent, 0.25));
         }
         if (box.node == scene_.selected) {
-            painter_.setPen(QPen(tint(colors::accent, 0.25), 7));
-            painter_.setBrush(Qt::NoBrush);
-            painter_.drawRoundedRect(box.rect, corner, corner);
-            border = QPen(problem != nullptr && !open ? border.color() : colors::accent, 2);
+            border = QPen(problem != nullptr ? border.color() : colors::accent, 2);
         }
         painter_.setPen(border);
-        painter_.setBrush(is_op  ? tint(hue, 0.16)
-                          : open ? tint(colors::module, node.depth % 2 == 1 ? 0.45 : 0.1)
-                                 : colors::paper);
-        painter_.drawRoundedRect(box.rect, corner, corner);
-
+        painter_.setBrush(open ? group_fill(node) : scene_.fill_of(box.node));
+        // A fold is drawn as a pile of boxes.
+        for (int sheet = node.kind == OutlineNode::Kind::repeat && !open ? 2 : 0; sheet >= 0; --sheet) {
+            painter_.drawRoundedRect(box.rect.translated(3 * sheet, 3 * sheet), corner, corner);
+        }
         if (open) {
             paint_header(box);
             painter_.save();
             painter_.translate(box.rect.topLeft());
             paint_group(box.node, visible.translated(-box.rect.topLeft()));
             painter_.restore();
+            paint_distant_title(box, true);
         } else {
-            paint_closed(box, hue);
+            paint_closed(box);
             paint_badges(box, problem);
+            paint_distant_title(box, false);
         }
         paint_hidden_edges(box);
+        painter_.setOpacity(1);
+    }
+
+    /// From afar a box shows its title alone, large enough to read.
+    void paint_distant_title(const GroupLayout::Box& box, bool open) {
+        const bool fits = open ? box.rect.width() * zoom_ > 50 && box.rect.height() * zoom_ > 60
+                               : zoom_ >= smallest_zoom_with_titles;
+        if (with_text_ || !fits) {
+            return;
+        }
+        QFont font = open ? bold_ : regular_;
+        font.setPixelSize(static_cast<int>(
+            std::min(0.85 * regular_.pixelSize() / zoom_, open ? 1000 : 0.7 * box.rect.height())));
+        painter_.setFont(font);
+        painter_.setPen(colors::ink);
+        const QRectF room = box.rect.adjusted(corner, 0, -corner, 0);
+        painter_.drawText(room, open ? Qt::AlignTop | Qt::AlignLeft : Qt::AlignCenter,
+                          painter_.fontMetrics().elidedText(qt(outline_[box.node].title), Qt::ElideLeft,
+                                                            static_cast<int>(room.width())));
     }
 
     /// Left and right on one line. The right side gives way first.
@@ -156,7 +156,7 @@ private:
 
     void paint_header(const GroupLayout::Box& box) {
         if (with_text_) {
-            const NodeLabel label = label_of(scene_.document, box.node);
+            const NodeLabel label = label_of(*scene_.document, *scene_.tasks, box.node);
             const QRectF line(box.rect.left() + inset, box.rect.top(), box.rect.width() - 2 * inset,
                               GraphLayout::header_height);
             paint_pair(paint_expander(line, true), label.title,
@@ -164,20 +164,39 @@ private:
         }
     }
 
-    void paint_closed(const GroupLayout::Box& box, QColor hue) {
+    /// Along the bottom: the streams that its time is spent on, or else its share of its group's time.
+    void paint_bar(const GroupLayout::Box& box) {
         const OutlineNode& node = outline_[box.node];
-        const double share =
-            static_cast<double>(node.duration_ns) /
-            static_cast<double>(std::max<std::int64_t>(outline_[node.parent].duration_ns, 1));
-        painter_.fillRect(QRectF(box.rect.left() + corner, box.rect.bottom() - 3.5,
-                                 (box.rect.width() - 2 * corner) * share, 2.5),
-                          hue);
+        QRectF bar(box.rect.left() + corner, box.rect.bottom() - 4.5, box.rect.width() - 2 * corner, 3.5);
+        const double length = bar.width();
+        if (scene_.style.coloring != Coloring::stream) {
+            bar.setWidth(length * static_cast<double>(scene_.tasks->work_of(node)) /
+                         static_cast<double>(scene_.tasks->work_of(outline_[node.parent])));
+            painter_.fillRect(bar, colors::faint);
+            return;
+        }
+        for (const auto& [stream, share] : scene_.stream_shares(box.node)) {
+            bar.setWidth(length * share);
+            painter_.fillRect(bar, stream_color(stream));
+            bar.moveLeft(bar.right());
+        }
+    }
+
+    void paint_closed(const GroupLayout::Box& box) {
+        const OutlineNode& node = outline_[box.node];
+        paint_bar(box);
         if (with_text_) {
-            const NodeLabel label = label_of(scene_.document, box.node);
+            const NodeLabel label = label_of(*scene_.document, *scene_.tasks, box.node);
             const QRectF line(box.rect.left() + inset, box.rect.top() + 5, box.rect.width() - 2 * inset,
                               (box.rect.height() - 12) / 2);
-            paint_pair(node.kind == OutlineNode::Kind::op ? line : paint_expander(line, false), label.title,
-                       label.kind, true);
+            if (node.kind != OutlineNode::Kind::op) {
+                paint_pair(paint_expander(line, false), label.title, label.kind, true);
+            } else {
+                const int stream =
+                    scene_.tasks->analysis.schedule.stream_of[scene_.tasks->tasks_of(node).first];
+                paint_pair(line, label.title,
+                           scene_.style.coloring == Coloring::stream ? QString("s%1").arg(stream) : "", true);
+            }
             paint_pair(line.translated(0, line.height()), label.shape, label.time, false);
         }
     }
@@ -206,11 +225,9 @@ private:
     OpRange covered_ops(NodeId id) const {
         const OutlineNode& node = outline_[id];
         const OutlineNode& parent = outline_[node.parent];
-        const auto has_box = [&](NodeId sibling) { return outline_[sibling].tasks > 0; };
-        const auto self = parent.children.begin() + node.row;
-        const auto next = std::find_if(self + 1, parent.children.end(), has_box);
-        return {std::any_of(parent.children.begin(), self, has_box) ? node.first_op : parent.first_op,
-                next == parent.children.end() ? parent.end_op : outline_[*next].first_op};
+        const bool is_last = node.row + 1 == std::ssize(parent.children);
+        return {node.row == 0 ? parent.first_op : node.first_op,
+                is_last ? parent.end_op : outline_[parent.children[node.row + 1]].first_op};
     }
 
     void paint_hidden_edges(const GroupLayout::Box& box) {
@@ -231,18 +248,48 @@ private:
     QPainter& painter_;
     const GraphScene& scene_;
     const Outline& outline_;
+    double zoom_;
     QFont regular_;
     QFont bold_;
+    QFont small_;
     bool with_text_;
 };
 
+void paint_blocks(QPainter& painter, const GraphScene& scene, NodeId group, const QTransform& to_image) {
+    for (const GroupLayout::Box& box : scene.layout.inside(group)->boxes) {
+        const QRectF block = to_image.mapRect(box.rect);
+        if (box.node == GroupEdge::border) {
+            continue;
+        }
+        const bool matches = !scene.style.matches.empty() && scene.style.matches[box.node];
+        if (scene.layout.inside(box.node) != nullptr && block.height() > 2) {
+            painter.fillRect(block, group_fill(scene.outline()[box.node]).darker(104));
+            paint_blocks(painter, scene, box.node,
+                         QTransform::fromTranslate(box.rect.x(), box.rect.y()) * to_image);
+        } else {
+            painter.fillRect(QRectF(block.topLeft(), block.size().expandedTo({1, 1})),
+                             matches                     ? colors::warning
+                             : scene.is_dimmed(box.node) ? colors::rule
+                                                         : scene.fill_of(box.node).color().darker(130));
+        }
+    }
+}
+
 }  // namespace
 
-void paint_graph(QPainter& painter, const GraphScene& scene, const QRectF& visible) {
+void paint_graph(QPainter& painter, const GraphScene& scene, const QRectF& visible, double zoom) {
     painter.setRenderHints(QPainter::Antialiasing | QPainter::TextAntialiasing);
-    if (scene.layout.inside(Outline::root) != nullptr) {
-        GraphPainter(painter, scene).paint_group(Outline::root, visible);
-    }
+    GraphPainter(painter, scene, zoom).paint_group(Outline::root, visible);
+}
+
+QImage paint_overview(const GraphScene& scene, QSize size) {
+    QImage image(size, QImage::Format_RGB32);
+    image.fill(colors::paper);
+    QPainter painter(&image);
+    const QSizeF whole = scene.layout.inside(Outline::root)->size;
+    paint_blocks(painter, scene, Outline::root,
+                 QTransform::fromScale(size.width() / whole.width(), size.height() / whole.height()));
+    return image;
 }
 
 }  // namespace graphstep

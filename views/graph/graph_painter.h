@@ -2,20 +2,15 @@
 
 #include <QPainter>
 
-#include "views/graph/graph_layout.h"
-#include "views/session/comparison.h"
+#include "views/graph/graph_scene.h"
 
 namespace graphstep {
 
-struct GraphScene {
-    const Document& document;
-    const GraphLayout& layout;
-    NodeId selected = no_id;
-    /// Whose differences to mark, if any.
-    const Comparison* comparison = nullptr;
-};
+/// Paints the part of the graph that is inside `visible`, in the layout's coordinates. The smaller the
+/// `zoom`, the less detail there is.
+void paint_graph(QPainter& painter, const GraphScene& scene, const QRectF& visible, double zoom);
 
-/// Paints the part of the graph that is inside `visible`, in the layout's coordinates.
-void paint_graph(QPainter& painter, const GraphScene& scene, const QRectF& visible);
+/// The whole graph as blocks of colour, stretched to fill an image of this size.
+QImage paint_overview(const GraphScene& scene, QSize size);
 
 }  // namespace graphstep

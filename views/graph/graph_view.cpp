@@ -2,20 +2,42 @@
 
 #include <QApplication>
 #include <QMouseEvent>
+#include <QScopedValueRollback>
 #include <QToolTip>
 
+#include "core/base/text.h"
 #include "views/graph/graph_painter.h"
 #include "views/op_tree/op_tree_model.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
+#include "views/theme/widgets.h"
 
 namespace graphstep {
 namespace {
 
 constexpr double border_gap = 16;
-constexpr double smallest_scale = 0.02;
+constexpr double smallest_scale = 0.005;
 constexpr double largest_scale = 3;
 constexpr double smallest_opening_scale = 0.8;
+constexpr int opening_boxes = 45;
+constexpr double opening_share = 0.3;
+
+QString box_tooltip(const GraphScene& scene, NodeId box) {
+    const OutlineNode& node = scene.outline()[box];
+    const StreamAnalysis& analysis = scene.tasks->analysis;
+    const auto [first, end] = scene.tasks->tasks_of(node);
+    const std::int64_t slack =
+        std::ranges::min(std::span(analysis.critical.slack_ns).subspan(first, end - first));
+    const std::size_t streams = scene.stream_shares(box).size();
+    const NodeId same = scene.document->graph.tree_node[box];
+    return (same != no_id ? node_tooltip(*scene.document, same)
+                          : tooltip(qt(fmt::format("{} {}\nOps {} to {}", node.title, node.detail,
+                                                   node.first_op, node.end_op - 1)))) +
+           tooltip(qt(fmt::format("{} of work on {}; {}", duration_text(scene.tasks->work_of(node)),
+                                  streams == 1 ? fmt::format("stream {}", analysis.schedule.stream_of[first])
+                                               : count_text(streams, "stream"),
+                                  slack == 0 ? "on the critical path" : "slack " + duration_text(slack))));
+}
 
 }  // namespace
 
@@ -24,63 +46,81 @@ GraphView::GraphView(Session& session) : session_(session) {
     setFocusPolicy(Qt::StrongFocus);
     setMinimumSize(200, 120);
     connect(&session, &Session::document_changed, this, &GraphView::reset);
-    connect(&session, &Session::selection_changed, this, &GraphView::follow_selection);
-    connect(&session, &Session::comparison_changed, this, qOverload<>(&QWidget::update));
+    connect(&session, &Session::selection_changed, this, [this] {
+        if (!selecting_) {
+            show_box(session_.document()->graph.graph_node[session_.node()]);
+        }
+    });
+    connect(&session, &Session::comparison_changed, this, &GraphView::redraw);
+    connect(&session, &Session::tasks_changed, this, [this] {
+        anchor_ = marked_box();
+        request_layout();
+    });
 }
 
 void GraphView::reset() {
     layout_ = {};
-    opened_by_user_.clear();
+    style_.errors.clear();
+    style_.matches.clear();
     opened_for_selection_.clear();
-    anchor_ = no_id;
+    anchor_ = selected_ = no_id;
     problem_.clear();
     if (session_.document()) {
-        // One box alone, or three phases, would say nothing yet.
-        const Outline& outline = session_.document()->outline;
-        for (NodeId node = Outline::root; node != no_id;) {
-            std::vector<NodeId> shown;
-            std::ranges::copy_if(outline[node].children, std::back_inserter(shown),
-                                 [&](NodeId child) { return outline[child].tasks > 0; });
-            const auto largest =
-                std::ranges::max_element(shown, {}, [&](NodeId child) { return outline[child].tasks; });
-            node = !shown.empty() && shown.size() <= 2 &&
-                           outline[*largest].kind == OutlineNode::Kind::module && outline[*largest].tasks > 1
-                       ? *largest
-                       : no_id;
-            opened_by_user_.insert(node);
-        }
+        opened_by_user_ =
+            groups_worth_opening(session_.document()->graph.outline, opening_boxes, opening_share);
         request_layout();
     }
+    redraw();
+}
+
+void GraphView::redraw() {
+    scene_.reset();
+    overview_ = {};
     update();
 }
 
-NodeId GraphView::marked_node() const {
-    if (session_.node() == no_id) {
-        return no_id;
+const GraphScene& GraphView::scene() const {
+    if (!scene_) {
+        scene_.emplace(session_.document(), session_.tasks(), layout_, style_, marked_box(),
+                       session_.comparison());
     }
-    const Outline& outline = session_.document()->outline;
-    NodeId node = session_.node();
-    for (; node != Outline::root && outline[node].tasks == 0; node = outline[node].parent) {
-        const std::vector<NodeId>& siblings = outline[outline[node].parent].children;
-        const auto has_box = [&](NodeId sibling) { return outline[sibling].tasks > 0; };
-        const auto before = std::find_if(siblings.rend() - outline[node].row, siblings.rend(), has_box);
-        const auto first = std::ranges::find_if(siblings, has_box);
-        if (first != siblings.end()) {
-            node = before != siblings.rend() ? *before : *first;
-            break;
-        }
-    }
-    while (node != Outline::root && layout_.inside(outline[node].parent) == nullptr) {
-        node = outline[node].parent;
-    }
-    return node == Outline::root ? no_id : node;
+    return *scene_;
 }
 
-void GraphView::follow_selection() {
-    const Outline& outline = session_.document()->outline;
+void GraphView::set_style(GraphStyle style) {
+    style_ = std::move(style);
+    redraw();
+}
+
+NodeId GraphView::marked_box() const {
+    NodeId box = selected_;
+    while (box > Outline::root && layout_.inside(session_.document()->graph.outline[box].parent) == nullptr) {
+        box = session_.document()->graph.outline[box].parent;
+    }
+    return box == Outline::root ? no_id : box;
+}
+
+NodeId GraphView::marked_node() const {
+    return marked_box() == no_id ? no_id : session_.document()->graph.tree_node[marked_box()];
+}
+
+void GraphView::select_box(NodeId box) {
+    const Document& document = *session_.document();
+    const NodeId same = document.graph.tree_node[box];
+    // The op tree has no folds, so their last op stands for them there.
+    const QScopedValueRollback selecting(selecting_, true);
+    session_.select_node(same != no_id ? same
+                                       : document.outline.node_of_op[document.graph.outline[box].end_op - 1]);
+    show_box(box);
+}
+
+void GraphView::show_box(NodeId box) {
+    const Outline& outline = session_.document()->graph.outline;
+    selected_ = box;
     // A module with a single task stands for it well enough.
     std::set<NodeId> needed;
-    for (NodeId node = outline[session_.node()].parent; node != Outline::root; node = outline[node].parent) {
+    for (NodeId node = box == no_id ? no_id : outline[box].parent; node > Outline::root;
+         node = outline[node].parent) {
         if (outline[node].tasks > 1) {
             needed.insert(node);
         }
@@ -91,24 +131,31 @@ void GraphView::follow_selection() {
     if (on_screen && !laying_out_) {
         reveal_selection();
     } else {
-        anchor_ = marked_node();
+        anchor_ = marked_box();
         opened_for_selection_ = std::move(needed);
         request_layout();
     }
-    update();
+    redraw();
 }
 
-void GraphView::toggle(NodeId node) {
-    const Outline& outline = session_.document()->outline;
-    if (node <= Outline::root || outline[node].kind == OutlineNode::Kind::op) {
+void GraphView::toggle(NodeId box) {
+    if (box <= Outline::root || session_.document()->graph.outline[box].kind == OutlineNode::Kind::op) {
         return;
     }
     opened_by_user_.merge(opened_for_selection_);
     opened_for_selection_.clear();
-    if (opened_by_user_.erase(node) == 0) {
-        opened_by_user_.insert(node);
+    if (opened_by_user_.erase(box) == 0) {
+        opened_by_user_.insert(box);
     }
-    anchor_ = node;
+    anchor_ = box;
+    request_layout();
+}
+
+void GraphView::open_down_to(int depth) {
+    opened_by_user_ = groups_down_to(session_.document()->graph.outline, depth);
+    opened_for_selection_.clear();
+    anchor_ = marked_box();
+    should_reveal_ = true;
     request_layout();
 }
 
@@ -131,12 +178,12 @@ void GraphView::request_layout() {
         if (layout_is_stale_ && session_.document()) {
             request_layout();
         }
-        update();
+        redraw();
     };
     in_background(
         this,
-        [document = session_.document(), expanded, font = font(), earlier = layout_] {
-            return GraphLayout(*document, expanded, font, earlier);
+        [document = session_.document(), tasks = session_.tasks(), expanded, font = font()] {
+            return GraphLayout(*document, *tasks, expanded, font);
         },
         [finish](const GraphLayout& layout) { finish(&layout, {}); },
         [finish](const QString& error) { finish(nullptr, error); });
@@ -144,12 +191,12 @@ void GraphView::request_layout() {
 
 void GraphView::take_layout(const GraphLayout& layout) {
     const bool is_first = layout_.inside(Outline::root) == nullptr;
-    const std::optional<QRectF> before = box_on_screen(anchor_);
+    const std::optional<QRectF> before = rect_on_screen(anchor_);
     layout_ = layout;
     if (is_first) {
         fit();
         zoom(std::max(smallest_opening_scale / scale_, 1.0), QPointF(width() / 2.0, border_gap));
-    } else if (const std::optional<QRectF> after = box_on_screen(anchor_); before && after) {
+    } else if (const std::optional<QRectF> after = rect_on_screen(anchor_); before && after) {
         pan(QPointF(before->center().x() - after->center().x(), before->top() - after->top()));
     }
     if (should_reveal_) {
@@ -158,16 +205,20 @@ void GraphView::take_layout(const GraphLayout& layout) {
     }
 }
 
-std::optional<QRectF> GraphView::box_on_screen(NodeId node) const {
-    const std::optional<QRectF> rect = node == no_id || !session_.document()
+std::optional<QRectF> GraphView::rect_on_screen(NodeId box) const {
+    const std::optional<QRectF> rect = box == no_id || !session_.document()
                                            ? std::nullopt
-                                           : layout_.rect_of(session_.document()->outline, node);
+                                           : layout_.rect_of(session_.document()->graph.outline, box);
     return rect ? std::optional(to_screen().mapRect(*rect)) : std::nullopt;
+}
+
+std::optional<QRectF> GraphView::box_on_screen(NodeId node) const {
+    return rect_on_screen(session_.document()->graph.graph_node[node]);
 }
 
 void GraphView::reveal_selection() {
     should_reveal_ = false;
-    const std::optional<QRectF> box = box_on_screen(marked_node());
+    const std::optional<QRectF> box = rect_on_screen(marked_box());
     const QRectF view = rect();
     if (!box || view.contains(*box) || (box->height() > view.height() / 2 && view.intersects(*box))) {
         return;
@@ -210,8 +261,8 @@ bool GraphView::event(QEvent* event) {
     }
     const auto* help = static_cast<QHelpEvent*>(event);
     const NodeId node = node_under(help->pos());
-    QToolTip::showText(help->globalPos(),
-                       node == Outline::root ? QString() : node_tooltip(*session_.document(), node), this);
+    QToolTip::showText(help->globalPos(), node == Outline::root ? QString() : box_tooltip(scene(), node),
+                       this);
     return true;
 }
 
@@ -231,8 +282,51 @@ void GraphView::paintEvent(QPaintEvent* /*event*/) {
         return;
     }
     painter.setTransform(to_screen());
-    paint_graph(painter, {*session_.document(), layout_, marked_node(), session_.comparison().get()},
-                to_screen().inverted().mapRect(QRectF(rect())));
+    paint_graph(painter, scene(), to_screen().inverted().mapRect(QRectF(rect())), scale_);
+    painter.resetTransform();
+    paint_minimap(painter);
+}
+
+QRect GraphView::minimap() const {
+    const std::optional<QRectF> whole = rect_on_screen(Outline::root);
+    if (!whole || whole->isEmpty() || QRectF(rect()).contains(*whole)) {
+        return {};
+    }
+    // A graph is often fifty times as tall as it is wide, so its proportions cannot be kept.
+    const QSize size = whole->size()
+                           .scaled(130, std::min(260, height() - 20), Qt::KeepAspectRatio)
+                           .toSize()
+                           .expandedTo({56, 40});
+    return {QPoint(width() - size.width() - 8, height() - size.height() - 8), size};
+}
+
+void GraphView::paint_minimap(QPainter& painter) {
+    const QRect map = minimap();
+    if (map.isEmpty()) {
+        return;
+    }
+    if (overview_.size() != map.size()) {
+        overview_ = paint_overview(scene(), map.size());
+    }
+    painter.drawImage(map, overview_);
+    const QRectF whole = *rect_on_screen(Outline::root);
+    const QRectF in_sight = QTransform::fromScale(map.width() / whole.width(), map.height() / whole.height())
+                                .mapRect(QRectF(rect()).translated(-whole.topLeft()))
+                                .translated(map.topLeft());
+    painter.setBrush(Qt::NoBrush);
+    painter.setPen(colors::faint);
+    painter.drawRect(map);
+    painter.setPen(QPen(colors::accent, 1.5));
+    painter.drawRect(in_sight & QRectF(map));
+}
+
+void GraphView::centre_on_minimap(QPointF point) {
+    if (const QRectF map = minimap(); !map.isEmpty()) {
+        const QRectF whole = *rect_on_screen(Outline::root);
+        point -= map.topLeft();
+        pan(QRectF(rect()).center() - whole.topLeft() -
+            QPointF(point.x() / map.width() * whole.width(), point.y() / map.height() * whole.height()));
+    }
 }
 
 void GraphView::resizeEvent(QResizeEvent* event) {
@@ -243,13 +337,19 @@ void GraphView::resizeEvent(QResizeEvent* event) {
 
 void GraphView::mousePressEvent(QMouseEvent* event) {
     last_mouse_ = event->position();
-    dragged_ = 0;
+    dragging_minimap_ = minimap().contains(event->pos());
+    dragged_ = dragging_minimap_ ? std::numeric_limits<double>::infinity() : 0;
+    if (dragging_minimap_) {
+        centre_on_minimap(event->position());
+    }
 }
 
 void GraphView::mouseMoveEvent(QMouseEvent* event) {
     const QPointF moved = event->position() - std::exchange(last_mouse_, event->position());
     dragged_ += moved.manhattanLength();
-    if (dragged_ > QApplication::startDragDistance()) {
+    if (dragging_minimap_) {
+        centre_on_minimap(event->position());
+    } else if (dragged_ > QApplication::startDragDistance()) {
         pan(moved);
     }
 }
@@ -260,8 +360,8 @@ void GraphView::mouseReleaseEvent(QMouseEvent* event) {
         node == Outline::root) {
         return;
     }
-    session_.select_node(node);
-    const QPointF inside = (event->position() - box_on_screen(node)->topLeft()) / scale_;
+    select_box(node);
+    const QPointF inside = (event->position() - rect_on_screen(node)->topLeft()) / scale_;
     if (inside.x() < 22 && inside.y() < GraphLayout::header_height) {
         toggle(node);
     }
@@ -271,8 +371,9 @@ void GraphView::mouseDoubleClickEvent(QMouseEvent* event) {
     // The release that follows is no click of its own.
     dragged_ = std::numeric_limits<double>::infinity();
     last_mouse_ = event->position();
-    if (const NodeId node = node_under(event->position()); node != Outline::root) {
-        session_.select_node(node);
+    if (const NodeId node = node_under(event->position());
+        node != Outline::root && !minimap().contains(event->pos())) {
+        select_box(node);
         toggle(node);
     }
 }
@@ -295,7 +396,7 @@ void GraphView::keyPressEvent(QKeyEvent* event) {
             return fit();
         case Qt::Key_Return:
         case Qt::Key_Enter:
-            return toggle(marked_node());
+            return toggle(marked_box());
         case Qt::Key_Plus:
         case Qt::Key_Equal:
             return zoom(1.25, centre);

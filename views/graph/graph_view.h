@@ -2,12 +2,13 @@
 
 #include <QWidget>
 
-#include "views/graph/graph_layout.h"
+#include "views/graph/graph_scene.h"
 #include "views/session/session.h"
 
 namespace graphstep {
 
 /// The task graph. A click selects, a double click opens or closes a group, dragging pans, Ctrl+wheel zooms.
+/// A "box" is a node of the graph's outline, and a "node" one of the op tree's.
 class GraphView : public QWidget {
     Q_OBJECT
 
@@ -15,10 +16,18 @@ public:
     explicit GraphView(Session& session);
 
     void fit();
-    void toggle(NodeId node);
+    void open_down_to(int depth);
+    void set_style(GraphStyle style);
+    /// What is shown now. There must be a document.
+    const GraphScene& scene() const;
+    /// Whether the picture is that of the latest request.
+    bool is_laid_out() const { return !laying_out_ && layout_.inside(Outline::root) != nullptr; }
+
+    NodeId selected_box() const { return selected_; }
+    void select_box(NodeId box);
     /// In this widget's coordinates; nothing if the node has no box now.
     std::optional<QRectF> box_on_screen(NodeId node) const;
-    /// The box that stands for the selection.
+    /// The node whose box stands for the selection, or `no_id`.
     NodeId marked_node() const;
 
 protected:
@@ -34,7 +43,11 @@ protected:
 
 private:
     void reset();
-    void follow_selection();
+    void redraw();
+    void toggle(NodeId box);
+    void show_box(NodeId box);
+    NodeId marked_box() const;
+    std::optional<QRectF> rect_on_screen(NodeId box) const;
     void request_layout();
     void take_layout(const GraphLayout& layout);
     void reveal_selection();
@@ -42,9 +55,18 @@ private:
     void pan(QPointF by);
     QTransform to_screen() const { return {scale_, 0, 0, scale_, offset_.x(), offset_.y()}; }
     NodeId node_under(QPointF point) const { return layout_.node_at(to_screen().inverted().map(point)); }
+    /// Empty while the whole graph is in sight.
+    QRect minimap() const;
+    void paint_minimap(QPainter& painter);
+    void centre_on_minimap(QPointF point);
 
     Session& session_;
     GraphLayout layout_;
+    GraphStyle style_;
+    mutable std::optional<GraphScene> scene_;
+    QImage overview_;
+    NodeId selected_ = no_id;
+    bool selecting_ = false;
     std::set<NodeId> opened_by_user_;
     /// Opened to show the selection, and closed again when it moves on.
     std::set<NodeId> opened_for_selection_;
@@ -59,6 +81,7 @@ private:
     QPointF offset_;
     QPointF last_mouse_;
     double dragged_ = 0;
+    bool dragging_minimap_ = false;
 };
 
 }  // namespace graphstep

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <memory>
 
-#include "core/analysis/group_edges.h"
+#include "core/analysis/memory_profile.h"
 #include "core/io/files.h"
 #include "core/trace/capture.h"
-#include "core/trace/timeline.h"
+#include "views/session/task_view.h"
 
 namespace graphstep {
 
@@ -15,20 +15,24 @@ struct Document {
     /// Throws `InputError`. Slow for a large capture. `scratch` is the folder to keep if the file is
     /// temporary.
     static std::shared_ptr<const Document> load(const std::filesystem::path& path,
-                                                std::shared_ptr<TemporaryFolder> scratch = {});
+                                                std::shared_ptr<TemporaryFolder> scratch = {},
+                                                std::optional<int> stream_cap = {});
 
     std::filesystem::path file;
     std::shared_ptr<TemporaryFolder> scratch;
     Capture capture;
     Outline outline;
-    std::vector<std::vector<GroupEdge>> edges;
-    Timeline timeline;
+    GraphOutline graph;
+    MemoryProfile memory;
+    /// Under the cap that it was loaded with, by default the capture's own.
+    TaskViewPtr tasks;
 
     const Run& run() const { return capture.main(); }
     const Symbols& symbols() const { return capture.symbols; }
     OpId op_count() const { return static_cast<OpId>(run().ops.size()); }
     /// The worst finding at any of the node's ops, or null. Notes do not count.
-    const Finding* problem_in(NodeId node) const;
+    const Finding* problem_in(const OutlineNode& node) const;
+    const Finding* problem_in(NodeId node) const { return problem_in(outline[node]); }
 };
 
 using DocumentPtr = std::shared_ptr<const Document>;

@@ -34,6 +34,9 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
     document_ = std::move(document);
     changes_ = document_ && earlier ? std::optional(compare_findings(earlier->capture, document_->capture))
                                     : std::nullopt;
+    tasks_ = document_ ? document_->tasks : nullptr;
+    ++schedules_started_;
+    op_errors_.clear();
     node_ = finding_ = difference_ = no_id;
     comparison_.reset();
     ++comparisons_started_;
@@ -63,6 +66,26 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
             show_stack(stack_of(*document_, node_));
         }
     }
+}
+
+void Session::cap_streams(int cap) {
+    in_background(
+        this,
+        [shown = document_, cap] {
+            return std::make_shared<const TaskView>(shown->capture, shown->outline, shown->graph, cap);
+        },
+        [this, number = ++schedules_started_](TaskViewPtr made) {
+            if (number == schedules_started_) {
+                tasks_ = std::move(made);
+                Q_EMIT tasks_changed();
+            }
+        },
+        [this](const QString& error) { Q_EMIT failed(error); });
+}
+
+void Session::set_op_errors(std::vector<double> errors) {
+    op_errors_ = std::move(errors);
+    Q_EMIT op_errors_changed();
 }
 
 void Session::select_node(NodeId node) {

@@ -25,6 +25,14 @@ public:
     /// Set if the capture repeats an earlier one.
     const std::optional<FindingChanges>& changes() const { return changes_; }
 
+    /// The schedule and what follows from it. Null without a document.
+    const TaskViewPtr& tasks() const { return tasks_; }
+    /// 0 for no cap.
+    void cap_streams(int cap);
+    /// As `errors_by_op` gives them for the comparison; empty until its values are known.
+    const std::vector<double>& op_errors() const { return op_errors_; }
+    void set_op_errors(std::vector<double> errors);
+
     /// The op after which values are shown. For a group it is the last. `no_id` if the run has no ops.
     OpId op() const { return node_ == no_id ? no_id : document_->outline[node_].end_op - 1; }
     NodeId node() const { return node_; }
@@ -51,6 +59,8 @@ public:
 
 Q_SIGNALS:
     void document_changed();
+    void tasks_changed();
+    void op_errors_changed();
     void selection_changed();
     void stack_changed();
     void finding_selected();
@@ -63,6 +73,9 @@ private:
     OpId shown_op_for(const Finding& finding) const;
 
     DocumentPtr document_;
+    TaskViewPtr tasks_;
+    int schedules_started_ = 0;
+    std::vector<double> op_errors_;
     ReplayEngine engine_;
     std::optional<FindingChanges> changes_;
     NodeId node_ = no_id;

@@ -65,6 +65,12 @@ QColor change_color(Hunk::Kind kind) {
         static_cast<int>(kind));
 }
 
+QColor stream_color(int stream) {
+    constexpr std::array<QRgb, 10> hues{0x3b78dd, 0xe58a1f, 0x1fa06b, 0xd6508f, 0x18aec4,
+                                        0xb3a412, 0xa5602e, 0x6fb52c, 0xe0523f, 0x66758f};
+    return hues.at(stream % hues.size());
+}
+
 QColor tint(QColor color, double amount) {
     const auto blend = [&](int channel) { return static_cast<int>(255 + (channel - 255) * amount); };
     return {blend(color.red()), blend(color.green()), blend(color.blue())};

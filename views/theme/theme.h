@@ -37,6 +37,8 @@ QIcon icon(const QString& name, QColor color = colors::muted);
 QIcon severity_icon(Severity severity);
 QColor severity_color(Severity severity);
 QColor change_color(Hunk::Kind kind);
+/// They repeat after ten.
+QColor stream_color(int stream);
 /// `amount` of the colour on white.
 QColor tint(QColor color, double amount);
 QFont code_font();

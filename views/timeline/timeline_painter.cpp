@@ -22,6 +22,7 @@ QColor color_of(SliceKind kind) {
         case SliceKind::backward:
             return tint(colors::backward, 0.75);
         case SliceKind::view:
+        case SliceKind::whole_call:
             break;
     }
     return tint(colors::faint, 0.7);
@@ -138,7 +139,10 @@ void TimelinePainter::paint_row(QPainter& painter, std::size_t lane, std::size_t
         if (rect.left() > width_) {
             break;
         }
-        painter.fillRect(rect.width() > 3 ? rect.adjusted(0, 0, -1, 0) : rect, color_of(slice->kind));
+        painter.fillRect(rect.width() > 3 ? rect.adjusted(0, 0, -1, 0) : rect,
+                         timeline_.lanes[lane].rows_are_streams
+                             ? tint(stream_color(static_cast<int>(row)), 0.6)
+                             : color_of(slice->kind));
         if (rect.width() >= narrowest_label) {
             rect.adjust(3, 0, -3, 0);
             if (const QString label = metrics.elidedText(qt(slice->name), Qt::ElideRight, rect.width());
@@ -153,7 +157,17 @@ void TimelinePainter::paint_row(QPainter& painter, std::size_t lane, std::size_t
 
 void TimelinePainter::paint_selection(QPainter& painter, std::size_t lane, OpRange selected) const {
     const std::vector<std::vector<Slice>>& rows = timeline_.lanes[lane].rows;
-    if (selected.size() <= 0 || selected.end > std::ssize(rows.back())) {
+    painter.setPen(QPen(colors::ink, 1.5));
+    painter.setBrush(Qt::NoBrush);
+    for (std::size_t row = 0; timeline_.lanes[lane].rows_are_streams && row < rows.size(); ++row) {
+        const auto first = std::ranges::lower_bound(rows[row], selected.first, {}, &Slice::first_op);
+        if (const auto end = std::ranges::lower_bound(rows[row], selected.end, {}, &Slice::first_op);
+            first != end) {
+            painter.drawRect(rect_of(lane, row, *first) | rect_of(lane, row, *(end - 1)));
+        }
+    }
+    if (timeline_.lanes[lane].rows_are_streams || selected.size() <= 0 ||
+        selected.end > std::ssize(rows.back()) || rows.back().front().first_op == no_id) {
         return;
     }
     const std::size_t last = rows.size() - 1;
@@ -164,8 +178,6 @@ void TimelinePainter::paint_selection(QPainter& painter, std::size_t lane, OpRan
     QRectF band = rect;
     band.setTop(row_top(lane, 0));
     painter.fillRect(band, QColor(colors::accent.red(), colors::accent.green(), colors::accent.blue(), 45));
-    painter.setPen(QPen(colors::ink, 1.5));
-    painter.setBrush(Qt::NoBrush);
     painter.drawRect(rect);
 }
 

@@ -25,17 +25,20 @@ TimelineView::TimelineView(Session& session) : session_(session) {
         update_scroll_range();
         show_all();
     });
+    connect(&session, &Session::tasks_changed, this, [this] {
+        update_scroll_range();
+        viewport()->update();
+    });
     connect(&session, &Session::selection_changed, this, &TimelineView::follow_selection);
 }
 
 TimelinePainter TimelineView::lanes() const {
-    return {session_.document()->timeline, font(), static_cast<double>(viewport()->width()), start_ns_,
-            end_ns_};
+    return {session_.tasks()->timeline, font(), static_cast<double>(viewport()->width()), start_ns_, end_ns_};
 }
 
 void TimelineView::show_range(double start_ns, double end_ns) {
     const double whole =
-        std::max(session_.document() ? static_cast<double>(session_.document()->timeline.duration_ns) : 0,
+        std::max(session_.document() ? static_cast<double>(session_.tasks()->timeline.duration_ns) : 0,
                  shortest_span_ns);
     const double span = std::clamp(end_ns - start_ns, shortest_span_ns, whole);
     start_ns_ = std::clamp(start_ns, 0.0, whole - span);
@@ -60,8 +63,13 @@ void TimelineView::pan(double pixels) {
 
 Interval TimelineView::selected_time() const {
     const Document& document = *session_.document();
-    const std::int64_t start = document.run().ops[document.outline[session_.node()].first_op].time.start_ns;
-    return {start, document.run().ops[session_.op()].time.end_ns() - start};
+    // In the upper lane that has a slice for each op.
+    const auto time_of = [&](OpId op) {
+        return session_.tasks()->analysis.from_replay ? document.capture.replay_timing.ops[op]
+                                                      : document.run().ops[op].time;
+    };
+    const std::int64_t start = time_of(document.outline[session_.node()].first_op).start_ns;
+    return {start, time_of(session_.op()).end_ns() - start};
 }
 
 void TimelineView::follow_selection() {
@@ -131,7 +139,7 @@ void TimelineView::mouseMoveEvent(QMouseEvent* event) {
 
 void TimelineView::mouseReleaseEvent(QMouseEvent* event) {
     const Slice* slice = slice_under(event->position());
-    if (slice == nullptr || event->button() != Qt::LeftButton ||
+    if (slice == nullptr || slice->first_op == no_id || event->button() != Qt::LeftButton ||
         dragged_ > QApplication::startDragDistance()) {
         return;
     }

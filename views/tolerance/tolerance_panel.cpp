@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "core/analysis/op_errors.h"
 #include "core/io/diff_report.h"
 #include "views/diff/comparison_chooser.h"
 #include "views/theme/theme.h"
@@ -110,6 +111,7 @@ void TolerancePanel::show_values(const ValueComparison& values, const QString& s
     reason_->setText(qt(verdict.reason));
     plot_->show_errors(values.ops, document.op_count(),
                        verdict.kind == ValueVerdict::Kind::real ? verdict.op : no_id);
+    session_.set_op_errors(errors_by_op(values, session_.comparison()->diff));
     outputs_ = values.outputs;
     judge_outputs();
 }
@@ -118,6 +120,7 @@ void TolerancePanel::show_message(const QString& message) {
     verdict_->setText("Not compared");
     reason_->setText(message);
     plot_->show_errors({}, 0, no_id);
+    session_.set_op_errors({});
     outputs_.clear();
     judge_outputs();
 }

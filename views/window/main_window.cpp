@@ -12,6 +12,8 @@
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "views/capture/capture_dialog.h"
+#include "views/graph/graph_export.h"
+#include "views/graph/graph_view.h"
 #include "views/notice/notice_bar.h"
 #include "views/notice/verdict_banner.h"
 #include "views/replay_bar/replay_bar.h"
@@ -196,10 +198,28 @@ void MainWindow::save(bool with_tensors) {
 
 void MainWindow::export_timeline_as() {
     choose_file("Export the Timeline", "Picture (*.svg);;Chrome trace, for Perfetto (*.json)",
-                suggested_name("-timeline.svg"), [this, document = session_.document()](const QString& path) {
-                    write_in_background(path, [document, file = native_path(path)] {
+                suggested_name("-timeline.svg"),
+                [this, document = session_.document(), tasks = session_.tasks()](const QString& path) {
+                    write_in_background(path, [document, tasks, file = native_path(path)] {
                         require_distinct(document->file, file);
-                        export_timeline(document->timeline, file);
+                        export_timeline(tasks->timeline, file);
+                    });
+                });
+}
+
+void MainWindow::export_graph_as() {
+    if (!workspace_->graph()->is_laid_out()) {
+        statusBar()->showMessage("The graph is still being laid out.", message_ms);
+        return;
+    }
+    choose_file("Export the Graph",
+                "As shown, SVG (*.svg);;As shown, PDF (*.pdf);;As shown, PNG (*.png);;All tasks, Graphviz "
+                "(*.dot);;All tasks, JSON (*.json)",
+                suggested_name("-graph.svg"),
+                [this, scene = workspace_->graph()->scene()](const QString& path) {
+                    write_in_background(path, [scene, file = native_path(path)] {
+                        require_distinct(scene.document->file, file);
+                        export_graph(scene, file);
                     });
                 });
 }

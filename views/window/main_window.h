@@ -57,6 +57,7 @@ private:
     void choose_file_to_open();
     void save(bool with_tensors);
     void export_timeline_as();
+    void export_graph_as();
     /// Runs `write` off the UI thread, and reports how it went.
     void write_in_background(const QString& path, std::function<void()> write,
                              std::function<void()> done = {});

@@ -96,6 +96,8 @@ void MainWindow::build_file_menu(QToolBar* tools) {
              add_action(menu, "export", "&Export Timeline…", Qt::CTRL | Qt::SHIFT | Qt::Key_E,
                         [this] { export_timeline_as(); }),
              "export", "Export");
+    add_action(menu, "export_graph", "Export Gra&ph…", Qt::CTRL | Qt::SHIFT | Qt::Key_G,
+               [this] { export_graph_as(); });
     add_action(menu, "copy_report", "Copy Findings as &Markdown", Qt::CTRL | Qt::SHIFT | Qt::Key_C, [this] {
         QGuiApplication::clipboard()->setText(
             QString::fromStdString(check_markdown(session_.document()->capture)));

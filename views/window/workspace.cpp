@@ -6,13 +6,16 @@
 
 #include "views/breakpoints/breakpoints_panel.h"
 #include "views/diff/diff_panel.h"
+#include "views/graph/graph_panel.h"
 #include "views/graph/graph_view.h"
 #include "views/history/history_panel.h"
 #include "views/inspector/compare_panel.h"
 #include "views/inspector/inspector_panel.h"
+#include "views/memory/memory_panel.h"
 #include "views/op_tree/op_tree_panel.h"
 #include "views/problems/problems_panel.h"
 #include "views/source/source_panel.h"
+#include "views/streams/streams_panel.h"
 #include "views/theme/theme.h"
 #include "views/timeline/timeline_view.h"
 #include "views/tolerance/tolerance_panel.h"
@@ -35,7 +38,7 @@ void bring_up(QDockWidget* dock) {
 Workspace::Workspace(Session& session)
     : session_(session),
       centre_(new QTabWidget),
-      graph_(new GraphView(session)),
+      graph_(new GraphPanel(session)),
       op_tree_(new OpTreePanel(session)),
       inspector_(new InspectorPanel(session)),
       compare_(new ComparePanel(session)),
@@ -61,6 +64,8 @@ Workspace::Workspace(Session& session)
     centre_->addTab(new DiffPanel(session), "Diff");
     centre_->addTab(new TolerancePanel(session), "Values");
     centre_->addTab(compare_, "Compare");
+    centre_->addTab(new StreamsPanel(session), "Streams");
+    centre_->addTab(new MemoryPanel(session), "Memory");
     setCentralWidget(centre_);
     output_->setObjectName("output");
     output_->setReadOnly(true);
@@ -140,7 +145,11 @@ void Workspace::start_search() {
 
 void Workspace::fit_graph() {
     centre_->setCurrentWidget(graph_);
-    graph_->fit();
+    graph()->fit();
+}
+
+GraphView* Workspace::graph() const {
+    return graph_->view();
 }
 
 void Workspace::show_problems() {

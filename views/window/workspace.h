@@ -11,6 +11,7 @@ namespace graphstep {
 
 class BreakpointsPanel;
 class ComparePanel;
+class GraphPanel;
 class GraphView;
 class HistoryPanel;
 class InspectorPanel;
@@ -27,6 +28,7 @@ public:
     void clear_output();
     void start_search();
     void fit_graph();
+    GraphView* graph() const;
     void show_problems();
     void show_diff();
     void show_comparison();
@@ -56,7 +58,7 @@ private:
 
     Session& session_;
     QTabWidget* centre_;
-    GraphView* graph_;
+    GraphPanel* graph_;
     OpTreePanel* op_tree_;
     InspectorPanel* inspector_;
     ComparePanel* compare_;

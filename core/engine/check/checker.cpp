@@ -65,9 +65,16 @@ public:
         for (int run = 0; run < run_count() && !failure_; ++run) {
             make_run(run);
         }
+        {
+            const std::scoped_lock lock(context_.mutex);
+            conclude(&program_);
+        }
+        if (options().timing && at_capture_ && !failure_) {
+            measure();
+        }
         hooks_.on_progress("Saving", 1);
         const std::scoped_lock lock(context_.mutex);
-        conclude(&program_);
+        writer_.commit(capture_);
     }
 
 private:
@@ -194,10 +201,25 @@ private:
             return;
         }
         at_capture_ = {Replayer(*plan_, captured.state), *replayer_};
+    }
+
+    /// Comes after the verdict, which nothing that happens here can change.
+    void measure() {
+        const Replayer start = std::exchange(at_capture_, std::nullopt)->first;
+        replayer_.reset();
+        // Only a model that does the same in every call is known to write nothing that the journal lacks.
+        const auto time_call = [&] {
+            const ScopeExit stop([&] { watchdog_.allow(0); });
+            watchdog_.allow(options().timeout_s);
+            return program_.time_call();
+        };
         try {
-            capture_.replay_timing = time_replay(at_capture_->first);
-        } catch (const ReplayError& error) {
+            measure_times(capture_, start,
+                          capture_.verdict == Verdict::replayable ? time_call : TimeEagerCall(),
+                          hooks_.on_progress);
+        } catch (const std::runtime_error& error) {
             spdlog::warn("the replay could not be timed: {}", error.what());
+            capture_.replay_timing = {};
         }
     }
 
@@ -228,22 +250,33 @@ private:
     void conclude(SourceReader* source) {
         judge(capture_, failure_, source);
         add_source_excerpts(capture_);
-        writer_.commit(capture_);
+        concluded_ = true;
+    }
+
+    void note_disaster(const Disaster& disaster) {
+        failure_ = disaster.signal == 0 ? Failure{Failure::Kind::timeout}
+                                        : Failure{Failure::Kind::crash, "", ::strsignal(disaster.signal)};
+        failure_->stack = disaster.stack;
+        if (in_progress_ != nullptr) {
+            failure_->run = static_cast<int>(capture_.runs.size());
+            add_run(in_progress_->so_far());
+            close_unfinished(capture_.runs.back());
+        }
+        conclude(nullptr);
     }
 
     [[noreturn]] void rescue(const Disaster& disaster) {
         // Held for good, so that a model which is merely slow records no more. A crash inside the
         // recorder leaves it locked, and then there is nothing whole to save.
         if (context_.mutex.try_lock_for(5s)) {
-            failure_ = disaster.signal == 0 ? Failure{Failure::Kind::timeout}
-                                            : Failure{Failure::Kind::crash, "", ::strsignal(disaster.signal)};
-            failure_->stack = disaster.stack;
-            if (in_progress_ != nullptr) {
-                failure_->run = static_cast<int>(capture_.runs.size());
-                add_run(in_progress_->so_far());
-                close_unfinished(capture_.runs.back());
+            if (concluded_) {
+                spdlog::warn("the model or its replay {} while it was being timed, so there are no times",
+                             disaster.signal == 0 ? "hung" : "crashed");
+                capture_.replay_timing = {};
+            } else {
+                note_disaster(disaster);
             }
-            conclude(nullptr);
+            writer_.commit(capture_);
             hooks_.on_rescued();
         }
         std::_Exit(EXIT_FAILURE);
@@ -261,6 +294,7 @@ private:
     /// The first replay, before its first op and after its last.
     std::optional<std::pair<Replayer, Replayer>> at_capture_;
     std::optional<Failure> failure_;
+    bool concluded_ = false;
     const Recorder* in_progress_ = nullptr;
     Watchdog watchdog_;
 };

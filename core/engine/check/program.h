@@ -26,6 +26,9 @@ public:
     virtual std::vector<NamedTensor> prepare(int run, RunKind kind) = 0;
     /// Calls the model on them. `capturing` is its answer if it asks whether a capture is under way.
     virtual std::optional<Raised> call(bool capturing) = 0;
+    /// Takes the watchers out for good, calls the model on the last arguments again, and says how long that
+    /// took. Nothing if it raised.
+    virtual std::optional<std::int64_t> time_call() = 0;
     /// The names of Python's own generators that were drawn from since `prepare`.
     virtual std::vector<std::string> generators_used() = 0;
     /// The tensors that the call returned. The program lets go of them.

@@ -109,6 +109,13 @@ std::optional<Raised> PythonProgram::call(bool capturing) {
     return in_python([&] { return raised_from(program_.attr("call")(capturing)); });
 }
 
+std::optional<std::int64_t> PythonProgram::time_call() {
+    return in_python([&] {
+        const py::object nanoseconds = program_.attr("time_call")();
+        return nanoseconds.is_none() ? std::nullopt : std::optional(nanoseconds.cast<std::int64_t>());
+    });
+}
+
 std::vector<std::string> PythonProgram::generators_used() {
     return in_python([&] {
         std::vector<std::string> names;

@@ -18,6 +18,7 @@ public:
     std::optional<Raised> load(const CheckOptions& options, RecordingContext& context) override;
     std::vector<NamedTensor> prepare(int run, RunKind kind) override;
     std::optional<Raised> call(bool capturing) override;
+    std::optional<std::int64_t> time_call() override;
     std::vector<std::string> generators_used() override;
     std::vector<NamedTensor> take_outputs() override;
     std::vector<NamedTensor> state() override;

@@ -2,6 +2,7 @@
 
 #include <ATen/ScalarOps.h>
 
+#include "core/analysis/streams/task_graph.h"
 #include "core/base/error.h"
 #include "core/base/overloaded.h"
 #include "core/engine/values/names.h"
@@ -16,9 +17,9 @@ constexpr Overloaded to_scalar{
 
 class ArgumentBuilder {
 public:
-    ArgumentBuilder(const ReplayPlan& plan, const RunState& state,
-                    const std::optional<at::Generator>& generator)
-        : plan_(plan), state_(state), generator_(generator) {}
+    ArgumentBuilder(const ReplayPlan& plan, const RunState& state, const Op& op,
+                    const std::optional<at::Generator>& generator, const Memory* stand_in)
+        : plan_(plan), state_(state), op_(op), generator_(generator), stand_in_(stand_in) {}
 
     c10::IValue build(const Argument& argument, const c10::TypePtr& type) {
         return std::visit(
@@ -53,7 +54,9 @@ private:
             return made->second;
         }
         const Tensor& described = plan_.run().tensors[reference.id];
-        const Memory& memory = state_.memory[described.storage];
+        const Memory& memory = stand_in_ != nullptr && !touches_storage(plan_.run(), op_, described.storage)
+                                   ? *stand_in_
+                                   : state_.memory[described.storage];
         at::Tensor tensor = view_of(memory, described, plan_.dtype(reference.id));
         if (reference.requires_grad && memory.bytes) {
             tensor.set_requires_grad(true);
@@ -91,16 +94,18 @@ private:
 
     const ReplayPlan& plan_;
     const RunState& state_;
+    const Op& op_;
     const std::optional<at::Generator>& generator_;
+    const Memory* stand_in_;
     c10::SmallVector<Made, remembered> made_;
 };
 
 }  // namespace
 
 torch::jit::Stack build_arguments(const ReplayPlan& plan, const RunState& state, const Op& op,
-                                  const std::optional<at::Generator>& generator) {
+                                  const std::optional<at::Generator>& generator, const Memory* stand_in) {
     const std::vector<c10::Argument>& parameters = plan.handle(op).schema().arguments();
-    ArgumentBuilder builder(plan, state, generator);
+    ArgumentBuilder builder(plan, state, op, generator, stand_in);
     torch::jit::Stack stack;
     stack.reserve(parameters.size());
     for (std::size_t position = 0; position < parameters.size(); ++position) {

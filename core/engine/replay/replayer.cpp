@@ -41,19 +41,23 @@ Memory in_recorded_layout(const at::Tensor& value, const Tensor& tensor, std::in
 }  // namespace
 
 void Replayer::step() {
-    const Op& op = plan_->run().ops[position_];
     if (position_ > 0) {
         for (const StorageId storage : plan_->dying_after(position_ - 1)) {
             state_.memory[storage] = {};
         }
     }
+    run_alone(position_);
+    ++position_;
+}
+
+void Replayer::run_alone(OpId id, const Memory* stand_in) {
+    const Op& op = plan_->run().ops[id];
     const auto fail = [&](ReplayError::Cause cause, const std::string& why) {
-        return ReplayError(cause, position_,
-                           fmt::format("op {} ({}) {}", position_, op_name(plan_->symbols(), op), why));
+        return ReplayError(cause, id, fmt::format("op {} ({}) {}", id, op_name(plan_->symbols(), op), why));
     };
     try {
         if (op.kind != OpKind::view && op.finished) {
-            execute(op);
+            execute(op, stand_in);
         }
     } catch (const WrongShape& wrong) {
         throw fail(ReplayError::Cause::shape, wrong.message);
@@ -62,10 +66,9 @@ void Replayer::step() {
     } catch (const std::exception& error) {
         throw fail(ReplayError::Cause::raised, "raised: " + error_summary(error));
     }
-    ++position_;
 }
 
-void Replayer::execute(const Op& op) {
+void Replayer::execute(const Op& op, const Memory* stand_in) {
     const DirectDispatch direct;
     for (const StorageId storage : op.writes) {
         state_.memory[storage].own();
@@ -85,7 +88,7 @@ void Replayer::execute(const Op& op) {
         }
     });
 
-    torch::jit::Stack stack = build_arguments(*plan_, state_, op, generator);
+    torch::jit::Stack stack = build_arguments(*plan_, state_, op, generator, stand_in);
     {
         const ModeScope modes(op.modes);
         plan_->handle(op).callBoxed(stack);

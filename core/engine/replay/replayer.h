@@ -38,6 +38,9 @@ public:
     void step();
     /// `after_op` is called with each op's id once it has run.
     void run_to(OpId position, const std::function<void(OpId)>& after_op = {});
+    /// Runs one op wherever the replay is, and frees nothing. Threads may do so at once for ops that do not
+    /// depend on each other. A `stand_in` takes the place of operands whose values the op does not use.
+    void run_alone(OpId id, const Memory* stand_in = nullptr);
     /// Goes back to the first op but keeps the state, as a second launch of a CUDA graph does.
     void restart();
 
@@ -53,7 +56,7 @@ public:
     bool timing = false;
 
 private:
-    void execute(const Op& op);
+    void execute(const Op& op, const Memory* stand_in);
     void take_result(const Op& op, const Argument& recorded, const c10::IValue& result);
 
     const ReplayPlan* plan_;

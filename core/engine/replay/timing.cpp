@@ -1,51 +1,125 @@
 #include "core/engine/replay/timing.h"
 
+#include <sched.h>
+
 #include <algorithm>
 
 #include "core/base/clock.h"
+#include "core/engine/replay/threaded_replay.h"
+#include "core/engine/values/compare.h"
 
 namespace graphstep {
 namespace {
 
-constexpr std::size_t fewest_replays = 3;
-constexpr std::size_t most_timings = 21;
-constexpr std::int64_t allowance_ns = 1'000'000'000;
+constexpr std::size_t fewest_rounds = 3;
+constexpr std::size_t most_rounds = 21;
+constexpr std::int64_t allowance_ns = 2'000'000'000;
 
-ReplayTiming time_once(Replayer replayer) {
-    const Run& run = replayer.plan().run();
+/// When each op or task ran, and how long the whole took.
+using Timed = std::pair<std::vector<Interval>, std::int64_t>;
+
+// A replay works in place; copying the state that it writes is the debugger's cost.
+Replayer ready_to_time(Replayer replayer) {
     replayer.timing = true;
-    // A replay works in place; copying the state that it writes is the debugger's cost.
-    for (const Op& op : run.ops) {
+    for (const Op& op : replayer.plan().run().ops) {
         for (const StorageId storage : op.writes) {
             replayer.state().memory[storage].own();
         }
     }
-    ReplayTiming timing{std::vector<Interval>(run.ops.size())};
+    return replayer;
+}
+
+Timed time_serial(Replayer& replayer) {
+    Timed timed{std::vector<Interval>(replayer.plan().run().ops.size()), 0};
     const std::int64_t start = now_ns();
-    for (Interval& time : timing.ops) {
-        time.start_ns = timing.duration_ns;
+    for (Interval& time : timed.first) {
+        time.start_ns = timed.second;
         replayer.step();
-        timing.duration_ns = now_ns() - start;
-        time.duration_ns = timing.duration_ns - time.start_ns;
+        timed.second = now_ns() - start;
+        time.duration_ns = timed.second - time.start_ns;
     }
-    return timing;
+    return timed;
+}
+
+/// Sorts the runs, so that the median is in the middle.
+Spread spread_of(std::vector<Timed>& runs) {
+    std::ranges::sort(runs, {}, &Timed::second);
+    return runs.empty() ? Spread()
+                        : Spread{runs[runs.size() / 2].second, runs.front().second, runs.back().second,
+                                 static_cast<int>(runs.size())};
+}
+
+int usable_cores() {
+    cpu_set_t cores;
+    return ::sched_getaffinity(0, sizeof cores, &cores) == 0
+               ? CPU_COUNT(&cores)
+               : static_cast<int>(std::thread::hardware_concurrency());
+}
+
+bool same_outputs(const Replayer& left, const Replayer& right) {
+    return std::ranges::all_of(left.plan().run().outputs, [&](const Port& port) {
+        return left.has_value(port.tensor) == right.has_value(port.tensor) &&
+               (!left.has_value(port.tensor) ||
+                deviation(left.value(port.tensor), right.value(port.tensor)).differing_elements == 0);
+    });
+}
+
+void note_serial(ReplayTiming& timing, std::vector<Timed>& runs) {
+    const Spread spread = spread_of(runs);
+    timing.ops = runs[runs.size() / 2].first;
+    timing.duration_ns = spread.median_ns;
+    timing.shortest_ns = spread.shortest_ns;
+    timing.longest_ns = spread.longest_ns;
+    timing.replays = spread.runs;
 }
 
 }  // namespace
 
-ReplayTiming time_replay(const Replayer& start) {
-    std::vector<ReplayTiming> timings;
-    const std::int64_t deadline = now_ns() + allowance_ns;
-    while (timings.size() < fewest_replays || timings.size() % 2 == 0 ||
-           (timings.size() < most_timings && now_ns() < deadline)) {
-        timings.push_back(time_once(start));
+void measure_times(Capture& capture, const Replayer& start, const TimeEagerCall& eager,
+                   const ReportProgress& progress) {
+    ReplayTiming& timing = capture.replay_timing;
+    // The first replay of each kind warms its threads up, gives the times that a capped schedule is planned
+    // by, and is the one whose results are compared.
+    progress("Timing", 0);
+    std::optional<Replayer> expected = start;
+    std::vector<Timed> serial{time_serial(*expected)};
+    note_serial(timing, serial);
+    const StreamAnalysis analysis(capture, affordable_streams(capture.options.streams));
+    std::optional<ThreadedReplay> streams;
+    if (analysis.schedule.streams > 1) {
+        Replayer replayer = start;
+        streams.emplace(start.plan(), analysis.graph, analysis.schedule).run(replayer);
+        timing.threaded.equals_serial = same_outputs(*expected, replayer);
     }
-    std::ranges::sort(timings, {}, &ReplayTiming::duration_ns);
-    ReplayTiming median = timings[timings.size() / 2];
-    median.shortest_ns = timings.front().duration_ns;
-    median.longest_ns = timings.back().duration_ns;
-    median.replays = static_cast<int>(timings.size());
-    return median;
+    expected.reset();
+    serial.clear();
+
+    std::vector<Timed> eager_calls;
+    std::vector<Timed> threaded;
+    bool eager_works = eager != nullptr;
+    const std::int64_t began = now_ns();
+    while (serial.size() < fewest_rounds || serial.size() % 2 == 0 ||
+           (serial.size() < most_rounds && now_ns() < began + allowance_ns)) {
+        progress("Timing", std::min({static_cast<double>(serial.size()) / fewest_rounds,
+                                     static_cast<double>(now_ns() - began) / allowance_ns, 1.0}));
+        const std::optional<std::int64_t> call = eager_works ? eager() : std::nullopt;
+        eager_works = call.has_value();
+        eager_calls.push_back({{}, call.value_or(0)});
+        Replayer replayer = ready_to_time(start);
+        serial.push_back(time_serial(replayer));
+        if (streams) {
+            replayer = ready_to_time(start);
+            threaded.push_back(streams->run(replayer));
+        }
+    }
+    note_serial(timing, serial);
+    timing.eager = eager_works ? spread_of(eager_calls) : Spread();
+    if (streams) {
+        timing.threaded.time = spread_of(threaded);
+        timing.threaded.tasks = std::move(threaded[threaded.size() / 2].first);
+        timing.threaded.stream_of = streams->schedule().stream_of;
+        timing.threaded.cores = usable_cores();
+    }
 }
 
 }  // namespace graphstep

@@ -1,11 +1,18 @@
 #pragma once
 
 #include "core/engine/replay/replayer.h"
+#include "core/engine/values/progress.h"
 #include "core/trace/capture.h"
 
 namespace graphstep {
 
-/// Replays from `start` several times, for about a second, doing nothing but reading the clock.
-ReplayTiming time_replay(const Replayer& start);
+/// Times one eager call of the model with nothing watching, or gives nothing if that cannot be done.
+using TimeEagerCall = std::function<std::optional<std::int64_t>()>;
+
+/// Fills in the capture's timing: eager calls, replays from `start` on one stream, and replays on the
+/// schedule's. They take turns for a few seconds, so that a busy machine slows all alike. Throws
+/// `ReplayError`.
+void measure_times(Capture& capture, const Replayer& start, const TimeEagerCall& eager,
+                   const ReportProgress& progress);
 
 }  // namespace graphstep

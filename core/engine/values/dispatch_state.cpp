@@ -5,6 +5,16 @@
 #include "core/engine/values/names.h"
 
 namespace graphstep {
+namespace {
+
+/// Other threads may be reading the setting, so it is written only to change it.
+void set_onednn(bool enabled) {
+    if (at::globalContext().userEnabledMkldnn() != enabled) {
+        at::globalContext().setUserEnabledMkldnn(enabled);
+    }
+}
+
+}  // namespace
 
 DirectDispatch::DirectDispatch()
     : keys_(c10::default_included_set, c10::default_excluded_set | c10::autocast_dispatch_keyset |
@@ -25,11 +35,11 @@ ModeScope::ModeScope(const OpModes& modes) : onednn_was_enabled_(at::globalConte
         at::autocast::set_autocast_enabled(at::kCPU, true);
     }
     c10::GradMode::set_enabled(modes.grad_enabled);
-    at::globalContext().setUserEnabledMkldnn(modes.onednn_enabled);
+    set_onednn(modes.onednn_enabled);
 }
 
 ModeScope::~ModeScope() {
-    at::globalContext().setUserEnabledMkldnn(onednn_was_enabled_);
+    set_onednn(onednn_was_enabled_);
     c10::GradMode::set_enabled(false);
     if (earlier_autocast_dtype_) {
         at::autocast::set_autocast_enabled(at::kCPU, false);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/analysis/diff/run_diff.h"
+
+namespace graphstep {
+
+/// By op of the left run, its relative error, or `not_measured` if it was not compared. Within one capture,
+/// the comparison ends where the ops part.
+std::vector<double> errors_by_op(const ValueComparison& values, const RunDiff& diff);
+
+}  // namespace graphstep

@@ -1,0 +1,114 @@
+#include "core/analysis/streams/stream_analysis.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace graphstep {
+namespace {
+
+constexpr int most_forecast_streams = 32;
+/// An hour. A file may claim any time, and the sum over its tasks must not overflow.
+constexpr std::int64_t longest_task_ns = 3'600'000'000'000;
+
+}  // namespace
+
+StreamAnalysis::StreamAnalysis(const Capture& capture, int cap)
+    : graph(build_task_graph(capture.symbols, capture.main())),
+      reduced(transitive_reduction(graph.needs)),
+      from_replay(capture.replay_timing.replays > 0 && capture.main_run == capture.captured_run()),
+      assignment(assign_streams(reduced)),
+      schedule_cap(cap < assignment.schedule.streams ? std::max(cap, 0) : 0) {
+    for (const Task& task : graph.tasks) {
+        const Interval& time =
+            from_replay ? capture.replay_timing.ops[task.op] : capture.main().ops[task.op].time;
+        durations_ns.push_back(std::clamp<std::int64_t>(time.duration_ns, 1, longest_task_ns));
+    }
+    critical = find_critical_path(reduced, durations_ns);
+    schedule = schedule_for(schedule_cap);
+}
+
+Schedule StreamAnalysis::schedule_for(int most_streams) const {
+    return most_streams <= 0 || most_streams >= assignment.schedule.streams
+               ? assignment.schedule
+               : with_waits(reduced, place_on_streams(reduced, durations_ns, critical, most_streams));
+}
+
+double StreamAnalysis::predicted_speedup(std::span<const int> stream_of) const {
+    return graph.tasks.empty() ? 1
+                               : static_cast<double>(critical.total_work_ns) /
+                                     static_cast<double>(simulated_length(reduced, durations_ns, stream_of));
+}
+
+double StreamAnalysis::best_speedup() const {
+    return graph.tasks.empty()
+               ? 1
+               : static_cast<double>(critical.total_work_ns) / static_cast<double>(critical.length_ns);
+}
+
+std::vector<StreamAnalysis::Forecast> StreamAnalysis::forecasts() const {
+    std::vector<Forecast> rows;
+    for (int streams = 1; streams < assignment.schedule.streams && streams <= most_forecast_streams;
+         streams *= 2) {
+        rows.push_back(
+            {streams, predicted_speedup(place_on_streams(reduced, durations_ns, critical, streams))});
+    }
+    rows.push_back({assignment.schedule.streams, best_speedup()});
+    return rows;
+}
+
+std::string stream_summary(const StreamAnalysis& analysis) {
+    if (analysis.graph.tasks.empty()) {
+        return "No op launches work, so there is nothing to spread over streams.";
+    }
+    if (analysis.assignment.concurrency == 1) {
+        return "Every task depends on the one before it, so more streams give nothing.";
+    }
+    const double share = 100 / analysis.best_speedup();
+    return fmt::format("{} of the work is on one chain, so more streams give at most {:.2f}x.",
+                       share >= 99.5 ? "Over 99%"
+                       : share < 0.5 ? "Under 1%"
+                                     : fmt::format("{:.0f}%", share),
+                       analysis.best_speedup());
+}
+
+std::optional<StreamMeasurement> stream_measurement(const Capture& capture, const StreamAnalysis& analysis) {
+    const StreamTiming& threaded = capture.replay_timing.threaded;
+    if (!analysis.from_replay || threaded.time.runs == 0 || threaded.stream_of.empty()) {
+        return std::nullopt;
+    }
+    return StreamMeasurement{std::ranges::max(threaded.stream_of) + 1,
+                             static_cast<double>(capture.replay_timing.duration_ns) /
+                                 static_cast<double>(std::max<std::int64_t>(threaded.time.median_ns, 1)),
+                             analysis.predicted_speedup(threaded.stream_of)};
+}
+
+std::optional<std::int64_t> launch_overhead_saved_ns(const Capture& capture) {
+    const ReplayTiming& timing = capture.replay_timing;
+    return timing.eager.runs > 0 && timing.replays > 0
+               ? std::optional(timing.eager.median_ns - timing.duration_ns)
+               : std::nullopt;
+}
+
+std::vector<bool> reachable_from(const Edges& edges, TaskId first, TaskId end) {
+    std::vector<bool> reached(edges.size());
+    std::vector<TaskId> open;
+    for (TaskId task = first; task < end; ++task) {
+        reached[task] = true;
+        open.push_back(task);
+    }
+    while (!open.empty()) {
+        const TaskId task = open.back();
+        open.pop_back();
+        for (const TaskId other : edges[task]) {
+            if (!reached[other]) {
+                reached[other] = true;
+                open.push_back(other);
+            }
+        }
+    }
+    return reached;
+}
+
+}  // namespace graphstep

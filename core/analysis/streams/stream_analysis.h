@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/analysis/streams/schedule.h"
+#include "core/analysis/streams/task_graph.h"
+#include "core/trace/capture.h"
+
+namespace graphstep {
+
+/// How a capture's main run spreads over streams, and what that could gain.
+struct StreamAnalysis {
+    /// A `cap` of 0 is none. It takes effect only if the assignment has more streams than that.
+    StreamAnalysis(const Capture& capture, int cap);
+
+    /// The same for another cap.
+    Schedule schedule_for(int most_streams) const;
+    /// Over one stream, by simulation.
+    double predicted_speedup(std::span<const int> stream_of) const;
+    /// With any number of streams.
+    double best_speedup() const;
+    bool capped() const { return schedule_cap > 0; }
+
+    struct Forecast {
+        int streams = 0;
+        double speedup = 1;
+    };
+    /// For 1, 2, 4, ... streams, and last for the whole assignment.
+    std::vector<Forecast> forecasts() const;
+
+    TaskGraph graph;
+    Edges reduced;
+    /// By task. From the one-stream replay if that was timed, else from the recorded call.
+    std::vector<std::int64_t> durations_ns;
+    bool from_replay = false;
+    CriticalPath critical;
+    Assignment assignment;
+    /// 0 unless the cap took effect.
+    int schedule_cap = 0;
+    Schedule schedule;
+};
+
+/// "97% of the work is on one chain, so more streams give at most 1.03x."
+std::string stream_summary(const StreamAnalysis& analysis);
+
+/// What was measured, beside what the simulation gives for the same streams.
+struct StreamMeasurement {
+    int streams = 0;
+    double measured_speedup = 1;
+    double predicted_speedup = 1;
+};
+std::optional<StreamMeasurement> stream_measurement(const Capture& capture, const StreamAnalysis& analysis);
+/// Eager less the one-stream replay; it may be negative.
+std::optional<std::int64_t> launch_overhead_saved_ns(const Capture& capture);
+
+/// Which tasks the given ones lead to along `edges`, themselves included.
+std::vector<bool> reachable_from(const Edges& edges, TaskId first, TaskId end);
+
+}  // namespace graphstep
