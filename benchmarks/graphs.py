@@ -15,8 +15,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-DOT_PATIENCE = 200
-OPS_A_STEP = 6.9
+DOT_PATIENCE = 100
+OPS_A_STEP = 5.24
 MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -63,7 +63,7 @@ def first_picture(file: Path) -> tuple[float, int]:
     """The best of three whole processes that read the file, schedule it, lay it out and paint it."""
     runs = []
     for _ in range(3):
-        command = ["graphstep", "export", str(file), "--view", "graph", "-o", str(file.with_suffix(".png"))]
+        command = ["graphstep", "export", str(file), "--view", "graph", "-o", str(file.with_suffix(".svg"))]
         # A child's peak memory starts from its parent's, so the parent must be small.
         output = subprocess.run(
             [sys.executable, "-c", MEASURE, *command], check=True, capture_output=True

@@ -11,10 +11,15 @@ namespace graphstep {
 namespace {
 
 constexpr std::size_t listed_items = 8;
+constexpr std::int64_t waking_ns = 30'000;
+
+bool overlap(const Spread& first, const Spread& second) {
+    return first.shortest_ns <= second.longest_ns && second.shortest_ns <= first.longest_ns;
+}
 
 std::string overhead_text(const ReplayTiming& timing) {
     const std::int64_t saved = timing.eager.median_ns - timing.duration_ns;
-    if (timing.eager.shortest_ns <= timing.longest_ns && timing.shortest_ns <= timing.eager.longest_ns) {
+    if (overlap(timing.eager, timing.spread())) {
         return "too little to tell from the spread";
     }
     return saved < 0
@@ -39,8 +44,10 @@ void add_measurements(const Capture& capture, const StreamAnalysis& analysis, st
     if (threaded) {
         facts.push_back(
             {"Replay, " + count_text(threaded->streams, "stream"), measured(timing.threaded.time)});
-        std::string comparison = fmt::format("{:.2f}x measured, {:.2f}x predicted",
-                                             threaded->measured_speedup, threaded->predicted_speedup);
+        std::string comparison =
+            fmt::format("{:.2f}x measured{}, {:.2f}x predicted", threaded->measured_speedup,
+                        overlap(timing.threaded.time, timing.spread()) ? " (the spreads overlap)" : "",
+                        threaded->predicted_speedup);
         if (const int cores = timing.threaded.cores;
             std::min(threaded->streams, analysis.assignment.concurrency) *
                 std::int64_t{capture.environment.threads} >
@@ -48,6 +55,9 @@ void add_measurements(const Capture& capture, const StreamAnalysis& analysis, st
             comparison +=
                 fmt::format("; the streams shared {}, with {} for each op", count_text(cores, "core"),
                             count_text(capture.environment.threads, "thread"));
+        }
+        if (analysis.critical.total_work_ns < waking_ns * std::ssize(analysis.graph.tasks)) {
+            comparison += "; the average task is about as short as waking a thread";
         }
         facts.push_back(
             {"Gain from streams",

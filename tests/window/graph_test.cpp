@@ -42,8 +42,13 @@ def make():
     }
     EXPECT_EQ(dimmed, "left right ");
     const std::vector<GroupLayout::Edge>& edges = graph.scene().layout.inside(boxes[middle].parent)->edges;
-    EXPECT_EQ(
-        std::ranges::count_if(edges, [](const GroupLayout::Edge& edge) { return edge.stands_for.waits; }), 4);
+    EXPECT_EQ(std::ranges::count_if(edges,
+                                    [](const GroupLayout::Edge& edge) {
+                                        return edge.stands_for.waits &&
+                                               edge.stands_for.from != GroupEdge::border &&
+                                               edge.stands_for.to != GroupEdge::border;
+                                    }),
+              2);
 
     session.navigator().step_out();
     const QRectF open = *graph.box_on_screen(session.node());

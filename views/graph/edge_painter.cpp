@@ -87,6 +87,7 @@ void paint_edge_shapes(QPainter& painter, const GraphScene& scene, const GroupLa
                 std::ranges::none_of(taken, [&](const QRectF& other) { return other.intersects(place); })) {
                 taken.push_back(place.adjusted(-4, 0, 4, 0));
                 if (place.intersects(visible)) {
+                    painter.fillRect(place, QColor(255, 255, 255, 170));
                     painter.drawText(place, Qt::AlignVCenter, text);
                 }
                 break;

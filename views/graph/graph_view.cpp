@@ -294,7 +294,7 @@ QRect GraphView::minimap() const {
     }
     // A graph is often fifty times as tall as it is wide, so its proportions cannot be kept.
     const QSize size = whole->size()
-                           .scaled(130, std::min(260, height() - 20), Qt::KeepAspectRatio)
+                           .scaled(100, std::min(190, height() - 20), Qt::KeepAspectRatio)
                            .toSize()
                            .expandedTo({56, 40});
     return {QPoint(width() - size.width() - 8, height() - size.height() - 8), size};

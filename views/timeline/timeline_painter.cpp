@@ -12,6 +12,7 @@ namespace {
 constexpr double lane_gap = 4;
 constexpr double tick_spacing = 110;
 constexpr double narrowest_label = 22;
+constexpr QColor selection_wash{0x24, 0x57, 0xc5, 45};
 
 QColor color_of(SliceKind kind) {
     switch (kind) {
@@ -163,7 +164,8 @@ void TimelinePainter::paint_selection(QPainter& painter, std::size_t lane, OpRan
         const auto first = std::ranges::lower_bound(rows[row], selected.first, {}, &Slice::first_op);
         if (const auto end = std::ranges::lower_bound(rows[row], selected.end, {}, &Slice::first_op);
             first != end) {
-            painter.drawRect(rect_of(lane, row, *first) | rect_of(lane, row, *(end - 1)));
+            const QRectF span = rect_of(lane, row, *first) | rect_of(lane, row, *(end - 1));
+            selected.size() == 1 ? painter.drawRect(span) : painter.fillRect(span, selection_wash);
         }
     }
     if (timeline_.lanes[lane].rows_are_streams || selected.size() <= 0 ||
@@ -177,7 +179,7 @@ void TimelinePainter::paint_selection(QPainter& painter, std::size_t lane, OpRan
                  rect.left() + 1));
     QRectF band = rect;
     band.setTop(row_top(lane, 0));
-    painter.fillRect(band, QColor(colors::accent.red(), colors::accent.green(), colors::accent.blue(), 45));
+    painter.fillRect(band, selection_wash);
     painter.drawRect(rect);
 }
 

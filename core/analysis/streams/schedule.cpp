@@ -53,6 +53,23 @@ std::vector<int> place_greedily(const Edges& needs, Durations durations, const s
     return stream_of;
 }
 
+/// By tasks and not by time, so that the numbers are the same in every capture of a model.
+void number_longest_first(Schedule& schedule) {
+    std::vector<int> tasks(schedule.streams);
+    for (const int stream : schedule.stream_of) {
+        ++tasks[stream];
+    }
+    std::vector<int> order(schedule.streams);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int stream) { return tasks[stream]; });
+    std::vector<int> number(schedule.streams);
+    for (int place = 0; place < schedule.streams; ++place) {
+        number[order[place]] = place;
+    }
+    std::ranges::transform(schedule.stream_of, schedule.stream_of.begin(),
+                           [&](int stream) { return number[stream]; });
+}
+
 }  // namespace
 
 std::int64_t Schedule::wait_count() const {
@@ -71,6 +88,7 @@ Assignment assign_streams(const Edges& needs) {
         schedule.stream_of.push_back(previous < 0 ? schedule.streams++ : schedule.stream_of[previous]);
         std::erase(schedule.waits[task], previous);
     }
+    number_longest_first(schedule);
     return assignment;
 }
 

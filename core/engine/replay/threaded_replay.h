@@ -34,7 +34,7 @@ private:
     StreamWorkers workers_;
 };
 
-/// The schedule's cap, or a lower one if its streams, each with PyTorch's threads, would be too many threads.
+/// `cap`, or a lower one if its streams, each with PyTorch's threads, would be too many threads.
 int affordable_streams(int cap);
 
 }  // namespace graphstep
