@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/base/hash.h"
+#include "core/base/text.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -119,24 +120,26 @@ private:
                     shared, std::ranges::mismatch(*sample, frames_of(node)).in1 - sample->begin());
             }
         }
-        const auto call_site = [&](const Draft& node) {
+        // One line may call several functions.
+        const auto call_of = [&](const Draft& node) {
             return sample != nullptr && node.kind == Kind::op && frames_of(node).size() > shared + 1
-                       ? frames_of(node)[shared]
-                       : no_id;
+                       ? std::pair(frames_of(node)[shared],
+                                   std::string_view(symbols_.frames[frames_of(node)[shared + 1]].function))
+                       : std::pair(no_id, std::string_view());
         };
         std::vector<Draft> grouped;
         for (auto first = nodes.begin(); first != nodes.end();) {
-            const FrameId site = call_site(*first);
+            const auto called = call_of(*first);
             const auto end =
-                site == no_id ? first + 1 : std::find_if(first, nodes.end(), [&](const Draft& node) {
-                    return call_site(node) != site;
+                called.first == no_id ? first + 1 : std::find_if(first, nodes.end(), [&](const Draft& node) {
+                    return call_of(node) != called;
                 });
             if (end - first == 1) {
                 grouped.push_back(std::move(*first));
             } else {
-                Draft& call = grouped.emplace_back(group_of(
-                    Kind::part, {first, end}, symbols_.frames[frames_of(*first)[shared + 1]].function + "()",
-                    symbols_.frames[site].short_location()));
+                Draft& call = grouped.emplace_back(group_of(Kind::part, {first, end},
+                                                            fmt::format("{}()", called.second),
+                                                            symbols_.frames[called.first].short_location()));
                 call.children = tidied(std::move(call.children));
             }
             first = end;
@@ -182,17 +185,26 @@ private:
         return result;
     }
 
+    /// Opening a tall pile shows its first member, over a pile of the rest.
+    Draft pile_of(std::span<Draft> members, bool shows_first) {
+        const std::string type =
+            members.front().tree_node == no_id ? "" : tree_[members.front().tree_node].detail + " ";
+        const std::string& first = title_of(members.front());
+        const std::string& last = title_of(members.back());
+        Draft pile = group_of(Kind::repeat, members, first == last ? first : first + " … " + last,
+                              fmt::format("{}×{}", trimmed(type).empty() ? "" : type, members.size()));
+        if (shows_first && pile.children.size() > 2 * fewest_repeats) {
+            Draft rest = pile_of(std::span(pile.children).subspan(1), false);
+            pile.children.resize(1);
+            pile.children.push_back(std::move(rest));
+        }
+        pile.children = cut(std::move(pile.children));
+        return pile;
+    }
+
     Draft fold(std::span<Draft> all, std::size_t period) {
-        const std::string times = fmt::format("×{}", all.size() / period);
         if (period == 1) {
-            const std::string type =
-                all.front().tree_node == no_id ? "" : tree_[all.front().tree_node].detail;
-            const std::string& first = title_of(all.front());
-            const std::string& last = title_of(all.back());
-            Draft stack = group_of(Kind::repeat, all, first == last ? first : first + " … " + last,
-                                   type.empty() ? times : type + " " + times);
-            stack.children = cut(std::move(stack.children));
-            return stack;
+            return pile_of(all, true);
         }
         const std::string title =
             fmt::format("{}, {}{}", title_of(all[0]), title_of(all[1]), period > 2 ? ", …" : "");
@@ -204,9 +216,9 @@ private:
                                                         fmt::format("round {}", rounds.size() + 1), detail));
             round.children = cut(folded(std::move(round.children)));
         }
-        Draft stack = group_of(Kind::repeat, rounds, title, times);
-        stack.children = cut(std::move(stack.children));
-        return stack;
+        Draft pile = pile_of(rounds, true);
+        pile.title = title;
+        return pile;
     }
 
     std::vector<Draft> cut(std::vector<Draft> nodes) {

@@ -19,7 +19,7 @@ namespace {
 constexpr double narrowest_picture = 640;
 constexpr double caption_height = 46;
 constexpr double longest_pdf_side = 14'400;
-constexpr double longest_png_side = 30'000;
+constexpr double longest_png_side = 16'000;
 constexpr double most_png_pixels = 1e8;
 constexpr int readable_boxes = 150;
 
