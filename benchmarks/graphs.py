@@ -34,7 +34,8 @@ def tangle() -> Target:
         rng, recent = random.Random(0), [x @ weight]
         for _ in range(int(os.environ["STEPS"])):
             unary = rng.choice([torch.tanh, torch.sin, torch.sigmoid, torch.relu])
-            recent = [*recent[-7:], rng.choice([torch.add, torch.mul])(unary(recent[-1]), rng.choice(recent))]
+            binary: Callable[[Tensor, Tensor], Tensor] = rng.choice([Tensor.add, Tensor.mul])
+            recent = [*recent[-7:], binary(unary(recent[-1]), rng.choice(recent))]
         return torch.autograd.grad(recent[-1].sum(), weight)[0]
 
     return step, (torch.randn(4, 4),)
@@ -102,9 +103,8 @@ def report_pictures(folder: Path) -> None:
         print(f"  {ops:>7,} ops {seconds:5.2f} s {peak / 1e6:4.0f} MB")
     patience = DOT_PATIENCE * results[5_000][0]
     flat = flat_dot_seconds(folder / "5000.gstep", patience)
-    print(
-        f"  at 5,000 ops, flat dot takes {'over ' * (flat >= patience)}{flat / results[5_000][0]:.0f}x as long (target 50x)"
-    )
+    bound = "over " if flat >= patience else ""
+    print(f"  at 5,000 ops, flat dot takes {bound}{flat / results[5_000][0]:.0f}x as long (target 50x)")
     for index, name in enumerate(["time", "memory"]):
         base, small, large = (results[size][index] for size in (10, 10_000, 100_000))
         net = (large - base) / (small - base)

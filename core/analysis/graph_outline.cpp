@@ -244,7 +244,7 @@ private:
     std::unordered_map<StackId, std::vector<FrameId>> frames_;
 };
 
-void add_nodes(Draft& draft, NodeId parent, const Outline& tree, GraphOutline& graph) {
+void add_nodes(const Draft& draft, NodeId parent, const Outline& tree, GraphOutline& graph) {
     Outline& outline = graph.outline;
     const auto id = static_cast<NodeId>(outline.nodes.size());
     const OutlineNode* same = draft.tree_node == no_id ? nullptr : &tree[draft.tree_node];
@@ -253,8 +253,8 @@ void add_nodes(Draft& draft, NodeId parent, const Outline& tree, GraphOutline& g
                              .first_op = draft.first_op,
                              .end_op = draft.end_op,
                              .call = same != nullptr ? same->call : no_id,
-                             .title = same != nullptr ? same->title : std::move(draft.title),
-                             .detail = same != nullptr ? same->detail : std::move(draft.detail),
+                             .title = same != nullptr ? same->title : draft.title,
+                             .detail = same != nullptr ? same->detail : draft.detail,
                              .tasks = draft.tasks});
     graph.tree_node.push_back(draft.tree_node);
     if (same != nullptr) {
@@ -268,7 +268,7 @@ void add_nodes(Draft& draft, NodeId parent, const Outline& tree, GraphOutline& g
     if (draft.kind == Kind::op) {
         outline.node_of_op[draft.first_op] = id;
     }
-    for (Draft& child : draft.children) {
+    for (const Draft& child : draft.children) {
         add_nodes(child, id, tree, graph);
     }
 }
@@ -278,7 +278,7 @@ void add_nodes(Draft& draft, NodeId parent, const Outline& tree, GraphOutline& g
 GraphOutline build_graph_outline(const Symbols& symbols, const Run& run, const Outline& tree) {
     GraphOutline graph{
         {.node_of_op = std::vector(run.ops.size(), no_id)}, {}, std::vector(tree.nodes.size(), no_id)};
-    Draft root = Drafter(symbols, run, tree).draft(Outline::root);
+    const Draft root = Drafter(symbols, run, tree).draft(Outline::root);
     add_nodes(root, no_id, tree, graph);
     // A view or an allocation prepares the task that follows it.
     std::vector<NodeId> nearest = graph.outline.node_of_op;

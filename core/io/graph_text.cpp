@@ -1,5 +1,7 @@
 #include "core/io/graph_text.h"
 
+#include <spdlog/fmt/fmt.h>
+
 #include "core/analysis/dependencies.h"
 #include "core/analysis/graph_outline.h"
 #include "core/base/text.h"

@@ -139,9 +139,14 @@ class Program:
         self.patches.remove(watchers_only=True)
         self._traced = []
         self._clear_gradients()
-        start = time.perf_counter_ns()
-        raised = self.call(capturing=True)
-        elapsed, self._result = time.perf_counter_ns() - start, None
+        # The user has seen their breakpoints in every call that was checked.
+        hook, sys.breakpointhook = sys.breakpointhook, lambda *args, **kwargs: None
+        try:
+            start = time.perf_counter_ns()
+            raised = self.call(capturing=True)
+            elapsed, self._result = time.perf_counter_ns() - start, None
+        finally:
+            sys.breakpointhook = hook
         return None if raised else elapsed
 
     def _run_backward(self) -> None:

@@ -108,10 +108,12 @@ void expect_each_wait_needed(const Edges& needs, const Schedule& schedule) {
     }
 }
 
-const Edges nimbles_example{{}, {0}, {0}, {0, 1, 2}, {3}, {3}, {3, 4, 5}};
+Assignment two_diamonds() {
+    return assign_streams(transitive_reduction({{}, {0}, {0}, {0, 1, 2}, {3}, {3}, {3, 4, 5}}));
+}
 
-TEST(Streams, NimblesExample) {
-    const Assignment found = assign_streams(transitive_reduction(nimbles_example));
+TEST(Streams, CountsAreReportedSeparately) {
+    const Assignment found = two_diamonds();
     EXPECT_EQ(
         std::tuple(found.chains, found.schedule.streams, found.schedule.wait_count(), found.concurrency),
         std::tuple(3, 2, 4, 2));
@@ -189,7 +191,7 @@ bool overtakes(const Schedule& schedule, TaskId slow, TaskId eager, std::chrono:
 }
 
 TEST(StreamWorkers, RemovingAnyWaitIsCaught) {
-    const Schedule schedule = assign_streams(transitive_reduction(nimbles_example)).schedule;
+    const Schedule schedule = two_diamonds().schedule;
     for (TaskId task = 0; task < std::ssize(schedule.waits); ++task) {
         for (const TaskId other : schedule.waits[task]) {
             EXPECT_FALSE(overtakes(schedule, other, task, std::chrono::milliseconds(30)));
@@ -201,7 +203,7 @@ TEST(StreamWorkers, RemovingAnyWaitIsCaught) {
 }
 
 TEST(StreamWorkers, AFailureEndsTheRunAndLeavesThemUsable) {
-    StreamWorkers workers(assign_streams(transitive_reduction(nimbles_example)).schedule);
+    StreamWorkers workers(two_diamonds().schedule);
     std::atomic<int> ran = 0;
     EXPECT_THROW(
         workers.run([&](TaskId task) { task == 2 ? throw std::range_error("") : ran += task > 2 ? 1 : 0; }),

@@ -217,7 +217,7 @@ private:
             measure_times(capture_, start,
                           capture_.verdict == Verdict::replayable ? time_call : TimeEagerCall(),
                           hooks_.on_progress);
-        } catch (const std::runtime_error& error) {
+        } catch (const std::exception& error) {
             spdlog::warn("the replay could not be timed: {}", error.what());
             capture_.replay_timing = {};
         }
