@@ -196,6 +196,7 @@ void GraphView::take_layout(const GraphLayout& layout) {
     if (is_first) {
         fit();
         zoom(std::max(smallest_opening_scale / scale_, 1.0), QPointF(width() / 2.0, border_gap));
+        offset_.setY(0);
     } else if (const std::optional<QRectF> after = rect_on_screen(anchor_); before && after) {
         pan(QPointF(before->center().x() - after->center().x(), before->top() - after->top()));
     }

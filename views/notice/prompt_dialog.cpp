@@ -20,7 +20,7 @@ PromptDialog::PromptDialog(const QString& title, const QString& explanation, con
     form->addRow(heading);
     for (const Field& field : fields) {
         form->addRow(field.label, edits_.emplace_back(new QLineEdit(field.text)));
-        form->addRow("", problems_.emplace_back(paragraph("error")));
+        form->addRow(problems_.emplace_back(paragraph("error")));
         edits_.back()->setObjectName("prompt_" + field.label.toLower());
         problems_.back()->setObjectName("prompt_problem_" + field.label.toLower());
         problems_.back()->hide();
@@ -48,7 +48,7 @@ void PromptDialog::finish(const QString& problem, int field) {
     problems_.at(field)->setText(sentence(problem));
     problems_.at(field)->show();
     edits_.at(field)->setFocus();
-    resize(width(), heightForWidth(width()));
+    adjustSize();
 }
 
 }  // namespace graphstep

@@ -108,7 +108,8 @@ void Workspace::reset_layout() {
     resizeDocks({ops_dock_, inspector_dock_}, {width() * 23 / 100, width() * 30 / 100}, Qt::Horizontal);
     resizeDocks({timeline_dock_, source_dock_}, {width() * 44 / 100, width() * 26 / 100}, Qt::Horizontal);
     resizeDocks({timeline_dock_}, {std::min(height() * 36 / 100, 310)}, Qt::Vertical);
-    follow_document();
+    // A tab cannot be raised until the docks have been laid out.
+    QMetaObject::invokeMethod(this, &Workspace::follow_document, Qt::QueuedConnection);
 }
 
 void Workspace::showEvent(QShowEvent* /*event*/) {

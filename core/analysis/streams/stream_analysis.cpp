@@ -63,7 +63,7 @@ std::string stream_summary(const StreamAnalysis& analysis) {
         return "No op launches work, so there is nothing to spread over streams.";
     }
     if (analysis.assignment.concurrency == 1) {
-        return "Every task depends on the one before it, so more streams give nothing.";
+        return "100% of the work is on one chain, so more streams give at most 1.00x.";
     }
     const double share = 100 / analysis.best_speedup();
     return fmt::format("{} of the work is on one chain, so more streams give at most {:.2f}x.",
