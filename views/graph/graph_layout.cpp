@@ -95,8 +95,9 @@ void place(GroupLayout& group, QPointF origin) {
         by_rank[ranks[box]].push_back(box);
     }
     for (const auto& [rank, abreast] : by_rank) {
-        for (std::size_t index = most_sources_abreast;
-             abreast.size() > 2 * most_sources_abreast && index < abreast.size(); ++index) {
+        // Wrapping makes the edges of a real fork hard to follow, so one is left wide for longer.
+        const bool wraps = group.edges.empty() || abreast.size() > 2 * most_sources_abreast;
+        for (std::size_t index = most_sources_abreast; wraps && index < abreast.size(); ++index) {
             links.push_back(
                 {abreast[index - most_sources_abreast], abreast[index], DotEdge::Kind::invisible});
         }

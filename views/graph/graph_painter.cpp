@@ -15,10 +15,6 @@ constexpr double smallest_zoom_with_details = 0.55;
 constexpr double smallest_zoom_with_titles = 0.2;
 constexpr double dimmed_opacity = 0.28;
 
-QColor group_fill(const OutlineNode& node) {
-    return tint(colors::module, node.depth % 2 == 1 ? 0.45 : 0.1);
-}
-
 class GraphPainter {
 public:
     GraphPainter(QPainter& painter, const GraphScene& scene, double zoom)
@@ -90,7 +86,7 @@ private:
             border = QPen(problem != nullptr ? border.color() : colors::accent, 2);
         }
         painter_.setPen(border);
-        painter_.setBrush(open ? group_fill(node) : scene_.fill_of(box.node));
+        painter_.setBrush(open ? scene_.open_fill_of(box.node) : scene_.fill_of(box.node));
         // A fold is drawn as a pile of boxes.
         for (int sheet = node.kind == OutlineNode::Kind::repeat && !open ? 2 : 0; sheet >= 0; --sheet) {
             painter_.drawRoundedRect(box.rect.translated(3 * sheet, 3 * sheet), corner, corner);
@@ -255,41 +251,11 @@ private:
     bool with_text_;
 };
 
-void paint_blocks(QPainter& painter, const GraphScene& scene, NodeId group, const QTransform& to_image) {
-    for (const GroupLayout::Box& box : scene.layout.inside(group)->boxes) {
-        const QRectF block = to_image.mapRect(box.rect);
-        if (box.node == GroupEdge::border) {
-            continue;
-        }
-        const bool matches = !scene.style.matches.empty() && scene.style.matches[box.node];
-        if (scene.layout.inside(box.node) != nullptr && block.height() > 2) {
-            painter.fillRect(block, group_fill(scene.outline()[box.node]).darker(104));
-            paint_blocks(painter, scene, box.node,
-                         QTransform::fromTranslate(box.rect.x(), box.rect.y()) * to_image);
-        } else {
-            painter.fillRect(QRectF(block.topLeft(), block.size().expandedTo({1, 1})),
-                             matches                     ? colors::warning
-                             : scene.is_dimmed(box.node) ? colors::rule
-                                                         : scene.fill_of(box.node).color().darker(130));
-        }
-    }
-}
-
 }  // namespace
 
 void paint_graph(QPainter& painter, const GraphScene& scene, const QRectF& visible, double zoom) {
     painter.setRenderHints(QPainter::Antialiasing | QPainter::TextAntialiasing);
     GraphPainter(painter, scene, zoom).paint_group(Outline::root, visible);
-}
-
-QImage paint_overview(const GraphScene& scene, QSize size) {
-    QImage image(size, QImage::Format_RGB32);
-    image.fill(colors::paper);
-    QPainter painter(&image);
-    const QSizeF whole = scene.layout.inside(Outline::root)->size;
-    paint_blocks(painter, scene, Outline::root,
-                 QTransform::fromScale(size.width() / whole.width(), size.height() / whole.height()));
-    return image;
 }
 
 }  // namespace graphstep

@@ -10,7 +10,4 @@ namespace graphstep {
 /// `zoom`, the less detail there is.
 void paint_graph(QPainter& painter, const GraphScene& scene, const QRectF& visible, double zoom);
 
-/// The whole graph as blocks of colour, stretched to fill an image of this size.
-QImage paint_overview(const GraphScene& scene, QSize size);
-
 }  // namespace graphstep

@@ -94,6 +94,10 @@ QBrush GraphScene::fill_of(NodeId id) const {
                 node.kind == OutlineNode::Kind::op ? 0.24 : 0.1);
 }
 
+QColor GraphScene::open_fill_of(NodeId node) const {
+    return tint(colors::module, outline()[node].depth % 2 == 1 ? 0.45 : 0.1);
+}
+
 QString GraphScene::legend() const {
     return QString(std::array{"A colour for each stream; a white box has several.", "Darker takes longer.",
                               "Red has an error, amber a warning.",

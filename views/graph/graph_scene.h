@@ -30,6 +30,8 @@ struct GraphScene {
     /// Whether the highlight leaves the node out.
     bool is_dimmed(NodeId node) const;
     QBrush fill_of(NodeId node) const;
+    /// For a group that is open.
+    QColor open_fill_of(NodeId node) const;
     /// The streams of the node's tasks, each with its part of their time.
     std::map<int, double> stream_shares(NodeId node) const;
     /// What the colours mean.

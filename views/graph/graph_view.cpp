@@ -75,7 +75,7 @@ void GraphView::reset() {
 
 void GraphView::redraw() {
     scene_.reset();
-    overview_ = {};
+    minimap_.forget();
     update();
 }
 
@@ -285,49 +285,11 @@ void GraphView::paintEvent(QPaintEvent* /*event*/) {
     painter.setTransform(to_screen());
     paint_graph(painter, scene(), to_screen().inverted().mapRect(QRectF(rect())), scale_);
     painter.resetTransform();
-    paint_minimap(painter);
-}
-
-QRect GraphView::minimap() const {
-    const std::optional<QRectF> whole = rect_on_screen(Outline::root);
-    if (!whole || whole->isEmpty() || QRectF(rect()).contains(*whole)) {
-        return {};
-    }
-    // A graph is often fifty times as tall as it is wide, so its proportions cannot be kept.
-    const QSize size = whole->size()
-                           .scaled(100, std::min(190, height() - 20), Qt::KeepAspectRatio)
-                           .toSize()
-                           .expandedTo({56, 40});
-    return {QPoint(width() - size.width() - 8, height() - size.height() - 8), size};
-}
-
-void GraphView::paint_minimap(QPainter& painter) {
-    const QRect map = minimap();
-    if (map.isEmpty()) {
-        return;
-    }
-    if (overview_.size() != map.size()) {
-        overview_ = paint_overview(scene(), map.size());
-    }
-    painter.drawImage(map, overview_);
-    const QRectF whole = *rect_on_screen(Outline::root);
-    const QRectF in_sight = QTransform::fromScale(map.width() / whole.width(), map.height() / whole.height())
-                                .mapRect(QRectF(rect()).translated(-whole.topLeft()))
-                                .translated(map.topLeft());
-    painter.setBrush(Qt::NoBrush);
-    painter.setPen(colors::faint);
-    painter.drawRect(map);
-    painter.setPen(QPen(colors::accent, 1.5));
-    painter.drawRect(in_sight & QRectF(map));
+    minimap_.paint(painter, scene(), rect(), whole_on_screen());
 }
 
 void GraphView::centre_on_minimap(QPointF point) {
-    if (const QRectF map = minimap(); !map.isEmpty()) {
-        const QRectF whole = *rect_on_screen(Outline::root);
-        point -= map.topLeft();
-        pan(QRectF(rect()).center() - whole.topLeft() -
-            QPointF(point.x() / map.width() * whole.width(), point.y() / map.height() * whole.height()));
-    }
+    pan(QRectF(rect()).center() - Minimap::target_of(point, rect(), whole_on_screen()));
 }
 
 void GraphView::resizeEvent(QResizeEvent* event) {
@@ -338,7 +300,7 @@ void GraphView::resizeEvent(QResizeEvent* event) {
 
 void GraphView::mousePressEvent(QMouseEvent* event) {
     last_mouse_ = event->position();
-    dragging_minimap_ = minimap().contains(event->pos());
+    dragging_minimap_ = is_on_minimap(event->pos());
     dragged_ = dragging_minimap_ ? std::numeric_limits<double>::infinity() : 0;
     if (dragging_minimap_) {
         centre_on_minimap(event->position());
@@ -373,7 +335,7 @@ void GraphView::mouseDoubleClickEvent(QMouseEvent* event) {
     dragged_ = std::numeric_limits<double>::infinity();
     last_mouse_ = event->position();
     if (const NodeId node = node_under(event->position());
-        node != Outline::root && !minimap().contains(event->pos())) {
+        node != Outline::root && !is_on_minimap(event->pos())) {
         select_box(node);
         toggle(node);
     }

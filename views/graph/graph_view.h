@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "views/graph/graph_scene.h"
+#include "views/graph/minimap.h"
 #include "views/session/session.h"
 
 namespace graphstep {
@@ -55,16 +55,17 @@ private:
     void pan(QPointF by);
     QTransform to_screen() const { return {scale_, 0, 0, scale_, offset_.x(), offset_.y()}; }
     NodeId node_under(QPointF point) const { return layout_.node_at(to_screen().inverted().map(point)); }
-    /// Empty while the whole graph is in sight.
-    QRect minimap() const;
-    void paint_minimap(QPainter& painter);
+    QRectF whole_on_screen() const { return rect_on_screen(Outline::root).value_or(QRectF()); }
+    bool is_on_minimap(QPoint point) const {
+        return Minimap::place(rect(), whole_on_screen()).contains(point);
+    }
     void centre_on_minimap(QPointF point);
 
     Session& session_;
     GraphLayout layout_;
     GraphStyle style_;
     mutable std::optional<GraphScene> scene_;
-    QImage overview_;
+    Minimap minimap_;
     NodeId selected_ = no_id;
     bool selecting_ = false;
     std::set<NodeId> opened_by_user_;
