@@ -256,7 +256,7 @@ def test_fresh_inputs_keep_range_and_values_and_the_capture_takes_the_example(he
             atexit.register(lambda: torch.save([example, seen], "seen.pt"))
             return (lambda *inputs: seen.append(inputs)), example
     """)
-    here.check("--warm-ups", "1", "--retraces", "2")
+    here.check("--warm-ups", "1", "--retraces", "2", "--no-timing")
     example, seen = torch.load(here / "seen.pt")
     assert len(seen) == 4
     torch.testing.assert_close(seen.pop(1), example, rtol=0, atol=0)
