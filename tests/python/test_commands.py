@@ -81,4 +81,4 @@ def test_timelines_keep_names_as_text(here):
         event for event in json.loads((here / "out.json").read_text())["traceEvents"] if event["ph"] == "X"
     ]
     assert sorted(event["name"] for event in slices) == sorted([name, "t", "addmm"] * 2 + ["the whole call"])
-    assert len({event["tid"] for event in slices}) == 2 and all(event["dur"] > 0 for event in slices)
+    assert len({event["tid"] for event in slices}) == 3 and all(event["dur"] > 0 for event in slices)
