@@ -21,12 +21,12 @@ class Refusal(Exception):
 
 
 class Engine:
-    def __init__(self) -> None:
+    def __init__(self, python: str = sys.executable, environment: dict[str, str] | None = None) -> None:
         command = shutil.which("graphstep")
         assert command, "graphstep is not on PATH"
         script = Path(command).parents[1] / "lib/graphstep/python/graphstep/_engine_main.py"
         self.process = subprocess.Popen(
-            [sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [python, script], env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         self.scenario: dict[str, Any] = {}
         self.payload = b""

@@ -25,19 +25,21 @@ endif()
 
 if(GRAPHSTEP_ENGINE)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-  find_package(pybind11 CONFIG REQUIRED)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
+    OUTPUT_VARIABLE pybind11_from_pip OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(pybind11 CONFIG REQUIRED HINTS ${pybind11_from_pip})
 
   # Asked of PyTorch itself: its CMake package demands a CUDA toolkit whenever the build has CUDA.
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c
-            "import torch; print(torch.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()), sep=';', end='')"
+            "import torch; print(torch.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()), torch.version.cuda or 0, sep=';', end='')"
     OUTPUT_VARIABLE torch_facts
     RESULT_VARIABLE torch_status)
   if(NOT torch_status EQUAL 0)
     message(FATAL_ERROR "${Python_EXECUTABLE} cannot import PyTorch. Choose another with -DPython_EXECUTABLE, "
                         "or build without the engine with -DGRAPHSTEP_ENGINE=OFF.")
   endif()
-  list(POP_FRONT torch_facts torch_dir GRAPHSTEP_TORCH_VERSION torch_abi)
+  list(POP_FRONT torch_facts torch_dir GRAPHSTEP_TORCH_VERSION torch_abi torch_cuda)
   if(GRAPHSTEP_TORCH_VERSION VERSION_LESS 2.11 OR NOT torch_abi)
     message(FATAL_ERROR "graphstep needs PyTorch 2.11 or later with the C++11 ABI, not ${GRAPHSTEP_TORCH_VERSION}.")
   endif()
@@ -50,4 +52,5 @@ if(GRAPHSTEP_ENGINE)
   foreach(name c10 torch_cpu torch_python)
     target_link_libraries(external::torch INTERFACE ${torch_dir}/lib/lib${name}.so)
   endforeach()
+  include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)
 endif()

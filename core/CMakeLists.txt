@@ -1,5 +1,5 @@
 add_library(graphstep_core STATIC)
-graphstep_sources(graphstep_core FOLDERS base trace analysis streams io protocol)
+graphstep_sources(graphstep_core FOLDERS base trace analysis streams gpu io protocol)
 # The lint preset joins a target's files into one, which only pays off with large headers.
 set_target_properties(graphstep_core PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(graphstep_core
@@ -13,12 +13,22 @@ set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEA
 if(GRAPHSTEP_ENGINE)
   Python_add_library(graphstep_engine MODULE WITH_SOABI)
   graphstep_sources(graphstep_engine FOLDERS engine MAY_INCLUDE engine torch)
-  target_link_libraries(graphstep_engine PRIVATE graphstep_core external::torch pybind11::headers)
+  # PyTorch comes first, since the other libraries' folder may hold the headers of another PyTorch.
+  target_link_libraries(graphstep_engine PRIVATE external::torch graphstep_core pybind11::headers)
   target_precompile_headers(graphstep_engine PRIVATE
     <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
   set_target_properties(graphstep_engine PROPERTIES
     OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR})
   add_dependencies(product graphstep_engine)
+
+  if(TARGET external::cuda)
+    Python_add_library(graphstep_cuda MODULE WITH_SOABI)
+    graphstep_sources(graphstep_cuda FOLDERS cuda MAY_INCLUDE cuda torch)
+    target_link_libraries(graphstep_cuda PRIVATE external::cuda)
+    set_target_properties(graphstep_cuda PROPERTIES
+      OUTPUT_NAME _cuda LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR})
+    add_dependencies(product graphstep_cuda)
+  endif()
 
   file(CONFIGURE OUTPUT ${GRAPHSTEP_PACKAGE_DIR}/built_for.json CONTENT
     "{\"python\": \"${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}\", \"torch\": \"${GRAPHSTEP_TORCH_VERSION}\"}\n")

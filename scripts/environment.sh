@@ -35,7 +35,7 @@ create_environment() {
         tool=$cache/bin/micromamba
         [[ -x $tool ]] || install_micromamba
     fi
-    echo "dev: creating the environment in $prefix (about 5 GB, once)" >&2
+    echo "dev: installing $2 in $prefix, once" >&2
     rm -rf "$prefix"
     if [[ ${tool##*/} == micromamba ]]; then
         MAMBA_ROOT_PREFIX=$cache/mamba "$tool" create --yes --quiet --prefix "$prefix" --file "$1"
@@ -45,13 +45,14 @@ create_environment() {
     touch "$prefix/.complete"
 }
 
-# Sets $prefix. The folder is named after the file's contents, so checkouts with the same pins share it.
+# Takes a file and the words for what it lists, and sets $prefix.
+# The folder is named after the file's contents, so checkouts with the same pins share it.
 ensure_environment() {
     prefix=$cache/env-$(sha256sum <"$1" | cut -c1-12)
     [[ -f $prefix/.complete ]] && return
     mkdir -p "$cache"
     (
         flock 9
-        [[ -f $prefix/.complete ]] || create_environment "$1"
+        [[ -f $prefix/.complete ]] || create_environment "$@"
     ) 9>"$cache/.lock"
 }

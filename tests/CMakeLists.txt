@@ -1,9 +1,12 @@
 find_package(GTest REQUIRED)
 find_package(Qt6 REQUIRED COMPONENTS Test)
 
+add_subdirectory(fake_gpu)
+add_subdirectory(cuda)
+
 add_executable(core_tests)
 graphstep_sources(core_tests FOLDERS core)
-target_link_libraries(core_tests PRIVATE graphstep_core GTest::gtest_main)
+target_link_libraries(core_tests PRIVATE graphstep_core fake_driver GTest::gtest_main)
 target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 add_test(NAME core COMMAND core_tests)
 
@@ -26,7 +29,11 @@ graphstep_sources(window_tests FOLDERS window MAY_INCLUDE views qt)
 target_link_libraries(window_tests PRIVATE graphstep_views GTest::gtest Qt6::Test)
 target_precompile_headers(window_tests PRIVATE <QMainWindow> <QTest> <gtest/gtest.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 add_dependencies(window_tests product)
+if(TARGET fake_device)
+  add_dependencies(window_tests fake_device)
+endif()
 add_test(NAME window COMMAND window_tests)
+set_tests_properties(window PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
 
 add_test(NAME commands COMMAND ${Python_EXECUTABLE} -m pytest -q -n auto --maxprocesses 8 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(commands PROPERTIES ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")

@@ -4,7 +4,7 @@
 #include "app/command/terminal.h"
 #include "core/io/check_report.h"
 #include "core/io/files.h"
-#include "core/io/stream_report.h"
+#include "core/io/gpu_text.h"
 #include "core/protocol/check_job.h"
 
 namespace graphstep {
@@ -50,12 +50,14 @@ int run(CheckCommand command) {
     if (command.json) {
         Json result = check_json(*capture);
         result.update(stream_json(*capture, command.options.streams));
+        result["gpu"] = gpu_json(*capture, false);
         print_result(json_text(result, 2) + "\n");
     } else {
         // Until the model can be captured, its findings are what matters.
-        print_result(check_text(*capture) + (capture->verdict == Verdict::replayable
-                                                 ? stream_text(*capture, command.options.streams, false)
-                                                 : ""));
+        print_result(check_text(*capture) + gpu_text(*capture, false) +
+                     (capture->verdict == Verdict::replayable
+                          ? stream_text(*capture, command.options.streams, false)
+                          : ""));
     }
     if (!scratch && !command.json) {
         print_message("saved " + command.output);

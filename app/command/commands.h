@@ -13,6 +13,7 @@ namespace exit_status {
 inline constexpr int success = 0;
 inline constexpr int not_replayable = 1;
 inline constexpr int different = 1;
+inline constexpr int cannot_check = 1;
 inline constexpr int bad_input = 2;
 inline constexpr int model_failed = 3;
 inline constexpr int interrupted = 130;
@@ -54,6 +55,12 @@ struct InfoCommand {
     /// Nothing takes the cap that the capture was made with.
     std::optional<int> streams;
     bool json = false;
+    bool nodes = false;
+};
+
+struct DoctorCommand {
+    std::string python;
+    bool json = false;
 };
 
 struct ExportCommand {
@@ -77,6 +84,7 @@ int run(CheckCommand command);
 int run(const ReplayCommand& command);
 int run(const DiffCommand& command);
 int run(const InfoCommand& command);
+int run(const DoctorCommand& command);
 int run(const ExportCommand& command);
 int run(const OpenCommand& command);
 

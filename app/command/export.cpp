@@ -32,8 +32,7 @@ int run(const ExportCommand& command) {
         write_file(command.output,
                    extension == ".json" ? graph_json(capture, analysis) : graph_dot(capture, analysis));
     } else {
-        write_file(command.output, chrome_trace(capture_timeline(
-                                       capture, build_outline(capture.symbols, capture.main()), analysis)));
+        write_file(command.output, chrome_trace(capture_timeline(capture, build_outline(capture), analysis)));
     }
     return exit_status::success;
 }

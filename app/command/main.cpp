@@ -53,7 +53,7 @@ CLI::App* add_check(CLI::App& app, CheckCommand& command) {
         ->add_option("--inputs", options.inputs,
                      "A function that takes a run's number and returns its arguments")
         ->type_name("FILE.py:FN");
-    check->add_option("--device", options.device, "Where the model runs")
+    check->add_option("--device", options.device, "Where the model runs; by default cuda, if there is a GPU")
         ->check(CLI::IsMember({"cpu", "cuda"}))
         ->type_name("");
     check->add_option("--warm-ups", options.warm_ups, "Calls before the capture")
@@ -115,10 +115,11 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
         ->check(CLI::Range(1, most_replays).description(""))
         ->type_name("N")
         ->capture_default_str();
-    replay->add_option("--until", command.until, "Stop after this op or module, and save its outputs")
-        ->type_name("OP_ID|MODULE");
-    add_streams_option(*replay, command.streams, "Run on up to this many streams, a thread each")
-        ->excludes("--until");
+    replay
+        ->add_option("--until", command.until,
+                     "Stop after this op, module or node of a CUDA graph, and save its outputs")
+        ->type_name("OP_ID|MODULE|node:ID");
+    add_streams_option(*replay, command.streams, "Run on up to this many streams")->excludes("--until");
     add_import_option(*replay, command.imports);
     add_python_option(*replay, command.python);
     replay->footer(R"(Examples:
@@ -160,11 +161,24 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
     CLI::App* info = app.add_subcommand("info", "Describe a capture");
     info->add_option("FILE", command.file, "A capture")->required()->type_name("");
     info->add_flag("--json", command.json, "Print one JSON document");
+    info->add_flag("--nodes", command.nodes, "List the nodes of its CUDA graph, each under its op");
     add_streams_option(*info, command.streams, "Schedule on at most this many streams");
     info->footer(R"(Examples:
   graphstep info model.gstep
   graphstep info model.gstep --json | jq .ops)");
     return info;
+}
+
+CLI::App* add_doctor(CLI::App& app, DoctorCommand& command) {
+    CLI::App* doctor = app.add_subcommand("doctor", "List what this machine can do, and what is missing");
+    doctor->add_flag("--json", command.json, "Print one JSON document");
+    add_python_option(*doctor, command.python);
+    doctor->footer(R"(Examples:
+  graphstep doctor
+  graphstep doctor --python .venv/bin/python --json | jq .gpu
+
+Exit status: 0 if models can be checked, with or without a GPU, and 1 if not.)");
+    return doctor;
 }
 
 CLI::App* add_export(CLI::App& app, ExportCommand& command) {
@@ -214,11 +228,13 @@ int run_command_line(int argc, char** argv) {
     DiffCommand diff;
     InfoCommand info;
     ExportCommand exporter;
+    DoctorCommand doctor;
     const CLI::App* check_app = add_check(app, check);
     const CLI::App* replay_app = add_replay(app, replay);
     const CLI::App* diff_app = add_diff(app, diff);
     const CLI::App* info_app = add_info(app, info);
     const CLI::App* export_app = add_export(app, exporter);
+    const CLI::App* doctor_app = add_doctor(app, doctor);
     app.footer(R"(Examples:
   graphstep                                      open the window
   graphstep model.py:make                        capture a model and step through it
@@ -239,7 +255,7 @@ graphstep COMMAND --help describes one command.)");
     if (!app.get_subcommands().empty() && !open.subject.empty()) {
         throw InputError("{} was not expected before the command; see graphstep --help", open.subject);
     }
-    for (std::string* python : {&check.python, &replay.python, &diff.python}) {
+    for (std::string* python : {&check.python, &replay.python, &diff.python, &doctor.python}) {
         if (python->empty()) {
             *python = open.python.empty() ? default_python() : open.python;
         }
@@ -251,6 +267,7 @@ graphstep COMMAND --help describes one command.)");
            : *diff_app   ? run(diff)
            : *info_app   ? run(info)
            : *export_app ? run(exporter)
+           : *doctor_app ? run(doctor)
                          : run(open);
 }
 

@@ -6,7 +6,7 @@
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/files.h"
-#include "core/protocol/scenario.h"
+#include "core/protocol/fault_search.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -35,7 +35,7 @@ struct ReplayJob {
             scenario.inputs.run = find_run(capture, file, wanted);
         }
         if (command.script.empty()) {
-            find_stop_point(capture.symbols, capture.main(), command.until);
+            find_stop_point(capture, command.until);
         } else if (const auto op = parse_integer(command.until);
                    op && *op >= 0 && *op < std::ssize(capture.main().ops)) {
             script_op = static_cast<OpId>(*op);
@@ -74,6 +74,12 @@ Reply replay(const ReplayCommand& command, const ReplayJob& job, const std::file
                             std::ref(progress), interrupted);
     }
     engine.finish();
+    if (lost_the_gpu(reply)) {
+        const SuspectLaunch launch{job.file, command.imports, job.scenario,
+                                   reply.message.body.value("replay", command.replays - 1), command.streams};
+        reply.error += ". " + fault_text(job.capture, find_faulting_node(engine.quiet_options(), launch,
+                                                                         std::ref(progress), interrupted));
+    }
     return reply;
 }
 
@@ -90,6 +96,10 @@ int run(const ReplayCommand& command) {
     const Json& result = reply.message.body;
     if (interrupted()) {
         return exit_status::interrupted;
+    }
+    if (lost_the_gpu(reply)) {
+        print_message(reply.error);
+        return exit_status::model_failed;
     }
     if (reply.status == Reply::Status::refused) {
         if (!result.contains("cause") || result.at("cause") == "capture") {
@@ -110,6 +120,9 @@ int run(const ReplayCommand& command) {
     if (job.capture.verdict == Verdict::not_replayable && job.has_other_inputs()) {
         print_message(
             "warning: this capture is not replayable, so on other inputs its results may not be the model's");
+    }
+    if (const std::string warning = result.value("warning", ""); !warning.empty()) {
+        print_message("warning: " + warning);
     }
     if (const std::string note = result.value("note", ""); !note.empty()) {
         print_message(note);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/gpu/gpu_lanes.h"
 #include "core/base/text.h"
 #include "core/trace/describe.h"
 
@@ -81,51 +82,72 @@ Lane simulated_lane(const Capture& capture, const StreamAnalysis& analysis) {
     return lane;
 }
 
-}  // namespace
+Lane whole_call_lane(std::string name, const Spread& time, const char* why_whole) {
+    return {std::move(name),
+            spread_text(time),
+            time.median_ns,
+            {{{{0, time.median_ns}, "the whole call", why_whole, SliceKind::whole_call}}}};
+}
 
-Timeline capture_timeline(const Capture& capture, const Outline& outline, const StreamAnalysis& analysis) {
-    const Environment& environment = capture.environment;
-    Timeline timeline{capture.options.target,
-                      fmt::format("Measured on {}, {}, PyTorch {}.", environment.processor,
-                                  count_text(environment.threads, "thread"), environment.torch)};
-    if (capture.main_run == no_id) {
-        return timeline;
-    }
-    const Run& recorded = capture.main();
+void add_cpu_replays(const Capture& capture, const Outline& outline, const StreamAnalysis& analysis,
+                     std::vector<Lane>& lanes) {
     const ReplayTiming& timing = capture.replay_timing;
-    if (timing.eager.runs > 0) {
-        timeline.lanes.push_back({"Eager, no probes",
-                                  spread_text(timing.eager),
-                                  timing.eager.median_ns,
-                                  {{{{0, timing.eager.median_ns},
-                                     "the whole call",
-                                     "timing its ops would take probes",
-                                     SliceKind::whole_call}}}});
-    }
     if (analysis.from_replay) {
-        timeline.lanes.push_back({"Replay", "on one stream; " + spread_text(timing.spread()),
-                                  timing.duration_ns,
-                                  lane_rows(capture.symbols, recorded, outline, timing.ops)});
+        lanes.push_back({"Replay", "on one stream; " + spread_text(timing.spread()), timing.duration_ns,
+                         lane_rows(capture.symbols, capture.main(), outline, timing.ops)});
     }
-    const std::optional<StreamMeasurement> measured = stream_measurement(capture, analysis);
-    if (measured) {
-        Lane& lane = timeline.lanes.emplace_back(
+    if (const std::optional<StreamMeasurement> measured = stream_measurement(capture, analysis)) {
+        Lane& lane = lanes.emplace_back(
             stream_lane(capture, analysis.graph, timing.threaded.tasks, timing.threaded.stream_of));
         lane.name = "Replay on " + count_text(measured->streams, "stream");
         lane.method = spread_text(timing.threaded.time) + ", on " + count_text(timing.threaded.cores, "core");
         lane.duration_ns = timing.threaded.time.median_ns;
     }
+}
+
+void add_gpu_lanes(const Capture& capture, std::vector<Lane>& lanes) {
+    const ReplayTiming& timing = capture.replay_timing;
+    for (const Execution execution : {Execution::eager, Execution::one_stream, Execution::many_streams}) {
+        const Spread time = execution == Execution::one_stream ? timing.spread() : timing.threaded.time;
+        if (std::optional<Lane> lane = gpu_lane(capture, execution)) {
+            lanes.push_back(std::move(*lane));
+        } else if (execution != Execution::eager && time.runs > 0) {
+            lanes.push_back(whole_call_lane(
+                execution == Execution::one_stream ? "Graph on 1 stream" : "Graph on several streams", time,
+                "CUPTI did not time its kernels"));
+        }
+    }
+}
+
+}  // namespace
+
+Timeline capture_timeline(const Capture& capture, const Outline& outline, const StreamAnalysis& analysis) {
+    const Environment& environment = capture.environment;
+    Timeline timeline{capture.options.target,
+                      fmt::format("Measured on {}, PyTorch {}.", machine_text(capture), environment.torch)};
+    if (capture.main_run == no_id) {
+        return timeline;
+    }
+    const Run& recorded = capture.main();
+    if (const Spread& eager = capture.replay_timing.eager; eager.runs > 0) {
+        timeline.lanes.push_back(
+            whole_call_lane("Eager, no probes", eager, "timing its ops would take probes"));
+    }
+    capture.on_gpu() ? add_gpu_lanes(capture, timeline.lanes)
+                     : add_cpu_replays(capture, outline, analysis, timeline.lanes);
+    const bool measured = stream_measurement(capture, analysis).has_value();
     if (analysis.schedule.streams > 1 &&
         (!measured || (analysis.capped() && analysis.schedule_cap != capture.options.streams))) {
         timeline.lanes.push_back(simulated_lane(capture, analysis));
     }
     std::vector<Interval> times(recorded.ops.size());
     std::ranges::transform(recorded.ops, times.begin(), &Op::time);
-    timeline.lanes.push_back({"Eager",
-                              recorded.kind == RunKind::retrace
-                                  ? "one call, recorded beside a replay whose time is left out"
-                                  : "one call, with the recorder on",
-                              recorded.duration_ns, lane_rows(capture.symbols, recorded, outline, times)});
+    timeline.lanes.push_back(
+        {"Eager",
+         recorded.kind == RunKind::retrace ? "one call, recorded beside a replay whose time is left out"
+         : capture.on_gpu() ? "one call, with the recorder on and a wait for the GPU after each op"
+                            : "one call, with the recorder on",
+         recorded.duration_ns, lane_rows(capture.symbols, recorded, outline, times)});
     timeline.duration_ns = std::ranges::max_element(timeline.lanes, {}, &Lane::duration_ns)->duration_ns;
     return timeline;
 }

@@ -58,6 +58,9 @@ public:
         Draft made{node.kind, id, node.first_op, node.end_op, node.tasks};
         if (node.kind == Kind::op) {
             made.pattern = mix(0, run_.ops[node.first_op].operator_id);
+            for (const NodeId kernel : node.children) {
+                made.children.push_back({Kind::kernel, kernel, node.first_op, node.end_op});
+            }
             return made;
         }
         add_children(id, made.children);
@@ -255,7 +258,9 @@ void add_nodes(const Draft& draft, NodeId parent, const Outline& tree, GraphOutl
                              .call = same != nullptr ? same->call : no_id,
                              .title = same != nullptr ? same->title : draft.title,
                              .detail = same != nullptr ? same->detail : draft.detail,
-                             .tasks = draft.tasks});
+                             .tasks = draft.tasks,
+                             .duration_ns = same != nullptr ? same->duration_ns : 0,
+                             .kernel = same != nullptr ? same->kernel : no_id});
     graph.tree_node.push_back(draft.tree_node);
     if (same != nullptr) {
         graph.graph_node[draft.tree_node] = id;

@@ -61,10 +61,37 @@ private:
     std::unordered_map<std::uint64_t, std::size_t> seen_;
 };
 
+/// Those of one op, which are consecutive in the graph.
+std::vector<GroupEdge> kernel_edges(const GpuReport& gpu, const Outline& outline,
+                                    const std::vector<NodeId>& kernels) {
+    std::vector<GroupEdge> edges;
+    std::vector<bool> needed(kernels.size());
+    for (const NodeId box : kernels) {
+        const KernelId first = outline[kernels.front()].kernel;
+        const std::vector<KernelId>& needs = gpu.nodes[outline[box].kernel].needs;
+        for (const KernelId need : needs) {
+            if (need >= first) {
+                edges.push_back({kernels[need - first], box});
+                needed[need - first] = true;
+            }
+        }
+        if (std::ranges::none_of(needs, [&](KernelId need) { return need >= first; })) {
+            edges.push_back({GroupEdge::border, box});
+        }
+    }
+    for (std::size_t index = 0; index < kernels.size(); ++index) {
+        if (!needed[index]) {
+            edges.push_back({kernels[index], GroupEdge::border});
+        }
+    }
+    return edges;
+}
+
 }  // namespace
 
-std::vector<std::vector<GroupEdge>> group_edges(const Run& run, const Outline& outline,
+std::vector<std::vector<GroupEdge>> group_edges(const Capture& capture, const Outline& outline,
                                                 const StreamAnalysis& analysis) {
+    const Run& run = capture.main();
     const DataFlow flow = data_flow(run);
     EdgeCollector collector(outline);
     for (OpId op = 0; op < std::ssize(run.ops); ++op) {
@@ -96,7 +123,13 @@ std::vector<std::vector<GroupEdge>> group_edges(const Run& run, const Outline& o
             collector.connect({outline.node_of_op[writer], Outline::root, port.tensor});
         }
     }
-    return std::move(collector).take();
+    std::vector<std::vector<GroupEdge>> edges = std::move(collector).take();
+    for (const NodeId op : outline.node_of_op) {
+        if (op != no_id) {
+            edges[op] = kernel_edges(capture.gpu, outline, outline[op].children);
+        }
+    }
+    return edges;
 }
 
 }  // namespace graphstep

@@ -23,7 +23,7 @@ struct GroupEdge {
 
 /// By outline node, the edges to draw inside it. The root's border is the run's inputs and outputs.
 /// What a backward pass reads from its forward pass shows as one edge between the phases.
-std::vector<std::vector<GroupEdge>> group_edges(const Run& run, const Outline& outline,
+std::vector<std::vector<GroupEdge>> group_edges(const Capture& capture, const Outline& outline,
                                                 const StreamAnalysis& analysis);
 
 }  // namespace graphstep

@@ -77,8 +77,7 @@ std::vector<Operand> operands_of(const Symbols& symbols, const Run& run, OpId id
 }
 
 std::vector<Operand> operands_of(const Symbols& symbols, const Run& run, const OutlineNode& node) {
-    return node.kind == OutlineNode::Kind::op ? operands_of(symbols, run, node.first_op)
-                                              : group_operands(run, node);
+    return node.is_within_op() ? operands_of(symbols, run, node.first_op) : group_operands(run, node);
 }
 
 }  // namespace graphstep

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "core/trace/kernel_text.h"
 
 namespace graphstep {
 namespace {
@@ -15,15 +16,20 @@ using Kind = OutlineNode::Kind;
 
 class OutlineBuilder {
 public:
-    OutlineBuilder(const Symbols& symbols, const Run& run) : symbols_(symbols), run_(run) {
+    explicit OutlineBuilder(const Capture& capture)
+        : symbols_(capture.symbols),
+          run_(capture.main()),
+          gpu_(capture.gpu),
+          kernel_times_(gpu_.node_times()) {
         outline_.nodes.emplace_back();
-        outline_.node_of_op.resize(run.ops.size());
+        outline_.node_of_op.resize(run_.ops.size());
         // The model's own call would be one box around everything, unless it is called repeatedly.
         const auto is_model = [&](const ModuleCall& call) {
-            return symbols.modules[call.module].path.empty();
+            return symbols_.modules[call.module].path.empty();
         };
-        if (std::ranges::count_if(run.calls, is_model) == 1) {
-            model_call_ = static_cast<CallId>(std::ranges::find_if(run.calls, is_model) - run.calls.begin());
+        if (std::ranges::count_if(run_.calls, is_model) == 1) {
+            model_call_ =
+                static_cast<CallId>(std::ranges::find_if(run_.calls, is_model) - run_.calls.begin());
         }
     }
 
@@ -38,7 +44,7 @@ public:
         for (auto id = static_cast<NodeId>(outline_.nodes.size()) - 1; id > Outline::root; --id) {
             OutlineNode& parent = outline_.nodes[outline_[id].parent];
             parent.tasks += outline_[id].tasks;
-            parent.duration_ns += outline_[id].duration_ns;
+            parent.duration_ns += outline_[id].kind == Kind::kernel ? 0 : outline_[id].duration_ns;
         }
         return std::move(outline_);
     }
@@ -124,6 +130,17 @@ private:
         }
     }
 
+    void add_kernels(NodeId parent) {
+        const OpId op = outline_[parent].first_op;
+        for (auto [kernel, end] = gpu_.nodes_of(op); kernel < end; ++kernel) {
+            const NodeId id =
+                add_node(parent, {Kind::kernel, op, op + 1, no_id}, node_title(gpu_.nodes[kernel]));
+            outline_.nodes[id].kernel = kernel;
+            outline_.nodes[id].duration_ns = kernel_times_[kernel];
+            outline_.node_of_kernel.push_back(id);
+        }
+    }
+
     void add_stretch(NodeId parent, const Stretch& stretch, CallId scope) {
         if (stretch.kind == Kind::op) {
             const Op& op = run_.ops[stretch.first];
@@ -131,6 +148,7 @@ private:
             outline_.nodes[id].tasks = op.kind == OpKind::work ? 1 : 0;
             outline_.nodes[id].duration_ns = op.time.duration_ns;
             outline_.node_of_op[stretch.first] = id;
+            add_kernels(id);
         } else if (stretch.kind == Kind::phase) {
             add_children(add_node(parent, stretch, phase_title(stretch)), stretch.first, stretch.end, no_id);
         } else {
@@ -149,14 +167,16 @@ private:
 
     const Symbols& symbols_;
     const Run& run_;
+    const GpuReport& gpu_;
+    std::vector<std::int64_t> kernel_times_;
     Outline outline_;
     CallId model_call_ = no_id;
 };
 
 }  // namespace
 
-Outline build_outline(const Symbols& symbols, const Run& run) {
-    return OutlineBuilder(symbols, run).build();
+Outline build_outline(const Capture& capture) {
+    return OutlineBuilder(capture).build();
 }
 
 TensorId headline_tensor(const Run& run, const OutlineNode& node) {

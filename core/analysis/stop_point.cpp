@@ -12,6 +12,7 @@ namespace graphstep {
 namespace {
 
 constexpr std::string_view module_prefix = "module:";
+constexpr std::string_view node_prefix = "node:";
 constexpr std::size_t suggestions = 5;
 
 StopPoint stop_with(OpId position, const std::vector<TensorId>& tensors) {
@@ -33,6 +34,19 @@ StopPoint after_op(const Symbols& symbols, const Run& run, std::int64_t id) {
                          run.ops[id].finished ? "produces no tensor" : "did not finish in the model");
     }
     return stop_with(static_cast<OpId>(id) + 1, produced);
+}
+
+StopPoint after_node(const Capture& capture, std::int64_t id) {
+    const std::vector<CudaNode>& nodes = capture.gpu.nodes;
+    if (id < 0 || id >= std::ssize(nodes)) {
+        throw InputError("there is no node {}: {}", id,
+                         nodes.empty() ? "the capture has no CUDA graph"
+                                       : fmt::format("the graph has {}, numbered from 0",
+                                                     count_text(std::ssize(nodes), "node")));
+    }
+    StopPoint stop = after_op(capture.symbols, capture.main(), nodes[id].op);
+    stop.kernel = static_cast<int>(id) - capture.gpu.nodes_of(nodes[id].op).first;
+    return stop;
 }
 
 /// The modules that share the longest beginning with `path`, shortest first.
@@ -67,7 +81,9 @@ StopPoint after_module(const Symbols& symbols, const Run& run, const std::string
 
 }  // namespace
 
-StopPoint find_stop_point(const Symbols& symbols, const Run& run, const std::string& until) {
+StopPoint find_stop_point(const Capture& capture, const std::string& until) {
+    const Symbols& symbols = capture.symbols;
+    const Run& run = capture.main();
     if (until.empty()) {
         if (!run.finished) {
             throw InputError("the model failed before it had outputs; choose one of its {} with --until",
@@ -77,6 +93,10 @@ StopPoint find_stop_point(const Symbols& symbols, const Run& run, const std::str
     }
     if (const std::optional<std::int64_t> id = parse_integer(until)) {
         return after_op(symbols, run, *id);
+    }
+    if (const auto id =
+            until.starts_with(node_prefix) ? parse_integer(until.substr(node_prefix.size())) : std::nullopt) {
+        return after_node(capture, *id);
     }
     return after_module(symbols, run,
                         until.substr(until.starts_with(module_prefix) ? module_prefix.size() : 0));

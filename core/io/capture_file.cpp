@@ -60,15 +60,19 @@ Database open_capture(const fs::path& path) {
 
 }  // namespace
 
+int format_version_of(const Capture& capture) {
+    return capture.on_gpu() ? 2 : 1;
+}
+
 CaptureWriter::CaptureWriter(const fs::path& path)
     : database_(writing([&] { return Database(path, Database::Access::write); })) {
     // The file is synced once, when it is moved into place.
     writing([&] {
         database_.execute(fmt::format(
             "PRAGMA page_size = 16384; PRAGMA synchronous = OFF; BEGIN;"
-            "PRAGMA application_id = {}; PRAGMA user_version = {};"
+            "PRAGMA application_id = {};"
             "CREATE TABLE IF NOT EXISTS blobs (key TEXT, part INTEGER, bytes BLOB, PRIMARY KEY (key, part))",
-            application_id, capture_format_version));
+            application_id));
     });
 }
 
@@ -91,7 +95,7 @@ std::string CaptureWriter::add_blob(std::string_view bytes) {
 void CaptureWriter::commit(const Capture& capture) {
     writing([&] {
         write_tables(database_, capture);
-        database_.execute("COMMIT; BEGIN");
+        database_.execute(fmt::format("PRAGMA user_version = {}; COMMIT; BEGIN", format_version_of(capture)));
     });
 }
 
@@ -103,10 +107,10 @@ CaptureReader::CaptureReader(const fs::path& path) : path_(path), database_(open
         }
         return database_.integer("PRAGMA user_version");
     });
-    if (version != capture_format_version) {
+    if (version < 1 || version > newest_format_version) {
         throw InputError(
-            "{} has format version {}, and this graphstep reads version {}; it needs a newer graphstep",
-            path.string(), version, capture_format_version);
+            "{} has format version {}, and this graphstep reads up to {}; it needs a newer graphstep",
+            path.string(), version, newest_format_version);
     }
 }
 

@@ -11,7 +11,9 @@
 
 namespace graphstep {
 
-inline constexpr int capture_format_version = 1;
+inline constexpr int newest_format_version = 2;
+/// The oldest that can hold the capture, so that as many releases as possible open it.
+int format_version_of(const Capture& capture);
 
 /// Writes a capture file in steps. After each commit the file is whole, whatever happens to the writer.
 /// All failures are `InputError`s.

@@ -122,8 +122,39 @@ void columns(auto& column, RowOf<Op> auto& op) {
     column("duration_ns", op.time.duration_ns);
 }
 
-/// The tables after `capture`, in the order of the checksum.
+void columns(auto& column, RowOf<GpuReport> auto& gpu) {
+    column("trials", gpu.trials);
+    column("strays", gpu.strays);
+    column("unrecorded", gpu.unrecorded);
+    column("traces", gpu.traces);
+    column("untimed_because", gpu.untimed_because);
+    column("fault", gpu.fault);
+}
+
+void columns(auto& column, RowOf<CudaNode> auto& node) {
+    column("kind", node.kind);
+    column("name", node.name);
+    column("grid", node.grid);
+    column("block", node.block);
+    column("bytes", node.bytes);
+    column("op", node.op);
+    column("needs", node.needs);
+}
+
+void columns(auto& column, RowOf<GpuEvent> auto& event) {
+    column("execution", event.execution);
+    column("kind", event.kind);
+    column("name", event.name);
+    column("stream", event.stream);
+    column("start_ns", event.time.start_ns);
+    column("duration_ns", event.time.duration_ns);
+    column("op", event.op);
+    column("node", event.node);
+}
+
+/// In the order of the checksum.
 void tables(auto& table, RowOf<Capture> auto& capture) {
+    table.single("capture", capture);
     table.whole("operators", capture.symbols.operators);
     table.whole("frames", capture.symbols.frames);
     table.whole("stacks", capture.symbols.stacks);
@@ -134,6 +165,11 @@ void tables(auto& table, RowOf<Capture> auto& capture) {
     table.by_run("calls", capture.runs, &Run::calls);
     table.by_run("events", capture.runs, &Run::events);
     table.by_run("ops", capture.runs, &Run::ops);
+    if (capture.on_gpu()) {
+        table.single("gpu", capture.gpu);
+        table.whole("cuda_nodes", capture.gpu.nodes);
+        table.whole("gpu_events", capture.gpu.events);
+    }
 }
 
 struct ColumnList {
@@ -176,6 +212,8 @@ private:
 class TableWriter {
 public:
     explicit TableWriter(Database& database) : database_(database) {}
+
+    void single(const char* name, const auto& row) { whole(name, std::span(&row, 1)); }
 
     template <typename Rows>
     void whole(const char* name, const Rows& rows) {
@@ -232,6 +270,16 @@ public:
     explicit TableReader(Database& database) : database_(database) {}
 
     template <typename Row>
+    void single(const char* name, Row& row) {
+        std::vector<Row> rows;
+        whole(name, rows);
+        if (rows.size() != 1) {
+            throw DatabaseError("its summary row is missing");
+        }
+        row = std::move(rows.front());
+    }
+
+    template <typename Row>
     void whole(const char* name, std::vector<Row>& rows) {
         Statement select(database_,
                          fmt::format("SELECT id{} FROM {} ORDER BY id", column_list<Row>().names, name));
@@ -280,7 +328,6 @@ private:
 
 void write_tables(Database& database, const Capture& capture) {
     TableWriter writer(database);
-    writer.whole("capture", std::span(&capture, 1));
     tables(writer, capture);
     database.execute(
         fmt::format("DROP TABLE IF EXISTS checksum; CREATE TABLE checksum (value INTEGER); INSERT INTO "
@@ -290,16 +337,12 @@ void write_tables(Database& database, const Capture& capture) {
 
 Capture read_tables(Database& database) {
     TableReader reader(database);
-    std::vector<Capture> captures;
-    reader.whole("capture", captures);
-    if (captures.size() != 1) {
-        throw DatabaseError("its summary row is missing");
-    }
-    tables(reader, captures.front());
+    Capture capture;
+    tables(reader, capture);
     if (reader.checksum.value() != database.integer("SELECT value FROM checksum")) {
         throw DatabaseError("its contents do not match their checksum");
     }
-    return std::move(captures.front());
+    return capture;
 }
 
 }  // namespace graphstep

@@ -94,8 +94,8 @@ std::string check_text(const Capture& capture) {
         text += "\n";
     }
     text += fmt::format("{}: {}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
-                        count_text(std::ssize(capture.main().ops), "op"),
-                        capture.options.device == "cpu" ? "CPU" : "GPU", verdict_reason(capture));
+                        count_text(std::ssize(capture.main().ops), "op"), capture.on_gpu() ? "GPU" : "CPU",
+                        verdict_reason(capture));
     return printable(text);
 }
 

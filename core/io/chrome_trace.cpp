@@ -15,17 +15,19 @@ Json metadata_event(const char* name, int thread, const Json& arguments) {
 
 Json slice_event(const Slice& slice, int thread) {
     const bool is_module = slice.kind == SliceKind::module;
-    return {
-        {"ph", "X"},
-        {"name", slice.name},
-        {"cat", std::array{"module", "forward", "backward", "view", "call"}.at(static_cast<int>(slice.kind))},
-        {"pid", process_id},
-        {"tid", thread},
-        {"ts", static_cast<double>(slice.time.start_ns) / 1000},
-        {"dur", static_cast<double>(slice.time.duration_ns) / 1000},
-        {"args", is_module                 ? Json{{"type", slice.detail}}
-                 : slice.first_op == no_id ? Json::object()
-                                           : Json{{"op", slice.first_op}, {"module", slice.detail}}}};
+    return {{"ph", "X"},
+            {"name", slice.name},
+            {"cat", std::array{"module", "forward", "backward", "view", "call", "launch", "unmatched"}.at(
+                        static_cast<int>(slice.kind))},
+            {"pid", process_id},
+            {"tid", thread},
+            {"ts", static_cast<double>(slice.time.start_ns) / 1000},
+            {"dur", static_cast<double>(slice.time.duration_ns) / 1000},
+            {"args", is_module                 ? Json{{"type", slice.detail}}
+                     : slice.first_op == no_id ? Json::object()
+                     : slice.node != no_id
+                         ? Json{{"op", slice.first_op}, {"module", slice.detail}, {"node", slice.node}}
+                         : Json{{"op", slice.first_op}, {"module", slice.detail}}}};
 }
 
 }  // namespace
@@ -41,7 +43,7 @@ std::string chrome_trace(const Timeline& timeline) {
             const std::vector<Slice>& row = lane.rows[index];
             if (index == 0 || lane.rows_are_streams) {
                 const std::string name =
-                    lane.rows_are_streams ? lane.name + ", stream " + std::to_string(index) : lane.name;
+                    lane.rows_are_streams ? lane.name + ", " + lane.row_name(index) : lane.name;
                 events += ",\n" + json_text(metadata_event("thread_name", ++thread, {{"name", name}}));
             }
             for (const Slice& slice : row) {

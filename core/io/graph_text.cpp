@@ -5,6 +5,7 @@
 #include "core/analysis/dependencies.h"
 #include "core/analysis/graph_outline.h"
 #include "core/base/text.h"
+#include "core/io/gpu_text.h"
 #include "core/trace/describe.h"
 #include "core/trace/json.h"
 
@@ -58,6 +59,14 @@ std::string graph_json(const Capture& capture, const StreamAnalysis& analysis) {
                                [&](TaskId other) { return tasks[other].op; });
         return ids;
     };
+    const std::vector<std::int64_t> node_times = capture.gpu.node_times();
+    const auto nodes_of = [&](OpId op) {
+        Json nodes = Json::array();
+        for (auto [id, end] = capture.gpu.nodes_of(op); id < end; ++id) {
+            nodes.push_back(node_json(capture, id, node_times));
+        }
+        return nodes;
+    };
     // Written task by task: one JSON tree for a million would take gigabytes.
     std::string text = "{\"tasks\": [";
     for (TaskId task = 0; task < std::ssize(tasks); ++task) {
@@ -69,6 +78,7 @@ std::string graph_json(const Capture& capture, const StreamAnalysis& analysis) {
                            {"stream", analysis.schedule.stream_of[task]},
                            {"deps", op_ids(analysis.graph.needs[task])},
                            {"waits", op_ids(analysis.schedule.waits[task])},
+                           {"nodes", nodes_of(tasks[task].op)},
                            {"backward", op.backward},
                            {"time_ns", analysis.durations_ns[task]},
                            {"slack_ns", analysis.critical.slack_ns[task]},
@@ -85,8 +95,8 @@ std::string graph_dot(const Capture& capture, const StreamAnalysis& analysis) {
         "// Bold boxes are on the critical path.\n"
         "digraph tasks {{\n  tooltip={};\n  node [shape=box, style=rounded];\n",
         dot_string(capture.options.target));
-    add_dot_nodes(build_graph_outline(capture.symbols, run, build_outline(capture.symbols, run)).outline,
-                  Outline::root, analysis, text);
+    add_dot_nodes(build_graph_outline(capture.symbols, run, build_outline(capture)).outline, Outline::root,
+                  analysis, text);
     const DataFlow flow = data_flow(run);
     for (TaskId task = 0; task < std::ssize(analysis.graph.tasks); ++task) {
         const OpId op = analysis.graph.tasks[task].op;

@@ -7,7 +7,7 @@
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/check_report.h"
-#include "core/io/stream_report.h"
+#include "core/io/gpu_text.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -72,8 +72,9 @@ Json info_json(const Capture& capture, int stream_cap) {
     const Run& run = capture.main();
     Json json = check_json(capture);
     json.update(stream_json(capture, stream_cap));
+    json["gpu"] = gpu_json(capture, true);
     json.update({{"kind", "capture"},
-                 {"format_version", capture_format_version},
+                 {"format_version", format_version_of(capture)},
                  {"environment", capture.environment},
                  {"backward_ops", std::ranges::count(run.ops, true, &Op::backward)},
                  {"tasks", std::ranges::count(run.ops, OpKind::work, &Op::kind)},
@@ -96,11 +97,10 @@ Json info_json(const Capture& capture, int stream_cap) {
 std::string info_text(const Capture& capture, int stream_cap) {
     const Run& run = capture.main();
     const Environment& environment = capture.environment;
-    std::string text = check_text(capture) + "\n";
+    std::string text = check_text(capture) + gpu_text(capture, true) + "\n";
     text += fmt::format("Made with  graphstep {}, PyTorch {}, Python {}\n", environment.graphstep,
                         environment.torch, environment.python);
-    text +=
-        fmt::format("Machine    {}, {}\n", environment.processor, count_text(environment.threads, "thread"));
+    text += fmt::format("Machine    {}\n", machine_text(capture));
     text += fmt::format("Ops        {} in all, {} that launch work, {} in the backward pass\n",
                         run.ops.size(), std::ranges::count(run.ops, OpKind::work, &Op::kind),
                         std::ranges::count(run.ops, true, &Op::backward));

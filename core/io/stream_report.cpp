@@ -17,8 +17,7 @@ bool overlap(const Spread& first, const Spread& second) {
     return first.shortest_ns <= second.longest_ns && second.shortest_ns <= first.longest_ns;
 }
 
-std::string overhead_text(const ReplayTiming& timing) {
-    const std::int64_t saved = timing.eager.median_ns - timing.duration_ns;
+std::string overhead_text(const ReplayTiming& timing, std::int64_t saved) {
     if (overlap(timing.eager, timing.spread())) {
         return "too little to tell from the spread";
     }
@@ -37,7 +36,7 @@ void add_measurements(const Capture& capture, const StreamAnalysis& analysis, st
     if (timing.eager.runs > 0) {
         facts.push_back({"Eager", measured(timing.eager)});
     }
-    if (analysis.from_replay) {
+    if (timing.replays > 0 && capture.main_run == capture.captured_run()) {
         facts.push_back({"Replay, 1 stream", measured(timing.spread())});
     }
     const std::optional<StreamMeasurement> threaded = stream_measurement(capture, analysis);
@@ -49,14 +48,15 @@ void add_measurements(const Capture& capture, const StreamAnalysis& analysis, st
                         overlap(timing.threaded.time, timing.spread()) ? " (the spreads overlap)" : "",
                         threaded->predicted_speedup);
         if (const int cores = timing.threaded.cores;
-            std::min(threaded->streams, analysis.assignment.concurrency) *
-                std::int64_t{capture.environment.threads} >
-            cores) {
+            !capture.on_gpu() && std::min(threaded->streams, analysis.assignment.concurrency) *
+                                         std::int64_t{capture.environment.threads} >
+                                     cores) {
             comparison +=
                 fmt::format("; the streams shared {}, with {} for each op", count_text(cores, "core"),
                             count_text(capture.environment.threads, "thread"));
         }
-        if (analysis.critical.total_work_ns < waking_ns * std::ssize(analysis.graph.tasks)) {
+        if (!capture.on_gpu() &&
+            analysis.critical.total_work_ns < waking_ns * std::ssize(analysis.graph.tasks)) {
             comparison += "; the average task is about as short as waking a thread";
         }
         facts.push_back(
@@ -64,8 +64,8 @@ void add_measurements(const Capture& capture, const StreamAnalysis& analysis, st
              comparison +
                  (timing.threaded.equals_serial ? "" : ". Its results were NOT those of one stream")});
     }
-    if (launch_overhead_saved_ns(capture)) {
-        facts.push_back({"Launch overhead saved", overhead_text(timing)});
+    if (const std::optional<std::int64_t> saved = launch_overhead_saved_ns(capture)) {
+        facts.push_back({"Launch overhead saved", overhead_text(timing, *saved)});
     }
 }
 

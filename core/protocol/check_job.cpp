@@ -6,12 +6,15 @@
 #include "core/base/installation.h"
 #include "core/io/capture_file.h"
 #include "core/io/files.h"
+#include "core/protocol/fault_search.h"
+#include "core/trace/describe.h"
 
 namespace graphstep {
 namespace {
 
 void record_death(const std::filesystem::path& file, const CheckOptions& options, const std::string& how) {
     Capture capture{.options = options, .environment = {.graphstep = version()}};
+    capture.options.device = options.device == "cuda" ? "cuda" : "cpu";
     try {
         // Opening it for writing rolls back a commit that the engine did not finish.
         Database(file, Database::Access::write).integer("PRAGMA user_version");
@@ -28,6 +31,49 @@ void record_death(const std::filesystem::path& file, const CheckOptions& options
     CaptureWriter(file).commit(capture);
 }
 
+/// `file` holds a capture like this one, with its tensors.
+void name_faulting_node(Capture& capture, const std::filesystem::path& file,
+                        const EngineClient::Options& engines, const EngineClient::OnProgress& on_progress,
+                        const std::function<bool()>& cancelled) {
+    const GpuFault& fault = capture.gpu.fault;
+    const int replay = fault.run - capture.main_run;
+    const SuspectLaunch launch{file,
+                               {},
+                               {.inputs = {.in_turn = true}, .replays = replay + 1},
+                               replay,
+                               fault.execution == Execution::many_streams ? capture.options.streams : 1};
+    const FaultingNode found = find_faulting_node(engines, launch, on_progress, cancelled);
+    Finding& finding = capture.findings.front();
+    finding.message += " " + fault_text(capture, found);
+    if (found.id != no_id) {
+        const Op& op = capture.main().ops.at(found.node.op);
+        finding.stack = capture.symbols.frames_of(source_stack(capture.main(), op));
+        finding.module = module_path(capture.symbols, capture.main(), op.call);
+        finding.run = capture.main_run;
+        finding.op = found.node.op;
+    }
+}
+
+/// The search replays from a file, so a check that saves no tensors is made once more for it.
+void locate_fault(Capture& capture, const std::filesystem::path& file, const EngineClient::Options& engines,
+                  const EngineClient::OnProgress& on_progress, const std::function<bool()>& cancelled) {
+    if (capture.options.save_tensors) {
+        name_faulting_node(capture, file, engines, on_progress, cancelled);
+        return;
+    }
+    const TemporaryFolder scratch;
+    CheckOptions options = capture.options;
+    options.save_tensors = true;
+    EngineClient engine(engines);
+    const std::optional<Capture> again =
+        run_check(engine, options, scratch.path() / "fault.gstep", on_progress, cancelled);
+    if (again && again->gpu.fault == capture.gpu.fault &&
+        again->main().ops.size() == capture.main().ops.size() &&
+        again->findings.front().run == capture.main_run) {
+        capture.findings.front() = again->findings.front();
+    }
+}
+
 }  // namespace
 
 std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
@@ -41,13 +87,22 @@ std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& optio
     if (reply.status == Reply::Status::superseded || (cancelled && cancelled())) {
         return std::nullopt;
     }
-    if (reply.status == Reply::Status::refused) {
+    // An engine that loses its GPU still saves the capture, unless that happens where it cannot.
+    if (reply.status == Reply::Status::refused && !lost_the_gpu(reply)) {
         throw InputError("{}", reply.error);
     }
-    if (reply.status == Reply::Status::died) {
+    if (reply.status == Reply::Status::died || (lost_the_gpu(reply) && !reply.message.body.at("finished"))) {
         record_death(staged.path(), options, reply.error);
     }
     Capture capture = CaptureReader(staged.path()).read();
+    if (capture.gpu.fault.run != no_id && capture.main_run == capture.captured_run() &&
+        capture.main().finished) {
+        locate_fault(capture, staged.path(), engine.quiet_options(), on_progress, cancelled);
+        if (cancelled && cancelled()) {
+            return std::nullopt;
+        }
+        CaptureWriter(staged.path()).commit(capture);
+    }
     staged.commit();
     return capture;
 }

@@ -11,8 +11,9 @@ namespace graphstep {
 
 /// Has the engine check a model and saves the capture as `output`. Waits for the end.
 ///
-/// If the engine dies, the capture holds what had been saved by then and a `crash` finding. Returns
-/// nothing if cancelled, and throws `InputError` on bad input; `output` is then as it was.
+/// After a GPU fault it starts further engines, to find the node. If the engine dies, the capture holds what
+/// had been saved by then and a `crash` finding. Returns nothing if cancelled, and throws `InputError` on bad
+/// input; `output` is then as it was.
 std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
                                  const std::filesystem::path& output,
                                  const EngineClient::OnProgress& on_progress,

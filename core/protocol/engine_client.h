@@ -61,6 +61,10 @@ public:
     void finish();
     void kill() { process_.kill(); }
     bool alive() const;
+    /// For another engine like this one, whose output and exit are of no interest.
+    Options quiet_options() const {
+        return {options_.python, [](std::string_view /*output*/) {}};
+    }
 
 private:
     struct Request {

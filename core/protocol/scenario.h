@@ -44,6 +44,8 @@ struct Scenario {
     std::vector<Edit> edits;
     ReferenceKind reference = ReferenceKind::none;
     std::string reference_file;
+    /// Changing it has that file read again.
+    int reference_revision = 0;
     /// The memory that checkpoints may keep alive.
     std::int64_t budget_bytes = default_budget_bytes;
     bool operator==(const Scenario&) const = default;

@@ -13,7 +13,7 @@ double TensorStatistics::magnitude() const {
 }
 
 GRAPHSTEP_DEFINE_JSON(Moment, replay, position)
-GRAPHSTEP_DEFINE_JSON(TensorQuery, replay, position, tensor, slice, side)
+GRAPHSTEP_DEFINE_JSON(TensorQuery, replay, position, tensor, slice, side, kernel)
 GRAPHSTEP_DEFINE_JSON(TensorStatistics, sizes, minimum, maximum, mean, deviation, nans, infinities, zeros,
                       worst, worst_text, whole)
 GRAPHSTEP_DEFINE_JSON(CellWindow, first_row, rows, first_column, columns)

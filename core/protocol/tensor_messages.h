@@ -31,6 +31,9 @@ struct TensorQuery {
     /// In NumPy's syntax; empty for the whole tensor.
     std::string slice;
     Side side = Side::replay;
+    /// On a GPU: the values are the CUDA graph's, launched up to this node of the last op that has run.
+    /// It counts from that op's first node.
+    int kernel = no_id;
 
     Moment moment() const { return {replay, position}; }
     auto operator<=>(const TensorQuery&) const = default;

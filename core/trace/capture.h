@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "core/trace/finding.h"
+#include "core/trace/gpu_report.h"
 #include "core/trace/run.h"
 #include "core/trace/symbols.h"
 #include "core/trace/value_comparison.h"
@@ -19,7 +21,8 @@ struct CheckOptions {
     std::string inputs;
     /// The folder that `target` and `inputs` are relative to.
     std::string folder;
-    std::string device = "cpu";
+    /// "auto" takes CUDA where there is one. A capture says which it was: "cpu" or "cuda".
+    std::string device = "auto";
     bool train = false;
     int warm_ups = 2;
     int retraces = 3;
@@ -42,6 +45,11 @@ struct Environment {
     int threads = 1;
     std::string default_dtype = "float32";
     bool deterministic = false;
+    /// Empty on a CPU.
+    std::string gpu;
+    std::string cuda;
+    /// PyTorch's switches that choose among CUDA kernels, by name.
+    std::map<std::string, bool> cuda_settings;
     bool operator==(const Environment&) const = default;
 };
 
@@ -73,10 +81,10 @@ struct Spread {
     bool operator==(const Spread&) const = default;
 };
 
-/// Replays with a thread for each stream.
+/// Replays on several streams: a thread each on a CPU, and as one graph on a GPU.
 struct StreamTiming {
     Spread time;
-    /// By op that launches work, in the replay of median length.
+    /// By op that launches work, in the replay of median length. On a GPU, `GpuReport` has those instead.
     std::vector<Interval> tasks;
     std::vector<int> stream_of;
     /// How many the process could use.
@@ -88,6 +96,7 @@ struct StreamTiming {
 
 /// The replay of median length among several that did nothing but time their ops.
 struct ReplayTiming {
+    /// On a GPU they come from CUPTI, and there are none without it.
     std::vector<Interval> ops;
     std::int64_t duration_ns = 0;
     std::int64_t shortest_ns = 0;
@@ -98,6 +107,10 @@ struct ReplayTiming {
     StreamTiming threaded;
 
     Spread spread() const { return {duration_ns, shortest_ns, longest_ns, replays}; }
+    void set_spread(const Spread& time) {
+        std::tie(duration_ns, shortest_ns, longest_ns, replays) =
+            std::tie(time.median_ns, time.shortest_ns, time.longest_ns, time.runs);
+    }
     bool operator==(const ReplayTiming&) const = default;
 };
 
@@ -119,7 +132,9 @@ struct Capture {
     /// Of the captured run.
     ReplayTiming replay_timing;
     std::map<std::string, SourceExcerpt> sources;
+    GpuReport gpu;
 
+    bool on_gpu() const { return options.device == "cuda"; }
     /// An empty run if the model failed before any began.
     const Run& main() const;
     /// The index of the captured run, or `no_id` if the check ended before it.

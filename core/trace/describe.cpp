@@ -136,6 +136,13 @@ std::string part_text(const ReplayablePart& part) {
                        count_text(part.ops, "op"));
 }
 
+std::string machine_text(const Capture& capture) {
+    const Environment& environment = capture.environment;
+    return capture.on_gpu()
+               ? fmt::format("{}, CUDA {}", environment.gpu, environment.cuda)
+               : fmt::format("{}, {}", environment.processor, count_text(environment.threads, "thread"));
+}
+
 std::string spread_text(const Spread& time) {
     return fmt::format("median of {}, from {} to {}", time.runs, duration_text(time.shortest_ns),
                        duration_text(time.longest_ns));

@@ -153,6 +153,9 @@ GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, constant)
 GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
 GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, capture_query)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
+GRAPHSTEP_DEFINE_ENUM_JSON(CudaNodeKind, other)
+GRAPHSTEP_DEFINE_ENUM_JSON(Execution, many_streams)
+GRAPHSTEP_DEFINE_ENUM_JSON(GpuEventKind, host_call)
 
 void to_json(Json& json, const Argument& value) {
     json = std::visit(
@@ -203,7 +206,8 @@ GRAPHSTEP_DEFINE_JSON(Consequence, message, file, line)
 GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
                       timeout_s, streams, timing)
-GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic)
+GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic,
+                      gpu, cuda, cuda_settings)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)
 GRAPHSTEP_DEFINE_JSON(OpError, op, dtype, inputs_agree, difference, noise, left_rounding, right_rounding,
                       exact_difference)
@@ -218,5 +222,11 @@ GRAPHSTEP_DEFINE_JSON(ReplayCheck, run, values, unchanged_outputs)
 GRAPHSTEP_DEFINE_JSON(Spread, median_ns, shortest_ns, longest_ns, runs)
 GRAPHSTEP_DEFINE_JSON(StreamTiming, time, tasks, stream_of, cores, equals_serial)
 GRAPHSTEP_DEFINE_JSON(ReplayTiming, ops, duration_ns, shortest_ns, longest_ns, replays, eager, threaded)
+GRAPHSTEP_DEFINE_JSON(CudaNode, kind, name, grid, block, bytes, op, needs)
+GRAPHSTEP_DEFINE_JSON(CapturePlace, stack, module, call, op)
+GRAPHSTEP_DEFINE_JSON(UnrecordedWork, after, nodes)
+GRAPHSTEP_DEFINE_JSON(GraphTrial, execution, streams, nodes, error, error_code, error_place, replays)
+GRAPHSTEP_DEFINE_JSON(GpuFault, code, message, execution, run)
+GRAPHSTEP_DEFINE_JSON(GpuTrace, execution, dropped, unmatched)
 
 }  // namespace graphstep

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "core/trace/run.h"
+#include "core/trace/gpu_report.h"
 
 namespace graphstep {
 
-enum class SliceKind { module, forward, backward, view, whole_call };
+enum class SliceKind { module, forward, backward, view, whole_call, launch, unmatched };
 
 struct Slice {
     Interval time;
@@ -19,6 +19,7 @@ struct Slice {
     /// The ops it covers, from the first up to but excluding the end. A whole call has none.
     OpId first_op = no_id;
     OpId end_op = no_id;
+    KernelId node = no_id;
 };
 
 struct Lane {
@@ -31,6 +32,12 @@ struct Lane {
     /// Each row is a stream of its own. Otherwise they nest, and the last has a slice for each op, if any
     /// has.
     bool rows_are_streams = false;
+    /// For streams, unless they are simply numbered.
+    std::vector<std::string> row_names;
+
+    std::string row_name(std::size_t row) const {
+        return row_names.empty() ? "stream " + std::to_string(row) : row_names[row];
+    }
 };
 
 struct Timeline {

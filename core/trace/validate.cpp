@@ -142,7 +142,8 @@ void validate_replays(const Capture& capture) {
         }
     }
     const ReplayTiming& timing = capture.replay_timing;
-    require(timing.ops.size() == (timing.replays == 0 ? 0 : ops), "the number of replay times");
+    require(timing.ops.size() == (timing.replays == 0 ? 0 : ops) || (capture.on_gpu() && timing.ops.empty()),
+            "the number of replay times");
     require_quantity(timing.duration_ns, "a replay's duration");
     for (const Interval& time : timing.ops) {
         validate(time);
@@ -151,14 +152,52 @@ void validate_replays(const Capture& capture) {
     const auto tasks = threaded.time.runs == 0 || captured == no_id
                            ? 0
                            : std::ranges::count(capture.runs[captured].ops, OpKind::work, &Op::kind);
-    require(std::ssize(threaded.tasks) == tasks && std::ssize(threaded.stream_of) == tasks,
+    require(std::ssize(threaded.tasks) == (capture.on_gpu() ? 0 : tasks) &&
+                std::ssize(threaded.stream_of) == tasks,
             "the number of stream times");
     require_quantity(threaded.time.median_ns, "a replay's duration");
     require_quantity(timing.eager.median_ns, "a call's duration");
-    for (std::size_t task = 0; task < threaded.tasks.size(); ++task) {
-        validate(threaded.tasks[task]);
-        require_id(threaded.stream_of[task], threaded.tasks.size(), "a task's stream");
+    for (const Interval& time : threaded.tasks) {
+        validate(time);
     }
+    for (const int stream : threaded.stream_of) {
+        require_id(stream, threaded.stream_of.size(), "a task's stream");
+    }
+}
+
+void validate_gpu(const Capture& capture) {
+    const GpuReport& gpu = capture.gpu;
+    const int captured = capture.captured_run();
+    const std::size_t ops = captured == no_id ? 0 : capture.runs[captured].ops.size();
+    require((gpu.nodes.empty() && gpu.events.empty() && gpu.trials.empty()) ||
+                (captured != no_id && capture.main_run == captured),
+            "the run of a graph");
+    require(std::ranges::is_sorted(gpu.nodes, {}, &CudaNode::op), "the order of a graph's nodes");
+    for (std::size_t id = 0; id < gpu.nodes.size(); ++id) {
+        require_id(gpu.nodes[id].op, ops, "a node's op");
+        for (const KernelId need : gpu.nodes[id].needs) {
+            require_id(need, id, "a node's dependency");
+        }
+    }
+    for (const GpuEvent& event : gpu.events) {
+        validate(event.time);
+        require_optional_id(event.op, ops, "an event's op");
+        require_optional_id(event.node, gpu.nodes.size(), "an event's node");
+        if (event.kind != GpuEventKind::host_call) {
+            require_id(event.stream, gpu.events.size(), "an event's stream");
+        }
+    }
+    for (const GraphTrial& trial : gpu.trials) {
+        require_optional_id(trial.error_place.op, ops, "a capture error's op");
+        require(captured + trial.replays.size() <= capture.runs.size(), "the number of a graph's replays");
+    }
+    for (const CapturePlace& stray : gpu.strays) {
+        require_optional_id(stray.op, ops, "an op outside the capture");
+    }
+    for (const UnrecordedWork& work : gpu.unrecorded) {
+        require_optional_id(work.after.op, ops, "the op before unrecorded work");
+    }
+    require_optional_id(gpu.fault.run, capture.runs.size(), "a fault's run");
 }
 
 }  // namespace
@@ -179,6 +218,7 @@ void validate(const Capture& capture) {
                             "a finding's op");
     }
     validate_replays(capture);
+    validate_gpu(capture);
 }
 
 }  // namespace graphstep

@@ -51,7 +51,7 @@ def run_inputs(values: Any, keep: Collection[int], seed: int | None) -> Any:
 
     def convert(tensor: torch.Tensor) -> torch.Tensor:
         plain = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
-        if id(tensor) in keep or isinstance(tensor, torch.nn.Parameter) or not plain or not tensor.is_cpu:
+        if id(tensor) in keep or isinstance(tensor, torch.nn.Parameter) or not plain or tensor.is_meta:
             return tensor
         if tensor.numel() == 0:
             return tensor
@@ -61,8 +61,10 @@ def run_inputs(values: Any, keep: Collection[int], seed: int | None) -> Any:
         if seed is None and is_alone and tensor.is_leaf:
             return tensor
         result = tensor.detach().clone()
+        if tensor.is_cpu and torch.cuda.is_initialized() and tensor.is_pinned():  # type: ignore[no-untyped-call]
+            result = result.pin_memory()
         if seed is not None:
-            result.copy_(_fresh_values(result.flatten(), generator).view(result.shape))
+            result.copy_(_fresh_values(result.flatten().cpu(), generator).view(result.shape))
         return result.requires_grad_(tensor.requires_grad)
 
     def convert_once(tensor: torch.Tensor) -> torch.Tensor:

@@ -21,14 +21,15 @@ class Patches:
         self._undo: list[tuple[Any, str, Any]] = []
         self._essential = 0
 
-    def install(self) -> None:
+    def install(self, on_gpu: bool) -> None:
         self._set(torch.cuda.graphs, "_cuda_isCurrentStreamCapturing", self._is_capturing)
-        self._allow_capturable_optimizers()
+        if not on_gpu:
+            self._allow_capturable_optimizers()
         self._essential = len(self._undo)
         # Cached on first use, and must hold the real functions.
         torch.utils._device._device_constructors()
         wrappers: dict[int, Any] = {}
-        for owner, name, replacement in _placement.replacements():
+        for owner, name, replacement in _placement.replacements(on_gpu):
             original = getattr(owner, name)
             self._set(owner, name, replacement)
             if isinstance(owner, ModuleType):

@@ -13,6 +13,7 @@ from torch.utils._device import DeviceContext
 from graphstep import _native
 
 Function = Callable[..., Any]
+Wrappers = list[tuple[Any, list[str], Callable[[Function], Function]]]
 
 # Equal, yet told apart by identity, so that `device=x.device` passes on where x is.
 _HOST = torch.device("cpu")
@@ -130,7 +131,7 @@ def _reader(call: str) -> Callable[[Function], Function]:
         def wrapper(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
             if not _native.recording():
                 return original(self, *args, **kwargs)
-            if not _native.is_on_host(self) and self.is_cpu and self.numel():
+            if not _native.is_on_host(self) and not self.is_meta and self.numel():
                 _native.note_transfer(True, call, self)
             # Formatting runs ops of its own, whose number depends on the values.
             return _native.call_unrecorded(original, (self, *args), kwargs)
@@ -169,24 +170,30 @@ def _device_property() -> property:
     return property(device)
 
 
-def replacements() -> Iterator[tuple[Any, str, Any]]:
-    """Each is an owner, the name of one of its attributes, and what to put there."""
-    table: list[tuple[Any, list[str], Callable[[Function], Function]]] = [
+def replacements(on_gpu: bool) -> Iterator[tuple[Any, str, Any]]:
+    """Each is an owner, the name of one of its attributes, and what to put there.
+
+    On a GPU the dispatcher sees every transfer, so only the calls that deserve their own name are wrapped.
+    """
+    readers: Wrappers = [
+        (torch.Tensor, ["tolist"], _reader("tolist()")),
+        (torch.Tensor, ["numpy"], _reader("numpy()")),
+        (torch.Tensor, ["__repr__", "__format__"], _reader("printing")),
+    ]
+    on_cpu: Wrappers = [
         (torch, _FACTORIES + _LIKE_FACTORIES, _factory),
         (torch.fft, ["fftfreq", "rfftfreq"], _factory),
         (torch.Tensor, _NEW_METHODS, _factory),
         (torch, ["tensor", "as_tensor", "asarray"], _from_data),
         (torch.Tensor, ["new_tensor"], _from_data),
         (torch.Tensor, ["to", "cpu", "type_as"], _to),
-        (torch.Tensor, ["tolist"], _reader("tolist()")),
-        (torch.Tensor, ["numpy"], _reader("numpy()")),
-        (torch.Tensor, ["__repr__", "__format__"], _reader("printing")),
         (torch.nn.functional, ["one_hot"], _checked_on_cpu_only(_has_class_count)),
         (torch, ["quantile", "nanquantile"], _checked_on_cpu_only(lambda *args, **kwargs: True)),
         (torch.Tensor, ["quantile", "nanquantile"], _checked_on_cpu_only(lambda *args, **kwargs: True)),
     ]
-    for owner, names, wrap in table:
+    for owner, names, wrap in readers if on_gpu else readers + on_cpu:
         for name in names:
             original = getattr(owner, name)
             yield owner, name, functools.wraps(original)(wrap(original))
-    yield torch.Tensor, "device", _device_property()
+    if not on_gpu:
+        yield torch.Tensor, "device", _device_property()

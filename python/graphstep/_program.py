@@ -43,8 +43,10 @@ class Program:
         self._before_capture: _rebinding.Bindings | None = None
         self._traced: list[Slot] = []
         self._train = False
+        self.on_gpu = False
 
-    def load(self, target: str, inputs: str, folder: str, train: bool) -> Raised | None:
+    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> Raised | None:
+        self.on_gpu = device != "cpu"
         try:
             os.chdir(folder or ".")
         except OSError as error:
@@ -56,15 +58,19 @@ class Program:
             self._input_source = (inputs, find_function(inputs))
             _require_parameters(self._input_source[1], inputs, (0,), "the run's number")
         try:
-            returned = build()
+            with self._default_device():
+                returned = build()
         except ImportError as error:
             raise InputError(f"{target} failed: {describe_error(error)}") from None
         except BaseException as error:
             return Raised.of(error)
-        self._adopt(as_target(returned, target), train)
+        self._adopt(as_target(returned, target), train, device)
         return None
 
-    def _adopt(self, target: Target, train: bool) -> None:
+    def _default_device(self) -> contextlib.AbstractContextManager[Any]:
+        return torch.device("cuda") if self.on_gpu else contextlib.nullcontext()
+
+    def _adopt(self, target: Target, train: bool, device: str) -> None:
         self.target, self._train = target, train
         self._roots = roots_of(target.callable)
         self._model_tensors = {id(slot.value) for slot in tensor_slots(walk(self._roots))}
@@ -73,11 +79,21 @@ class Program:
         self._roots += [slot for slot in example if not isinstance(slot.value, torch.Tensor)]
         self._snapshot = Snapshot(walk(self._roots + example))
         self._slots = walk(self._roots)
+        held = tensor_slots(walk(self._roots + example))
+        if self.on_gpu and held and not any(slot.value.is_cuda for slot in held):
+            if device == "cuda":
+                raise InputError(
+                    "the model and its inputs are all on the CPU; move them, or give --device cpu"
+                )
+            self.on_gpu = False
+        if self.on_gpu:
+            # Autograd would run the backward pass on a thread of its own, where no recorder is.
+            self._exits.enter_context(torch.autograd.set_multithreading_enabled(False))
         if "torch._dynamo" in sys.modules:
             # Compiled kernels bypass the dispatcher.
             self._exits.enter_context(torch.compiler.set_stance("force_eager"))
         self._exits.callback(self.patches.remove)
-        self.patches.install()
+        self.patches.install(self.on_gpu)
 
     def prepare(self, run: int, is_capture: bool) -> list[NamedTensor]:
         args = self._given_args(run) if self._input_source else self.target.args
@@ -111,7 +127,8 @@ class Program:
         assert self._input_source is not None
         name, function = self._input_source
         try:
-            args = function(run)
+            with self._default_device():
+                args = function(run)
         except BaseException as error:
             raise InputError(f"{name} failed for run {run}: {describe_error(error)}") from None
         return as_args(args, f"what {name} returns")
@@ -144,6 +161,8 @@ class Program:
         try:
             start = time.perf_counter_ns()
             raised = self.call(capturing=True)
+            if self.on_gpu:
+                torch.cuda.synchronize()
             elapsed, self._result = time.perf_counter_ns() - start, None
         finally:
             sys.breakpointhook = hook

@@ -18,14 +18,14 @@ TEST(Outline, GroupsByModuleAndJoinsTheGroups) {
                                 .op("add", 2)
                                 .op("mm", 3, {}, 4, "b")
                                 .capture;
-    const Outline outline = build_outline(capture.symbols, capture.main());
+    const Outline outline = build_outline(capture);
     const std::vector<NodeId>& top = outline[Outline::root].children;
     ASSERT_EQ(top.size(), 3U);
     EXPECT_EQ(outline[top[0]].title + outline[top[1]].title + outline[top[2]].title, "aaddb");
     EXPECT_EQ(outline[top[0]].duration_ns, 14);
 
     std::vector<std::pair<NodeId, NodeId>> edges;
-    const auto by_group = group_edges(capture.main(), outline, StreamAnalysis(capture, 0));
+    const auto by_group = group_edges(capture, outline, StreamAnalysis(capture, 0));
     for (const GroupEdge& edge : by_group[Outline::root]) {
         edges.emplace_back(edge.from, edge.to);
     }
@@ -38,7 +38,7 @@ TEST(Outline, SplitsAFlatRunIntoGroupsThatGraphvizCanTake) {
     for (int op = 0; op < 20'000; ++op) {
         builder.op("add", 1);
     }
-    const Outline outline = build_outline(builder.capture.symbols, builder.capture.main());
+    const Outline outline = build_outline(builder.capture);
     EXPECT_EQ(outline[Outline::root].tasks, 20'000);
     for (const OutlineNode& node : outline.nodes) {
         ASSERT_LE(std::ssize(node.children), Outline::most_children);

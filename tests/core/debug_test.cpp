@@ -24,7 +24,7 @@ std::string places_of(const std::string& text) {
         .op("sin", 9)
         .op("sin", 9);
     const Capture& capture = builder.capture;
-    const Outline outline = build_outline(capture.symbols, capture.main());
+    const Outline outline = build_outline(capture);
     std::string places;
     try {
         for (const NodeId node : parse_breakpoint(capture.symbols, capture.main(), outline, text).nodes) {

@@ -247,8 +247,7 @@ TEST(GraphOutline, FoldsALoopAndKeepsEveryGroupSmall) {
     }
     const Capture& capture = builder.capture;
     const Outline outline =
-        build_graph_outline(capture.symbols, capture.main(), build_outline(capture.symbols, capture.main()))
-            .outline;
+        build_graph_outline(capture.symbols, capture.main(), build_outline(capture)).outline;
     const auto fold = std::ranges::find(outline.nodes, OutlineNode::Kind::repeat, &OutlineNode::kind);
     EXPECT_EQ(fold->title + fold->detail, "mm, add, …×500");
     EXPECT_EQ(std::ranges::count(outline.node_of_op, no_id), 0);

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import re
 import subprocess
 import sys
@@ -14,6 +15,9 @@ from safetensors.torch import load_file, save_file
 ROOT = Path(__file__).parents[2]
 PRELUDE = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
 EXPECTATION = re.compile(r"\s*# expect: (\S+)")
+GPU_ENVIRONMENT = dict(os.environ)
+# Where there is a GPU it is the default device, which only the tests in gpu/ want.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 STATUS = {"replayable": 0, "not-replayable": 1, "failed": 3}
 
 
@@ -36,8 +40,8 @@ def assert_same_bits(actual, expected):
 
 
 class Workspace:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, environment=None):
+        self.folder, self.environment = folder, environment
 
     def __truediv__(self, name):
         return self.folder / name
@@ -48,6 +52,7 @@ class Workspace:
 
     def run(self, *arguments, status=None, **options):
         options.setdefault("input", "")
+        options.setdefault("env", self.environment)
         command = ["graphstep", *map(str, arguments)]
         done = subprocess.run(
             command, cwd=self.folder, capture_output=True, text=True, timeout=900, **options

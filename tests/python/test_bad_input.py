@@ -10,6 +10,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+WHY_NO_GPU = "NVIDIA driver" if torch.version.cuda else "built without CUDA"
 GOOD = "def make():\n    return torch.sin, (torch.ones(2),)\n"
 
 
@@ -34,7 +35,7 @@ def assert_refused(done, *causes):
         ("def make(): return 3, ()", ["model.py:make"], ["first item is an int"]),
         ("def make(): return nn.ReLU(), torch.ones(2)", ["model.py:make"], ["write (x,)"]),
         (GOOD, ["model.py:make", "--train"], ["nothing to differentiate"]),
-        (GOOD, ["model.py:make", "--device", "cuda"], ["cuda", "CPU only"]),
+        (GOOD, ["model.py:make", "--device", "cuda"], ["cannot use the device cuda", WHY_NO_GPU]),
         (
             GOOD + "def batch(run): return 1 / 0",
             ["model.py:make", "--inputs", "model.py:batch"],

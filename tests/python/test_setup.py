@@ -42,7 +42,7 @@ def set_up(folder, url):
         if not (folder / "path" / tool).exists():
             (folder / "path" / tool).symlink_to(shutil.which(tool))
     script = 'set -euo pipefail; source "$0/scripts/environment.sh";'
-    script += 'ensure_environment "$0/environment.yml"; echo "$prefix"'
+    script += 'ensure_environment "$0/environment.yml" it; echo "$prefix"'
     variables = {
         "PATH": str(folder / "path"),
         "HOME": folder / "my home",

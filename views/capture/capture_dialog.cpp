@@ -1,6 +1,7 @@
 #include "views/capture/capture_dialog.h"
 
 #include <QCheckBox>
+#include <QComboBox>
 #include <QDialogButtonBox>
 #include <QFileDialog>
 #include <QFormLayout>
@@ -71,6 +72,12 @@ QWidget* CaptureDialog::build_form() {
     folder_ = line_edit(
         "folder", options_.folder.empty() ? std::filesystem::current_path().string() : options_.folder, {});
     python_ = line_edit("python", {}, qt_path(default_python()));
+    device_ = new QComboBox;
+    device_->setObjectName("device");
+    device_->addItem("The GPU if there is one, else the CPU", "auto");
+    device_->addItem("The GPU", "cuda");
+    device_->addItem("The CPU", "cpu");
+    device_->setCurrentIndex(std::max(device_->findData(qt(options_.device)), 0));
     train_ = new QCheckBox("Add a backward pass from the outputs");
     train_->setChecked(options_.train);
     warm_ups_ = spin_box(options_.warm_ups, 1000, " before");
@@ -104,6 +111,7 @@ QWidget* CaptureDialog::build_form() {
     form->addRow("Function", target_row);
     form->addRow("", plain_label("It returns (model, args) or (model, args, kwargs).", "muted"));
     form->addRow("Inputs", inputs_);
+    form->addRow("Device", device_);
     form->addRow("Calls", calls_row);
     form->addRow("Training", train_);
     form->addRow("Speed", speed_row);
@@ -136,7 +144,7 @@ void CaptureDialog::start() {
     options_ = {.target = text_of(target_),
                 .inputs = text_of(inputs_),
                 .folder = text_of(folder_),
-                .device = options_.device,
+                .device = device_->currentData().toString().toStdString(),
                 .train = train_->isChecked(),
                 .warm_ups = warm_ups_->value(),
                 .retraces = retraces_->value(),

@@ -5,6 +5,7 @@
 #include "views/capture/capture_job.h"
 
 class QCheckBox;
+class QComboBox;
 class QLabel;
 class QLineEdit;
 class QProgressBar;
@@ -40,6 +41,7 @@ private:
     QLineEdit* inputs_ = nullptr;
     QLineEdit* folder_ = nullptr;
     QLineEdit* python_ = nullptr;
+    QComboBox* device_ = nullptr;
     QCheckBox* train_ = nullptr;
     QSpinBox* warm_ups_ = nullptr;
     QSpinBox* retraces_ = nullptr;

@@ -5,6 +5,21 @@
 #include "views/theme/widgets.h"
 
 namespace graphstep {
+namespace {
+
+bool leaves_engine_usable(const Capture& capture) {
+    // After saving a crashed or hung model, or losing its GPU, the engine is on its way out.
+    const std::string first_rule = capture.findings.empty() ? "" : capture.findings.front().rule;
+    if (first_rule == "crash" || first_rule == "timeout" || capture.gpu.fault.code != 0) {
+        return false;
+    }
+    // Only a new process is sure to be over a failed stream capture, but only this one knows custom ops.
+    return std::ranges::all_of(capture.gpu.trials, &GraphTrial::captured) ||
+           !std::ranges::all_of(capture.symbols.operators,
+                                [](const Operator& called) { return called.name.starts_with("aten::"); });
+}
+
+}  // namespace
 
 CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python)
     : link_(std::make_unique<EngineLink>(python)) {
@@ -24,10 +39,7 @@ CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python)
             if (!document) {
                 return;
             }
-            // After saving a crashed or hung model, the engine is on its way out.
-            const std::vector<Finding>& findings = document->capture.findings;
-            if (!findings.empty() &&
-                (findings.front().rule == "crash" || findings.front().rule == "timeout")) {
+            if (!leaves_engine_usable(document->capture)) {
                 link_.reset();
             }
             Q_EMIT finished(document);

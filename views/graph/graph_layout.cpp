@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "core/base/text.h"
+#include "core/trace/kernel_text.h"
 #include "views/graph/dot_layout.h"
 #include "views/theme/widgets.h"
 
@@ -122,6 +123,13 @@ void place(GroupLayout& group, QPointF origin) {
 
 NodeLabel label_of(const Document& document, const TaskView& tasks, NodeId id) {
     const OutlineNode& node = document.graph.outline[id];
+    if (node.kernel != no_id) {
+        const CudaNode& launch = document.capture.gpu.nodes[node.kernel];
+        return {qt(node.title),
+                {},
+                qt(launch.kind == CudaNodeKind::kernel ? launch_totals_text(launch) : launch_text(launch)),
+                node.duration_ns < 0 ? QString() : qt(duration_text(static_cast<double>(node.duration_ns)))};
+    }
     const TensorId tensor = headline_tensor(document.run(), node);
     return {qt(node.title), qt(node.detail),
             qt(node.kind != OutlineNode::Kind::op && (tensor == no_id || node.tasks > 1)
@@ -156,9 +164,13 @@ std::set<NodeId> groups_worth_opening(const Outline& outline, int most_boxes, do
 }
 
 std::set<NodeId> groups_down_to(const Outline& outline, int depth) {
+    // A module with a single task stands for it well enough, unless there are kernels to get down to.
+    const bool has_kernels =
+        std::ranges::any_of(outline.nodes, [](const OutlineNode& node) { return node.kernel != no_id; });
     std::set<NodeId> opened;
     for (NodeId id = 0; id < std::ssize(outline.nodes); ++id) {
-        if (outline[id].tasks > 1 && outline[id].depth <= depth) {
+        if ((has_kernels ? !outline[id].children.empty() : outline[id].tasks > 1) &&
+            outline[id].depth <= depth) {
             opened.insert(opened.end(), id);
         }
     }

@@ -180,18 +180,23 @@ private:
 
     void paint_closed(const GroupLayout::Box& box) {
         const OutlineNode& node = outline_[box.node];
-        paint_bar(box);
+        if (node.kernel == no_id) {
+            paint_bar(box);
+        }
         if (with_text_) {
             const NodeLabel label = label_of(*scene_.document, *scene_.tasks, box.node);
             const QRectF line(box.rect.left() + inset, box.rect.top() + 5, box.rect.width() - 2 * inset,
                               (box.rect.height() - 12) / 2);
-            if (node.kind != OutlineNode::Kind::op) {
+            if (!node.is_within_op()) {
                 paint_pair(paint_expander(line, false), label.title, label.kind, true);
             } else {
                 const int stream =
                     scene_.tasks->analysis.schedule.stream_of[scene_.tasks->tasks_of(node).first];
-                paint_pair(line, label.title,
-                           scene_.style.coloring == Coloring::stream ? QString("s%1").arg(stream) : "", true);
+                paint_pair(node.children.empty() ? line : paint_expander(line, false), label.title,
+                           scene_.style.coloring == Coloring::stream && node.kernel == no_id
+                               ? QString("s%1").arg(stream)
+                               : "",
+                           true);
             }
             paint_pair(line.translated(0, line.height()), label.shape, label.time, false);
         }
@@ -210,7 +215,7 @@ private:
         if (problem != nullptr) {
             badge(severity_color(problem->severity), "!");
         }
-        if (const Hunk* change = scene_.comparison != nullptr
+        if (const Hunk* change = scene_.comparison != nullptr && outline_[box.node].kernel == no_id
                                      ? scene_.comparison->change_in(covered_ops(box.node))
                                      : nullptr) {
             badge(change_color(change->kind), "≠");

@@ -70,6 +70,9 @@ std::map<int, double> GraphScene::stream_shares(NodeId node) const {
 
 QBrush GraphScene::fill_of(NodeId id) const {
     const OutlineNode& node = outline()[id];
+    if (node.kernel != no_id) {
+        return colors::paper;
+    }
     switch (style.coloring) {
         case Coloring::stream: {
             const auto [first, end] = tasks->tasks_of(node);

@@ -24,6 +24,9 @@ constexpr double opening_share = 0.3;
 
 QString box_tooltip(const GraphScene& scene, NodeId box) {
     const OutlineNode& node = scene.outline()[box];
+    if (node.kernel != no_id) {
+        return node_tooltip(*scene.document, scene.document->graph.tree_node[box]);
+    }
     const StreamAnalysis& analysis = scene.tasks->analysis;
     const auto [first, end] = scene.tasks->tasks_of(node);
     const std::int64_t slack =
@@ -121,7 +124,7 @@ void GraphView::show_box(NodeId box) {
     std::set<NodeId> needed;
     for (NodeId node = box == no_id ? no_id : outline[box].parent; node > Outline::root;
          node = outline[node].parent) {
-        if (outline[node].tasks > 1) {
+        if (outline[node].tasks > 1 || outline[box].kernel != no_id) {
             needed.insert(node);
         }
     }
@@ -139,7 +142,7 @@ void GraphView::show_box(NodeId box) {
 }
 
 void GraphView::toggle(NodeId box) {
-    if (box <= Outline::root || session_.document()->graph.outline[box].kind == OutlineNode::Kind::op) {
+    if (box <= Outline::root || session_.document()->graph.outline[box].children.empty()) {
         return;
     }
     opened_by_user_.merge(opened_for_selection_);

@@ -34,7 +34,7 @@ HistoryPanel::HistoryPanel(Session& session)
 
 void HistoryPanel::follow_inspected_element() {
     const Inspection& inspection = session_.inspection();
-    query_ = inspection.query();
+    query_ = inspection.op_query();
     index_ = *inspection.element_index();
     subject_ = qt(fmt::format("{} of {}, {}", index_text(index_), inspection.operand()->role,
                               tensor_label(session_.document()->run(), query_.tensor)));

@@ -10,6 +10,7 @@
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "core/trace/kernel_text.h"
 #include "views/inspector/tensor_links.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -43,6 +44,12 @@ std::string settings_text(const Document& document, const Op& op) {
 
 /// A title, and the line under it.
 std::pair<std::string, std::string> headings_of(const Document& document, const OutlineNode& node) {
+    if (node.kernel != no_id) {
+        return {fmt::format("Node {}: {}", node.kernel, node.title),
+                fmt::format("{}, {} of {} in {}", launch_text(document.capture.gpu.nodes[node.kernel]),
+                            node.row + 1, document.outline[node.parent].children.size(),
+                            op_text(document.symbols(), document.run(), node.first_op))};
+    }
     if (node.kind != OutlineNode::Kind::op) {
         const std::string module = module_path(document.symbols(), document.run(), node.call);
         return {node.kind == OutlineNode::Kind::module && !module.empty() ? module : node.title,
@@ -196,6 +203,17 @@ void InspectorPanel::follow_values() {
         return;
     }
     const Operand& operand = *inspection.operand();
+    if (const OutlineNode& node = session_.document()->outline[session_.node()]; node.kernel != no_id) {
+        const bool is_last = node.row + 1 == std::ssize(session_.document()->outline[node.parent].children);
+        restyle(moment_, "role", !values->warning.isEmpty() ? "error" : edited ? "what_if" : "muted");
+        moment_->setText(
+            (qt(operand.is_output ? fmt::format("In the CUDA graph, after node {}{}. ", node.kernel,
+                                                is_last ? "" : "; the op has not finished")
+                                  : fmt::format("In the CUDA graph, before op {}. ", node.first_op)) +
+             (edited ? "They follow a what-if. " : "") + values->warning)
+                .trimmed());
+        return;
+    }
     moment_->setText(qt(fmt::format(
         "{} {} op {}{}{}", edited ? "What-if values, not the model's:" : "Replayed values",
         operand.is_output ? "after" : "before", operand.position - (operand.is_output ? 1 : 0),

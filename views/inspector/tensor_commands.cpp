@@ -59,7 +59,7 @@ void ask_for_what_if(Session& session, QWidget* parent) {
             "empty slice takes the whole tensor.",
             operand.role, tensor_text(tensor))),
         {{"Slice", qt(slice)}, {"Values", {}}}, parent);
-    dialog->on_submit = [&session, dialog, target = inspection.query(),
+    dialog->on_submit = [&session, dialog, target = inspection.op_query(),
                          sizes = tensor.sizes](const QStringList& texts) {
         Edit edit{target, texts[1].trimmed().toStdString()};
         edit.target.slice = texts[0].trimmed().toStdString();

@@ -134,7 +134,7 @@ QString TensorLinks::flow_line(const Operand& operand) {
 QString TensorLinks::pass_line() {
     const Document& document = *session_.document();
     const Op& op = document.run().ops[session_.op()];
-    if (document.outline[session_.node()].kind != OutlineNode::Kind::op) {
+    if (!document.outline[session_.node()].is_within_op()) {
         return {};
     }
     if (op.forward_op != no_id) {

@@ -50,9 +50,8 @@ void VerdictBanner::refresh() {
                               changes->fixed.size(), remaining, added);
     }
     reason_->setText(qt(reason));
-    facts_->setText(
-        qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
-                       capture.options.device == "cpu" ? "CPU" : "GPU", capture.environment.torch)));
+    facts_->setText(qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
+                                   capture.on_gpu() ? "GPU" : "CPU", capture.environment.torch)));
 }
 
 }  // namespace graphstep

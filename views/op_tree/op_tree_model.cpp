@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "core/trace/kernel_text.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -47,11 +48,17 @@ QString OpTreeModel::text(const OutlineNode& node, int column) const {
         case name_column:
             return qt(node.title);
         case output_column: {
+            if (node.kernel != no_id) {
+                const CudaNode& launch = document_->capture.gpu.nodes[node.kernel];
+                return qt(launch.kind == CudaNodeKind::kernel ? launch_totals_text(launch)
+                                                              : launch_text(launch));
+            }
             const TensorId tensor = headline_tensor(document_->run(), node);
             return tensor == no_id ? QString() : qt(shape_text(document_->run().tensors[tensor].sizes));
         }
         case time_column:
-            return qt(duration_text(static_cast<double>(node.duration_ns)));
+            return node.duration_ns < 0 ? QString()
+                                        : qt(duration_text(static_cast<double>(node.duration_ns)));
         default:
             return node.kind == OutlineNode::Kind::op ? QString::number(node.first_op) : QString();
     }
@@ -72,7 +79,8 @@ QVariant OpTreeModel::data(const QModelIndex& index, int role) const {
             return QVariant::fromValue((index.column() >= time_column ? Qt::AlignRight : Qt::AlignLeft) |
                                        Qt::AlignVCenter);
         case Qt::ForegroundRole:
-            return node.tasks == 0                      ? colors::faint
+            return node.kernel != no_id                 ? colors::muted
+                   : node.tasks == 0                    ? colors::faint
                    : !is_name                           ? colors::muted
                    : node.kind == OutlineNode::Kind::op ? colors::accent
                                                         : colors::ink;
@@ -102,7 +110,14 @@ QString node_tooltip(const Document& document, NodeId id) {
     const OutlineNode& node = document.outline[id];
     const std::string time = duration_text(static_cast<double>(node.duration_ns));
     std::string text;
-    if (node.kind == OutlineNode::Kind::op) {
+    if (node.kernel != no_id) {
+        constexpr std::size_t longest_name = 600;
+        const CudaNode& launch = document.capture.gpu.nodes[node.kernel];
+        const std::string& name = launch.kind == CudaNodeKind::kernel ? launch.name : node.title;
+        text = fmt::format("{}{}\nNode {} {}{}", name.substr(0, longest_name),
+                           name.size() > longest_name ? "…" : "", node.kernel, launch_text(launch),
+                           node.duration_ns < 0 ? "" : ", " + time + " in the graph");
+    } else if (node.kind == OutlineNode::Kind::op) {
         const Op& op = document.run().ops[node.first_op];
         text = fmt::format("{}\nOp {}, {}{}", call_text(document.symbols(), document.run(), op),
                            node.first_op, time, op.kind == OpKind::work ? "" : "; launches no work");

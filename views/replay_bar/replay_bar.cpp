@@ -228,6 +228,7 @@ void ReplayBar::use_reference_file(const std::string& file) {
     change(reference_, [&](Scenario& scenario) {
         scenario.reference = ReferenceKind::file;
         scenario.reference_file = file;
+        ++scenario.reference_revision;
     });
 }
 

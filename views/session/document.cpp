@@ -10,7 +10,7 @@ DocumentPtr Document::load(const std::filesystem::path& path, std::shared_ptr<Te
     document->capture = CaptureReader(path).read();
     document->file = std::filesystem::absolute(path);
     document->scratch = std::move(scratch);
-    document->outline = build_outline(document->symbols(), document->run());
+    document->outline = build_outline(document->capture);
     document->graph = build_graph_outline(document->symbols(), document->run(), document->outline);
     document->memory = memory_profile(document->run());
     document->tasks = std::make_shared<TaskView>(document->capture, document->outline, document->graph,
@@ -20,8 +20,8 @@ DocumentPtr Document::load(const std::filesystem::path& path, std::shared_ptr<Te
 
 const Finding* Document::problem_in(const OutlineNode& node) const {
     const auto found = std::ranges::find_if(capture.findings, [&](const Finding& finding) {
-        return finding.severity != Severity::note && finding.run == capture.main_run &&
-               finding.op >= node.first_op && finding.op < node.end_op;
+        return node.kernel == no_id && finding.severity != Severity::note &&
+               finding.run == capture.main_run && finding.op >= node.first_op && finding.op < node.end_op;
     });
     return found == capture.findings.end() ? nullptr : &*found;
 }

@@ -58,6 +58,9 @@ void Inspection::refresh() {
         const Run& run = session_.document()->run();
         const std::vector<std::int64_t>& sizes = run.tensors[chosen->tensor].sizes;
         query_ = {session_.playback().replay(), chosen->position, chosen->tensor, slice_text_};
+        if (const OutlineNode& node = session_.document()->outline[session_.node()]; node.kernel != no_id) {
+            query_.kernel = chosen->is_output ? node.row : std::numeric_limits<int>::max();
+        }
         try {
             slice_ = parse_slice(slice_text_, sizes);
         } catch (const InputError& error) {
@@ -78,23 +81,23 @@ void Inspection::fetch() {
     if (!absence_.isEmpty()) {
         return;
     }
-    session_.playback().request("statistics", {{"query", query_}}, this,
-                                [this, asked = query_](const Reply& reply) {
-                                    if (asked != query_) {
-                                        return;
-                                    }
-                                    if (reply.status == Reply::Status::done) {
-                                        const TensorStatistics statistics = reply.message.body;
-                                        // A nested tensor is shown padded, in a shape that only the engine
-                                        // knows.
-                                        if (sliced_sizes(slice_) != statistics.sizes) {
-                                            slice_ = parse_slice("", statistics.sizes);
-                                        }
-                                        values_ = {query_, slice_, statistics};
-                                    }
-                                    absence_ = values_ ? QString() : explain(reply.error);
-                                    Q_EMIT values_changed();
-                                });
+    session_.playback().request(
+        "statistics", {{"query", query_}}, this, [this, asked = query_](const Reply& reply) {
+            if (asked != query_) {
+                return;
+            }
+            if (reply.status == Reply::Status::done) {
+                const TensorStatistics statistics = reply.message.body;
+                // A nested tensor is shown padded, in a shape that only the engine
+                // knows.
+                if (sliced_sizes(slice_) != statistics.sizes) {
+                    slice_ = parse_slice("", statistics.sizes);
+                }
+                values_ = {query_, slice_, statistics, qt(reply.message.body.value("warning", ""))};
+            }
+            absence_ = values_ ? QString() : explain(reply.error);
+            Q_EMIT values_changed();
+        });
 }
 
 QString Inspection::explain(const std::string& error) const {
@@ -103,6 +106,10 @@ QString Inspection::explain(const std::string& error) const {
         return "There are no values: this capture holds no tensors. To see them, capture the model again, "
                "and save it "
                "with its tensors.";
+    }
+    if (session_.engine().state() == ReplayEngine::State::unavailable &&
+        error.find("needs one to be replayed") != std::string::npos) {
+        return "There are no values: " + qt(error) + ".";
     }
     if (session_.engine().state() == ReplayEngine::State::unavailable) {
         return qt(

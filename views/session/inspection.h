@@ -17,6 +17,8 @@ struct ShownValues {
     /// The query's, parsed.
     std::vector<AxisSlice> slice;
     TensorStatistics statistics;
+    /// Why values from a CUDA graph may not be those of a launch that does not stop.
+    QString warning;
 };
 
 /// The tensor being looked at: one of the selection's operands, a slice of it, and one element of that.
@@ -39,6 +41,8 @@ public:
     const QString& slice_problem() const { return slice_problem_; }
     /// Has no tensor if there is nothing to look at.
     const TensorQuery& query() const { return query_; }
+    /// The same in the op-by-op replay, whether or not a kernel is selected.
+    TensorQuery op_query() const { return {query_.replay, query_.position, query_.tensor, query_.slice}; }
 
     const std::optional<ShownValues>& values() const { return values_; }
     /// Why there are no values. Empty while they are awaited.

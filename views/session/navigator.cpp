@@ -72,6 +72,11 @@ void Navigator::stop_at_failure() {
         static_cast<int>(std::ranges::find(operands, false, &Operand::is_output) - operands.begin()));
 }
 
+bool Navigator::is_past_failure(Cursor place) const {
+    const std::optional<Playback::Failure>& failure = session_.playback().failure();
+    return failure && Moment{place.replay, session_.document()->outline[place.node].end_op} > failure->moment;
+}
+
 void Navigator::step_to(NodeId node, int direction) {
     const Outline& outline = session_.document()->outline;
     Cursor next{cursor().replay, node};
@@ -82,8 +87,7 @@ void Navigator::step_to(NodeId node, int direction) {
     if (next.replay < 0 || next.replay >= session_.playback().scenario().replays) {
         return;
     }
-    const std::optional<Playback::Failure>& failure = session_.playback().failure();
-    if (direction > 0 && failure && Moment{next.replay, outline[next.node].end_op} > failure->moment) {
+    if (direction > 0 && is_past_failure(next)) {
         stop_at_failure();
     } else {
         go_to(next);
@@ -101,6 +105,21 @@ void Navigator::step_over(int direction) {
     step_to(neighbour(session_.document()->outline, session_.node(), direction), direction);
 }
 
+void Navigator::step_kernel(int direction) {
+    // An op's kernels follow it in the outline, so from an op or a group this goes to its first.
+    const std::vector<NodeId>& kernels = session_.document()->outline.node_of_kernel;
+    const auto next = direction > 0
+                          ? std::ranges::upper_bound(kernels, session_.node()) - kernels.begin()
+                          : std::ranges::lower_bound(kernels, session_.node()) - kernels.begin() - 1;
+    if (next >= 0 && next < std::ssize(kernels)) {
+        step_to(kernels[next], direction);
+    } else if (const int replay = cursor().replay + direction;
+               replay >= 0 && replay < session_.playback().scenario().replays) {
+        const Cursor wrapped{replay, direction > 0 ? kernels.front() : kernels.back()};
+        direction > 0 && is_past_failure(wrapped) ? stop_at_failure() : go_to(wrapped);
+    }
+}
+
 void Navigator::step_into() {
     const std::vector<NodeId>& inside = session_.document()->outline[session_.node()].children;
     inside.empty() ? step_over(1) : go_to(Cursor{cursor().replay, inside.front()});
@@ -116,7 +135,7 @@ void Navigator::ask(const std::string& kind, Json parameters, std::function<void
         kind, std::move(parameters), this, [this, done = std::move(done)](const Reply& reply) {
             if (reply.status == Reply::Status::done) {
                 done(reply.message.body);
-            } else if (reply.message.body.contains("cause")) {
+            } else if (reply.message.body.contains("cause") && session_.playback().failure()) {
                 stop_at_failure();
             } else {
                 set_report({"The search has no answer: " + qt(reply.error) + ".", "caution"});
@@ -154,9 +173,7 @@ void Navigator::finish_search(const Stop& stop, bool backwards) {
     const Cursor end =
         backwards ? Cursor{0, ops.front()} : Cursor{session_.playback().scenario().replays - 1, ops.back()};
     const Cursor target = stop.found() ? stop.cursor : end;
-    const std::optional<Playback::Failure>& failure = session_.playback().failure();
-    if (!backwards && failure &&
-        Moment{target.replay, session_.document()->outline[target.node].end_op} > failure->moment) {
+    if (!backwards && is_past_failure(target)) {
         stop_at_failure();
         return;
     }
@@ -258,7 +275,7 @@ void Navigator::go_to_producer() {
     }
     const Document& document = *session_.document();
     std::vector<Operand> candidates{*chosen};
-    if (document.outline[session_.node()].kind == OutlineNode::Kind::op &&
+    if (document.outline[session_.node()].is_within_op() &&
         producer_of(document.run(), chosen->tensor, chosen->position) == session_.op()) {
         candidates = session_.inspection().operands();
         std::erase_if(candidates, std::mem_fn(&Operand::is_output));

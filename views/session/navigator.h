@@ -25,6 +25,7 @@ public:
     /// `direction` is 1 or -1. These go on into the next or the previous replay, if there is one.
     void step_op(int direction);
     void step_over(int direction);
+    void step_kernel(int direction);
     void step_into();
     void step_out();
 
@@ -61,6 +62,7 @@ Q_SIGNALS:
 private:
     Cursor cursor() const;
     void arrive(Cursor cursor, Report report);
+    bool is_past_failure(Cursor place) const;
     void step_to(NodeId node, int direction);
     void search(bool backwards, Cursor until);
     void finish_search(const Stop& stop, bool backwards);

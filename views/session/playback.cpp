@@ -54,12 +54,44 @@ bool Playback::is_edited_by(Moment moment) const {
                                [&](const Edit& edit) { return edit.target.moment() <= moment; });
 }
 
+void Playback::recover_from_fault(const Reply& reply) {
+    const int replay = reply.message.body.value("replay", replay_);
+    engine_.search_for_fault(
+        scenario_, replay,
+        [this, reply, replay, generation = generation_](const FaultingNode& found, const QString& text) {
+            const OpId op = found.id != no_id ? found.node.op : reply.message.body.value("op", no_id);
+            const QString message = qt(reply.error) + ". " + text;
+            if (generation == generation_ && op == no_id) {
+                // A new engine would be asked the same at once, and be lost in the same way.
+                engine_.give_up(message.chopped(1));
+                return;
+            }
+            if (generation == generation_) {
+                failure_ = {{replay, op}, message.chopped(1), true};
+            }
+            engine_.restart();
+            if (generation == generation_) {
+                Q_EMIT failure_found();
+            }
+        });
+}
+
 void Playback::request(const std::string& kind, Json parameters, QObject* context,
                        std::function<void(const Reply&)> on_reply) {
     parameters["scenario"] = scenario_;
+    if (failure_ && failure_->ruins_gpu) {
+        parameters["known_fault"] = {{"replay", failure_->moment.replay},
+                                     {"op", failure_->moment.position},
+                                     {"message", failure_->message.toStdString()}};
+    }
     engine_.request(fmt::format("{}/{}", kind, fmt::ptr(context)), std::move(parameters), context,
                     [this, generation = generation_, on_reply = std::move(on_reply)](const Reply& reply) {
                         if (generation != generation_) {
+                            return;
+                        }
+                        if (lost_the_gpu(reply)) {
+                            recover_from_fault(reply);
+                            on_reply(reply);
                             return;
                         }
                         const Json& body = reply.message.body;

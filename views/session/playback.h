@@ -14,6 +14,8 @@ public:
     struct Failure {
         Moment moment;
         QString message;
+        /// Running into it again would cost another engine.
+        bool ruins_gpu = false;
     };
 
     explicit Playback(ReplayEngine& engine) : engine_(engine) {}
@@ -47,6 +49,7 @@ Q_SIGNALS:
 
 private:
     void adopt(const Scenario& scenario);
+    void recover_from_fault(const Reply& reply);
 
     ReplayEngine& engine_;
     Scenario scenario_;

@@ -1,6 +1,7 @@
 #include "views/session/replay_engine.h"
 
 #include "core/base/error.h"
+#include "views/session/background.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -8,6 +9,7 @@ namespace graphstep {
 void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) {
     document_ = std::move(document);
     link_.reset();
+    *searching_ = false;
     Q_EMIT progressed({}, 0);
     if (!document_ || !document_->run().has_state) {
         set_state(document_ ? State::unavailable : State::idle, "this capture holds no tensors");
@@ -49,6 +51,35 @@ void ReplayEngine::request(const std::string& kind, Json parameters, QObject* co
     } else {
         on_reply({Reply::Status::refused, problem_.toStdString()});
     }
+}
+
+void ReplayEngine::search_for_fault(const Scenario& scenario, int replay,
+                                    std::function<void(const FaultingNode&, const QString&)> done) {
+    if (!link_ || *searching_) {
+        return;
+    }
+    searching_ = std::make_shared<std::atomic<bool>>(true);
+    const auto report =
+        on_ui_thread<Progress>(this, [this, searching = searching_](const Progress& progress) {
+            if (*searching) {
+                Q_EMIT progressed(qt(progress.stage), progress.fraction);
+            }
+        });
+    const auto finish = [this, searching = searching_, done = std::move(done)](const FaultingNode& found) {
+        if (searching->exchange(false)) {
+            Q_EMIT progressed({}, 0);
+            done(found, qt(fault_text(document_->capture, found)));
+        }
+    };
+    // The document keeps a temporary file in place.
+    in_background(
+        this,
+        [document = document_, engines = link_->client()->quiet_options(), report, searching = searching_,
+         launch = SuspectLaunch{document_->file, settings.imports, scenario, replay}] {
+            return find_faulting_node(engines, launch, report, [&] { return !*searching; });
+        },
+        finish, [finish](const QString& error) { finish({.problem = error.toStdString()}); });
+    set_state(State::recovering, "the GPU has faulted, and the kernel that did it is being looked for");
 }
 
 void ReplayEngine::interrupt() {

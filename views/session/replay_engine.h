@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/protocol/fault_search.h"
 #include "views/session/document.h"
 #include "views/session/engine_link.h"
 #include "views/session/settings.h"
@@ -17,6 +18,7 @@ public:
         ready,
         unavailable,  ///< the file or this machine cannot replay; everything else still works
         died,
+        recovering,  ///< the GPU has faulted, and the node is being looked for
     };
 
     /// `link` is the engine that made the capture, if it is still there; it knows the model's custom ops.
@@ -28,6 +30,13 @@ public:
     /// Leaves an engine that is still starting alone.
     void interrupt();
 
+    /// After the engine has lost its GPU. `done` is dropped if another document is opened or the engine
+    /// restarted first.
+    void search_for_fault(const Scenario& scenario, int replay,
+                          std::function<void(const FaultingNode&, const QString&)> done);
+    void give_up(const QString& why) { set_state(State::died, why); }
+
+    ~ReplayEngine() override { *searching_ = false; }
     State state() const { return state_; }
     /// Why it is unavailable, or how it died.
     const QString& problem() const { return problem_; }
@@ -46,6 +55,7 @@ private:
     std::unique_ptr<EngineLink> link_;
     State state_ = State::idle;
     QString problem_;
+    std::shared_ptr<std::atomic<bool>> searching_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace graphstep

@@ -8,7 +8,7 @@ TaskView::TaskView(const Capture& capture, const Outline& tree, const GraphOutli
     : cap(most_streams),
       analysis(capture, most_streams),
       successors(reversed(analysis.reduced)),
-      edges(group_edges(capture.main(), graph.outline, analysis)),
+      edges(group_edges(capture, graph.outline, analysis)),
       timeline(capture_timeline(capture, tree, analysis)) {
     for (const TaskId task : analysis.graph.task_of_op) {
         tasks_before.push_back(tasks_before.back() + (task == no_id ? 0 : 1));

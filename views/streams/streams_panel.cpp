@@ -10,7 +10,7 @@
 #include <numeric>
 
 #include "core/base/text.h"
-#include "core/io/stream_report.h"
+#include "core/io/gpu_text.h"
 #include "core/trace/describe.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -148,7 +148,10 @@ void StreamsPanel::refresh() {
     const QSignalBlocker quiet(cap_);
     cap_->setValue(shown_->cap);
     summary_->setText(qt(stream_summary(shown_->analysis)));
-    for (const auto& [name, value] : stream_facts(session_.document()->capture, shown_->analysis)) {
+    std::vector<Fact> facts = gpu_facts(session_.document()->capture);
+    std::ranges::move(stream_facts(session_.document()->capture, shown_->analysis),
+                      std::back_inserter(facts));
+    for (const auto& [name, value] : facts) {
         QLabel* text = paragraph();
         text->setObjectName("fact " + qt(name));
         text->setText(qt(value));

@@ -22,7 +22,10 @@ QColor color_of(SliceKind kind) {
             return tint(colors::forward, 0.75);
         case SliceKind::backward:
             return tint(colors::backward, 0.75);
+        case SliceKind::unmatched:
+            return tint(colors::error, 0.6);
         case SliceKind::view:
+        case SliceKind::launch:
         case SliceKind::whole_call:
             break;
     }
@@ -86,7 +89,7 @@ const Slice* TimelinePainter::slice_at(QPointF point) const {
     return nullptr;
 }
 
-void TimelinePainter::paint(QPainter& painter, OpRange selected) const {
+void TimelinePainter::paint(QPainter& painter, OpRange selected, KernelId kernel) const {
     painter.setFont(font_);
     paint_axis(painter);
     QFont bold = font_;
@@ -105,7 +108,12 @@ void TimelinePainter::paint(QPainter& painter, OpRange selected) const {
         for (std::size_t row = 0; row < lane.rows.size(); ++row) {
             paint_row(painter, index, row);
         }
-        paint_selection(painter, index, selected);
+        if (lane.row_names.empty()) {
+            paint_selection(painter, index, selected);
+        } else {
+            paint_row_names(painter, index);
+            paint_selected_kernels(painter, index, selected, kernel);
+        }
     }
 }
 
@@ -141,7 +149,7 @@ void TimelinePainter::paint_row(QPainter& painter, std::size_t lane, std::size_t
             break;
         }
         painter.fillRect(rect.width() > 3 ? rect.adjusted(0, 0, -1, 0) : rect,
-                         timeline_.lanes[lane].rows_are_streams
+                         timeline_.lanes[lane].rows_are_streams && slice->kind < SliceKind::launch
                              ? tint(stream_color(static_cast<int>(row)), 0.6)
                              : color_of(slice->kind));
         if (rect.width() >= narrowest_label) {
@@ -153,6 +161,35 @@ void TimelinePainter::paint_row(QPainter& painter, std::size_t lane, std::size_t
         }
         const std::span<const Slice> rest(slice + 1, slices.end());
         slice += 1 + (first_ending_after(rest, ns_at(rect_of(lane, row, *slice).right())) - rest.begin());
+    }
+}
+
+void TimelinePainter::paint_row_names(QPainter& painter, std::size_t lane) const {
+    for (std::size_t row = 0; row < timeline_.lanes[lane].rows.size(); ++row) {
+        const QString name = qt(timeline_.lanes[lane].row_name(row));
+        const double width = QFontMetricsF(font_).horizontalAdvance(name) + 8;
+        const QRectF tag(width_ - width, row_top(lane, row), width, row_height_ - 1);
+        painter.fillRect(tag, QColor(255, 255, 255, 190));
+        painter.setPen(colors::muted);
+        painter.drawText(tag, Qt::AlignCenter, name);
+    }
+}
+
+// CUDA orders a graph's kernels as it likes, so those of a range of ops need not lie together.
+void TimelinePainter::paint_selected_kernels(QPainter& painter, std::size_t lane, OpRange selected,
+                                             KernelId kernel) const {
+    painter.setPen(QPen(colors::ink, 1.5));
+    painter.setBrush(Qt::NoBrush);
+    for (std::size_t row = 0; row < timeline_.lanes[lane].rows.size(); ++row) {
+        for (const Slice& slice : timeline_.lanes[lane].rows[row]) {
+            if (kernel != no_id ? slice.node == kernel
+                                : slice.first_op >= selected.first && slice.first_op < selected.end) {
+                if (const QRectF rect = rect_of(lane, row, slice);
+                    x_of(static_cast<double>(slice.time.end_ns())) >= 0) {
+                    selected.size() == 1 ? painter.drawRect(rect) : painter.fillRect(rect, selection_wash);
+                }
+            }
+        }
     }
 }
 

@@ -22,13 +22,15 @@ public:
     /// Null if there is none within a pixel or two.
     const Slice* slice_at(QPointF point) const;
 
-    void paint(QPainter& painter, OpRange selected = {}) const;
+    void paint(QPainter& painter, OpRange selected = {}, KernelId kernel = no_id) const;
 
 private:
     double lane_top(std::size_t lane) const;
     double row_top(std::size_t lane, std::size_t row) const;
     void paint_axis(QPainter& painter) const;
     void paint_row(QPainter& painter, std::size_t lane, std::size_t row) const;
+    void paint_row_names(QPainter& painter, std::size_t lane) const;
+    void paint_selected_kernels(QPainter& painter, std::size_t lane, OpRange selected, KernelId kernel) const;
     void paint_selection(QPainter& painter, std::size_t lane, OpRange selected) const;
 
     const Timeline& timeline_;

@@ -63,6 +63,12 @@ void TimelineView::pan(double pixels) {
 
 Interval TimelineView::selected_time() const {
     const Document& document = *session_.document();
+    const KernelId kernel = document.outline[session_.node()].kernel;
+    for (const GpuEvent& event : document.capture.gpu.events) {
+        if (kernel != no_id && event.node == kernel && event.execution == Execution::one_stream) {
+            return event.time;
+        }
+    }
     // In the upper lane that has a slice for each op.
     const auto time_of = [&](OpId op) {
         return session_.tasks()->analysis.from_replay ? document.capture.replay_timing.ops[op]
@@ -113,10 +119,12 @@ void TimelineView::paintEvent(QPaintEvent* /*event*/) {
     painter.fillRect(viewport()->rect(), colors::paper);
     if (session_.document()) {
         painter.translate(0, -verticalScrollBar()->value());
-        lanes().paint(painter, session_.node() == no_id
-                                   ? OpRange()
-                                   : OpRange{session_.document()->outline[session_.node()].first_op,
-                                             session_.op() + 1});
+        lanes().paint(
+            painter,
+            session_.node() == no_id
+                ? OpRange()
+                : OpRange{session_.document()->outline[session_.node()].first_op, session_.op() + 1},
+            session_.node() == no_id ? no_id : session_.document()->outline[session_.node()].kernel);
     }
 }
 
@@ -144,7 +152,8 @@ void TimelineView::mouseReleaseEvent(QMouseEvent* event) {
         return;
     }
     const Outline& outline = session_.document()->outline;
-    NodeId node = outline.node_of_op[slice->first_op];
+    NodeId node =
+        slice->node != no_id ? outline.node_of_kernel[slice->node] : outline.node_of_op[slice->first_op];
     while (slice->kind == SliceKind::module && node != Outline::root &&
            (outline[node].kind == OutlineNode::Kind::op || outline[node].end_op < slice->end_op ||
             outline[node].title != slice->name)) {

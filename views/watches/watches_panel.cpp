@@ -53,7 +53,7 @@ void WatchesPanel::showEvent(QShowEvent* event) {
 void WatchesPanel::pin_inspected() {
     const Inspection& inspection = session_.inspection();
     const Run& run = session_.document()->run();
-    const TensorQuery& query = inspection.query();
+    const TensorQuery query = inspection.op_query();
     watches_.push_back(
         {query, lifetime_of(run, last_uses(run), query.tensor), session_.node(), inspection.chosen()});
     const std::string& name = run.storage_of(query.tensor).name;

@@ -243,7 +243,7 @@ void MainWindow::follow_engine() {
     memory_status_->clear();
     interrupt_->setEnabled(engine.state() == ReplayEngine::State::ready);
     engine_status_->setText(
-        std::array{"", "Engine starting", "Engine ready", "No replay", "Engine stopped"}.at(
+        std::array{"", "Engine starting", "Engine ready", "No replay", "Engine stopped", "GPU fault"}.at(
             static_cast<int>(engine.state())));
     if (engine.state() == ReplayEngine::State::died) {
         notice_->report("Tensors cannot be shown, because " + engine.problem() + ". The capture is unharmed.",

@@ -47,6 +47,13 @@ void MainWindow::build_step_menu(QToolBar* tools) {
     tool("step_over", "Step &Over", Qt::Key_F6, [&go] { go.step_over(1); }, "step-over");
     add_op_action(menu, "step_back_over", "Step Back O&ver", Qt::SHIFT | Qt::Key_F6,
                   [&go] { go.step_over(-1); });
+    const auto has_kernels = [this] { return !session_.document()->outline.node_of_kernel.empty(); };
+    add_op_action(
+        menu, "step_kernel", "Step One K&ernel", Qt::CTRL | Qt::Key_F11, [&go] { go.step_kernel(1); },
+        has_kernels);
+    add_op_action(
+        menu, "step_back_kernel", "Step Back One Kerne&l", Qt::CTRL | Qt::SHIFT | Qt::Key_F11,
+        [&go] { go.step_kernel(-1); }, has_kernels);
     tool("step_into", "Step &Into", Qt::Key_F11, [&go] { go.step_into(); }, "step-into");
     tool("step_out", "Step O&ut", Qt::SHIFT | Qt::Key_F11, [&go] { go.step_out(); }, "step-out");
     add_op_action(menu, "run_to_cursor", "&Run to the Source Cursor", Qt::CTRL | Qt::Key_F10, [this, &go] {
@@ -173,7 +180,7 @@ void MainWindow::build_tensor_menu() {
                              QString("reproduce_op%1.py").arg(session_.op()),
                              [this](const QString& path) { export_op_script(session_, path); });
              },
-             [this] { return session_.document()->outline[session_.node()].kind == OutlineNode::Kind::op; }),
+             [this] { return session_.document()->outline[session_.node()].is_within_op(); }),
          "Export Op");
 }
 

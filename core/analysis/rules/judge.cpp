@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/gpu/gpu_rules.h"
 #include "core/analysis/rules/replayable_parts.h"
 #include "core/analysis/rules/stale_state.h"
 #include "core/analysis/rules/value_rules.h"
@@ -86,6 +87,7 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
         explain_differences(inquiry, sites, report_stale_state(inquiry));
         report_hazard_sites(inquiry, sites);
         report_mismatch(inquiry);
+        report_real_captures(inquiry);
         report_non_finite(inquiry);
         report_notes(inquiry);
         parts = find_replayable_parts(inquiry, sites);
@@ -96,6 +98,12 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
     }
     if (failure) {
         findings.insert(findings.begin(), failure_finding(capture, *failure));
+    }
+    if (capture.gpu.fault.code != 0) {
+        // What the model raised was only this fault, but it has the place.
+        const Finding fault = fault_finding(capture);
+        Finding& finding = failure ? findings.front() : *findings.emplace(findings.begin());
+        std::tie(finding.rule, finding.message, finding.fix) = std::tie(fault.rule, fault.message, fault.fix);
     }
     const bool has_error = !findings.empty() && findings.front().severity == Severity::error;
     capture.verdict = failure && !failure->only_under_capture ? Verdict::failed

@@ -17,7 +17,7 @@ constexpr std::int64_t longest_task_ns = 3'600'000'000'000;
 StreamAnalysis::StreamAnalysis(const Capture& capture, int cap)
     : graph(build_task_graph(capture.symbols, capture.main())),
       reduced(transitive_reduction(graph.needs)),
-      from_replay(capture.replay_timing.replays > 0 && capture.main_run == capture.captured_run()),
+      from_replay(!capture.replay_timing.ops.empty() && capture.main_run == capture.captured_run()),
       assignment(assign_streams(reduced)),
       schedule_cap(cap < assignment.schedule.streams ? std::max(cap, 0) : 0) {
     for (const Task& task : graph.tasks) {
@@ -75,7 +75,7 @@ std::string stream_summary(const StreamAnalysis& analysis) {
 
 std::optional<StreamMeasurement> stream_measurement(const Capture& capture, const StreamAnalysis& analysis) {
     const StreamTiming& threaded = capture.replay_timing.threaded;
-    if (!analysis.from_replay || threaded.time.runs == 0 || threaded.stream_of.empty()) {
+    if (capture.main_run != capture.captured_run() || threaded.time.runs == 0 || threaded.stream_of.empty()) {
         return std::nullopt;
     }
     return StreamMeasurement{std::ranges::max(threaded.stream_of) + 1,

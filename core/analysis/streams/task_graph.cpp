@@ -4,17 +4,14 @@
 #include <map>
 #include <utility>
 
+#include "core/base/sort_unique.h"
+
 namespace graphstep {
 namespace {
 
 bool is_collective(const Operator& called) {
     return called.name.starts_with("c10d::") || called.name.starts_with("_c10d_functional") ||
            called.name.starts_with("c10d_functional::");
-}
-
-void sort_and_thin(std::vector<std::int32_t>& ids) {
-    std::ranges::sort(ids);
-    ids.erase(std::ranges::unique(ids).begin(), ids.end());
 }
 
 class TaskGraphBuilder {
@@ -116,9 +113,9 @@ private:
             use(collectives_, true);
         }
         std::erase_if(graph_.needs.back(), [&](TaskId need) { return need == no_id || need == task; });
-        sort_and_thin(graph_.needs.back());
-        sort_and_thin(graph_.tasks.back().storages);
-        sort_and_thin(graph_.tasks.back().allocations);
+        sort_unique(graph_.needs.back());
+        sort_unique(graph_.tasks.back().storages);
+        sort_unique(graph_.tasks.back().allocations);
     }
 
     const Symbols& symbols_;

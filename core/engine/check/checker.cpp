@@ -11,6 +11,7 @@
 #include "core/engine/check/lockstep.h"
 #include "core/engine/check/non_finite_scan.h"
 #include "core/engine/check/watchdog.h"
+#include "core/engine/gpu/gpu_back_end.h"
 #include "core/engine/replay/stored_state.h"
 #include "core/engine/replay/timing.h"
 #include "core/engine/values/compare.h"
@@ -49,14 +50,19 @@ public:
 
     void run() {
         const ScopeExit leave_as_found([&] {
-            journal_.undo();
+            if (!gpu_fault()) {
+                journal_.undo();
+            }
             program_.restore();
         });
         hooks_.on_progress("Building the model", 0);
         watchdog_.allow(options().timeout_s);
-        const std::optional<Raised> raised = program_.load(options(), context_);
+        // Until the model is built, a capture that is rescued must not say "auto".
+        const CheckOptions asked = options();
+        capture_.options.device = asked.device == "cpu" ? "cpu" : "cuda";
+        const std::optional<Raised> raised = program_.load(asked, context_);
         watchdog_.allow(0);
-        note_settings(capture_.environment);
+        choose_back_end();
         if (raised) {
             failure_ = {Failure::Kind::exception, raised->type, raised->message, raised->stack};
         } else {
@@ -65,11 +71,14 @@ public:
         for (int run = 0; run < run_count() && !failure_; ++run) {
             make_run(run);
         }
+        if (at_capture_ && !failure_) {
+            back_end_->try_graphs(at_capture_->first);
+        }
         {
             const std::scoped_lock lock(context_.mutex);
             conclude(&program_);
         }
-        if (options().timing && at_capture_ && !failure_) {
+        if (options().timing && at_capture_ && !failure_ && capture_.gpu.fault.code == 0) {
             measure();
         }
         hooks_.on_progress("Saving", 1);
@@ -83,6 +92,27 @@ private:
 
     void announce(const std::string& stage) const {
         hooks_.on_progress(stage, (static_cast<double>(capture_.runs.size()) + 0.5) / (run_count() + 1));
+    }
+
+    void choose_back_end() {
+        const CheckSite site{program_, context_, capture_, watchdog_, hooks_.on_progress};
+        capture_.options.device = context_.storages.on_gpu ? "cuda" : "cpu";
+        note_settings(capture_.environment);
+        if (capture_.on_gpu()) {
+            note_gpu(capture_.environment, require_gpu());
+        }
+        back_end_ = capture_.on_gpu() && !note_gpu_fault(no_id) ? make_gpu_back_end(require_gpu(), site)
+                                                                : std::make_unique<BackEnd>(site);
+    }
+
+    bool note_gpu_fault(int run) {
+        const std::optional<GpuError> fault = capture_.on_gpu() ? gpu_fault() : std::nullopt;
+        if (fault) {
+            const std::scoped_lock lock(context_.mutex);
+            capture_.gpu.fault = {fault->code, fault->what(), Execution::eager, run};
+            failure_ = failure_.value_or(Failure{.run = run});
+        }
+        return fault.has_value();
     }
 
     void place_state() {
@@ -110,30 +140,38 @@ private:
             std::ranges::transform(inputs, std::back_inserter(values), &NamedTensor::tensor);
             lockstep.emplace(*replayer_, values);
         }
+        if (kind != RunKind::warm_up) {
+            back_end_->before_call(inputs);
+        }
         const Recording recording =
             record(run, kind, inputs,
                    lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
+        const bool faulted = note_gpu_fault(run);
         {
             const std::scoped_lock lock(context_.mutex);
-            add_run(recording, lockstep ? &*lockstep : nullptr);
+            faulted ? add_lost_run(recording) : add_run(recording, lockstep ? &*lockstep : nullptr);
         }
         if (failure_) {
             failure_->only_under_capture =
-                kind != RunKind::warm_up && passes_outside_capture(recording.run, inputs);
+                !faulted && kind != RunKind::warm_up && passes_outside_capture(recording.run, inputs);
             return;
+        }
+        if (kind != RunKind::warm_up) {
+            back_end_->after_call(recording);
         }
         if (kind == RunKind::capture) {
             replay_capture(recording);
         } else if (lockstep) {
             finish_retrace(*lockstep, recording);
         }
-        const ReplayPlan own_plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process);
+        const ReplayPlan own_plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process,
+                                  context_.device());
         capture_.runs.back().non_finite = scan_for_non_finite({own_plan, recording.state});
     }
 
     Recording record(int run, RunKind kind, const std::vector<NamedTensor>& inputs,
                      Recorder::Observer observer) {
-        Recorder recorder(context_, kind, inputs);
+        Recorder recorder(context_, kind, inputs, {back_end_->watch()});
         std::optional<Raised> raised;
         {
             const ScopeExit stop([&] {
@@ -161,7 +199,7 @@ private:
             failed.events.end()) {
             return false;
         }
-        Recorder recorder(context_, RunKind::warm_up, inputs);
+        Recorder recorder(context_, RunKind::warm_up, inputs, {back_end_->watch()});
         const ScopeExit stop([&] {
             watchdog_.allow(0);
             journal_.absorb(recorder.so_far().journal);
@@ -186,14 +224,27 @@ private:
         }
         if (options().save_tensors && is_main) {
             save_state(writer_, run, recording.state);
+            run.has_state = true;
         } else if (options().save_tensors && lockstep != nullptr) {
             save_retrace_state(writer_, run, recording.state, lockstep->start());
         }
     }
 
+    /// For a run on a GPU that cannot be read any more. The captured run, if there is one, stays the main
+    /// one, since it can still be replayed on this run's inputs.
+    void add_lost_run(const Recording& recording) {
+        Run& run = capture_.runs.emplace_back(recording.run);
+        if (capture_.main_run == no_id) {
+            capture_.main_run = static_cast<int>(capture_.runs.size()) - 1;
+        } else if (options().save_tensors) {
+            save_state(writer_, run, back_end_->salvage(recording));
+        }
+    }
+
     void replay_capture(const Recording& captured) {
         announce("Replaying");
-        plan_.emplace(capture_.symbols, capture_.runs.back(), ReplayPlan::Source::this_process);
+        plan_.emplace(capture_.symbols, capture_.runs.back(), ReplayPlan::Source::this_process,
+                      context_.device());
         replayer_.emplace(*plan_, captured.state);
         ValueComparison& values = capture_.replay_checks.emplace_back(capture_.main_run).values;
         compare_outputs(*replayer_, captured, values);
@@ -214,9 +265,7 @@ private:
             return program_.time_call();
         };
         try {
-            measure_times(capture_, start,
-                          capture_.verdict == Verdict::replayable ? time_call : TimeEagerCall(),
-                          hooks_.on_progress);
+            back_end_->measure(start, capture_.verdict == Verdict::replayable ? time_call : TimeEagerCall());
         } catch (const std::exception& error) {
             spdlog::warn("the replay could not be timed: {}", error.what());
             capture_.replay_timing = {};
@@ -259,7 +308,8 @@ private:
         failure_->stack = disaster.stack;
         if (in_progress_ != nullptr) {
             failure_->run = static_cast<int>(capture_.runs.size());
-            add_run(in_progress_->so_far());
+            // A GPU that hangs would hang whoever reads from it.
+            capture_.on_gpu() ? add_lost_run(in_progress_->so_far()) : add_run(in_progress_->so_far());
             close_unfinished(capture_.runs.back());
         }
         conclude(nullptr);
@@ -297,17 +347,26 @@ private:
     bool concluded_ = false;
     const Recorder* in_progress_ = nullptr;
     Watchdog watchdog_;
+    std::unique_ptr<BackEnd> back_end_;
 };
 
 }  // namespace
 
 void check(Program& program, const CheckOptions& options, const Environment& environment,
            const std::filesystem::path& file, const CheckHooks& hooks) {
-    if (options.device != "cpu") {
-        throw InputError("cannot use the device {}: this graphstep records and replays on the CPU only",
-                         options.device);
+    CheckOptions settled = options;
+    try {
+        if (options.device != "cpu") {
+            require_gpu();
+        }
+    } catch (const InputError& error) {
+        if (options.device != "auto") {
+            throw InputError("cannot use the device {}: {}", options.device, error.what());
+        }
+        spdlog::debug("checking on the CPU, since {}", error.what());
+        settled.device = "cpu";
     }
-    Checker(program, options, environment, file, hooks).run();
+    Checker(program, settled, environment, file, hooks).run();
 }
 
 }  // namespace graphstep

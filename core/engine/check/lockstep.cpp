@@ -84,9 +84,9 @@ void Lockstep::compare(OpId op, std::span<const c10::IValue> results) {
     // What is allocated and never filled must not count as a difference.
     const Memory& memory = replayer_.state().memory[run.tensors[result].storage];
     const Storage& storage = run.storage_of(result);
-    if (storage.origin == StorageOrigin::created && storage.first_op == op &&
+    if (storage.origin == StorageOrigin::created && storage.first_op == op && memory.bytes &&
         memory.size() == Memory::of(expected).size()) {
-        std::ranges::copy(Memory::of(expected).span(), memory.span().begin());
+        memory.copy_from(Memory::of(expected));
     }
 }
 

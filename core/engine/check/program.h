@@ -20,7 +20,8 @@ struct Raised {
 /// The user's model and inputs. Members throw `InputError` when the fault is in how they were given.
 class Program : public SourceReader {
 public:
-    /// Imports the target and builds the model, whose ops will be recorded into `context`.
+    /// Imports the target and builds the model, whose ops will be recorded into `context`. Given the device
+    /// "auto" or "cuda", it builds it on the GPU, and notes in the context whether it is there.
     virtual std::optional<Raised> load(const CheckOptions& options, RecordingContext& context) = 0;
     /// Makes the arguments of a run, and returns their tensors.
     virtual std::vector<NamedTensor> prepare(int run, RunKind kind) = 0;

@@ -71,8 +71,8 @@ RunState widen_state(RunState state, const std::vector<c10::ScalarType>& types) 
 Float64Twin::Float64Twin(const Replayer& start) : native_(start) {
     const std::vector<c10::ScalarType> types = element_types(start.plan());
     wide_run_ = std::make_unique<Run>(widen_run(start.plan().run(), types));
-    wide_plan_ =
-        std::make_unique<ReplayPlan>(start.plan().symbols(), *wide_run_, ReplayPlan::Source::this_process);
+    wide_plan_ = std::make_unique<ReplayPlan>(start.plan().symbols(), *wide_run_,
+                                              ReplayPlan::Source::this_process, start.plan().device());
     exact_.emplace(*wide_plan_, widen_state(start.state(), types));
 }
 

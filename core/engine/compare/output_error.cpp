@@ -75,8 +75,8 @@ void compare_output(const std::string& name, const at::Tensor& reference, const 
     const DirectDispatch direct;
     OutputError& output = values.outputs.emplace_back(name, std::string(dtype_name(value.scalar_type())),
                                                       reference.numel(), found);
-    const at::Tensor expected = widened(reference);
-    const at::Tensor actual = widened(value);
+    const at::Tensor expected = widened(reference).cpu();
+    const at::Tensor actual = widened(value).cpu();
     if (expected.sizes() == actual.sizes()) {
         add_elements(expected, actual, output);
     } else {

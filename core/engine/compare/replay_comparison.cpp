@@ -23,7 +23,9 @@ std::string coarser_dtype(const at::Tensor& left, const at::Tensor& right) {
 std::int64_t changed_beyond_last_bits(const at::Tensor& reference, const at::Tensor& value) {
     const DirectDispatch direct;
     const at::Tensor close =
-        widened(value).isclose(widened(reference), 2 * epsilon_of(coarser_dtype(reference, value)), 0, true);
+        widened(value)
+            .to(reference.device())
+            .isclose(widened(reference), 2 * epsilon_of(coarser_dtype(reference, value)), 0, true);
     return close.numel() - close.sum().item<std::int64_t>();
 }
 

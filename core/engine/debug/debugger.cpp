@@ -1,5 +1,6 @@
 #include "core/engine/debug/debugger.h"
 
+#include "core/analysis/dependencies.h"
 #include "core/base/error.h"
 #include "core/base/scope_exit.h"
 #include "core/base/text.h"
@@ -23,6 +24,11 @@ Elements reference_elements(ReferenceRun* reference, const TensorQuery& query, c
     return {theirs, query.slice};
 }
 
+bool same_reference_source(const Scenario& left, const Scenario& right) {
+    return left.reference == right.reference && left.reference_file == right.reference_file &&
+           left.reference_revision == right.reference_revision;
+}
+
 /// The earliest moment that the edits from `first` on touch, on either side.
 std::optional<Moment> first_change(const std::vector<Edit>& before, const std::vector<Edit>& after,
                                    std::size_t first) {
@@ -40,16 +46,15 @@ std::optional<Moment> first_change(const std::vector<Edit>& before, const std::v
 Debugger::Debugger(const std::filesystem::path& file, const ReportProgress& progress)
     : progress_(progress),
       open_(file, progress),
-      outline_(build_outline(symbols(), run())),
+      outline_(build_outline(open_.capture())),
       inputs_(std::make_shared<InputSource>(open_, scenario_.inputs)),
       stepper_(replay_course(open_.start(), inputs_)) {}
 
 std::shared_ptr<ReferenceRun> Debugger::make_reference(const Scenario& scenario,
-                                                       const std::shared_ptr<const InputSource>& inputs,
-                                                       std::shared_ptr<OpenCapture>& other) {
-    if (scenario.reference != ReferenceKind::file) {
-        other.reset();
-    } else if (!other || scenario.reference_file != scenario_.reference_file) {
+                                                       const std::shared_ptr<const InputSource>& inputs) {
+    std::shared_ptr<OpenCapture> other =
+        reference_ && same_reference_source(scenario, scenario_) ? reference_->other() : nullptr;
+    if (scenario.reference == ReferenceKind::file && !other) {
         const ScopeExit own_settings([&] { apply_settings(open_.capture().environment); });
         other = std::make_shared<OpenCapture>(scenario.reference_file, progress_);
     }
@@ -65,10 +70,8 @@ void Debugger::configure(const Scenario& scenario) {
     const bool same_inputs = scenario.inputs == scenario_.inputs;
     const auto inputs = same_inputs ? inputs_ : std::make_shared<const InputSource>(open_, scenario.inputs);
     inputs->feed_for(scenario.replays - 1);
-    const bool same_reference = same_inputs && scenario.reference == scenario_.reference &&
-                                scenario.reference_file == scenario_.reference_file;
-    std::shared_ptr<OpenCapture> other = other_;
-    const auto reference = same_reference ? reference_ : make_reference(scenario, inputs, other);
+    const bool same_reference = same_inputs && same_reference_source(scenario, scenario_);
+    const auto reference = same_reference ? reference_ : make_reference(scenario, inputs);
 
     // An edit may take its values from the reference.
     const std::size_t kept =
@@ -97,7 +100,6 @@ void Debugger::configure(const Scenario& scenario) {
     scenario_ = scenario;
     inputs_ = inputs;
     what_ifs_ = std::move(what_ifs);
-    other_ = std::move(other);
     reference_ = reference;
     stepper_.set_budget(scenario.budget_bytes / (reference_ ? 2 : 1));
     if (reference_) {
@@ -142,6 +144,49 @@ Replayer Debugger::with_inputs_of(int replay) const {
     return replay_course(open_.start(), inputs_).begin(replay, nullptr);
 }
 
+KernelStepper& Debugger::kernels(int streams) {
+    if (!open_.capture().on_gpu()) {
+        throw InputError("the capture was made on a CPU, so it has no kernels");
+    }
+    return kernels_.try_emplace(streams, open_, streams).first->second;
+}
+
+GraphReplay& Debugger::graph_at(Moment moment, int kernel, const ReportProgress& progress) {
+    const std::optional<ReplayFailure>& failure = stepper_.failure();
+    if (failure && moment > Moment{failure->replay, failure->op}) {
+        throw ReplayFailure(*failure);
+    }
+    if (std::ranges::any_of(scenario_.edits, [&](const Edit& edit) {
+            return edit.target.replay == moment.replay && edit.target.position > 0 &&
+                   edit.target.position <= moment.position;
+        })) {
+        throw InputError(
+            "a CUDA graph cannot take a what-if in the middle of a launch; select the op instead of its "
+            "kernel");
+    }
+    const Replayer& start = peek({moment.replay, 0}, progress);
+    const std::vector<CudaNode>& nodes = kernels(1).graph_for(start).nodes();
+    const auto [first, end] = std::ranges::equal_range(nodes, moment.position - 1, {}, &CudaNode::op);
+    const auto stop =
+        first - nodes.begin() + std::min<std::int64_t>(std::max(kernel, 0) + std::int64_t{1}, end - first);
+    // Checking a stop takes the whole graph, and with it the node that faults.
+    return kernels(1).run_to(start, static_cast<KernelId>(stop),
+                             !failure || failure->replay != moment.replay);
+}
+
+at::Tensor Debugger::own_value(const TensorQuery& query, const ReportProgress& progress, bool aside) {
+    if (query.kernel == no_id) {
+        const Replayer& replayer = aside ? peek(query.moment(), progress) : seek(query.moment(), progress);
+        return replayer.has_value(query.tensor) ? replayer.value(query.tensor) : at::Tensor();
+    }
+    const Lifetime lifetime = lifetime_of(run(), last_uses(run()), query.tensor);
+    const GraphReplay& graph = graph_at(query.moment(), query.kernel, progress);
+    return query.position >= lifetime.first && query.position <= lifetime.last &&
+                   graph.has_memory(query.tensor)
+               ? graph.value(query.tensor)
+               : at::Tensor();
+}
+
 Values Debugger::values(const TensorQuery& query, const ReportProgress& progress, bool aside) {
     require_valid(query);
     std::optional<Elements> theirs;
@@ -151,11 +196,11 @@ Values Debugger::values(const TensorQuery& query, const ReportProgress& progress
             return Values(*theirs);
         }
     }
-    const Replayer& replayer = aside ? peek(query.moment(), progress) : seek(query.moment(), progress);
-    if (!replayer.has_value(query.tensor)) {
+    const at::Tensor value = own_value(query, progress, aside);
+    if (!value.defined()) {
         throw InputError("the tensor has no value at this point of the replay");
     }
-    Elements mine(replayer.value(query.tensor), query.slice);
+    Elements mine(value, query.slice);
     if (theirs && theirs->view().sizes() != mine.view().sizes()) {
         throw InputError("the reference has the shape {} here", shape_text(theirs->view().sizes()));
     }

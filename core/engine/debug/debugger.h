@@ -3,6 +3,7 @@
 #include "core/analysis/outline.h"
 #include "core/engine/debug/reference_run.h"
 #include "core/engine/debug/what_if.h"
+#include "core/engine/gpu/kernel_stepper.h"
 #include "core/engine/inspect/elements.h"
 
 namespace graphstep {
@@ -30,6 +31,13 @@ public:
     /// The state at capture with a replay's inputs in it, before any what-if.
     Replayer with_inputs_of(int replay) const;
 
+    /// Has later requests stop short of an op that ruined an earlier engine's GPU.
+    void expect_failure(const ReplayFailure& failure) { stepper_.expect(failure); }
+    /// For the graph on at most so many streams. Throws `InputError` if the capture is not from a GPU.
+    KernelStepper& kernels(int streams);
+    /// The one-stream graph, stopped where a query with this moment and kernel asks.
+    GraphReplay& graph_at(Moment moment, int kernel, const ReportProgress& progress);
+
     /// Throws `InputError` if there are none. `aside` peeks instead of seeking.
     Values values(const TensorQuery& query, const ReportProgress& progress, bool aside = false);
     /// Throws `InputError` unless the query's moment and tensor exist.
@@ -40,8 +48,8 @@ public:
 private:
     void require_valid(Moment moment, int replays) const;
     std::shared_ptr<ReferenceRun> make_reference(const Scenario& scenario,
-                                                 const std::shared_ptr<const InputSource>& inputs,
-                                                 std::shared_ptr<OpenCapture>& other);
+                                                 const std::shared_ptr<const InputSource>& inputs);
+    at::Tensor own_value(const TensorQuery& query, const ReportProgress& progress, bool aside);
 
     const ReportProgress& progress_;
     OpenCapture open_;
@@ -50,7 +58,7 @@ private:
     std::shared_ptr<const InputSource> inputs_;
     std::vector<WhatIf> what_ifs_;
     Stepper stepper_;
-    std::shared_ptr<OpenCapture> other_;
+    std::map<int, KernelStepper> kernels_;
     std::shared_ptr<ReferenceRun> reference_;
 };
 

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/engine/debug/probe.h"
 #include "core/engine/record/operator_table.h"
+#include "core/engine/values/dispatch_state.h"
 
 namespace graphstep {
 namespace {
@@ -59,7 +60,10 @@ private:
         Replayer trial = debugger_.peek(moment, progress_.inner());
         Memory& memory = trial.state().memory[element_.storage];
         memory.own();
-        memory.span()[extent_of(element_).first] ^= 1;
+        {
+            const DirectDispatch direct;
+            memory.as_bytes()[extent_of(element_).first].bitwise_xor_(1);
+        }
         const std::string altered = read(trial);
         trial.step();
         return read(trial) == altered;

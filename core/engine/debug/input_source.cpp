@@ -160,7 +160,9 @@ void feed(Replayer& replayer, const Feed& inputs) {
             replayer.set_value(tensor, values.to(replayer.plan().dtype(tensor)));
         }
     }
-    if (inputs.generators && inputs.generators->size() == run.generators.size()) {
+    // The states of a CPU's and a GPU's generators differ in size.
+    if (inputs.generators && std::ranges::equal(*inputs.generators, replayer.state().generators, {},
+                                                &at::Tensor::nbytes, &at::Tensor::nbytes)) {
         replayer.state().generators = *inputs.generators;
     }
 }

@@ -29,7 +29,7 @@ private:
 };
 
 /// Copies the inputs in, converting them if the replay is of another capture with other dtypes. Takes the
-/// generators only if there are as many as the replay draws from.
+/// generators only if they are like those that the replay draws from.
 void feed(Replayer& replayer, const Feed& inputs);
 
 }  // namespace graphstep

@@ -12,6 +12,7 @@
 #include "core/base/overloaded.h"
 #include "core/engine/values/compare.h"
 #include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/generator_state.h"
 #include "core/engine/values/names.h"
 #include "core/io/python_text.h"
 #include "core/trace/describe.h"
@@ -45,7 +46,7 @@ def call():
     torch.set_default_dtype(torch.{default_dtype})
     torch.use_deterministic_algorithms({deterministic}, warn_only=True)
     torch.backends.mkldnn.enabled = {onednn}
-    args = [
+{cuda_settings}    args = [
 {args}    ]
     kwargs = {{
 {kwargs}    }}
@@ -61,11 +62,12 @@ def call():
 @functools.cache
 def memory(name):
     data = bytearray(base64.b64decode(DATA[name]))
-    return torch.frombuffer(data, dtype=torch.uint8).clone() if data else torch.empty(0, dtype=torch.uint8)
+    values = torch.frombuffer(data, dtype=torch.uint8).clone() if data else torch.empty(0, dtype=torch.uint8)
+    return values.to("cuda") if name.endswith(" on the GPU") else values
 
 
 def view(name, dtype, sizes, strides, offset):
-    return torch.empty(0, dtype=dtype).set_(memory(name).untyped_storage(), offset, sizes, strides)
+    return memory(name).new_empty(0, dtype=dtype).set_(memory(name).untyped_storage(), offset, sizes, strides)
 
 
 def tensors_in(value):
@@ -90,7 +92,7 @@ def main():
         elif torch.equal(bits(actual), bits(expected)):
             print(f"{{name}}: the same as in the replay")
         else:
-            distance = (actual.detach().to(torch.cdouble) - expected.to(torch.cdouble)).abs().max()
+            distance = (actual.detach().to("cpu", torch.cdouble) - expected.to(torch.cdouble)).abs().max()
             print(f"{{name}}: differs from the replay by up to {{distance:.3g}}")
             same = False
     if RAISED_IN_REPLAY:
@@ -128,11 +130,12 @@ public:
                     std::max(kept.end, needed.end)};
         }
         for (const auto& [storage, extent] : extents_) {
-            data_[fmt::format("memory {}", storage)] =
-                before.state().memory[storage].span().subspan(extent.first, extent.end - extent.first);
+            const DirectDispatch direct;
+            keep(memory_name(storage),
+                 before.state().memory[storage].as_bytes().slice(0, extent.first, extent.end));
         }
         if (op_.generator != no_id) {
-            data_["generator"] = Memory::of(before.state().generators[op_.generator]).span();
+            keep("generator", before.state().generators[op_.generator]);
         }
     }
 
@@ -155,9 +158,11 @@ public:
             fmt::arg("deterministic", python_number(environment.deterministic)),
             fmt::arg("onednn", python_number(op_.modes.onednn_enabled)), fmt::arg("args", args),
             fmt::arg("kwargs", kwargs),
-            fmt::arg("seed",
-                     op_.generator == no_id ? "" : "    torch.set_rng_state(memory(\"generator\"))\n"),
-            fmt::arg("modes", modes()), fmt::arg("callee", callee), fmt::arg("checks", checks()));
+            fmt::arg("seed", op_.generator == no_id
+                                 ? ""
+                                 : "    " + generator_text() + ".set_state(memory(\"generator\"))\n"),
+            fmt::arg("cuda_settings", cuda_settings(environment)), fmt::arg("modes", modes()),
+            fmt::arg("callee", callee), fmt::arg("checks", checks()));
         for (const auto& [name, bytes] : data_) {
             file << "    " << python_string(name) << ": \"\"\"\n";
             write_base64(file, {bytes.data(), bytes.size()});
@@ -167,6 +172,37 @@ public:
     }
 
 private:
+    void keep(const std::string& name, const at::Tensor& dense) {
+        const at::Tensor& kept = kept_.emplace_back(dense.cpu());
+        data_[name] = {static_cast<const char*>(kept.const_data_ptr()), kept.nbytes()};
+    }
+
+    std::string memory_name(StorageId storage) const {
+        return fmt::format("memory {}{}", storage,
+                           before_.state().memory[storage].device().is_cuda() ? " on the GPU" : "");
+    }
+
+    std::string generator_text() const {
+        return generator_device(op_, before_.plan().device()).is_cpu() ? "torch.default_generator"
+                                                                       : "torch.cuda.default_generators[0]";
+    }
+
+    static std::string cuda_settings(const Environment& environment) {
+        static const std::map<std::string, std::string> attributes{
+            {"cudnn", "cudnn.enabled"},
+            {"cudnn_benchmark", "cudnn.benchmark"},
+            {"cudnn_deterministic", "cudnn.deterministic"},
+            {"tf32_conv", "cudnn.allow_tf32"},
+            {"tf32_matmul", "cuda.matmul.allow_tf32"}};
+        std::string lines = environment.gpu.empty() ? "" : "    torch.cuda.init()\n";
+        for (const auto& [name, on] : environment.cuda_settings) {
+            if (attributes.contains(name)) {
+                lines += fmt::format("    torch.backends.{} = {}\n", attributes.at(name), python_number(on));
+            }
+        }
+        return lines;
+    }
+
     std::string import_lines(std::vector<std::string> imports) const {
         const std::string& name = handle_.schema().name();
         if (name.starts_with("torchvision::") && std::ranges::count(imports, "torchvision") == 0) {
@@ -187,7 +223,8 @@ private:
         std::string text =
             op_.modes.grad_enabled ? "torch._C._AutoDispatchBelowAutograd()" : "torch.no_grad()";
         if (!op_.modes.autocast.empty()) {
-            text += fmt::format(", torch.autocast(\"cpu\", torch.{})",
+            text += fmt::format(", torch.autocast(\"{}\", torch.{})",
+                                before_.plan().device().is_cpu() ? "cpu" : "cuda",
                                 dtype_name(dtype_named(op_.modes.autocast)));
         }
         return text;
@@ -205,7 +242,7 @@ private:
 
     std::string operand_text(TensorId id) const {
         const Tensor& tensor = run_.tensors[id];
-        return view_text(fmt::format("memory {}", tensor.storage), tensor, extents_.at(tensor.storage).first);
+        return view_text(memory_name(tensor.storage), tensor, extents_.at(tensor.storage).first);
     }
 
     std::string literal(const Argument& argument) const {
@@ -231,7 +268,7 @@ private:
                            : named.name == "mkldnn" ? "torch._mkldnn"
                                                     : "torch." + named.name;
                 },
-                [](GeneratorRef) -> std::string { return "torch.default_generator"; },
+                [&](GeneratorRef) { return generator_text(); },
                 [](const ObjectRef& object) -> std::string {
                     throw InputError("the op takes a {}, which a script cannot hold", object.type);
                 },
@@ -269,9 +306,9 @@ private:
                 continue;
             }
             const at::Tensor value = after_->value(operand.tensor).resolve_conj().resolve_neg();
-            const at::Tensor& packed = expected_.emplace_back(value.clone(c10::MemoryFormat::Contiguous));
+            const at::Tensor packed = value.clone(c10::MemoryFormat::Contiguous);
             const std::string name = "expected " + operand.role;
-            data_[name] = Memory::of(packed).span();
+            keep(name, packed);
             lines += fmt::format(
                 "        ({}, {}, {}),\n", python_string(operand.role),
                 index < results ? fmt::format("results[{}]", index) : operand_text(operand.tensor),
@@ -289,7 +326,7 @@ private:
     const Op& op_;
     c10::OperatorHandle handle_;
     std::map<StorageId, Extent> extents_;
-    std::vector<at::Tensor> expected_;
+    std::vector<at::Tensor> kept_;
     std::map<std::string, std::span<const char>> data_;
 };
 

@@ -20,6 +20,7 @@ public:
     /// The same for a tensor of the reference's own.
     at::Tensor value(int replay, TensorAt theirs, const ReportProgress& progress);
     Stepper& stepper() { return stepper_; }
+    const std::shared_ptr<OpenCapture>& other() const { return other_; }
 
 private:
     OpenCapture& open_;

@@ -7,12 +7,16 @@
 #include "core/base/error.h"
 #include "core/engine/values/compare.h"
 #include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/memory.h"
 #include "core/engine/values/names.h"
 
 namespace graphstep {
 namespace {
 
 using Complex = std::complex<double>;
+
+constexpr std::int64_t elements_fetched_at_once = 1 << 18;
+constexpr std::int64_t elements_reduced_at_once = 1 << 22;
 
 template <typename... Stored, typename Visit>
 bool with_one_of(c10::ScalarType dtype, const Visit& visit) {
@@ -116,8 +120,46 @@ at::Tensor Elements::reordered(const at::Tensor& values) const {
     return bytes.flip(reversed_).view(values.scalar_type()).squeeze(-1);
 }
 
+Elements::Block Elements::block_around(std::int64_t element, std::int64_t most) const {
+    const DirectDispatch direct;
+    Block block{0, view_};
+    std::int64_t inner = view_.numel();
+    for (std::int64_t axis = 0; block.values.numel() > most; ++axis) {
+        const std::int64_t size = view_.size(axis);
+        inner /= size;
+        const std::int64_t rows = std::max<std::int64_t>(most / inner, 1);
+        const std::int64_t start = (element - block.first) / inner / rows * rows;
+        const std::int64_t length = std::min(rows, size - start);
+        block.first += start * inner;
+        block.values = block.values.narrow(
+            axis, std::ranges::count(reversed_, axis) > 0 ? size - start - length : start, length);
+    }
+    block.values = reordered(block.values).reshape(-1);
+    return block;
+}
+
+template <typename Wide>
+void Elements::read_from_gpu(std::int64_t first, std::span<Wide> values) const {
+    while (!values.empty()) {
+        if (!fetched_ || first < fetched_first_ || first >= fetched_first_ + fetched_->view_.numel()) {
+            const Block block = block_around(first, elements_fetched_at_once);
+            fetched_ = std::make_shared<const Elements>(clone_on_host(block.values), "");
+            fetched_first_ = block.first;
+        }
+        const std::int64_t count =
+            std::min(std::ssize(values), fetched_first_ + fetched_->view_.numel() - first);
+        fetched_->read(first - fetched_first_, values.first(count));
+        first += count;
+        values = values.subspan(count);
+    }
+}
+
 template <typename Wide>
 void Elements::read(std::int64_t first, std::span<Wide> values) const {
+    if (view_.is_cuda()) {
+        read_from_gpu(first, values);
+        return;
+    }
     with_stored_type(view_.scalar_type(), [&](const auto* type) {
         const auto* data = static_cast<decltype(type)>(view_.const_data_ptr()) + first_offset_;
         const auto [width, stride] = axes_.front();
@@ -215,12 +257,31 @@ std::string Values::text(std::int64_t element) const {
     return whole() || !std::isfinite(value) ? real_text(value) : fmt::format("{:.9g}", value);
 }
 
+at::Tensor Values::block(std::int64_t first) const {
+    const DirectDispatch direct;
+    const at::Tensor mine = elements_.block_around(first, elements_reduced_at_once).values;
+    at::Tensor values = widened(mine);
+    if (reference_) {
+        const at::Tensor theirs =
+            reference_->block_around(first, elements_reduced_at_once).values.to(mine.device());
+        const at::Tensor wide = widened(theirs);
+        const at::Tensor equal = values.eq(wide).logical_or(values.isnan().logical_and(wide.isnan()));
+        values = values.sub(wide).masked_fill(equal, 0);
+        if (mine.scalar_type() == c10::kLong && theirs.scalar_type() == c10::kLong) {
+            // A double cannot tell large integers apart, and far apart they overflow.
+            values = widened(mine.sub(theirs)).where(values.abs().lt(0x1p62), values);
+        }
+    }
+    return values.is_complex() ? values.abs().masked_fill(values.isnan(), std::nan("")) : values;
+}
+
 at::Tensor Values::tensor() const {
     if (!reference_) {
         return elements_.reordered(elements_.view());
     }
     const DirectDispatch direct;
-    at::Tensor difference = elements_.view().new_empty(sizes(), at::TensorOptions(c10::kDouble));
+    at::Tensor difference =
+        elements_.view().new_empty(sizes(), at::TensorOptions(host_device).dtype(c10::kDouble));
     read(0, std::span(difference.mutable_data_ptr<double>(), count()));
     return difference;
 }

@@ -11,7 +11,7 @@ namespace graphstep {
 bool has_numbers(const at::Tensor& tensor);
 
 /// A slice of a tensor of any dtype and strides, read in C order where it lies, so that looking at a large
-/// tensor takes no memory.
+/// tensor takes no memory. From a GPU, the host fetches a block at a time.
 class Elements {
 public:
     /// Throws `InputError` if the slice does not fit.
@@ -28,7 +28,18 @@ public:
     void read(std::int64_t first, std::span<Wide> values) const;
     std::string text(std::int64_t element) const;
 
+    /// Consecutive elements as a tensor with one axis, on their own device.
+    struct Block {
+        std::int64_t first = 0;
+        at::Tensor values;
+    };
+    /// Has at most `most` elements. Slices of one shape are cut into the same blocks.
+    Block block_around(std::int64_t element, std::int64_t most) const;
+
 private:
+    template <typename Wide>
+    void read_from_gpu(std::int64_t first, std::span<Wide> values) const;
+
     struct Axis {
         std::int64_t size = 1;
         std::int64_t stride = 0;
@@ -39,6 +50,9 @@ private:
     /// Innermost first, joined where they run on. A stride may be negative.
     std::vector<Axis> axes_;
     std::int64_t first_offset_ = 0;
+    /// The block that was last fetched, and where it begins.
+    mutable std::shared_ptr<const Elements> fetched_;
+    mutable std::int64_t fetched_first_ = 0;
 };
 
 /// What a pane of the inspector shows: elements, or their difference from a reference's.
@@ -57,6 +71,11 @@ public:
     void read(std::int64_t first, std::span<double> values) const;
     std::string text(std::int64_t element) const;
     at::Tensor tensor() const;
+
+    bool on_gpu() const { return elements_.view().is_cuda(); }
+    /// What `read` gives from `first` on, as a float64 tensor on the device. `first` is 0 or the end of a
+    /// block.
+    at::Tensor block(std::int64_t first) const;
 
 private:
     template <typename Wide>

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/base/error.h"
+#include "core/engine/inspect/device_figures.h"
 
 namespace graphstep {
 namespace {
@@ -47,6 +48,19 @@ private:
     std::int64_t reported_ = 0;
 };
 
+/// `visit` gets each block of values that lie on a GPU, and where it begins.
+template <typename Visit>
+void for_each_block(const Values& values, const ReportProgress& progress, const Visit& visit) {
+    for (std::int64_t first = 0; first < values.count();) {
+        if (first > elements_between_reports) {
+            progress("Reading values", static_cast<double>(first) / static_cast<double>(values.count()));
+        }
+        const at::Tensor block = values.block(first);
+        visit(block, first);
+        first += block.numel();
+    }
+}
+
 /// Orders values by how much they deserve a look: NaN, infinity, then magnitude.
 bool is_worse(double value, double than) {
     return !std::isnan(than) && (std::isnan(value) || std::abs(value) > std::abs(than));
@@ -77,10 +91,26 @@ public:
         if (figures_.worst < 0 || is_worse(low, worst_) || is_worse(high, worst_)) {
             note_worst(piece, first);
         }
-        figures_.minimum = count_ == 0 ? low : std::min(figures_.minimum, low);
-        figures_.maximum = count_ == 0 ? high : std::max(figures_.maximum, high);
+        const double mean = sum / static_cast<double>(piece.size());
         figures_.zeros += low <= 0 && high >= 0 ? std::ranges::count(piece, 0.0) : 0;
-        add_moments(piece, sum);
+        add_finite({.finite = std::ssize(piece),
+                    .minimum = low,
+                    .maximum = high,
+                    .mean = mean,
+                    .squares = std::transform_reduce(
+                        piece.begin(), piece.end(), 0.0, std::plus(),
+                        [&](double value) { return (value - mean) * (value - mean); })});
+    }
+
+    void add_block(const at::Tensor& values, std::int64_t first) {
+        const BlockFigures block = figures_on_device(values);
+        note_worst({&block.worst_value, 1}, first + block.worst);
+        figures_.nans += block.nans;
+        figures_.infinities += block.infinities;
+        figures_.zeros += block.zeros;
+        if (block.finite > 0) {
+            add_finite(block);
+        }
     }
 
     TensorStatistics finish() && {
@@ -101,14 +131,13 @@ private:
         }
     }
 
-    void add_moments(std::span<const double> piece, double sum) {
-        const auto count = static_cast<double>(piece.size());
-        const double mean = sum / count;
-        const double shift = mean - figures_.mean;
+    void add_finite(const BlockFigures& part) {
+        const auto count = static_cast<double>(part.finite);
+        const double shift = part.mean - figures_.mean;
         const double share = count / (count_ + count);
-        squares_ += std::transform_reduce(piece.begin(), piece.end(), 0.0, std::plus(),
-                                          [&](double value) { return (value - mean) * (value - mean); }) +
-                    count_ * share * shift * shift;
+        figures_.minimum = count_ == 0 ? part.minimum : std::min(figures_.minimum, part.minimum);
+        figures_.maximum = count_ == 0 ? part.maximum : std::max(figures_.maximum, part.maximum);
+        squares_ += part.squares + count_ * share * shift * shift;
         figures_.mean += shift * share;
         count_ += count;
     }
@@ -132,8 +161,12 @@ std::int8_t level_of(double value, double range) {
 
 TensorStatistics statistics_of(const Values& values, const ReportProgress& progress) {
     Figures figures;
-    PieceReader(values, values.count(), progress)
-        .read(0, values.count(), std::bind_front(&Figures::add, &figures));
+    if (values.on_gpu()) {
+        for_each_block(values, progress, std::bind_front(&Figures::add_block, &figures));
+    } else {
+        PieceReader(values, values.count(), progress)
+            .read(0, values.count(), std::bind_front(&Figures::add, &figures));
+    }
     TensorStatistics statistics = std::move(figures).finish();
     statistics.sizes = values.sizes();
     statistics.whole = values.whole();
@@ -159,6 +192,12 @@ Histogram histogram_of(const Values& values, const ReportProgress& progress) {
     histogram.counts.resize(bins);
     // In halves, since the whole width of a float64 tensor can overflow.
     const double half_width = (histogram.high / 2 - histogram.low / 2) / static_cast<double>(bins);
+    if (values.on_gpu()) {
+        for_each_block(values, progress, [&](const at::Tensor& block, std::int64_t /*first*/) {
+            count_on_device(block, histogram.low, half_width, histogram.counts);
+        });
+        return histogram;
+    }
     PieceReader(values, values.count(), progress)
         .read(0, values.count(), [&](std::span<const double> piece, std::int64_t /*first*/) {
             for (const double value : piece) {

@@ -31,6 +31,13 @@ public:
     void import(const std::string& module) override {
         in_python([&] { py::module_::import("graphstep._target").attr("import_source")(to_python(module)); });
     }
+    Gpu& open_gpu() override {
+        return *in_python([] {
+            const py::object capsule = py::module_::import("graphstep._device").attr("open_gpu")();
+            auto* gpu = static_cast<Gpu*>(PyCapsule_GetPointer(capsule.ptr(), gpu_capsule));
+            return gpu != nullptr ? gpu : throw py::error_already_set();
+        });
+    }
 };
 
 void serve_engine(int input, int output) {
@@ -47,7 +54,8 @@ py::list time_recorded_calls(const py::object& python_program, const py::str& ta
     RecordingContext context(symbols);
     PythonProgram program(python_program);
     const ScopeExit leave_as_found([&] { program.restore(); });
-    if (const std::optional<Raised> raised = program.load({.target = from_python(target)}, context)) {
+    if (const std::optional<Raised> raised =
+            program.load({.target = from_python(target), .device = "cpu"}, context)) {
         throw std::runtime_error(raised->message);
     }
     py::list results;

@@ -90,8 +90,11 @@ std::optional<Raised> PythonProgram::load(const CheckOptions& options, Recording
     return in_python([&] {
         module_names_.emplace();
         context.call_sites = &call_sites_.emplace(context, owners_);
-        return raised_from(program_.attr("load")(to_python(options.target), to_python(options.inputs),
-                                                 to_python(options.folder), options.train));
+        const py::object failure =
+            program_.attr("load")(to_python(options.target), to_python(options.inputs),
+                                  to_python(options.folder), options.train, to_python(options.device));
+        context.storages.on_gpu = program_.attr("on_gpu").cast<bool>();
+        return raised_from(failure);
     });
 }
 

@@ -3,16 +3,12 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/base/sort_unique.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/names.h"
 
 namespace graphstep {
 namespace {
-
-void sort_unique(std::vector<StorageId>& storages) {
-    std::ranges::sort(storages);
-    storages.erase(std::ranges::unique(storages).begin(), storages.end());
-}
 
 WrappedNumber wrapped_number(const at::Tensor& tensor) {
     switch (tensor.scalar_type()) {
@@ -36,6 +32,16 @@ std::optional<double> host_value(const at::Tensor& tensor) {
 }
 
 }  // namespace
+
+void require_recordable(const at::Tensor& tensor, const std::string& user, bool on_gpu) {
+    if (tensor.is_cpu() || tensor.is_meta() || (on_gpu && tensor.device() == gpu_device)) {
+        return;
+    }
+    throw InputError("{} has a tensor on {}, {}", user, tensor.device().str(),
+                     !tensor.is_cuda() ? "and graphstep records on the CPU and on CUDA only"
+                     : on_gpu ? "and graphstep records on cuda:0; choose that GPU with CUDA_VISIBLE_DEVICES"
+                              : "but this check is on the CPU; give --device cuda");
+}
 
 OpWriter::OpWriter(const OperatorInfo& info, Recording& recording, TensorTable& tensors,
                    StorageRegistry& registry, std::optional<Placement> requested)
@@ -101,10 +107,7 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool writt
     if (tensor.unsafeGetTensorImpl()->is_wrapped_number()) {
         return {wrapped_number(tensor)};
     }
-    if (!tensor.is_cpu() && !tensor.is_meta()) {
-        throw InputError("{} got a tensor on {}, and this graphstep records on the CPU only",
-                         info_.description.name, tensor.device().str());
-    }
+    require_recordable(tensor, info_.description.name, registry_.on_gpu);
     const bool fresh = info_.lifts && registry_.find(tensor) == nullptr;
     const TensorId id = tensors_.intern(tensor, StorageOrigin::state);
     const StorageId storage = recording_.run.tensors[id].storage;
@@ -184,6 +187,7 @@ Argument OpWriter::take_result(const at::Tensor& tensor) {
     if (tensor.unsafeGetTensorImpl()->is_wrapped_number()) {
         return {wrapped_number(tensor)};
     }
+    require_recordable(tensor, info_.description.name, registry_.on_gpu);
     returns_tensor_ = true;
     const TensorId id =
         tensors_.intern(tensor, info_.rearranges ? StorageOrigin::state : StorageOrigin::created);

@@ -10,6 +10,10 @@
 
 namespace graphstep {
 
+/// Throws `InputError` for a tensor on a device that the run is not on. `user` is the op or input that has
+/// it.
+void require_recordable(const at::Tensor& tensor, const std::string& user, bool on_gpu);
+
 /// Turns the live arguments and results of one op into its record.
 class OpWriter {
 public:

@@ -40,6 +40,7 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
                        return result.alias_info() != nullptr && !result.alias_info()->isWrite();
                    });
     info.lifts = schema.name() == "aten::lift_fresh";
+    info.transfers = schema.name() == "aten::_to_copy" || schema.name() == "aten::copy_";
     info.may_be_random = !info.built_in || handle.hasTag(at::Tag::nondeterministic_seeded);
 
     for (const c10::Argument& argument : schema.arguments()) {

@@ -41,6 +41,8 @@ struct OperatorInfo {
     bool aliases = false;
     /// Marks a tensor that was just filled from Python or NumPy data.
     bool lifts = false;
+    /// Can move values between the host and a GPU.
+    bool transfers = false;
     bool may_be_random = false;
     /// The argument that, at 0, keeps an attention op from being random.
     int dropout_rate = no_id;

@@ -40,16 +40,16 @@ std::span<const c10::IValue> last_values(const torch::jit::Stack& stack, std::si
 
 }  // namespace
 
-Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs)
-    : context_(context), tensors_(recording_, context.storages, usual_run) {
+Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
+                   RecorderOptions options)
+    : context_(context),
+      options_(options),
+      tensors_(recording_, context.storages, usual_run, options.keeps_values) {
     install();
     recording_.run.kind = kind;
     recording_.run.ops.reserve(usual_run);
     for (const NamedTensor& input : inputs) {
-        if (!input.tensor.is_cpu()) {
-            throw InputError("{} is on {}, and this graphstep records on the CPU only", input.name,
-                             input.tensor.device().str());
-        }
+        require_recordable(input.tensor, input.name, context.storages.on_gpu);
         std::vector<Port>& ports = recording_.run.inputs;
         ports.push_back({fmt::format("input.{}", ports.size()), input.name,
                          tensors_.intern(input.tensor, StorageOrigin::input)});
@@ -140,29 +140,69 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     begin_op(info, site.stack);
     OpWriter writer(info, recording_, tensors_, context_.storages, hints.placement);
     writer.write_arguments(last_values(stack, info.parameters.size()));
-    const at::Generator& generator =
-        writer.generator() ? *writer.generator() : at::detail::getDefaultCPUGenerator();
     Op& op = recording_.run.ops.back();
+    const auto id = static_cast<OpId>(recording_.run.ops.size()) - 1;
     const bool never_drops = info.dropout_rate != no_id && op.arguments[info.dropout_rate] == Argument{0.0};
-    const at::Tensor generator_state =
-        (info.may_be_random && !never_drops) || writer.generator() ? state_of(generator) : at::Tensor();
+    std::optional<at::Generator> generator = options_.keeps_values ? writer.generator() : std::nullopt;
+    if (!generator && options_.keeps_values && info.may_be_random && !never_drops) {
+        generator = default_generator(generator_device(op, context_.device()));
+    }
+    const at::Tensor generator_state = generator ? state_of(*generator) : at::Tensor();
+    const at::Tensor moved =
+        context_.storages.on_gpu && (info.transfers || info.lifts)
+            ? last_values(stack, info.parameters.size())[info.description.parameter("src") == no_id ? 0 : 1]
+                  .toTensor()
+            : at::Tensor();
     op.time.start_ns = elapsed_ns();
     lock.unlock();
 
+    if (options_.watch != nullptr) {
+        options_.watch->before(id);
+    }
     run_kernel(info, handle, below, stack);
+    if (options_.watch != nullptr) {
+        options_.watch->after(id);
+    }
 
     lock.lock();
     op.time.duration_ns = elapsed_ns() - op.time.start_ns;
-    if (generator_state.defined()) {
-        note_randomness(op, generator, generator_state, writer.generator().has_value());
+    if (generator) {
+        note_randomness(op, *generator, generator_state, writer.generator().has_value());
     }
     writer.write_results(last_values(stack, info.results));
     lock.unlock();
+    if (moved.defined()) {
+        note_transfer(info, op, moved, stack.back().toTensor());
+    }
     if (observer_) {
         const std::int64_t before = now_ns();
-        observer_(recording_, static_cast<OpId>(recording_.run.ops.size()) - 1,
-                  last_values(stack, info.results));
+        observer_(recording_, id, last_values(stack, info.results));
         start_ns_ += now_ns() - before;
+    }
+}
+
+// A graph can hold a copy that does not block, if its end on the host is pinned and stays where it is.
+void Recorder::note_transfer(const OperatorInfo& info, const Op& op, const at::Tensor& source,
+                             const at::Tensor& destination) {
+    const StorageId storage = tensors_.find_storage(source);
+    if (storage == no_id || source.numel() == 0) {
+        return;
+    }
+    const StorageOrigin origin = recording_.run.storages[storage].origin;
+    if (info.lifts && source.is_cuda() && origin == StorageOrigin::constant) {
+        add_event(HostEventKind::upload, "a conversion of Python data", source, op.stack);
+    }
+    if (source.is_cuda() == destination.is_cuda() || source.is_meta() || destination.is_meta()) {
+        return;
+    }
+    const DirectDispatch direct;
+    const bool graph_can =
+        OpCall{info.description, recording_.run, op}.is_true("non_blocking") && options_.keeps_values &&
+        (source.is_cuda()
+             ? destination.is_pinned()
+             : source.is_pinned() && (origin == StorageOrigin::state || origin == StorageOrigin::input));
+    if (!graph_can) {
+        add_event(source.is_cuda() ? HostEventKind::read : HostEventKind::upload, "a copy", source, op.stack);
     }
 }
 
@@ -210,7 +250,7 @@ void Recorder::begin_op(OperatorInfo& info, StackId stack) {
           .stack = stack,
           .call = current_call_,
           .cpu_only = hints.reads_on_cpu_only,
-          .modes = current_modes()};
+          .modes = current_modes(context_.device().type())};
     if (const std::optional<std::uint64_t> node = running_autograd_node()) {
         link_to_forward(op, *node);
     }

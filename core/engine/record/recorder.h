@@ -38,6 +38,22 @@ struct RecordingContext {
     OperatorTable operators;
     StorageRegistry storages;
     CallSiteSource* call_sites = nullptr;
+
+    c10::Device device() const { return storages.on_gpu ? gpu_device : host_device; }
+};
+
+/// Called on either side of each op's kernel. `after` is left out if the kernel throws.
+class OpWatch {
+public:
+    virtual ~OpWatch() = default;
+    virtual void before(OpId op) = 0;
+    virtual void after(OpId op) = 0;
+};
+
+struct RecorderOptions {
+    OpWatch* watch = nullptr;
+    /// Without values it launches nothing of its own, so it can watch a stream capture.
+    bool keeps_values = true;
 };
 
 /// Records the ops that one thread dispatches during `record`.
@@ -50,7 +66,8 @@ public:
     static constexpr std::size_t most_ops = 2'000'000;
 
     /// Throws `InputError` if something else uses the dispatch key that recording needs.
-    Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs);
+    Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
+             RecorderOptions options = {});
 
     /// The recorder that this thread's ops go to, or null.
     static Recorder* active();
@@ -101,11 +118,14 @@ private:
     void begin_op(OperatorInfo& info, StackId stack);
     void link_to_forward(Op& op, std::uint64_t node) const;
     void note_randomness(Op& op, const at::Generator& generator, const at::Tensor& before, bool passed);
+    void note_transfer(const OperatorInfo& info, const Op& op, const at::Tensor& source,
+                       const at::Tensor& destination);
     void add_output(std::string name, std::string path, const at::Tensor& tensor);
     void add_state_outputs(const std::vector<NamedTensor>& state);
     std::int64_t elapsed_ns() const;
 
     RecordingContext& context_;
+    RecorderOptions options_;
     Recording recording_;
     TensorTable tensors_;
     Observer observer_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 
 namespace graphstep {
@@ -23,13 +22,8 @@ void Journal::absorb(const Journal& later) {
 }
 
 void Journal::undo() const {
-    const DirectDispatch direct;
     for (const auto& [storage, live, before] : writes) {
-        if (live.whole.defined()) {
-            live.whole.copy_(before.whole);
-        } else {
-            std::copy_n(before.span().begin(), std::min(live.size(), before.size()), live.span().begin());
-        }
+        live.copy_from(before);
     }
     for (const auto& [generator, state] : generators) {
         set_state(generator, state);

@@ -28,6 +28,9 @@ StorageRegistry::Entry& StorageRegistry::entry_for(const at::Tensor& tensor) {
         entry.target = weak_reference(target);
         entry.identity = ++last_identity_;
     }
+    if (on_gpu) {
+        entry.placement = placement_of(tensor);
+    }
     return entry;
 }
 
@@ -51,6 +54,9 @@ std::optional<Placement> StorageRegistry::placement_apart(const at::Tensor& tens
 }
 
 Placement StorageRegistry::placement_of(const at::Tensor& tensor) const {
+    if (on_gpu) {
+        return tensor.is_cpu() ? Placement::host : Placement::device;
+    }
     const Entry* entry = find(tensor);
     return placement_apart(tensor).value_or(entry != nullptr ? entry->placement : Placement::device);
 }

@@ -46,6 +46,9 @@ public:
     /// Forgets what has been freed, and returns a number for the next run.
     int begin_run();
 
+    /// In a run on a GPU nothing has to be tracked: a tensor is where it says it is.
+    bool on_gpu = false;
+
 private:
     ska::flat_hash_map<const void*, Entry> storages_;
     ska::flat_hash_map<const void*, Entry> apart_;

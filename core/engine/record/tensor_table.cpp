@@ -21,8 +21,12 @@ std::uint64_t geometry_hash(const at::Tensor& tensor, StorageId storage, bool op
 
 }  // namespace
 
-TensorTable::TensorTable(Recording& recording, StorageRegistry& registry, std::size_t expected_tensors)
-    : recording_(recording), registry_(registry), run_number_(registry.begin_run()) {
+TensorTable::TensorTable(Recording& recording, StorageRegistry& registry, std::size_t expected_tensors,
+                         bool keeps_values)
+    : recording_(recording),
+      registry_(registry),
+      keeps_values_(keeps_values),
+      run_number_(registry.begin_run()) {
     recording.run.tensors.reserve(expected_tensors);
     recording.run.storages.reserve(expected_tensors);
     recording.state.memory.reserve(expected_tensors);
@@ -101,7 +105,7 @@ Placement TensorTable::placement(const at::Tensor& tensor, StorageId storage) co
 }
 
 void TensorTable::place(const at::Tensor& tensor, StorageId storage, Placement placement) {
-    if (tracks_[storage].placement != placement) {
+    if (tracks_[storage].placement != placement && !registry_.on_gpu) {
         tracks_[storage].placement = placement;
         registry_.entry_for(tensor).placement = placement;
         recording_.run.storages[storage].on_host = placement == Placement::host;
@@ -113,7 +117,7 @@ void TensorTable::before_write(StorageId storage) {
     track.unfilled = false;
     if (!std::exchange(track.saved, true)) {
         Memory& start = recording_.state.memory[storage];
-        recording_.journal.writes.push_back({storage, start, start.clone()});
+        recording_.journal.writes.push_back({storage, start, keeps_values_ ? start.clone() : start});
         start = recording_.journal.writes.back().before;
     }
 }
@@ -127,7 +131,7 @@ void TensorTable::before_read(const at::Tensor& tensor, StorageId storage) {
 void TensorTable::make_constant(const at::Tensor& tensor, StorageId storage) {
     recording_.run.storages[storage].origin = StorageOrigin::constant;
     // Cloned at once, since NumPy may reuse the memory.
-    recording_.state.memory[storage] = Memory::of(tensor).clone();
+    recording_.state.memory[storage] = keeps_values_ ? Memory::of(tensor).clone() : Memory();
     tracks_[storage].saved = true;
     tracks_[storage].unfilled = false;
 }

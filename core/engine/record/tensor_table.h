@@ -11,7 +11,9 @@ namespace graphstep {
 /// A tensor is known by storage and geometry, because autograd hands saved tensors back in new wrappers.
 class TensorTable {
 public:
-    TensorTable(Recording& recording, StorageRegistry& registry, std::size_t expected_tensors);
+    /// Unless it `keeps_values`, it touches no tensor's memory, and the run cannot be replayed.
+    TensorTable(Recording& recording, StorageRegistry& registry, std::size_t expected_tensors,
+                bool keeps_values);
 
     /// `origin` applies if this run has not met the storage yet.
     TensorId intern(const at::Tensor& tensor, StorageOrigin origin);
@@ -42,6 +44,7 @@ private:
 
     Recording& recording_;
     StorageRegistry& registry_;
+    bool keeps_values_;
     int run_number_;
     std::vector<Track> tracks_;
     std::vector<c10::ScalarType> dtypes_;

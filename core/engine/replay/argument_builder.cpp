@@ -54,9 +54,11 @@ private:
             return made->second;
         }
         const Tensor& described = plan_.run().tensors[reference.id];
-        const Memory& memory = stand_in_ != nullptr && !touches_storage(plan_.run(), op_, described.storage)
-                                   ? *stand_in_
-                                   : state_.memory[described.storage];
+        const Memory& memory =
+            stand_in_ != nullptr && !touches_storage(plan_.run(), op_, described.storage) &&
+                    plan_.device_of(plan_.run().storages[described.storage]) == stand_in_->device()
+                ? *stand_in_
+                : state_.memory[described.storage];
         at::Tensor tensor = view_of(memory, described, plan_.dtype(reference.id));
         if (reference.requires_grad && memory.bytes) {
             tensor.set_requires_grad(true);

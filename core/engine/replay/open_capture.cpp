@@ -12,6 +12,13 @@ Capture read_replayable(CaptureReader& reader) {
     if (!capture.main().has_state) {
         throw InputError("the capture holds no tensors, so it cannot be replayed");
     }
+    try {
+        if (capture.on_gpu()) {
+            require_gpu();
+        }
+    } catch (const InputError& error) {
+        throw InputError("the capture was made on a GPU and needs one to be replayed, but {}", error.what());
+    }
     return capture;
 }
 
@@ -20,7 +27,7 @@ Capture read_replayable(CaptureReader& reader) {
 OpenCapture::OpenCapture(const std::filesystem::path& path, const ReportProgress& progress)
     : reader_(path), capture_(read_replayable(reader_)), start_(plan_of(capture_.main_run), {}) {
     start_.state() =
-        load_state(reader_, run(), [&](double fraction) { progress("Loading tensors", fraction); });
+        load_state(reader_, start_.plan(), [&](double fraction) { progress("Loading tensors", fraction); });
     for (std::size_t id = 0; id < run().storages.size(); ++id) {
         if (const Storage& storage = run().storages[id]; !storage.blob.empty()) {
             loaded_.emplace(std::pair(storage.identity, storage.blob), start_.state().memory[id]);
@@ -30,7 +37,9 @@ OpenCapture::OpenCapture(const std::filesystem::path& path, const ReportProgress
 }
 
 const ReplayPlan& OpenCapture::plan_of(int run) {
-    return plans_.try_emplace(run, symbols(), capture_.runs.at(run), ReplayPlan::Source::file).first->second;
+    return plans_
+        .try_emplace(run, symbols(), capture_.runs.at(run), ReplayPlan::Source::file, device_of(capture_))
+        .first->second;
 }
 
 Memory OpenCapture::saved_memory(const Storage& storage) {
@@ -39,7 +48,7 @@ Memory OpenCapture::saved_memory(const Storage& storage) {
     }
     Memory& memory = loaded_[{storage.identity, storage.blob}];
     if (!memory.exists()) {
-        memory = load_blob(reader_, storage.blob);
+        memory = load_blob(reader_, storage.blob).on(start_.plan().device_of(storage));
     }
     return memory;
 }

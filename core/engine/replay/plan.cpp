@@ -35,8 +35,12 @@ c10::OperatorHandle find_operator(const Operator& called, ReplayPlan::Source sou
     return *handle;
 }
 
-ReplayPlan::ReplayPlan(const Symbols& symbols, const Run& run, Source source)
-    : symbols_(symbols), run_(run), handles_(symbols.operators.size()), dying_(run.ops.size()) {
+ReplayPlan::ReplayPlan(const Symbols& symbols, const Run& run, Source source, c10::Device device)
+    : symbols_(symbols),
+      run_(run),
+      device_(device),
+      handles_(symbols.operators.size()),
+      dying_(run.ops.size()) {
     for (const Op& op : run.ops) {
         elapsed_ns_.push_back(elapsed_ns_.back() +
                               (op.kind == OpKind::view

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/engine/values/device.h"
 #include "core/trace/run.h"
 #include "core/trace/symbols.h"
 
@@ -17,10 +18,12 @@ public:
     enum class Source { this_process, file };
 
     /// Throws `InputError` if an operator is missing, has changed, or is refused.
-    ReplayPlan(const Symbols& symbols, const Run& run, Source source);
+    ReplayPlan(const Symbols& symbols, const Run& run, Source source, c10::Device device);
 
     const Symbols& symbols() const { return symbols_; }
     const Run& run() const { return run_; }
+    c10::Device device() const { return device_; }
+    c10::Device device_of(const Storage& storage) const { return storage.on_host ? host_device : device_; }
     const c10::OperatorHandle& handle(const Op& op) const { return *handles_[op.operator_id]; }
     c10::ScalarType dtype(TensorId tensor) const { return dtypes_[tensor]; }
     /// The storages that nothing needs once `op` has run.
@@ -31,6 +34,7 @@ public:
 private:
     const Symbols& symbols_;
     const Run& run_;
+    c10::Device device_;
     std::vector<std::optional<c10::OperatorHandle>> handles_;
     std::vector<c10::ScalarType> dtypes_;
     std::vector<std::vector<StorageId>> dying_;

@@ -18,11 +18,6 @@ struct WrongShape {
     std::string message;
 };
 
-bool passes_generator(const Op& op) {
-    return std::ranges::any_of(
-        op.arguments, [](const Argument& argument) { return argument.as<GeneratorRef>() != nullptr; });
-}
-
 bool is_argument(const Run& run, const Op& op, StorageId storage) {
     bool found = false;
     for_each_tensor(op.arguments,
@@ -33,7 +28,7 @@ bool is_argument(const Run& run, const Op& op, StorageId storage) {
 /// A kernel is free to lay out its result differently on another machine; later ops assume the recorded
 /// layout.
 Memory in_recorded_layout(const at::Tensor& value, const Tensor& tensor, std::int64_t bytes) {
-    Memory memory = Memory::allocate(bytes);
+    Memory memory = Memory::allocate(bytes, value.device());
     copy_values(view_of(memory, tensor), value);
     return memory;
 }
@@ -71,18 +66,22 @@ void Replayer::run_alone(OpId id, const Memory* stand_in) {
 void Replayer::execute(const Op& op, const Memory* stand_in) {
     const DirectDispatch direct;
     for (const StorageId storage : op.writes) {
-        state_.memory[storage].own();
+        if (purpose != Purpose::capture) {
+            state_.memory[storage].own();
+        }
     }
     std::optional<at::Generator> generator;
     at::Tensor outer_state;
-    if (op.generator != no_id) {
-        generator =
-            passes_generator(op) ? at::detail::createCPUGenerator() : at::detail::getDefaultCPUGenerator();
+    if (op.generator != no_id && purpose == Purpose::capture && graph_generators[op.generator].defined()) {
+        generator = graph_generators[op.generator];
+    } else if (op.generator != no_id) {
+        const c10::Device device = generator_device(op, plan_->device());
+        generator = passes_generator(op) ? new_generator(device) : default_generator(device);
         outer_state = state_of(*generator);
         set_state(*generator, state_.generators[op.generator]);
     }
     const ScopeExit put_generator_back([&] {
-        if (generator) {
+        if (outer_state.defined()) {
             state_.generators[op.generator] = state_of(*generator);
             set_state(*generator, outer_state);
         }
@@ -90,11 +89,14 @@ void Replayer::execute(const Op& op, const Memory* stand_in) {
 
     torch::jit::Stack stack = build_arguments(*plan_, state_, op, generator, stand_in);
     {
-        const ModeScope modes(op.modes);
+        const ModeScope modes(op.modes, plan_->device().type());
         plan_->handle(op).callBoxed(stack);
     }
     for (std::size_t index = 0; index < std::min(stack.size(), op.results.size()); ++index) {
         take_result(op, op.results[index], stack[index]);
+    }
+    if (purpose == Purpose::debugging && plan_->device().is_cuda()) {
+        require_gpu().synchronize();
     }
 }
 
@@ -136,8 +138,8 @@ void Replayer::take_result(const Op& op, const Argument& recorded, const c10::IV
         storage.opaque || (!is_opaque(value) && has_geometry(value, tensor, value.scalar_type()));
     Memory& memory = state_.memory[tensor.storage];
     memory = as_recorded ? Memory::of(value) : in_recorded_layout(value, tensor, storage.bytes);
-    if (op.kind == OpKind::allocation && !timing) {
-        std::ranges::fill(memory.span(), 0);
+    if (op.kind == OpKind::allocation && purpose == Purpose::debugging && memory.bytes) {
+        memory.as_bytes().zero_();
     }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/core/Generator.h>
+
 #include <functional>
 #include <stdexcept>
 
@@ -52,8 +54,18 @@ public:
     RunState& state() { return state_; }
     const RunState& state() const { return state_; }
 
-    /// Leaves new, unfilled memory as the allocator gave it, as PyTorch does, instead of zeroing it.
-    bool timing = false;
+    enum class Purpose {
+        /// Zeroes new memory, and waits for a GPU after each op, so that values repeat and errors name their
+        /// op.
+        debugging,
+        speed,
+        /// For a CUDA graph: it writes in place whatever else refers to the memory.
+        capture,
+    };
+    Purpose purpose = Purpose::debugging;
+    /// Under capture, where no state can be read or set: by entry of `Run::generators`, the one on the GPU to
+    /// draw from.
+    std::vector<at::Generator> graph_generators;
 
 private:
     void execute(const Op& op, const Memory* stand_in);

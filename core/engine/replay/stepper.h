@@ -28,6 +28,9 @@ public:
     /// The new course is the same as the old one before `from`.
     void change_course(Course course, Moment from);
     void set_budget(std::int64_t bytes);
+    /// A failure that an earlier process ran into, and that this one must not.
+    void expect(const ReplayFailure& failure) { failure_ = failure; }
+    const std::optional<ReplayFailure>& failure() const { return failure_; }
 
     /// Throws `ReplayFailure` if an op on the way fails. After that or a cancellation it is still usable.
     const Replayer& seek(Moment target, const ReportProgress& progress);

@@ -5,19 +5,20 @@
 namespace graphstep {
 namespace {
 
-std::string_view bytes_of(const Memory& memory) {
-    return {memory.span().data(), memory.span().size()};
+std::string add_memory(CaptureWriter& writer, const Memory& memory) {
+    const Memory on_host = memory.on(host_device);
+    return writer.add_blob({on_host.span().data(), on_host.span().size()});
 }
 
 void save_where(CaptureWriter& writer, Run& run, const RunState& state,
                 const std::function<bool(const Storage&, const Memory&)>& wanted) {
     for (std::size_t id = 0; id < run.storages.size(); ++id) {
         if (state.memory[id].bytes && wanted(run.storages[id], state.memory[id])) {
-            run.storages[id].blob = writer.add_blob(bytes_of(state.memory[id]));
+            run.storages[id].blob = add_memory(writer, state.memory[id]);
         }
     }
     for (std::size_t entry = 0; entry < run.generators.size(); ++entry) {
-        run.generators[entry] = writer.add_blob(bytes_of(Memory::of(state.generators[entry])));
+        run.generators[entry] = add_memory(writer, Memory::of(state.generators[entry]));
     }
 }
 
@@ -25,7 +26,6 @@ void save_where(CaptureWriter& writer, Run& run, const RunState& state,
 
 void save_state(CaptureWriter& writer, Run& run, const RunState& state) {
     save_where(writer, run, state, [](const Storage& /*storage*/, const Memory& /*memory*/) { return true; });
-    run.has_state = true;
 }
 
 void save_retrace_state(CaptureWriter& writer, Run& run, const RunState& state, const Replayer& replay) {
@@ -41,7 +41,7 @@ void save_retrace_state(CaptureWriter& writer, Run& run, const RunState& state, 
     save_where(writer, run, state, [&](const Storage& storage, const Memory& memory) {
         const auto found = carried.find(storage.identity);
         return storage.origin != StorageOrigin::state || found == carried.end() ||
-               bytes_of(*found->second) != bytes_of(memory);
+               !found->second->same_contents(memory);
     });
 }
 
@@ -54,16 +54,18 @@ Memory load_blob(CaptureReader& reader, const std::string& key) {
 std::vector<at::Tensor> load_generators(CaptureReader& reader, const Run& run) {
     std::vector<at::Tensor> generators;
     for (const std::string& key : run.generators) {
-        const Memory memory = load_blob(reader, key);
-        generators.push_back(view_of(memory, {.sizes = {memory.size()}, .strides = {1}}, c10::kByte));
+        generators.push_back(load_blob(reader, key).as_bytes());
     }
     return generators;
 }
 
-RunState load_state(CaptureReader& reader, const Run& run, const std::function<void(double)>& on_progress) {
+RunState load_state(CaptureReader& reader, const ReplayPlan& plan,
+                    const std::function<void(double)>& on_progress) {
+    const Run& run = plan.run();
     RunState state{.generators = load_generators(reader, run)};
     for (const Storage& storage : run.storages) {
-        state.memory.push_back(storage.blob.empty() ? Memory() : load_blob(reader, storage.blob));
+        state.memory.push_back(
+            storage.blob.empty() ? Memory() : load_blob(reader, storage.blob).on(plan.device_of(storage)));
         on_progress(static_cast<double>(state.memory.size()) / static_cast<double>(run.storages.size()));
     }
     return state;

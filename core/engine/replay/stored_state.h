@@ -16,6 +16,7 @@ void save_retrace_state(CaptureWriter& writer, Run& run, const RunState& state, 
 Memory load_blob(CaptureReader& reader, const std::string& key);
 std::vector<at::Tensor> load_generators(CaptureReader& reader, const Run& run);
 /// Storages that the file does not hold are left empty. `on_progress` gets the fraction read.
-RunState load_state(CaptureReader& reader, const Run& run, const std::function<void(double)>& on_progress);
+RunState load_state(CaptureReader& reader, const ReplayPlan& plan,
+                    const std::function<void(double)>& on_progress);
 
 }  // namespace graphstep

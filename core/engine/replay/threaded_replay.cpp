@@ -3,9 +3,9 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 
-#include "core/analysis/debug/geometry.h"
 #include "core/base/clock.h"
 #include "core/base/scope_exit.h"
+#include "core/engine/replay/task_memory.h"
 
 namespace graphstep {
 namespace {
@@ -20,35 +20,14 @@ int affordable_streams(int cap) {
 }
 
 ThreadedReplay::ThreadedReplay(const ReplayPlan& plan, const TaskGraph& graph, Schedule schedule)
-    : plan_(plan), graph_(graph), users_(plan.run().storages.size()), workers_(std::move(schedule)) {
-    const Run& run = plan.run();
-    for (const Task& task : graph.tasks) {
-        for (const StorageId storage : task.storages) {
-            users_[storage] += run.storages[storage].origin == StorageOrigin::created ? 1 : 0;
-        }
-    }
-    for (const Port& port : run.outputs) {
-        users_[run.tensors[port.tensor].storage] = 0;
-    }
-    for (const OpId op : graph.unused_allocations) {
-        for_each_tensor(run.ops[op].arguments, [&](const TensorRef& tensor) {
-            if (const StorageId storage = run.tensors[tensor.id].storage;
-                touches_storage(run, run.ops[op], storage)) {
-                users_[storage] = 0;
-            }
-        });
-    }
-    std::int64_t stand_in_bytes = 0;
-    for (const Op& op : run.ops) {
-        onednn_differs_ = onednn_differs_ || op.modes.onednn_enabled != run.ops.front().modes.onednn_enabled;
-        for_each_tensor(op.arguments, [&](const TensorRef& tensor) {
-            if (op.kind != OpKind::view && !touches_storage(run, op, run.tensors[tensor.id].storage)) {
-                stand_in_bytes = std::max(stand_in_bytes, extent_of(run.tensors[tensor.id]).end);
-            }
-        });
-    }
-    // It is never touched, so it takes addresses but no pages.
-    stand_in_ = Memory::allocate(stand_in_bytes);
+    : plan_(plan),
+      graph_(graph),
+      users_(storage_users(plan.run(), graph)),
+      stand_in_(Memory::allocate(stand_in_bytes(plan.run()))),
+      workers_(std::move(schedule)) {
+    const std::vector<Op>& ops = plan.run().ops;
+    onednn_differs_ = std::ranges::any_of(
+        ops, [&](const Op& op) { return op.modes.onednn_enabled != ops.front().modes.onednn_enabled; });
 }
 
 void ThreadedReplay::run_task(Replayer& replayer, const Task& task) {

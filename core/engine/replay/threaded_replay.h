@@ -24,9 +24,8 @@ private:
 
     const ReplayPlan& plan_;
     const TaskGraph& graph_;
-    /// By storage, how many tasks use it; 0 for one that outlasts the run.
     std::vector<int> users_;
-    /// Stands for operands of which an op takes only the shape, since their values may not be there yet.
+    /// It is never touched, so it takes addresses but no pages.
     Memory stand_in_;
     /// Whether oneDNN is on is a setting of the process, so an op that differs from the first must run alone.
     bool onednn_differs_ = false;

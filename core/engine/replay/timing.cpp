@@ -11,8 +11,8 @@
 namespace graphstep {
 namespace {
 
-constexpr std::size_t fewest_rounds = 3;
-constexpr std::size_t most_rounds = 21;
+constexpr int fewest_rounds = 3;
+constexpr int most_rounds = 21;
 constexpr std::int64_t allowance_ns = 2'000'000'000;
 
 /// When each op or task ran, and how long the whole took.
@@ -20,7 +20,7 @@ using Timed = std::pair<std::vector<Interval>, std::int64_t>;
 
 // A replay works in place; copying the state that it writes is the debugger's cost.
 Replayer ready_to_time(Replayer replayer) {
-    replayer.timing = true;
+    replayer.purpose = Replayer::Purpose::speed;
     for (const Op& op : replayer.plan().run().ops) {
         for (const StorageId storage : op.writes) {
             replayer.state().memory[storage].own();
@@ -42,11 +42,11 @@ Timed time_serial(Replayer& replayer) {
 }
 
 /// Sorts the runs, so that the median is in the middle.
-Spread spread_of(std::vector<Timed>& runs) {
+Spread sort_runs(std::vector<Timed>& runs) {
     std::ranges::sort(runs, {}, &Timed::second);
-    return runs.empty() ? Spread()
-                        : Spread{runs[runs.size() / 2].second, runs.front().second, runs.back().second,
-                                 static_cast<int>(runs.size())};
+    std::vector<std::int64_t> lengths(runs.size());
+    std::ranges::transform(runs, lengths.begin(), &Timed::second);
+    return spread_of(std::move(lengths));
 }
 
 int usable_cores() {
@@ -65,15 +65,28 @@ bool same_outputs(const Replayer& left, const Replayer& right) {
 }
 
 void note_serial(ReplayTiming& timing, std::vector<Timed>& runs) {
-    const Spread spread = spread_of(runs);
+    timing.set_spread(sort_runs(runs));
     timing.ops = runs[runs.size() / 2].first;
-    timing.duration_ns = spread.median_ns;
-    timing.shortest_ns = spread.shortest_ns;
-    timing.longest_ns = spread.longest_ns;
-    timing.replays = spread.runs;
 }
 
 }  // namespace
+
+void take_rounds(int most, const ReportProgress& progress, const std::function<void()>& round) {
+    const std::int64_t began = now_ns();
+    for (int done = 0;
+         done < fewest_rounds || done % 2 == 0 || (done < most && now_ns() < began + allowance_ns); ++done) {
+        progress("Timing", std::min({static_cast<double>(done) / fewest_rounds,
+                                     static_cast<double>(now_ns() - began) / allowance_ns, 1.0}));
+        round();
+    }
+}
+
+Spread spread_of(std::vector<std::int64_t> lengths_ns) {
+    std::ranges::sort(lengths_ns);
+    return lengths_ns.empty() ? Spread()
+                              : Spread{lengths_ns[lengths_ns.size() / 2], lengths_ns.front(),
+                                       lengths_ns.back(), static_cast<int>(lengths_ns.size())};
+}
 
 void measure_times(Capture& capture, const Replayer& start, const TimeEagerCall& eager,
                    const ReportProgress& progress) {
@@ -94,28 +107,24 @@ void measure_times(Capture& capture, const Replayer& start, const TimeEagerCall&
     expected.reset();
     serial.clear();
 
-    std::vector<Timed> eager_calls;
+    std::vector<std::int64_t> eager_calls;
     std::vector<Timed> threaded;
     bool eager_works = eager != nullptr;
-    const std::int64_t began = now_ns();
-    while (serial.size() < fewest_rounds || serial.size() % 2 == 0 ||
-           (serial.size() < most_rounds && now_ns() < began + allowance_ns)) {
-        progress("Timing", std::min({static_cast<double>(serial.size()) / fewest_rounds,
-                                     static_cast<double>(now_ns() - began) / allowance_ns, 1.0}));
+    take_rounds(most_rounds, progress, [&] {
         const std::optional<std::int64_t> call = eager_works ? eager() : std::nullopt;
         eager_works = call.has_value();
-        eager_calls.push_back({{}, call.value_or(0)});
+        eager_calls.push_back(call.value_or(0));
         Replayer replayer = ready_to_time(start);
         serial.push_back(time_serial(replayer));
         if (streams) {
             replayer = ready_to_time(start);
             threaded.push_back(streams->run(replayer));
         }
-    }
+    });
     note_serial(timing, serial);
     timing.eager = eager_works ? spread_of(eager_calls) : Spread();
     if (streams) {
-        timing.threaded.time = spread_of(threaded);
+        timing.threaded.time = sort_runs(threaded);
         timing.threaded.tasks = std::move(threaded[threaded.size() / 2].first);
         timing.threaded.stream_of = streams->schedule().stream_of;
         timing.threaded.cores = usable_cores();

@@ -7,6 +7,7 @@
 #include "core/engine/debug/op_script.h"
 #include "core/engine/debug/searches.h"
 #include "core/engine/inspect/tensor_queries.h"
+#include "core/engine/server/graph_requests.h"
 #include "core/engine/server/replay_request.h"
 #include "core/engine/values/array_files.h"
 
@@ -34,6 +35,10 @@ Json watch(Debugger& debugger, const std::vector<TensorQuery>& queries, const Re
 Message answer_debug_request(Debugger& debugger, const std::string& kind, const Json& parameters,
                              const std::vector<std::string>& imports, const ReportProgress& progress) {
     debugger.configure(parameters.value("scenario", Scenario()));
+    if (const Json fault = parameters.value("known_fault", Json()); !fault.is_null()) {
+        debugger.expect_failure(
+            {{ReplayError::Cause::raised, fault.at("op"), fault.at("message")}, fault.at("replay")});
+    }
     const auto values = [&] { return debugger.values(parameters.at("query"), progress); };
     const auto path = [&](const char* name) { return parameters.at(name).get<std::string>(); };
     if (kind == "prepare") {
@@ -42,6 +47,10 @@ Message answer_debug_request(Debugger& debugger, const std::string& kind, const 
     if (kind == "statistics") {
         Json figures = statistics_of(values(), progress);
         figures["effort"] = debugger.effort();
+        if (const TensorQuery query = parameters.at("query");
+            query.kernel != no_id && query.side != Side::reference) {
+            figures["warning"] = debugger.kernels(1).warning();
+        }
         return {figures};
     }
     if (kind == "cells") {
@@ -72,6 +81,13 @@ Message answer_debug_request(Debugger& debugger, const std::string& kind, const 
     }
     if (kind == "replay") {
         return {replay_to_file(debugger, parameters, progress)};
+    }
+    if (kind == "nodes") {
+        return {list_nodes(debugger, parameters, progress)};
+    }
+    if (kind == "launch") {
+        launch_nodes(debugger, parameters, progress);
+        return {Json::object()};
     }
     if (kind == "save") {
         return {{{"note",

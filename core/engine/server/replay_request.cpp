@@ -21,20 +21,40 @@ int run_on_streams(Replayer& replayer, int replay, const Capture& capture, int c
 }  // namespace
 
 Json replay_to_file(Debugger& debugger, const Json& parameters, const ReportProgress& progress) {
-    const StopPoint stop = find_stop_point(debugger.symbols(), debugger.run(), parameters.at("until"));
+    const Capture& capture = debugger.open().capture();
+    const std::string until = parameters.at("until");
+    const StopPoint stop = find_stop_point(capture, until);
     const int last = debugger.scenario().replays - 1;
     const int cap = parameters.value("streams", 1);
-    Replayer replayer = debugger.seek({last, cap == 1 ? stop.position : 0}, progress);
-    const int streams = cap == 1 ? 1 : run_on_streams(replayer, last, debugger.open().capture(), cap);
     TensorsByName outputs;
-    for (const Port& port : stop.outputs) {
-        outputs.emplace(port.name, replayer.value(port.tensor));
+    const auto take_outputs = [&](const auto& source) {
+        for (const Port& port : stop.outputs) {
+            outputs.emplace(port.name, source.value(port.tensor));
+        }
+    };
+    int streams = 1;
+    std::string warning;
+    if (stop.kernel != no_id) {
+        take_outputs(debugger.graph_at({last, stop.position}, stop.kernel, progress));
+        warning = debugger.kernels(1).warning();
+    } else if (capture.on_gpu() && (cap != 1 || (until.empty() && !capture.gpu.nodes.empty()))) {
+        const Replayer& start = debugger.seek({last, 0}, progress);
+        KernelStepper& kernels = debugger.kernels(cap);
+        const GraphReplay& graph =
+            kernels.run_to(start, static_cast<KernelId>(kernels.graph_for(start).nodes().size()), false);
+        take_outputs(graph);
+        streams = graph.streams();
+    } else {
+        Replayer replayer = debugger.seek({last, cap == 1 ? stop.position : 0}, progress);
+        streams = cap == 1 ? 1 : run_on_streams(replayer, last, capture, cap);
+        take_outputs(replayer);
     }
     const std::string note = write_tensors(parameters.at("staged").get<std::string>(),
                                            parameters.at("name").get<std::string>(), outputs);
     return {{"ops", last * std::ssize(debugger.run().ops) + stop.position},
             {"tensors", outputs.size()},
             {"streams", streams},
+            {"warning", warning},
             {"note", note}};
 }
 

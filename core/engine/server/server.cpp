@@ -9,6 +9,7 @@
 #include "core/engine/server/channel.h"
 #include "core/engine/server/compare_request.h"
 #include "core/engine/server/debug_requests.h"
+#include "core/engine/server/doctor_request.h"
 #include "core/engine/values/names.h"
 #include "core/engine/values/settings.h"
 
@@ -27,25 +28,43 @@ public:
             // What follows a slash only tells the client which requests replace one another.
             const std::string kind = request.at("kind");
             Message result = dispatch(kind.substr(0, kind.find('/')), request.at("parameters"));
-            channel_.reply({{"type", "result"}, {"result", std::move(result.body)}},
-                           std::move(result.payload));
+            reply({{"type", "result"}, {"result", std::move(result.body)}}, std::move(result.payload));
         } catch (const Cancelled&) {
-            channel_.reply({{"type", "error"}, {"error", "cancelled"}});
+            reply({{"type", "error"}, {"error", "cancelled"}});
         } catch (const ReplayFailure& failure) {
             const char* cause = std::array{"shape", "raised", "capture"}.at(static_cast<int>(failure.cause));
-            channel_.reply({{"type", "error"},
-                            {"error", failure.what()},
-                            {"result", {{"replay", failure.replay}, {"op", failure.op}, {"cause", cause}}}});
+            reply({{"type", "error"},
+                   {"error", failure.what()},
+                   {"result", {{"replay", failure.replay}, {"op", failure.op}, {"cause", cause}}}});
         } catch (const InputError& error) {
-            channel_.reply({{"type", "error"}, {"error", error.what()}});
+            reply({{"type", "error"}, {"error", error.what()}});
         } catch (const std::exception& error) {
             spdlog::debug("{}", error.what());
-            channel_.reply({{"type", "error"}, {"error", error_summary(error)}});
+            reply({{"type", "error"}, {"error", error_summary(error)}});
         }
     }
 
 private:
+    /// After a sticky error only a new process can use the GPU, so this one says so and goes.
+    void reply(Json body, std::string payload = {}) {
+        const std::optional<GpuError> fault = gpu_fault();
+        if (!fault) {
+            channel_.reply(std::move(body), std::move(payload));
+            return;
+        }
+        Json result = body.at("type") == "error" ? body.value("result", Json::object()) : Json::object();
+        result.update({{"gpu_fault", fault->code}, {"finished", body.at("type") == "result"}});
+        channel_.reply(
+            {{"type", "error"},
+             {"error", fmt::format("the GPU faulted: {} (CUDA error {})", fault->what(), fault->code)},
+             {"result", result}});
+        std::_Exit(EXIT_FAILURE);
+    }
+
     Message dispatch(const std::string& kind, const Json& parameters) {
+        if (kind == "doctor") {
+            return {examine_engine(interpreter_.versions())};
+        }
         if (kind == "check") {
             return {check_target(parameters)};
         }
@@ -114,6 +133,7 @@ private:
 void serve(Interpreter& interpreter, int input, int output) {
     // Its thread may still be reading while the process exits.
     static auto* const channel = new Channel(input, output);
+    set_gpu_source([&]() -> Gpu& { return interpreter.open_gpu(); });
     Server server(interpreter, *channel);
     channel->send({{{"type", "ready"}, {"protocol", protocol_version}}});
     while (const std::optional<Json> request = channel->next_request()) {

@@ -83,7 +83,7 @@ std::string write_tensors(const std::filesystem::path& staged, const std::filesy
     std::vector<at::Tensor> packed;
     std::vector<Array> arrays;
     for (const auto& [key, tensor] : tensors) {
-        at::Tensor& values = packed.emplace_back(strided(tensor).resolve_conj().resolve_neg());
+        at::Tensor& values = packed.emplace_back(strided(tensor).cpu().resolve_conj().resolve_neg());
         const c10::ScalarType dtype = values.scalar_type();
         if (npy_dtype(dtype) != dtype && (as_npy || values.is_complex())) {
             values = values.to(npy_dtype(dtype));

@@ -19,8 +19,15 @@ bool same_bytes(const at::Tensor& reference, const at::Tensor& value) {
                             reference.is_conj() == value.is_conj() && reference.is_neg() == value.is_neg();
     const at::Tensor left = comparable ? reference : reference.resolve_conj().resolve_neg().contiguous();
     const at::Tensor right = comparable ? value : value.resolve_conj().resolve_neg().contiguous();
-    return left.numel() == 0 ||
-           std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
+    if (left.numel() == 0 || (left.is_cpu() && right.is_cpu())) {
+        return left.numel() == 0 ||
+               std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
+    }
+    const auto bytes_in = [](const at::Tensor& dense) {
+        return Memory::of(dense).as_bytes().narrow(0, dense.storage_offset() * dense.element_size(),
+                                                   static_cast<std::int64_t>(dense.nbytes()));
+    };
+    return bytes_in(left).equal(bytes_in(right).to(left.device()));
 }
 
 at::Tensor strided(const at::Tensor& tensor) {
@@ -51,7 +58,7 @@ Deviation deviation(const at::Tensor& reference, const at::Tensor& value) {
         return {};
     }
     const at::Tensor expected = widened(reference);
-    const at::Tensor actual = widened(value);
+    const at::Tensor actual = widened(value).to(expected.device());
     if (expected.sizes() != actual.sizes()) {
         return {std::max<std::int64_t>(expected.numel(), 1), infinity, 1};
     }
@@ -59,7 +66,7 @@ Deviation deviation(const at::Tensor& reference, const at::Tensor& value) {
     const bool integers =
         !is_opaque(reference) && reference.scalar_type() == c10::kLong && value.scalar_type() == c10::kLong;
     const at::Tensor equal =
-        integers ? reference.eq(value)
+        integers ? reference.eq(value.to(reference.device()))
                  : expected.eq(actual).logical_or(expected.isnan().logical_and(actual.isnan()));
     const std::int64_t differing = equal.numel() - equal.sum().item<std::int64_t>();
     if (differing == 0) {

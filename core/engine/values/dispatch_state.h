@@ -24,17 +24,18 @@ private:
 };
 
 /// The modes that a kernel called now would see.
-OpModes current_modes();
+OpModes current_modes(c10::DeviceType device);
 
 /// Puts recorded modes in force. Belongs inside a `DirectDispatch`, which restores the rest.
 class ModeScope {
 public:
-    explicit ModeScope(const OpModes& modes);
+    ModeScope(const OpModes& modes, c10::DeviceType device);
     ModeScope(const ModeScope&) = delete;
     ModeScope& operator=(const ModeScope&) = delete;
     ~ModeScope();
 
 private:
+    c10::DeviceType device_;
     bool onednn_was_enabled_;
     std::optional<c10::ScalarType> earlier_autocast_dtype_;
 };

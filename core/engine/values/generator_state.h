@@ -6,7 +6,15 @@
 #include <cstring>
 #include <mutex>
 
+#include "core/trace/run.h"
+
 namespace graphstep {
+
+/// Where an op would draw random numbers, in a run on `run_device`.
+c10::Device generator_device(const Op& op, c10::Device run_device);
+bool passes_generator(const Op& op);
+const at::Generator& default_generator(c10::Device device);
+at::Generator new_generator(c10::Device device);
 
 inline at::Tensor state_of(at::Generator generator) {
     const std::scoped_lock lock(generator.mutex());

@@ -1,5 +1,6 @@
 #include "core/engine/values/memory.h"
 
+#include <ATen/ops/empty.h>
 #include <c10/core/CPUAllocator.h>
 
 #include <algorithm>
@@ -32,8 +33,20 @@ Memory Memory::of(const at::Tensor& tensor) {
     return is_opaque(tensor) ? Memory{{}, tensor} : Memory{tensor.storage()};
 }
 
-Memory Memory::allocate(std::int64_t size) {
-    return {c10::Storage(c10::Storage::use_byte_size_t(), size, c10::GetCPUAllocator(), true)};
+Memory Memory::allocate(std::int64_t size, c10::Device device) {
+    if (device.is_cpu()) {
+        return {c10::Storage(c10::Storage::use_byte_size_t(), size, c10::GetCPUAllocator(), true)};
+    }
+    const DirectDispatch direct;
+    return of(at::empty({size}, at::TensorOptions(device).dtype(c10::kByte)));
+}
+
+c10::Device Memory::device() const {
+    return bytes ? bytes.device() : whole.defined() && !whole.is_meta() ? whole.device() : host_device;
+}
+
+at::Tensor Memory::as_bytes() const {
+    return view_of(*this, {.sizes = {size()}, .strides = {1}}, c10::kByte);
 }
 
 const c10::intrusive_ptr_target* Memory::address() const {
@@ -44,6 +57,7 @@ const c10::intrusive_ptr_target* Memory::address() const {
 }
 
 std::span<char> Memory::span() const {
+    TORCH_CHECK(!bytes || device().is_cpu(), "the host cannot address a GPU's memory");
     return bytes ? std::span(static_cast<char*>(bytes.mutable_data()), bytes.nbytes()) : std::span<char>();
 }
 
@@ -51,14 +65,50 @@ std::int64_t Memory::size() const {
     return bytes ? static_cast<std::int64_t>(bytes.nbytes()) : 0;
 }
 
-Memory Memory::clone() const {
+Memory Memory::clone(c10::Device to) const {
     if (!bytes) {
         const DirectDispatch direct;
-        return {{}, whole.defined() ? whole.clone() : whole};
+        return {{}, !whole.defined() ? whole : to == device() ? whole.clone() : whole.to(to)};
     }
-    Memory copy = allocate(size());
-    std::ranges::copy(span(), copy.span().begin());
+    Memory copy = allocate(size(), to);
+    copy.copy_from(*this);
     return copy;
+}
+
+Memory Memory::pinned_clone() const {
+    const DirectDispatch direct;
+    Memory copy = of(at::empty({size()}, at::TensorOptions(c10::kByte).pinned_memory(true)));
+    copy.copy_from(*this);
+    return copy;
+}
+
+Memory Memory::borrowed() const {
+    return bytes ? Memory{c10::Storage(c10::Storage::use_byte_size_t(), bytes.nbytes(),
+                                       c10::DataPtr(bytes.mutable_data(), device()))}
+                 : *this;
+}
+
+void Memory::copy_from(const Memory& source) const {
+    const std::int64_t common = std::min(size(), source.size());
+    if (bytes && device().is_cpu() && source.device().is_cpu()) {
+        std::copy_n(source.span().begin(), common, span().begin());
+        return;
+    }
+    const DirectDispatch direct;
+    if (whole.defined()) {
+        whole.copy_(source.whole);
+    } else if (common > 0) {
+        as_bytes().narrow(0, 0, common).copy_(source.as_bytes().narrow(0, 0, common));
+    }
+}
+
+bool Memory::same_contents(const Memory& other) const {
+    if (size() != other.size() || size() == 0) {
+        return size() == other.size();
+    }
+    const DirectDispatch direct;
+    return device().is_cpu() ? std::ranges::equal(span(), other.on(host_device).span())
+                             : as_bytes().equal(other.on(device()).as_bytes());
 }
 
 void Memory::own() {
@@ -69,8 +119,8 @@ void Memory::own() {
 
 bool is_opaque(const at::Tensor& tensor) {
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-    return !impl.is_cpu() || !impl.has_storage() || impl.layout() != c10::kStrided || impl.is_nested() ||
-           impl.is_quantized() || impl._is_zerotensor() || impl.is_python_dispatch();
+    return !(impl.is_cpu() || impl.is_cuda()) || !impl.has_storage() || impl.layout() != c10::kStrided ||
+           impl.is_nested() || impl.is_quantized() || impl._is_zerotensor() || impl.is_python_dispatch();
 }
 
 at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType dtype) {
@@ -84,9 +134,10 @@ at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType d
         !fits(tensor, static_cast<std::int64_t>(c10::elementSize(dtype)), memory.size())) {
         throw InputError("a tensor reaches outside its storage");
     }
-    auto value = at::detail::make_tensor<c10::TensorImpl>(c10::Storage(memory.bytes),
-                                                          c10::DispatchKeySet(c10::DispatchKey::CPU),
-                                                          c10::scalarTypeToTypeMeta(dtype));
+    auto value = at::detail::make_tensor<c10::TensorImpl>(
+        c10::Storage(memory.bytes),
+        c10::DispatchKeySet(memory.device().is_cpu() ? c10::DispatchKey::CPU : c10::DispatchKey::CUDA),
+        c10::scalarTypeToTypeMeta(dtype));
     value.unsafeGetTensorImpl()->set_sizes_and_strides(c10::IntArrayRef(tensor.sizes), tensor.strides,
                                                        tensor.offset);
     value._set_conj(tensor.conjugate);
@@ -115,6 +166,11 @@ void copy_values(const at::Tensor& destination, const at::Tensor& source) {
         }
     }
     to.copy_(from);
+}
+
+at::Tensor clone_on_host(const at::Tensor& tensor) {
+    const DirectDispatch direct;
+    return tensor.is_cuda() ? tensor.cpu() : tensor.clone();
 }
 
 }  // namespace graphstep

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "core/engine/values/device.h"
 #include "core/trace/run.h"
 
 namespace graphstep {
@@ -17,19 +18,31 @@ struct Memory {
     at::Tensor whole;
 
     static Memory of(const at::Tensor& tensor);
-    static Memory allocate(std::int64_t size);
+    static Memory allocate(std::int64_t size, c10::Device device = host_device);
 
     bool exists() const { return bytes || whole.defined(); }
     /// What tells it from other memory for as long as it lives.
     const c10::intrusive_ptr_target* address() const;
+    c10::Device device() const;
+    /// For host memory only.
     std::span<char> span() const;
+    at::Tensor as_bytes() const;
     std::int64_t size() const;
-    Memory clone() const;
+    Memory clone() const { return clone(device()); }
+    Memory clone(c10::Device to) const;
+    Memory pinned_clone() const;
+    /// Itself if it is there already.
+    Memory on(c10::Device where) const { return device() == where ? *this : clone(where); }
+    /// The same address, without keeping it allocated.
+    Memory borrowed() const;
+    /// As much as both hold, whatever else refers to this one.
+    void copy_from(const Memory& source) const;
+    bool same_contents(const Memory& other) const;
     /// Clones the contents if anything else refers to them, so that they can be written.
     void own();
 };
 
-/// Whether a tensor's values cannot be addressed by offset, sizes and strides in host memory.
+/// Whether a tensor's values cannot be addressed by offset, sizes and strides.
 bool is_opaque(const at::Tensor& tensor);
 
 /// A new tensor on `memory`. Throws `InputError` if it would reach outside.
@@ -41,6 +54,8 @@ bool has_geometry(const at::Tensor& value, const Tensor& tensor, c10::ScalarType
 
 /// Copies `source` into `destination`, which may repeat elements as an expanded tensor does.
 void copy_values(const at::Tensor& destination, const at::Tensor& source);
+
+at::Tensor clone_on_host(const at::Tensor& tensor);
 
 /// The values that a replay of a run starts from.
 struct RunState {

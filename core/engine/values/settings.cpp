@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 #include <fstream>
@@ -25,7 +26,47 @@ std::string processor_name() {
     return "an unnamed CPU";
 }
 
+struct CudaSwitch {
+    const char* name;
+    bool (*read)(const at::Context&);
+    void (*write)(at::Context&, bool);
+};
+
+template <at::Float32Op Op>
+constexpr CudaSwitch tf32_switch(const char* name) {
+    using Precision = at::Float32Precision;
+    return {name,
+            [](const at::Context& context) {
+                return context.float32Precision(at::Float32Backend::CUDA, Op) == Precision::TF32;
+            },
+            [](at::Context& context, bool on) {
+                context.setFloat32Precision(at::Float32Backend::CUDA, Op,
+                                            on ? Precision::TF32 : Precision::IEEE);
+            }};
+}
+
+constexpr std::array cuda_switches{
+    CudaSwitch{"cudnn", [](const at::Context& context) { return context.userEnabledCuDNN(); },
+               [](at::Context& context, bool on) { context.setUserEnabledCuDNN(on); }},
+    CudaSwitch{"cudnn_benchmark", [](const at::Context& context) { return context.benchmarkCuDNN(); },
+               [](at::Context& context, bool on) { context.setBenchmarkCuDNN(on); }},
+    CudaSwitch{"cudnn_deterministic", [](const at::Context& context) { return context.deterministicCuDNN(); },
+               [](at::Context& context, bool on) { context.setDeterministicCuDNN(on); }},
+    tf32_switch<at::Float32Op::MATMUL>("tf32_matmul"),
+    tf32_switch<at::Float32Op::CONV>("tf32_conv"),
+    tf32_switch<at::Float32Op::RNN>("tf32_rnn"),
+};
+
 }  // namespace
+
+void note_gpu(Environment& environment, Gpu& gpu) {
+    const GpuFacts facts = gpu.facts();
+    environment.gpu = fmt::format("{} ({})", facts.name, bytes_text(facts.memory_bytes));
+    environment.cuda = fmt::format("{}, driver for {}", facts.runtime, facts.driver);
+    for (const CudaSwitch& entry : cuda_switches) {
+        environment.cuda_settings[entry.name] = entry.read(at::globalContext());
+    }
+}
 
 void note_settings(Environment& environment) {
     environment.graphstep = version();
@@ -43,6 +84,14 @@ void apply_settings(const Environment& environment) {
     }
     c10::set_default_dtype(c10::scalarTypeToTypeMeta(dtype_named(environment.default_dtype)));
     at::globalContext().setDeterministicAlgorithms(environment.deterministic, true);
+    for (const CudaSwitch& entry : cuda_switches) {
+        // PyTorch has an older and a newer way to set TF32, and objects to a mixture, so it is left alone if
+        // it can be.
+        if (const auto saved = environment.cuda_settings.find(entry.name);
+            saved != environment.cuda_settings.end() && saved->second != entry.read(at::globalContext())) {
+            entry.write(at::globalContext(), saved->second);
+        }
+    }
 }
 
 }  // namespace graphstep

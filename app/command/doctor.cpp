@@ -1,0 +1,90 @@
+#include <cstdlib>
+
+#include "app/command/commands.h"
+#include "app/command/terminal.h"
+#include "core/base/error.h"
+#include "core/base/installation.h"
+#include "core/base/text.h"
+
+namespace graphstep {
+namespace {
+
+/// Something that this machine can do, or why it cannot.
+struct Ability {
+    std::string key;
+    std::string title;
+    bool works;
+    std::string detail;
+};
+
+Ability ability(std::string key, std::string title, const std::string& problem, std::string detail) {
+    return {std::move(key), std::move(title), problem.empty(), problem.empty() ? std::move(detail) : problem};
+}
+
+Reply ask_engine(const std::string& python) {
+    try {
+        ProgressLine progress;
+        progress({"Starting PyTorch"});
+        EngineClient engine({.python = python});
+        Reply reply = engine.call("doctor", Json::object(), {}, interrupted);
+        engine.finish();
+        return reply;
+    } catch (const InputError& error) {
+        return {Reply::Status::refused, error.what()};
+    }
+}
+
+std::vector<Ability> engine_abilities(const std::string& python) {
+    const Reply reply = ask_engine(python);
+    const bool answered = reply.status == Reply::Status::done;
+    const Environment found =
+        answered ? reply.message.body.at("environment").get<Environment>() : Environment();
+    const auto problem = [&](const char* key, const char* lacking) -> std::string {
+        return answered ? reply.message.body.at("problems").value(key, lacking) : "it needs the engine";
+    };
+    return {ability("engine", "Engine", reply.error,
+                    fmt::format("PyTorch {} and Python {}, in {}", found.torch, found.python, python)),
+            ability("cpu", "Checks on the CPU", problem("recorder", ""),
+                    found.processor + ", " + count_text(found.threads, "thread")),
+            ability("gpu", "GPU", problem("gpu", ""), fmt::format("{}, CUDA {}", found.gpu, found.cuda)),
+            ability("cuda_graphs", "CUDA graphs", problem("graphs", "it needs a GPU"),
+                    "a small one was captured and replayed"),
+            ability("cupti", "Kernel times", problem("cupti", "it needs a GPU"), "CUPTI is free")};
+}
+
+std::vector<Ability> window_abilities() {
+    const std::string missing =
+        std::filesystem::exists(window_program()) ? "" : "this graphstep was built without Qt and Graphviz";
+    const auto is_set = [](const char* name) {
+        const char* value = std::getenv(name);
+        return value != nullptr && *value != '\0';
+    };
+    const bool display = is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") || is_set("QT_QPA_PLATFORM");
+    return {
+        ability("pictures", "Pictures", missing, "SVG, PDF and PNG, with or without a display"),
+        ability("window", "Window",
+                missing.empty() && !display ? "there is no display; captures can be opened on another machine"
+                                            : missing,
+                window_program().string())};
+}
+
+}  // namespace
+
+int run(const DoctorCommand& command) {
+    defer_interrupts();
+    std::vector<Ability> abilities = engine_abilities(command.python);
+    if (interrupted()) {
+        return exit_status::interrupted;
+    }
+    std::ranges::move(window_abilities(), std::back_inserter(abilities));
+    Json json{{"graphstep", version()}};
+    std::string text = "graphstep " + version() + "\n";
+    for (const auto& [key, title, works, detail] : abilities) {
+        json[key] = {{"works", works}, {"detail", detail}};
+        text += fmt::format("  {:<3}  {:<18} {}\n", works ? "yes" : "no", title, detail);
+    }
+    print_result(command.json ? json_text(json, 2) + "\n" : printable(text));
+    return json.at("cpu").at("works") ? exit_status::success : exit_status::cannot_check;
+}
+
+}  // namespace graphstep

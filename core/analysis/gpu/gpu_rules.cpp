@@ -1,0 +1,263 @@
+#include "core/analysis/gpu/gpu_rules.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/gpu/errors.h"
+#include "core/trace/describe.h"
+#include "core/trace/kernel_text.h"
+
+namespace graphstep {
+namespace {
+
+using Agreement = ValueVerdict::Kind;
+
+/// Kernels that use atomics round differently from run to run, but not by this much more.
+constexpr double margin_over_noise = 8;
+
+/// How far the op-by-op replay was from the model, where that was only rounding.
+double rounding_noise(const Capture& capture, int run, const std::string& output) {
+    const auto check = std::ranges::find(capture.replay_checks, run, &ReplayCheck::run);
+    if (check == capture.replay_checks.end() ||
+        judge_values(check->values, capture.symbols, capture.runs[capture.captured_run()]).kind ==
+            Agreement::real) {
+        return 0;
+    }
+    const auto found = std::ranges::find(check->values.outputs, output, &OutputError::name);
+    return found == check->values.outputs.end() ? 0 : found->deviation.relative();
+}
+
+bool is_error(const Finding& finding) {
+    return finding.severity == Severity::error;
+}
+
+bool mentions_line(const Finding& finding, const Frame* line) {
+    const Frame* own = user_frame(finding.stack);
+    const auto same = [&](const auto& place) { return place.file == line->file && place.line == line->line; };
+    return line != nullptr &&
+           ((own != nullptr && same(*own)) || std::ranges::any_of(finding.consequences, same));
+}
+
+class CaptureReporter {
+public:
+    explicit CaptureReporter(Inquiry& inquiry)
+        : inquiry_(inquiry), capture_(inquiry.capture), gpu_(capture_.gpu) {}
+
+    void report(const GraphTrial& own) {
+        report_strays();
+        if (!own.captured()) {
+            report_failure(own);
+            return;
+        }
+        const GraphAgreement agreement = graph_agreement(capture_, own);
+        const bool proven = agreement.kind != Agreement::real && own.replays.size() > 1;
+        report_unrecorded(proven);
+        if (proven) {
+            overrule_predictions();
+        } else if (agreement.kind == Agreement::real) {
+            report_wrong_numbers(agreement);
+        }
+        if (gpu_.unrecorded.empty() && std::ranges::none_of(inquiry_.findings, is_error)) {
+            report_own_graphs();
+        }
+    }
+
+private:
+    Finding& add(const CapturePlace& place, std::string_view rule, Severity severity, std::string message,
+                 std::string_view fix) {
+        Finding& finding = inquiry_.report(
+            place.op == no_id ? Spot() : inquiry_.spot(inquiry_.captured, place.op), std::string(rule),
+            severity, Evidence::observed, std::move(message), std::string(fix));
+        if (!place.stack.empty()) {
+            finding.stack = place.stack;
+            finding.module = place.module;
+        }
+        return finding;
+    }
+
+    void report_failure(const GraphTrial& own) {
+        const std::string error =
+            own.error + (own.error_code == 0 ? "" : fmt::format(" (CUDA error {})", own.error_code));
+        const ErrorAdvice advice = capture_advice(own.error_code);
+        const auto predicted = std::ranges::find_if(inquiry_.findings, [&](const Finding& finding) {
+            return is_error(finding) && finding.rule != "other-stream" &&
+                   mentions_line(finding, user_frame(own.error_place.stack));
+        });
+        if (predicted != inquiry_.findings.end() && advice.rule == "capture-error") {
+            predicted->evidence = Evidence::observed;
+            predicted->consequences.push_back({"a real capture stops here: " + error});
+            return;
+        }
+        add(own.error_place, advice.rule, Severity::error,
+            fmt::format("{} A real capture fails{} with: {}", advice.cause,
+                        own.error_place.call.empty() || own.error_code == cuda_error::capture_unjoined
+                            ? ""
+                            : " in " + own.error_place.call,
+                        error),
+            advice.fix);
+    }
+
+    void report_strays() {
+        Finding* finding = nullptr;
+        for (const CapturePlace& stray : gpu_.strays) {
+            if (finding == nullptr) {
+                finding = &add(
+                    stray, "other-stream", Severity::error,
+                    fmt::format("{} is launched on a stream that is no part of the capture. It runs once, "
+                                "while capturing, and no replay repeats it. CUDA reports no error.",
+                                stray.call),
+                    "Stay on the current stream, or fork the other one first with "
+                    "side.wait_stream(torch.cuda.current_stream()) and join it afterwards.");
+            } else if (stray.op != no_id) {
+                inquiry_.fold(*finding, inquiry_.spot(inquiry_.captured, stray.op),
+                              "also here (" + stray.call + ")");
+            }
+        }
+    }
+
+    void report_unrecorded(bool graph_is_right) {
+        if (gpu_.unrecorded.empty()) {
+            return;
+        }
+        std::vector<std::string> names;
+        std::int64_t nodes = 0;
+        for (const UnrecordedWork& work : gpu_.unrecorded) {
+            nodes += std::ssize(work.nodes);
+            for (const CudaNode& node : work.nodes) {
+                if (std::ranges::count(names, node_title(node)) == 0) {
+                    names.push_back(node_title(node));
+                }
+            }
+        }
+        const CapturePlace& first = gpu_.unrecorded.front().after;
+        Finding& finding = add(
+            first, "unrecorded-work", Severity::warning,
+            fmt::format(
+                "{} launched outside PyTorch's dispatcher, the first {}: {}. A CUDA graph holds such work, "
+                "but "
+                "graphstep's op-level replay misses it, so the values that it shows afterwards can be wrong.",
+                count_text(nodes, "node is", "nodes are"),
+                first.call.empty() ? "before any op" : "after this line's " + first.call, series_text(names)),
+            "To step through it, wrap the launch in torch.library.custom_op.");
+        for (const UnrecordedWork& work : gpu_.unrecorded) {
+            if (work.after.op != no_id) {
+                inquiry_.fold(finding, inquiry_.spot(inquiry_.captured, work.after.op),
+                              "also after this line");
+            }
+        }
+        if (graph_is_right) {
+            // To the recorder, memory that such work fills looks like data from the host.
+            std::erase_if(inquiry_.findings, [](const Finding& other) {
+                return other.rule == "numeric-mismatch" || other.rule == "frozen-value" ||
+                       other.rule == "host-tensor";
+            });
+        }
+    }
+
+    void overrule_predictions() {
+        for (Finding& finding : inquiry_.findings) {
+            if (is_error(finding) && finding.evidence == Evidence::predicted &&
+                finding.run == inquiry_.captured) {
+                finding.severity = Severity::note;
+                finding.consequences = {
+                    {"on this GPU a real capture got past this, and its replays equal the model"}};
+            }
+        }
+    }
+
+    std::string wrong_output_text(const GraphAgreement& agreement, Execution execution) const {
+        const double distance = agreement.output->deviation.largest;
+        return fmt::format("on the inputs of {}, {} gives a wrong {}{}", run_name(capture_, agreement.run),
+                           execution_text(execution), agreement.output->name,
+                           std::isfinite(distance) ? fmt::format(", off by up to {:.2g}", distance) : "");
+    }
+
+    void report_wrong_numbers(const GraphAgreement& agreement) {
+        const std::string text = wrong_output_text(agreement, Execution::model_graph);
+        if (const auto cause = std::ranges::find_if(inquiry_.findings, is_error);
+            cause != inquiry_.findings.end()) {
+            cause->evidence = Evidence::observed;
+            cause->consequences.push_back({"a real capture succeeds, but " + text});
+            return;
+        }
+        add(place_of_writer(*agreement.output), "graph-mismatch", Severity::error,
+            fmt::format("A real capture succeeds, but {}.", text),
+            "Look for work on the CPU, which a graph does not repeat, and for streams that use a tensor "
+            "without waiting for each other.");
+    }
+
+    CapturePlace place_of_writer(const OutputError& output) const {
+        const Run& run = inquiry_.run(inquiry_.captured);
+        const auto port = std::ranges::find(run.outputs, output.name, &Port::name);
+        return {.op = port == run.outputs.end() ? no_id : run.storage_of(port->tensor).first_op};
+    }
+
+    /// These say nothing of the model, but they are what the debugger steps through and times.
+    void report_own_graphs() {
+        for (const GraphTrial& trial : gpu_.trials) {
+            const GraphAgreement agreement = graph_agreement(capture_, trial);
+            if (trial.execution == Execution::model_graph ||
+                (trial.captured() && agreement.kind != Agreement::real)) {
+                continue;
+            }
+            add(trial.captured() ? place_of_writer(*agreement.output) : trial.error_place, "graph-mismatch",
+                Severity::warning,
+                "The model's own graph is right, but " +
+                    (trial.captured() ? wrong_output_text(agreement, trial.execution)
+                                      : fmt::format("{} cannot be captured: {}",
+                                                    execution_text(trial.execution), trial.error)) +
+                    ".",
+                trial.execution == Execution::many_streams
+                    ? "Look for a custom op that writes memory without declaring it, and keep to one stream "
+                      "until then."
+                    : "Step op by op instead of kernel by kernel.");
+        }
+    }
+
+    Inquiry& inquiry_;
+    const Capture& capture_;
+    const GpuReport& gpu_;
+};
+
+}  // namespace
+
+GraphAgreement graph_agreement(const Capture& capture, const GraphTrial& trial) {
+    GraphAgreement worst;
+    for (int replay = 0; replay < std::ssize(trial.replays) && worst.kind != Agreement::real; ++replay) {
+        const int run = capture.captured_run() + replay;
+        for (const OutputError& output : trial.replays[replay].outputs) {
+            const double distance = output.deviation.relative();
+            const Agreement kind =
+                distance <= kernel_allowance(output.dtype) ||
+                        distance <= margin_over_noise * rounding_noise(capture, run, output.name)
+                    ? Agreement::rounding
+                    : Agreement::real;
+            if (kind > worst.kind || (kind == Agreement::rounding && kind == worst.kind &&
+                                      distance > worst.output->deviation.relative())) {
+                worst = {kind, &output, run};
+            }
+        }
+    }
+    return worst;
+}
+
+void report_real_captures(Inquiry& inquiry) {
+    if (const GraphTrial* own = inquiry.capture.gpu.trial(Execution::model_graph)) {
+        CaptureReporter(inquiry).report(*own);
+    }
+}
+
+Finding fault_finding(const Capture& capture) {
+    const GpuFault& fault = capture.gpu.fault;
+    const ErrorAdvice advice = fault_advice(fault.code);
+    return {.rule = std::string(advice.rule),
+            .message =
+                fmt::format("The GPU faults in {}{}: {} (CUDA error {}). {}", execution_text(fault.execution),
+                            fault.run == no_id ? "" : ", on the inputs of " + run_name(capture, fault.run),
+                            fault.message, fault.code, advice.cause),
+            .fix = std::string(advice.fix)};
+}
+
+}  // namespace graphstep

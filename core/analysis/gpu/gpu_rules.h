@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/analysis/rules/inquiry.h"
+#include "core/analysis/tolerance.h"
+
+// The rules that need a GPU. docs/cuda.md describes each.
+namespace graphstep {
+
+/// Confirms or overrules the findings so far by what the real captures showed, and adds those that only a
+/// real capture can make.
+void report_real_captures(Inquiry& inquiry);
+
+/// How a graph's replays compare with the model's calls.
+struct GraphAgreement {
+    ValueVerdict::Kind kind = ValueVerdict::Kind::identical;
+    /// The output that differs most, and the run whose inputs gave it. Null if none differs.
+    const OutputError* output = nullptr;
+    int run = no_id;
+};
+
+GraphAgreement graph_agreement(const Capture& capture, const GraphTrial& trial);
+
+/// For `capture.gpu.fault`. The node is not known yet.
+Finding fault_finding(const Capture& capture);
+
+}  // namespace graphstep

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/engine/check/program.h"
+#include "core/engine/check/watchdog.h"
+#include "core/engine/replay/timing.h"
+
+namespace graphstep {
+
+/// What a back end works on. All of it outlives the back end.
+struct CheckSite {
+    Program& program;
+    RecordingContext& context;
+    /// To be changed only with the context's mutex held.
+    Capture& capture;
+    Watchdog& watchdog;
+    const ReportProgress& progress;
+};
+
+/// The part of a check that depends on the device. By itself it is the CPU's.
+class BackEnd {
+public:
+    explicit BackEnd(const CheckSite& site) : site_(site) {}
+    virtual ~BackEnd() = default;
+
+    /// For the recorder, if the device needs one.
+    virtual OpWatch* watch() { return nullptr; }
+    /// Around the captured call and each retrace.
+    virtual void before_call(const std::vector<NamedTensor>& /*inputs*/) {}
+    virtual void after_call(const Recording& /*recording*/) {}
+    /// What can be saved of a run whose device cannot be read any more.
+    virtual RunState salvage(const Recording& recording) const { return recording.state; }
+
+    /// Before the verdict, which may depend on it. `start` is the captured run's replay.
+    virtual void try_graphs(const Replayer& /*start*/) {}
+    /// After the verdict.
+    virtual void measure(const Replayer& start, const TimeEagerCall& eager) {
+        measure_times(site_.capture, start, eager, site_.progress);
+    }
+
+protected:
+    CheckSite site_;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/engine/gpu/graph_replay.h"
+#include "core/engine/record/recorder.h"
+#include "core/engine/replay/timing.h"
+
+namespace graphstep {
+
+struct GpuContenders {
+    GraphReplay& one_stream;
+    /// May be null.
+    GraphReplay* many_streams;
+    /// What each launch starts from.
+    const RunState& start;
+    /// May be empty. `rewind` puts the model back before each call.
+    const TimeEagerCall& eager;
+    std::function<void()> rewind;
+};
+
+/// By the host's clock, from each launch until the device is idle, with no profiler to slow it down.
+ReplayTiming time_launches(Gpu& gpu, const GpuContenders& contenders, const ReportProgress& progress);
+
+/// Adds CUPTI's events to the report, or else the reason why there are none, and the ops' times to `timing`.
+void profile_launches(Gpu& gpu, const GpuContenders& contenders, RecordingContext& context, GpuReport& report,
+                      ReplayTiming& timing, const ReportProgress& progress);
+
+}  // namespace graphstep

@@ -1,0 +1,162 @@
+#include "core/engine/gpu/model_capture.h"
+
+#include "core/base/text.h"
+#include "core/gpu/errors.h"
+#include "core/gpu/open_graph.h"
+#include "core/trace/describe.h"
+
+namespace graphstep {
+namespace {
+
+/// Asks after the capture on either side of each op.
+class CaptureWatch : public OpWatch {
+public:
+    /// Nodes that no op launched.
+    struct Gap {
+        OpId after;
+        KernelId first;
+        int count;
+    };
+
+    explicit CaptureWatch(OpenGraph& capture) : capture_(capture) {}
+
+    void before(OpId op) override {
+        look_between(op - 1);
+        // An op that raised, and whose error the model caught, is to blame rather than the next.
+        note_break(running_ != no_id ? running_ : op);
+        running_ = op;
+    }
+
+    void after(OpId op) override {
+        capture_.claim_new_nodes(op);
+        note_break(op);
+        if (broken_at == no_id && !capture_.takes_current_stream()) {
+            elsewhere.push_back(op);
+        }
+        running_ = no_id;
+    }
+
+    void look_between(OpId previous) {
+        const auto first = static_cast<KernelId>(capture_.nodes().size());
+        if (const int count = capture_.claim_new_nodes(previous); count > 0 && running_ == no_id) {
+            gaps.push_back({previous, first, count});
+        }
+    }
+
+    OpId broken_at = no_id;
+    std::vector<OpId> elsewhere;
+    std::vector<Gap> gaps;
+
+private:
+    void note_break(OpId op) {
+        if (broken_at == no_id && !capture_.intact()) {
+            broken_at = op;
+        }
+    }
+
+    OpenGraph& capture_;
+    OpId running_ = no_id;
+};
+
+class Places {
+public:
+    Places(const Symbols& symbols, const Run& watched, const Run& captured)
+        : symbols_(symbols), watched_(watched), captured_(captured) {}
+
+    CapturePlace at(OpId id) const {
+        if (id == no_id) {
+            return {};
+        }
+        const Op& op = watched_.ops[id];
+        const bool same = id < std::ssize(captured_.ops) && captured_.ops[id].operator_id == op.operator_id &&
+                          captured_.ops[id].stack == op.stack;
+        return {symbols_.frames_of(source_stack(watched_, op)), module_path(symbols_, watched_, op.call),
+                std::string(op_name(symbols_, op)), same ? id : no_id};
+    }
+
+    /// The op that raised, or else the Python call that did, which follows the last op.
+    CapturePlace of(const Raised& raised) const {
+        CapturePlace place = at(static_cast<OpId>(watched_.ops.size()) - 1);
+        if (watched_.ops.empty() || watched_.ops.back().finished) {
+            place.stack = raised.stack;
+            place.call.clear();
+        }
+        return place;
+    }
+
+private:
+    const Symbols& symbols_;
+    const Run& watched_;
+    const Run& captured_;
+};
+
+bool launches_on_device(const Run& run, const Op& op) {
+    return op.kind == OpKind::work && std::ranges::any_of(op.writes, [&](StorageId storage) {
+               return !run.storages[storage].on_host && run.storages[storage].bytes > 0;
+           });
+}
+
+}  // namespace
+
+ModelCapture capture_model(Gpu& gpu, Program& program, RecordingContext& context, const Run& captured,
+                           const std::vector<NamedTensor>& inputs,
+                           const std::vector<at::Generator>& generators) {
+    ModelCapture result{.graph = gpu.new_graph()};
+    GraphTrial& trial = result.trial;
+    for (const at::Generator& generator : generators) {
+        result.graph->add_generator(generator);
+    }
+    OpenGraph capture(gpu, *result.graph);
+    capture.claim_new_nodes(no_id);
+    CaptureWatch watch(capture);
+    Recorder recorder(context, RunKind::capture, inputs, {.watch = &watch, .keeps_values = false});
+    std::optional<Raised> raised;
+    recorder.record([&] { raised = program.call(true); });
+    watch.look_between(static_cast<OpId>(recorder.so_far().run.ops.size()) - 1);
+    const KernelId unjoined = capture.last_unjoined();
+    try {
+        capture.finish();
+    } catch (const GpuError& error) {
+        trial.error = error.what();
+        trial.error_code = error.code;
+    }
+
+    const Recording watched = std::move(recorder).finish(!raised, program.take_outputs(), program.state());
+    const Run& run = watched.run;
+    const Places places(context.symbols, run, captured);
+    if (raised) {
+        // Ending the capture reports only that something failed earlier.
+        trial.error_code = capture_code_in(gpu, raised->message);
+        trial.error = trial.error_code != 0
+                          ? gpu.error_text(trial.error_code)
+                          : raised->type + ": " + std::string(split(raised->message, "\n").front());
+        trial.error_place = watch.broken_at != no_id ? places.at(watch.broken_at) : places.of(*raised);
+    } else if (!trial.captured()) {
+        trial.error_place = places.at(watch.broken_at != no_id ? watch.broken_at
+                                      : unjoined != no_id      ? capture.nodes()[unjoined].op
+                                                               : static_cast<OpId>(run.ops.size()) - 1);
+    }
+    for (const OpId op : watch.elsewhere) {
+        if (launches_on_device(run, run.ops[op])) {
+            result.strays.push_back(places.at(op));
+        }
+    }
+    if (!trial.captured()) {
+        result.graph.reset();
+        return result;
+    }
+    for (const auto& [after, first, count] : watch.gaps) {
+        UnrecordedWork& work = result.unrecorded.emplace_back(places.at(after));
+        for (const CudaNode& node : std::span(capture.nodes()).subspan(first, count)) {
+            work.nodes.push_back({node.kind, node.name, node.grid, node.block, node.bytes});
+        }
+    }
+    for (std::size_t index = 0; index < run.outputs.size(); ++index) {
+        result.outputs.emplace(run.outputs[index].name, watched.outputs[index]);
+    }
+    trial.nodes = static_cast<int>(capture.nodes().size());
+    result.graph->instantiate();
+    return result;
+}
+
+}  // namespace graphstep

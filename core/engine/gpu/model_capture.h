@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/engine/check/program.h"
+#include "core/gpu/gpu.h"
+
+namespace graphstep {
+
+/// The model's own call under a real stream capture, made as torch.cuda.graph makes it.
+struct ModelCapture {
+    /// Without replays.
+    GraphTrial trial;
+    std::vector<CapturePlace> strays;
+    std::vector<UnrecordedWork> unrecorded;
+    /// Instantiated, or null if the capture failed.
+    std::unique_ptr<CudaGraph> graph;
+    /// The tensors that a launch fills, named as the outputs of a recorded run are.
+    std::map<std::string, at::Tensor> outputs;
+};
+
+/// Calls the program on the `inputs` that it has prepared. It must have been warmed up on the current stream.
+/// `generators` are those it draws from besides the default one. Places name ops of `captured`.
+ModelCapture capture_model(Gpu& gpu, Program& program, RecordingContext& context, const Run& captured,
+                           const std::vector<NamedTensor>& inputs,
+                           const std::vector<at::Generator>& generators);
+
+}  // namespace graphstep

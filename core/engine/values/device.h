@@ -1,0 +1,28 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <functional>
+
+#include "core/gpu/gpu.h"
+#include "core/trace/capture.h"
+
+// The GPU of this process. There is one CUDA context, so there is one of these.
+namespace graphstep {
+
+inline const c10::Device host_device(c10::kCPU);
+inline const c10::Device gpu_device(c10::kCUDA, 0);
+
+inline c10::Device device_of(const Capture& capture) {
+    return capture.on_gpu() ? gpu_device : host_device;
+}
+
+/// `open` is called when a GPU is first needed, and throws `InputError` with the reason if there is none.
+void set_gpu_source(std::function<Gpu&()> open);
+Gpu& require_gpu();
+/// Null until `require_gpu` has succeeded.
+Gpu* gpu_in_use();
+/// The error that has ruined the GPU in use, if one has.
+std::optional<GpuError> gpu_fault();
+
+}  // namespace graphstep

@@ -1,0 +1,41 @@
+#include "core/engine/values/generator_state.h"
+
+#include <ATen/Context.h>
+
+#include "core/engine/values/device.h"
+
+namespace graphstep {
+
+c10::Device generator_device(const Op& op, c10::Device run_device) {
+    if (run_device.is_cpu()) {
+        return run_device;
+    }
+    for (const Argument& argument : op.arguments) {
+        if (const auto* named = argument.as<Named>();
+            named != nullptr && named->kind == Named::Kind::device) {
+            return named->name.starts_with("cuda") ? run_device : host_device;
+        }
+    }
+    bool on_device = false;
+    for_each_tensor(op.arguments, [&](const TensorRef& tensor) { on_device |= !tensor.on_host; });
+    return on_device ? run_device : host_device;
+}
+
+bool passes_generator(const Op& op) {
+    return std::ranges::any_of(
+        op.arguments, [](const Argument& argument) { return argument.as<GeneratorRef>() != nullptr; });
+}
+
+const at::Generator& default_generator(c10::Device device) {
+    return device.is_cpu() ? at::detail::getDefaultCPUGenerator()
+                           : at::globalContext().defaultGenerator(device);
+}
+
+at::Generator new_generator(c10::Device device) {
+    return device.is_cpu() ? at::detail::createCPUGenerator()
+                           : at::globalContext()
+                                 .getAcceleratorHooksInterface(device.type())
+                                 .getNewGenerator(device.index());
+}
+
+}  // namespace graphstep

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "core/gpu/gpu.h"
+
+// CUDA's error codes, and what they mean to someone who captures a model.
+namespace graphstep {
+
+/// core/cuda checks these against the headers.
+namespace cuda_error {
+inline constexpr int illegal_address = 700;
+inline constexpr int device_assert = 710;
+inline constexpr int capture_unsupported = 900;
+inline constexpr int capture_invalidated = 901;
+inline constexpr int capture_merge = 902;
+inline constexpr int capture_unmatched = 903;
+inline constexpr int capture_unjoined = 904;
+inline constexpr int capture_isolation = 905;
+inline constexpr int capture_implicit = 906;
+inline constexpr int captured_event = 907;
+inline constexpr int capture_wrong_thread = 908;
+}  // namespace cuda_error
+
+struct ErrorAdvice {
+    std::string_view rule;
+    std::string_view cause;
+    std::string_view fix;
+};
+
+/// For any code, or 0.
+ErrorAdvice capture_advice(int code);
+ErrorAdvice fault_advice(int code);
+
+/// The capture error that a message from PyTorch quotes, or 0. Python code can only be heard by its text.
+int capture_code_in(Gpu& gpu, std::string_view message);
+/// The error that has ruined this process's use of the GPU, if one has. Not to be called during a capture.
+std::optional<GpuError> sticky_error(Gpu& gpu);
+
+}  // namespace graphstep

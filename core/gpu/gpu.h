@@ -1,0 +1,141 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stdexcept>
+
+#include "core/trace/gpu_report.h"
+
+namespace at {
+struct Generator;
+}
+
+// All that the engine asks of CUDA, CUPTI and LibTorch's CUDA classes. core/cuda implements it with as little
+// logic as it can, since only a GPU can run that. Members throw `GpuError`.
+namespace graphstep {
+
+class __attribute__((visibility("default"))) GpuError : public std::runtime_error {
+public:
+    GpuError(int cuda_code, const std::string& message) : std::runtime_error(message), code(cuda_code) {}
+    /// A `cudaError_t`, or 0 if the objection is not the CUDA runtime's.
+    int code;
+};
+
+/// Null is the legacy default stream.
+using StreamHandle = void*;
+using NodeHandle = void*;
+using EventHandle = std::shared_ptr<void>;
+
+struct CaptureState {
+    enum class Status { none, active, invalidated };
+    Status status = Status::none;
+    /// The same for all the streams of one active capture.
+    std::uint64_t id = 0;
+    /// The nodes that the stream's next work would follow.
+    std::vector<NodeHandle> frontier;
+};
+
+/// One capture, with a memory pool of its own. Its nodes can be asked for while it is active and after it
+/// has succeeded.
+class CudaGraph {
+public:
+    virtual ~CudaGraph() = default;
+
+    /// Before `begin`, for any generator but the default one.
+    virtual void add_generator(const at::Generator& generator) = 0;
+    /// Both on the current stream. Even when `end` throws, the capture is over.
+    virtual void begin() = 0;
+    virtual void end() = 0;
+
+    virtual std::size_t node_count() = 0;
+    /// In no known order.
+    virtual std::vector<NodeHandle> nodes() = 0;
+    virtual std::vector<NodeHandle> needs_of(NodeHandle node) = 0;
+    /// Without the op and the needs, and with a kernel's name still mangled.
+    virtual CudaNode describe(NodeHandle node) = 0;
+
+    /// Replaces any earlier executable graph. All its nodes are enabled.
+    virtual void instantiate() = 0;
+    virtual void set_enabled(NodeHandle node, bool enabled) = 0;
+    /// On the current stream, without waiting. It advances the generators.
+    virtual void launch() = 0;
+};
+
+/// One of CUPTI's activity records.
+struct ActivityRecord {
+    GpuEventKind kind = GpuEventKind::kernel;
+    /// A kernel's is mangled.
+    std::string name;
+    /// Both are 0 if it has no times.
+    std::uint64_t start_ns = 0;
+    std::uint64_t end_ns = 0;
+    std::uint32_t stream = 0;
+    /// Shared by a host call and all the work that it launched.
+    std::uint32_t correlation = 0;
+    /// Of the executable graph's node; 0 outside a graph.
+    std::uint64_t node_id = 0;
+    LaunchSize grid{};
+};
+
+struct Activity {
+    /// In no known order.
+    std::vector<ActivityRecord> records;
+    /// By correlation, the mark that was in force.
+    std::map<std::uint32_t, std::uint64_t> marks;
+    /// For each node that instantiating made, the id of the one it was made from.
+    std::map<std::uint64_t, std::uint64_t> clones;
+    std::int64_t dropped = 0;
+};
+
+/// Records activity for as long as it lives. It must be there before a graph is instantiated.
+class Profiler {
+public:
+    virtual ~Profiler() = default;
+    /// Between these, this thread's calls into CUDA carry the mark.
+    virtual void push_mark(std::uint64_t mark) = 0;
+    virtual void pop_mark() = 0;
+    /// Of a node as it was captured, which is not the id that records carry.
+    virtual std::uint64_t node_id(NodeHandle node) = 0;
+    virtual std::uint32_t executable_id(CudaGraph& graph) = 0;
+    /// What has finished since the last call, and all clones so far. It does not wait for the device.
+    virtual Activity collect() = 0;
+};
+
+struct GpuFacts {
+    std::string name;
+    std::int64_t memory_bytes = 0;
+    /// "13.0": the newest CUDA that the driver supports, and PyTorch's.
+    std::string driver;
+    std::string runtime;
+};
+
+/// The first GPU that the process can see.
+class Gpu {
+public:
+    virtual ~Gpu() = default;
+
+    virtual GpuFacts facts() = 0;
+    virtual std::string error_text(int code) = 0;
+    /// Waits for all streams. An error that it throws is cleared, unless it is sticky.
+    virtual void synchronize() = 0;
+    /// Gives cached memory back, which cannot be done during a capture.
+    virtual void empty_cache() = 0;
+
+    /// It does not wait for the default stream, and lasts as long as the process.
+    virtual StreamHandle new_stream() = 0;
+    /// This thread's, on which PyTorch launches and allocates.
+    virtual StreamHandle current_stream() = 0;
+    virtual void set_current_stream(StreamHandle stream) = 0;
+    virtual EventHandle record(StreamHandle stream) = 0;
+    virtual void wait(StreamHandle stream, const EventHandle& event) = 0;
+    virtual CaptureState capture_state(StreamHandle stream) = 0;
+
+    virtual std::unique_ptr<CudaGraph> new_graph() = 0;
+    /// Throws if another profiler holds CUPTI.
+    virtual std::unique_ptr<Profiler> start_profiler() = 0;
+};
+
+/// The name of the Python capsule in which `graphstep._cuda.open()` returns a `Gpu*`.
+inline constexpr const char* gpu_capsule = "graphstep.Gpu";
+
+}  // namespace graphstep

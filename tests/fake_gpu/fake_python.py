@@ -1,0 +1,60 @@
+"""Runs a script as `python` does, with a fake GPU in a PyTorch that has no CUDA.
+
+The build makes bin/fake-gpu-python, which calls this and can be given to graphstep's --python.
+"""
+
+import contextlib
+import runpy
+import sys
+
+import _fake_gpu
+
+# isort: split
+import torch
+
+
+@contextlib.contextmanager
+def capturing(graph):
+    torch.cuda.synchronize()
+    with torch.Stream("cuda"):
+        graph.begin()
+        try:
+            yield
+        finally:
+            graph.end()
+    graph.instantiate()
+
+
+def install():
+    generator = _fake_gpu.default_generator()
+    vars(torch.cuda).update(
+        _lazy_init=lambda: None,
+        is_available=lambda: True,
+        is_initialized=lambda: True,
+        is_bf16_supported=lambda **_: True,
+        device_count=lambda: 1,
+        current_device=lambda: 0,
+        synchronize=lambda device=None: torch.accelerator.synchronize(),
+        default_generators=(generator,),
+        manual_seed_all=generator.manual_seed,
+        get_rng_state=lambda device=None: generator.get_state(),
+        set_rng_state=lambda state, device=None: generator.set_state(state),
+        device=lambda device: contextlib.nullcontext(),
+        Stream=lambda: torch.Stream("cuda"),
+        Event=lambda: torch.Event("cuda"),
+        stream=lambda stream: stream,
+        current_stream=lambda device=None: torch.accelerator.current_stream(),
+        CUDAGraph=_fake_gpu.Graph,
+        graph=capturing,
+        get_device_name=lambda device=None: "Fake GPU for tests",
+    )
+    torch.cuda.graphs._cuda_isCurrentStreamCapturing = lambda: torch.cuda.current_stream().is_capturing()
+    sys.modules["graphstep._cuda"] = _fake_gpu
+    sys.executable = sys.argv.pop(1)
+
+
+if __name__ == "__main__":
+    install()
+    sys.argv.pop(0)
+    sys.path[0] = sys.argv[0].rpartition("/")[0]
+    runpy.run_path(sys.argv[0], run_name="__main__")
