@@ -90,15 +90,23 @@ private:
             {.ignores_self = true});
         add({"from_file", "save", "debugprims::load_tensor", "image::read_file", "image::write_file"},
             {.touches_files = true});
-        add({"native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm"},
+        add({"cudnn_batch_norm"}, {.hidden_writes = {"running_mean", "running_var"},
+                                   .hidden_writes_if = "training",
+                                   .has_scratch_results = true});
+        add({"native_batch_norm", "miopen_batch_norm"},
             {.hidden_writes = {"running_mean", "running_var"}, .hidden_writes_if = "training"});
         add({"batch_norm_update_stats", "batch_norm_gather_stats", "batch_norm_gather_stats_with_counts"},
             {.hidden_writes = {"running_mean", "running_var"}});
         add({"_pad_packed_sequence", "_pack_padded_sequence_backward"}, {.host_parameters = {"batch_sizes"}});
         add({"_pack_padded_sequence"}, {.host_parameters = {"lengths"}, .host_result = 1});
         add({"_scaled_dot_product_flash_attention_for_cpu", "_ctc_loss", "mkldnn_rnn_layer", "_embedding_bag",
-             "_embedding_bag_forward_only", "log_sigmoid_forward"},
+             "_embedding_bag_forward_only", "log_sigmoid_forward", "_scaled_dot_product_flash_attention",
+             "_scaled_dot_product_efficient_attention", "_scaled_dot_product_cudnn_attention",
+             "_flash_attention_forward", "_efficient_attention_forward"},
             {.has_scratch_results = true});
+        add({"_cudnn_rnn"},
+            {.hidden_writes = {"dropout_state"}, .hidden_writes_if = "train", .has_scratch_results = true});
+        add({"_cudnn_rnn_backward"}, {.hidden_writes = {"reserve"}});
     }
 
     void add_host_reads() {

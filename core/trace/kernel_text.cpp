@@ -34,7 +34,8 @@ std::string_view applied_name(std::string_view arguments) {
     for (const std::string_view word : words_in(arguments)) {
         const bool names_work = word.find("Functor") != std::string_view::npos ||
                                 word.find("_kernel") != std::string_view::npos || word.ends_with("Ops") ||
-                                word.ends_with("_functor") || word.starts_with("launch_");
+                                word.ends_with("_functor") || word.ends_with("KernelImpl") ||
+                                word.starts_with("launch_");
         const bool only_wraps = word.starts_with("gpu_kernel") || word == "BinaryFunctor" ||
                                 word.ends_with("UnaryFunctor") || word.starts_with("distribution_");
         if (names_work && !only_wraps) {

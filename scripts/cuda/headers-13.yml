@@ -3,7 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - cuda-version=13.2
+  - cuda-version=13.1  # the CUPTI of 13.2 overflows its stack where there is no driver
   - cuda-cudart-dev
   - cuda-crt-dev_linux-64
   - cuda-cupti-dev

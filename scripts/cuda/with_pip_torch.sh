@@ -18,9 +18,17 @@ cmake -S "$root" -B "$build" --preset dev --log-level=WARNING -DPython_EXECUTABL
     -DGRAPHSTEP_CUDA=ON -DGRAPHSTEP_WINDOW=OFF -DGRAPHSTEP_TESTS=OFF
 cmake --build "$build" --parallel "$(nproc)" --target product
 
+cmake -S "$root/tests/fake_gpu/idle_runtime" -B "$build/idle_runtime" -G Ninja --log-level=WARNING \
+    -DCMAKE_CXX_COMPILER="$GRAPHSTEP_DEV_PREFIX/bin/x86_64-conda-linux-gnu-g++" \
+    -DCUDA_13_INCLUDE_DIR="$(echo "$GRAPHSTEP_CUDA_13_PREFIX"/targets/*/include)"
+cmake --build "$build/idle_runtime"
+export IDLE_RUNTIME=$build/idle_runtime/libcuda.so.1
+
 # Without the development build, whose fake GPU belongs to another PyTorch.
 PATH=$build/bin:$environment/bin:${PATH#"$root/build/dev/bin:"}
 export PYTHONPATH=$build/lib/graphstep/python
+# pip's PyTorch would load the system's C++ library, which may be older than the compiler that built the engine.
+export LD_PRELOAD=$GRAPHSTEP_DEV_PREFIX/lib/libstdc++.so.6
 cd "$root"
 graphstep doctor
 # Loading it at once binds every symbol, which linking a module leaves unchecked.

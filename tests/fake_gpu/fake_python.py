@@ -34,7 +34,7 @@ def install():
         is_bf16_supported=lambda **_: True,
         device_count=lambda: 1,
         current_device=lambda: 0,
-        synchronize=lambda device=None: torch.accelerator.synchronize(),
+        synchronize=torch.accelerator.synchronize,
         default_generators=(generator,),
         manual_seed_all=generator.manual_seed,
         get_rng_state=lambda device=None: generator.get_state(),

@@ -21,8 +21,11 @@ std::vector<bool> host_random_storages(const Run& run) {
     for (const Op& op : run.ops) {
         if (op.generator != no_id ||
             std::ranges::any_of(op.reads, [&](StorageId storage) { return random[storage]; })) {
+            // An op on the device may return its seed on the host.
+            const bool on_host = std::ranges::all_of(
+                op.writes, [&](StorageId storage) { return run.storages[storage].on_host; });
             for (const StorageId storage : op.writes) {
-                random[storage] = run.storages[storage].on_host;
+                random[storage] = on_host;
             }
         }
     }

@@ -31,6 +31,15 @@ std::optional<double> host_value(const at::Tensor& tensor) {
     return tensor.item().toDouble();
 }
 
+/// Host memory that an op on the device gave beside its results. CUDA's attention returns its seed so, and
+/// under a real capture keeps it on the device instead.
+bool is_by_product(const Run& run, StorageId id) {
+    const Storage& storage = run.storages[id];
+    return storage.origin == StorageOrigin::created &&
+           std::ranges::any_of(run.ops[storage.first_op].writes,
+                               [&](StorageId other) { return !run.storages[other].on_host; });
+}
+
 }  // namespace
 
 void require_recordable(const at::Tensor& tensor, const std::string& user, bool on_gpu) {
@@ -128,8 +137,9 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool writt
     const Placement placement = tensors_.placement(tensor, storage);
     operands_.push_back({tensor.unsafeGetTensorImpl(), storage, placement});
     const bool on_host = placement == Placement::host;
-    return {
-        TensorRef{id, tensor.requires_grad(), on_host, on_host && read ? host_value(tensor) : std::nullopt}};
+    return {TensorRef{
+        id, tensor.requires_grad(), on_host,
+        on_host && read && !is_by_product(recording_.run, storage) ? host_value(tensor) : std::nullopt}};
 }
 
 void OpWriter::settle_placement() {

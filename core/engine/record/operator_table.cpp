@@ -25,7 +25,7 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
     OperatorInfo info{.description = {schema.name(), schema.overload_name()},
                       .results = schema.returns().size()};
     const OpFacts& facts = facts_of(info.description);
-    info.ignored = schema.name().starts_with("profiler::");
+    info.ignored = schema.name().starts_with("profiler::") || schema.name() == "aten::record_stream";
     info.composite =
         handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
         !handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) &&

@@ -28,7 +28,7 @@ struct OperatorInfo {
     int hidden_write_flag = no_id;
     std::size_t results = 0;
     int host_result = no_id;
-    /// Profiler markers, which compute nothing.
+    /// Profiler markers and hints to the allocator, which compute nothing.
     bool ignored = false;
     /// Written in terms of other operators. It reaches the recorder whole only without autograd.
     bool composite = false;
