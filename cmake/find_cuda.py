@@ -1,4 +1,4 @@
-"""Prints, as a CMake list, the CUDA runtime and CUPTI that PyTorch loads, and the folders of their headers."""
+"""Prints, as a CMake list, the CUDA runtime and CUPTI that PyTorch loads, and their headers' folders."""
 
 import os
 import re
@@ -46,9 +46,7 @@ def main() -> None:
         usable = candidates if header.startswith("crt/") else candidates[:-1]
         holder = next((folder for folder in usable if (folder / header).is_file()), None)
         if holder is None:
-            sys.exit(
-                f"{header} of CUDA {torch.version.cuda} was not found. Name a toolkit with -DCUDAToolkit_ROOT."
-            )
+            sys.exit(f"{header} of CUDA {torch.version.cuda} was not found; give -DCUDAToolkit_ROOT.")
         needed.add(holder)
     print(*libraries, *dict.fromkeys(folder for folder in candidates if folder in needed), sep=";", end="")
 

@@ -110,9 +110,7 @@ def compare_speed(python: str, targets: list[str], sample: Path) -> list[dict[st
     ]:
         ratio, name = max(gains)
         met = "met" if ratio >= MULTI_STREAM_TARGET else "MISSED"
-        print(
-            f"  Several streams are at best {ratio:.2f}x as fast ({name}); target {MULTI_STREAM_TARGET}: {met}"
-        )
+        print(f"  Several are at best {ratio:.2f}x as fast ({name}); target {MULTI_STREAM_TARGET}: {met}")
     return rows
 
 
@@ -129,17 +127,11 @@ def main() -> int:
         return 2
     print(f"On {gpu['detail']}")
     arguments.output.mkdir(parents=True, exist_ok=True)
-    report: dict[str, Any] = {"gpu": gpu["detail"]}
-    # Each part is saved when it ends, in case the time runs out.
-    for key, compare in (
-        ("verdicts", lambda: compare_verdicts(arguments.python, arguments.cases)),
-        (
-            "speed",
-            lambda: compare_speed(arguments.python, arguments.models, arguments.output / "sample.gstep"),
-        ),
-    ):
-        report[key] = compare()
-        (arguments.output / "comparison.json").write_text(json.dumps(report, indent=1))
+    report = {"gpu": gpu["detail"], "verdicts": compare_verdicts(arguments.python, arguments.cases)}
+    # Saved twice, in case the time runs out.
+    (arguments.output / "comparison.json").write_text(json.dumps(report, indent=1))
+    report["speed"] = compare_speed(arguments.python, arguments.models, arguments.output / "sample.gstep")
+    (arguments.output / "comparison.json").write_text(json.dumps(report, indent=1))
     return 0
 
 

@@ -104,7 +104,7 @@ def judge(target: str, inputs: str | None) -> dict[str, str]:
 
 
 def time_replays(target: str, seconds: float) -> dict[str, float]:
-    """As graphstep times its own: after an eager call and new inputs, from the launch until the GPU is idle."""
+    """As graphstep does: after an eager call and new inputs, from the launch until the GPU is idle."""
     call, calls = build(target, None)
     graph, _ = capture(call, calls)
     values = [tensor.clone() for tensor in tensors_in(calls[WARM_UPS])]

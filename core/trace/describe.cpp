@@ -33,6 +33,13 @@ std::string list_text(const Run& run, const Argument::List& list) {
 }
 
 std::string replay_agreement(const Capture& capture) {
+    if (const GraphTrial* own = capture.gpu.trial(Execution::model_graph);
+        own != nullptr && own->captured()) {
+        return fmt::format(
+            "A real CUDA graph of it equals the model {} in {}.",
+            std::ranges::all_of(own->replays, &ValueComparison::exact) ? "bit for bit" : "up to rounding",
+            count_text(std::ssize(own->replays), "call"));
+    }
     const auto& checks = capture.replay_checks;
     return fmt::format("The replay equals the model {} in {}.",
                        std::ranges::all_of(checks, &ValueComparison::exact, &ReplayCheck::values)
@@ -167,7 +174,8 @@ std::string verdict_reason(const Capture& capture) {
         return "The model failed before its first call.";
     }
     if (capture.main().finished) {
-        return "The check did not reach its end.";
+        return capture.gpu.fault.code != 0 ? "The GPU faulted, so the check did not reach its end."
+                                           : "The check did not reach its end.";
     }
     return fmt::format("The model did not get through {}; the {} up to there {} kept.",
                        run_name(capture, capture.main_run), count_text(std::ssize(capture.main().ops), "op"),

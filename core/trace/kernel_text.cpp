@@ -120,8 +120,8 @@ std::string trace_gaps_text(const GpuTrace& trace) {
 }
 
 std::string_view execution_text(Execution execution) {
-    return std::array{"the model's eager call", "the model's own graph", "the one-stream graph of its ops",
-                      "the multi-stream graph of its ops"}
+    return std::array{"the model's eager call", "the model's own graph", "the one-stream replay of its ops",
+                      "the multi-stream replay of its ops"}
         .at(static_cast<int>(execution));
 }
 

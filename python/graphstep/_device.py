@@ -21,7 +21,7 @@ def open_gpu() -> object:
         raise InputError(f"the CUDA back end does not load ({error}); build graphstep again") from None
     try:
         gpu = back_end.open()
-        torch.cuda.init()  # type: ignore[no-untyped-call]
+        torch.cuda.init()
     except RuntimeError as error:
         raise InputError(str(error)) from None
     return gpu

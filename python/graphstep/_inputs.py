@@ -61,7 +61,7 @@ def run_inputs(values: Any, keep: Collection[int], seed: int | None) -> Any:
         if seed is None and is_alone and tensor.is_leaf:
             return tensor
         result = tensor.detach().clone()
-        if tensor.is_cpu and torch.cuda.is_initialized() and tensor.is_pinned():  # type: ignore[no-untyped-call]
+        if tensor.is_cpu and torch.cuda.is_initialized() and tensor.is_pinned():
             result = result.pin_memory()
         if seed is not None:
             result.copy_(_fresh_values(result.flatten().cpu(), generator).view(result.shape))

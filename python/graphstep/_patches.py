@@ -21,7 +21,7 @@ class Patches:
         self._undo: list[tuple[Any, str, Any]] = []
         self._essential = 0
 
-    def install(self, on_gpu: bool) -> None:
+    def install(self, on_gpu: bool = False) -> None:
         self._set(torch.cuda.graphs, "_cuda_isCurrentStreamCapturing", self._is_capturing)
         if not on_gpu:
             self._allow_capturable_optimizers()

@@ -17,6 +17,10 @@ ENVIRONMENT = GPU_ENVIRONMENT | {"LD_PRELOAD": LIBRARY}
 pytestmark = pytest.mark.skipif(LIBRARY is None, reason="it needs a CUDA PyTorch; see ./dev cuda")
 
 MODEL = """
+    def forked(side):
+        side.wait_stream(torch.cuda.current_stream())
+        return side
+
     def make():
         weight = nn.Parameter(torch.ones(300))
         side, own = torch.cuda.Stream(), torch.Generator("cuda")
@@ -65,7 +69,7 @@ def test_pytorchs_kernels_are_captured_named_timed_and_stepped(here):
         ("left = left + torch.tensor([1.0] * 300, device=x.device)", "host-tensor", 0),
         ("torch.cuda.synchronize()", "capture-error", 900),
         (
-            "side.wait_stream(torch.cuda.current_stream()); side.__enter__(); x.neg(); side.__exit__(None, None, None)",
+            "with torch.cuda.stream(forked(side)): x.neg()",
             "unjoined-stream",
             904,
         ),

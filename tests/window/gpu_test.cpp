@@ -25,7 +25,7 @@ TEST_F(OnGpu, KernelsAreSteppedBothWaysInTheTreeAndTheGraph) {
 def add_then_double(x: torch.Tensor) -> torch.Tensor:
     return (x + 1).mul_(2)
 def make():
-    return lambda x: add_then_double(x).view(1, 4).neg(), (torch.arange(4.0),)
+    return lambda x: add_then_double(x).view(1, 4).neg(), (torch.arange(4.0)[None],)
 )");
     capture();
     ASSERT_TRUE(session.document()->capture.on_gpu());

@@ -50,7 +50,7 @@ QString OpTreeModel::text(const OutlineNode& node, int column) const {
         case output_column: {
             if (node.kernel != no_id) {
                 const CudaNode& launch = document_->capture.gpu.nodes[node.kernel];
-                return qt(launch.kind == CudaNodeKind::kernel ? launch_totals_text(launch)
+                return qt(launch.kind == CudaNodeKind::kernel ? "grid " + shape_text(launch.grid)
                                                               : launch_text(launch));
             }
             const TensorId tensor = headline_tensor(document_->run(), node);

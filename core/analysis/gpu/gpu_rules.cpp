@@ -257,7 +257,10 @@ Finding fault_finding(const Capture& capture) {
                 fmt::format("The GPU faults in {}{}: {} (CUDA error {}). {}", execution_text(fault.execution),
                             fault.run == no_id ? "" : ", on the inputs of " + run_name(capture, fault.run),
                             fault.message, fault.code, advice.cause),
-            .fix = std::string(advice.fix)};
+            .fix = std::string(advice.fix) +
+                   (fault.run > capture.main_run
+                        ? fmt::format(" To get there, choose the inputs of {}.", run_name(capture, fault.run))
+                        : "")};
 }
 
 }  // namespace graphstep

@@ -105,11 +105,11 @@ private:
                                                                 : std::make_unique<BackEnd>(site);
     }
 
-    bool note_gpu_fault(int run) {
+    bool note_gpu_fault(int run, Execution execution = Execution::eager) {
         const std::optional<GpuError> fault = capture_.on_gpu() ? gpu_fault() : std::nullopt;
         if (fault) {
             const std::scoped_lock lock(context_.mutex);
-            capture_.gpu.fault = {fault->code, fault->what(), Execution::eager, run};
+            capture_.gpu.fault = {fault->code, fault->what(), execution, run};
             failure_ = failure_.value_or(Failure{.run = run});
         }
         return fault.has_value();
@@ -146,14 +146,17 @@ private:
         const Recording recording =
             record(run, kind, inputs,
                    lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
-        const bool faulted = note_gpu_fault(run);
+        // The model runs each op before the replay does, so if the replay raised, the fault is its own.
+        const bool in_replay = lockstep && lockstep->replay_raised();
+        const bool faulted = note_gpu_fault(run, in_replay ? Execution::one_stream : Execution::eager);
         {
             const std::scoped_lock lock(context_.mutex);
             faulted ? add_lost_run(recording) : add_run(recording, lockstep ? &*lockstep : nullptr);
         }
         if (failure_) {
             failure_->only_under_capture =
-                !faulted && kind != RunKind::warm_up && passes_outside_capture(recording.run, inputs);
+                faulted ? in_replay
+                        : kind != RunKind::warm_up && passes_outside_capture(recording.run, inputs);
             return;
         }
         if (kind != RunKind::warm_up) {

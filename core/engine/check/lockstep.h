@@ -15,6 +15,7 @@ public:
     /// A `Recorder::Observer`.
     void follow(const Recording& live, OpId op, std::span<const c10::IValue> results);
     ValueComparison finish(const Recording& live);
+    bool replay_raised() const { return values_.interrupted_op != no_id; }
     /// The replay before its first op, to repeat it from.
     const Replayer& start() const { return *start_; }
 

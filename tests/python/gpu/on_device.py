@@ -40,11 +40,11 @@ TWO_KERNELS = """
 def ask_pytorch(here, script):
     """Runs `script` beside model.py, with CUDA as the default device, and returns its `answer`."""
     lines = ["from model import *", 'torch.set_default_device("cuda")', textwrap.dedent(script)]
-    saving = 'torch.save(torch.utils._pytree.tree_map_only(torch.Tensor, lambda t: t.detach().cpu(), answer), "answer.pt")'
+    saving = 'torch.save(answer, "answer.pt")'
     here.write("\n".join([*lines, saving]), name="question.py", prelude="")
     command = [here.environment["GRAPHSTEP_PYTHON"], here / "question.py"]
     subprocess.run(command, cwd=here.folder, env=here.environment, check=True)
-    return torch.load(here / "answer.pt")
+    return torch.load(here / "answer.pt", map_location="cpu")
 
 
 def info_of(here, capture="model.gstep"):

@@ -56,3 +56,17 @@ def test_a_check_that_faults_in_a_retrace_keeps_what_reproduces_it(here):
 def test_a_fault_in_the_first_call_is_named_by_its_op(here):
     result = here.check_labelled(LOOKUP.replace("[1, 4, 9]", "[1, 4, 99]"))
     assert (result["verdict"], result["findings"][0]["evidence"]) == ("failed", "observed")
+
+
+def test_a_fault_that_only_the_replay_has_makes_a_model_not_replayable(here):
+    here.write("""
+        def make():
+            table, calls = torch.arange(10.0), iter(range(100))
+            return lambda ids: table.index_select(0, ids - next(calls)).neg(), (torch.tensor([9]),)
+
+        def inputs(run):
+            return (torch.tensor([9 + run]),)
+    """)
+    result = here.check("--inputs", "model.py:inputs", "-o", "model.gstep")
+    assert (result["verdict"], result["gpu"]["fault"]["execution"]) == ("not-replayable", "one-stream")
+    assert result["findings"][0]["rule"] == "gpu-fault" and "index_select" in result["findings"][0]["message"]

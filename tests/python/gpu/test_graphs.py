@@ -83,7 +83,7 @@ def test_a_training_step_with_dropout_carries_its_state(here):
     assert (result["verdict"], raised(result)) == ("replayable", [])
     assert {graph["agreement"] for graph in graphs_of(result).values()} == {"identical"}
     assert info_of(here)["backward_ops"] > 0
-    # Op by op, and as a graph: the second replay draws new numbers and starts from the first one's statistics.
+    # Op by op or as a graph, the second replay draws new numbers and starts from the first's statistics.
     last = info_of(here)["gpu"]["nodes"][-1]["op"]
     once, twice = (here.replay("--replays", count, "--streams", 0) for count in (1, 2))
     assert not torch.equal(once["output.0"], twice["output.0"])

@@ -53,9 +53,11 @@ def test_a_stop_inside_an_op_shows_its_unfinished_result(debug, here):
 
 
 def test_what_ifs_reach_a_graph_only_before_its_launch(debug):
-    capture = debug(
-        "def make():\n    weight = torch.ones(3)\n    return lambda x: (x * weight).neg(), (torch.arange(3.0),)"
-    )
+    capture = debug("""
+        def make():
+            weight = torch.ones(3)
+            return lambda x: (x * weight).neg(), (torch.arange(3.0),)
+    """)
     output = capture.output(kernel=LAST)
     assert capture.value(output).tolist() == [0, -1, -2]
     capture.engine.scenario = {
