@@ -17,8 +17,8 @@ struct Ability {
     std::string detail;
 };
 
-Ability ability(std::string key, std::string title, const std::string& problem, std::string detail) {
-    return {std::move(key), std::move(title), problem.empty(), problem.empty() ? std::move(detail) : problem};
+Ability ability(std::string key, std::string title, const std::string& problem, const std::string& detail) {
+    return {std::move(key), std::move(title), problem.empty(), problem.empty() ? detail : problem};
 }
 
 Reply ask_engine(const std::string& python) {

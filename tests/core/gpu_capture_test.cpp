@@ -11,6 +11,11 @@ namespace graphstep {
 namespace {
 
 // Streams that have been leased once are kept for the process, so their GPU must last as long.
+fake::FakeGpu& lasting_gpu() {
+    static fake::FakeGpu gpu;
+    return gpu;
+}
+
 class Capturing : public testing::Test {
 protected:
     void launch(int stream, const std::string& name) {
@@ -27,7 +32,7 @@ protected:
         }
     }
 
-    static inline fake::FakeGpu gpu;
+    fake::FakeGpu& gpu = lasting_gpu();
     StreamLease streams{gpu, 3};
     StreamScope on_origin{gpu, streams.origin()};
     std::unique_ptr<CudaGraph> graph = gpu.new_graph();

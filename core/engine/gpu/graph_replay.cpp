@@ -132,7 +132,7 @@ void GraphReplay::issue(Replayer& replayer, const TaskGraph& tasks, const Schedu
             ended[id] = gpu_.record(stream);
         }
         for (const StorageId storage : task.storages) {
-            if (users[storage] > 0 && --users[storage] == 0) {
+            if (users[storage]-- == 1) {
                 // The graph's pool keeps the address for as long as the graph lives.
                 Memory& memory = replayer.state().memory[storage];
                 memory = capture != nullptr ? memory.borrowed() : Memory();

@@ -53,6 +53,7 @@ Memory load_blob(CaptureReader& reader, const std::string& key) {
 
 std::vector<at::Tensor> load_generators(CaptureReader& reader, const Run& run) {
     std::vector<at::Tensor> generators;
+    generators.reserve(run.generators.size());
     for (const std::string& key : run.generators) {
         generators.push_back(load_blob(reader, key).as_bytes());
     }

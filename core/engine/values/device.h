@@ -10,8 +10,10 @@
 // The GPU of this process. There is one CUDA context, so there is one of these.
 namespace graphstep {
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization): it throws only for a bad index
 inline const c10::Device host_device(c10::kCPU);
 inline const c10::Device gpu_device(c10::kCUDA, 0);
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 inline c10::Device device_of(const Capture& capture) {
     return capture.on_gpu() ? gpu_device : host_device;

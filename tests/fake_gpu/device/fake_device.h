@@ -9,6 +9,7 @@
 // dereferenced, so host code that reads a device tensor crashes as it would with a GPU.
 namespace graphstep::fake {
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it throws only for a bad index
 inline const c10::Device cuda_device(c10::kCUDA, 0);
 
 FakeGpu& the_gpu();

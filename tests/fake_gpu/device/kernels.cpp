@@ -81,7 +81,7 @@ const at::Tensor& resize(const at::Tensor& self, c10::IntArrayRef sizes,
     if (format) {
         self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
     }
-    return self;
+    return self;  // NOLINT(bugprone-return-const-ref-from-parameter): the schema demands it
 }
 
 /// Runs now even under capture; see `remember_memory`.

@@ -62,6 +62,7 @@ struct Event {
 /// edge gives wrong numbers.
 class Driver {
 public:
+    // NOLINTNEXTLINE(bugprone-random-generator-seed): a test should fail the same way each time
     Driver() { new_stream(); }
 
     static const char* error_text(int code);

@@ -29,7 +29,7 @@ struct Configuration {
 };
 
 int last_error = 0;
-Configuration pushed;
+std::optional<Configuration> pushed;
 cudaStreamCaptureMode thread_mode = cudaStreamCaptureModeGlobal;
 
 std::map<const void*, const char*>& kernel_names() {
@@ -130,12 +130,12 @@ void __cudaRegisterFunction(void** /*binary*/, const char* function, char* /*sym
     kernel_names()[function] = name;
 }
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared, cudaStream_t stream) {
-    pushed = {grid, block, shared, stream};
+    pushed = Configuration{grid, block, shared, stream};
     return 0;
 }
 cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* shared, cudaStream_t* stream) {
     std::tie(*grid, *block, *shared, *stream) =
-        std::tie(pushed.grid, pushed.block, pushed.shared, pushed.stream);
+        std::tie(pushed->grid, pushed->block, pushed->shared, pushed->stream);
     return cudaSuccess;
 }
 cudaError_t __cudaGetKernel(const void** kernel, const void* function) {
