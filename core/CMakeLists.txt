@@ -1,6 +1,6 @@
 add_library(graphstep_core STATIC)
 graphstep_sources(graphstep_core FOLDERS base trace analysis streams gpu io protocol)
-# The lint preset joins a target's files into one, which only pays off with large headers.
+# The presets join a target's files, which only pays off with large headers.
 set_target_properties(graphstep_core PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(graphstep_core
   PUBLIC spdlog::spdlog nlohmann_json::nlohmann_json Threads::Threads

@@ -1,7 +1,7 @@
 add_library(graphstep_views STATIC)
 graphstep_sources(graphstep_views FOLDERS . MAY_INCLUDE views qt graphviz)
 set_target_properties(graphstep_views PROPERTIES AUTOMOC ON)
-if(CMAKE_UNITY_BUILD)  # The lint preset builds nothing, so moc's output would be missing.
+if(CMAKE_DISABLE_PRECOMPILE_HEADERS)  # The lint preset builds nothing, so moc's output would be missing.
   set_target_properties(graphstep_views PROPERTIES AUTOMOC OFF)
 endif()
 target_compile_definitions(graphstep_views PUBLIC QT_NO_KEYWORDS)

@@ -1,7 +1,6 @@
-#include <cstdlib>
-
 #include "app/command/commands.h"
 #include "app/command/terminal.h"
+#include "app/command/window_program.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
 #include "core/base/text.h"
@@ -55,17 +54,12 @@ std::vector<Ability> engine_abilities(const std::string& python) {
 std::vector<Ability> window_abilities() {
     const std::string missing =
         std::filesystem::exists(window_program()) ? "" : "this graphstep was built without Qt and Graphviz";
-    const auto is_set = [](const char* name) {
-        const char* value = std::getenv(name);
-        return value != nullptr && *value != '\0';
-    };
-    const bool display = is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") || is_set("QT_QPA_PLATFORM");
-    return {
-        ability("pictures", "Pictures", missing, "SVG, PDF and PNG, with or without a display"),
-        ability("window", "Window",
-                missing.empty() && !display ? "there is no display; captures can be opened on another machine"
-                                            : missing,
-                window_program().string())};
+    return {ability("pictures", "Pictures", missing, "SVG, PDF and PNG, with or without a display"),
+            ability("window", "Window",
+                    missing.empty() && !has_display()
+                        ? "there is no display; captures can be opened on another machine"
+                        : missing,
+                    window_program().string())};
 }
 
 }  // namespace

@@ -1,19 +1,9 @@
-#include <cstdlib>
-
 #include "app/command/commands.h"
 #include "app/command/window_program.h"
 #include "core/base/error.h"
 #include "core/io/capture_file.h"
 
 namespace graphstep {
-namespace {
-
-bool is_set(const char* variable) {
-    const char* value = std::getenv(variable);
-    return value != nullptr && *value != '\0';
-}
-
-}  // namespace
 
 int run(const OpenCommand& command) {
     std::vector<std::string> arguments;
@@ -37,7 +27,7 @@ int run(const OpenCommand& command) {
             "{} is no command, no file and no target such as model.py:make; see graphstep --help",
             command.subject);
     }
-    if (!is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY") && !is_set("QT_QPA_PLATFORM")) {
+    if (!has_display()) {
         throw InputError(
             "there is no display to open the window on; graphstep --help lists the commands that need none");
     }

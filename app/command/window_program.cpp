@@ -2,12 +2,23 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include "core/base/error.h"
 #include "core/base/installation.h"
 
 namespace graphstep {
+
+bool has_display() {
+    return std::ranges::any_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"},
+                               [](const char* variable) {
+                                   const char* value = std::getenv(variable);
+                                   return value != nullptr && *value != '\0';
+                               });
+}
 
 void become_window(std::vector<std::string> arguments, std::string_view purpose) {
     std::string program = window_program();

@@ -119,8 +119,7 @@ public:
 
     std::uint64_t node_id(NodeHandle node) override {
         std::uint64_t id = 0;
-        require_cupti(cuptiGetGraphNodeId(static_cast<CUgraphNode>(node), &id));
-        return id;
+        return cuptiGetGraphNodeId(static_cast<CUgraphNode>(node), &id) == CUPTI_SUCCESS ? id : 0;
     }
 
     std::uint32_t executable_id(CudaGraph& graph) override {

@@ -84,6 +84,9 @@ public:
     NodeFinder(const Activity& activity, const ProfiledGraph& graph) : clones_(activity.clones) {
         for (KernelId node = 0; node < std::ssize(graph.captured_ids); ++node) {
             const std::uint64_t id = graph.captured_ids[node];
+            if (id == 0) {
+                continue;
+            }
             captured_.emplace(id, node);
             renumbered_.emplace(
                 std::uint64_t{graph.executable_id} << node_number_bits | (id & node_number_mask), node);

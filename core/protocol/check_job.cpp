@@ -31,6 +31,16 @@ void record_death(const std::filesystem::path& file, const CheckOptions& options
     CaptureWriter(file).commit(capture);
 }
 
+/// The model's own file or module, if it has to register custom ops.
+std::vector<std::string> imports_for(const Capture& capture) {
+    if (!has_custom_ops(capture.symbols)) {
+        return {};
+    }
+    const std::string source = capture.options.target.substr(0, capture.options.target.rfind(':'));
+    const bool is_file = source.ends_with(".py") || source.find('/') != std::string::npos;
+    return {is_file ? (std::filesystem::path(capture.options.folder) / source).string() : source};
+}
+
 /// `file` holds a capture like this one, with its tensors.
 void name_faulting_node(Capture& capture, const std::filesystem::path& file,
                         const EngineClient::Options& engines, const EngineClient::OnProgress& on_progress,
@@ -38,7 +48,7 @@ void name_faulting_node(Capture& capture, const std::filesystem::path& file,
     const GpuFault& fault = capture.gpu.fault;
     const int replay = fault.run - capture.main_run;
     const SuspectLaunch launch{file,
-                               {},
+                               imports_for(capture),
                                {.inputs = {.in_turn = true}, .replays = replay + 1},
                                replay,
                                fault.execution == Execution::many_streams ? capture.options.streams : 1};

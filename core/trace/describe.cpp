@@ -110,6 +110,11 @@ StackId source_stack(const Run& run, const Op& op) {
     return op.forward_op == no_id ? op.stack : run.ops[op.forward_op].stack;
 }
 
+bool has_custom_ops(const Symbols& symbols) {
+    return !std::ranges::all_of(symbols.operators,
+                                [](const Operator& called) { return called.name.starts_with("aten::"); });
+}
+
 std::string run_name(const Capture& capture, int run) {
     switch (capture.runs[run].kind) {
         case RunKind::warm_up:

@@ -22,6 +22,7 @@ std::string op_text(const Symbols& symbols, const Run& run, OpId op);
 std::string module_path(const Symbols& symbols, const Run& run, CallId call);
 /// The stack that explains an op: its own, or its forward op's if it is part of a backward pass.
 StackId source_stack(const Run& run, const Op& op);
+bool has_custom_ops(const Symbols& symbols);
 /// "warm-up 1", "capture", "retrace 2"
 std::string run_name(const Capture& capture, int run);
 /// One line from the capture's excerpts, or an empty string.

@@ -68,6 +68,7 @@ def test_pytorchs_kernels_are_captured_named_timed_and_stepped(here):
         ("left.cpu()", "host-sync", 0),
         ("left = left + torch.tensor([1.0] * 300, device=x.device)", "host-tensor", 0),
         ("torch.cuda.synchronize()", "capture-error", 900),
+        ("with torch.cuda.stream(side): x.neg()", "other-stream", 900),
         (
             "with torch.cuda.stream(forked(side)): x.neg()",
             "unjoined-stream",

@@ -1,6 +1,7 @@
 #include "views/capture/capture_job.h"
 
 #include "core/protocol/check_job.h"
+#include "core/trace/describe.h"
 #include "views/session/background.h"
 #include "views/theme/widgets.h"
 
@@ -14,9 +15,7 @@ bool leaves_engine_usable(const Capture& capture) {
         return false;
     }
     // Only a new process is sure to be over a failed stream capture, but only this one knows custom ops.
-    return std::ranges::all_of(capture.gpu.trials, &GraphTrial::captured) ||
-           !std::ranges::all_of(capture.symbols.operators,
-                                [](const Operator& called) { return called.name.starts_with("aten::"); });
+    return std::ranges::all_of(capture.gpu.trials, &GraphTrial::captured) || has_custom_ops(capture.symbols);
 }
 
 }  // namespace

@@ -81,9 +81,11 @@ private:
         const std::string error =
             own.error + (own.error_code == 0 ? "" : fmt::format(" (CUDA error {})", own.error_code));
         const ErrorAdvice advice = capture_advice(own.error_code);
+        const bool strayed = std::ranges::count(gpu_.strays, own.error_place) > 0;
         const auto predicted = std::ranges::find_if(inquiry_.findings, [&](const Finding& finding) {
-            return is_error(finding) && finding.rule != "other-stream" &&
-                   mentions_line(finding, user_frame(own.error_place.stack));
+            return strayed ? finding.rule == "other-stream"
+                           : is_error(finding) && finding.rule != "other-stream" &&
+                                 mentions_line(finding, user_frame(own.error_place.stack));
         });
         if (predicted != inquiry_.findings.end() && advice.rule == "capture-error") {
             predicted->evidence = Evidence::observed;
@@ -103,13 +105,13 @@ private:
         Finding* finding = nullptr;
         for (const CapturePlace& stray : gpu_.strays) {
             if (finding == nullptr) {
-                finding = &add(
-                    stray, "other-stream", Severity::error,
-                    fmt::format("{} is launched on a stream that is no part of the capture. It runs once, "
-                                "while capturing, and no replay repeats it. CUDA reports no error.",
-                                stray.call),
-                    "Stay on the current stream, or fork the other one first with "
-                    "side.wait_stream(torch.cuda.current_stream()) and join it afterwards.");
+                finding =
+                    &add(stray, "other-stream", Severity::error,
+                         fmt::format("{} is launched on a stream that is no part of the capture. Unless that "
+                                     "fails, it runs once, while capturing, and no replay repeats it.",
+                                     stray.call),
+                         "Stay on the current stream, or fork the other one first with "
+                         "side.wait_stream(torch.cuda.current_stream()) and join it afterwards.");
             } else if (stray.op != no_id) {
                 inquiry_.fold(*finding, inquiry_.spot(inquiry_.captured, stray.op),
                               "also here (" + stray.call + ")");

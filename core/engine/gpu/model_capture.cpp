@@ -25,14 +25,14 @@ public:
         // An op that raised, and whose error the model caught, is to blame rather than the next.
         note_break(running_ != no_id ? running_ : op);
         running_ = op;
+        if (broken_at == no_id && !capture_.takes_current_stream()) {
+            elsewhere.push_back(op);
+        }
     }
 
     void after(OpId op) override {
         capture_.claim_new_nodes(op);
         note_break(op);
-        if (broken_at == no_id && !capture_.takes_current_stream()) {
-            elsewhere.push_back(op);
-        }
         running_ = no_id;
     }
 
@@ -90,10 +90,12 @@ private:
     const Run& captured_;
 };
 
+/// Outside the capture an op may also fail, since its stream has no cached memory and none can be allocated.
 bool launches_on_device(const Run& run, const Op& op) {
-    return op.kind == OpKind::work && std::ranges::any_of(op.writes, [&](StorageId storage) {
-               return !run.storages[storage].on_host && run.storages[storage].bytes > 0;
-           });
+    const auto on_device = [&](StorageId storage) {
+        return !run.storages[storage].on_host && run.storages[storage].bytes > 0;
+    };
+    return !op.finished || (op.kind == OpKind::work && std::ranges::any_of(op.writes, on_device));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 import torch
 from commands import assert_same_bits
-from on_device import info_of
+from on_device import TWO_KERNELS, info_of
 from safetensors.torch import save_file
 
 LOOKUP = """
@@ -42,14 +42,23 @@ def test_a_replay_that_faults_names_the_node_and_keeps_the_capture(here):
 
 
 def test_a_check_that_faults_in_a_retrace_keeps_what_reproduces_it(here):
-    source = LOOKUP + "\n    def inputs(run):\n        return (torch.tensor([1, 2, 6 + run]),)"
+    source = (
+        TWO_KERNELS
+        + LOOKUP.replace("rows.neg()", "add_then_double(rows)")
+        + "\n    def inputs(run):\n        return (torch.tensor([1, 2, 6 + run]),)"
+    )
     result = here.check_labelled(source, "-o", "model.gstep")
     [finding] = [finding for finding in result["findings"] if finding["severity"] == "error"]
     assert result["verdict"] == "failed" and result["gpu"]["fault"]["code"] == 710
     assert "retrace 2" in finding["message"] and "The fault is in node" in finding["message"]
     assert info_of(here)["findings"][0] == finding
-    assert here.replay(capture="model.gstep@retrace-1")["output.1"][2].tolist() == [18, 19]
-    again = here.run("replay", "model.gstep@retrace-2", "--save", "out.safetensors", status=3)
+    assert here.replay("--import", "model.py", capture="model.gstep@retrace-1")["output.1"][2].tolist() == [
+        18,
+        19,
+    ]
+    again = here.run(
+        "replay", "model.gstep@retrace-2", "--import", "model.py", "--save", "out.safetensors", status=3
+    )
     assert "The fault is in node" in again.stderr
 
 
