@@ -3,7 +3,7 @@
 #include "core/base/scope_exit.h"
 #include "core/engine/python/python_program.h"
 #include "core/engine/python/python_tensors.h"
-#include "core/engine/values/dispatch_state.h"
+#include "core/engine/record/interception.h"
 
 namespace py = pybind11;
 
@@ -60,7 +60,7 @@ void define_host_watch(py::module_& module) {
                });
     module.def("call_unrecorded",
                [](const py::object& function, const py::tuple& args, const py::dict& kwargs) {
-                   const c10::impl::ExcludeDispatchKeyGuard paused(recording_key);
+                   const Intercepting paused(false);
                    return call(function, args, kwargs);
                });
     module.def("is_on_host", [](const py::handle& object) {

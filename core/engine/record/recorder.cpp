@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/record/autograd_position.h"
+#include "core/engine/record/interception.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 
@@ -26,7 +27,10 @@ void keep_freed_memory() {
     ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
 }
 
-constexpr c10::DispatchKeySet below_recording(c10::DispatchKeySet::FULL_AFTER, recording_key);
+/// What a tensor subclass, a mode or a functorch transform makes of an op is dispatched afresh, and recorded
+/// then.
+constexpr c10::DispatchKeySet rewriting_keys{c10::DispatchKey::Python, c10::DispatchKey::Functionalize,
+                                             c10::DispatchKey::FuncTorchDynamicLayerBackMode};
 
 bool decomposes(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below) {
     const c10::DispatchKey backend = below.remove(c10::DispatchKey::BackendSelect).highestPriorityTypeId();
@@ -45,7 +49,9 @@ Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<Na
     : context_(context),
       options_(options),
       tensors_(recording_, context.storages, usual_run, options.keeps_values) {
-    install();
+    static std::once_flag tuned;
+    std::call_once(tuned, keep_freed_memory);
+    install_interception(&Recorder::intercept);
     recording_.run.kind = kind;
     recording_.run.ops.reserve(usual_run);
     for (const NamedTensor& input : inputs) {
@@ -59,33 +65,13 @@ Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<Na
     }
 }
 
-void Recorder::install() {
-    // Never unregistered: PyTorch's dispatcher may be destroyed first.
-    [[maybe_unused]] static const auto* const registration = [] {
-        c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
-        if (dispatcher.hasBackendFallbackForDispatchKey(recording_key)) {
-            throw InputError(
-                "this PyTorch, or an extension of it, already uses the {} dispatch key, which graphstep "
-                "records on",
-                c10::toString(recording_key));
-        }
-        keep_freed_memory();
-        return new c10::RegistrationHandleRAII(dispatcher.registerFallback(
-            recording_key, c10::KernelFunction::makeFromBoxedFunction<&Recorder::fallback>(), "graphstep"));
-    }();
-}
-
 Recorder* Recorder::active() {
-    const bool paused = active_recorder == nullptr ||
-                        c10::impl::tls_is_dispatch_key_excluded(recording_key) ||
-                        !c10::impl::tls_is_dispatch_key_included(recording_key);
-    return paused ? nullptr : active_recorder;
+    return is_intercepting() ? active_recorder : nullptr;
 }
 
 void Recorder::record(const std::function<void()>& call, Observer observer) {
     observer_ = std::move(observer);
-    const c10::impl::ForceDispatchKeyGuard restore_keys;
-    c10::impl::tls_set_dispatch_key_included(recording_key, true);
+    const Intercepting intercepting(true);
     Recorder* const outer = std::exchange(active_recorder, this);
     const ScopeExit stop([&] {
         active_recorder = outer;
@@ -99,22 +85,21 @@ std::int64_t Recorder::elapsed_ns() const {
     return now_ns() - start_ns_;
 }
 
-void Recorder::fallback(const c10::OperatorHandle& handle, c10::DispatchKeySet keys,
-                        torch::jit::Stack* stack) {
-    const c10::DispatchKeySet below = keys & below_recording;
+void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                         torch::jit::Stack* stack) {
     // Threads that inherit the key from the model's thread have no recorder.
-    Recorder* const recorder = active_recorder;
+    Recorder* const recorder = active();
     OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
-    // A tensor subclass or a composite operator turns into the plain ops that are worth recording.
-    if (info == nullptr || info->ignored || below.has(c10::DispatchKey::Python) ||
+    // A composite operator turns into the plain ops that are worth recording.
+    if (info == nullptr || info->ignored || below.has_any(rewriting_keys) ||
         decomposes(*info, handle, below)) {
-        handle.redispatchBoxed(below, stack);
+        pass_on(handle, below, stack);
         return;
     }
-    const c10::impl::ExcludeDispatchKeyGuard inside_kernel(recording_key);
+    const Intercepting inside_kernel(false);
     if (recorder->inside_custom_op_) {
         recorder->watch_inside_kernel(*info);
-        handle.redispatchBoxed(below, stack);
+        pass_on(handle, below, stack);
         return;
     }
     try {
@@ -132,7 +117,7 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
         if (facts_of(info.description).hazard.kind != Hazard::Kind::none) {
             add_event(HostEventKind::read, "the debugger", {}, site.stack);
         }
-        handle.redispatchBoxed(below, &stack);
+        pass_on(handle, below, &stack);
         return;
     }
 
@@ -209,14 +194,13 @@ void Recorder::note_transfer(const OperatorInfo& info, const Op& op, const at::T
 void Recorder::run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle,
                           c10::DispatchKeySet below, torch::jit::Stack& stack) {
     if (info.built_in) {
-        handle.redispatchBoxed(below, &stack);
+        pass_on(handle, below, &stack);
         return;
     }
-    const c10::impl::ForceDispatchKeyGuard restore_keys;
-    c10::impl::tls_set_dispatch_key_excluded(recording_key, false);
+    const Intercepting intercepting(true);
     inside_custom_op_ = true;
     const ScopeExit leave([&] { inside_custom_op_ = false; });
-    handle.redispatchBoxed(below, &stack);
+    pass_on(handle, below, &stack);
 }
 
 // Only a kernel written in Python counts: one in C++ has a CUDA version of its own, which may not read.

@@ -65,7 +65,6 @@ public:
     /// Keeps a runaway loop from using up all memory.
     static constexpr std::size_t most_ops = 2'000'000;
 
-    /// Throws `InputError` if something else uses the dispatch key that recording needs.
     Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
              RecorderOptions options = {});
 
@@ -107,9 +106,8 @@ private:
         at::Tensor last_state;
     };
 
-    static void fallback(const c10::OperatorHandle& handle, c10::DispatchKeySet keys,
-                         torch::jit::Stack* stack);
-    static void install();
+    static void intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                          torch::jit::Stack* stack);
     void record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                    torch::jit::Stack& stack);
     void run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,

@@ -23,6 +23,17 @@ std::string objection_to(const std::function<void()>& action) {
     }
 }
 
+void record_small_call() {
+    Symbols symbols;
+    RecordingContext context(symbols);
+    const at::Tensor input = at::zeros({1});
+    Recorder recorder(context, RunKind::capture, {});
+    recorder.record([&] { input.neg(); });
+    if (recorder.so_far().run.ops.size() != 1) {
+        throw std::runtime_error("graphstep cannot see this PyTorch's ops");
+    }
+}
+
 void replay_small_graph(Gpu& gpu) {
     const DirectDispatch direct;
     const StreamLease stream(gpu, 1);
@@ -46,11 +57,7 @@ void replay_small_graph(Gpu& gpu) {
 Json examine_engine(const Environment& versions) {
     Environment environment = versions;
     Json problems;
-    problems["recorder"] = objection_to([] {
-        Symbols symbols;
-        RecordingContext context(symbols);
-        const Recorder recorder(context, RunKind::capture, {});
-    });
+    problems["recorder"] = objection_to(record_small_call);
     problems["gpu"] = objection_to([&] { note_gpu(environment, require_gpu()); });
     if (Gpu* gpu = gpu_in_use()) {
         problems["graphs"] = objection_to([&] { replay_small_graph(*gpu); });

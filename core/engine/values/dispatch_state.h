@@ -9,9 +9,6 @@
 
 namespace graphstep {
 
-/// The dispatch key on which ops are recorded. It lies below autograd and autocast.
-inline constexpr c10::DispatchKey recording_key = c10::DispatchKey::Fake;
-
 /// While it lives, this thread's ops go straight to their kernels: no recorder, autograd, autocast or mode.
 class DirectDispatch {
 public:

@@ -71,8 +71,9 @@ def test_the_engine_is_fit_to_go_on_after_a_failed_capture(debug):
 
 HIDDEN_LAUNCH = """
     def launch(x, out):
-        # As an extension's kernel, this does not pass the key that graphstep records on.
-        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(torch._C._dispatch_key_parse("Fake"))):
+        # As an extension's kernel, this is hidden from the recorder.
+        hidden = torch._C.DispatchKeySet(torch._C._dispatch_key_parse("DeferredInit"))
+        with torch._C._ExcludeDispatchKeyGuard(hidden):
             torch.sin(x, out=out)
 """
 TRITON_LAUNCH = """

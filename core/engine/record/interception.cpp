@@ -1,0 +1,160 @@
+#include "core/engine/record/interception.h"
+
+#include <atomic>
+#include <mutex>
+#include <span>
+
+namespace graphstep {
+namespace {
+
+/// PyTorch 2.13 has no use for it, and 2.16 has.
+constexpr c10::DispatchKey free_key = c10::DispatchKey::Fake;
+/// Where that one is taken. This key is as low, and nothing but dispatch asks whether a thread includes it.
+/// Its own kernels are still called for tensors that need them.
+constexpr c10::DispatchKey shared_key = c10::DispatchKey::Conjugate;
+
+c10::DispatchKey chosen_key = free_key;
+OpHandler op_handler = nullptr;
+
+void on_free_key(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+    op_handler(handle, keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, free_key), stack);
+}
+
+bool is_conjugate(const c10::IValue& value) {
+    if (value.isTensor()) {
+        return value.toTensor().defined() && value.toTensor().is_conj();
+    }
+    return (value.isTensorList() || value.isOptionalTensorList()) &&
+           std::ranges::any_of(value.toListRef(), is_conjugate);
+}
+
+/// A key's fallback cannot be replaced, so on the shared key each operator gets a kernel of its own.
+class SharedKey {
+public:
+    static SharedKey& instance() {
+        static auto* const shared = new SharedKey;
+        return *shared;
+    }
+
+    void cover_new_operators() {
+        if (!has_news_.exchange(false)) {
+            return;
+        }
+        std::vector<c10::OperatorName> names;
+        {
+            const std::scoped_lock lock(mutex_);
+            names.swap(uncovered_);
+        }
+        Silence silence;
+        const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+        for (const c10::OperatorName& name : names) {
+            if (const std::optional<c10::OperatorHandle> handle =
+                    c10::Dispatcher::singleton().findSchema(name)) {
+                cover(*handle);
+            }
+        }
+    }
+
+    /// Null if the operator lets conjugate views through.
+    const c10::SafeKernelFunction* displaced_kernel(const c10::OperatorHandle& handle) {
+        const std::scoped_lock lock(mutex_);
+        const std::optional<c10::SafeKernelFunction>& kernel = displaced_.at(handle.operator_name());
+        return kernel ? &*kernel : nullptr;
+    }
+
+private:
+    /// For the warning that a kernel is being overridden.
+    struct Silence : c10::WarningHandler {
+        void process(const c10::Warning& /*warning*/) override {}
+    };
+
+    /// It is told with the dispatcher's lock held, so it can only take note.
+    struct Listener : c10::OpRegistrationListener {
+        explicit Listener(SharedKey& shared) : owner(shared) {}
+        void onOperatorRegistered(const c10::OperatorHandle& handle) override {
+            const std::scoped_lock lock(owner.mutex_);
+            owner.uncovered_.push_back(handle.operator_name());
+            owner.has_news_ = true;
+        }
+        void onOperatorDeregistered(const c10::OperatorHandle& /*handle*/) override {}
+        SharedKey& owner;
+    };
+
+    SharedKey() {
+        registrations_.push_back(
+            c10::Dispatcher::singleton().addRegistrationListener(std::make_unique<Listener>(*this)));
+    }
+
+    static void on_op(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+        if (SharedKey& shared = instance(); shared.has_news_) {
+            shared.cover_new_operators();
+        }
+        op_handler(handle, keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, shared_key), stack);
+    }
+
+    void cover(const c10::OperatorHandle& handle) {
+        {
+            const std::scoped_lock lock(mutex_);
+            const auto [entry, is_new] = displaced_.try_emplace(handle.operator_name());
+            if (!is_new) {
+                return;
+            }
+            if (!handle.hasKernelForDispatchKey(shared_key) ||
+                !handle.isKernelFallthroughKernel(shared_key)) {
+                entry->second.emplace(handle.getComputedKernelForDispatchKey(shared_key));
+            }
+        }
+        c10::RegistrationHandleRAII registration = c10::Dispatcher::singleton().registerImpl(
+            handle.operator_name(), shared_key,
+            c10::KernelFunction::makeFromBoxedFunction<&SharedKey::on_op>(), std::nullopt, nullptr,
+            "graphstep");
+        const std::scoped_lock lock(mutex_);
+        registrations_.push_back(std::move(registration));
+    }
+
+    std::mutex mutex_;
+    std::atomic<bool> has_news_ = false;
+    std::vector<c10::OperatorName> uncovered_;
+    std::unordered_map<c10::OperatorName, std::optional<c10::SafeKernelFunction>> displaced_;
+    std::vector<c10::RegistrationHandleRAII> registrations_;
+};
+
+}  // namespace
+
+// Nothing is ever unregistered: PyTorch's dispatcher may be destroyed first.
+void install_interception(OpHandler handler) {
+    c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
+    if (std::exchange(op_handler, handler) == nullptr) {
+        chosen_key = dispatcher.hasBackendFallbackForDispatchKey(free_key) ? shared_key : free_key;
+    }
+    if (chosen_key == shared_key) {
+        SharedKey::instance().cover_new_operators();
+        return;
+    }
+    [[maybe_unused]] static const auto* const registration =
+        new c10::RegistrationHandleRAII(dispatcher.registerFallback(
+            free_key, c10::KernelFunction::makeFromBoxedFunction<&on_free_key>(), "graphstep"));
+}
+
+void pass_on(const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack* stack) {
+    if (chosen_key == shared_key &&
+        std::ranges::any_of(std::span(*stack).last(handle.schema().arguments().size()), is_conjugate)) {
+        if (const c10::SafeKernelFunction* kernel = SharedKey::instance().displaced_kernel(handle)) {
+            kernel->callBoxed(handle, below.add(shared_key), stack);
+            return;
+        }
+    }
+    handle.redispatchBoxed(below, stack);
+}
+
+Intercepting::Intercepting(bool on) {
+    c10::impl::tls_set_dispatch_key_included(chosen_key, on);
+}
+
+bool is_intercepting() {
+    const c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
+    return keys.included_.has(chosen_key) && !keys.excluded_.has(chosen_key) &&
+           !keys.excluded_.has(c10::DispatchKey::DeferredInit);
+}
+
+}  // namespace graphstep

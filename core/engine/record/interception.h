@@ -1,0 +1,30 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+// Getting hold of a thread's ops below autograd and autocast, where they are the ones that really run.
+namespace graphstep {
+
+/// `below` are the keys that are left to dispatch on.
+using OpHandler = void (*)(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                           torch::jit::Stack* stack);
+
+/// Lets `handler` be called, for the operators defined so far at least. It may also be called for ops that
+/// nobody asked for, which it must pass on.
+void install_interception(OpHandler handler);
+/// Runs an op as if it had not been intercepted.
+void pass_on(const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack* stack);
+
+/// Switches interception on or off for this thread while it lives.
+class Intercepting {
+public:
+    explicit Intercepting(bool on);
+
+private:
+    c10::impl::ForceDispatchKeyGuard restore_keys_;
+};
+
+/// False also while PyTorch fills a tensor from Python data, which it hides from such watchers.
+bool is_intercepting();
+
+}  // namespace graphstep

@@ -1,0 +1,42 @@
+"""Recording where PyTorch has a use of its own for the usual dispatch key, as its newer releases have."""
+
+import json
+
+import pytest
+import torch
+from commands import assert_same_bits, load_module, raised
+
+TAKE_THE_KEY = """
+    library = torch.library.Library("_", "IMPL")
+    if not torch._C._dispatch_has_backend_fallback(torch._C._dispatch_key_parse("Fake")):
+        library.fallback(lambda *args, **kwargs: None, "Fake")
+"""
+
+MODEL = """
+    @torch.library.custom_op("tests::twice", mutates_args=())
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    def make():
+        def step(x):
+            z = torch.complex(x, x.flip(0)).conj()
+            z.view(2, 3).mul_(1j)
+            mixed = (z * z).imag + (z.view(2, 3) @ z.view(3, 2)).sum().real
+            return twice(mixed), torch.vmap(torch.sin)(x), torch.tensor([1.0, 2.0]).sum() * x
+        return step, (torch.arange(6.0),)
+"""
+
+
+@pytest.mark.parametrize("prologue", ["", TAKE_THE_KEY], ids=["as it is", "taken"])
+def test_conjugate_views_transforms_and_custom_ops_are_recorded_once_and_rightly(here, prologue):
+    path = here.write(prologue + MODEL)
+    result = here.check("--no-timing", "-o", "model.gstep")
+    assert (result["verdict"], raised(result)) == ("replayable", [])
+    operators = json.loads(here.run("info", "model.gstep", "--json").stdout)["operators"]
+    calls = {operator["name"]: operator["calls"] for operator in operators}
+    assert (calls["tests::twice"], calls["aten::sin"], calls["aten::mul.Tensor"]) == (1, 1, 2)
+
+    x = torch.rand(6)
+    outputs = here.replay("--import", path, inputs=[x])
+    for index, expected in enumerate(load_module(here.write(MODEL, name="reference.py")).make()[0](x)):
+        assert_same_bits(outputs[f"output.{index}"], expected)
