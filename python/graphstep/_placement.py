@@ -1,5 +1,5 @@
 """Wrappers that tell the recorder what the dispatcher cannot on a CPU: which tensors a GPU run would
-keep on the host, and when values cross over. They change no op and no result."""
+keep on the host, and when values cross over. They change no result."""
 
 import functools
 import sys
@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.overrides import _get_current_function_mode_stack
 from torch.utils._device import DeviceContext
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from graphstep import _native
 
@@ -141,21 +142,37 @@ def _reader(call: str) -> Callable[[Function], Function]:
     return wrap
 
 
-def _checked_on_cpu_only(applies: Callable[..., bool]) -> Callable[[Function], Function]:
-    def wrap(original: Function) -> Function:
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            if _native.recording() and applies(*args, **kwargs):
-                return _native.call_cpu_checked(original, args, kwargs)
+def _one_hot(original: Function) -> Function:
+    """Given the number of classes, only its CPU version reads the values."""
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        count = args[1] if len(args) > 1 else kwargs.get("num_classes", -1)
+        if _native.recording() and isinstance(count, int) and count >= 0:
+            return _native.call_cpu_checked(original, args, kwargs)
+        return original(*args, **kwargs)
+
+    return wrapper
+
+
+class _Watched(TorchDispatchMode):
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(self, func: Function, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return func(*args, **(kwargs or {}))
+
+
+def _without_cpu_shortcuts(original: Function) -> Function:
+    """Unless it is watched, PyTorch 2.16 fills memory here through a pointer, which no op shows."""
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if not _native.recording():
             return original(*args, **kwargs)
+        with _Watched():
+            return _native.call_cpu_checked(original, args, kwargs)
 
-        return wrapper
-
-    return wrap
-
-
-def _has_class_count(*args: Any, **kwargs: Any) -> bool:
-    count = args[1] if len(args) > 1 else kwargs.get("num_classes", -1)
-    return isinstance(count, int) and count >= 0
+    return wrapper
 
 
 def _device_property() -> property:
@@ -187,9 +204,9 @@ def replacements(on_gpu: bool) -> Iterator[tuple[Any, str, Any]]:
         (torch, ["tensor", "as_tensor", "asarray"], _from_data),
         (torch.Tensor, ["new_tensor"], _from_data),
         (torch.Tensor, ["to", "cpu", "type_as"], _to),
-        (torch.nn.functional, ["one_hot"], _checked_on_cpu_only(_has_class_count)),
-        (torch, ["quantile", "nanquantile"], _checked_on_cpu_only(lambda *args, **kwargs: True)),
-        (torch.Tensor, ["quantile", "nanquantile"], _checked_on_cpu_only(lambda *args, **kwargs: True)),
+        (torch.nn.functional, ["one_hot"], _one_hot),
+        (torch, ["quantile", "nanquantile"], _without_cpu_shortcuts),
+        (torch.Tensor, ["quantile", "nanquantile"], _without_cpu_shortcuts),
     ]
     for owner, names, wrap in readers if on_gpu else readers + on_cpu:
         for name in names:

@@ -4,11 +4,13 @@ import importlib.util
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
@@ -19,6 +21,17 @@ GPU_ENVIRONMENT = dict(os.environ)
 # Where there is a GPU it is the default device, which only the tests in gpu/ want.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 STATUS = {"replayable": 0, "not-replayable": 1, "failed": 3}
+
+
+needs_window = pytest.mark.skipif(not shutil.which("graphstep-window"), reason="this build draws no pictures")
+
+
+def skip_if_numbers_are_assigned_directly():
+    """PyTorch 2.13 stages `x[i] = 1.0` in a host tensor, which a capture does not allow. 2.16 does not."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        torch.empty(2, 2)[0, 0] = 1.0
+    if "aten::copy_" not in [event.name for event in profile.events()]:
+        pytest.skip("this PyTorch assigns a number without a host tensor")
 
 
 def load_module(path):

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 import torch
+from commands import needs_window
 from safetensors.torch import save_file
 
 WHY_NO_GPU = "NVIDIA driver" if torch.version.cuda else "built without CUDA"
@@ -77,7 +78,7 @@ def test_an_unwritable_output(here, output, cause):
         "info",
         "replay --save out",
         "export --view timeline -o out.json",
-        "export --view timeline -o out.svg",
+        pytest.param("export --view timeline -o out.svg", marks=needs_window),
         "diff file",
         "",
     ],

@@ -5,7 +5,7 @@ import os
 from xml.etree import ElementTree
 
 import pytest
-from commands import ROOT, raised
+from commands import ROOT, needs_window, raised
 
 
 @pytest.mark.parametrize("command", ["", "check", "replay", "diff", "info", "export"])
@@ -59,6 +59,7 @@ def test_info(saved):
     assert "addmm" in saved.run("info", "model.gstep", status=0).stdout
 
 
+@needs_window
 def test_timelines_keep_names_as_text(here):
     name = '<b a="1">&amp;\u00e9'
     here.write(f"""

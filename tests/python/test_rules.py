@@ -3,6 +3,7 @@
 import textwrap
 
 import pytest
+from commands import skip_if_numbers_are_assigned_directly
 
 # Each is the body of forward(self, x), with x of shape 4x8. Odd runs get large inputs, and even runs small.
 MODEL = """
@@ -229,6 +230,8 @@ def model_with(body):
 
 @pytest.mark.parametrize("name", BODIES)
 def test_rule(here, name):
+    if name == "single element assigned":
+        skip_if_numbers_are_assigned_directly()
     result = here.check_labelled(model_with(BODIES[name]))
     has_error = "expect:" in BODIES[name].replace("expect: non-finite", "")
     assert result["verdict"] == ("not-replayable" if has_error else "replayable")

@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from commands import ROOT, assert_same_bits, load_module
+from commands import ROOT, assert_same_bits, load_module, needs_window
 from schedules import assert_nimbles_guarantees, assert_safe, exported_tasks, graph_of, matched
 
 HAZARDS = """
@@ -130,6 +130,7 @@ def test_live_memory_is_pytorchs_own(here):
     assert [entry["bytes"] for entry in memory["alive_at_peak"]] == [32000, 32000, 8000, 4000]
 
 
+@needs_window
 def test_names_stay_text_in_every_export(here):
     name = '<b>"{a}|\\N&amp;'
     here.write(f"""
