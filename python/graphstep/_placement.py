@@ -169,7 +169,7 @@ def _without_cpu_shortcuts(original: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if not _native.recording():
             return original(*args, **kwargs)
-        with _Watched():
+        with _Watched():  # type: ignore[no-untyped-call]
             return _native.call_cpu_checked(original, args, kwargs)
 
     return wrapper

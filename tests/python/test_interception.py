@@ -13,6 +13,8 @@ TAKE_THE_KEY = """
 """
 
 MODEL = """
+    import torch.utils.flop_counter
+
     @torch.library.custom_op("tests::twice", mutates_args=())
     def twice(x: torch.Tensor) -> torch.Tensor:
         return x * 2
@@ -22,13 +24,15 @@ MODEL = """
             z = torch.complex(x, x.flip(0)).conj()
             z.view(2, 3).mul_(1j)
             mixed = (z * z).imag + (z.view(2, 3) @ z.view(3, 2)).sum().real
+            with torch.utils.flop_counter.FlopCounterMode(display=False):
+                mixed = mixed.cos()
             return twice(mixed), torch.vmap(torch.sin)(x), torch.tensor([1.0, 2.0]).sum() * x
         return step, (torch.arange(6.0),)
 """
 
 
 @pytest.mark.parametrize("prologue", ["", TAKE_THE_KEY], ids=["as it is", "taken"])
-def test_conjugate_views_transforms_and_custom_ops_are_recorded_once_and_rightly(here, prologue):
+def test_conjugate_views_modes_transforms_and_custom_ops_are_recorded_once_and_rightly(here, prologue):
     path = here.write(prologue + MODEL)
     result = here.check("--no-timing", "-o", "model.gstep")
     assert (result["verdict"], raised(result)) == ("replayable", [])

@@ -27,10 +27,16 @@ void keep_freed_memory() {
     ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
 }
 
-/// What a tensor subclass, a mode or a functorch transform makes of an op is dispatched afresh, and recorded
-/// then.
-constexpr c10::DispatchKeySet rewriting_keys{c10::DispatchKey::Python, c10::DispatchKey::Functionalize,
+/// What a functorch transform makes of an op is dispatched afresh, and recorded then.
+constexpr c10::DispatchKeySet rewriting_keys{c10::DispatchKey::Functionalize,
                                              c10::DispatchKey::FuncTorchDynamicLayerBackMode};
+
+bool is_subclass(const c10::IValue& value) {
+    if (value.isTensor()) {
+        return value.toTensor().unsafeGetTensorImpl()->is_python_dispatch();
+    }
+    return value.isList() && std::ranges::any_of(value.toListRef(), is_subclass);
+}
 
 bool decomposes(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below) {
     const c10::DispatchKey backend = below.remove(c10::DispatchKey::BackendSelect).highestPriorityTypeId();
@@ -90,9 +96,13 @@ void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet 
     // Threads that inherit the key from the model's thread have no recorder.
     Recorder* const recorder = active();
     OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
-    // A composite operator turns into the plain ops that are worth recording.
+    // A composite operator turns into the plain ops that are worth recording. What Python's
+    // __torch_dispatch__ does is hidden, so under a mode the op is recorded as it is. A tensor subclass has
+    // no memory to record it by.
     if (info == nullptr || info->ignored || below.has_any(rewriting_keys) ||
-        decomposes(*info, handle, below)) {
+        (below.has(c10::DispatchKey::Python)
+             ? std::ranges::any_of(last_values(*stack, info->parameters.size()), is_subclass)
+             : decomposes(*info, handle, below))) {
         pass_on(handle, below, stack);
         return;
     }
