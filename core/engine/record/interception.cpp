@@ -152,9 +152,10 @@ Intercepting::Intercepting(bool on) {
 }
 
 bool is_intercepting() {
+    // To hide, PyTorch excludes the free key and DeferredInit, but never the shared key.
     const c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
     return keys.included_.has(chosen_key) && !keys.excluded_.has(chosen_key) &&
-           !keys.excluded_.has(c10::DispatchKey::DeferredInit);
+           (chosen_key == free_key || !keys.excluded_.has(c10::DispatchKey::DeferredInit));
 }
 
 }  // namespace graphstep

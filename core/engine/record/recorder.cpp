@@ -96,9 +96,9 @@ void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet 
     // Threads that inherit the key from the model's thread have no recorder.
     Recorder* const recorder = active();
     OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
-    // A composite operator turns into the plain ops that are worth recording. What Python's
-    // __torch_dispatch__ does is hidden, so under a mode the op is recorded as it is. A tensor subclass has
-    // no memory to record it by.
+    // A composite operator turns into the plain ops that are worth recording. Where Python's key lies below
+    // ours, what __torch_dispatch__ does is hidden. Under a mode the op is then recorded as it is; a
+    // subclass's cannot be.
     if (info == nullptr || info->ignored || below.has_any(rewriting_keys) ||
         (below.has(c10::DispatchKey::Python)
              ? std::ranges::any_of(last_values(*stack, info->parameters.size()), is_subclass)

@@ -72,8 +72,8 @@ def test_the_engine_is_fit_to_go_on_after_a_failed_capture(debug):
 HIDDEN_LAUNCH = """
     def launch(x, out):
         # As an extension's kernel, this is hidden from the recorder.
-        hidden = torch._C.DispatchKeySet(torch._C._dispatch_key_parse("DeferredInit"))
-        with torch._C._ExcludeDispatchKeyGuard(hidden):
+        keys = map(torch._C._dispatch_key_parse, ("Fake", "DeferredInit"))
+        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(next(keys)).add(next(keys))):
             torch.sin(x, out=out)
 """
 TRITON_LAUNCH = """
