@@ -14,8 +14,13 @@ def test_format_2_opens_whole(here):
     assert [node["title"] for node in info["gpu"]["nodes"]] == ["mul", "sum", "add", "add", "neg"]
     assert all(node["time_ns"] > 0 for node in info["gpu"]["nodes"]) and len(graphs_of(info)) == 3
 
+    weights = torch.arange(6.0).view(2, 3)
+    example = torch.tensor([[1.0, 2.0]]) @ weights
+    assert_same_bits(here.replay()["output.0"], example + 1)
+
     x = torch.tensor([[2.0, -1.0]])
-    y = x @ torch.arange(6.0).view(2, 3)
+    y = x @ weights
     outputs = here.replay("--replays", 2, inputs=[x])
     assert_same_bits(outputs["output.0"], y + 1)
-    assert_same_bits(outputs["state.total"], 2 * y[0])
+    # The saved total holds the example once, from the capture's one warm-up.
+    assert_same_bits(outputs["state.total"], (example + 2 * y)[0])
