@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from graphstep._default_device import cuda_by_default
 from graphstep._inputs import run_inputs
 from graphstep._target import as_target, find_function
 from graphstep._trees import leaves
@@ -31,7 +32,7 @@ def build(target: str, inputs: str | None) -> tuple[Callable[[Arguments], Any], 
     torch.manual_seed(0)
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed(0)
-    with torch.device("cuda"):
+    with cuda_by_default():
         model = as_target(find_function(target)(), target)
         given = [find_function(inputs)(run) if inputs else model.args for run in range(WARM_UPS + REPLAYS)]
     calls = [

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from graphstep import _rebinding
+from graphstep._default_device import cuda_by_default
 from graphstep._errors import InputError, Raised
 from graphstep._inputs import run_inputs
 from graphstep._patches import Patches
@@ -68,7 +69,7 @@ class Program:
         return None
 
     def _default_device(self) -> contextlib.AbstractContextManager[Any]:
-        return torch.device("cuda") if self.on_gpu else contextlib.nullcontext()
+        return cuda_by_default() if self.on_gpu else contextlib.nullcontext()
 
     def _adopt(self, target: Target, train: bool, device: str) -> None:
         self.target, self._train = target, train

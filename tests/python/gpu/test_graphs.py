@@ -166,6 +166,17 @@ def test_the_device_follows_the_model_unless_one_is_named(here):
     assert "--device cuda" in here.run("check", "model.py:make", "--device", "cpu", status=2).stderr
 
 
+def test_a_target_that_draws_from_a_cpu_generator_gets_the_same_numbers_on_the_gpu(here):
+    here.write("""
+        def make():
+            x = torch.randn(5, generator=torch.Generator().manual_seed(3), requires_grad=True)
+            assert x.is_cuda and x.is_leaf and x.requires_grad
+            return torch.neg, (x.detach(),)
+    """)
+    assert here.check("--no-timing", "-o", "model.gstep")["verdict"] == "replayable"
+    assert_same_bits(here.replay()["output.0"], -torch.randn(5, generator=torch.Generator().manual_seed(3)))
+
+
 def test_a_gpu_capture_against_a_cpu_capture_and_on_a_machine_without_a_gpu(here, tmp_path):
     here.write("""
         def make():
