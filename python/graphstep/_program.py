@@ -78,9 +78,10 @@ class Program:
         # An argument that is no pytree, such as a cache, is the same object in every call, and so is state.
         example = [Slot(*leaf) for leaf in _argument_leaves(target.args, target.kwargs)]
         self._roots += [slot for slot in example if not isinstance(slot.value, torch.Tensor)]
-        self._snapshot = Snapshot(walk(self._roots + example))
+        reachable = walk(self._roots + example)
+        self._snapshot = Snapshot(reachable)
         self._slots = walk(self._roots)
-        held = tensor_slots(walk(self._roots + example))
+        held = tensor_slots(reachable)
         if self.on_gpu and held and not any(slot.value.is_cuda for slot in held):
             if device == "cuda":
                 raise InputError(
