@@ -12,6 +12,8 @@ dependencies:
   - nlohmann_json=3.12.0
   - libsqlite=3.54.1
   - xxhash=0.8.3
+  - simdjson=4.6.11
+  - zlib-ng=2.3.3
   # Window
   - qt6-main=6.12.0
   - libgl-devel=1.7.0

@@ -1,6 +1,6 @@
 add_executable(graphstep)
 graphstep_sources(graphstep FOLDERS command MAY_INCLUDE app)
-target_link_libraries(graphstep PRIVATE graphstep_core CLI11::CLI11)
+target_link_libraries(graphstep PRIVATE graphstep_import CLI11::CLI11)
 target_precompile_headers(graphstep PRIVATE <filesystem> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 add_dependencies(product graphstep)
 

@@ -17,6 +17,11 @@ endfunction()
 
 graphstep_import_library(external::sqlite sqlite3.h sqlite3)
 graphstep_import_library(external::xxhash xxhash.h xxhash)
+graphstep_import_library(external::simdjson simdjson.h simdjson)
+graphstep_import_library(external::zlib_ng zlib-ng.h z-ng)
+target_compile_definitions(external::zlib_ng INTERFACE WITH_GZFILEOP)
+# glibc has iconv, but a conda environment's header names the functions of a library of its own.
+find_library(ICONV_LIBRARY iconv)
 
 if(GRAPHSTEP_WINDOW)
   find_package(Qt6 6.5 REQUIRED COMPONENTS Widgets Svg)

@@ -1,5 +1,5 @@
 add_library(graphstep_core STATIC)
-graphstep_sources(graphstep_core FOLDERS base trace analysis streams gpu io protocol)
+graphstep_sources(graphstep_core FOLDERS base trace timeline analysis streams gpu io protocol)
 # The presets join a target's files, which only pays off with large headers.
 set_target_properties(graphstep_core PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(graphstep_core
@@ -9,6 +9,12 @@ target_precompile_headers(graphstep_core PRIVATE
   <algorithm> <filesystem> <map> <unordered_map> <variant> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "GRAPHSTEP_VERSION=\"${PROJECT_VERSION}\";GRAPHSTEP_BUILD_PYTHON=\"${Python_EXECUTABLE}\"")
+
+# Apart from the core, so that the engine needs neither of its libraries.
+add_library(graphstep_import STATIC)
+graphstep_sources(graphstep_import FOLDERS import report)
+target_link_libraries(graphstep_import PUBLIC graphstep_core PRIVATE external::simdjson external::zlib_ng
+  $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 
 if(GRAPHSTEP_ENGINE)
   Python_add_library(graphstep_engine MODULE WITH_SOABI)

@@ -6,7 +6,7 @@ add_subdirectory(cuda)
 
 add_executable(core_tests)
 graphstep_sources(core_tests FOLDERS core)
-target_link_libraries(core_tests PRIVATE graphstep_core fake_driver GTest::gtest_main)
+target_link_libraries(core_tests PRIVATE graphstep_import fake_driver GTest::gtest_main)
 target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 add_test(NAME core COMMAND core_tests)
 

@@ -5,7 +5,7 @@ if(CMAKE_DISABLE_PRECOMPILE_HEADERS)  # The lint preset builds nothing, so moc's
   set_target_properties(graphstep_views PROPERTIES AUTOMOC OFF)
 endif()
 target_compile_definitions(graphstep_views PUBLIC QT_NO_KEYWORDS)
-target_link_libraries(graphstep_views PUBLIC graphstep_core Qt6::Widgets Qt6::Svg PRIVATE external::graphviz)
+target_link_libraries(graphstep_views PUBLIC graphstep_import Qt6::Widgets Qt6::Svg PRIVATE external::graphviz)
 target_precompile_headers(graphstep_views PRIVATE
   <QBoxLayout> <QLabel> <QPainter> <QPushButton> <QTreeView> <filesystem> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/trace/capture.h"
+#include "core/report/export_request.h"
 
 // Each command returns its exit status, and throws `InputError` on bad input.
 namespace graphstep {
@@ -63,19 +63,11 @@ struct DoctorCommand {
     bool json = false;
 };
 
-struct ExportCommand {
-    std::string file;
-    std::string view;
-    std::string output;
-    std::optional<int> streams;
-    /// How many levels of a graph to open; negative for as many as stay readable.
-    int depth = -1;
-    std::string color = "stream";
-};
-
 struct OpenCommand {
-    /// A capture file, a target, or empty for the start page.
+    /// A file, a target, or empty for the start page.
     std::string subject;
+    /// A file to show below the first.
+    std::string second;
     std::vector<std::string> imports;
     std::string python;
 };
@@ -85,7 +77,7 @@ int run(const ReplayCommand& command);
 int run(const DiffCommand& command);
 int run(const InfoCommand& command);
 int run(const DoctorCommand& command);
-int run(const ExportCommand& command);
+int run(const ExportRequest& request);
 int run(const OpenCommand& command);
 
 }  // namespace graphstep

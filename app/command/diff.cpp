@@ -1,12 +1,14 @@
 #include <memory>
 
 #include "app/command/commands.h"
-#include "app/command/run_names.h"
+#include "app/command/imports.h"
 #include "app/command/terminal.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/diff_report.h"
+#include "core/io/run_names.h"
+#include "core/report/diff_tables.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -36,12 +38,34 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
     }
 }
 
+int diff_traces(const DiffCommand& command) {
+    constexpr std::size_t listed_kernels = 25;
+    const Timeline left = import_for_counting(command.left);
+    const Timeline right = import_for_counting(command.right);
+    KernelDiff diff(left, right);
+    if (command.rtol || command.atol) {
+        diff.least_share = command.rtol.value_or(0);
+        diff.least_ns = 1000 * command.atol.value_or(0);
+    }
+    print_result(
+        command.json
+            ? json_text(kernel_diff_json(diff, command.left, command.right), 2) + "\n"
+            : table_text(kernel_diff_table(diff, command.left, command.right).shortened(listed_kernels)) +
+                  "\n" + kernel_diff_verdict(diff) + "\n");
+    return diff.different() ? exit_status::different : exit_status::success;
+}
+
 }  // namespace
 
 int run(const DiffCommand& command) {
-    defer_interrupts();
     const auto [left_file, left_run] = split_run(command.left);
     const auto [right_file, right_run] = split_run(command.right);
+    const FileKind kind = kind_of_file(left_file);
+    require_comparable(left_file, kind, right_file, kind_of_file(right_file));
+    if (kind == FileKind::trace) {
+        return diff_traces(command);
+    }
+    defer_interrupts();
     const auto left = std::make_shared<const Capture>(CaptureReader(left_file).read());
     std::error_code ignored;
     const auto right = std::filesystem::equivalent(left_file, right_file, ignored)

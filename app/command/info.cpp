@@ -1,13 +1,39 @@
 #include "app/command/commands.h"
+#include "app/command/imports.h"
 #include "app/command/terminal.h"
 #include "core/base/error.h"
 #include "core/io/capture_file.h"
 #include "core/io/gpu_text.h"
 #include "core/io/info_report.h"
+#include "core/report/trace_report.h"
 
 namespace graphstep {
 
+namespace {
+
+std::string describe_import(const InfoCommand& command, FileKind kind) {
+    if (command.streams || (command.nodes && kind == FileKind::trace)) {
+        throw InputError("{} is {}, to which {} does not apply", command.file, name_of(kind),
+                         command.streams ? "--streams" : "--nodes");
+    }
+    if (kind == FileKind::trace) {
+        const Timeline timeline = import_for_counting(command.file);
+        return command.json ? json_text(trace_json(timeline), 2) + "\n" : trace_text(timeline);
+    }
+    const GraphDump dump =
+        DumpCapture(import_graph_dump(command.file, terminal_progress("Reading " + command.file))).dump;
+    print_warnings(command.file, dump.warnings);
+    return command.json ? json_text(dump_json(dump, command.nodes), 2) + "\n"
+                        : dump_text(dump, command.nodes);
+}
+
+}  // namespace
+
 int run(const InfoCommand& command) {
+    if (const FileKind kind = kind_of_file(command.file); kind != FileKind::capture) {
+        print_result(describe_import(command, kind));
+        return exit_status::success;
+    }
     const Capture capture = CaptureReader(command.file).read();
     if (command.nodes && !command.json) {
         if (capture.gpu.nodes.empty() && capture.gpu.unrecorded.empty()) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "app/command/commands.h"
+#include "app/command/export_options.h"
 #include "app/command/terminal.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
@@ -132,16 +133,17 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
 }
 
 CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
-    CLI::App* diff = app.add_subcommand("diff", "Show how two runs, or two captures, differ");
+    CLI::App* diff = app.add_subcommand("diff", "Show how two runs, two captures or two traces differ");
     diff->add_option("A", command.left, "FILE, or FILE@RUN with a run's number or name")
         ->required()
         ->type_name("");
     diff->add_option("B", command.right, "The same for the other side")->required()->type_name("");
     diff->add_flag("--json", command.json, "Print the result as one JSON document");
-    diff->add_option("--rtol", command.rtol, "Count outputs beyond this relative tolerance as different")
+    diff->add_option("--rtol", command.rtol,
+                     "Count outputs, or kernels' times, beyond this relative tolerance as different")
         ->check(CLI::Range(0.0, 1e30).description(""))
         ->type_name("X");
-    diff->add_option("--atol", command.atol, "The same for an absolute tolerance")
+    diff->add_option("--atol", command.atol, "The same for an absolute tolerance; for times, in microseconds")
         ->check(CLI::Range(0.0, 1e30).description(""))
         ->type_name("X");
     diff->add_flag("!--no-values", command.values,
@@ -152,20 +154,24 @@ CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
   graphstep diff model.gstep model.gstep@retrace-1
   graphstep diff before.gstep after.gstep
   graphstep diff before.gstep after.gstep --rtol 1e-3 --atol 1e-4 --json
+  graphstep diff before.json.gz after.json.gz
 
 Exit status: 0 no difference beyond rounding, 1 different, 2 bad input.)");
     return diff;
 }
 
 CLI::App* add_info(CLI::App& app, InfoCommand& command) {
-    CLI::App* info = app.add_subcommand("info", "Describe a capture");
-    info->add_option("FILE", command.file, "A capture")->required()->type_name("");
+    CLI::App* info = app.add_subcommand("info", "Describe a capture, a trace or a CUDA graph dump");
+    info->add_option("FILE", command.file, "Known by its contents, and perhaps gzipped")
+        ->required()
+        ->type_name("");
     info->add_flag("--json", command.json, "Print one JSON document");
     info->add_flag("--nodes", command.nodes, "List the nodes of its CUDA graph, each under its op");
     add_streams_option(*info, command.streams, "Schedule on at most this many streams");
     info->footer(R"(Examples:
   graphstep info model.gstep
-  graphstep info model.gstep --json | jq .ops)");
+  graphstep info model.gstep --json | jq .ops
+  graphstep info trace.json.gz)");
     return info;
 }
 
@@ -181,36 +187,6 @@ Exit status: 0 if models can be checked, with or without a GPU, and 1 if not.)")
     return doctor;
 }
 
-CLI::App* add_export(CLI::App& app, ExportCommand& command) {
-    CLI::App* exporter = app.add_subcommand("export", "Write a view of a capture to a file");
-    exporter->add_option("FILE", command.file, "A capture")->required()->type_name("");
-    exporter->add_option("--view", command.view, "What to export")
-        ->required()
-        ->check(CLI::IsMember({"timeline", "graph"}))
-        ->type_name("");
-    exporter
-        ->add_option("-o,--output", command.output,
-                     "A timeline as .svg, or .json for Perfetto; a graph as .svg, .pdf, .png, .dot or .json")
-        ->required()
-        ->type_name("OUT.EXT");
-    add_streams_option(*exporter, command.streams, "Schedule on at most this many streams");
-    exporter
-        ->add_option("--depth", command.depth,
-                     "In a picture of the graph, how many levels of modules to open")
-        ->check(CLI::Range(0, 1000).description(""))
-        ->type_name("N");
-    exporter->add_option("--color", command.color, "What the boxes' colours stand for")
-        ->check(CLI::IsMember({"stream", "time", "finding", "error", "pass"}))
-        ->type_name("")
-        ->capture_default_str();
-    exporter->footer(R"(Examples:
-  graphstep export model.gstep --view timeline -o timeline.svg
-  graphstep export model.gstep --view timeline -o trace.json
-  graphstep export model.gstep --view graph -o graph.pdf --depth 2 --color time
-  graphstep export model.gstep --view graph -o tasks.json --streams 4)");
-    return exporter;
-}
-
 int run_command_line(int argc, char** argv) {
     CLI::App app("A debugger for captured and replayed PyTorch execution.", "graphstep");
     app.formatter(std::make_shared<HelpFormatter>());
@@ -218,8 +194,11 @@ int run_command_line(int argc, char** argv) {
     app.require_subcommand(0, 1);
 
     OpenCommand open;
-    app.add_option("FILE|TARGET", open.subject, "Open a capture in the window, or capture a model there")
+    app.add_option("FILE|TARGET", open.subject,
+                   "Open a capture, a trace or a CUDA graph dump in the window, or capture a model there")
         ->type_name("");
+    app.add_option("--against", open.second, "Show this file's timeline below the first's")
+        ->type_name("FILE");
     add_import_option(app, open.imports);
     add_python_option(app, open.python);
 
@@ -227,19 +206,21 @@ int run_command_line(int argc, char** argv) {
     ReplayCommand replay;
     DiffCommand diff;
     InfoCommand info;
-    ExportCommand exporter;
+    ExportRequest exporter;
     DoctorCommand doctor;
     const CLI::App* check_app = add_check(app, check);
     const CLI::App* replay_app = add_replay(app, replay);
     const CLI::App* diff_app = add_diff(app, diff);
     const CLI::App* info_app = add_info(app, info);
-    const CLI::App* export_app = add_export(app, exporter);
+    CLI::App* export_app = add_export(app, exporter);
+    add_streams_option(*export_app, exporter.streams, "Schedule on at most this many streams");
     const CLI::App* doctor_app = add_doctor(app, doctor);
     app.footer(R"(Examples:
   graphstep                                      open the window
   graphstep model.py:make                        capture a model and step through it
   graphstep check model.py:make -o model.gstep   can this model be captured and replayed?
   graphstep model.gstep                          open a saved capture
+  graphstep eager.json --against replay.json     two profiler traces on one scale
 
 graphstep COMMAND --help describes one command.)");
 
@@ -252,8 +233,9 @@ graphstep COMMAND --help describes one command.)");
         throw InputError("{}; see graphstep {}--help", error.what(),
                          chosen.empty() ? "" : chosen.front()->get_name() + " ");
     }
-    if (!app.get_subcommands().empty() && !open.subject.empty()) {
-        throw InputError("{} was not expected before the command; see graphstep --help", open.subject);
+    if (!app.get_subcommands().empty() && !(open.subject + open.second).empty()) {
+        throw InputError("{} was not expected before the command; see graphstep --help",
+                         open.subject.empty() ? "--against" : open.subject);
     }
     for (std::string* python : {&check.python, &replay.python, &diff.python, &doctor.python}) {
         if (python->empty()) {

@@ -5,6 +5,16 @@
 
 namespace graphstep {
 
+namespace {
+
+void refuse_unless_readable(const std::string& file) {
+    if (kind_of_file(file) == FileKind::capture) {
+        const CaptureReader refuses_damage(file);
+    }
+}
+
+}  // namespace
+
 int run(const OpenCommand& command) {
     std::vector<std::string> arguments;
     if (!command.python.empty()) {
@@ -18,7 +28,7 @@ int run(const OpenCommand& command) {
         if (command.subject.ends_with(".py")) {
             throw InputError("name the function that builds the model, as in {}:make", command.subject);
         }
-        const CaptureReader refuses_other_files(command.subject);
+        refuse_unless_readable(command.subject);
         arguments.insert(arguments.end(), {"--", command.subject});
     } else if (command.subject.find(':') != std::string::npos) {
         arguments.push_back("--target=" + command.subject);
@@ -26,6 +36,14 @@ int run(const OpenCommand& command) {
         throw InputError(
             "{} is no command, no file and no target such as model.py:make; see graphstep --help",
             command.subject);
+    }
+    if (!command.second.empty()) {
+        if (!std::filesystem::exists(command.subject, ignored)) {
+            throw InputError("--against needs a file to go below, as in graphstep eager.json --against {}",
+                             command.second);
+        }
+        refuse_unless_readable(command.second);
+        arguments.push_back(command.second);
     }
     if (!has_display()) {
         throw InputError(

@@ -1,11 +1,11 @@
 #include "app/command/commands.h"
-#include "app/command/run_names.h"
 #include "app/command/terminal.h"
 #include "core/analysis/stop_point.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/files.h"
+#include "core/io/run_names.h"
 #include "core/protocol/fault_search.h"
 #include "core/trace/describe.h"
 

@@ -29,9 +29,8 @@ void print_result(std::string_view text) {
 }
 
 void print_message(std::string_view bytes) {
-    // A message may quote a damaged file, and the trip through JSON replaces what is not UTF-8.
-    const std::string message = Json::parse(json_text(bytes));
-    std::fputs(fmt::format("graphstep: {}\n", printable(message)).c_str(), stderr);
+    // A message may quote a damaged file.
+    std::fputs(fmt::format("graphstep: {}\n", printable(valid_utf8(bytes))).c_str(), stderr);
 }
 
 void defer_interrupts() {

@@ -1,5 +1,7 @@
 // The window's program. The graphstep command starts it, and its arguments are not a public interface.
 
+#include <spdlog/fmt/fmt.h>
+
 #include <QApplication>
 #include <QCommandLineParser>
 #include <QScreen>
@@ -11,17 +13,21 @@
 #include "core/base/installation.h"
 #include "core/base/logging.h"
 #include "core/base/text.h"
-#include "views/graph/graph_export.h"
+#include "core/report/export_request.h"
+#include "views/export/exports.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
-#include "views/timeline/timeline_export.h"
 #include "views/window/main_window.h"
 
 namespace graphstep {
 namespace {
 
 std::atomic<bool> asked_to_quit = false;
+
+void tell(std::string_view message) {
+    std::fprintf(stderr, "graphstep: %s\n", printable(valid_utf8(message)).c_str());
+}
 
 /// Leaving through the event loop removes the temporary capture and ends the engine.
 void quit_on_signals() {
@@ -50,43 +56,47 @@ int show_window(const QCommandLineParser& parser) {
     if (parser.isSet("target")) {
         window.capture({.target = native_path(parser.value("target"))}, true);
     } else if (!parser.positionalArguments().isEmpty()) {
-        window.open_file(parser.positionalArguments().front());
+        window.open_file(parser.positionalArguments().front(), parser.positionalArguments().value(1));
     }
     return QApplication::exec();
 }
 
-void export_picture(const QCommandLineParser& parser) {
-    const int cap = parser.value("streams").toInt();
-    const DocumentPtr document = Document::load(native_path(parser.positionalArguments().value(0)), {},
-                                                cap < 0 ? std::nullopt : std::optional(cap));
-    if (parser.value("view") == "graph") {
-        const QStringList colorings{"stream", "time", "finding", "error", "pass"};
-        export_graph(scene_for_export(document, parser.value("depth").toInt(),
-                                      static_cast<Coloring>(
-                                          std::max<qsizetype>(colorings.indexOf(parser.value("color")), 0))),
-                     native_path(parser.value("export")));
-    } else {
-        export_timeline(document->tasks->timeline, native_path(parser.value("export")));
+/// The request as JSON, and then its paths.
+void export_picture(std::span<char*> words) {
+    auto request = parse_json(words[0]).get<ExportRequest>();
+    std::tie(request.file, request.against, request.output, request.preset, request.save_as_preset) =
+        std::tie(words[1], words[2], words[3], words[4], words[5]);
+    const ExportJob job = request.prepare([](double /*fraction*/) {});
+    for (const Subject& subject : job.subjects) {
+        for (const std::string& note : subject.notes()) {
+            tell(fmt::format("warning: {}: {}", subject.file.string(), note));
+        }
     }
+    const QStringList colorings{"stream", "time", "finding", "error", "pass"};
+    write_export(
+        job, request.chosen_view(), request.output,
+        {request.depth, static_cast<Coloring>(std::max<qsizetype>(colorings.indexOf(qt(request.color)), 0))});
+    request.save_settings(job);
 }
 
 int run(int argc, char** argv) {
-    const bool exporting = argc > 1 && std::string_view(argv[1]).starts_with("--export=");
-    if (exporting) {
+    constexpr int export_words = 8;
+    if (argc == export_words && std::string_view(argv[1]) == "--export") {
         qputenv("QT_QPA_PLATFORM", "offscreen");
+        // Qt would take a file named -style for an option of its own.
+        int program_only = 1;
+        const QApplication application(program_only, argv);
+        export_picture(std::span(argv, argc).subspan(2));
+        return 0;
     }
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("graphstep");
     QApplication::setApplicationName("graphstep");
     QCommandLineParser parser;
-    for (const char* option : {"python", "import", "target", "export", "view", "streams", "depth", "color"}) {
+    for (const char* option : {"python", "import", "target"}) {
         parser.addOption({option, {}, "value"});
     }
     parser.process(application);
-    if (exporting) {
-        export_picture(parser);
-        return 0;
-    }
     const int status = show_window(parser);
     background_pool().waitForDone();
     return status;
@@ -101,7 +111,7 @@ int main(int argc, char** argv) {
         graphstep::start_logging("window");
         return graphstep::run(argc, argv);
     } catch (const std::exception& error) {
-        std::fprintf(stderr, "graphstep: %s\n", graphstep::printable(error.what()).c_str());
+        graphstep::tell(error.what());
         return 2;
     }
 }

@@ -1,5 +1,6 @@
 #include "core/base/text.h"
 
+#include <nlohmann/json.hpp>
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
 
@@ -42,11 +43,16 @@ std::string bytes_text(std::int64_t bytes) {
     return scaled_text(static_cast<double>(bytes), units);
 }
 
-std::string count_text(std::int64_t count, std::string_view noun, std::string_view plural) {
+std::string grouped_digits(std::int64_t count) {
     std::string digits = std::to_string(count);
     for (auto position = std::ssize(digits) - 3; position > (count < 0 ? 1 : 0); position -= 3) {
         digits.insert(position, ",");
     }
+    return digits;
+}
+
+std::string count_text(std::int64_t count, std::string_view noun, std::string_view plural) {
+    const std::string digits = grouped_digits(count);
     if (count == 1) {
         return fmt::format("1 {}", noun);
     }
@@ -68,6 +74,19 @@ std::string printable(std::string_view text) {
         }
     }
     return result;
+}
+
+std::string valid_utf8(std::string_view bytes) {
+    return nlohmann::json::parse(
+        nlohmann::json(bytes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+std::string one_line(std::string_view bytes) {
+    std::string line = printable(bytes);
+    std::ranges::replace_if(line, [](char character) { return character == '\n' || character == '\t'; }, ' ');
+    return std::ranges::all_of(line, [](char character) { return (character & 0x80) == 0; })
+               ? line
+               : valid_utf8(line);
 }
 
 std::string lowercase(std::string text) {

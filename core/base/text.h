@@ -13,12 +13,18 @@ namespace graphstep {
 std::string duration_text(double nanoseconds);
 /// "512 B", "97.5 MB", in powers of 1000.
 std::string bytes_text(std::int64_t bytes);
+/// "1,204"
+std::string grouped_digits(std::int64_t count);
 /// "1 op", "1,204 ops". The plural defaults to the noun and an "s".
 std::string count_text(std::int64_t count, std::string_view noun, std::string_view plural = {});
 /// "1×3×224×224", or "scalar".
 std::string shape_text(std::span<const std::int64_t> sizes);
 /// Replaces control characters other than tab and newline, so that a name cannot steer a terminal.
 std::string printable(std::string_view text);
+/// With U+FFFD for the bytes that are not UTF-8.
+std::string valid_utf8(std::string_view bytes);
+/// Printable UTF-8, with spaces for tabs and newlines.
+std::string one_line(std::string_view bytes);
 std::string lowercase(std::string text);
 std::string_view trimmed(std::string_view text);
 /// The whole of `text` as a decimal integer.

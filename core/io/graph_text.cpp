@@ -15,7 +15,7 @@ namespace {
 /// Graphviz reads backslashes and HTML entities in a label, and refuses bytes that are not UTF-8.
 std::string dot_string(const std::string& text) {
     std::string quoted = "\"";
-    for (const char character : parse_json(json_text(printable(text))).get<std::string>()) {
+    for (const char character : valid_utf8(printable(text))) {
         quoted += character == '"'    ? "\\\""
                   : character == '\\' ? "\\\\"
                   : character == '\n' ? "\\n"

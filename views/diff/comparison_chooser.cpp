@@ -1,8 +1,7 @@
 #include "views/diff/comparison_chooser.h"
 
-#include <QFileDialog>
-
 #include "core/trace/describe.h"
+#include "views/notice/file_chooser.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -48,11 +47,8 @@ void ComparisonChooser::refresh() {
 }
 
 void choose_file_to_compare(Session& session, QWidget* parent) {
-    auto* dialog = new QFileDialog(parent, "Compare With", {}, "Captures (*.gstep);;All files (*)");
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setFileMode(QFileDialog::ExistingFile);
-    QObject::connect(dialog, &QFileDialog::fileSelected, &session, &Session::compare_with_file);
-    dialog->open();
+    choose_file(parent, "Compare With", "Captures (*.gstep);;All files (*)", {},
+                [&session](const QString& path) { session.compare_with_file(path); });
 }
 
 }  // namespace graphstep

@@ -9,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/graph_text.h"
+#include "core/report/export_job.h"
 #include "views/graph/graph_painter.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -21,7 +22,6 @@ constexpr double caption_height = 46;
 constexpr double longest_pdf_side = 14'400;
 constexpr double longest_png_side = 16'000;
 constexpr double most_png_pixels = 1e8;
-constexpr int readable_boxes = 150;
 
 /// Paints at the size that the layout was measured for, whatever the device's resolution.
 void paint_picture(QPaintDevice& device, const GraphScene& scene, QSizeF size, double scale) {
@@ -30,15 +30,18 @@ void paint_picture(QPaintDevice& device, const GraphScene& scene, QSizeF size, d
     painter.scale(scale, scale);
     painter.fillRect(QRectF({}, size), colors::paper);
     painter.setPen(colors::muted);
-    painter.drawText(QRectF(10, size.height() - caption_height, size.width() - 20, caption_height),
-                     Qt::AlignCenter | Qt::TextWordWrap,
-                     qt(stream_summary(scene.tasks->analysis)) + "\n" + scene.legend());
+    painter.drawText(
+        QRectF(10, size.height() - caption_height, size.width() - 20, caption_height),
+        Qt::AlignCenter | Qt::TextWordWrap,
+        (scene.document->dump ? "" : qt(stream_summary(scene.tasks->analysis)) + "\n") + scene.legend());
     const QSizeF graph = scene.layout.inside(Outline::root)->size;
     painter.translate((size.width() - graph.width()) / 2, 0);
     paint_graph(painter, scene, QRectF({}, graph), 1);
 }
 
-std::string picture_bytes(const GraphScene& scene, const std::string& extension) {
+}  // namespace
+
+std::string graph_picture(const GraphScene& scene, const std::string& extension) {
     const QSizeF size = scene.layout.inside(Outline::root)->size.expandedTo({narrowest_picture, 0}) +
                         QSizeF(60, caption_height);
     const double longest = std::max(size.width(), size.height());
@@ -76,26 +79,17 @@ std::string picture_bytes(const GraphScene& scene, const std::string& extension)
     return buffer.data().toStdString();
 }
 
-}  // namespace
-
 void export_graph(const GraphScene& scene, const std::filesystem::path& path) {
-    const std::string extension = lowercase(path.extension());
-    if (extension == ".json") {
-        write_file(path, graph_json(scene.document->capture, scene.tasks->analysis));
-    } else if (extension == ".dot" || extension == ".gv") {
-        write_file(path, graph_dot(scene.document->capture, scene.tasks->analysis));
-    } else if (extension == ".svg" || extension == ".pdf" || extension == ".png") {
-        write_file(path, picture_bytes(scene, extension));
-    } else {
-        throw InputError(
-            "cannot tell the format of {}: a graph is exported to .svg, .pdf, .png, .dot or .json",
-            path.string());
-    }
+    const std::string format = format_of(ExportView::graph, path);
+    const Capture& capture = scene.document->capture;
+    write_file(path, format == ".json"  ? graph_json(capture, scene.tasks->analysis)
+                     : format == ".dot" ? graph_dot(capture, scene.tasks->analysis)
+                                        : graph_picture(scene, format));
 }
 
-GraphScene scene_for_export(const DocumentPtr& document, int depth, Coloring coloring) {
+GraphScene scene_for_export(const DocumentPtr& document, int depth, Coloring coloring, int readable_boxes) {
     const Outline& outline = document->graph.outline;
-    GraphStyle style{coloring};
+    GraphStyle style{document->dump ? Coloring::stream : coloring};
     if (const ComparisonPtr comparison =
             coloring == Coloring::error ? Comparison::make(document, document, {}) : nullptr) {
         for (const ReplayCheck& check : document->capture.replay_checks) {

@@ -130,6 +130,16 @@ NodeLabel label_of(const Document& document, const TaskView& tasks, NodeId id) {
                 qt(launch.kind == CudaNodeKind::kernel ? launch_totals_text(launch) : launch_text(launch)),
                 node.duration_ns < 0 ? QString() : qt(duration_text(static_cast<double>(node.duration_ns)))};
     }
+    if (document.dump) {
+        const GraphDump::Node& first = document.dump->node_of(node.first_op);
+        const std::string size = first.cuda.kind == CudaNodeKind::kernel && first.has_size
+                                     ? launch_totals_text(first.cuda)
+                                     : first.size_text();
+        return {qt(node.title), qt(node.detail),
+                qt(node.kind != OutlineNode::Kind::op ? count_text(node.tasks, "node")
+                   : size.empty()                     ? first.id
+                                                      : size)};
+    }
     const TensorId tensor = headline_tensor(document.run(), node);
     return {qt(node.title), qt(node.detail),
             qt(node.kind != OutlineNode::Kind::op && (tensor == no_id || node.tasks > 1)

@@ -41,7 +41,7 @@ public:
             }
         }
         paint_edges(painter_, scene_, group, visible, true);
-        if (scene_.style.shapes && zoom_ >= smallest_zoom_with_shapes) {
+        if (scene_.style.shapes && !scene_.document->dump && zoom_ >= smallest_zoom_with_shapes) {
             painter_.setFont(small_);
             paint_edge_shapes(painter_, scene_, group, visible);
         }
@@ -156,7 +156,8 @@ private:
             const QRectF line(box.rect.left() + inset, box.rect.top(), box.rect.width() - 2 * inset,
                               GraphLayout::header_height);
             paint_pair(paint_expander(line, true), label.title,
-                       label.kind.isEmpty() ? label.time : label.kind + " · " + label.time, true);
+                       label.kind + (label.kind.isEmpty() || label.time.isEmpty() ? "" : " · ") + label.time,
+                       true);
         }
     }
 

@@ -62,6 +62,16 @@ GraphPanel::GraphPanel(Session& session)
     connect(search_, &QLineEdit::returnPressed, this, &GraphPanel::go_to_next_match);
 }
 
+void GraphPanel::start_search() {
+    search_->setFocus();
+    search_->selectAll();
+}
+
+void GraphPanel::find(const QString& text) {
+    search_->setText(text);
+    go_to_next_match();
+}
+
 void GraphPanel::search() {
     matches_.clear();
     const std::string wanted = lowercase(search_->text().trimmed().toStdString());
@@ -89,6 +99,11 @@ void GraphPanel::apply_style() {
     if (!session_.document()) {
         return;
     }
+    const bool is_dump = session_.document()->dump != nullptr;
+    coloring_->setHidden(is_dump);
+    shapes_->setHidden(is_dump);
+    highlight_->setItemText(static_cast<int>(Highlight::critical_path),
+                            is_dump ? "Longest chain" : "Critical path");
     GraphStyle style{static_cast<Coloring>(coloring_->currentIndex()),
                      static_cast<Highlight>(highlight_->currentIndex()), shapes_->isChecked(),
                      session_.op_errors()};

@@ -19,6 +19,9 @@ public:
     explicit GraphPanel(Session& session);
 
     GraphView* view() const { return view_; }
+    void start_search();
+    /// Searches, and goes to the next match.
+    void find(const QString& text);
 
 private:
     void apply_style();

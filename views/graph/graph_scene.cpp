@@ -102,6 +102,10 @@ QColor GraphScene::open_fill_of(NodeId node) const {
 }
 
 QString GraphScene::legend() const {
+    if (document->dump) {
+        return "A dump has no streams: colours are those that graphstep would assign, and dashed purple "
+               "edges its waits.";
+    }
     return QString(std::array{"A colour for each stream; a white box has several.", "Darker takes longer.",
                               "Red has an error, amber a warning.",
                               "Green is equal, red differs, grey was not compared.",

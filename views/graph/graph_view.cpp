@@ -24,6 +24,18 @@ constexpr double opening_share = 0.3;
 
 QString box_tooltip(const GraphScene& scene, NodeId box) {
     const OutlineNode& node = scene.outline()[box];
+    if (const auto& dump = scene.document->dump) {
+        constexpr std::size_t longest_name = 600;
+        const GraphDump::Node& first = dump->node_of(node.first_op);
+        return tooltip(
+            qt(node.kind == OutlineNode::Kind::op
+                   ? fmt::format("{}\n{} {}",
+                                 first.cuda.kind == CudaNodeKind::kernel
+                                     ? first.cuda.name.substr(0, longest_name)
+                                     : node.title,
+                                 first.id, first.size_text())
+                   : fmt::format("{} {}\n{}", node.title, node.detail, count_text(node.tasks, "node"))));
+    }
     if (node.kernel != no_id) {
         return node_tooltip(*scene.document, scene.document->graph.tree_node[box]);
     }

@@ -6,23 +6,13 @@ namespace graphstep {
 
 ComparisonPtr Comparison::make(DocumentPtr shown, DocumentPtr other, std::optional<int> other_run) {
     const RunRef left{&shown->capture, shown->capture.main_run};
-    const auto runs = static_cast<int>(other->capture.runs.size());
-    if (left.index == no_id || other_run == no_id || (!other_run && runs < 2)) {
+    if (left.index == no_id || other_run == no_id) {
         return nullptr;
     }
-    RunDiff diff = diff_runs(
-        left, {&other->capture, other_run.value_or(left.index + 1 < runs ? left.index + 1 : left.index - 1)});
-    const auto parts = [](const RunDiff& candidate) {
-        return std::ranges::any_of(candidate.hunks, [](const Hunk& hunk) {
-            return hunk.kind != Hunk::Kind::equal && hunk.kind != Hunk::Kind::value;
-        });
-    };
-    for (int run = left.index + 2; !other_run && run < runs && !parts(diff); ++run) {
-        if (RunDiff later = diff_runs(left, {&other->capture, run}); parts(later)) {
-            diff = std::move(later);
-        }
-    }
-    return std::make_shared<Comparison>(std::move(shown), std::move(other), std::move(diff));
+    std::optional<RunDiff> diff =
+        other_run ? diff_runs(left, {&other->capture, *other_run}) : diff_with_telling_run(left);
+    return diff ? std::make_shared<Comparison>(std::move(shown), std::move(other), std::move(*diff))
+                : nullptr;
 }
 
 std::string Comparison::other_name() const {

@@ -4,18 +4,34 @@
 
 namespace graphstep {
 
-DocumentPtr Document::load(const std::filesystem::path& path, std::shared_ptr<TemporaryFolder> scratch,
-                           std::optional<int> stream_cap) {
-    auto document = std::make_shared<Document>();
-    document->capture = CaptureReader(path).read();
-    document->file = std::filesystem::absolute(path);
-    document->scratch = std::move(scratch);
+namespace {
+
+DocumentPtr completed(Document given, std::optional<int> stream_cap) {
+    const auto document = std::make_shared<Document>(std::move(given));
+    document->file = std::filesystem::absolute(document->file);
     document->outline = build_outline(document->capture);
     document->graph = build_graph_outline(document->symbols(), document->run(), document->outline);
     document->memory = memory_profile(document->run());
     document->tasks = std::make_shared<TaskView>(document->capture, document->outline, document->graph,
                                                  stream_cap.value_or(document->capture.options.streams));
     return document;
+}
+
+}  // namespace
+
+DocumentPtr Document::load(const std::filesystem::path& path, std::shared_ptr<TemporaryFolder> scratch) {
+    return completed({path, std::move(scratch), CaptureReader(path).read()}, {});
+}
+
+DocumentPtr Document::of_capture(const std::filesystem::path& path, Capture capture,
+                                 std::optional<int> stream_cap) {
+    return completed({path, {}, std::move(capture)}, stream_cap);
+}
+
+DocumentPtr Document::of_dump(const std::filesystem::path& path, std::shared_ptr<const DumpCapture> dump,
+                              std::optional<int> stream_cap) {
+    Capture capture = dump->capture;
+    return completed({path, {}, std::move(capture), std::move(dump)}, stream_cap);
 }
 
 const Finding* Document::problem_in(const OutlineNode& node) const {

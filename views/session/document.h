@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/analysis/memory_profile.h"
+#include "core/import/dump_capture.h"
 #include "core/io/files.h"
 #include "core/trace/capture.h"
 #include "views/session/task_view.h"
@@ -15,12 +16,18 @@ struct Document {
     /// Throws `InputError`. Slow for a large capture. `scratch` is the folder to keep if the file is
     /// temporary.
     static std::shared_ptr<const Document> load(const std::filesystem::path& path,
-                                                std::shared_ptr<TemporaryFolder> scratch = {},
-                                                std::optional<int> stream_cap = {});
+                                                std::shared_ptr<TemporaryFolder> scratch = {});
+    static std::shared_ptr<const Document> of_capture(const std::filesystem::path& path, Capture capture,
+                                                      std::optional<int> stream_cap);
+    static std::shared_ptr<const Document> of_dump(const std::filesystem::path& path,
+                                                   std::shared_ptr<const DumpCapture> dump,
+                                                   std::optional<int> stream_cap = {});
 
     std::filesystem::path file;
     std::shared_ptr<TemporaryFolder> scratch;
     Capture capture;
+    /// Set if `capture` only stands for a dump of a CUDA graph, and so has no times, shapes or source.
+    std::shared_ptr<const DumpCapture> dump;
     Outline outline;
     GraphOutline graph;
     MemoryProfile memory;

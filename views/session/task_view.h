@@ -4,7 +4,7 @@
 
 #include "core/analysis/graph_outline.h"
 #include "core/analysis/group_edges.h"
-#include "core/trace/timeline.h"
+#include "core/timeline/timeline.h"
 
 namespace graphstep {
 

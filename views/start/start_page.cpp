@@ -91,7 +91,7 @@ StartPage::StartPage() {
     });
     QHBoxLayout* lists = row(nullptr, 0, 28);
     for (const auto& [title, list, share] :
-         {std::tuple("Try a sample", build_samples(), 3), std::tuple("Recent captures", recent_, 2)}) {
+         {std::tuple("Try a sample", build_samples(), 3), std::tuple("Recent files", recent_, 2)}) {
         QVBoxLayout* part = column(nullptr, 0, 10);
         part->addWidget(plain_label(title, "heading"));
         part->addWidget(list);

@@ -24,6 +24,10 @@ QString qt(std::string_view text) {
     return QString::fromStdString(printable(text));
 }
 
+QString qt_line(std::string_view text) {
+    return QString::fromStdString(one_line(text));
+}
+
 QString html(std::string_view text) {
     return qt(text).toHtmlEscaped();
 }

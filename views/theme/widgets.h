@@ -14,6 +14,8 @@ namespace graphstep {
 
 /// Text from a capture or a model, with control characters replaced.
 QString qt(std::string_view text);
+/// The same, with spaces for tabs and newlines.
+QString qt_line(std::string_view text);
 /// The same, escaped for rich text.
 QString html(std::string_view text);
 /// Qt guesses whether a tooltip is rich text, so this makes sure that it is, with `text` escaped.

@@ -1,101 +1,109 @@
 #include "views/timeline/timeline_view.h"
 
 #include <QApplication>
+#include <QMenu>
 #include <QMouseEvent>
-#include <QScopedValueRollback>
 #include <QScrollBar>
 #include <QToolTip>
 
 #include "core/base/text.h"
-#include "views/theme/theme.h"
 #include "views/theme/widgets.h"
+#include "views/timeline/lane_commands.h"
+#include "views/timeline/slice_table.h"
 
 namespace graphstep {
-namespace {
 
-constexpr double shortest_span_ns = 500;
-
-}  // namespace
-
-TimelineView::TimelineView(Session& session) : session_(session) {
+TimelineView::TimelineView(TimelineState& state) : state_(state) {
     setObjectName("timeline");
     setFrameShape(QFrame::NoFrame);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    viewport()->setAttribute(Qt::WA_OpaquePaintEvent);
     verticalScrollBar()->setSingleStep(20);
-    connect(&session, &Session::document_changed, this, [this] {
+    connect(&state, &TimelineState::arranged, this, [this] {
+        canvas_.reset();
         update_scroll_range();
-        show_all();
     });
-    connect(&session, &Session::tasks_changed, this, [this] {
-        update_scroll_range();
-        viewport()->update();
-    });
-    connect(&session, &Session::selection_changed, this, &TimelineView::follow_selection);
+    connect(&state, &TimelineState::selection_changed, this, &TimelineView::scroll_to_pick);
+    for (const auto signal : {&TimelineState::arranged, &TimelineState::view_changed,
+                              &TimelineState::selection_changed, &TimelineState::matches_changed}) {
+        connect(&state, signal, viewport(), qOverload<>(&QWidget::update));
+    }
 }
 
-TimelinePainter TimelineView::lanes() const {
-    return {session_.tasks()->timeline, font(), static_cast<double>(viewport()->width()), start_ns_, end_ns_};
-}
-
-void TimelineView::show_range(double start_ns, double end_ns) {
-    const double whole =
-        std::max(session_.document() ? static_cast<double>(session_.tasks()->timeline.duration_ns) : 0,
-                 shortest_span_ns);
-    const double span = std::clamp(end_ns - start_ns, shortest_span_ns, whole);
-    start_ns_ = std::clamp(start_ns, 0.0, whole - span);
-    end_ns_ = start_ns_ + span;
-    viewport()->update();
-}
-
-void TimelineView::show_all() {
-    show_range(0, std::numeric_limits<double>::max());
+TimelineCanvas& TimelineView::canvas() {
+    if (!canvas_) {
+        canvas_.emplace(state_, font());
+    }
+    canvas_->size = viewport()->size();
+    canvas_->scroll = verticalScrollBar()->value();
+    return *canvas_;
 }
 
 void TimelineView::zoom(double factor, double x) {
-    const double pivot = lanes().ns_at(x);
-    factor = std::max(factor, shortest_span_ns / (end_ns_ - start_ns_));
-    show_range(pivot + (start_ns_ - pivot) * factor, pivot + (end_ns_ - pivot) * factor);
+    const TimeScale scale = canvas().scale();
+    const double pivot = scale.ns_at(std::max(x, scale.left));
+    state_.show(pivot + (scale.start_ns - pivot) * factor, pivot + (scale.end_ns - pivot) * factor);
 }
 
 void TimelineView::pan(double pixels) {
-    const double shift = lanes().ns_at(0) - lanes().ns_at(pixels);
-    show_range(start_ns_ + shift, end_ns_ + shift);
+    const double shift = pixels * canvas().scale().ns_per_x();
+    state_.show(state_.start_ns() - shift, state_.end_ns() - shift);
 }
 
-Interval TimelineView::selected_time() const {
-    const Document& document = *session_.document();
-    const KernelId kernel = document.outline[session_.node()].kernel;
-    for (const GpuEvent& event : document.capture.gpu.events) {
-        if (kernel != no_id && event.node == kernel && event.execution == Execution::one_stream) {
-            return event.time;
-        }
-    }
-    // In the upper lane that has a slice for each op.
-    const auto time_of = [&](OpId op) {
-        return session_.tasks()->analysis.from_replay ? document.capture.replay_timing.ops[op]
-                                                      : document.run().ops[op].time;
-    };
-    const std::int64_t start = time_of(document.outline[session_.node()].first_op).start_ns;
-    return {start, time_of(session_.op()).end_ns() - start};
+double TimelineView::pointer_x() {
+    const TimeScale scale = canvas().scale();
+    return viewport()->underMouse() ? viewport()->mapFromGlobal(QCursor::pos()).x()
+                                    : (scale.left + scale.right) / 2;
 }
 
-void TimelineView::follow_selection() {
-    const Interval time = selected_time();
-    if (!selecting_ &&
-        (static_cast<double>(time.end_ns()) < start_ns_ || static_cast<double>(time.start_ns) > end_ns_)) {
-        const double start = static_cast<double>(time.start_ns) - (end_ns_ - start_ns_) / 4;
-        show_range(start, start + end_ns_ - start_ns_);
-    }
-    viewport()->update();
+std::int64_t TimelineView::time_at(double x) {
+    return std::llround(std::clamp(canvas().scale().ns_at(x), state_.start_ns(), state_.end_ns()));
 }
 
 void TimelineView::update_scroll_range() {
-    verticalScrollBar()->setRange(
-        0, session_.document() ? static_cast<int>(lanes().height()) - viewport()->height() : 0);
+    const int whole = static_cast<int>(canvas().header_height() + canvas().layout().height());
+    verticalScrollBar()->setRange(0, std::max(whole - viewport()->height(), 0));
     verticalScrollBar()->setPageStep(viewport()->height());
 }
 
-const Slice* TimelineView::slice_under(QPointF point) const {
-    return session_.document() ? lanes().slice_at(point + QPointF(0, verticalScrollBar()->value())) : nullptr;
+void TimelineView::scroll_to_pick() {
+    const std::optional<Pick>& pick = state_.pick();
+    const std::optional<QRectF> rect = pick ? canvas().rect_of(*pick) : std::nullopt;
+    if (rect && *canvas().layout().top_of(pick->file, pick->slice.row) >= canvas().layout().pinned_height()) {
+        const double by = std::min(rect->top() - canvas().fixed_height(),
+                                   std::max(rect->bottom() + 2 - viewport()->height(), 0.0));
+        verticalScrollBar()->setValue(verticalScrollBar()->value() + static_cast<int>(by));
+    }
+}
+
+QString TimelineView::tooltip_at(QPointF point) {
+    if (const std::optional<Pick> pick = canvas().pick_at(point)) {
+        return tooltip(qt(slice_summary(state_.arrangement(), *pick)));
+    }
+    const Band* band = canvas().band_at(point);
+    if (band != nullptr && band->is_heading()) {
+        const Timeline& timeline = state_.arrangement().timeline_of(*band);
+        const Section& section = timeline.sections[band->section];
+        return tooltip(qt(
+            fmt::format("{}: {}\n{}{}", band->name, section.method, timeline.caption,
+                        section.critical_path.empty() ? "" : "\nCritical path: " + section.critical_path)));
+    }
+    return band != nullptr && point.x() < canvas().scale().left
+               ? tooltip(qt(band->name + "\nDrag to reorder; right-click to pin, hide or rename."))
+               : QString();
+}
+
+bool TimelineView::event(QEvent* event) {
+    // Esc otherwise interrupts the engine.
+    if (event->type() == QEvent::ShortcutOverride &&
+        static_cast<QKeyEvent*>(event)->key() == Qt::Key_Escape && state_.range()) {
+        event->accept();
+        return true;
+    }
+    if (event->type() == QEvent::FontChange) {
+        canvas_.reset();
+    }
+    return QAbstractScrollArea::event(event);
 }
 
 bool TimelineView::viewportEvent(QEvent* event) {
@@ -103,29 +111,13 @@ bool TimelineView::viewportEvent(QEvent* event) {
         return QAbstractScrollArea::viewportEvent(event);
     }
     const auto* help = static_cast<QHelpEvent*>(event);
-    const Slice* slice = slice_under(help->pos());
-    QToolTip::showText(
-        help->globalPos(),
-        slice == nullptr ? QString()
-                         : tooltip(qt(fmt::format("{}  {}\n{}, from {}", slice->name, slice->detail,
-                                                  duration_text(static_cast<double>(slice->time.duration_ns)),
-                                                  duration_text(static_cast<double>(slice->time.start_ns))))),
-        this);
+    QToolTip::showText(help->globalPos(), tooltip_at(help->pos()), this);
     return true;
 }
 
 void TimelineView::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(viewport());
-    painter.fillRect(viewport()->rect(), colors::paper);
-    if (session_.document()) {
-        painter.translate(0, -verticalScrollBar()->value());
-        lanes().paint(
-            painter,
-            session_.node() == no_id
-                ? OpRange()
-                : OpRange{session_.document()->outline[session_.node()].first_op, session_.op() + 1},
-            session_.node() == no_id ? no_id : session_.document()->outline[session_.node()].kernel);
-    }
+    canvas().paint(painter);
 }
 
 void TimelineView::resizeEvent(QResizeEvent* /*event*/) {
@@ -133,67 +125,135 @@ void TimelineView::resizeEvent(QResizeEvent* /*event*/) {
 }
 
 void TimelineView::mousePressEvent(QMouseEvent* event) {
-    last_mouse_ = event->position();
-    dragged_ = 0;
+    pressed_at_ = last_mouse_ = event->position();
+    pressed_ns_ = time_at(pressed_at_.x());
+    const Band* band = canvas().band_at(pressed_at_);
+    dragged_lane_ =
+        band != nullptr && !band->is_heading() && pressed_at_.x() < canvas().scale().left ? band->key : "";
+    const bool is_left = event->button() == Qt::LeftButton;
+    drag_ = event->button() == Qt::MiddleButton || (is_left && event->modifiers().testFlag(Qt::ShiftModifier))
+                ? Drag::pan
+            : is_left ? Drag::undecided
+                      : Drag::none;
 }
 
 void TimelineView::mouseMoveEvent(QMouseEvent* event) {
-    const QPointF moved = event->position() - std::exchange(last_mouse_, event->position());
-    dragged_ += moved.manhattanLength();
-    if (session_.document() && dragged_ > QApplication::startDragDistance()) {
+    const QPointF at = event->position();
+    const QPointF moved = at - std::exchange(last_mouse_, at);
+    if (drag_ == Drag::undecided &&
+        (at - pressed_at_).manhattanLength() > QApplication::startDragDistance() / 2.0) {
+        drag_ = dragged_lane_.empty() ? Drag::range : Drag::lane;
+    }
+    if (drag_ == Drag::pan) {
         pan(moved.x());
+        verticalScrollBar()->setValue(verticalScrollBar()->value() - static_cast<int>(moved.y()));
+    } else if (const std::int64_t ns = time_at(at.x()); drag_ == Drag::range && ns != pressed_ns_) {
+        state_.select_range({std::min(ns, pressed_ns_), std::abs(ns - pressed_ns_)});
+    } else if (drag_ == Drag::lane) {
+        const Band* band = canvas().band_at(at);
+        canvas().drop_target = band == nullptr ? "" : band->key;
+        viewport()->update();
     }
 }
 
 void TimelineView::mouseReleaseEvent(QMouseEvent* event) {
-    const Slice* slice = slice_under(event->position());
-    if (slice == nullptr || slice->first_op == no_id || event->button() != Qt::LeftButton ||
-        dragged_ > QApplication::startDragDistance()) {
-        return;
+    if (const Drag drag = std::exchange(drag_, Drag::none); drag == Drag::undecided) {
+        click(event->position());
+    } else if (drag == Drag::range && state_.range()) {
+        // Some listeners wait for the end of the drag.
+        state_.select_range(*state_.range());
+    } else if (drag == Drag::lane) {
+        state_.change([&](TimelineChoices& choices) {
+            move_lane(state_.arrangement(), dragged_lane_, canvas().drop_target, choices);
+        });
     }
-    const Outline& outline = session_.document()->outline;
-    NodeId node =
-        slice->node != no_id ? outline.node_of_kernel[slice->node] : outline.node_of_op[slice->first_op];
-    while (slice->kind == SliceKind::module && node != Outline::root &&
-           (outline[node].kind == OutlineNode::Kind::op || outline[node].end_op < slice->end_op ||
-            outline[node].title != slice->name)) {
-        node = outline[node].parent;
+}
+
+void TimelineView::click(QPointF point) {
+    constexpr double fold_button_width = 20;
+    const Band* band = canvas().band_at(point);
+    if (const int marker = canvas().marker_at(point); marker != no_id) {
+        const Interval time = state_.arrangement().choices.markers[marker].time;
+        time.duration_ns > 0 ? state_.select_range(time) : state_.select({});
+    } else if (band != nullptr && band->can_fold && point.x() < fold_button_width) {
+        state_.change([band](TimelineChoices& choices) { choices.lanes[band->key].folded = !band->folded; });
+    } else if (point.x() >= canvas().scale().left) {
+        state_.select(canvas().pick_at(point));
     }
-    const QScopedValueRollback selecting(selecting_, true);
-    session_.select_node(node);
+}
+
+void TimelineView::mouseDoubleClickEvent(QMouseEvent* event) {
+    const QPointF at = event->position();
+    const Band* band = canvas().band_at(at);
+    if (const int marker = canvas().marker_at(at); marker != no_id) {
+        ask_for_marker_label(state_, marker, this);
+    } else if (const std::optional<Pick> pick = canvas().pick_at(at)) {
+        state_.show_around(time_of(state_.arrangement(), *pick));
+    } else if (band != nullptr && band->can_fold && at.x() < 20) {
+        click(at);
+    } else if (band != nullptr && (band->is_heading() || at.x() < canvas().scale().left)) {
+        ask_for_lane_name(state_, *band, this);
+    }
+}
+
+void TimelineView::contextMenuEvent(QContextMenuEvent* event) {
+    // From the keyboard, it is about the selected slice.
+    const std::optional<QRectF> picked = state_.pick() ? canvas().rect_of(*state_.pick()) : std::nullopt;
+    const QPointF at =
+        event->reason() == QContextMenuEvent::Keyboard && picked ? picked->center() : event->pos();
+    auto* menu = new QMenu(this);
+    menu->setAttribute(Qt::WA_DeleteOnClose);
+    if (const int marker = canvas().marker_at(at); marker != no_id) {
+        add_marker_commands(*menu, state_, marker);
+    }
+    if (const std::optional<Pick> pick = canvas().pick_at(at)) {
+        add_slice_commands(*menu, state_, *pick);
+    }
+    if (const Band* band = canvas().band_at(at)) {
+        add_lane_commands(*menu, state_, *band);
+    }
+    connect(&state_, &TimelineState::subjects_changed, menu, &QMenu::close);
+    menu->isEmpty() ? menu->deleteLater() : menu->popup(viewport()->mapToGlobal(at.toPoint()));
 }
 
 void TimelineView::wheelEvent(QWheelEvent* event) {
-    if (session_.document() && event->modifiers().testFlag(Qt::ControlModifier)) {
-        zoom(std::pow(0.998, event->angleDelta().y()), event->position().x());
-    } else if (session_.document() &&
-               (event->angleDelta().x() != 0 || event->modifiers().testFlag(Qt::ShiftModifier))) {
-        pan(event->angleDelta().x() + event->angleDelta().y());
+    const QPoint turn = event->angleDelta();
+    if (event->modifiers().testFlag(Qt::ControlModifier)) {
+        zoom(std::pow(0.998, turn.y()), event->position().x());
+    } else if (std::abs(turn.x()) > std::abs(turn.y()) || event->modifiers().testFlag(Qt::ShiftModifier)) {
+        pan(turn.x() + turn.y());
     } else {
         QAbstractScrollArea::wheelEvent(event);
     }
 }
 
 void TimelineView::keyPressEvent(QKeyEvent* event) {
-    if (session_.node() == no_id) {
-        return;
-    }
-    const double pointer =
-        viewport()->underMouse() ? viewport()->mapFromGlobal(QCursor::pos()).x() : viewport()->width() / 2.0;
-    const Interval time = selected_time();
-    const double room = static_cast<double>(time.duration_ns) / 4;
-    switch (event->key()) {
+    const std::optional<Interval> selected = state_.selected_time();
+    const int key = event->modifiers().testFlag(Qt::ControlModifier) ? 0 : event->key();
+    switch (key) {
         case Qt::Key_W:
         case Qt::Key_S:
-            return zoom(event->key() == Qt::Key_W ? 0.75 : 1 / 0.75, pointer);
+            return zoom(key == Qt::Key_W ? 0.75 : 1 / 0.75, pointer_x());
         case Qt::Key_A:
         case Qt::Key_D:
-            return pan(event->key() == Qt::Key_A ? 80 : -80);
+            return pan(key == Qt::Key_A ? 80 : -80);
         case Qt::Key_F:
-            return show_range(static_cast<double>(time.start_ns) - room,
-                              static_cast<double>(time.end_ns()) + room);
+            return selected ? state_.show_around(*selected) : state_.show_all();
         case Qt::Key_Space:
-            return show_all();
+            return state_.show_all();
+        case Qt::Key_M:
+            return toggle_marker(state_, selected.value_or(Interval{time_at(pointer_x()), 0}),
+                                 event->modifiers().testFlag(Qt::ShiftModifier), this);
+        case Qt::Key_R:
+            return selected && selected->duration_ns > 0 ? state_.select_range(*selected) : void();
+        case Qt::Key_Escape:
+            return state_.select({});
+        case Qt::Key_Comma:
+        case Qt::Key_Period:
+            return state_.step_along_row(key == Qt::Key_Comma ? -1 : 1);
+        case Qt::Key_BracketLeft:
+        case Qt::Key_BracketRight:
+            return state_.follow_arrow(key == Qt::Key_BracketLeft ? -1 : 1);
         default:
             return QAbstractScrollArea::keyPressEvent(event);
     }

@@ -2,48 +2,52 @@
 
 #include <QAbstractScrollArea>
 
-#include "views/session/session.h"
-#include "views/timeline/timeline_painter.h"
+#include "views/timeline/timeline_canvas.h"
 
 namespace graphstep {
 
-/// A click selects, dragging pans, Ctrl+wheel or W and S zoom, A and D pan, F fits the selection, Space all.
+/// The mouse and the keys of a timeline, which are Perfetto's. docs/timeline.md lists them.
 class TimelineView : public QAbstractScrollArea {
-    Q_OBJECT
-
 public:
-    explicit TimelineView(Session& session);
+    explicit TimelineView(TimelineState& state);
 
-    /// The layout of what is shown now. Needs an open document.
-    TimelinePainter lanes() const;
+    /// As it is sized and scrolled now.
+    TimelineCanvas& canvas();
+    bool is_dragging() const { return drag_ != Drag::none; }
     QSize sizeHint() const override { return {600, 250}; }
 
 protected:
+    bool event(QEvent* event) override;
     bool viewportEvent(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
     void resizeEvent(QResizeEvent* event) override;
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
+    void mouseDoubleClickEvent(QMouseEvent* event) override;
+    void contextMenuEvent(QContextMenuEvent* event) override;
     void wheelEvent(QWheelEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
 
 private:
-    void show_range(double start_ns, double end_ns);
-    void show_all();
+    enum class Drag { none, undecided, range, pan, lane };
+
     void zoom(double factor, double x);
     void pan(double pixels);
-    void follow_selection();
     void update_scroll_range();
-    Interval selected_time() const;
-    const Slice* slice_under(QPointF point) const;
+    void scroll_to_pick();
+    void click(QPointF point);
+    double pointer_x();
+    std::int64_t time_at(double x);
+    QString tooltip_at(QPointF point);
 
-    Session& session_;
-    double start_ns_ = 0;
-    double end_ns_ = 1;
+    TimelineState& state_;
+    std::optional<TimelineCanvas> canvas_;
+    Drag drag_ = Drag::none;
+    QPointF pressed_at_;
     QPointF last_mouse_;
-    double dragged_ = 0;
-    bool selecting_ = false;
+    std::int64_t pressed_ns_ = 0;
+    std::string dragged_lane_;
 };
 
 }  // namespace graphstep

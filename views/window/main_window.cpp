@@ -1,36 +1,34 @@
 #include "views/window/main_window.h"
 
 #include <QDragEnterEvent>
-#include <QFileDialog>
+#include <QFileInfo>
 #include <QMimeData>
 #include <QProgressBar>
+#include <QPushButton>
 #include <QStackedWidget>
 #include <QStatusBar>
 
 #include <array>
 
 #include "core/base/text.h"
-#include "core/io/capture_file.h"
 #include "views/capture/capture_dialog.h"
-#include "views/graph/graph_export.h"
-#include "views/graph/graph_view.h"
+#include "views/graph/dump_page.h"
 #include "views/notice/notice_bar.h"
 #include "views/notice/verdict_banner.h"
 #include "views/replay_bar/replay_bar.h"
-#include "views/session/background.h"
 #include "views/start/start_page.h"
 #include "views/theme/widgets.h"
-#include "views/timeline/timeline_export.h"
+#include "views/timeline/timeline_panel.h"
 #include "views/window/workspace.h"
 
 namespace graphstep {
 namespace {
 
-constexpr int message_ms = 6000;
-const char* const capture_filter = "Captures (*.gstep);;All files (*)";
-
-QString dropped_file(const QMimeData* data) {
-    return data->urls().size() == 1 ? data->urls().front().toLocalFile() : QString();
+/// One, or two to show on one timeline. None if there are more.
+QStringList dropped_files(const QMimeData* data) {
+    QStringList paths;
+    std::ranges::transform(data->urls(), std::back_inserter(paths), &QUrl::toLocalFile);
+    return paths.size() > 2 || paths.contains(QString()) ? QStringList() : paths;
 }
 
 }  // namespace
@@ -44,6 +42,8 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     pages_ = new QStackedWidget;
     pages_->addWidget(start_page_);
     pages_->addWidget(workspace_);
+    pages_->addWidget(trace_page_ = new TimelinePanel(trace_, TimelinePanel::Room::page));
+    pages_->addWidget(dump_page_ = new DumpPage);
     setCentralWidget(new QWidget);
     QVBoxLayout* layout = column(centralWidget(), 0, 0);
     layout->addWidget(notice_);
@@ -57,16 +57,19 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     connect(start_page_, &StartPage::open_requested, this, &MainWindow::choose_file_to_open);
     connect(start_page_, &StartPage::sample_chosen, this,
             [this](const CheckOptions& options) { capture(options, true); });
-    connect(start_page_, &StartPage::file_chosen, this, &MainWindow::open_file);
-    connect(&session_, &Session::document_changed, this, &MainWindow::follow_document);
+    connect(start_page_, &StartPage::file_chosen, this, [this](const QString& path) { open_file(path); });
+    connect(&session_, &Session::document_changed, this, &MainWindow::follow_files);
+    connect(&dump_page_->session(), &Session::document_changed, this, &MainWindow::follow_files);
+    connect(&trace_, &TimelineState::subjects_changed, this, &MainWindow::follow_files);
     connect(&session_, &Session::failed, this, [this](const QString& message) { notice_->report(message); });
     connect(&session_.engine(), &ReplayEngine::state_changed, this, &MainWindow::follow_engine);
     connect(&session_.engine(), &ReplayEngine::progressed, this, &MainWindow::show_progress);
-    follow_document();
+    follow_files();
 }
 
 // The panels refer to the session, so they go first.
 MainWindow::~MainWindow() {
+    cancel_loading();
     qDeleteAll(findChildren<QDialog*>(Qt::FindDirectChildrenOnly));
     delete takeCentralWidget();
 }
@@ -78,30 +81,18 @@ void MainWindow::build_status_bar() {
     progress_->setTextVisible(false);
     progress_->setFixedSize(140, 8);
     progress_->hide();
+    cancel_ = new QPushButton("Cancel");
+    cancel_->setObjectName("cancel_loading");
+    cancel_->hide();
+    connect(cancel_, &QPushButton::clicked, this, &MainWindow::cancel_loading);
     statusBar()->addPermanentWidget(progress_);
+    statusBar()->addPermanentWidget(cancel_);
     statusBar()->addPermanentWidget(memory_status_ = plain_label({}, "muted"));
     statusBar()->addPermanentWidget(engine_status_);
     connect(&session_.playback(), &Playback::memory_reported, this, [this](std::int64_t bytes) {
         memory_status_->setText(qt(fmt::format("Checkpoints {} of {} ·", bytes_text(bytes),
                                                bytes_text(session_.playback().scenario().budget_bytes))));
     });
-}
-
-void MainWindow::open_file(const QString& path) {
-    show_progress("Opening " + QFileInfo(path).fileName(), -1);
-    in_background(
-        this, [file = native_path(path)] { return Document::load(file); },
-        [this, path, number = ++files_opened_](DocumentPtr document) {
-            if (number == files_opened_) {
-                settings::add_recent_file(path);
-                workspace_->clear_output();
-                session_.open(std::move(document));
-            }
-        },
-        [this](const QString& error) {
-            show_progress({}, 0);
-            notice_->report(error);
-        });
 }
 
 void MainWindow::capture(const CheckOptions& options, bool at_once) {
@@ -112,7 +103,8 @@ void MainWindow::capture(const CheckOptions& options, bool at_once) {
         const DocumentPtr earlier = session_.document();
         const bool repeats = earlier && earlier->capture.options.target == document->capture.options.target &&
                              earlier->capture.options.folder == document->capture.options.folder;
-        ++files_opened_;
+        cancel_loading();
+        close_imports();
         session_.engine().settings.python = dialog->python();
         session_.open(document, dialog->take_engine(), repeats ? earlier : nullptr);
     });
@@ -122,120 +114,39 @@ void MainWindow::capture(const CheckOptions& options, bool at_once) {
     }
 }
 
-void MainWindow::choose_file(const QString& title, const QString& filter, const QString& suggested,
-                             std::function<void(const QString&)> chosen) {
-    auto* dialog = new QFileDialog(this, title, {}, filter);
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    if (suggested.isEmpty()) {
-        dialog->setFileMode(QFileDialog::ExistingFile);
-    } else {
-        dialog->setAcceptMode(QFileDialog::AcceptSave);
-        dialog->setDefaultSuffix(QFileInfo(suggested).suffix());
-        dialog->selectFile(suggested);
-    }
-    connect(dialog, &QFileDialog::fileSelected, this, std::move(chosen));
-    connect(dialog, &QFileDialog::filterSelected, dialog, [dialog](const QString& chosen_filter) {
-        if (const QString suffix =
-                chosen_filter.section("*.", 1).chopped(chosen_filter.contains("*.") ? 1 : 0);
-            !suffix.isEmpty() && dialog->acceptMode() == QFileDialog::AcceptSave) {
-            dialog->setDefaultSuffix(suffix);
-        }
-    });
-    dialog->open();
+TimelineState* MainWindow::timeline() {
+    return session_.document() ? &workspace_->timeline() : trace_.subjects().empty() ? nullptr : &trace_;
 }
 
-void MainWindow::choose_file_to_open() {
-    choose_file("Open a Capture", capture_filter, {}, [this](const QString& path) { open_file(path); });
-}
-
-QString MainWindow::suggested_name(const QString& extension) const {
-    const Document& document = *session_.document();
-    const QString target = qt_path(document.capture.options.target);
-    return QFileInfo(document.scratch ? target.left(target.lastIndexOf(':')) : qt_path(document.file))
-               .completeBaseName() +
-           extension;
-}
-
-void MainWindow::write_in_background(const QString& path, std::function<void()> write,
-                                     std::function<void()> done) {
-    show_progress("Writing " + QFileInfo(path).fileName(), -1);
-    in_background(
-        this,
-        [write = std::move(write)] {
-            write();
-            return true;
-        },
-        [this, path, done = std::move(done)](bool /*written*/) {
-            show_progress({}, 0);
-            statusBar()->showMessage("Wrote " + path, message_ms);
-            if (done) {
-                done();
-            }
-        },
-        [this](const QString& error) {
-            show_progress({}, 0);
-            notice_->report(error);
-        });
-}
-
-void MainWindow::save(bool with_tensors) {
-    choose_file("Save the Capture", capture_filter,
-                suggested_name(with_tensors ? ".gstep" : "-no-tensors.gstep"),
-                [this, with_tensors, document = session_.document()](const QString& path) {
-                    write_in_background(
-                        path,
-                        [document, file = native_path(path), with_tensors] {
-                            copy_capture(document->file, file, with_tensors);
-                        },
-                        [this, path, with_tensors, document] {
-                            settings::add_recent_file(path);
-                            if (with_tensors && document == session_.document()) {
-                                setWindowTitle(QFileInfo(path).fileName() + " – graphstep");
-                            }
-                        });
-                });
-}
-
-void MainWindow::export_timeline_as() {
-    choose_file("Export the Timeline", "Picture (*.svg);;Chrome trace, for Perfetto (*.json)",
-                suggested_name("-timeline.svg"),
-                [this, document = session_.document(), tasks = session_.tasks()](const QString& path) {
-                    write_in_background(path, [document, tasks, file = native_path(path)] {
-                        require_distinct(document->file, file);
-                        export_timeline(tasks->timeline, file);
-                    });
-                });
-}
-
-void MainWindow::export_graph_as() {
-    if (!workspace_->graph()->is_laid_out()) {
-        statusBar()->showMessage("The graph is still being laid out.", message_ms);
-        return;
-    }
-    choose_file("Export the Graph",
-                "As shown, SVG (*.svg);;As shown, PDF (*.pdf);;As shown, PNG (*.png);;All tasks, Graphviz "
-                "(*.dot);;All tasks, JSON (*.json)",
-                suggested_name("-graph.svg"),
-                [this, scene = workspace_->graph()->scene()](const QString& path) {
-                    write_in_background(path, [scene, file = native_path(path)] {
-                        require_distinct(scene.document->file, file);
-                        export_graph(scene, file);
-                    });
-                });
-}
-
-void MainWindow::follow_document() {
+void MainWindow::follow_files() {
     const DocumentPtr& document = session_.document();
+    const DocumentPtr& dump = dump_page_->session().document();
+    const bool has_trace = !trace_.subjects().empty();
     notice_->hide();
     replay_bar_->setVisible(document != nullptr);
-    pages_->setCurrentWidget(document ? static_cast<QWidget*>(workspace_) : start_page_);
-    for (QAction* action : document_actions_) {
-        action->setEnabled(document != nullptr);
+    QWidget* page = document    ? static_cast<QWidget*>(workspace_)
+                    : dump      ? static_cast<QWidget*>(dump_page_)
+                    : has_trace ? static_cast<QWidget*>(trace_page_)
+                                : start_page_;
+    pages_->setCurrentWidget(page);
+    if (has_trace) {
+        trace_page_->setFocus();
     }
-    setWindowTitle(!document           ? "graphstep"
-                   : document->scratch ? QFileInfo(qt_path(document->capture.options.target)).fileName() +
-                                             " (not saved) – graphstep"
-                                       : qt_path(document->file.filename()) + " – graphstep");
+    for (const auto& [action, needs] : needy_actions_) {
+        action->setEnabled(document ||
+                           (has_trace && (needs == Needs::timeline || needs == Needs::any_file)) ||
+                           (dump && (needs == Needs::graph || needs == Needs::any_file)));
+    }
+    QStringList names;
+    for (const Subject& subject : trace_.subjects()) {
+        names.append(qt_path(subject.file.filename()));
+    }
+    if (const DocumentPtr& shown = document ? document : dump) {
+        names.append(shown->scratch
+                         ? QFileInfo(qt_path(shown->capture.options.target)).fileName() + " (not saved)"
+                         : qt_path(shown->file.filename()));
+    }
+    setWindowTitle(names.isEmpty() ? "graphstep" : names.join(" over ") + " – graphstep");
 }
 
 void MainWindow::follow_engine() {
@@ -264,19 +175,20 @@ void MainWindow::show_progress(const QString& stage, double fraction) {
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-    if (!dropped_file(event->mimeData()).isEmpty()) {
+    if (!dropped_files(event->mimeData()).isEmpty()) {
         event->acceptProposedAction();
     }
 }
 
 void MainWindow::dropEvent(QDropEvent* event) {
+    const QStringList paths = dropped_files(event->mimeData());
     // Dropping a Python file only fills the dialog in, since capturing runs it.
-    if (const QString path = dropped_file(event->mimeData()); path.endsWith(".py")) {
+    if (const QString path = paths.value(0); path.endsWith(".py")) {
         capture({.target = native_path(QFileInfo(path).fileName() + ":make"),
                  .folder = native_path(QFileInfo(path).path())},
                 false);
     } else {
-        open_file(path);
+        open_file(path, paths.value(1));
     }
 }
 

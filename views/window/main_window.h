@@ -2,18 +2,23 @@
 
 #include <QMainWindow>
 
-#include "views/session/session.h"
+#include <atomic>
 
-class QFileDialog;
+#include "views/session/session.h"
+#include "views/timeline/timeline_state.h"
+
 class QLabel;
 class QProgressBar;
+class QPushButton;
 class QStackedWidget;
 
 namespace graphstep {
 
+class DumpPage;
 class NoticeBar;
 class ReplayBar;
 class StartPage;
+class TimelinePanel;
 class Workspace;
 
 class MainWindow : public QMainWindow {
@@ -24,7 +29,11 @@ public:
     ~MainWindow() override;
 
     Session& session() { return session_; }
-    void open_file(const QString& path);
+    /// That of the open capture or trace, or null.
+    TimelineState* timeline();
+    /// A capture, a trace or a graph dump. `below` is a second file for its timeline.
+    void open_file(const QString& path, const QString& below = {});
+    void open_below(const QString& path);
     /// Shows the capture dialog, already under way if `at_once`.
     void capture(const CheckOptions& options, bool at_once);
 
@@ -33,13 +42,16 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
+    /// What must be open for an action. A capture serves all.
+    enum class Needs { nothing, capture, timeline, graph, any_file };
+
     // In main_window_actions.cpp.
     void build_actions();
     void build_file_menu(QToolBar* tools);
     void build_go_menu(QToolBar* tools);
     void build_view_menu();
     QAction* add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
-                        std::function<void()> action, bool needs_document = true);
+                        std::function<void()> action, Needs needs = Needs::capture);
     /// Without a label, the button shows its icon alone.
     static void add_tool(QToolBar* tools, QAction* action, const QString& icon_name, const QString& label);
 
@@ -51,33 +63,46 @@ private:
     QAction* add_op_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
                            std::function<void()> action, const std::function<bool()>& possible = {});
 
-    void build_status_bar();
-    void choose_file(const QString& title, const QString& filter, const QString& suggested,
-                     std::function<void(const QString&)> chosen);
+    // In main_window_files.cpp.
+    /// With progress and Cancel. It takes the place of a load that is under way.
+    template <typename Load, typename Done>
+    void load_in_background(const QString& path, Load load, Done done);
+    void cancel_loading();
+    void report_import(const std::vector<Subject>& subjects);
+    void close_files();
+    void close_imports();
     void choose_file_to_open();
+    void choose_file_to_open_below();
     void save(bool with_tensors);
-    void export_timeline_as();
+    void export_figure(ExportView view);
     void export_graph_as();
     /// Runs `write` off the UI thread, and reports how it went.
     void write_in_background(const QString& path, std::function<void()> write,
                              std::function<void()> done = {});
-    QString suggested_name(const QString& extension) const;
-    void follow_document();
+    QString suggested_stem();
+
+    void build_status_bar();
+    void follow_files();
     void follow_engine();
     void show_progress(const QString& stage, double fraction);
 
     Session session_;
+    TimelineState trace_;
     QStackedWidget* pages_ = nullptr;
     StartPage* start_page_ = nullptr;
     Workspace* workspace_ = nullptr;
+    TimelinePanel* trace_page_ = nullptr;
+    DumpPage* dump_page_ = nullptr;
     NoticeBar* notice_ = nullptr;
     ReplayBar* replay_bar_ = nullptr;
     QAction* interrupt_ = nullptr;
     QLabel* memory_status_ = nullptr;
     QLabel* engine_status_ = nullptr;
     QProgressBar* progress_ = nullptr;
-    QList<QAction*> document_actions_;
-    int files_opened_ = 0;
+    QPushButton* cancel_ = nullptr;
+    std::vector<std::pair<QAction*, Needs>> needy_actions_;
+    /// Of the load that is under way, if any.
+    std::shared_ptr<std::atomic<bool>> loading_cancelled_;
 };
 
 }  // namespace graphstep

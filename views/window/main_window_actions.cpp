@@ -11,8 +11,12 @@
 #include "core/base/installation.h"
 #include "core/io/markdown_report.h"
 #include "views/diff/comparison_chooser.h"
+#include "views/graph/dump_page.h"
+#include "views/graph/graph_panel.h"
+#include "views/graph/graph_view.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
+#include "views/timeline/timeline_panel.h"
 #include "views/window/main_window.h"
 #include "views/window/settings_dialog.h"
 #include "views/window/workspace.h"
@@ -29,11 +33,11 @@ void MainWindow::add_tool(QToolBar* tools, QAction* action, const QString& icon_
 }
 
 QAction* MainWindow::add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
-                                std::function<void()> action, bool needs_document) {
+                                std::function<void()> action, Needs needs) {
     QAction* made = menu->addAction(text, keys, this, std::move(action));
     made->setObjectName(name);
-    if (needs_document) {
-        document_actions_.append(made);
+    if (needs != Needs::nothing) {
+        needy_actions_.emplace_back(made, needs);
     }
     return made;
 }
@@ -56,7 +60,7 @@ void MainWindow::build_actions() {
                 this, "About graphstep",
                 qt("graphstep " + version() + "\nA debugger for captured and replayed PyTorch execution."));
         },
-        false);
+        Needs::nothing);
 }
 
 void MainWindow::build_file_menu(QToolBar* tools) {
@@ -68,16 +72,17 @@ void MainWindow::build_file_menu(QToolBar* tools) {
                      capture(session_.document() ? session_.document()->capture.options : CheckOptions(),
                              false);
                  },
-                 false),
+                 Needs::nothing),
              "capture", "Capture");
     add_tool(tools,
              add_action(menu, "capture_again", "Capture &Again", Qt::CTRL | Qt::Key_R,
                         [this] { capture(session_.document()->capture.options, true); }),
              "again", "Again");
-    add_tool(tools,
-             add_action(
-                 menu, "open", "&Open…", QKeySequence::Open, [this] { choose_file_to_open(); }, false),
-             "open", "Open");
+    add_tool(
+        tools,
+        add_action(
+            menu, "open", "&Open…", QKeySequence::Open, [this] { choose_file_to_open(); }, Needs::nothing),
+        "open", "Open");
     QMenu* recent = menu->addMenu("Open &Recent");
     connect(menu, &QMenu::aboutToShow, this, [this, recent] {
         recent->clear();
@@ -86,18 +91,30 @@ void MainWindow::build_file_menu(QToolBar* tools) {
         }
         recent->setEnabled(!recent->isEmpty());
     });
-    add_action(menu, "compare", "Compare &With…", Qt::CTRL | Qt::SHIFT | Qt::Key_O,
-               [this] { choose_file_to_compare(session_, this); });
+    add_action(
+        menu, "compare", "Compare &With…", Qt::CTRL | Qt::SHIFT | Qt::Key_O,
+        [this] {
+            session_.document() ? choose_file_to_compare(session_, this) : choose_file_to_open_below();
+        },
+        Needs::timeline);
+    add_action(
+        menu, "open_below", "Add a Timeline &Below…", {}, [this] { choose_file_to_open_below(); },
+        Needs::timeline);
     menu->addSeparator();
     add_tool(tools, add_action(menu, "save", "&Save As…", QKeySequence::Save, [this] { save(true); }), "save",
              "Save");
     add_action(menu, "save_without_tensors", "Save Without &Tensors…", {}, [this] { save(false); });
     add_tool(tools,
-             add_action(menu, "export", "&Export Timeline…", Qt::CTRL | Qt::SHIFT | Qt::Key_E,
-                        [this] { export_timeline_as(); }),
+             add_action(
+                 menu, "export", "&Export…", Qt::CTRL | Qt::SHIFT | Qt::Key_E,
+                 [this] { export_figure(ExportView::timeline); }, Needs::any_file),
              "export", "Export");
-    add_action(menu, "export_graph", "Export Gra&ph…", Qt::CTRL | Qt::SHIFT | Qt::Key_G,
-               [this] { export_graph_as(); });
+    add_action(
+        menu, "export_graph", "Export Gra&ph…", Qt::CTRL | Qt::SHIFT | Qt::Key_G,
+        [this] { export_graph_as(); }, Needs::graph);
+    add_action(
+        menu, "export_report", "Export &HTML Report…", {}, [this] { export_figure(ExportView::report); },
+        Needs::timeline);
     add_action(menu, "copy_report", "Copy Findings as &Markdown", Qt::CTRL | Qt::SHIFT | Qt::Key_C, [this] {
         QGuiApplication::clipboard()->setText(
             QString::fromStdString(check_markdown(session_.document()->capture)));
@@ -106,17 +123,24 @@ void MainWindow::build_file_menu(QToolBar* tools) {
     menu->addSeparator();
     add_action(
         menu, "settings", "Settin&gs…", Qt::CTRL | Qt::Key_Comma,
-        [this] { (new SettingsDialog(session_, this))->open(); }, false);
+        [this] { (new SettingsDialog(session_, this))->open(); }, Needs::nothing);
     add_action(menu, "restart_engine", "Restart E&ngine", {}, [this] { session_.engine().restart(); });
     menu->addSeparator();
-    add_action(menu, "close", "C&lose Capture", Qt::CTRL | Qt::Key_W, [this] { session_.open(nullptr); });
-    add_action(menu, "quit", "&Quit", Qt::CTRL | Qt::Key_Q, [this] { close(); }, false);
+    add_action(menu, "close", "C&lose", Qt::CTRL | Qt::Key_W, [this] { close_files(); }, Needs::any_file);
+    add_action(menu, "quit", "&Quit", Qt::CTRL | Qt::Key_Q, [this] { close(); }, Needs::nothing);
     tools->addSeparator();
 }
 
 void MainWindow::build_go_menu(QToolBar* tools) {
     QMenu* menu = menuBar()->addMenu("&Go");
-    add_action(menu, "find", "&Find…", QKeySequence::Find, [this] { workspace_->start_search(); });
+    add_action(
+        menu, "find", "&Find…", QKeySequence::Find,
+        [this] {
+            session_.document()     ? workspace_->start_search()
+            : timeline() != nullptr ? trace_page_->start_search()
+                                    : dump_page_->graph().start_search();
+        },
+        Needs::any_file);
     add_debug_places(menu);
     menu->addSeparator();
     const auto to_problem = [this](int direction) {
@@ -140,7 +164,14 @@ void MainWindow::build_go_menu(QToolBar* tools) {
                std::bind_front(to_difference, -1));
     tools->addSeparator();
     add_tool(tools,
-             add_action(menu, "fit", "Fit Gr&aph", Qt::CTRL | Qt::Key_0, [this] { workspace_->fit_graph(); }),
+             add_action(
+                 menu, "fit", "Fit &All", Qt::CTRL | Qt::Key_0,
+                 [this] {
+                     session_.document()     ? workspace_->fit_graph()
+                     : timeline() != nullptr ? trace_.show_all()
+                                             : dump_page_->graph().view()->fit();
+                 },
+                 Needs::any_file),
              "fit", "Fit");
 }
 

@@ -6,6 +6,7 @@
 #include "core/trace/describe.h"
 #include "views/inspector/tensor_commands.h"
 #include "views/inspector/tensor_links.h"
+#include "views/notice/file_chooser.h"
 #include "views/notice/prompt_dialog.h"
 #include "views/replay_bar/replay_bar.h"
 #include "views/theme/widgets.h"
@@ -17,7 +18,7 @@ namespace graphstep {
 QAction* MainWindow::add_op_action(QMenu* menu, const char* name, const QString& text,
                                    const QKeySequence& keys, std::function<void()> action,
                                    const std::function<bool()>& possible) {
-    QAction* made = add_action(menu, name, text, keys, std::move(action), false);
+    QAction* made = add_action(menu, name, text, keys, std::move(action), Needs::nothing);
     const auto update = [this, made, possible] {
         made->setEnabled(session_.node() != no_id && (!possible || possible()));
     };
@@ -40,7 +41,8 @@ void MainWindow::build_step_menu(QToolBar* tools) {
     tool("step", "&Step One Op", Qt::Key_F10, [&go] { go.step_op(1); }, "step-forward");
     tool("continue", "&Continue", Qt::Key_F5, [&go] { go.resume(false); }, "continue");
     interrupt_ = add_action(
-        menu, "interrupt", "In&terrupt", Qt::Key_Escape, [this] { session_.engine().interrupt(); }, false);
+        menu, "interrupt", "In&terrupt", Qt::Key_Escape, [this] { session_.engine().interrupt(); },
+        Needs::nothing);
     interrupt_->setEnabled(false);
     add_tool(tools, interrupt_, "interrupt", {});
     menu->addSeparator();
@@ -167,8 +169,8 @@ void MainWindow::build_tensor_menu() {
     tool(add_op_action(
              menu, "save_tensor", "&Save Tensor…", Qt::CTRL | Qt::SHIFT | Qt::Key_S,
              [this] {
-                 choose_file("Save the Tensor", "NumPy (*.npy);;Safetensors (*.safetensors)",
-                             suggested_name(QString("-op%1.npy").arg(session_.op())),
+                 choose_file(this, "Save the Tensor", "NumPy (*.npy);;Safetensors (*.safetensors)",
+                             suggested_stem() + QString("-op%1.npy").arg(session_.op()),
                              [this](const QString& path) { save_tensor(session_, path); });
              },
              has_values),
@@ -176,7 +178,7 @@ void MainWindow::build_tensor_menu() {
     tool(add_op_action(
              menu, "export_op", "E&xport Op as a Script…", Qt::CTRL | Qt::SHIFT | Qt::Key_X,
              [this] {
-                 choose_file("Export the Op", "Python (*.py)",
+                 choose_file(this, "Export the Op", "Python (*.py)",
                              QString("reproduce_op%1.py").arg(session_.op()),
                              [this](const QString& path) { export_op_script(session_, path); });
              },

@@ -17,7 +17,7 @@
 #include "views/source/source_panel.h"
 #include "views/streams/streams_panel.h"
 #include "views/theme/theme.h"
-#include "views/timeline/timeline_view.h"
+#include "views/timeline/timeline_panel.h"
 #include "views/tolerance/tolerance_panel.h"
 #include "views/values/value_view.h"
 #include "views/watches/watches_panel.h"
@@ -49,7 +49,7 @@ Workspace::Workspace(Session& session)
       output_(new QPlainTextEdit),
       ops_dock_(add_dock("Ops", op_tree_)),
       inspector_dock_(add_dock("Inspector", inspector_)),
-      timeline_dock_(add_dock("Timeline", new TimelineView(session))),
+      timeline_dock_(add_dock("Timeline", new TimelinePanel(timeline_, TimelinePanel::Room::dock))),
       problems_dock_(add_dock("Problems", new ProblemsPanel(session))),
       breakpoints_dock_(add_dock("Breakpoints", breakpoints_)),
       watches_dock_(add_dock("Watches", watches_)),
@@ -82,6 +82,11 @@ Workspace::Workspace(Session& session)
             centre_->setCurrentIndex(session_.comparison()->diff.equal() ? diff_tab + 1 : diff_tab);
         }
     });
+}
+
+// Its panel refers to the timeline, so it goes first.
+Workspace::~Workspace() {
+    delete timeline_dock_->widget();
 }
 
 QDockWidget* Workspace::add_dock(const QString& title, QWidget* panel) {
@@ -151,6 +156,10 @@ void Workspace::fit_graph() {
 
 GraphView* Workspace::graph() const {
     return graph_->view();
+}
+
+void Workspace::show_timeline() {
+    bring_up(timeline_dock_);
 }
 
 void Workspace::show_problems() {

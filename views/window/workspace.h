@@ -2,7 +2,7 @@
 
 #include <QMainWindow>
 
-#include "views/session/session.h"
+#include "views/timeline/capture_link.h"
 
 class QPlainTextEdit;
 class QToolBar;
@@ -23,12 +23,15 @@ class WatchesPanel;
 class Workspace : public QMainWindow {
 public:
     explicit Workspace(Session& session);
+    ~Workspace() override;
 
     void append_output(const QString& text);
     void clear_output();
     void start_search();
     void fit_graph();
     GraphView* graph() const;
+    TimelineState& timeline() { return timeline_; }
+    void show_timeline();
     void show_problems();
     void show_diff();
     void show_comparison();
@@ -57,6 +60,8 @@ private:
     void follow_document();
 
     Session& session_;
+    TimelineState timeline_;
+    CaptureLink timeline_link_{session_, timeline_};
     QTabWidget* centre_;
     GraphPanel* graph_;
     OpTreePanel* op_tree_;

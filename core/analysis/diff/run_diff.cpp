@@ -285,4 +285,23 @@ std::string RunDiff::describe(const Hunk& hunk) const {
                        argument_text(right.run(), second.arguments[position]), more);
 }
 
+std::optional<RunDiff> diff_with_telling_run(RunRef left) {
+    const auto runs = static_cast<int>(left.capture->runs.size());
+    if (runs < 2) {
+        return std::nullopt;
+    }
+    const auto parts = [](const RunDiff& candidate) {
+        return std::ranges::any_of(candidate.hunks, [](const Hunk& hunk) {
+            return hunk.kind != Hunk::Kind::equal && hunk.kind != Hunk::Kind::value;
+        });
+    };
+    RunDiff diff = diff_runs(left, {left.capture, left.index + 1 < runs ? left.index + 1 : left.index - 1});
+    for (int run = left.index + 2; run < runs && !parts(diff); ++run) {
+        if (RunDiff later = diff_runs(left, {left.capture, run}); parts(later)) {
+            diff = std::move(later);
+        }
+    }
+    return diff;
+}
+
 }  // namespace graphstep

@@ -78,5 +78,7 @@ struct RunDiff {
 /// Aligns by operator, module and source line. Between two captures a line is known by its text, so
 /// that an edit above it changes nothing.
 RunDiff diff_runs(RunRef left, RunRef right);
+/// Against the first later run of its capture that differs, else against any other. Nothing if there is none.
+std::optional<RunDiff> diff_with_telling_run(RunRef left);
 
 }  // namespace graphstep

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <optional>
-
-#include "core/trace/capture.h"
-#include "core/trace/timeline.h"
+#include "core/analysis/section_builder.h"
 
 namespace graphstep {
 
-/// What CUPTI timed of one execution: the host's launch calls, and under them each stream. Nothing if it
+/// Adds what CUPTI timed of one execution: the host's launch calls, and under them each stream. False if it
 /// timed none.
-std::optional<Lane> gpu_lane(const Capture& capture, Execution execution);
+bool add_gpu_section(Timeline& timeline, const Capture& capture, const StreamAnalysis& analysis,
+                     Execution execution);
 
 }  // namespace graphstep

@@ -1,4 +1,4 @@
-#include "app/command/run_names.h"
+#include "core/io/run_names.h"
 
 #include <algorithm>
 #include <filesystem>

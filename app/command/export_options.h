@@ -1,0 +1,12 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "core/report/export_request.h"
+
+namespace graphstep {
+
+/// Adds the export command, with all of its options but --streams.
+CLI::App* add_export(CLI::App& app, ExportRequest& request);
+
+}  // namespace graphstep

@@ -1,0 +1,31 @@
+#include "app/command/imports.h"
+
+#include "app/command/terminal.h"
+#include "core/base/clock.h"
+#include "core/report/trace_report.h"
+
+namespace graphstep {
+
+ImportProgress terminal_progress(const std::string& stage) {
+    constexpr std::int64_t pause_ns = 300'000'000;
+    return [stage, line = std::make_shared<ProgressLine>(), last_ns = now_ns()](double fraction) mutable {
+        if (now_ns() - last_ns > pause_ns) {
+            (*line)({stage, fraction});
+            last_ns = now_ns();
+        }
+    };
+}
+
+void print_warnings(const std::string& file, const std::vector<std::string>& warnings) {
+    for (const std::string& warning : warnings) {
+        print_message(fmt::format("warning: {}: {}", file, warning));
+    }
+}
+
+Timeline import_for_counting(const std::string& file) {
+    Timeline timeline = import_trace(file, {terminal_progress("Reading " + file), false});
+    print_warnings(file, import_notes(timeline));
+    return timeline;
+}
+
+}  // namespace graphstep

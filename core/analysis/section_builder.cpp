@@ -1,0 +1,135 @@
+#include "core/analysis/section_builder.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/timeline/assembly.h"
+#include "core/trace/describe.h"
+#include "core/trace/json.h"
+
+namespace graphstep {
+
+SectionBuilder::SectionBuilder(Timeline& timeline, const Capture& capture, const StreamAnalysis& analysis,
+                               Section section)
+    : timeline_(timeline),
+      capture_(capture),
+      analysis_(analysis),
+      section_(static_cast<SectionId>(timeline.sections.size())) {
+    timeline.sections.push_back(std::move(section));
+}
+
+LaneId SectionBuilder::lane(int stream, const char* host_name) {
+    const auto [entry, is_new] = lanes_.try_emplace(stream);
+    if (is_new) {
+        entry->second = add_lane(
+            timeline_, stream == no_id
+                           ? Lane{section_, host_name}
+                           : Lane{section_, "stream " + std::to_string(stream), LaneKind::stream, 0, stream});
+    }
+    return entry->second;
+}
+
+Slice SectionBuilder::slice(Interval time, const Label& label, SliceOrigin origin) {
+    // A file may claim any time.
+    constexpr std::int64_t longest_ns = 1'000'000'000'000'000;
+    Slice made{{std::clamp<std::int64_t>(time.start_ns, 0, longest_ns),
+                std::clamp<std::int64_t>(time.duration_ns, 0, longest_ns)},
+               timeline_.labels.add(label)};
+    if (origin.first_op != no_id) {
+        timeline_.origins.push_back(origin);
+        made.tag = timeline_.origins.size();
+    }
+    return made;
+}
+
+Slice SectionBuilder::op_slice(Interval time, OpId id, Label label, KernelId node) {
+    const Op& op = capture_.main().ops[id];
+    std::string arguments;
+    append_argument(arguments,
+                    {"module", json_text(module_path(capture_.symbols, capture_.main(), op.call))});
+    label.arguments = arguments;
+    label.name = label.name.empty() ? op_name(capture_.symbols, op) : label.name;
+    const bool is_launch = label.kind == SliceKind::launch || label.kind == SliceKind::graph_launch;
+    if (!is_launch) {
+        label.kind = op.kind != OpKind::work ? SliceKind::view
+                     : op.backward           ? SliceKind::backward
+                                             : SliceKind::forward;
+    }
+    Slice made = slice(time, label, {id, id + 1, node});
+    const TaskId task = analysis_.graph.task_of_op[id];
+    made.critical = !is_launch && std::ranges::binary_search(analysis_.critical.tasks, task) ? 1 : 0;
+    return made;
+}
+
+void SectionBuilder::add(LaneId lane, Layer layer, const Slice& slice) {
+    slices_[{lane, layer}].push_back(slice);
+    Section& section = timeline_.sections[section_];
+    section.duration_ns = std::max(section.duration_ns, slice.time.end_ns());
+    if (slice.critical != 0 && section.critical_path.empty()) {
+        section.critical_path = fmt::format("the longest chain of dependent ops, with {:.0f}% of the work",
+                                            100 / analysis_.best_speedup());
+    }
+}
+
+void SectionBuilder::finish() {
+    for (auto& [place, slices] : slices_) {
+        add_rows(timeline_, place.first, place.second, std::move(slices));
+    }
+    std::ranges::sort(timeline_.sections[section_].lanes, {},
+                      [&](LaneId lane) { return timeline_.lanes[lane].stream; });
+    work_of_.resize(capture_.main().ops.size());
+    timeline_.for_each_slice(timeline_.rows_in(section_, Layer::work), [&](SliceRef at, const Slice& slice) {
+        if (const SliceOrigin* origin = timeline_.origin_of(slice)) {
+            auto& [first, last] = work_of_[origin->first_op];
+            first = first.row == no_id || slice.time.start_ns < timeline_[first].time.start_ns ? at : first;
+            last = last.row == no_id || slice.time.end_ns() >= timeline_[last].time.end_ns() ? at : last;
+        }
+    });
+    link_waits();
+    link_launches();
+}
+
+void SectionBuilder::link_waits() {
+    const std::vector<Task>& tasks = analysis_.graph.tasks;
+    for (std::size_t task = 0; task < tasks.size(); ++task) {
+        const SliceRef to = work_of_[tasks[task].op].first;
+        for (const TaskId need : analysis_.reduced[task]) {
+            if (const SliceRef from = work_of_[tasks[need].op].second;
+                from.row != no_id && to.row != no_id &&
+                timeline_.rows[from.row].lane != timeline_.rows[to.row].lane) {
+                add_arrow(timeline_, ArrowKind::wait, from, to);
+            }
+        }
+    }
+}
+
+void SectionBuilder::link_launches() {
+    // An op's launches and its kernels come in the same order.
+    std::multimap<OpId, SliceRef> launches;
+    SliceRef graph_launch;
+    timeline_.for_each_slice(timeline_.rows_in(section_, Layer::calls), [&](SliceRef at, const Slice& slice) {
+        if (timeline_.labels.kind(slice.label) == SliceKind::graph_launch) {
+            graph_launch = at;
+        } else if (const SliceOrigin* origin = timeline_.origin_of(slice)) {
+            launches.emplace(origin->first_op, at);
+        }
+    });
+    timeline_.for_each_slice(timeline_.rows_in(section_, Layer::work), [&](SliceRef at, const Slice& slice) {
+        const SliceOrigin* origin = timeline_.origin_of(slice);
+        const auto launch = origin == nullptr ? launches.end() : launches.lower_bound(origin->first_op);
+        if (launch != launches.end() && launch->first == origin->first_op) {
+            add_arrow(timeline_, ArrowKind::launch, launch->second, at);
+            launches.erase(launch);
+        }
+    });
+    timeline_.for_each_slice(timeline_.rows_in(section_, Layer::graphs),
+                             [&](SliceRef at, const Slice& /*slice*/) {
+                                 if (graph_launch.row != no_id) {
+                                     add_arrow(timeline_, ArrowKind::launch, graph_launch, at);
+                                 }
+                             });
+}
+
+}  // namespace graphstep

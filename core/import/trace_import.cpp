@@ -1,0 +1,403 @@
+#include "core/import/trace_import.h"
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+#include <ranges>
+
+#include "core/base/error.h"
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/import/trace_lanes.h"
+#include "core/import/trace_vocabulary.h"
+#include "core/timeline/assembly.h"
+#include "core/timeline/gpu_links.h"
+#include "core/timeline/trace_critical_path.h"
+
+namespace graphstep {
+namespace {
+
+constexpr std::int64_t most_slices = 200'000'000;
+/// Arguments may take this much, and then a few bytes for each further slice.
+constexpr std::int64_t free_argument_bytes = 32'000'000;
+constexpr std::int64_t argument_bytes_a_slice = 8;
+constexpr std::size_t longest_argument = 2000;
+/// The part of the progress that is reading; the rest is arranging.
+constexpr double reading_share = 0.9;
+/// As the duration of an edge, it marks an end.
+constexpr std::int64_t ending = -1;
+
+std::uint32_t correlation_of(std::string_view text) {
+    return static_cast<std::uint32_t>(parse_integer(text).value_or(0));
+}
+
+class TraceImporter {
+public:
+    TraceImporter(const std::filesystem::path& path, const TraceOptions& options)
+        : options_(options), source_(path), timeline_{title_of_file(path)}, lanes_(timeline_) {}
+
+    Timeline import() && {
+        const TraceHeader header = read_events(
+            source_, [&](double fraction) { options_.progress(reading_share * fraction); },
+            [this](const TraceEvent& event) { take(event); });
+        for (LaneId lane = 0; lane < std::ssize(pending_); ++lane) {
+            pair_edges(lane);
+        }
+        pair_async_edges();
+        if (first_ns_ > last_ns_) {
+            refuse_as_empty(header);
+        }
+        place_slices();
+        const bool from_pytorch = header.fields.contains("schemaVersion") || saw_pytorch_;
+        lanes_.finish(from_pytorch);
+        link_flows();
+        for (SectionId id = 0; id < std::ssize(timeline_.sections); ++id) {
+            std::vector<EventWait> waits = waits_;
+            std::erase_if(waits,
+                          [&](const EventWait& wait) { return timeline_.lanes[wait.awaited].section != id; });
+            link_gpu_work(timeline_, id, waits);
+            options_.progress(0.97);
+            mark_critical_path(timeline_, id);
+            if (std::string& method = timeline_.sections[id].method; method.empty()) {
+                method = from_pytorch ? "measured by the PyTorch profiler" : "times as the trace gives them";
+            }
+        }
+        options_.progress(0.99);
+        finish_timeline(timeline_);
+        describe(header);
+        return std::move(timeline_);
+    }
+
+private:
+    struct PendingLane {
+        std::array<std::vector<Slice>, layers> slices;
+        /// Beginnings and ends, in the file's order.
+        std::vector<Slice> edges;
+    };
+    /// A step of a flow, or an edge of an async slice.
+    struct Link {
+        std::uint64_t chain;
+        std::int64_t ns;
+        const TraceLanes::Thread* thread;
+        /// The lane and the label of an async slice; the kind of a flow's arrows.
+        std::int32_t lane;
+        LabelId label;
+        /// s, t or f, and n for an f that means the next slice; b or e.
+        char step;
+    };
+
+    void take(const TraceEvent& event) {
+        const char phase = event.phase.size() == 1 ? event.phase.front() : '\0';
+        const auto is_one_of = [&](std::string_view letters) {
+            return letters.find(phase) != std::string_view::npos;
+        };
+        if (phase == 'M') {
+            return lanes_.take_metadata(event);
+        }
+        if (is_one_of("stf") && is_launch_flow(event)) {
+            return;
+        }
+        const std::optional<std::int64_t> ns = nanoseconds_of(event.ts);
+        if (!is_one_of("XBEiIRstfbeSF")) {
+            ++timeline_.skipped[unshown_phase_text(event.phase)];
+        } else if (!ns) {
+            ++timeline_.skipped["no usable time"];
+        } else if (is_one_of("stf")) {
+            take_flow(event, phase, *ns);
+        } else if (is_one_of("beSF")) {
+            const bool begins = is_one_of("bS");
+            async_edges_.push_back({chain_of(event, is_one_of("SF")), *ns, nullptr, lanes_.async_lane(event),
+                                    begins ? label_of(event, SliceKind::async) : 0, begins ? 'b' : 'e'});
+            reach({*ns, 0});
+        } else {
+            take_slice(event, phase, *ns);
+        }
+    }
+
+    void take_slice(const TraceEvent& event, char phase, std::int64_t ns) {
+        TraceLanes::Thread& thread = lanes_.thread_of(event);
+        if (phase == 'E') {
+            reach({ns, 0});
+            return pending(lanes_.own_lane(thread)).edges.push_back({{ns, ending}});
+        }
+        const std::optional<std::int64_t> duration =
+            phase != 'X' || event.dur.empty() ? 0 : nanoseconds_of(event.dur);
+        if (!duration) {
+            ++timeline_.skipped["no usable duration"];
+            return;
+        }
+        negative_durations_ += *duration < 0 ? 1 : 0;
+        const SliceKind kind = phase == 'X' || phase == 'B'
+                                   ? kind_of_slice(event.category, event.name, thread.is_ours)
+                                   : SliceKind::instant;
+        const LaneId lane = phase == 'B' ? lanes_.own_lane(thread) : lanes_.lane_for(thread, event, kind);
+        const Layer layer = layer_of(kind);
+        const Slice slice{{ns, std::max<std::int64_t>(*duration, 0)},
+                          label_of(event, kind),
+                          0,
+                          layer == Layer::nest ? 0 : correlation_of(event.argument("correlation"))};
+        (phase == 'B' ? pending(lane).edges : pending(lane).slices.at(static_cast<int>(layer)))
+            .push_back(slice);
+        if (timeline_.lanes[lane].kind != LaneKind::bookkeeping) {
+            reach(slice.time);
+        }
+        saw_pytorch_ = saw_pytorch_ || kind == SliceKind::op;
+        if (kind == SliceKind::sync) {
+            take_wait(event, lane, slice.tag);
+        }
+    }
+
+    void take_wait(const TraceEvent& event, LaneId lane, std::uint32_t call) {
+        const std::int64_t stream = parse_integer(event.argument("wait_on_stream")).value_or(no_id);
+        if (stream >= 0) {
+            waits_.push_back({timeline_.lanes[lane].kind == LaneKind::stream ? lane : no_id,
+                              lanes_.stream_beside(lane, stream), call,
+                              correlation_of(event.argument("wait_on_cuda_event_record_corr_id"))});
+        }
+    }
+
+    void take_flow(const TraceEvent& event, char phase, std::int64_t ns) {
+        const TraceLanes::Thread& thread = lanes_.thread_of(event);
+        const auto named =
+            std::ranges::find(arrow_kinds, event.category, [](ArrowKind kind) { return name_of(kind); });
+        const ArrowKind kind = thread.is_ours && named != arrow_kinds.end() ? *named : ArrowKind::flow;
+        flow_steps_.push_back({chain_of(event, false), ns, &thread, static_cast<int>(kind), 0,
+                               phase == 'f' && event.scope != "e" ? 'n' : phase});
+    }
+
+    static std::uint64_t chain_of(const TraceEvent& event, bool by_name) {
+        const std::hash<std::string_view> hash;
+        return mix(mix(hash(event.category), hash(event.id)), by_name ? hash(event.name) : 0);
+    }
+
+    PendingLane& pending(LaneId lane) {
+        pending_.resize(timeline_.lanes.size());
+        return pending_[lane];
+    }
+
+    void reach(Interval time) {
+        first_ns_ = std::min(first_ns_, time.start_ns);
+        last_ns_ = std::max(last_ns_, time.end_ns());
+    }
+
+    LabelId label_of(const TraceEvent& event, SliceKind kind) {
+        if (++slices_ > most_slices) {
+            throw InputError("{} has more than the limit of {}", source_.name(),
+                             count_text(most_slices, "slice"));
+        }
+        arguments_.clear();
+        for (const SliceArgument& argument : event.arguments) {
+            if (options_.with_arguments && !is_bookkeeping_argument(argument.key)) {
+                append_argument(arguments_, {argument.key, argument.value.size() > longest_argument
+                                                               ? "\"(too long to keep)\""
+                                                               : argument.value});
+            }
+        }
+        Label label{kind, event.name, event.category, arguments_};
+        if (const std::optional<LabelId> known = timeline_.labels.find(label)) {
+            return *known;
+        }
+        constexpr std::int64_t entry_bytes = 48;
+        const std::int64_t bytes = entry_bytes + std::ssize(event.name) + std::ssize(arguments_);
+        if (!arguments_.empty() &&
+            argument_bytes_ + bytes > free_argument_bytes + argument_bytes_a_slice * slices_) {
+            label.arguments = {};
+            ++without_arguments_;
+        }
+        argument_bytes_ += label.arguments.empty() ? 0 : bytes;
+        return timeline_.labels.add(label);
+    }
+
+    void add_slice(LaneId lane, Slice slice, std::int64_t end_ns) {
+        slice.time.duration_ns = end_ns - slice.time.start_ns;
+        pending(lane)
+            .slices.at(static_cast<int>(layer_of(timeline_.labels.kind(slice.label))))
+            .push_back(slice);
+    }
+
+    void add_unfinished(LaneId lane, Slice slice) {
+        Label label = timeline_.labels[slice.label];
+        label.kind = SliceKind::unfinished;
+        slice.label = timeline_.labels.add(label);
+        add_slice(lane, slice, last_ns_);
+        ++unfinished_;
+    }
+
+    void pair_edges(LaneId lane) {
+        std::vector<Slice> edges = std::move(pending(lane).edges);
+        const auto start_of = [](const Slice& edge) { return edge.time.start_ns; };
+        if (!std::ranges::is_sorted(edges, {}, start_of)) {
+            std::ranges::stable_sort(edges, {}, start_of);
+        }
+        // Each beginning gets its duration in place, so that the outer of two equal slices stays first.
+        std::vector<Slice*> open;
+        for (Slice& edge : edges) {
+            if (edge.time.duration_ns != ending) {
+                open.push_back(&edge);
+            } else if (open.empty()) {
+                ++timeline_.skipped["an end with no beginning"];
+            } else {
+                open.back()->time.duration_ns = edge.time.start_ns - open.back()->time.start_ns;
+                open.pop_back();
+            }
+        }
+        for (Slice* edge : open) {
+            add_unfinished(lane, *edge);
+            edge->time.duration_ns = ending;
+        }
+        for (const Slice& edge : edges) {
+            if (edge.time.duration_ns != ending) {
+                add_slice(lane, edge, edge.time.end_ns());
+            }
+        }
+    }
+
+    static void sort_into_chains(std::deque<Link>& links) {
+        std::ranges::stable_sort(links, {}, [](const Link& link) { return std::pair(link.chain, link.ns); });
+    }
+
+    void pair_async_edges() {
+        sort_into_chains(async_edges_);
+        std::vector<Link> open;
+        for (; !async_edges_.empty(); async_edges_.pop_front()) {
+            const Link& edge = async_edges_.front();
+            if (edge.step == 'b') {
+                open.push_back(edge);
+            } else if (!open.empty() && open.back().chain == edge.chain) {
+                add_slice(open.back().lane, {{open.back().ns, 0}, open.back().label}, edge.ns);
+                open.pop_back();
+            } else {
+                ++timeline_.skipped["an end with no beginning"];
+            }
+        }
+        for (const Link& edge : open) {
+            add_unfinished(edge.lane, {{edge.ns, 0}, edge.label});
+        }
+    }
+
+    void place_slices() {
+        timeline_.origin_ns = first_ns_;
+        for (LaneId lane = 0; lane < std::ssize(pending_); ++lane) {
+            options_.progress(reading_share + 0.05 * lane / static_cast<double>(pending_.size()));
+            for (int layer = 0; layer < layers; ++layer) {
+                std::vector<Slice>& slices = pending_[lane].slices.at(layer);
+                std::int64_t& duration = timeline_.sections[timeline_.lanes[lane].section].duration_ns;
+                for (Slice& slice : slices) {
+                    slice.time.start_ns -= first_ns_;
+                    duration = timeline_.lanes[lane].kind == LaneKind::bookkeeping
+                                   ? duration
+                                   : std::max(duration, slice.time.end_ns());
+                }
+                add_rows(timeline_, lane, static_cast<Layer>(layer), std::move(slices));
+            }
+        }
+    }
+
+    /// The innermost slice at a flow's step, or the next to begin.
+    SliceRef slice_at(const Link& link) const {
+        const LaneId lane = link.thread->stream_lane != no_id ? link.thread->stream_lane : link.thread->lane;
+        const std::int64_t ns = link.ns - first_ns_;
+        SliceRef best;
+        for (const RowId row : lane == no_id ? std::span<const RowId>() : timeline_.lanes[lane].rows) {
+            const std::span<const Slice> slices = timeline_.slices(row);
+            const auto start_of = [](const Slice& slice) { return slice.time.start_ns; };
+            const SliceRef found{
+                row, static_cast<std::uint32_t>(
+                         link.step == 'n'
+                             ? std::ranges::lower_bound(slices, ns, {}, start_of) - slices.begin()
+                             : std::ranges::upper_bound(slices, ns, {}, start_of) - slices.begin() - 1)};
+            const Layer layer = timeline_.rows[row].layer;
+            if (found.index >= slices.size() || slices[found.index].time.end_ns() < ns ||
+                layer == Layer::marks ||
+                (timeline_.lanes[lane].kind == LaneKind::stream && layer != Layer::work)) {
+                continue;
+            }
+            const auto distance = [&](SliceRef at) { return std::abs(timeline_[at].time.start_ns - ns); };
+            if (best.row == no_id || distance(found) < distance(best) ||
+                (distance(found) == distance(best) && link.step != 'n')) {
+                best = found;
+            }
+        }
+        return best;
+    }
+
+    void link_flows() {
+        sort_into_chains(flow_steps_);
+        std::int64_t loose = 0;
+        bool previous_is_linked = false;
+        for (std::size_t index = 0; index < flow_steps_.size(); ++index) {
+            const Link& step = flow_steps_[index];
+            const Link* next = index + 1 < flow_steps_.size() ? &flow_steps_[index + 1] : nullptr;
+            const bool goes_on = next != nullptr && next->chain == step.chain &&
+                                 (step.step == 's' || step.step == 't') && next->step != 's';
+            const SliceRef from = goes_on ? slice_at(step) : SliceRef();
+            const SliceRef to = from.row != no_id ? slice_at(*next) : SliceRef();
+            if (to.row != no_id && to != from) {
+                add_arrow(timeline_, static_cast<ArrowKind>(step.lane), from, to);
+            }
+            loose += to.row == no_id && !previous_is_linked ? 1 : 0;
+            previous_is_linked = to.row != no_id;
+        }
+        if (loose > 0) {
+            timeline_.skipped["flows without a slice at both ends"] = loose;
+        }
+    }
+
+    [[noreturn]] void refuse_as_empty(const TraceHeader& header) const {
+        std::string why = header.cut_at.empty() ? "" : "; it is cut short at " + header.cut_at;
+        for (const auto& [reason, count] : timeline_.skipped) {
+            why += fmt::format("; {} skipped: {}", count_text(count, "event"), reason);
+        }
+        throw InputError("{} has no slices to show{}", source_.name(), why);
+    }
+
+    void describe(const TraceHeader& header) {
+        timeline_.caption = trace_caption(header, timeline_);
+        if (const auto base = header.fields.find("baseTimeNanoseconds"); base != header.fields.end()) {
+            timeline_.base_ns = parse_integer(trimmed(base->second)).value_or(0);
+        }
+        if (!header.cut_at.empty()) {
+            timeline_.warnings.push_back("the file is cut short at " + header.cut_at +
+                                         "; this is what comes before the cut");
+        }
+        for (const auto& [count, text] :
+             {std::pair(unfinished_, "began and never ended; drawn to the end of the trace, and not counted"),
+              std::pair(negative_durations_, "had a negative duration, taken as 0"),
+              std::pair(header.mended, "had bytes that JSON forbids, which were replaced"),
+              std::pair(without_arguments_, "kept no arguments, to save memory")}) {
+            if (count > 0) {
+                timeline_.warnings.push_back(count_text(count, "event") + " " + text);
+            }
+        }
+    }
+
+    const TraceOptions& options_;
+    TextSource source_;
+    Timeline timeline_;
+    TraceLanes lanes_;
+    std::vector<PendingLane> pending_;
+    std::deque<Link> flow_steps_;
+    std::deque<Link> async_edges_;
+    std::vector<EventWait> waits_;
+    std::string arguments_;
+    std::int64_t first_ns_ = std::numeric_limits<std::int64_t>::max();
+    std::int64_t last_ns_ = std::numeric_limits<std::int64_t>::min();
+    std::int64_t slices_ = 0;
+    std::int64_t argument_bytes_ = 0;
+    std::int64_t unfinished_ = 0;
+    std::int64_t negative_durations_ = 0;
+    std::int64_t without_arguments_ = 0;
+    bool saw_pytorch_ = false;
+};
+
+}  // namespace
+
+Timeline import_trace(const std::filesystem::path& path, const TraceOptions& options) {
+    try {
+        return TraceImporter(path, options).import();
+    } catch (const std::bad_alloc&) {
+        throw InputError("there is not enough memory to open {}", path.string());
+    }
+}
+
+}  // namespace graphstep

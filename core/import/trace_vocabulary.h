@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/import/event_stream.h"
+#include "core/timeline/timeline.h"
+
+// What the words in a trace mean: PyTorch's profiler's, old and new, and those of our own exports.
+namespace graphstep {
+
+/// `is_ours` if graphstep wrote the thread, since a capture's categories are words that any trace may use.
+SliceKind kind_of_slice(std::string_view category, std::string_view name, bool is_ours);
+Layer layer_of(SliceKind kind);
+/// It only repeats what the correlation ids say.
+bool is_launch_flow(const TraceEvent& event);
+/// A serial number, or one that the lane or the times already give.
+bool is_bookkeeping_argument(std::string_view key);
+/// "counter events", for a phase that is not shown.
+std::string unshown_phase_text(std::string_view phase);
+
+/// Device and versions, for the devices that the timeline's lanes use.
+std::string trace_caption(const TraceHeader& header, const Timeline& timeline);
+
+}  // namespace graphstep

@@ -1,0 +1,182 @@
+#include "core/report/export_job.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/io/diff_report.h"
+#include "core/io/files.h"
+#include "core/io/graph_text.h"
+#include "core/report/diff_tables.h"
+#include "core/report/html_report.h"
+#include "core/report/timeline_csv.h"
+#include "core/timeline/search.h"
+
+namespace graphstep {
+namespace {
+
+/// The first slice of that name or, if there is none, the first whose name holds it.
+std::int64_t first_start_of(const Timeline& timeline, const std::string& name) {
+    std::optional<std::pair<bool, std::int64_t>> best;
+    for (const LaneRow& row : timeline.rows) {
+        for (const Slice& slice : row.content.slices()) {
+            const Label label = timeline.labels[slice.label];
+            const std::pair found(label.name != name && label.title != name, slice.time.start_ns);
+            best = label.title.find(name) != std::string_view::npos || !found.first
+                       ? std::min(found, best.value_or(found))
+                       : best;
+        }
+    }
+    if (!best) {
+        throw InputError("{} has no slice named {} to align at", timeline.title, name);
+    }
+    return best->second;
+}
+
+std::optional<RunDiff> run_diff_of(const std::vector<Subject>& subjects) {
+    const auto side = [](const Subject& subject) {
+        return RunRef{subject.capture.get(), subject.run == no_id ? subject.capture->main_run : subject.run};
+    };
+    if (side(subjects.front()).index == no_id || side(subjects.back()).index == no_id) {
+        return std::nullopt;
+    }
+    return subjects.size() > 1 ? diff_runs(side(subjects.front()), side(subjects.back()))
+                               : diff_with_telling_run(side(subjects.front()));
+}
+
+std::string diff_json_text(const std::vector<Subject>& subjects) {
+    const std::string left = subjects.front().file;
+    const std::string right = subjects.back().file;
+    return json_text(
+               subjects.front().capture
+                   ? DiffReport{.left_name = left,
+                                .right_name = right,
+                                .diff = *run_diff_of(subjects),
+                                .values_skipped = "an export replays nothing"}
+                         .json()
+                   : kernel_diff_json({*subjects.front().timeline, *subjects.back().timeline}, left, right),
+               2) +
+           "\n";
+}
+
+void write_in_pieces(const std::filesystem::path& path, const std::function<void(const TextSink&)>& produce) {
+    constexpr std::size_t piece_bytes = 1 << 20;
+    StagedFile file(path);
+    std::string piece;
+    produce([&](std::string_view text) {
+        if (piece.append(text).size() >= piece_bytes) {
+            file.append(piece);
+            piece.clear();
+        }
+    });
+    file.append(piece);
+    file.commit();
+}
+
+}  // namespace
+
+std::string format_of(ExportView view, const std::filesystem::path& output) {
+    constexpr std::array<std::string_view, 4> formats{".svg, .pdf, .png, .json, .csv",
+                                                      ".svg, .pdf, .png, .dot, .json",
+                                                      ".svg, .pdf, .png, .html, .csv, .json, .txt", ".html"};
+    const std::string_view known = formats.at(static_cast<int>(view));
+    std::string format = lowercase(output.extension());
+    format = format == ".gv" ? ".dot" : format == ".htm" ? ".html" : format;
+    if (std::ranges::count(split(known, ","), format) == 0) {
+        throw InputError("cannot tell the format of {}: a {} is exported to {}", output.string(),
+                         export_view_names.at(static_cast<int>(view)), known);
+    }
+    return format;
+}
+
+bool needs_window_program(ExportView view, const std::string& format) {
+    return view == ExportView::report || format == ".svg" || format == ".pdf" || format == ".png";
+}
+
+Arrangement ExportJob::arrange(Medium medium) const {
+    std::vector<TimelinePtr> files;
+    TimelineChoices choices = settings.choices;
+    choices.zero_ns.resize(subjects.size());
+    for (const Subject& subject : subjects) {
+        if (!subject.timeline) {
+            throw InputError("{} is a CUDA graph dump, which has no times; export it with --view graph",
+                             subject.file.string());
+        }
+        if (!settings.align.empty()) {
+            choices.zero_ns[files.size()] = first_start_of(*subject.timeline, settings.align);
+        }
+        files.push_back(subject.timeline);
+    }
+    Arrangement arrangement(std::move(files), std::move(choices), medium, settings.depth);
+    if (const Interval whole = arrangement.extent();
+        settings.range && (settings.range->duration_ns <= 0 || settings.range->start_ns >= whole.end_ns() ||
+                           settings.range->end_ns() <= whole.start_ns)) {
+        throw InputError("the range from {} to {} holds nothing; the timeline runs from {} to {}",
+                         duration_text(settings.range->start_ns), duration_text(settings.range->end_ns()),
+                         duration_text(whole.start_ns), duration_text(whole.end_ns()));
+    }
+    return arrangement;
+}
+
+std::optional<Table> ExportJob::diff_table() const {
+    const Subject& left = subjects.front();
+    const Subject& right = subjects.back();
+    if (left.kind() != right.kind() || left.dump) {
+        return std::nullopt;
+    }
+    if (left.capture) {
+        const std::optional<RunDiff> diff = run_diff_of(subjects);
+        return diff ? std::optional(run_diff_table(*diff, left.file.filename(), right.file.filename()))
+                    : std::nullopt;
+    }
+    if (subjects.size() < 2) {
+        return std::nullopt;
+    }
+    const auto name_for = [&](const Subject& subject, const char* key) {
+        const auto chosen = settings.choices.lanes.find(key);
+        return chosen == settings.choices.lanes.end() || chosen->second.name.empty() ? subject.timeline->title
+                                                                                     : chosen->second.name;
+    };
+    const KernelDiff diff(*left.timeline, *right.timeline);
+    Table table = kernel_diff_table(diff, name_for(left, "1/"), name_for(right, "2/"));
+    table.notes.push_back(kernel_diff_verdict(diff));
+    return table;
+}
+
+Table ExportJob::required_diff_table() const {
+    if (std::optional<Table> table = diff_table()) {
+        return std::move(*table);
+    }
+    const Subject& left = subjects.front();
+    require_comparable(left.file, left.kind(), subjects.back().file, subjects.back().kind());
+    throw InputError("{} has no other run to compare with; name a second file with --against",
+                     left.file.string());
+}
+
+void ExportJob::require_other_than_input(const std::filesystem::path& output) const {
+    for (const Subject& subject : subjects) {
+        require_distinct(subject.file, output);
+    }
+}
+
+void ExportJob::write_data(ExportView view, const std::filesystem::path& output) const {
+    const std::string format = format_of(view, output);
+    require_other_than_input(output);
+    const Subject& first = subjects.front();
+    if (view == ExportView::timeline) {
+        write_in_pieces(output, [&](const TextSink& write) {
+            (format == ".csv" ? write_timeline_csv : write_chrome_trace)(arrange(Medium::data),
+                                                                         settings.range, write);
+        });
+    } else if (view == ExportView::diff) {
+        const Table table = required_diff_table();
+        write_file(output, format == ".csv"    ? table_csv(table)
+                           : format == ".txt"  ? table_text(table)
+                           : format == ".html" ? html_page("Diff", table_html(table))
+                                               : diff_json_text(subjects));
+    } else {
+        const Capture& capture = first.dump ? first.dump->capture : *first.capture;
+        const StreamAnalysis analysis(capture, streams.value_or(capture.options.streams));
+        write_file(output, format == ".json" ? graph_json(capture, analysis) : graph_dot(capture, analysis));
+    }
+}
+
+}  // namespace graphstep

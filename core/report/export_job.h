@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/report/figure_settings.h"
+#include "core/report/subject.h"
+#include "core/report/table.h"
+
+namespace graphstep {
+
+enum class ExportView { timeline, graph, diff, report };
+inline constexpr std::array<std::string_view, 4> export_view_names{"timeline", "graph", "diff", "report"};
+
+/// The extension of `output` in lower case. Throws `InputError` unless the view has such a format.
+std::string format_of(ExportView view, const std::filesystem::path& output);
+/// Pictures and reports do.
+bool needs_window_program(ExportView view, const std::string& format);
+
+/// What the dialog and the command both export from. Its functions throw `InputError`.
+struct ExportJob {
+    Arrangement arrange(Medium medium) const;
+    /// The two files or, for a capture alone, its capture and the retrace that says most. Nothing if there
+    /// is no other.
+    std::optional<Table> diff_table() const;
+    /// Throws where `diff_table` gives nothing.
+    Table required_diff_table() const;
+    /// Refuses to replace one of its own files.
+    void require_other_than_input(const std::filesystem::path& output) const;
+    /// The formats that need no window.
+    void write_data(ExportView view, const std::filesystem::path& output) const;
+
+    /// One or two.
+    std::vector<Subject> subjects;
+    FigureSettings settings;
+    std::optional<int> streams;
+};
+
+}  // namespace graphstep

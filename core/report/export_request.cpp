@@ -1,0 +1,145 @@
+#include "core/report/export_request.h"
+
+#include <spdlog/fmt/ranges.h>
+
+#include <set>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace graphstep {
+namespace {
+
+Interval parse_range(std::string_view text, bool may_be_an_instant) {
+    const std::vector<std::string_view> ends = split(text, ":");
+    if (ends.size() != 2 && !(may_be_an_instant && ends.size() == 1)) {
+        throw InputError("{} is no range; write START:END, as in 1.5ms:4ms", text);
+    }
+    const std::int64_t start = parse_time(ends.front());
+    const std::int64_t end = parse_time(ends.back());
+    if (end < start) {
+        throw InputError("the range {} ends before it starts", text);
+    }
+    return {start, end - start};
+}
+
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view form) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos) {
+        throw InputError("{} has no =; write {}", text, form);
+    }
+    return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+/// Those of that name or key or, if there are none, those whose name holds it.
+std::vector<const Band*> bands_named(const Arrangement& all, const std::string& wanted) {
+    std::vector<const Band*> found;
+    std::set<std::string> known;
+    for (const bool exactly : {true, false}) {
+        for (const Band& band : all.bands) {
+            known.insert(band.name);
+            if (exactly ? band.name == wanted || band.key == wanted
+                        : lowercase(band.name).find(lowercase(wanted)) != std::string::npos) {
+                found.push_back(&band);
+            }
+        }
+        if (!found.empty()) {
+            return found;
+        }
+    }
+    constexpr std::size_t most_listed = 40;
+    throw InputError(
+        "no lane is named {}; there are: {}{}", wanted,
+        fmt::join(known.begin(), std::next(known.begin(), std::min(known.size(), most_listed)), "; "),
+        known.size() > most_listed ? "; and more" : "");
+}
+
+/// A heading stands for its section's lanes as they are by default.
+void keep_only(const Arrangement& all, const std::vector<std::string>& names, TimelineChoices& choices) {
+    std::set<std::pair<int, SectionId>> whole_sections;
+    choices.order.clear();
+    for (const std::string& name : names) {
+        for (const Band* band : bands_named(all, name)) {
+            if (band->is_heading()) {
+                whole_sections.emplace(band->file, band->section);
+            } else {
+                choices.order.push_back(band->key);
+            }
+        }
+    }
+    for (const Band& band : all.bands) {
+        if (const bool named = std::ranges::count(choices.order, band.key) > 0;
+            !band.is_heading() && (named || !whole_sections.contains({band.file, band.section}))) {
+            choices.lanes[band.key].hidden = !named;
+        }
+    }
+}
+
+void choose_lanes(const ExportRequest& request, ExportJob& job) {
+    if (request.lanes.empty() && request.hide.empty() && request.renames.empty()) {
+        return;
+    }
+    const Arrangement all = ExportJob{job.subjects}.arrange(Medium::data);
+    TimelineChoices& choices = job.settings.choices;
+    if (!request.lanes.empty()) {
+        keep_only(all, request.lanes, choices);
+    }
+    for (const std::string& name : request.hide) {
+        for (const Band* band : bands_named(all, name)) {
+            choices.lanes[band->key].hidden = true;
+        }
+    }
+    for (const std::string& rename : request.renames) {
+        const auto [old_name, new_name] = split_assignment(rename, "OLD=NEW");
+        for (const Band* band : bands_named(all, old_name)) {
+            choices.lanes[band->key].name = new_name;
+        }
+    }
+}
+
+FigureSettings requested_settings(const ExportRequest& request) {
+    Json preset = preset_json(request.preset.empty() ? FigureSettings() : load_preset(request.preset));
+    preset.update(request.overrides);
+    FigureSettings settings = settings_from_preset(preset);
+    settings.depth = request.depth < 0 ? settings.depth : request.depth;
+    if (!request.range.empty()) {
+        settings.range = parse_range(request.range, false);
+    }
+    for (const std::string& mark : request.marks) {
+        const auto [time, label] = split_assignment(mark, "TIME=LABEL or START:END=LABEL");
+        settings.choices.markers.push_back({parse_range(time, true), label});
+    }
+    return settings;
+}
+
+}  // namespace
+
+GRAPHSTEP_DEFINE_JSON(ExportRequest, view, streams, depth, color, overrides, range, lanes, hide, renames,
+                      marks)
+
+ExportView ExportRequest::chosen_view() const {
+    return static_cast<ExportView>(std::ranges::find(export_view_names, view) - export_view_names.begin());
+}
+
+ExportJob ExportRequest::prepare(const ImportProgress& progress) const {
+    ExportJob job{{}, requested_settings(*this), streams < 0 ? std::nullopt : std::optional(streams)};
+    for (const std::string& name : {file, against}) {
+        if (!name.empty() || job.subjects.empty()) {
+            job.subjects.push_back(Subject::load(name, job.streams, {progress}));
+        }
+    }
+    job.require_other_than_input(output);
+    if (chosen_view() == ExportView::graph && job.subjects.front().kind() == FileKind::trace) {
+        throw InputError("{} is a trace, which has no graph; export it with --view timeline", file);
+    }
+    choose_lanes(*this, job);
+    return job;
+}
+
+void ExportRequest::save_settings(const ExportJob& job) const {
+    if (!save_as_preset.empty()) {
+        save_preset(save_as_preset, job.settings);
+    }
+}
+
+}  // namespace graphstep

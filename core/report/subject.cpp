@@ -1,0 +1,48 @@
+#include "core/report/subject.h"
+
+#include "core/analysis/capture_timeline.h"
+#include "core/base/error.h"
+#include "core/io/capture_file.h"
+#include "core/io/run_names.h"
+#include "core/report/trace_report.h"
+
+namespace graphstep {
+
+Subject Subject::load(const std::string& name, std::optional<int> streams, const TraceOptions& options) {
+    const auto [file, run] = split_run(name);
+    Subject subject{file};
+    const FileKind kind = kind_of_file(file);
+    if (kind == FileKind::capture) {
+        const auto capture = std::make_shared<const Capture>(CaptureReader(file).read());
+        subject.capture = capture;
+        subject.run = run.empty() ? no_id : find_run(*capture, file, run);
+        subject.timeline = std::make_shared<const Timeline>(
+            capture_timeline(*capture, build_outline(*capture),
+                             StreamAnalysis(*capture, streams.value_or(capture->options.streams))));
+    } else if (!run.empty()) {
+        throw InputError("{} is {}, which has no runs such as {}", file, name_of(kind), run);
+    } else if (kind == FileKind::trace) {
+        subject.timeline = std::make_shared<const Timeline>(import_trace(file, options));
+    } else {
+        subject.dump = std::make_shared<const DumpCapture>(import_graph_dump(file, options.progress));
+    }
+    return subject;
+}
+
+std::vector<std::string> Subject::notes() const {
+    return dump ? dump->dump.warnings : import_notes(*timeline);
+}
+
+std::string_view name_of(FileKind kind) {
+    return std::array{"a capture", "a trace", "a CUDA graph dump"}.at(static_cast<int>(kind));
+}
+
+void require_comparable(const std::string& left, FileKind left_kind, const std::string& right,
+                        FileKind right_kind) {
+    if (left_kind != right_kind || left_kind == FileKind::graph_dump) {
+        throw InputError("a diff compares two captures or two traces, but {} is {} and {} is {}", left,
+                         name_of(left_kind), right, name_of(right_kind));
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/import/dump_capture.h"
+#include "core/import/trace_import.h"
+
+namespace graphstep {
+
+/// A file of any kind that is open for showing or exporting.
+struct Subject {
+    /// `name` is FILE, or FILE@RUN for a capture. `streams` caps a capture's schedule. Throws `InputError`.
+    static Subject load(const std::string& name, std::optional<int> streams = {},
+                        const TraceOptions& options = {});
+
+    FileKind kind() const {
+        return dump ? FileKind::graph_dump : capture ? FileKind::capture : FileKind::trace;
+    }
+    /// Of its import.
+    std::vector<std::string> notes() const;
+
+    std::filesystem::path file;
+    /// Null for a dump.
+    TimelinePtr timeline;
+    std::shared_ptr<const Capture> capture;
+    std::shared_ptr<const DumpCapture> dump;
+    /// The run of a capture that was named, if any.
+    int run = no_id;
+};
+
+/// "a capture", "a trace", "a CUDA graph dump"
+std::string_view name_of(FileKind kind);
+/// Throws `InputError` unless they are two captures or two traces.
+void require_comparable(const std::string& left, FileKind left_kind, const std::string& right,
+                        FileKind right_kind);
+
+}  // namespace graphstep

@@ -1,0 +1,184 @@
+#include "core/timeline/gpu_links.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/timeline/assembly.h"
+
+namespace graphstep {
+namespace {
+
+class GpuLinker {
+public:
+    GpuLinker(Timeline& timeline, SectionId section)
+        : timeline_(timeline), section_(section), work_rows_(timeline.rows_in(section, Layer::work)) {
+        std::vector<RowId> rows = timeline.rows_in(section, Layer::calls);
+        std::erase_if(rows, [&](RowId row) { return timeline.lane_of(row).kind != LaneKind::host; });
+        timeline.for_each_slice(rows, [&](SliceRef at, const Slice& slice) {
+            if (slice.tag != 0) {
+                calls_.push_back({slice.tag, at});
+            }
+        });
+        std::ranges::stable_sort(calls_, {}, &Call::correlation);
+    }
+
+    void link_launches() {
+        for (const LaneId lane : timeline_.sections[section_].lanes) {
+            link_launches(lane);
+        }
+    }
+
+    void link_wait(const EventWait& wait) {
+        const SliceRef from = work_beside(wait.awaited, wait.record_call, false);
+        const SliceRef to = wait.waiting == no_id
+                                ? call_of(wait.wait_call, std::numeric_limits<std::int64_t>::max())
+                                : work_beside(wait.waiting, wait.wait_call, true);
+        if (from.row != no_id && to.row != no_id && wait.waiting != wait.awaited &&
+            (wait.waiting != no_id || kind_of(to) == SliceKind::sync)) {
+            add_arrow(timeline_, ArrowKind::wait, from, to);
+            explained_.push_back(to);
+        }
+    }
+
+    /// A call that synchronizes is taken to have waited for the last work that ended while it lasted.
+    void link_blocked_calls() {
+        std::ranges::sort(explained_);
+        for (const Call& call : calls_) {
+            if (kind_of(call.at) == SliceKind::sync && !std::ranges::binary_search(explained_, call.at)) {
+                const Interval time = timeline_[call.at].time;
+                if (const SliceRef work = last_ended(timeline_, work_rows_, time.end_ns());
+                    work.row != no_id && timeline_[work].time.end_ns() > time.start_ns) {
+                    add_arrow(timeline_, ArrowKind::wait, work, call.at);
+                }
+            }
+        }
+    }
+
+private:
+    struct Call {
+        std::uint32_t correlation;
+        SliceRef at;
+    };
+
+    SliceKind kind_of(SliceRef at) const { return timeline_.labels.kind(timeline_[at].label); }
+
+    /// Traces that were merged from several processes repeat ids, so it takes the last call before `ns`.
+    SliceRef call_of(std::uint32_t correlation, std::int64_t ns) const {
+        constexpr std::int64_t most_repeats = 1024;
+        const auto same = std::ranges::equal_range(calls_, correlation, {}, &Call::correlation);
+        if (same.empty() || std::ssize(same) > most_repeats) {
+            return {};
+        }
+        return std::ranges::max(same, {},
+                                [&](const Call& call) {
+                                    const std::int64_t start = timeline_[call.at].time.start_ns;
+                                    return std::pair(start <= ns, start);
+                                })
+            .at;
+    }
+
+    /// The first work that was launched after a call, or the last before it. A stream keeps their order.
+    SliceRef work_beside(LaneId lane, std::uint32_t call, bool after) const {
+        SliceRef best;
+        for (const RowId row : timeline_.work_rows_of(lane)) {
+            const std::span<const Slice> slices = timeline_.slices(row);
+            const auto index = std::ranges::lower_bound(slices, call, {}, &Slice::tag) - slices.begin();
+            const SliceRef found{row, static_cast<std::uint32_t>(after ? index : index - 1)};
+            if (found.index < slices.size() &&
+                (best.row == no_id ||
+                 (timeline_[found].time.start_ns < timeline_[best].time.start_ns) == after)) {
+                best = found;
+            }
+        }
+        return best;
+    }
+
+    void link_launches(LaneId lane) {
+        struct Group {
+            std::int64_t start_ns;
+            std::int64_t end_ns;
+            std::int64_t nodes;
+            bool launched;
+        };
+        std::map<std::uint32_t, Group> groups;
+        const std::vector<RowId> rows = timeline_.work_rows_of(lane);
+        timeline_.for_each_slice(rows, [&](SliceRef at, const Slice& slice) {
+            const SliceRef call = slice.tag == 0 ? SliceRef() : call_of(slice.tag, slice.time.start_ns);
+            if (call.row != no_id && kind_of(call) != SliceKind::graph_launch) {
+                link_launch(call, at);
+            } else if (call.row != no_id || shares_its_id(at)) {
+                Group& group = groups
+                                   .try_emplace(slice.tag, slice.time.start_ns, slice.time.end_ns(), 0,
+                                                call.row != no_id)
+                                   .first->second;
+                group = {std::min(group.start_ns, slice.time.start_ns),
+                         std::max(group.end_ns, slice.time.end_ns()), group.nodes + 1, group.launched};
+            }
+        });
+        std::vector<Slice> spans;
+        spans.reserve(groups.size());
+        for (const auto& [tag, group] : groups) {
+            spans.push_back(
+                graph_slice(timeline_, {group.start_ns, group.end_ns - group.start_ns}, group.nodes, tag));
+        }
+        const auto first_new = static_cast<RowId>(timeline_.rows.size());
+        add_rows(timeline_, lane, Layer::graphs, std::move(spans));
+        for (RowId row = first_new; row < std::ssize(timeline_.rows); ++row) {
+            timeline_.for_each_slice(std::array{row}, [&](SliceRef at, const Slice& slice) {
+                if (groups.at(slice.tag).launched) {
+                    add_arrow(timeline_, ArrowKind::launch, call_of(slice.tag, slice.time.start_ns), at);
+                }
+            });
+        }
+    }
+
+    /// Only a graph's work does, so a replay is known even if it was launched before the trace began.
+    bool shares_its_id(SliceRef at) const {
+        const std::span<const Slice> slices = timeline_.slices(at.row);
+        const std::uint32_t tag = slices[at.index].tag;
+        return tag != 0 && ((at.index > 0 && slices[at.index - 1].tag == tag) ||
+                            (at.index + 1 < slices.size() && slices[at.index + 1].tag == tag));
+    }
+
+    void link_launch(SliceRef call, SliceRef work) {
+        add_arrow(timeline_, ArrowKind::launch, call, work);
+        // A copy to pageable memory holds its call up.
+        const Label label = timeline_.labels[timeline_[work].label];
+        if (label.kind == SliceKind::copy && label.name.find("DtoH") != std::string_view::npos &&
+            timeline_[work].time.end_ns() <= timeline_[call].time.end_ns()) {
+            add_arrow(timeline_, ArrowKind::wait, work, call);
+        }
+    }
+
+    Timeline& timeline_;
+    SectionId section_;
+    std::vector<RowId> work_rows_;
+    std::vector<Call> calls_;
+    std::vector<SliceRef> explained_;
+};
+
+}  // namespace
+
+void link_gpu_work(Timeline& timeline, SectionId section, std::span<const EventWait> waits) {
+    GpuLinker linker(timeline, section);
+    linker.link_launches();
+    for (const EventWait& wait : waits) {
+        linker.link_wait(wait);
+    }
+    linker.link_blocked_calls();
+}
+
+SliceRef last_ended(const Timeline& timeline, std::span<const RowId> rows, std::int64_t ns) {
+    SliceRef last;
+    for (const RowId row : rows) {
+        const std::size_t after = timeline.rows[row].content.first_reaching(ns + 1);
+        const SliceRef found{row, static_cast<std::uint32_t>(after - 1)};
+        if (after > 0 &&
+            (last.row == no_id || timeline[found].time.end_ns() > timeline[last].time.end_ns())) {
+            last = found;
+        }
+    }
+    return last;
+}
+
+}  // namespace graphstep

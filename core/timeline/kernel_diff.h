@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/timeline/activity.h"
+
+namespace graphstep {
+
+/// One name on both sides. A side that lacks it has a count of 0.
+struct KernelChange {
+    NameTotal left;
+    NameTotal right;
+
+    const NameTotal& either() const { return left.count > 0 ? left : right; }
+    std::int64_t change_ns() const { return right.total_ns - left.total_ns; }
+};
+
+/// Two traces by what they ran: kernels, copies and fills or, if neither has any, all slices.
+struct KernelDiff {
+    KernelDiff(const Timeline& left_side, const Timeline& right_side);
+
+    bool time_differs(const KernelChange& change) const;
+    /// How many names differ so.
+    std::int64_t changed_counts() const;
+    std::int64_t changed_times() const;
+    bool different() const { return changed_counts() + changed_times() > 0; }
+
+    const Timeline& left;
+    const Timeline& right;
+    bool of_gpu_work;
+    /// The largest change of time first.
+    std::vector<KernelChange> changes;
+    NameTotal left_all;
+    NameTotal right_all;
+    /// No two runs take quite the same time. A name's total differs if it changes by more than this part of
+    /// the larger, and by more than this long, which starts as 1% of the longer side's time.
+    double least_share = 0.1;
+    double least_ns = 0;
+};
+
+}  // namespace graphstep

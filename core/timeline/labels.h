@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace graphstep {
+
+enum class SliceKind : std::uint8_t {
+    // Of a capture.
+    module,
+    forward,
+    backward,
+    view,
+    whole_call,
+    unmatched,
+    // Of a profiler's trace.
+    annotation,
+    python,
+    op,
+    call,
+    launch,
+    graph_launch,
+    sync,
+    kernel,
+    collective,
+    copy,
+    fill,
+    other,
+    // In a trace, but not what `slices` counts.
+    unfinished,
+    async,
+    instant,
+    // Worked out from the rest.
+    graph,
+    idle,
+};
+inline constexpr int slice_kinds = static_cast<int>(SliceKind::idle) + 1;
+
+/// For a legend or a table: "kernel", "graph launch".
+std::string_view name_of(SliceKind kind);
+constexpr bool is_kernel(SliceKind kind) {
+    return kind == SliceKind::kernel || kind == SliceKind::collective;
+}
+constexpr bool is_gpu_work(SliceKind kind) {
+    return kind >= SliceKind::kernel && kind <= SliceKind::fill;
+}
+
+/// What slices that are alike have in common. The texts belong to a `Labels`.
+struct Label {
+    SliceKind kind = SliceKind::other;
+    std::string_view name;
+    std::string_view category;
+    /// As `append_argument` makes them.
+    std::string_view arguments;
+    /// Short enough to read. `Labels` fills it in.
+    std::string_view title;
+};
+
+struct SliceArgument {
+    std::string_view key;
+    /// As JSON, or as the trace had it.
+    std::string_view value;
+};
+
+void append_argument(std::string& arguments, SliceArgument argument);
+std::vector<SliceArgument> arguments_of(const Label& label);
+/// The telling part of a title, for where the whole does not fit: "addmm" of "aten::addmm".
+std::string_view terse_title(const Label& label);
+
+using LabelId = std::uint32_t;
+
+/// Holds each label once. It is compact, since a trace may give each of millions of slices its own name.
+class Labels {
+public:
+    Labels() = default;
+    Labels(Labels&&) = default;
+    Labels& operator=(Labels&&) = default;
+
+    LabelId add(const Label& label);
+    std::optional<LabelId> find(const Label& label) const;
+    Label operator[](LabelId id) const;
+    SliceKind kind(LabelId id) const { return entries_[id].kind; }
+    LabelId size() const { return static_cast<LabelId>(entries_.size()); }
+
+private:
+    struct Entry {
+        /// The name, category, arguments and title, one after the other.
+        const char* text;
+        std::uint32_t name_size;
+        std::uint32_t arguments_size;
+        std::uint16_t category_size;
+        /// 0 if it is the name.
+        std::uint16_t title_size;
+        SliceKind kind;
+    };
+
+    std::size_t slot_of(const Label& label) const;
+
+    std::deque<Entry> entries_;
+    std::deque<std::string> pages_;
+    /// A hash table of ids plus one.
+    std::vector<LabelId> slots_ = std::vector<LabelId>(1024);
+};
+
+}  // namespace graphstep

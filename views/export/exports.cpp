@@ -1,0 +1,65 @@
+#include "views/export/exports.h"
+
+#include "core/io/files.h"
+#include "core/report/html_report.h"
+#include "views/export/table_figure.h"
+#include "views/export/timeline_figure.h"
+#include "views/graph/graph_export.h"
+
+namespace graphstep {
+namespace {
+
+constexpr int report_graph_boxes = 60;
+
+DocumentPtr document_of(const ExportJob& job) {
+    const Subject& subject = job.subjects.front();
+    return subject.dump ? Document::of_dump(subject.file, subject.dump, job.streams)
+                        : Document::of_capture(subject.file, *subject.capture, job.streams);
+}
+
+ReportPictures report_pictures(const ExportJob& job) {
+    const Subject& first = job.subjects.front();
+    ReportPictures pictures;
+    if (first.kind() != FileKind::trace) {
+        const DocumentPtr document = document_of(job);
+        const bool has_problems = document->problem_in(Outline::root) != nullptr;
+        if (!document->tasks->analysis.graph.tasks.empty()) {
+            pictures.graph = graph_picture(
+                scene_for_export(document, -1, has_problems ? Coloring::finding : Coloring::stream,
+                                 report_graph_boxes),
+                ".svg");
+        }
+    }
+    if (first.timeline && !first.timeline->rows.empty()) {
+        pictures.timeline = timeline_figure(job).svg().toStdString();
+    }
+    return pictures;
+}
+
+}  // namespace
+
+Figure figure_of(const ExportJob& job, ExportView view) {
+    return view == ExportView::diff ? table_figure(job.required_diff_table(), job.settings)
+                                    : timeline_figure(job);
+}
+
+void write_export(const ExportJob& job, ExportView view, const std::filesystem::path& output,
+                  GraphChoices graph) {
+    const std::string format = format_of(view, output);
+    job.require_other_than_input(output);
+    if (!needs_window_program(view, format)) {
+        job.write_data(view, output);
+    } else if (view == ExportView::report) {
+        write_file(output, html_report(job, report_pictures(job)));
+    } else if (view == ExportView::graph) {
+        export_graph(scene_for_export(document_of(job), graph.depth, graph.coloring), output);
+    } else {
+        const Figure figure = figure_of(job, view);
+        write_file(output, (format == ".svg"   ? figure.svg()
+                            : format == ".pdf" ? figure.pdf()
+                                               : figure.png(job.settings.dpi))
+                               .toStdString());
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,68 @@
+#include "views/export/legend.h"
+
+#include "views/theme/widgets.h"
+#include "views/timeline/arrow_painter.h"
+#include "views/timeline/time_axis.h"
+
+namespace graphstep {
+namespace {
+
+/// In heights of the text.
+constexpr double symbol_width = 1.3;
+constexpr double symbol_gap = 0.35;
+constexpr double entry_gap = 0.9;
+constexpr double legend_line = 1.25;
+
+}  // namespace
+
+Legend::Legend(const PaintTally& tally, TimelineLook look, double width) : look_(std::move(look)) {
+    // The idle lane has its name beside it.
+    for (int index = 0; index < static_cast<int>(SliceKind::idle); ++index) {
+        if (const auto kind = static_cast<SliceKind>(index); tally.kinds.test(index)) {
+            const QColor fill(look_.palette[kind]);
+            const auto same = std::ranges::find(entries_, fill, &Entry::fill);
+            QString& text = (same == entries_.end() ? entries_.emplace_back(Entry{{}, fill}) : *same).text;
+            text += (text.isEmpty() ? "" : ", ") + qt(name_of(kind));
+        }
+    }
+    for (const ArrowKind kind : arrow_kinds) {
+        if (tally.arrows.at(static_cast<int>(kind)) > 0) {
+            entries_.push_back({std::array{"launches", "wait", "flow"}.at(static_cast<int>(kind)), {}, kind});
+        }
+    }
+    if (tally.has_critical) {
+        entries_.push_back({"critical path", look_.palette.critical, {}, true});
+    }
+    const QFontMetricsF metrics(look_.font);
+    const double em = look_.text_height();
+    QPointF at(0, legend_line * em / 2);
+    for (Entry& entry : entries_) {
+        entry.text = metrics.elidedText(entry.text, Qt::ElideRight, width - (symbol_width + symbol_gap) * em);
+        const double needed = (symbol_width + symbol_gap) * em + metrics.horizontalAdvance(entry.text);
+        entry.at = at.x() > 0 && at.x() + needed > width ? QPointF(0, at.y() + legend_line * em) : at;
+        at = entry.at + QPointF(needed + entry_gap * em, 0);
+    }
+}
+
+double Legend::height() const {
+    return entries_.empty() ? 0 : entries_.back().at.y() + legend_line * look_.text_height() / 2;
+}
+
+void Legend::paint(QPainter& painter) const {
+    const double em = look_.text_height();
+    painter.setFont(look_.font);
+    for (const Entry& entry : entries_) {
+        if (entry.arrow) {
+            paint_arrow(painter, {entry.at, entry.at + QPointF(symbol_width * em, 0)},
+                        arrow_pen(look_, *entry.arrow), 5 * look_.pixel);
+        } else {
+            const double height = entry.is_bar ? 2 * look_.pixel : 0.7 * em;
+            painter.fillRect(QRectF(entry.at.x(), entry.at.y() - height / 2, symbol_width * em, height),
+                             entry.fill);
+        }
+        painter.setPen(look_.palette.ink);
+        draw_line_of_text(painter, entry.at + QPointF((symbol_width + symbol_gap) * em, 0), entry.text);
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <QWidget>
+
+#include <functional>
+
+namespace graphstep {
+
+/// Asks for a file to write or, without a `suggested` name, for one to read. It does not block.
+void choose_file(QWidget* parent, const QString& title, const QString& filter, const QString& suggested,
+                 std::function<void(const QString&)> chosen);
+
+}  // namespace graphstep

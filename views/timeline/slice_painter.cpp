@@ -1,0 +1,221 @@
+#include "views/timeline/slice_painter.h"
+
+#include "views/theme/theme.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+namespace {
+
+constexpr std::size_t most_shaped_labels = 20'000;
+constexpr std::size_t longest_label = 200;
+/// Room for a label counts in steps of half the text's height.
+constexpr double most_room_steps = 255;
+constexpr int fewest_letters_kept = 5;
+constexpr int darkest_under_black_text = 125;
+constexpr int speck_levels = 3;
+
+}  // namespace
+
+class SlicePainter::RowPass {
+public:
+    RowPass(SlicePainter& owner, const TimeScale& scale, int file, PaintTally& tally, const Matches* matches)
+        : owner_(owner),
+          look_(owner.layout_.look()),
+          scale_(scale),
+          file_(file),
+          timeline_(*owner.layout_.arrangement().files[file]),
+          zero_ns_(owner.layout_.arrangement().zero_of(file)),
+          marks_critical_(owner.layout_.arrangement().choices.critical_path),
+          pixels_(static_cast<int>(std::ceil(scale.width() / look_.pixel))),
+          tally_(tally),
+          matches_(matches) {}
+
+    void paint(RowId id, double top) {
+        const LaneRow& row = timeline_.rows[id];
+        line_ = {scale_.left, top, scale_.width(), owner_.layout_.line_height() - look_.pixel};
+        is_thin_ = timeline_.lanes[row.lane].kind == LaneKind::idle;
+        const double bar = 2 * look_.pixel;
+        if (is_thin_) {
+            const double margin = std::round(line_.height() / 3);
+            line_.adjust(0, margin, 0, -margin);
+        }
+        // The bar has room of its own, so that it shows on any fill.
+        critical_line_ = {line_.left(), line_.bottom() - bar + look_.pixel / 2, line_.width(), bar};
+        if (marks_critical_ && (row.layer == Layer::work || row.layer == Layer::calls)) {
+            line_.adjust(0, 0, 0, -bar);
+        }
+        row.content.rasterize(scale_.start_ns + static_cast<double>(zero_ns_),
+                              scale_.ns_per_x() * look_.pixel, pixels_, owner_.raster_);
+        tally_.merged += is_thin_ ? 0 : owner_.raster_.merged;
+        paint_specks();
+        for (const Slice* slice : owner_.raster_.wide) {
+            paint_wide(*slice);
+        }
+    }
+
+private:
+    QRgb fill_of(LabelId label) {
+        if (label != last_label_) {
+            last_label_ = label;
+            tally_.kinds.set(static_cast<int>(timeline_.labels.kind(label)));
+            last_fill_ = look_.palette.fill_of(timeline_.labels, label);
+            last_fill_ = matches_ != nullptr && !matches_->labels[file_][label] ? tint(last_fill_, 0.25).rgb()
+                                                                                : last_fill_;
+        }
+        return last_fill_;
+    }
+
+    void mark_critical(double left, double right) {
+        owner_.add_rect(look_.palette.critical.rgb(),
+                        {left, critical_line_.top(), right - left, critical_line_.height()});
+        tally_.has_critical = true;
+    }
+
+    void paint_specks() {
+        const std::vector<Speck>& specks = owner_.raster_.specks;
+        const auto levels_per_ns = static_cast<float>(speck_levels / (scale_.ns_per_x() * look_.pixel));
+        const auto shape_of = [&](int pixel) {
+            const Speck& speck = specks[pixel];
+            const int level =
+                static_cast<int>(std::min(speck.busy_ns * levels_per_ns + 0.75F, float{speck_levels}));
+            // Gaps of a microsecond lie between all kernels, and would paint an idle lane full.
+            return speck.empty() || (is_thin_ && level < speck_levels - 1)
+                       ? std::pair(0, QRgb())
+                       : std::pair(is_thin_ ? speck_levels : std::max(level, 1), fill_of(speck.label));
+        };
+        const auto x_of = [&](int pixel) {
+            return std::min(line_.left() + pixel * look_.pixel, line_.right());
+        };
+        for (int first = 0, end = 0; first < pixels_; first = end) {
+            const auto shape = shape_of(first);
+            for (end = first + 1; end < pixels_ && shape_of(end) == shape; ++end) {
+            }
+            if (shape.first > 0) {
+                const double height = std::round(line_.height() * (shape.first + 1) / (speck_levels + 1));
+                owner_.add_rect(shape.second,
+                                {x_of(first), line_.bottom() - height, x_of(end) - x_of(first), height});
+            }
+        }
+        for (int first = 0, end = 0; marks_critical_ && first < pixels_; first = end + 1) {
+            for (end = first; end < pixels_ && specks[end].critical; ++end) {
+            }
+            if (end > first) {
+                mark_critical(x_of(first), x_of(end));
+            }
+        }
+    }
+
+    void paint_wide(const Slice& slice) {
+        const auto snapped = [&](std::int64_t ns) {
+            const double x = scale_.clamped_x(static_cast<double>(ns - zero_ns_));
+            return look_.is_figure ? std::round(10 * x) / 10 : std::round(x);
+        };
+        QRectF rect(QPointF(snapped(slice.time.start_ns), line_.top()),
+                    QPointF(snapped(slice.time.end_ns()), line_.bottom()));
+        if (rect.width() <= 0) {
+            return;
+        }
+        if (marks_critical_ && slice.critical != 0) {
+            mark_critical(rect.left(), rect.right());
+        }
+        // A hairline of paper parts it from the next.
+        rect.adjust(
+            0, 0,
+            rect.width() > 3 * look_.pixel && !is_thin_ ? -(look_.is_figure ? 0.5 : 1) * look_.pixel : 0, 0);
+        const QRgb fill = fill_of(slice.label);
+        owner_.add_rect(fill, rect);
+        tally_.drawn += is_thin_ ? 0 : 1;
+        const double inset = 2 * look_.pixel;
+        if (!is_thin_ && rect.width() - 2 * inset >= owner_.metrics_.height()) {
+            const ShapedLabel& label = owner_.shape(file_, slice.label, rect.width() - 2 * inset);
+            if (!label.text.text().isEmpty()) {
+                tally_.shortened_labels += label.shortened ? 1 : 0;
+                owner_.labels_.push_back(
+                    {{rect.left() + inset, rect.center().y() - owner_.metrics_.height() / 2},
+                     &label,
+                     qGray(fill) < darkest_under_black_text});
+            }
+        }
+    }
+
+    SlicePainter& owner_;
+    const TimelineLook& look_;
+    const TimeScale& scale_;
+    int file_;
+    const Timeline& timeline_;
+    std::int64_t zero_ns_;
+    bool marks_critical_;
+    int pixels_;
+    PaintTally& tally_;
+    const Matches* matches_;
+    QRectF line_;
+    QRectF critical_line_;
+    bool is_thin_ = false;
+    LabelId last_label_ = std::numeric_limits<LabelId>::max();
+    QRgb last_fill_ = 0;
+};
+
+SlicePainter::SlicePainter(const BandLayout& layout) : layout_(layout), metrics_(layout.look().font) {}
+
+void SlicePainter::add_rect(QRgb fill, const QRectF& rect) {
+    const auto same = std::ranges::find(rects_, fill, [](const auto& batch) { return batch.first; });
+    (same == rects_.end() ? rects_.emplace_back(fill, std::vector<QRectF>()) : *same).second.push_back(rect);
+}
+
+const SlicePainter::ShapedLabel& SlicePainter::shape(int file, LabelId id, double room) {
+    const double step = metrics_.height() / (layout_.look().is_figure ? 8 : 2);
+    const auto steps = static_cast<std::uint64_t>(
+        std::min(room / step, most_room_steps * (layout_.look().is_figure ? 4 : 1)));
+    const auto [entry, is_new] = shaped_.try_emplace(std::uint64_t{id} << 32 | steps << 8 | file);
+    if (is_new) {
+        room = static_cast<double>(steps) * step;
+        const Label label = layout_.arrangement().files[file]->labels[id];
+        QString text = qt_line(label.title.substr(0, longest_label));
+        if (metrics_.horizontalAdvance(text) > room) {
+            const QString terse = qt_line(terse_title(label).substr(0, longest_label));
+            text = metrics_.elidedText(terse, Qt::ElideRight, room);
+            entry->second.shortened = text != terse;
+        }
+        entry->second.text.setTextFormat(Qt::PlainText);
+        entry->second.text.setText(entry->second.shortened && text.size() <= fewest_letters_kept ? QString()
+                                                                                                 : text);
+    }
+    return entry->second;
+}
+
+void SlicePainter::paint(QPainter& painter, const TimeScale& scale, double top, double bottom,
+                         PaintTally& tally, const Matches* matches) {
+    if (shaped_.size() > most_shaped_labels) {
+        shaped_.clear();
+    }
+    for (const BandLayout::Place& place : layout_.places_between(top, bottom)) {
+        RowPass pass(*this, scale, place.band->file, tally, matches);
+        for (const std::vector<RowId>& line : place.band->lines) {
+            if (const double y = *layout_.top_of(place.band->file, line.front());
+                y <= bottom && y + layout_.line_height() >= top) {
+                std::ranges::for_each(line, [&](RowId row) { pass.paint(row, y); });
+            }
+        }
+    }
+    const TimelineLook& look = layout_.look();
+    painter.setPen(Qt::NoPen);
+    for (auto& [fill, rects] : rects_) {
+        painter.setBrush(QColor(fill));
+        painter.drawRects(rects.data(), static_cast<int>(rects.size()));
+        rects.clear();
+    }
+    painter.setFont(look.font);
+    for (const bool on_dark : {false, true}) {
+        painter.setPen(on_dark ? colors::paper : look.palette.ink);
+        for (const PlacedLabel& placed : labels_) {
+            if (placed.on_dark == on_dark) {
+                look.is_figure
+                    ? painter.drawText(placed.at + QPointF(0, metrics_.ascent()), placed.label->text.text())
+                    : painter.drawStaticText(placed.at, placed.label->text);
+            }
+        }
+    }
+    labels_.clear();
+}
+
+}  // namespace graphstep

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <QPainter>
+#include <QStaticText>
+
+#include <bitset>
+#include <unordered_map>
+
+#include "views/timeline/band_layout.h"
+
+namespace graphstep {
+
+/// What went into a picture, for its legend and its notes.
+struct PaintTally {
+    std::int64_t drawn = 0;
+    /// Narrower than a pixel.
+    std::int64_t merged = 0;
+    std::int64_t shortened_labels = 0;
+    std::bitset<slice_kinds> kinds;
+    bool has_critical = false;
+    std::array<std::int64_t, arrow_kinds.size()> arrows{};
+    /// There were too many to tell apart.
+    std::int64_t arrows_left_out = 0;
+};
+
+/// Paints slices and their labels, for the screen and for export alike. It costs by the pixel: slices
+/// narrower than one merge into a column whose height is how busy the pixel is. It keeps the labels that it
+/// has shaped.
+class SlicePainter {
+public:
+    /// `layout` must outlive it.
+    explicit SlicePainter(const BandLayout& layout);
+
+    /// The lines between two y. What `matches` leaves out is paler.
+    void paint(QPainter& painter, const TimeScale& scale, double top, double bottom, PaintTally& tally,
+               const Matches* matches = nullptr);
+
+private:
+    struct ShapedLabel {
+        QStaticText text;
+        bool shortened = false;
+    };
+    struct PlacedLabel {
+        QPointF at;
+        const ShapedLabel* label;
+        bool on_dark;
+    };
+    class RowPass;
+
+    const ShapedLabel& shape(int file, LabelId label, double room);
+    void add_rect(QRgb fill, const QRectF& rect);
+
+    const BandLayout& layout_;
+    QFontMetricsF metrics_;
+    RowRaster raster_;
+    /// By colour, since an SVG repeats its whole state at each change.
+    std::vector<std::pair<QRgb, std::vector<QRectF>>> rects_;
+    std::vector<PlacedLabel> labels_;
+    /// By file, label and steps of room.
+    std::unordered_map<std::uint64_t, ShapedLabel> shaped_;
+};
+
+}  // namespace graphstep

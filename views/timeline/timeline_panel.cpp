@@ -1,0 +1,179 @@
+#include "views/timeline/timeline_panel.h"
+
+#include <QCheckBox>
+#include <QLineEdit>
+#include <QMenu>
+#include <QShortcut>
+#include <QSplitter>
+#include <QTabWidget>
+#include <QToolButton>
+
+#include "core/base/text.h"
+#include "core/report/trace_report.h"
+#include "views/session/background.h"
+#include "views/theme/widgets.h"
+#include "views/timeline/lane_commands.h"
+#include "views/timeline/selection_panel.h"
+#include "views/timeline/timeline_view.h"
+
+namespace graphstep {
+namespace {
+
+/// A tab whose table is worked out on another thread, and that is hidden while there is none.
+void add_derived_tab(QTabWidget* tabs, TablePanel* panel, const QString& title, TimelineState& state,
+                     std::optional<Table> (*derive)(const std::vector<Subject>&)) {
+    const int index = tabs->addTab(panel, title);
+    QObject::connect(&state, &TimelineState::subjects_changed, panel,
+                     [=, &state, newest = std::make_shared<int>()] {
+                         tabs->setTabVisible(index, false);
+                         const auto take = [=, number = ++*newest](std::optional<Table> table) {
+                             if (table && number == *newest) {
+                                 tabs->setTabVisible(index, true);
+                                 panel->resize(tabs->size());
+                                 panel->show_table(std::move(*table));
+                             }
+                         };
+                         if (!state.subjects().empty()) {
+                             in_background(
+                                 panel, [derive, subjects = state.subjects()] { return derive(subjects); },
+                                 take, [take](const QString& error) { take(Table{error.toStdString()}); });
+                         }
+                     });
+}
+
+std::optional<Table> streams_of(const std::vector<Subject>& subjects) {
+    Table all = stream_table(*subjects.front().timeline);
+    if (subjects.size() > 1) {
+        all.title = "Streams of " + subjects.front().timeline->title;
+    }
+    return all.rows.empty() ? std::nullopt : std::optional(std::move(all));
+}
+
+}  // namespace
+
+TimelinePanel::TimelinePanel(TimelineState& state, Room room)
+    : state_(state),
+      view_(new TimelineView(state)),
+      search_(new QLineEdit),
+      match_count_(plain_label({}, "muted")) {
+    auto* splitter = new QSplitter(room == Room::dock ? Qt::Horizontal : Qt::Vertical);
+    splitter->addWidget(view_);
+    splitter->addWidget(build_tables(room));
+    splitter->setCollapsible(0, false);
+    splitter->setSizes({room == Room::dock ? 550 : 700, room == Room::dock ? 450 : 300});
+    QVBoxLayout* layout = column(this, 0, 0);
+    layout->addLayout(build_bar());
+    layout->addWidget(splitter, 1);
+    setFocusProxy(view_);
+    view_->addAction({}, Qt::Key_Slash, this, &TimelinePanel::start_search)
+        ->setShortcutContext(Qt::WidgetShortcut);
+
+    connect(search_, &QLineEdit::textChanged, this,
+            [this](const QString& text) { state_.search(text.trimmed().toStdString()); });
+    connect(search_, &QLineEdit::returnPressed, this, [this] { state_.step_match(1); });
+    const auto add_key = [this](const QKeySequence& keys, auto action) {
+        (new QShortcut(keys, search_, this, action))->setContext(Qt::WidgetShortcut);
+    };
+    add_key(Qt::SHIFT | Qt::Key_Return, [this] { state_.step_match(-1); });
+    add_key(Qt::Key_Down, [this] { view_->setFocus(); });
+    connect(&state, &TimelineState::matches_changed, this, &TimelinePanel::tell_matches);
+    connect(&state, &TimelineState::selection_changed, this, &TimelinePanel::tell_matches);
+}
+
+QLayout* TimelinePanel::build_bar() {
+    search_->setObjectName("timeline_search");
+    search_->setPlaceholderText("Search  /");
+    search_->setClearButtonEnabled(true);
+    search_->setMaximumWidth(360);
+    match_count_->setObjectName("timeline_matches");
+    QHBoxLayout* bar = row(nullptr, 4, 8);
+    bar->addWidget(search_, 2);
+    bar->addWidget(match_count_, 1);
+    for (const auto& [text, help, field] :
+         {std::tuple("Arrows", "Launches and waits, where there are few enough to tell apart",
+                     &TimelineChoices::arrows),
+          std::tuple("Critical", "Underline the critical path in red", &TimelineChoices::critical_path),
+          std::tuple("Idle", "A lane of the gaps in which no work runs", &TimelineChoices::idle),
+          std::tuple("Pack", "Near-empty streams share a lane, and so do near-empty threads",
+                     &TimelineChoices::pack)}) {
+        auto* box = new QCheckBox(text);
+        box->setObjectName("timeline_" + QString(text).toLower());
+        box->setToolTip(help);
+        box->setFocusPolicy(Qt::TabFocus);
+        bar->addWidget(box);
+        connect(box, &QCheckBox::clicked, this, [this, field](bool on) {
+            state_.change([&](TimelineChoices& choices) { choices.*field = on; });
+        });
+        connect(&state_, &TimelineState::arranged, box,
+                [this, box, field] { box->setChecked(state_.arrangement().choices.*field); });
+    }
+    auto* lanes = new QToolButton;
+    lanes->setObjectName("timeline_lanes");
+    lanes->setText("Lanes");
+    lanes->setPopupMode(QToolButton::InstantPopup);
+    lanes->setMenu(new QMenu(lanes));
+    connect(lanes->menu(), &QMenu::aboutToShow, this, [this, menu = lanes->menu()] {
+        menu->clear();
+        if (state_.subjects().size() > 1) {
+            menu->addAction("Close the &Second File", this,
+                            [this] { state_.replace({state_.subjects().front()}); });
+        }
+        add_lane_list(*menu, state_);
+    });
+    bar->addWidget(lanes);
+    return bar;
+}
+
+QWidget* TimelinePanel::build_tables(Room room) {
+    auto* selection = new SelectionPanel(state_);
+    const auto find_row = [this](const QString& name) {
+        // A diff numbers the kernels that share a short name.
+        search_->setText(QString(name).remove(QRegularExpression(R"( \(\d+\)$)")));
+        state_.step_match(1);
+    };
+    connect(selection, &TablePanel::row_chosen, this, [this, find_row](const QString& name) {
+        if (!state_.pick()) {
+            find_row(name);
+        }
+    });
+    if (room == Room::dock) {
+        selection->hide();
+        // Appearing in the middle of a drag would change the scale under the pointer.
+        const auto show_if_wanted = [this, selection] {
+            const bool wanted = state_.range() || (state_.pick() && state_.pick()->file > 0);
+            selection->setVisible(wanted && (selection->isVisible() || !view_->is_dragging()));
+        };
+        connect(&state_, &TimelineState::selection_changed, selection, show_if_wanted);
+        return selection;
+    }
+    auto* tabs = new QTabWidget;
+    tabs->setObjectName("timeline_tables");
+    tabs->addTab(selection, "Selection");
+    add_derived_tab(tabs, new TablePanel("trace_streams"), "Streams", state_, streams_of);
+    auto* diff = new TablePanel("kernel_diff");
+    add_derived_tab(tabs, diff, "Diff", state_,
+                    [](const std::vector<Subject>& subjects) { return ExportJob{subjects}.diff_table(); });
+    connect(diff, &TablePanel::row_chosen, this, find_row);
+    connect(&state_, &TimelineState::selection_changed, tabs, [this, tabs] {
+        if (state_.range() || (state_.pick() && view_->hasFocus())) {
+            tabs->setCurrentIndex(0);
+        }
+    });
+    return tabs;
+}
+
+void TimelinePanel::start_search() {
+    search_->setFocus();
+    search_->selectAll();
+}
+
+void TimelinePanel::tell_matches() {
+    const Matches* matches = state_.matches();
+    match_count_->setText(matches == nullptr ? QString()
+                          : state_.match_index() < 0
+                              ? qt(count_text(std::ssize(matches->picks), "match", "matches"))
+                              : qt(grouped_digits(state_.match_index() + 1) + " of " +
+                                   grouped_digits(std::ssize(matches->picks))));
+}
+
+}  // namespace graphstep

@@ -1,0 +1,241 @@
+// Opening, saving and exporting.
+
+#include <QFileInfo>
+#include <QPushButton>
+#include <QStatusBar>
+
+#include "core/base/clock.h"
+#include "core/base/error.h"
+#include "core/io/capture_file.h"
+#include "views/export/export_dialog.h"
+#include "views/graph/dump_page.h"
+#include "views/graph/graph_export.h"
+#include "views/graph/graph_panel.h"
+#include "views/graph/graph_view.h"
+#include "views/notice/file_chooser.h"
+#include "views/notice/notice_bar.h"
+#include "views/session/background.h"
+#include "views/theme/widgets.h"
+#include "views/window/main_window.h"
+#include "views/window/workspace.h"
+
+namespace graphstep {
+namespace {
+
+constexpr int message_ms = 6000;
+constexpr std::int64_t progress_pause_ns = 50'000'000;
+const char* const capture_filter = "Captures (*.gstep);;All files (*)";
+const char* const any_filter =
+    "Captures, traces and graph dumps (*.gstep *.json *.gz *.trace *.dot *.gv);;All files (*)";
+
+/// A capture or a dump has a document, and a trace has none.
+struct Opened {
+    DocumentPtr document;
+    std::vector<Subject> subjects;
+};
+
+Subject timeline_subject(const std::filesystem::path& file, const ImportProgress& progress) {
+    if (kind_of_file(file) == FileKind::graph_dump) {
+        throw InputError("{} is a CUDA graph dump, which has no times to put on a timeline", file.string());
+    }
+    return Subject::load(file, {}, {progress});
+}
+
+Opened open_any(const std::filesystem::path& file, const ImportProgress& progress) {
+    if (kind_of_file(file) == FileKind::capture) {
+        return {Document::load(file)};
+    }
+    const Subject subject = Subject::load(file, {}, {progress});
+    return {subject.dump ? Document::of_dump(file, subject.dump) : nullptr, {subject}};
+}
+
+}  // namespace
+
+template <typename Load, typename Done>
+void MainWindow::load_in_background(const QString& path, Load load, Done done) {
+    cancel_loading();
+    const auto cancelled = loading_cancelled_ = std::make_shared<std::atomic<bool>>(false);
+    const QString stage = "Opening " + QFileInfo(path).fileName();
+    const auto advance = on_ui_thread<double>(this, [this, stage, cancelled](double fraction) {
+        if (!*cancelled) {
+            show_progress(stage, fraction);
+        }
+    });
+    const ImportProgress progress = [advance, cancelled, last_ns = std::int64_t()](double fraction) mutable {
+        if (*cancelled) {
+            throw InputError("cancelled");
+        }
+        if (now_ns() - last_ns > progress_pause_ns) {
+            advance(fraction);
+            last_ns = now_ns();
+        }
+    };
+    show_progress(stage, -1);
+    cancel_->show();
+    in_background(
+        this, [load, progress, file = native_path(path)] { return load(file, progress); },
+        [this, cancelled, done](auto loaded) {
+            if (!*cancelled) {
+                cancel_loading();
+                done(std::move(loaded));
+            }
+        },
+        [this, cancelled](const QString& error) {
+            if (!*cancelled) {
+                cancel_loading();
+                notice_->report(error);
+            }
+        });
+}
+
+void MainWindow::cancel_loading() {
+    if (loading_cancelled_) {
+        *std::exchange(loading_cancelled_, nullptr) = true;
+        cancel_->hide();
+        show_progress({}, 0);
+    }
+}
+
+void MainWindow::open_file(const QString& path, const QString& below) {
+    load_in_background(path, open_any, [this, path, below](const Opened& opened) {
+        settings::add_recent_file(path);
+        workspace_->clear_output();
+        close_files();
+        if (!opened.document) {
+            trace_.open(opened.subjects);
+        } else {
+            (opened.document->dump ? dump_page_->session() : session_).open(opened.document);
+        }
+        report_import(opened.subjects);
+        if (!below.isEmpty()) {
+            open_below(below);
+        }
+    });
+}
+
+void MainWindow::open_below(const QString& path) {
+    if (timeline() == nullptr) {
+        return notice_->report("Only a capture or a trace has a timeline to put another below.");
+    }
+    load_in_background(path, timeline_subject, [this](const Subject& subject) {
+        timeline()->replace({timeline()->subjects().front(), subject});
+        workspace_->show_timeline();
+        report_import(timeline()->subjects());
+    });
+}
+
+void MainWindow::report_import(const std::vector<Subject>& subjects) {
+    QStringList lines;
+    for (const Subject& subject : subjects) {
+        for (const std::string& note : subject.notes()) {
+            lines.append(qt_path(subject.file.filename()) + ": " + qt(note) + ".");
+        }
+    }
+    if (!lines.isEmpty()) {
+        notice_->report(lines.join('\n'));
+    }
+}
+
+void MainWindow::close_files() {
+    cancel_loading();
+    close_imports();
+    if (session_.document()) {
+        session_.open(nullptr);
+    }
+}
+
+void MainWindow::close_imports() {
+    if (!trace_.subjects().empty()) {
+        trace_.open({});
+    }
+    if (dump_page_->session().document()) {
+        dump_page_->session().open(nullptr);
+    }
+}
+
+void MainWindow::choose_file_to_open() {
+    choose_file(this, "Open", any_filter, {}, [this](const QString& path) { open_file(path); });
+}
+
+void MainWindow::choose_file_to_open_below() {
+    choose_file(this, "Add a Timeline Below", any_filter, {},
+                [this](const QString& path) { open_below(path); });
+}
+
+QString MainWindow::suggested_stem() {
+    const DocumentPtr& document =
+        dump_page_->session().document() ? dump_page_->session().document() : session_.document();
+    if (document && document->scratch) {
+        const QString target = qt_path(document->capture.options.target);
+        return QFileInfo(target.left(target.lastIndexOf(':'))).completeBaseName();
+    }
+    return qt_path(title_of_file(document ? document->file : trace_.subjects().front().file));
+}
+
+void MainWindow::write_in_background(const QString& path, std::function<void()> write,
+                                     std::function<void()> done) {
+    show_progress("Writing " + QFileInfo(path).fileName(), -1);
+    in_background(
+        this,
+        [write = std::move(write)] {
+            write();
+            return true;
+        },
+        [this, path, done = std::move(done)](bool /*written*/) {
+            show_progress({}, 0);
+            statusBar()->showMessage("Wrote " + path, message_ms);
+            if (done) {
+                done();
+            }
+        },
+        [this](const QString& error) {
+            show_progress({}, 0);
+            notice_->report(error);
+        });
+}
+
+void MainWindow::save(bool with_tensors) {
+    choose_file(this, "Save the Capture", capture_filter,
+                suggested_stem() + (with_tensors ? ".gstep" : "-no-tensors.gstep"),
+                [this, with_tensors, document = session_.document()](const QString& path) {
+                    write_in_background(
+                        path,
+                        [document, file = native_path(path), with_tensors] {
+                            copy_capture(document->file, file, with_tensors);
+                        },
+                        [this, path, with_tensors, document] {
+                            settings::add_recent_file(path);
+                            if (with_tensors && document == session_.document()) {
+                                setWindowTitle(QFileInfo(path).fileName() + " – graphstep");
+                            }
+                        });
+                });
+}
+
+void MainWindow::export_figure(ExportView view) {
+    if (timeline() == nullptr) {
+        return export_graph_as();
+    }
+    ExportJob job = timeline()->export_job();
+    job.streams = session_.tasks() ? std::optional(session_.tasks()->cap) : std::nullopt;
+    (new ExportDialog(std::move(job), view, suggested_stem(), this))->open();
+}
+
+void MainWindow::export_graph_as() {
+    const GraphView& graph = session_.document() ? *workspace_->graph() : *dump_page_->graph().view();
+    if (!graph.is_laid_out()) {
+        statusBar()->showMessage("The graph is still being laid out.", message_ms);
+        return;
+    }
+    choose_file(this, "Export the Graph",
+                "As shown, SVG (*.svg);;As shown, PDF (*.pdf);;As shown, PNG (*.png);;All tasks, Graphviz "
+                "(*.dot);;All tasks, JSON (*.json)",
+                suggested_stem() + "-graph.svg", [this, scene = graph.scene()](const QString& path) {
+                    write_in_background(path, [scene, file = native_path(path)] {
+                        require_distinct(scene.document->file, file);
+                        export_graph(scene, file);
+                    });
+                });
+}
+
+}  // namespace graphstep
