@@ -8,3 +8,7 @@ add_executable(scrolling_benchmark)
 graphstep_sources(scrolling_benchmark FOLDERS scrolling MAY_INCLUDE views qt)
 target_link_libraries(scrolling_benchmark PRIVATE graphstep_views)
 add_dependencies(scrolling_benchmark product)
+
+add_executable(frames_benchmark)
+graphstep_sources(frames_benchmark FOLDERS frames MAY_INCLUDE views qt)
+target_link_libraries(frames_benchmark PRIVATE graphstep_views)

@@ -9,15 +9,20 @@ from pathlib import Path
 import graphs
 import recording
 import stepping
+import traces
 
-PEERS = ["torchlens==2.36.1", "graphviz==0.21"]
+PEERS = {
+    "torchlens": ["torchlens==2.36.1", "graphviz==0.21"],
+    "hta": ["HolisticTraceAnalysis==0.5.0", "pandas==2.3.3", "plotly==7.3.0", "narwhals==2.31.0", "pydot==4.0.1",
+            "pyparsing==3.3.4", "python-dateutil==2.9.0.post0", "six==1.17.0", "pytz==2025.2", "tzdata==2026.6"],
+}  # fmt: skip
 
 
-def install_peers(folder: Path) -> None:
-    """Into a folder of their own and without dependencies, so that the environment stays as pinned."""
-    if not (folder / "torchlens").is_dir():
+def install_peer(folder: Path, module: str) -> None:
+    """Into a folder of its own and with only the listed packages, so that the environment stays as pinned."""
+    if not (folder / module).is_dir():
         command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(folder)]
-        subprocess.run([*command, *PEERS], check=True)
+        subprocess.run([*command, *PEERS[module]], check=True)
     sys.path.append(str(folder))
 
 
@@ -37,10 +42,12 @@ def report_alignment() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="where to keep the peers' packages")
-    parser.add_argument("--only", choices=["recording", "alignment", "stepping", "scrolling", "graphs"])
+    parser.add_argument(
+        "--only", choices=["recording", "alignment", "stepping", "scrolling", "graphs", "traces", "frames"]
+    )
     arguments = parser.parse_args()
     if arguments.only in (None, "recording"):
-        install_peers(arguments.peers)
+        install_peer(arguments.peers, "torchlens")
         recording.report()
     if arguments.only in (None, "alignment"):
         report_alignment()
@@ -48,9 +55,13 @@ def main() -> None:
         stepping.report()
     if arguments.only in (None, "graphs"):
         graphs.report()
-    if arguments.only in (None, "scrolling"):
-        sys.stdout.flush()
-        subprocess.run(["scrolling_benchmark"], check=True, stderr=subprocess.DEVNULL)
+    if arguments.only in (None, "traces"):
+        install_peer(arguments.peers, "hta")
+        traces.report()
+    for name in ("scrolling", "frames"):
+        if arguments.only in (None, name):
+            sys.stdout.flush()
+            subprocess.run([f"{name}_benchmark"], check=True, stderr=subprocess.DEVNULL)
 
 
 if __name__ == "__main__":

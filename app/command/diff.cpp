@@ -63,6 +63,9 @@ int run(const DiffCommand& command) {
     const FileKind kind = kind_of_file(left_file);
     require_comparable(left_file, kind, right_file, kind_of_file(right_file));
     if (kind == FileKind::trace) {
+        if (!(left_run + right_run).empty()) {
+            throw InputError("a trace has no runs such as {}", left_run.empty() ? right_run : left_run);
+        }
         return diff_traces(command);
     }
     defer_interrupts();

@@ -31,12 +31,17 @@ public:
         if (timing_.eager.runs > 0) {
             add_whole_call("Eager, no probes", timing_.eager, "timing its ops would take probes");
         }
+        add_recorded_call();
         capture_.on_gpu() ? add_gpu_executions() : add_cpu_replays();
         const bool measured = stream_measurement(capture_, analysis_).has_value();
         if (analysis_.schedule.streams > 1 &&
             (!measured || (analysis_.capped() && analysis_.schedule_cap != capture_.options.streams))) {
             add_simulation();
         }
+    }
+
+private:
+    void add_recorded_call() {
         const Run& recorded = capture_.main();
         std::vector<Interval> times(recorded.ops.size());
         std::ranges::transform(recorded.ops, times.begin(), &Op::time);
@@ -49,7 +54,6 @@ public:
             times);
     }
 
-private:
     /// `times` is by op.
     void add_nested(Section heading, const std::vector<Interval>& times) {
         SectionBuilder section(timeline_, capture_, analysis_, std::move(heading));

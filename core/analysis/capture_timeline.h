@@ -6,8 +6,8 @@
 
 namespace graphstep {
 
-/// A section for each way in which the main run was timed: whatever was measured without probes, the
-/// schedule simulated if it was not among those, and last the recorded call.
+/// A section for each way in which the main run was timed: the eager calls, then the replays, and last the
+/// schedule simulated if it was not among those.
 Timeline capture_timeline(const Capture& capture, const Outline& outline, const StreamAnalysis& analysis);
 
 }  // namespace graphstep

@@ -83,10 +83,8 @@ private:
     }
 
     void next() {
-        const std::size_t previous = start_;
         skip_space_and_comments();
         start_ = std::min(at_, text_.size());
-        line_ += static_cast<int>(std::ranges::count(text_.substr(previous, start_ - previous), '\n'));
         token_.clear();
         at_end_ = at_ >= text_.size();
         is_id_ = false;
@@ -155,16 +153,15 @@ private:
         return id;
     }
 
-    int node_of(const std::string& id, const std::string& cluster, int line) {
+    int node_of(const std::string& id, const std::string& cluster) {
         const auto [entry, is_new] = ids_.try_emplace(id, static_cast<int>(file_.nodes.size()));
         if (is_new) {
-            file_.nodes.push_back({.id = id, .cluster = cluster, .line = line});
+            file_.nodes.push_back({.id = id, .cluster = cluster});
         }
         return entry->second;
     }
 
     void read_nodes_or_setting(const std::string& cluster) {
-        const int line = line_;
         std::vector<std::string> chain{read_node_id()};
         if (accept("=")) {
             const std::string value = read_id();
@@ -180,13 +177,12 @@ private:
         if (chain.size() == 1 && attributes.empty() && at_end_) {
             return;
         }
-        const int first = node_of(chain.front(), cluster, line);
+        const int first = node_of(chain.front(), cluster);
         if (chain.size() == 1 && attributes.contains("label")) {
-            file_.nodes[first] = {chain.front(), attributes["label"], attributes["shape"], cluster, line};
+            file_.nodes[first] = {chain.front(), attributes["label"], attributes["shape"], cluster};
         }
         for (std::size_t index = 1; index < chain.size(); ++index) {
-            file_.edges.emplace_back(node_of(chain[index - 1], cluster, line),
-                                     node_of(chain[index], cluster, line));
+            file_.edges.emplace_back(node_of(chain[index - 1], cluster), node_of(chain[index], cluster));
         }
     }
 
@@ -211,7 +207,7 @@ private:
     std::size_t at_ = 0;
     /// Of the current token.
     std::size_t start_ = 0;
-    int line_ = 1;
+
     std::string token_;
     bool is_id_ = false;
     bool is_quoted_ = false;

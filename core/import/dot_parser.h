@@ -15,7 +15,6 @@ struct DotFile {
         std::string shape;
         /// The innermost subgraph that first mentions it, or empty.
         std::string cluster;
-        int line = 0;
     };
     std::vector<Node> nodes;
     std::vector<std::pair<int, int>> edges;

@@ -130,7 +130,7 @@ GraphDump::Node dump_node(const DotFile::Node& source, const std::string& graph)
                                                              : CudaNodeKind::child_graph);
     if (node.cuda.kind == CudaNodeKind::kernel) {
         constexpr std::size_t name_cell = 3;
-        read_kernel(!kind ? cells.front() : cells.size() > name_cell ? cells[name_cell] : "", node);
+        read_kernel(!kind ? cells.front() : cells[std::min(name_cell, cells.size() - 1)], node);
     } else if (node.cuda.can_be_disabled()) {
         read_transfer(cells, node);
     } else if (node.cuda.kind == CudaNodeKind::conditional) {
@@ -164,9 +164,8 @@ GraphDump import_graph_dump(const std::filesystem::path& path, const ImportProgr
         }
     }
     DotFile file = parse_dot(text, source.name());
-    if (file.nodes.empty()) {
-        throw InputError("{} has no nodes{}", source.name(),
-                         file.cut_at.empty() ? "" : "; it is cut short at " + file.cut_at);
+    if (file.nodes.empty() && !file.cut_at.empty()) {
+        throw InputError("{} is cut short at {}, before any node", source.name(), file.cut_at);
     }
     GraphDump dump{title_of_file(path), {}, std::ssize(file.edges)};
     for (const DotFile::Node& node : file.nodes) {
@@ -174,16 +173,21 @@ GraphDump import_graph_dump(const std::filesystem::path& path, const ImportProgr
         dump.nodes.push_back(dump_node(node, label.empty() ? node.cluster : label));
         progress(0.5 + 0.5 * static_cast<double>(dump.nodes.size()) / static_cast<double>(file.nodes.size()));
     }
+    bool edges_cross = false;
     for (const auto& [from, to] : file.edges) {
-        if (dump.nodes[from].graph != dump.nodes[to].graph) {
-            throw InputError(
-                "{} is no dump of a CUDA graph: the node at line {} has an edge from another subgraph",
-                source.name(), file.nodes[to].line);
-        }
+        edges_cross = edges_cross || dump.nodes[from].graph != dump.nodes[to].graph;
         dump.nodes[to].cuda.needs.push_back(from);
     }
     for (GraphDump::Node& node : dump.nodes) {
         sort_unique(node.cuda.needs);
+        if (edges_cross) {
+            node.graph.clear();
+            node.children.clear();
+        }
+    }
+    if (edges_cross || dump.nodes.empty()) {
+        dump.warnings.emplace_back(edges_cross ? "edges join its subgraphs, so they are shown as one"
+                                               : "the graph is empty");
     }
     if (!file.cut_at.empty()) {
         dump.warnings.push_back("the file is cut short at " + file.cut_at +

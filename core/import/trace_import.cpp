@@ -45,7 +45,7 @@ public:
         }
         pair_async_edges();
         if (first_ns_ > last_ns_) {
-            refuse_as_empty(header);
+            accept_as_empty(header);
         }
         place_slices();
         const bool from_pytorch = header.fields.contains("schemaVersion") || saw_pytorch_;
@@ -91,6 +91,7 @@ private:
         const auto is_one_of = [&](std::string_view letters) {
             return letters.find(phase) != std::string_view::npos;
         };
+        saw_phase_ = saw_phase_ || phase != '\0';
         if (phase == 'M') {
             return lanes_.take_metadata(event);
         }
@@ -343,12 +344,14 @@ private:
         }
     }
 
-    [[noreturn]] void refuse_as_empty(const TraceHeader& header) const {
-        std::string why = header.cut_at.empty() ? "" : "; it is cut short at " + header.cut_at;
-        for (const auto& [reason, count] : timeline_.skipped) {
-            why += fmt::format("; {} skipped: {}", count_text(count, "event"), reason);
+    /// A trace of counters alone is still a trace. A list of anything else is not.
+    void accept_as_empty(const TraceHeader& header) {
+        if (!saw_phase_) {
+            throw InputError("{} holds no trace events{}", source_.name(),
+                             header.cut_at.empty() ? "" : "; it is cut short at " + header.cut_at);
         }
-        throw InputError("{} has no slices to show{}", source_.name(), why);
+        first_ns_ = last_ns_ = 0;
+        timeline_.warnings.emplace_back("there are no slices to show");
     }
 
     void describe(const TraceHeader& header) {
@@ -387,6 +390,7 @@ private:
     std::int64_t unfinished_ = 0;
     std::int64_t negative_durations_ = 0;
     std::int64_t without_arguments_ = 0;
+    bool saw_phase_ = false;
     bool saw_pytorch_ = false;
 };
 

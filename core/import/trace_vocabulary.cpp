@@ -62,7 +62,7 @@ SliceKind kind_of_slice(std::string_view category, std::string_view name, bool i
         const std::string_view start = name.substr(0, 40);
         return mentions(start, "nccl") || mentions(start, "rccl") ? SliceKind::collective : SliceKind::kernel;
     }
-    constexpr std::array<std::pair<std::string_view, SliceKind>, 8> plain{{
+    constexpr std::array<std::pair<std::string_view, SliceKind>, 10> plain{{
         {"python_function", SliceKind::python},
         {"user_annotation", SliceKind::annotation},
         {"gpu_user_annotation", SliceKind::annotation},
@@ -70,6 +70,8 @@ SliceKind kind_of_slice(std::string_view category, std::string_view name, bool i
         {"Memcpy", SliceKind::copy},
         {"gpu_memset", SliceKind::fill},
         {"Memset", SliceKind::fill},
+        {"memcpy", SliceKind::copy},
+        {"memset", SliceKind::fill},
         {"cuda_sync", SliceKind::sync},
     }};
     for (const auto& [known, kind] : plain) {

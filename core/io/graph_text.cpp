@@ -25,17 +25,18 @@ std::string dot_string(const std::string& text) {
     return quoted + "\"";
 }
 
-void add_dot_nodes(const Outline& outline, NodeId id, const StreamAnalysis& analysis, std::string& text) {
+void add_dot_nodes(const Outline& outline, NodeId id, const StreamAnalysis& analysis, bool of_dump,
+                   std::string& text) {
     const OutlineNode& node = outline[id];
     const std::string indent(2 * node.depth, ' ');
     if (node.kind == OutlineNode::Kind::op) {
         const TaskId task = analysis.graph.task_of_op[node.first_op];
-        text +=
-            fmt::format("{}{} [label={}{}];\n", indent, node.first_op,
-                        dot_string(fmt::format("{}\nop {}, stream {}, {}", node.title, node.first_op,
-                                               analysis.schedule.stream_of[task],
-                                               duration_text(analysis.durations_ns[task]))),
-                        std::ranges::binary_search(analysis.critical.tasks, task) ? ", penwidth=2.5" : "");
+        text += fmt::format(
+            "{}{} [label={}{}];\n", indent, node.first_op,
+            dot_string(fmt::format("{}\nop {}, stream {}{}", node.title, node.first_op,
+                                   analysis.schedule.stream_of[task],
+                                   of_dump ? "" : ", " + duration_text(analysis.durations_ns[task]))),
+            !of_dump && std::ranges::binary_search(analysis.critical.tasks, task) ? ", penwidth=2.5" : "");
         return;
     }
     if (id != Outline::root) {
@@ -44,14 +45,14 @@ void add_dot_nodes(const Outline& outline, NodeId id, const StreamAnalysis& anal
                         dot_string(node.detail.empty() ? node.title : node.title + " (" + node.detail + ")"));
     }
     for (const NodeId child : node.children) {
-        add_dot_nodes(outline, child, analysis, text);
+        add_dot_nodes(outline, child, analysis, of_dump, text);
     }
     text += id == Outline::root ? "" : indent + "}\n";
 }
 
 }  // namespace
 
-std::string graph_json(const Capture& capture, const StreamAnalysis& analysis) {
+std::string graph_json(const Capture& capture, const StreamAnalysis& analysis, bool of_dump) {
     const std::vector<Task>& tasks = analysis.graph.tasks;
     const auto op_ids = [&](const std::vector<TaskId>& others) {
         Json ids = Json::array();
@@ -71,23 +72,25 @@ std::string graph_json(const Capture& capture, const StreamAnalysis& analysis) {
     std::string text = "{\"tasks\": [";
     for (TaskId task = 0; task < std::ssize(tasks); ++task) {
         const Op& op = capture.main().ops[tasks[task].op];
-        text += (task == 0 ? "\n" : ",\n") +
-                json_text({{"id", tasks[task].op},
-                           {"name", capture.symbols.operators[op.operator_id].full_name()},
-                           {"module", module_path(capture.symbols, capture.main(), op.call)},
-                           {"stream", analysis.schedule.stream_of[task]},
-                           {"deps", op_ids(analysis.graph.needs[task])},
-                           {"waits", op_ids(analysis.schedule.waits[task])},
-                           {"nodes", nodes_of(tasks[task].op)},
-                           {"backward", op.backward},
-                           {"time_ns", analysis.durations_ns[task]},
-                           {"slack_ns", analysis.critical.slack_ns[task]},
-                           {"critical", std::ranges::binary_search(analysis.critical.tasks, task)}});
+        Json entry{{"id", tasks[task].op},
+                   {"name", capture.symbols.operators[op.operator_id].full_name()},
+                   {"module", module_path(capture.symbols, capture.main(), op.call)},
+                   {"stream", analysis.schedule.stream_of[task]},
+                   {"deps", op_ids(analysis.graph.needs[task])},
+                   {"waits", op_ids(analysis.schedule.waits[task])}};
+        if (!of_dump) {
+            entry.update({{"nodes", nodes_of(tasks[task].op)},
+                          {"backward", op.backward},
+                          {"time_ns", analysis.durations_ns[task]},
+                          {"slack_ns", analysis.critical.slack_ns[task]},
+                          {"critical", std::ranges::binary_search(analysis.critical.tasks, task)}});
+        }
+        text += (task == 0 ? "\n" : ",\n") + json_text(entry);
     }
     return text + "\n]}\n";
 }
 
-std::string graph_dot(const Capture& capture, const StreamAnalysis& analysis) {
+std::string graph_dot(const Capture& capture, const StreamAnalysis& analysis, bool of_dump) {
     const Run& run = capture.main();
     std::string text = fmt::format(
         "// Solid edges carry data, dotted ones only keep an order, and dashed purple ones are waits between "
@@ -96,7 +99,7 @@ std::string graph_dot(const Capture& capture, const StreamAnalysis& analysis) {
         "digraph tasks {{\n  tooltip={};\n  node [shape=box, style=rounded];\n",
         dot_string(capture.options.target));
     add_dot_nodes(build_graph_outline(capture.symbols, run, build_outline(capture)).outline, Outline::root,
-                  analysis, text);
+                  analysis, of_dump, text);
     const DataFlow flow = data_flow(run);
     for (TaskId task = 0; task < std::ssize(analysis.graph.tasks); ++task) {
         const OpId op = analysis.graph.tasks[task].op;
@@ -106,12 +109,12 @@ std::string graph_dot(const Capture& capture, const StreamAnalysis& analysis) {
             const bool carries_data = data != flow.into_op[op].end();
             const bool waits = std::ranges::binary_search(analysis.schedule.waits[task], need);
             if (carries_data || std::ranges::binary_search(analysis.reduced[task], need)) {
-                text +=
-                    fmt::format("  {} -> {} [label={}{}];\n", from, op,
-                                dot_string(carries_data ? shape_text(run.tensors[data->tensor].sizes) : ""),
-                                waits          ? ", style=dashed, color=purple"
-                                : carries_data ? ""
-                                               : ", style=dotted");
+                text += fmt::format(
+                    "  {} -> {} [label={}{}];\n", from, op,
+                    dot_string(carries_data && !of_dump ? shape_text(run.tensors[data->tensor].sizes) : ""),
+                    waits          ? ", style=dashed, color=purple"
+                    : carries_data ? ""
+                                   : ", style=dotted");
             }
         }
     }

@@ -175,7 +175,8 @@ void ExportJob::write_data(ExportView view, const std::filesystem::path& output)
     } else {
         const Capture& capture = first.dump ? first.dump->capture : *first.capture;
         const StreamAnalysis analysis(capture, streams.value_or(capture.options.streams));
-        write_file(output, format == ".json" ? graph_json(capture, analysis) : graph_dot(capture, analysis));
+        write_file(output,
+                   (format == ".json" ? graph_json : graph_dot)(capture, analysis, first.dump != nullptr));
     }
 }
 

@@ -23,12 +23,12 @@ std::int64_t skipped_events(const Timeline& timeline) {
     return total;
 }
 
-Activity activity_of(const Timeline& timeline, SectionId section) {
+Occupancy activity_of(const Timeline& timeline, SectionId section) {
     return sweep_activity(timeline, counted_rows(timeline, section, false),
                           {0, timeline.sections[section].duration_ns});
 }
 
-std::string activity_text(const Activity& activity, std::int64_t duration_ns) {
+std::string activity_text(const Occupancy& activity, std::int64_t duration_ns) {
     return fmt::format("busy {} ({}), idle {}, overlap {}", duration_text(activity.busy_ns),
                        share_cell(activity.busy_ns, duration_ns).text,
                        duration_text(duration_ns - activity.busy_ns), duration_text(activity.overlap_ns));
@@ -47,7 +47,7 @@ void add_section_rows(const Arrangement& arrangement, const Band& heading, Inter
     if (own.duration_ns == 0 && timeline.sections[heading.section].duration_ns > 0) {
         return;
     }
-    const Activity activity = sweep_activity(timeline, rows(false), own);
+    const Occupancy activity = sweep_activity(timeline, rows(false), own);
     table.notes.push_back(fmt::format(
         "{}{}: {}.", heading.name,
         own.duration_ns < range.duration_ns ? ", for " + duration_text(own.duration_ns) + " of it" : "",
@@ -98,7 +98,7 @@ Json trace_json(const Timeline& timeline) {
     }
     for (SectionId id = 0; id < std::ssize(timeline.sections); ++id) {
         const Section& section = timeline.sections[id];
-        const Activity activity = activity_of(timeline, id);
+        const Occupancy activity = activity_of(timeline, id);
         Json lanes = Json::array();
         std::ranges::transform(section.lanes, std::back_inserter(lanes),
                                [&](LaneId lane) { return timeline.lanes[lane].name; });

@@ -35,8 +35,8 @@ void NameTotal::add(std::int64_t slices, std::int64_t ns) {
     add_time(total_ns, ns);
 }
 
-Activity sweep_activity(const Timeline& timeline, std::span<const RowId> rows, Interval range,
-                        const std::function<void(Interval)>& on_gap) {
+Occupancy sweep_activity(const Timeline& timeline, std::span<const RowId> rows, Interval range,
+                         const std::function<void(Interval)>& on_gap) {
     const auto later = [](std::span<const Slice> left, std::span<const Slice> right) {
         return left.front().time.start_ns > right.front().time.start_ns;
     };
@@ -47,7 +47,7 @@ Activity sweep_activity(const Timeline& timeline, std::span<const RowId> rows, I
             next.push(slices);
         }
     }
-    Activity activity;
+    Occupancy activity;
     std::int64_t busy_until = range.start_ns;
     std::int64_t overlap_until = range.start_ns;
     const auto gap_until = [&](std::int64_t end) {

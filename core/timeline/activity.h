@@ -7,14 +7,14 @@
 // How time is spent in a stretch of a timeline.
 namespace graphstep {
 
-struct Activity {
+struct Occupancy {
     /// While at least one of the rows has a slice, and while two or more have.
     std::int64_t busy_ns = 0;
     std::int64_t overlap_ns = 0;
 };
 
-Activity sweep_activity(const Timeline& timeline, std::span<const RowId> rows, Interval range,
-                        const std::function<void(Interval)>& on_gap = {});
+Occupancy sweep_activity(const Timeline& timeline, std::span<const RowId> rows, Interval range,
+                         const std::function<void(Interval)>& on_gap = {});
 
 /// The slices of one name. Only their time inside the range counts.
 struct NameTotal {

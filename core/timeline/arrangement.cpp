@@ -14,12 +14,19 @@ namespace {
 constexpr double quiet_stream_share = 0.05;
 constexpr double quiet_thread_share = 0.002;
 constexpr int deepest_automatic_row = 3;
+constexpr std::size_t most_legible_modules = 50;
+constexpr double least_printed_idle_share = 0.01;
 constexpr std::size_t most_quiet_slices = 20'000;
 
-bool hidden_by_default(LaneKind kind, Medium medium) {
-    return medium != Medium::data &&
-           (kind == LaneKind::bookkeeping ||
-            (medium == Medium::figure && (kind == LaneKind::python || kind == LaneKind::syncs)));
+bool hidden_by_default(const Timeline& timeline, const Lane& lane, Medium medium) {
+    if (medium != Medium::figure) {
+        return medium == Medium::screen && lane.kind == LaneKind::bookkeeping;
+    }
+    if (lane.kind == LaneKind::idle) {
+        return static_cast<double>(timeline.rows[lane.rows.front()].content.busy_ns()) <
+               least_printed_idle_share * static_cast<double>(timeline.sections[lane.section].duration_ns);
+    }
+    return lane.kind != LaneKind::host && lane.kind != LaneKind::stream;
 }
 
 LaneChoice choice_for(const TimelineChoices& choices, const std::string& key) {
@@ -27,7 +34,8 @@ LaneChoice choice_for(const TimelineChoices& choices, const std::string& key) {
     return found == choices.lanes.end() ? LaneChoice() : found->second;
 }
 
-/// Down to the first row of ops. Those inside them only repeat their shapes.
+/// Down to the first row of ops. Those inside them only repeat their shapes. A row of modules that are too
+/// many to label ends it too.
 int automatic_depth(const Timeline& timeline, const Lane& lane) {
     constexpr std::size_t sample = 1000;
     int depth = 1;
@@ -37,7 +45,10 @@ int automatic_depth(const Timeline& timeline, const Lane& lane) {
             lead_of_ops += (timeline.labels.kind(slice.label) == SliceKind::op ? 1 : -1) *
                            (slice.time.duration_ns / 1000);
         }
-        if (lead_of_ops > 0) {
+        const std::span<const Slice> next =
+            depth < std::ssize(lane.rows) ? timeline.slices(lane.rows[depth]) : std::span<const Slice>();
+        if (lead_of_ops > 0 || (next.size() > most_legible_modules &&
+                                timeline.labels.kind(next.front().label) == SliceKind::module)) {
             break;
         }
     }
@@ -69,7 +80,7 @@ Band lane_band(const Timeline& timeline, const TimelineChoices& choices, const B
         }
     }
     band.hidden = heading.hidden || band.lines.empty() ||
-                  choice.hidden.value_or(hidden_by_default(lane.kind, medium)) ||
+                  choice.hidden.value_or(hidden_by_default(timeline, lane, medium)) ||
                   (lane.kind == LaneKind::idle && !choices.idle);
     return band;
 }
@@ -82,19 +93,17 @@ std::vector<RowId> packed_rows(const Timeline& timeline, const Band& band) {
     return timeline.lanes[band.lane].kind == LaneKind::stream ? timeline.work_rows_of(band.lane) : rows;
 }
 
-bool is_quiet(const Timeline& timeline, const Band& band, LaneKind kind) {
-    if (band.hidden || band.pinned || timeline.lanes[band.lane].kind != kind) {
-        return false;
-    }
+/// Its part of its section's time, or 1 if it has too many slices to pack.
+double busy_share(const Timeline& timeline, const Band& band) {
     double busy = 0;
     std::size_t slices = 0;
     for (const RowId row : packed_rows(timeline, band)) {
         busy += static_cast<double>(timeline.rows[row].content.busy_ns());
         slices += timeline.slices(row).size();
     }
-    const double share = kind == LaneKind::stream ? quiet_stream_share : quiet_thread_share;
-    return busy < share * static_cast<double>(timeline.sections[band.section].duration_ns) &&
-           slices <= most_quiet_slices;
+    return slices > most_quiet_slices
+               ? 1
+               : busy / std::max(static_cast<double>(timeline.sections[band.section].duration_ns), 1.0);
 }
 
 /// Each row goes on the first line where it covers nothing.
@@ -121,11 +130,21 @@ std::vector<std::vector<RowId>> shared_lines(const Timeline& timeline, const std
     return lines;
 }
 
-/// A lane about which anything was chosen stays as it is.
+/// The busiest lane stays as it is, and so does one about which anything was chosen.
 void pack_quiet_lanes(const Timeline& timeline, const TimelineChoices& choices, const Band& heading,
-                      LaneKind kind, std::vector<Band>& bands) {
+                      LaneKind kind, bool hides, std::vector<Band>& bands) {
+    const auto is_candidate = [&](const Band& band) {
+        return !band.hidden && timeline.lanes[band.lane].kind == kind;
+    };
+    double busiest = 0;
+    for (const Band& band : bands | std::views::filter(is_candidate)) {
+        busiest = std::max(busiest, busy_share(timeline, band));
+    }
+    const double limit =
+        std::min(busiest, kind == LaneKind::stream ? quiet_stream_share : quiet_thread_share);
     const auto quiet = [&](const Band& band) {
-        return choice_for(choices, band.key) == LaneChoice() && is_quiet(timeline, band, kind);
+        return is_candidate(band) && choice_for(choices, band.key) == LaneChoice() &&
+               busy_share(timeline, band) < limit;
     };
     const auto count = std::ranges::count_if(bands, quiet);
     if (count < 2) {
@@ -144,9 +163,11 @@ void pack_quiet_lanes(const Timeline& timeline, const TimelineChoices& choices, 
     }
     pack.lines = shared_lines(timeline, rows);
     pack.pinned = choice.pinned;
-    pack.hidden = choice.hidden.value_or(false) || pack.lines.empty();
+    pack.hidden = choice.hidden.value_or(hides) || pack.lines.empty();
     std::erase_if(bands, quiet);
-    const auto of_later_kind = [&](const Band& band) { return timeline.lanes[band.lane].kind > kind; };
+    const auto of_later_kind = [&](const Band& band) {
+        return timeline.lanes[band.lane].kind > (kind == LaneKind::host ? LaneKind::python : kind);
+    };
     bands.insert(std::ranges::find_if(bands, of_later_kind), std::move(pack));
 }
 
@@ -172,8 +193,10 @@ Arrangement::Arrangement(std::vector<TimelinePtr> shown, TimelineChoices chosen,
                 lanes.push_back(lane_band(timeline, choices, heading, lane, medium, figure_depth));
             }
             if (choices.pack && medium != Medium::data) {
-                pack_quiet_lanes(timeline, choices, heading, LaneKind::host, lanes);
-                pack_quiet_lanes(timeline, choices, heading, LaneKind::stream, lanes);
+                pack_quiet_lanes(timeline, choices, heading, LaneKind::host,
+                                 medium == Medium::figure && !timeline.rows_in(section, Layer::work).empty(),
+                                 lanes);
+                pack_quiet_lanes(timeline, choices, heading, LaneKind::stream, false, lanes);
             }
             std::ranges::stable_sort(lanes, {}, [&](const Band& band) {
                 return places.contains(band.key) ? places.at(band.key) : places.size();

@@ -57,6 +57,10 @@ void add_idle_lanes(Timeline& timeline, SectionId section) {
                 by_device.size() > 1 ? "GPU " + std::to_string(device) + " idle" : "idle";
             add_rows(timeline, add_lane(timeline, {section, name, LaneKind::idle, device}), Layer::nest,
                      std::move(gaps));
+            // Right under the work, and above such lanes as Python's stacks.
+            std::vector<LaneId>& lanes = timeline.sections[section].lanes;
+            std::rotate(std::ranges::find(lanes, timeline.rows[rows.back()].lane) + 1, lanes.end() - 1,
+                        lanes.end());
         }
     }
 }

@@ -58,9 +58,8 @@ std::string_view terse_title(const Label& label) {
                                                   title.ends_with('>') && label.kind != SliceKind::python) {
         title = title.substr(open + 1, title.size() - open - 2);
     }
-    for (const std::string_view prefix :
-         {"autograd::engine::evaluate_function: ", "torch::autograd::", "aten::", "CUDAFunctor_", "Memcpy ",
-          "Optimizer.", "## ", "cuda", "hip"}) {
+    for (const std::string_view prefix : {"autograd::engine::evaluate_function: ", "torch::autograd::",
+                                          "aten::", "CUDAFunctor_", "Memcpy ", "Optimizer.", "cuda", "hip"}) {
         const bool is_runtime_prefix = prefix == "cuda" || prefix == "hip";
         if (title.size() > prefix.size() && title.starts_with(prefix) &&
             (!is_runtime_prefix || std::isupper(static_cast<unsigned char>(title[prefix.size()])) != 0)) {
@@ -71,7 +70,15 @@ std::string_view terse_title(const Label& label) {
         label.kind == SliceKind::python && colon != std::string_view::npos) {
         title.remove_prefix(colon + 2);
     }
-    return title.substr(0, title.ends_with(" ##") ? title.size() - 3 : title.size());
+    if (label.kind == SliceKind::annotation) {
+        constexpr std::size_t shortest_word = 5;
+        return title.starts_with("ProfilerStep#") ? title.substr(title.find('#'))
+                                                  : title.substr(0, title.find_first_of("_#", shortest_word));
+    }
+    // Mixed_5b is 5b among its siblings.
+    const std::size_t number = title.find('_') + 1;
+    return title.substr(
+        label.kind == SliceKind::module && title.find_first_of("0123456789", number) == number ? number : 0);
 }
 
 std::size_t Labels::slot_of(const Label& label) const {
@@ -103,6 +110,8 @@ LabelId Labels::add(const Label& given) {
     std::string title(label.title);
     if (is_kernel(label.kind)) {
         title = short_kernel_name(demangled(std::string(label.name)));
+    } else if (label.name.size() > 6 && label.name.starts_with("## ") && label.name.ends_with(" ##")) {
+        title = label.name.substr(3, label.name.size() - 6);
     }
     title.resize(title == label.name || title.size() > longest_short_text ? 0 : title.size());
     const std::size_t bytes =

@@ -131,12 +131,19 @@ TEST(GpuCapture, IdsThatPointNowhereAreRefused) {
 }
 
 TEST(GpuCapture, ALaneDrawsOverlappingAndUnmatchedWorkAndCountsTheGaps) {
-    const Lane lane = gpu_lane(gpu_capture(), Execution::one_stream).value_or(Lane());
-    EXPECT_EQ(lane.row_names, (std::vector<std::string>{"host", "stream 0", "stream 0, overlapping"}));
-    ASSERT_EQ(lane.rows.at(1).size(), 2);
-    EXPECT_EQ(lane.rows[1][1].kind, SliceKind::unmatched);
-    EXPECT_TRUE(lane.method.ends_with("2 records dropped, 1 unmatched")) << lane.method;
-    EXPECT_FALSE(gpu_lane(gpu_capture(), Execution::eager));
+    const Capture capture = gpu_capture();
+    const StreamAnalysis analysis(capture, 0);
+    Timeline timeline;
+    EXPECT_FALSE(add_gpu_section(timeline, capture, analysis, Execution::eager));
+    ASSERT_TRUE(add_gpu_section(timeline, capture, analysis, Execution::one_stream));
+    const Section& section = timeline.sections.at(0);
+    ASSERT_EQ(section.lanes.size(), 2);
+    EXPECT_EQ(timeline.lanes[section.lanes[0]].name, "host");
+    const std::vector<RowId> work = timeline.work_rows_of(section.lanes[1]);
+    ASSERT_EQ(work.size(), 2);
+    ASSERT_EQ(timeline.slices(work[0]).size(), 2);
+    EXPECT_EQ(timeline.labels.kind(timeline.slices(work[0])[1].label), SliceKind::unmatched);
+    EXPECT_TRUE(section.method.ends_with("2 records dropped, 1 unmatched")) << section.method;
 }
 
 }  // namespace

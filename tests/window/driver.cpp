@@ -83,6 +83,27 @@ void WindowTest::choose_file(const std::string& name) {
     wait_until([&] { return std::filesystem::exists(folder.path() / name); });
 }
 
+TimelineView& WindowTest::shown_timeline() {
+    for (QAbstractScrollArea* view : window.findChildren<QAbstractScrollArea*>("timeline")) {
+        if (view->isVisible()) {
+            return dynamic_cast<TimelineView&>(*view);
+        }
+    }
+    throw std::runtime_error("the window shows no timeline");
+}
+
+Pick WindowTest::pick_named(std::string_view title, int file) {
+    const Timeline& timeline = *window.timeline()->arrangement().files.at(file);
+    for (RowId row = 0; row < std::ssize(timeline.rows); ++row) {
+        for (std::uint32_t index = 0; index < timeline.slices(row).size(); ++index) {
+            if (timeline.labels[timeline[{row, index}].label].title == title) {
+                return {file, {row, index}};
+            }
+        }
+    }
+    throw std::runtime_error("the timeline has no " + std::string(title));
+}
+
 QString WindowTest::cell(int row, int column) {
     const auto read = [&] { return find<CellGrid>("inspector_cells").text_at({row, column}); };
     wait_until([&] { return !read().isEmpty(); });

@@ -5,6 +5,7 @@
 #include <QTest>
 
 #include "core/io/files.h"
+#include "views/timeline/timeline_view.h"
 #include "views/window/main_window.h"
 
 namespace graphstep {
@@ -40,6 +41,10 @@ protected:
     void choose_file(const std::string& name);
     /// Waits for the inspector's grid to have the cell.
     QString cell(int row, int column);
+
+    TimelineView& shown_timeline();
+    /// The first slice of that title, in the order of the rows.
+    Pick pick_named(std::string_view title, int file = 0);
 
     TemporaryFolder folder;
     MainWindow window;

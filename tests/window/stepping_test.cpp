@@ -79,6 +79,7 @@ TEST_F(Stepping, CaptureSelectStepReadAndExport) {
     EXPECT_EQ(cell(0, 0).toFloat(), expected[4].toFloat());
 
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_E);
+    find<QPushButton>("export_save").click();
     choose_file("timeline.svg");
     EXPECT_NE(read_file(folder.path() / "timeline.svg").find(">Replay "), std::string::npos);
 }
@@ -98,10 +99,10 @@ TEST_F(Stepping, TheGraphAndTheTimelineSelectAndFollow) {
     wait_until([&] { return graph.box_on_screen(last_op).has_value(); });
     EXPECT_TRUE(graph.box_on_screen(head)->contains(*graph.box_on_screen(last_op)));
 
-    auto& timeline = find<TimelineView>();
-    const Slice& body = session.tasks()->timeline.lanes[1].rows[0][0];
+    TimelineView& timeline = shown_timeline();
+    const Pick body = pick_named("body");
     QTest::mouseClick(timeline.viewport(), Qt::LeftButton, {},
-                      timeline.lanes().rect_of(1, 0, body).center().toPoint());
+                      timeline.canvas().rect_of(body)->center().toPoint());
     EXPECT_EQ(selected_title(), "body");
     EXPECT_EQ(graph.marked_node(), session.node());
 }

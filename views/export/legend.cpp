@@ -8,9 +8,9 @@ namespace graphstep {
 namespace {
 
 /// In heights of the text.
-constexpr double symbol_width = 1.3;
-constexpr double symbol_gap = 0.35;
-constexpr double entry_gap = 0.9;
+constexpr double symbol_width = 1.1;
+constexpr double symbol_gap = 0.3;
+constexpr double entry_gap = 0.7;
 constexpr double legend_line = 1.25;
 
 }  // namespace

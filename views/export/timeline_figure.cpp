@@ -31,14 +31,15 @@ public:
           axis_(scale_, look_),
           markers_(arrangement_.choices.markers, scale_, look_, most_marker_lines) {
         if (layout_.height() == 0) {
-            throw InputError("there is no lane to draw: {}", arrangement_.bands.empty()
-                                                                 ? "the model failed before its first call"
+            throw InputError("there is no lane to draw: {}", arrangement_.files.front()->rows.empty()
+                                                                 ? "the file has no slices"
                                                                  : "all are hidden");
         }
         // The legend and the caption tell of what is painted, so a first pass finds that out.
         QPicture scratch;
         QPainter painter(&scratch);
-        paint_lanes(painter, tally_);
+        SlicePainter slices(layout_);
+        paint_lanes(painter, slices, tally_);
         legend_.emplace(job.settings.legend ? tally_ : PaintTally(), look_, width_);
         caption_ = job.settings.caption ? wrapped(caption_text(), look_.font, width_) : QStringList();
         for (const Band& band : arrangement_.bands) {
@@ -78,10 +79,12 @@ public:
         painter.translate(0, markers_.height());
         paint_grid(painter);
         PaintTally again;
-        paint_lanes(painter, again);
+        SlicePainter slices(layout_);
+        paint_lanes(painter, slices, again);
         painter.translate(0, -markers_.height());
         markers_.paint(painter, markers_.height() + layout_.height());
         painter.translate(0, markers_.height());
+        slices.paint_labels(painter);
         paint_names(painter);
         painter.translate(0, layout_.height());
         paint_axis(painter);
@@ -112,13 +115,11 @@ private:
         if (shown.duration_ns == section.duration_ns) {
             parts.append(qt(duration_text(section.duration_ns)));
         }
-        if (!work.empty() && timeline.lane_of(work.front()).kind == LaneKind::stream &&
+        if (!work.empty() && is_gpu_work(timeline.labels.kind(timeline.slices(work.front()).front().label)) &&
             shown.duration_ns > 0) {
-            const double busy = 100 * static_cast<double>(sweep_activity(timeline, work, shown).busy_ns) /
-                                static_cast<double>(shown.duration_ns);
-            const bool on_gpu =
-                is_gpu_work(timeline.labels.kind(timeline.slices(work.front()).front().label));
-            parts.append(qt(fmt::format("{}busy {:.0f}%", on_gpu ? "GPU " : "", busy)));
+            const auto busy = static_cast<double>(sweep_activity(timeline, work, shown).busy_ns);
+            parts.append(
+                qt(fmt::format("GPU busy {:.0f}%", 100 * busy / static_cast<double>(shown.duration_ns))));
         }
         if (!has_caption && section.method.starts_with("not measured")) {
             parts.append("not measured");
@@ -162,8 +163,8 @@ private:
         return machines.join(' ');
     }
 
-    void paint_lanes(QPainter& painter, PaintTally& tally) const {
-        SlicePainter(layout_).paint(painter, scale_, 0, layout_.height(), tally);
+    void paint_lanes(QPainter& painter, SlicePainter& slices, PaintTally& tally) const {
+        slices.paint(painter, scale_, 0, layout_.height(), tally);
         paint_arrows(
             painter, layout_, scale_, [this](int file, RowId row) { return layout_.top_of(file, row); },
             tally);

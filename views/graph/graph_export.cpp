@@ -81,10 +81,11 @@ std::string graph_picture(const GraphScene& scene, const std::string& extension)
 
 void export_graph(const GraphScene& scene, const std::filesystem::path& path) {
     const std::string format = format_of(ExportView::graph, path);
-    const Capture& capture = scene.document->capture;
-    write_file(path, format == ".json"  ? graph_json(capture, scene.tasks->analysis)
-                     : format == ".dot" ? graph_dot(capture, scene.tasks->analysis)
-                                        : graph_picture(scene, format));
+    const Document& document = *scene.document;
+    write_file(path, needs_window_program(ExportView::graph, format)
+                         ? graph_picture(scene, format)
+                         : (format == ".json" ? graph_json : graph_dot)(
+                               document.capture, scene.tasks->analysis, document.dump != nullptr));
 }
 
 GraphScene scene_for_export(const DocumentPtr& document, int depth, Coloring coloring, int readable_boxes) {

@@ -81,8 +81,8 @@ void GraphView::reset() {
     anchor_ = selected_ = no_id;
     problem_.clear();
     if (session_.document()) {
-        opened_by_user_ =
-            groups_worth_opening(session_.document()->graph.outline, opening_boxes, opening_share);
+        opened_by_user_ = groups_worth_opening(session_.document()->graph.outline, opening_boxes,
+                                               session_.document()->dump ? 0 : opening_share);
         request_layout();
     }
     redraw();

@@ -92,8 +92,9 @@ void paint_arrows(QPainter& painter, const BandLayout& layout, const TimeScale& 
             const std::span<const Arrow> in_view(std::ranges::lower_bound(all, scale.start_ns, {}, time_of),
                                                  std::ranges::upper_bound(all, scale.end_ns, {}, time_of));
             const bool is_figure = layout.look().is_figure;
-            // PyTorch's flows join forward ops to backward ones, which says nothing about time.
-            if (is_figure && kind == ArrowKind::flow && !timeline.arrows.front().empty()) {
+            // PyTorch's flows join forward ops to backward ones, which says nothing about time. A selection
+            // shows its own.
+            if (kind == ArrowKind::flow && !timeline.arrows.front().empty()) {
                 continue;
             }
             if (!is_figure && static_cast<double>(in_view.size()) > most_arrows_examined_a_pixel * pixels) {
@@ -103,7 +104,10 @@ void paint_arrows(QPainter& painter, const BandLayout& layout, const TimeScale& 
             // Those of graphs, and the others.
             std::array<std::vector<const Arrow*>, 2> groups;
             for (const Arrow& arrow : in_view) {
-                if (top_of(file, arrow.from.row) && top_of(file, arrow.to.row)) {
+                const bool comes_from_outside =
+                    static_cast<double>(arrow.from_ns - arrangement.zero_of(file)) < scale.start_ns;
+                if (top_of(file, arrow.from.row) && top_of(file, arrow.to.row) &&
+                    !(comes_from_outside && (is_figure || kind == ArrowKind::launch))) {
                     groups.at(timeline.rows[arrow.to.row].layer == Layer::graphs ? 0 : 1).push_back(&arrow);
                 }
             }

@@ -20,6 +20,15 @@ BandLayout::BandLayout(const Arrangement& arrangement, TimelineLook look)
                 continue;
             }
             height_ += band.is_heading() && look_.is_figure && !places_.empty() ? gap : 0;
+            // The arrows of graph launches fan out, and need room to.
+            const bool receives_launches =
+                look_.is_figure && arrangement.choices.arrows && !band.is_heading() && !places_.empty() &&
+                !places_.back().band->is_heading() &&
+                arrangement.timeline_of(band).rows[band.lines.front().front()].layer == Layer::graphs &&
+                arrangement.timeline_of(band).lanes[places_.back().band->lane].kind == LaneKind::host;
+            if (receives_launches) {
+                height_ += line_height_;
+            }
             places_.push_back({&band, height_, std::max<double>(band.lines.size(), 1) * line_height_ + gap});
             for (std::size_t line = 0; line < band.lines.size(); ++line) {
                 for (const RowId row : band.lines[line]) {

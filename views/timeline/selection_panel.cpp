@@ -12,10 +12,11 @@ namespace {
 Table selection_table(const Arrangement& arrangement, std::optional<Interval> range) {
     Table table = range_table(arrangement, range.value_or(arrangement.extent()));
     if (!range) {
-        table.title = "Everything. Drag across the lanes to select a range.";
+        table.title = "Everything. Drag across the timeline to select a range.";
         for (const TimelinePtr& file : arrangement.files | std::views::reverse) {
             table.notes.insert(table.notes.begin(),
-                               file->title + ": " + file->caption + " " + counts_sentence(*file));
+                               file->title + ": " + file->caption +
+                                   (file->origins.empty() ? " " + counts_sentence(*file) : ""));
         }
     }
     return table;
@@ -26,6 +27,11 @@ Table selection_table(const Arrangement& arrangement, std::optional<Interval> ra
 SelectionPanel::SelectionPanel(TimelineState& state) : TablePanel("selection"), state_(state) {
     connect(&state, &TimelineState::selection_changed, this, &SelectionPanel::refresh);
     connect(&state, &TimelineState::arranged, this, &SelectionPanel::refresh);
+    connect(this, &TablePanel::row_chosen, this, [this](const QString& name) {
+        if (!state_.pick()) {
+            state_.find(name);
+        }
+    });
 }
 
 void SelectionPanel::showEvent(QShowEvent* /*event*/) {

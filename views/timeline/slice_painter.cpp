@@ -10,7 +10,8 @@ constexpr std::size_t most_shaped_labels = 20'000;
 constexpr std::size_t longest_label = 200;
 /// Room for a label counts in steps of half the text's height.
 constexpr double most_room_steps = 255;
-constexpr int fewest_letters_kept = 5;
+constexpr int fewest_letters_kept = 3;
+constexpr int fewest_letters_in_print = 8;
 constexpr int darkest_under_black_text = 125;
 constexpr int speck_levels = 3;
 
@@ -34,6 +35,7 @@ public:
         const LaneRow& row = timeline_.rows[id];
         line_ = {scale_.left, top, scale_.width(), owner_.layout_.line_height() - look_.pixel};
         is_thin_ = timeline_.lanes[row.lane].kind == LaneKind::idle;
+        row_is_work_ = row.layer == Layer::work;
         const double bar = 2 * look_.pixel;
         if (is_thin_) {
             const double margin = std::round(line_.height() / 3);
@@ -41,7 +43,7 @@ public:
         }
         // The bar has room of its own, so that it shows on any fill.
         critical_line_ = {line_.left(), line_.bottom() - bar + look_.pixel / 2, line_.width(), bar};
-        if (marks_critical_ && (row.layer == Layer::work || row.layer == Layer::calls)) {
+        if (marks_critical_ && (row_is_work_ || row.layer == Layer::calls)) {
             line_.adjust(0, 0, 0, -bar);
         }
         row.content.rasterize(scale_.start_ns + static_cast<double>(zero_ns_),
@@ -119,21 +121,21 @@ private:
             mark_critical(rect.left(), rect.right());
         }
         // A hairline of paper parts it from the next.
-        rect.adjust(
-            0, 0,
-            rect.width() > 3 * look_.pixel && !is_thin_ ? -(look_.is_figure ? 0.5 : 1) * look_.pixel : 0, 0);
+        rect.adjust(0, 0,
+                    rect.width() > 3 * look_.pixel && !is_thin_
+                        ? -(look_.is_figure && row_is_work_ ? 0.5 : 1) * look_.pixel
+                        : 0,
+                    0);
         const QRgb fill = fill_of(slice.label);
         owner_.add_rect(fill, rect);
         tally_.drawn += is_thin_ ? 0 : 1;
-        const double inset = 2 * look_.pixel;
+        const double inset = (look_.is_figure ? 1.5 : 3) * look_.pixel;
         if (!is_thin_ && rect.width() - 2 * inset >= owner_.metrics_.height()) {
             const ShapedLabel& label = owner_.shape(file_, slice.label, rect.width() - 2 * inset);
             if (!label.text.text().isEmpty()) {
                 tally_.shortened_labels += label.shortened ? 1 : 0;
                 owner_.labels_.push_back(
-                    {{rect.left() + inset, rect.center().y() - owner_.metrics_.height() / 2},
-                     &label,
-                     qGray(fill) < darkest_under_black_text});
+                    {{rect.left() + inset, rect.center().y() - owner_.metrics_.height() / 2}, &label, fill});
             }
         }
     }
@@ -151,6 +153,7 @@ private:
     QRectF line_;
     QRectF critical_line_;
     bool is_thin_ = false;
+    bool row_is_work_ = false;
     LabelId last_label_ = std::numeric_limits<LabelId>::max();
     QRgb last_fill_ = 0;
 };
@@ -177,8 +180,9 @@ const SlicePainter::ShapedLabel& SlicePainter::shape(int file, LabelId id, doubl
             entry->second.shortened = text != terse;
         }
         entry->second.text.setTextFormat(Qt::PlainText);
-        entry->second.text.setText(entry->second.shortened && text.size() <= fewest_letters_kept ? QString()
-                                                                                                 : text);
+        const int fewest = layout_.look().is_figure ? fewest_letters_in_print : fewest_letters_kept;
+        entry->second.text.setText(entry->second.shortened && text.size() <= fewest ? QString() : text);
+        entry->second.width = layout_.look().is_figure ? metrics_.horizontalAdvance(text) : 0;
     }
     return entry->second;
 }
@@ -197,18 +201,33 @@ void SlicePainter::paint(QPainter& painter, const TimeScale& scale, double top, 
             }
         }
     }
-    const TimelineLook& look = layout_.look();
     painter.setPen(Qt::NoPen);
     for (auto& [fill, rects] : rects_) {
-        painter.setBrush(QColor(fill));
-        painter.drawRects(rects.data(), static_cast<int>(rects.size()));
+        const QColor color(fill);
+        if (layout_.look().is_figure) {
+            painter.setBrush(color);
+            painter.drawRects(rects.data(), static_cast<int>(rects.size()));
+        } else {
+            // Whole pixels take a path that is several times faster.
+            std::ranges::for_each(rects, [&](const QRectF& rect) { painter.fillRect(rect.toRect(), color); });
+        }
         rects.clear();
+    }
+}
+
+void SlicePainter::paint_labels(QPainter& painter) {
+    const TimelineLook& look = layout_.look();
+    for (const PlacedLabel& placed : std::span(labels_).first(look.is_figure ? labels_.size() : 0)) {
+        const double margin = metrics_.height() / 8;
+        painter.fillRect(
+            QRectF(placed.at, QSizeF(placed.label->width, metrics_.height())).adjusted(0, margin, 0, -margin),
+            QColor(placed.fill));
     }
     painter.setFont(look.font);
     for (const bool on_dark : {false, true}) {
         painter.setPen(on_dark ? colors::paper : look.palette.ink);
         for (const PlacedLabel& placed : labels_) {
-            if (placed.on_dark == on_dark) {
+            if ((qGray(placed.fill) < darkest_under_black_text) == on_dark) {
                 look.is_figure
                     ? painter.drawText(placed.at + QPointF(0, metrics_.ascent()), placed.label->text.text())
                     : painter.drawStaticText(placed.at, placed.label->text);

@@ -34,16 +34,19 @@ public:
     /// The lines between two y. What `matches` leaves out is paler.
     void paint(QPainter& painter, const TimeScale& scale, double top, double bottom, PaintTally& tally,
                const Matches* matches = nullptr);
+    /// Of the slices that were painted last. In a figure they hide the lines that pass behind them.
+    void paint_labels(QPainter& painter);
 
 private:
     struct ShapedLabel {
         QStaticText text;
+        double width = 0;
         bool shortened = false;
     };
     struct PlacedLabel {
         QPointF at;
         const ShapedLabel* label;
-        bool on_dark;
+        QRgb fill;
     };
     class RowPass;
 

@@ -106,6 +106,7 @@ void TimelineCanvas::paint_bands(QPainter& painter, const TimeAxis& axis, double
         paint_name(painter, place);
     }
     slices_.paint(painter, scale(), first, last, tally_, state_.matches());
+    slices_.paint_labels(painter);
     painter.restore();
 }
 

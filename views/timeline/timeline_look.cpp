@@ -37,7 +37,7 @@ TimelinePalette TimelinePalette::for_screen() {
 TimelinePalette TimelinePalette::for_color_print() {
     using enum SliceKind;
     TimelinePalette palette = on_paper();
-    paint_kinds(palette, 0xe6e6e6, {module, annotation, python});
+    paint_kinds(palette, 0xe0e0e0, {module, annotation, python});
     paint_kinds(palette, 0xb8b8b8, {view, whole_call, unfinished, async, instant, idle});
     paint_kinds(palette, 0xd9c7a0, {call});
     paint_kinds(palette, 0x9fd3f2, {op, other});

@@ -1,9 +1,9 @@
 #include "views/timeline/timeline_panel.h"
 
 #include <QCheckBox>
+#include <QKeyEvent>
 #include <QLineEdit>
 #include <QMenu>
-#include <QShortcut>
 #include <QSplitter>
 #include <QTabWidget>
 #include <QToolButton>
@@ -56,26 +56,30 @@ TimelinePanel::TimelinePanel(TimelineState& state, Room room)
       view_(new TimelineView(state)),
       search_(new QLineEdit),
       match_count_(plain_label({}, "muted")) {
-    auto* splitter = new QSplitter(room == Room::dock ? Qt::Horizontal : Qt::Vertical);
-    splitter->addWidget(view_);
-    splitter->addWidget(build_tables(room));
-    splitter->setCollapsible(0, false);
-    splitter->setSizes({room == Room::dock ? 550 : 700, room == Room::dock ? 450 : 300});
     QVBoxLayout* layout = column(this, 0, 0);
     layout->addLayout(build_bar());
-    layout->addWidget(splitter, 1);
+    if (room == Room::dock) {
+        layout->addWidget(view_, 1);
+    } else {
+        auto* splitter = new QSplitter(Qt::Vertical);
+        splitter->addWidget(view_);
+        splitter->addWidget(build_tables());
+        splitter->setCollapsible(0, false);
+        splitter->setSizes({700, 300});
+        layout->addWidget(splitter, 1);
+    }
     setFocusProxy(view_);
-    view_->addAction({}, Qt::Key_Slash, this, &TimelinePanel::start_search)
-        ->setShortcutContext(Qt::WidgetShortcut);
 
     connect(search_, &QLineEdit::textChanged, this,
             [this](const QString& text) { state_.search(text.trimmed().toStdString()); });
-    connect(search_, &QLineEdit::returnPressed, this, [this] { state_.step_match(1); });
-    const auto add_key = [this](const QKeySequence& keys, auto action) {
-        (new QShortcut(keys, search_, this, action))->setContext(Qt::WidgetShortcut);
-    };
-    add_key(Qt::SHIFT | Qt::Key_Return, [this] { state_.step_match(-1); });
-    add_key(Qt::Key_Down, [this] { view_->setFocus(); });
+    connect(&state, &TimelineState::matches_changed, search_, [this] {
+        // Another panel may show the same state.
+        if (!search_->hasFocus()) {
+            const QSignalBlocker quiet(search_);
+            search_->setText(QString::fromStdString(state_.searched()));
+        }
+    });
+
     connect(&state, &TimelineState::matches_changed, this, &TimelinePanel::tell_matches);
     connect(&state, &TimelineState::selection_changed, this, &TimelinePanel::tell_matches);
 }
@@ -124,42 +128,42 @@ QLayout* TimelinePanel::build_bar() {
     return bar;
 }
 
-QWidget* TimelinePanel::build_tables(Room room) {
-    auto* selection = new SelectionPanel(state_);
-    const auto find_row = [this](const QString& name) {
-        // A diff numbers the kernels that share a short name.
-        search_->setText(QString(name).remove(QRegularExpression(R"( \(\d+\)$)")));
-        state_.step_match(1);
-    };
-    connect(selection, &TablePanel::row_chosen, this, [this, find_row](const QString& name) {
-        if (!state_.pick()) {
-            find_row(name);
-        }
-    });
-    if (room == Room::dock) {
-        selection->hide();
-        // Appearing in the middle of a drag would change the scale under the pointer.
-        const auto show_if_wanted = [this, selection] {
-            const bool wanted = state_.range() || (state_.pick() && state_.pick()->file > 0);
-            selection->setVisible(wanted && (selection->isVisible() || !view_->is_dragging()));
-        };
-        connect(&state_, &TimelineState::selection_changed, selection, show_if_wanted);
-        return selection;
-    }
+QWidget* TimelinePanel::build_tables() {
     auto* tabs = new QTabWidget;
     tabs->setObjectName("timeline_tables");
-    tabs->addTab(selection, "Selection");
+    tabs->addTab(new SelectionPanel(state_), "Selection");
     add_derived_tab(tabs, new TablePanel("trace_streams"), "Streams", state_, streams_of);
     auto* diff = new TablePanel("kernel_diff");
     add_derived_tab(tabs, diff, "Diff", state_,
                     [](const std::vector<Subject>& subjects) { return ExportJob{subjects}.diff_table(); });
-    connect(diff, &TablePanel::row_chosen, this, find_row);
+    connect(diff, &TablePanel::row_chosen, this, [this](QString name) {
+        // A diff numbers the kernels that share a short name.
+        state_.find(name.remove(QRegularExpression(R"( \(\d+\)$)")));
+    });
     connect(&state_, &TimelineState::selection_changed, tabs, [this, tabs] {
         if (state_.range() || (state_.pick() && view_->hasFocus())) {
             tabs->setCurrentIndex(0);
         }
     });
     return tabs;
+}
+
+// These come up from the search field or the view, neither of which takes them.
+void TimelinePanel::keyPressEvent(QKeyEvent* event) {
+    if (event->key() == Qt::Key_Slash) {
+        start_search();
+    } else if (event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter) {
+        state_.step_match(event->modifiers().testFlag(Qt::ShiftModifier) ? -1 : 1);
+        view_->setFocus();
+    } else {
+        QWidget::keyPressEvent(event);
+    }
+}
+
+void TimelinePanel::add_button(QAction* action) {
+    auto* button = new QToolButton;
+    button->setDefaultAction(action);
+    layout()->itemAt(0)->layout()->addWidget(button);
 }
 
 void TimelinePanel::start_search() {

@@ -6,7 +6,6 @@
 
 class QLabel;
 class QLineEdit;
-class QSplitter;
 
 namespace graphstep {
 
@@ -16,17 +15,21 @@ class TimelineView;
 class TimelinePanel : public QWidget {
 public:
     enum class Room {
-        dock,  ///< a table appears beside it while a range is selected
+        dock,  ///< the lanes alone
         page,  ///< tables lie under it
     };
 
     TimelinePanel(TimelineState& state, Room room);
 
+    void add_button(QAction* action);
     void start_search();
+
+protected:
+    void keyPressEvent(QKeyEvent* event) override;
 
 private:
     QLayout* build_bar();
-    QWidget* build_tables(Room room);
+    QWidget* build_tables();
     void tell_matches();
 
     TimelineState& state_;

@@ -188,6 +188,11 @@ void TimelineState::search(const std::string& text) {
         });
 }
 
+void TimelineState::find(const QString& text) {
+    search(text.toStdString());
+    step_match(1);
+}
+
 void TimelineState::step_match(int direction) {
     if (searching_) {
         pending_step_ = direction;

@@ -55,6 +55,9 @@ public:
     void follow_arrow(int direction);
 
     void search(const std::string& text);
+    const std::string& searched() const { return searched_; }
+    /// Searches, and goes to the next match.
+    void find(const QString& text);
     /// Null without a search.
     const Matches* matches() const { return matches_.get(); }
     /// The place of the selected slice among the matches, or -1.

@@ -159,9 +159,6 @@ void TimelineView::mouseMoveEvent(QMouseEvent* event) {
 void TimelineView::mouseReleaseEvent(QMouseEvent* event) {
     if (const Drag drag = std::exchange(drag_, Drag::none); drag == Drag::undecided) {
         click(event->position());
-    } else if (drag == Drag::range && state_.range()) {
-        // Some listeners wait for the end of the drag.
-        state_.select_range(*state_.range());
     } else if (drag == Drag::lane) {
         state_.change([&](TimelineChoices& choices) {
             move_lane(state_.arrangement(), dragged_lane_, canvas().drop_target, choices);

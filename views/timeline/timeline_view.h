@@ -13,7 +13,6 @@ public:
 
     /// As it is sized and scrolled now.
     TimelineCanvas& canvas();
-    bool is_dragging() const { return drag_ != Drag::none; }
     QSize sizeHint() const override { return {600, 250}; }
 
 protected:

@@ -43,6 +43,7 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     pages_->addWidget(start_page_);
     pages_->addWidget(workspace_);
     pages_->addWidget(trace_page_ = new TimelinePanel(trace_, TimelinePanel::Room::page));
+    pages_->addWidget(expanded_page_ = new TimelinePanel(workspace_->timeline(), TimelinePanel::Room::page));
     pages_->addWidget(dump_page_ = new DumpPage);
     setCentralWidget(new QWidget);
     QVBoxLayout* layout = column(centralWidget(), 0, 0);
@@ -71,6 +72,7 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
 MainWindow::~MainWindow() {
     cancel_loading();
     qDeleteAll(findChildren<QDialog*>(Qt::FindDirectChildrenOnly));
+    delete expanded_page_;
     delete takeCentralWidget();
 }
 
@@ -129,6 +131,7 @@ void MainWindow::follow_files() {
                     : has_trace ? static_cast<QWidget*>(trace_page_)
                                 : start_page_;
     pages_->setCurrentWidget(page);
+    expand_->setChecked(false);
     if (has_trace) {
         trace_page_->setFocus();
     }

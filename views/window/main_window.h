@@ -92,6 +92,9 @@ private:
     StartPage* start_page_ = nullptr;
     Workspace* workspace_ = nullptr;
     TimelinePanel* trace_page_ = nullptr;
+    /// A capture's timeline, when it has the whole window.
+    TimelinePanel* expanded_page_ = nullptr;
+    QAction* expand_ = nullptr;
     DumpPage* dump_page_ = nullptr;
     NoticeBar* notice_ = nullptr;
     ReplayBar* replay_bar_ = nullptr;

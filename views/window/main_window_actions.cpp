@@ -5,6 +5,7 @@
 #include <QGuiApplication>
 #include <QMenuBar>
 #include <QMessageBox>
+#include <QStackedWidget>
 #include <QStatusBar>
 #include <QToolBar>
 
@@ -136,9 +137,11 @@ void MainWindow::build_go_menu(QToolBar* tools) {
     add_action(
         menu, "find", "&Find…", QKeySequence::Find,
         [this] {
-            session_.document()     ? workspace_->start_search()
-            : timeline() != nullptr ? trace_page_->start_search()
-                                    : dump_page_->graph().start_search();
+            if (auto* page = dynamic_cast<TimelinePanel*>(pages_->currentWidget())) {
+                page->start_search();
+            } else {
+                session_.document() ? workspace_->start_search() : dump_page_->graph().start_search();
+            }
         },
         Needs::any_file);
     add_debug_places(menu);
@@ -167,9 +170,11 @@ void MainWindow::build_go_menu(QToolBar* tools) {
              add_action(
                  menu, "fit", "Fit &All", Qt::CTRL | Qt::Key_0,
                  [this] {
-                     session_.document()     ? workspace_->fit_graph()
-                     : timeline() != nullptr ? trace_.show_all()
-                                             : dump_page_->graph().view()->fit();
+                     if (dynamic_cast<TimelinePanel*>(pages_->currentWidget()) != nullptr) {
+                         timeline()->show_all();
+                     } else {
+                         session_.document() ? workspace_->fit_graph() : dump_page_->graph().view()->fit();
+                     }
                  },
                  Needs::any_file),
              "fit", "Fit");
@@ -181,6 +186,16 @@ void MainWindow::build_view_menu() {
         menu->addAction(dock->toggleViewAction());
     }
     menu->addSeparator();
+    expand_ =
+        add_action(menu, "expand_timeline", "E&xpand the Timeline", Qt::CTRL | Qt::SHIFT | Qt::Key_T, [this] {
+            pages_->setCurrentWidget(expand_->isChecked() ? static_cast<QWidget*>(expanded_page_)
+                                                          : workspace_);
+            (expand_->isChecked() ? *expanded_page_ : workspace_->timeline_panel()).setFocus();
+        });
+    expand_->setCheckable(true);
+    expand_->setIconText("Expand");
+    expanded_page_->add_button(expand_);
+    workspace_->timeline_panel().add_button(expand_);
     add_action(menu, "reset_layout", "&Reset Layout", {}, [this] { workspace_->reset_layout(); });
 }
 

@@ -17,6 +17,7 @@
 #include "views/source/source_panel.h"
 #include "views/streams/streams_panel.h"
 #include "views/theme/theme.h"
+#include "views/timeline/selection_panel.h"
 #include "views/timeline/timeline_panel.h"
 #include "views/tolerance/tolerance_panel.h"
 #include "views/values/value_view.h"
@@ -46,10 +47,11 @@ Workspace::Workspace(Session& session)
       breakpoints_(new BreakpointsPanel(session)),
       watches_(new WatchesPanel(session)),
       history_(new HistoryPanel(session)),
+      timeline_panel_(new TimelinePanel(timeline_, TimelinePanel::Room::dock)),
       output_(new QPlainTextEdit),
       ops_dock_(add_dock("Ops", op_tree_)),
       inspector_dock_(add_dock("Inspector", inspector_)),
-      timeline_dock_(add_dock("Timeline", new TimelinePanel(timeline_, TimelinePanel::Room::dock))),
+      timeline_dock_(add_dock("Timeline", timeline_panel_)),
       problems_dock_(add_dock("Problems", new ProblemsPanel(session))),
       breakpoints_dock_(add_dock("Breakpoints", breakpoints_)),
       watches_dock_(add_dock("Watches", watches_)),
@@ -66,6 +68,12 @@ Workspace::Workspace(Session& session)
     centre_->addTab(compare_, "Compare");
     centre_->addTab(new StreamsPanel(session), "Streams");
     centre_->addTab(new MemoryPanel(session), "Memory");
+    const int range_tab = centre_->addTab(new SelectionPanel(timeline_), "Range");
+    connect(&timeline_, &TimelineState::selection_changed, centre_, [this, range_tab] {
+        if (timeline_.range()) {
+            centre_->setCurrentIndex(range_tab);
+        }
+    });
     setCentralWidget(centre_);
     output_->setObjectName("output");
     output_->setReadOnly(true);
@@ -84,9 +92,10 @@ Workspace::Workspace(Session& session)
     });
 }
 
-// Its panel refers to the timeline, so it goes first.
+// Their panels refer to the timeline, so they go first.
 Workspace::~Workspace() {
-    delete timeline_dock_->widget();
+    delete timeline_panel_;
+    delete centre_;
 }
 
 QDockWidget* Workspace::add_dock(const QString& title, QWidget* panel) {

@@ -17,6 +17,7 @@ class HistoryPanel;
 class InspectorPanel;
 class OpTreePanel;
 class SourcePanel;
+class TimelinePanel;
 class WatchesPanel;
 
 /// The docked panels of an open capture.
@@ -31,6 +32,7 @@ public:
     void fit_graph();
     GraphView* graph() const;
     TimelineState& timeline() { return timeline_; }
+    TimelinePanel& timeline_panel() { return *timeline_panel_; }
     void show_timeline();
     void show_problems();
     void show_diff();
@@ -71,6 +73,7 @@ private:
     BreakpointsPanel* breakpoints_;
     WatchesPanel* watches_;
     HistoryPanel* history_;
+    TimelinePanel* timeline_panel_;
     QPlainTextEdit* output_;
     QList<QDockWidget*> docks_;
     QDockWidget* ops_dock_;
