@@ -1,4 +1,5 @@
-# What a GPU host's bundle takes from conda-forge. This SQLite is the last that needs no ICU.
+# What a GPU host's bundle takes from conda-forge. This SQLite is the last that needs no ICU, and this
+# simdjson was built for a libstdc++ as old as a host's may be.
 channels:
   - conda-forge
   - nodefaults
@@ -8,3 +9,5 @@ dependencies:
   - nlohmann_json=3.12.0
   - libsqlite=3.50.4
   - xxhash=0.8.3
+  - simdjson=3.10.1
+  - zlib-ng=2.2.4

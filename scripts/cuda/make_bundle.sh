@@ -16,8 +16,8 @@ git -C "$root" ls-files -z --cached --others --exclude-standard -- . ':!docs/ima
     tar -C "$root" --null --ignore-failed-read -T - -c | tar -C "$bundle" -x
 
 # The C++ libraries go as headers, since the host's libstdc++ may be older than conda-forge's.
-cp -RL "$libraries"/include/{spdlog,fmt,CLI,nlohmann,sqlite3.h,xxhash.h} "$extras/include"
-cp -P "$libraries"/lib/lib{sqlite3,xxhash}.so* "$extras/lib"
+cp -RL "$libraries"/include/{spdlog,fmt,CLI,nlohmann,sqlite3.h,xxhash.h,simdjson.h,z*-ng.h} "$extras/include"
+cp -P "$libraries"/lib/lib{sqlite3,xxhash,simdjson,z-ng}.so* "$extras/lib"
 for package in spdlog nlohmann_json CLI11; do
     mkdir "$extras/lib/cmake/$package"
     cat >"$extras/lib/cmake/$package/${package}Config.cmake" <<END
