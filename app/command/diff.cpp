@@ -40,9 +40,9 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
 
 int diff_traces(const DiffCommand& command) {
     constexpr std::size_t listed_kernels = 25;
-    const Timeline left = import_for_counting(command.left);
-    const Timeline right = import_for_counting(command.right);
-    KernelDiff diff(left, right);
+    const Arrangement both({import_for_counting(command.left), import_for_counting(command.right)}, {},
+                           Medium::data);
+    KernelDiff diff(both);
     if (command.rtol || command.atol) {
         diff.least_share = command.rtol.value_or(0);
         diff.least_ns = 1000 * command.atol.value_or(0);

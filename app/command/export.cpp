@@ -13,9 +13,7 @@ int run(const ExportRequest& request) {
                       view == ExportView::report ? "a report" : "drawing a picture");
     }
     const ExportJob job = request.prepare(terminal_progress("Reading"));
-    for (const Subject& subject : job.subjects) {
-        print_warnings(subject.file, subject.notes());
-    }
+    print_warnings(job.notes());
     job.write_data(view, request.output);
     request.save_settings(job);
     return exit_status::success;

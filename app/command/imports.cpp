@@ -2,6 +2,7 @@
 
 #include "app/command/terminal.h"
 #include "core/base/clock.h"
+#include "core/report/subject.h"
 #include "core/report/trace_report.h"
 
 namespace graphstep {
@@ -16,15 +17,16 @@ ImportProgress terminal_progress(const std::string& stage) {
     };
 }
 
-void print_warnings(const std::string& file, const std::vector<std::string>& warnings) {
+void print_warnings(const std::vector<std::string>& warnings) {
     for (const std::string& warning : warnings) {
-        print_message(fmt::format("warning: {}: {}", file, warning));
+        print_message("warning: " + warning);
     }
 }
 
-Timeline import_for_counting(const std::string& file) {
-    Timeline timeline = import_trace(file, {terminal_progress("Reading " + file), false});
-    print_warnings(file, import_notes(timeline));
+TimelinePtr import_for_counting(const std::string& file) {
+    auto timeline =
+        std::make_shared<const Timeline>(import_trace(file, {terminal_progress("Reading " + file), false}));
+    print_warnings(notes_about(file, import_notes(*timeline)));
     return timeline;
 }
 

@@ -9,8 +9,8 @@ namespace graphstep {
 
 /// Shows nothing for a file that is read at once. The line goes with the last copy of the function.
 ImportProgress terminal_progress(const std::string& stage);
-void print_warnings(const std::string& file, const std::vector<std::string>& warnings);
+void print_warnings(const std::vector<std::string>& warnings);
 /// Without the events' arguments. Prints its warnings.
-Timeline import_for_counting(const std::string& file);
+TimelinePtr import_for_counting(const std::string& file);
 
 }  // namespace graphstep

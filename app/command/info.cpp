@@ -17,12 +17,12 @@ std::string describe_import(const InfoCommand& command, FileKind kind) {
                          command.streams ? "--streams" : "--nodes");
     }
     if (kind == FileKind::trace) {
-        const Timeline timeline = import_for_counting(command.file);
-        return command.json ? json_text(trace_json(timeline), 2) + "\n" : trace_text(timeline);
+        const TimelinePtr timeline = import_for_counting(command.file);
+        return command.json ? json_text(trace_json(*timeline), 2) + "\n" : trace_text(timeline);
     }
     const GraphDump dump =
         DumpCapture(import_graph_dump(command.file, terminal_progress("Reading " + command.file))).dump;
-    print_warnings(command.file, dump.warnings);
+    print_warnings(notes_about(command.file, dump.warnings));
     return command.json ? json_text(dump_json(dump, command.nodes), 2) + "\n"
                         : dump_text(dump, command.nodes);
 }

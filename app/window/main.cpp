@@ -67,10 +67,8 @@ void export_picture(std::span<char*> words) {
     std::tie(request.file, request.against, request.output, request.preset, request.save_as_preset) =
         std::tie(words[1], words[2], words[3], words[4], words[5]);
     const ExportJob job = request.prepare([](double /*fraction*/) {});
-    for (const Subject& subject : job.subjects) {
-        for (const std::string& note : subject.notes()) {
-            tell(fmt::format("warning: {}: {}", subject.file.string(), note));
-        }
+    for (const std::string& note : job.notes()) {
+        tell("warning: " + note);
     }
     const QStringList colorings{"stream", "time", "finding", "error", "pass"};
     write_export(

@@ -24,6 +24,9 @@ constexpr std::int64_t argument_bytes_a_slice = 8;
 constexpr std::size_t longest_argument = 2000;
 /// The part of the progress that is reading; the rest is arranging.
 constexpr double reading_share = 0.9;
+/// CUPTI gives time 0 to work whose time it lost. In a trace that begins before this, 0 is a time like any
+/// other.
+constexpr std::int64_t earliest_real_start_ns = 100'000'000'000;
 /// As the duration of an edge, it marks an end.
 constexpr std::int64_t ending = -1;
 
@@ -40,6 +43,10 @@ public:
         const TraceHeader header = read_events(
             source_, [&](double fraction) { options_.progress(reading_share * fraction); },
             [this](const TraceEvent& event) { take(event); });
+        if (untimed_ > 0 && (first_ns_ > last_ns_ || first_ns_ < earliest_real_start_ns)) {
+            untimed_ = 0;
+            reach({0, 0});
+        }
         for (LaneId lane = 0; lane < std::ssize(pending_); ++lane) {
             pair_edges(lane);
         }
@@ -59,7 +66,7 @@ public:
             options_.progress(0.97);
             mark_critical_path(timeline_, id);
             if (std::string& method = timeline_.sections[id].method; method.empty()) {
-                method = from_pytorch ? "measured by the PyTorch profiler" : "times as the trace gives them";
+                method = from_pytorch ? "measured by the PyTorch profiler" : "as the trace gives them";
             }
         }
         options_.progress(0.99);
@@ -119,7 +126,9 @@ private:
         TraceLanes::Thread& thread = lanes_.thread_of(event);
         if (phase == 'E') {
             reach({ns, 0});
-            return pending(lanes_.own_lane(thread)).edges.push_back({{ns, ending}});
+            return pending(thread.stream_lane != no_id && thread.lane == no_id ? thread.stream_lane
+                                                                               : lanes_.own_lane(thread))
+                .edges.push_back({{ns, ending}});
         }
         const std::optional<std::int64_t> duration =
             phase != 'X' || event.dur.empty() ? 0 : nanoseconds_of(event.dur);
@@ -131,7 +140,9 @@ private:
         const SliceKind kind = phase == 'X' || phase == 'B'
                                    ? kind_of_slice(event.category, event.name, thread.is_ours)
                                    : SliceKind::instant;
-        const LaneId lane = phase == 'B' ? lanes_.own_lane(thread) : lanes_.lane_for(thread, event, kind);
+        const LaneId lane = phase == 'B' && !(is_gpu_work(kind) && thread.lane == no_id)
+                                ? lanes_.own_lane(thread)
+                                : lanes_.lane_for(thread, event, kind);
         const Layer layer = layer_of(kind);
         const Slice slice{{ns, std::max<std::int64_t>(*duration, 0)},
                           label_of(event, kind),
@@ -139,7 +150,9 @@ private:
                           layer == Layer::nest ? 0 : correlation_of(event.argument("correlation"))};
         (phase == 'B' ? pending(lane).edges : pending(lane).slices.at(static_cast<int>(layer)))
             .push_back(slice);
-        if (timeline_.lanes[lane].kind != LaneKind::bookkeeping) {
+        if (ns == 0 && timeline_.lanes[lane].kind == LaneKind::stream) {
+            ++untimed_;
+        } else if (timeline_.lanes[lane].kind != LaneKind::bookkeeping) {
             reach(slice.time);
         }
         saw_pytorch_ = saw_pytorch_ || kind == SliceKind::op;
@@ -168,7 +181,9 @@ private:
 
     static std::uint64_t chain_of(const TraceEvent& event, bool by_name) {
         const std::hash<std::string_view> hash;
-        return mix(mix(hash(event.category), hash(event.id)), by_name ? hash(event.name) : 0);
+        const bool is_local = event.id.find("\"local\"") != std::string_view::npos;
+        return mix(mix(mix(hash(event.category), hash(event.id)), by_name ? hash(event.name) : 0),
+                   is_local ? hash(event.pid) : 0);
     }
 
     PendingLane& pending(LaneId lane) {
@@ -365,6 +380,7 @@ private:
         }
         for (const auto& [count, text] :
              {std::pair(unfinished_, "began and never ended; drawn to the end of the trace, and not counted"),
+              std::pair(untimed_, "on the GPU had time 0, long before the rest; counted, but not drawn"),
               std::pair(negative_durations_, "had a negative duration, taken as 0"),
               std::pair(header.mended, "had bytes that JSON forbids, which were replaced"),
               std::pair(without_arguments_, "kept no arguments, to save memory")}) {
@@ -388,6 +404,7 @@ private:
     std::int64_t slices_ = 0;
     std::int64_t argument_bytes_ = 0;
     std::int64_t unfinished_ = 0;
+    std::int64_t untimed_ = 0;
     std::int64_t negative_durations_ = 0;
     std::int64_t without_arguments_ = 0;
     bool saw_phase_ = false;

@@ -39,7 +39,7 @@ public:
         : arrangement_(arrangement), range_(range), write_(write) {}
 
     void write_all() {
-        const bool alone = arrangement_.files.size() == 1;
+        const bool alone = arrangement_.files.size() == 1 && arrangement_.zero_of(0) == 0;
         Json about = Json::object();
         std::string environment;
         for (const TimelinePtr& timeline : arrangement_.files) {
@@ -58,7 +58,8 @@ public:
                            base == 0 ? "" : fmt::format(R"("baseTimeNanoseconds":{},)", base),
                            json_text(about)));
         for (file_ = 0; file_ < std::ssize(arrangement_.files); ++file_) {
-            // One file keeps its own times. Several share a scale, on which Perfetto wants nothing below 0.
+            // One file keeps its own times, unless it was aligned. Several share a scale, on which Perfetto
+            // wants nothing below 0.
             shift_ns_ = alone ? timeline().origin_ns : lead_ns() - arrangement_.zero_of(file_);
             write_file_events();
         }
@@ -90,6 +91,13 @@ private:
 
     void write_file_events() {
         write_metadata("process_name", 0, {{"name", timeline().title}});
+        for (const Marker& marker : std::span(arrangement_.choices.markers)
+                                        .first(file_ == 0 ? arrangement_.choices.markers.size() : 0)) {
+            write_event(
+                fmt::format(R"({},"ph":"i","s":"g","cat":"marker","name":{},"args":{{"duration_us":{}}})",
+                            place_fields(0, marker.time.start_ns + arrangement_.zero_of(0)),
+                            json_text(marker.label), microseconds_text(marker.time.duration_ns)));
+        }
         fields_.clear();
         thread_of_.assign(timeline().rows.size(), {});
         const Band* heading = nullptr;

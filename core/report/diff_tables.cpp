@@ -10,17 +10,6 @@
 namespace graphstep {
 namespace {
 
-/// Templates that differ only in what their short names leave out get a number each.
-std::vector<std::string> distinct_titles(const KernelDiff& diff) {
-    std::map<std::string_view, int> uses;
-    std::vector<std::string> titles;
-    for (const KernelChange& change : diff.changes) {
-        const int use = ++uses[change.either().title];
-        titles.push_back(change.either().title + (use > 1 ? fmt::format(" ({})", use) : ""));
-    }
-    return titles;
-}
-
 Json side_json(const NameTotal& total) {
     return {{"count", total.count}, {"time_ns", total.total_ns}};
 }
@@ -36,13 +25,13 @@ Table kernel_diff_table(const KernelDiff& diff, const std::string& left_name, co
                      {"Time B", "time_b_ns", true},
                      {"Change", "change_ns", true}};
     table.bars = {3, 4};
-    const std::vector<std::string> titles = distinct_titles(diff);
+
     const auto time_of = [](const NameTotal& total) {
         return total.count == 0 ? Table::Cell{"–"} : time_cell(total.total_ns);
     };
     for (const KernelChange& change : diff.changes) {
         const auto more = static_cast<double>(change.change_ns());
-        table.rows.push_back({{{titles[table.rows.size()]},
+        table.rows.push_back({{{std::string(change.label.title)},
                                count_cell(change.left.count),
                                count_cell(change.right.count),
                                time_of(change.left),
@@ -52,8 +41,9 @@ Table kernel_diff_table(const KernelDiff& diff, const std::string& left_name, co
                                             : "") +
                                     duration_text(std::abs(more)),
                                 more}},
-                              change.either().name});
+                              std::string(change.label.name)});
     }
+    number_repeated_names(table.rows);
     table.notes.push_back(
         fmt::format("In all, A has {} taking {}, and B has {} taking {}.",
                     count_text(diff.left_all.count, "event"), duration_text(diff.left_all.total_ns),
@@ -73,9 +63,9 @@ Json kernel_diff_json(const KernelDiff& diff, const std::string& left_name, cons
     json["left"]["name"] = left_name;
     json["right"]["name"] = right_name;
     for (const KernelChange& change : diff.changes) {
-        json["kernels"].push_back({{"name", change.either().title},
-                                   {"full_name", change.either().name},
-                                   {"kind", name_of(change.either().kind)},
+        json["kernels"].push_back({{"name", change.label.title},
+                                   {"full_name", change.label.name},
+                                   {"kind", name_of(change.label.kind)},
                                    {"left", side_json(change.left)},
                                    {"right", side_json(change.right)},
                                    {"count_differs", change.left.count != change.right.count},

@@ -42,7 +42,8 @@ std::optional<RunDiff> run_diff_of(const std::vector<Subject>& subjects) {
                                : diff_with_telling_run(side(subjects.front()));
 }
 
-std::string diff_json_text(const std::vector<Subject>& subjects) {
+std::string diff_json_text(const ExportJob& job) {
+    const std::vector<Subject>& subjects = job.subjects;
     const std::string left = subjects.front().file;
     const std::string right = subjects.back().file;
     return json_text(
@@ -52,7 +53,7 @@ std::string diff_json_text(const std::vector<Subject>& subjects) {
                                 .diff = *run_diff_of(subjects),
                                 .values_skipped = "an export replays nothing"}
                          .json()
-                   : kernel_diff_json({*subjects.front().timeline, *subjects.back().timeline}, left, right),
+                   : kernel_diff_json(KernelDiff(job.arrange(Medium::data), job.settings.range), left, right),
                2) +
            "\n";
 }
@@ -105,7 +106,7 @@ Arrangement ExportJob::arrange(Medium medium) const {
         }
         files.push_back(subject.timeline);
     }
-    Arrangement arrangement(std::move(files), std::move(choices), medium, settings.depth);
+    Arrangement arrangement(std::move(files), std::move(choices), medium, {settings.depth, settings.range});
     if (const Interval whole = arrangement.extent();
         settings.range && (settings.range->duration_ns <= 0 || settings.range->start_ns >= whole.end_ns() ||
                            settings.range->end_ns() <= whole.start_ns)) {
@@ -135,8 +136,12 @@ std::optional<Table> ExportJob::diff_table() const {
         return chosen == settings.choices.lanes.end() || chosen->second.name.empty() ? subject.timeline->title
                                                                                      : chosen->second.name;
     };
-    const KernelDiff diff(*left.timeline, *right.timeline);
+    const KernelDiff diff(arrange(Medium::data), settings.range);
     Table table = kernel_diff_table(diff, name_for(left, "1/"), name_for(right, "2/"));
+    if (settings.range) {
+        table.title += fmt::format(", from {} to {}", duration_text(settings.range->start_ns),
+                                   duration_text(settings.range->end_ns()));
+    }
     table.notes.push_back(kernel_diff_verdict(diff));
     return table;
 }
@@ -149,6 +154,25 @@ Table ExportJob::required_diff_table() const {
     require_comparable(left.file, left.kind(), subjects.back().file, subjects.back().kind());
     throw InputError("{} has no other run to compare with; name a second file with --against",
                      left.file.string());
+}
+
+std::vector<std::string> ExportJob::notes() const {
+    std::vector<std::string> all;
+    for (const Subject& subject : subjects) {
+        std::ranges::copy(subject.notes(), std::back_inserter(all));
+    }
+    if (!settings.choices.lanes.empty() &&
+        std::ranges::none_of(subjects, [](const Subject& subject) { return subject.dump != nullptr; })) {
+        std::map<std::string, LaneChoice> unused = settings.choices.lanes;
+        for (const Medium medium : {Medium::data, Medium::figure}) {
+            std::ranges::for_each(arrange(medium).bands, [&](const Band& band) { unused.erase(band.key); });
+        }
+        if (!unused.empty()) {
+            all.push_back(fmt::format("the preset names {} that the files lack, such as {}",
+                                      count_text(unused.size(), "lane"), unused.begin()->first));
+        }
+    }
+    return all;
 }
 
 void ExportJob::require_other_than_input(const std::filesystem::path& output) const {
@@ -171,7 +195,7 @@ void ExportJob::write_data(ExportView view, const std::filesystem::path& output)
         write_file(output, format == ".csv"    ? table_csv(table)
                            : format == ".txt"  ? table_text(table)
                            : format == ".html" ? html_page("Diff", table_html(table))
-                                               : diff_json_text(subjects));
+                                               : diff_json_text(*this));
     } else {
         const Capture& capture = first.dump ? first.dump->capture : *first.capture;
         const StreamAnalysis analysis(capture, streams.value_or(capture.options.streams));

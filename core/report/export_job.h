@@ -22,6 +22,8 @@ struct ExportJob {
     std::optional<Table> diff_table() const;
     /// Throws where `diff_table` gives nothing.
     Table required_diff_table() const;
+    /// Those of the imports, and the lanes that the settings name and the files lack.
+    std::vector<std::string> notes() const;
     /// Refuses to replace one of its own files.
     void require_other_than_input(const std::filesystem::path& output) const;
     /// The formats that need no window.

@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/ranges.h>
 
+#include <ranges>
 #include <set>
 
 #include "core/base/error.h"
@@ -31,15 +32,22 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, st
     return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
+/// "stream 2" is no part of "stream 25".
+bool is_part_of(const std::string& part, const std::string& name) {
+    const auto is_digit = [](char character) { return character >= '0' && character <= '9'; };
+    const std::size_t at = lowercase(name).find(lowercase(part));
+    return at != std::string::npos &&
+           !(!part.empty() && is_digit(part.back()) && is_digit(name[at + part.size()]));
+}
+
 /// Those of that name or key or, if there are none, those whose name holds it.
-std::vector<const Band*> bands_named(const Arrangement& all, const std::string& wanted) {
+std::vector<const Band*> bands_named(const std::vector<Band>& all, const std::string& wanted) {
     std::vector<const Band*> found;
     std::set<std::string> known;
     for (const bool exactly : {true, false}) {
-        for (const Band& band : all.bands) {
+        for (const Band& band : all) {
             known.insert(band.name);
-            if (exactly ? band.name == wanted || band.key == wanted
-                        : lowercase(band.name).find(lowercase(wanted)) != std::string::npos) {
+            if (exactly ? band.name == wanted || band.key == wanted : is_part_of(wanted, band.name)) {
                 found.push_back(&band);
             }
         }
@@ -54,23 +62,26 @@ std::vector<const Band*> bands_named(const Arrangement& all, const std::string& 
         known.size() > most_listed ? "; and more" : "");
 }
 
-/// A heading stands for its section's lanes as they are by default.
-void keep_only(const Arrangement& all, const std::vector<std::string>& names, TimelineChoices& choices) {
-    std::set<std::pair<int, SectionId>> whole_sections;
+/// A heading stands for its section's lanes as they are by default, and a pack for the lanes in it.
+void keep_only(const std::vector<Band>& all, const std::vector<std::string>& names, ExportJob& job) {
+    TimelineChoices& choices = job.settings.choices;
+    choices.only_chosen = true;
     choices.order.clear();
+    for (auto& [key, choice] : choices.lanes) {
+        choice.hidden.reset();
+    }
     for (const std::string& name : names) {
         for (const Band* band : bands_named(all, name)) {
-            if (band->is_heading()) {
-                whole_sections.emplace(band->file, band->section);
-            } else {
-                choices.order.push_back(band->key);
+            const Timeline& timeline = *job.subjects[band->file].timeline;
+            std::vector<std::string> keys(band->is_heading() ? 1 : 0, band->key);
+            for (const RowId row : band->lines | std::views::join) {
+                keys.push_back(key_of(timeline, band->file, timeline.rows[row].lane));
             }
-        }
-    }
-    for (const Band& band : all.bands) {
-        if (const bool named = std::ranges::count(choices.order, band.key) > 0;
-            !band.is_heading() && (named || !whole_sections.contains({band.file, band.section}))) {
-            choices.lanes[band.key].hidden = !named;
+            for (const std::string& key : keys) {
+                if (std::exchange(choices.lanes[key].hidden, false) != false) {
+                    choices.order.push_back(key);
+                }
+            }
         }
     }
 }
@@ -79,11 +90,13 @@ void choose_lanes(const ExportRequest& request, ExportJob& job) {
     if (request.lanes.empty() && request.hide.empty() && request.renames.empty()) {
         return;
     }
-    const Arrangement all = ExportJob{job.subjects}.arrange(Medium::data);
-    TimelineChoices& choices = job.settings.choices;
+    // A lane answers to its own name, and to the one that the figure would show.
+    std::vector<Band> all = ExportJob{job.subjects}.arrange(Medium::data).bands;
+    std::ranges::copy(job.arrange(Medium::figure).bands, std::back_inserter(all));
     if (!request.lanes.empty()) {
-        keep_only(all, request.lanes, choices);
+        keep_only(all, request.lanes, job);
     }
+    TimelineChoices& choices = job.settings.choices;
     for (const std::string& name : request.hide) {
         for (const Band* band : bands_named(all, name)) {
             choices.lanes[band->key].hidden = true;
@@ -129,6 +142,18 @@ ExportJob ExportRequest::prepare(const ImportProgress& progress) const {
         }
     }
     job.require_other_than_input(output);
+    if (!save_as_preset.empty()) {
+        job.require_other_than_input(save_as_preset);
+        if (std::filesystem::absolute(save_as_preset).lexically_normal() ==
+            std::filesystem::absolute(output).lexically_normal()) {
+            throw InputError("{} cannot be both the export and the preset", output);
+        }
+    }
+    if (chosen_view() == ExportView::diff && job.subjects.front().capture &&
+        !(range.empty() && lanes.empty() && hide.empty())) {
+        throw InputError(
+            "a diff of captures compares all of their ops, so it takes no --range, --lane or --hide");
+    }
     if (chosen_view() == ExportView::graph && job.subjects.front().kind() == FileKind::trace) {
         throw InputError("{} is a trace, which has no graph; export it with --view timeline", file);
     }

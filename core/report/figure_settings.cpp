@@ -12,6 +12,7 @@ namespace graphstep {
 namespace {
 
 constexpr int preset_version = 1;
+constexpr std::uintmax_t largest_preset_bytes = 20'000'000;
 constexpr std::pair<std::int64_t, std::int64_t> time_limits{-1'000'000'000'000'000'000,
                                                             1'000'000'000'000'000'000};
 
@@ -76,6 +77,7 @@ void take_choices(const Json& json, TimelineChoices& choices) {
         take_setting({{"zero_ns", zero}}, "zero_ns", choices.zero_ns.emplace_back(), time_limits);
     }
     take_setting(json, "order", choices.order);
+    take_setting(json, "only_chosen", choices.only_chosen);
     take_setting(json, "pack", choices.pack);
     take_setting(json, "arrows", choices.arrows);
     take_setting(json, "critical_path", choices.critical_path);
@@ -95,6 +97,11 @@ bool names_a_file(const std::string& name) {
     return lowercase(name).ends_with(".json") || name.find('/') != std::string::npos;
 }
 
+bool is_preset_file(const std::filesystem::path& path) {
+    return std::filesystem::file_size(path) <= largest_preset_bytes &&
+           Json::parse(read_file(path), nullptr, false).contains("graphstep_preset");
+}
+
 }  // namespace
 
 Json preset_json(const FigureSettings& settings) {
@@ -109,6 +116,7 @@ Json preset_json(const FigureSettings& settings) {
               {"caption", settings.caption},
               {"align", settings.align},
               {"range", settings.range ? interval_json(*settings.range) : Json()},
+              {"only_chosen", choices.only_chosen},
               {"pack", choices.pack},
               {"arrows", choices.arrows},
               {"critical_path", choices.critical_path},
@@ -168,6 +176,9 @@ FigureSettings load_preset(const std::string& name) {
     }
     const std::filesystem::path path =
         names_a_file(name) ? std::filesystem::path(name) : preset_folder() / (name + ".json");
+    if (std::error_code absent; std::filesystem::file_size(path, absent) > largest_preset_bytes && !absent) {
+        throw InputError("{} is too large to be a preset", path.string());
+    }
     const std::string text = read_file(path);
     try {
         return settings_from_preset(parse_json(text));
@@ -179,6 +190,10 @@ FigureSettings load_preset(const std::string& name) {
 void save_preset(const std::string& name, const FigureSettings& settings) {
     if (trimmed(name).empty()) {
         throw InputError("a preset needs a name");
+    }
+    std::error_code absent;
+    if (names_a_file(name) && std::filesystem::is_regular_file(name, absent) && !is_preset_file(name)) {
+        throw InputError("{} exists and is no preset, so it is not replaced", name);
     }
     if (std::error_code reported_by_the_write; !names_a_file(name)) {
         std::filesystem::create_directories(preset_folder(), reported_by_the_write);

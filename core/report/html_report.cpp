@@ -124,7 +124,7 @@ std::string import_summary(const Subject& subject) {
                      : element("p", subject.timeline->title + ": " + subject.timeline->caption, "muted") +
                            element("p", counts_sentence(*subject.timeline));
     for (const std::string& note : subject.notes()) {
-        part += element("p", subject.file.filename().string() + ": " + note + ".", "box warning");
+        part += element("p", note + ".", "box warning");
     }
     return part;
 }
@@ -133,7 +133,7 @@ std::string trace_tables(const ExportJob& job) {
     std::string part = element("h2", "Streams");
     for (const Subject& subject : job.subjects) {
         Table streams = stream_table(*subject.timeline).shortened(most_report_rows);
-        streams.title = subject.timeline->title;
+        streams.title = subject.timeline->title + (job.settings.range ? ", over the whole trace" : "");
         part +=
             streams.rows.empty() ? element("p", streams.title + " has no GPU streams.") : table_html(streams);
     }
@@ -200,8 +200,10 @@ std::string html_report(const ExportJob& job, const ReportPictures& pictures) {
     if (const std::optional<Table> diff = job.diff_table()) {
         body += element("h2", "Diff") +
                 table_html(diff->shortened(first.capture ? most_report_rows : most_report_kernels));
-    } else if (first.capture) {
-        body += element("h2", "Diff") + element("p", "There is no other run to compare with.");
+    } else if (first.capture || job.subjects.size() > 1) {
+        body += element("h2", "Diff") + element("p", job.subjects.size() > 1
+                                                         ? "A diff needs two captures or two traces."
+                                                         : "There is no other run to compare with.");
     }
     body += picture_section("Graph", "graph", pictures.graph) +
             picture_section("Timeline", "timeline", pictures.timeline);
@@ -209,7 +211,7 @@ std::string html_report(const ExportJob& job, const ReportPictures& pictures) {
             : first.dump  ? element("h2", "Nodes") +
                                 table_html(dump_table(first.dump->dump).shortened(most_report_rows))
                           : trace_tables(job);
-    return html_page(first.dump ? first.dump->dump.title : first.timeline->title, body);
+    return html_page(first.dump ? first.dump->dump.title : first.timeline->short_title(), body);
 }
 
 }  // namespace graphstep

@@ -30,7 +30,14 @@ Subject Subject::load(const std::string& name, std::optional<int> streams, const
 }
 
 std::vector<std::string> Subject::notes() const {
-    return dump ? dump->dump.warnings : import_notes(*timeline);
+    return notes_about(file, dump ? dump->dump.warnings : import_notes(*timeline));
+}
+
+std::vector<std::string> notes_about(const std::filesystem::path& file, std::vector<std::string> notes) {
+    for (std::string& note : notes) {
+        note.insert(0, file.filename().string() + ": ");
+    }
+    return notes;
 }
 
 std::string_view name_of(FileKind kind) {

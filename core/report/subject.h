@@ -14,7 +14,7 @@ struct Subject {
     FileKind kind() const {
         return dump ? FileKind::graph_dump : capture ? FileKind::capture : FileKind::trace;
     }
-    /// Of its import.
+    /// Of its import, each after the file's name.
     std::vector<std::string> notes() const;
 
     std::filesystem::path file;
@@ -26,6 +26,7 @@ struct Subject {
     int run = no_id;
 };
 
+std::vector<std::string> notes_about(const std::filesystem::path& file, std::vector<std::string> notes);
 /// "a capture", "a trace", "a CUDA graph dump"
 std::string_view name_of(FileKind kind);
 /// Throws `InputError` unless they are two captures or two traces.

@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/text.h"
 
@@ -31,6 +32,15 @@ Table Table::shortened(std::size_t most_rows) const {
             fmt::format("The first {} of {} are listed.", most_rows, count_text(rows.size(), "row")));
     }
     return table;
+}
+
+void number_repeated_names(std::span<Table::Row> rows) {
+    std::map<std::string, int> uses;
+    for (Table::Row& row : rows) {
+        if (const int use = ++uses[row.cells.front().text]; use > 1) {
+            row.cells.front().text += fmt::format(" ({})", use);
+        }
+    }
 }
 
 Table::Cell time_cell(double ns) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,9 @@ struct Table {
     /// Two columns that are worth drawing as a pair of bars.
     std::optional<std::array<int, 2>> bars;
 };
+
+/// Kernels that differ only in what their short names leave out get a number each.
+void number_repeated_names(std::span<Table::Row> rows);
 
 Table::Cell time_cell(double ns);
 Table::Cell count_cell(std::int64_t count);

@@ -37,11 +37,8 @@ std::string activity_text(const Occupancy& activity, std::int64_t duration_ns) {
 void add_section_rows(const Arrangement& arrangement, const Band& heading, Interval range, bool named,
                       Table& table) {
     const Timeline& timeline = arrangement.timeline_of(heading);
-    const std::vector<bool> shown = arrangement.shown_rows(heading.file);
     const auto rows = [&](bool nested) {
-        std::vector<RowId> counted = counted_rows(timeline, heading.section, nested);
-        std::erase_if(counted, [&](RowId row) { return !shown[row]; });
-        return counted;
+        return arrangement.shown_among(heading.file, counted_rows(timeline, heading.section, nested));
     };
     const Interval own = arrangement.part_within(heading, range);
     if (own.duration_ns == 0 && timeline.sections[heading.section].duration_ns > 0) {
@@ -59,10 +56,11 @@ void add_section_rows(const Arrangement& arrangement, const Band& heading, Inter
                                           grouped_digits(most_names_in_a_range)));
         totals.resize(most_names_in_a_range);
     }
-    for (NameTotal& total : totals) {
+    for (const NameTotal& total : totals) {
+        const Label label = timeline.labels[total.label];
         Table::Row& row = table.rows.emplace_back();
-        row.cells = {{total.title},
-                     {std::string(name_of(total.kind))},
+        row.cells = {{std::string(label.title)},
+                     {std::string(name_of(label.kind))},
                      count_cell(total.count),
                      time_cell(total.total_ns),
                      share_cell(total.total_ns, own.duration_ns),
@@ -71,8 +69,9 @@ void add_section_rows(const Arrangement& arrangement, const Band& heading, Inter
         if (named) {
             row.cells.insert(row.cells.begin() + 1, {heading.name});
         }
-        row.full_name = std::move(total.name);
+        row.full_name = label.name;
     }
+    number_repeated_names(std::span(table.rows).last(totals.size()));
 }
 
 }  // namespace
@@ -112,14 +111,15 @@ Json trace_json(const Timeline& timeline) {
     return json;
 }
 
-std::string trace_text(const Timeline& timeline) {
+std::string trace_text(const TimelinePtr& trace) {
+    const Timeline& timeline = *trace;
     std::string text = fmt::format("{}: a trace of {}\n{}\n{}\n", one_line(timeline.title),
                                    duration_text(timeline.duration_ns), one_line(timeline.caption),
                                    counts_sentence(timeline));
     if (const Table streams = stream_table(timeline); !streams.rows.empty()) {
         text += "\n" + table_text(streams);
     }
-    const Arrangement whole({TimelinePtr(TimelinePtr(), &timeline)}, {}, Medium::data);
+    const Arrangement whole({trace}, {}, Medium::data);
     Table names = range_table(whole, whole.extent());
     names.title = "Where the time goes";
     names.notes.clear();

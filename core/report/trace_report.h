@@ -9,7 +9,7 @@
 namespace graphstep {
 
 Json trace_json(const Timeline& timeline);
-std::string trace_text(const Timeline& timeline);
+std::string trace_text(const TimelinePtr& trace);
 /// "7,852 slices; 238 kernels taking 6.08 ms, 14 memsets, on 1 stream."
 std::string counts_sentence(const Timeline& timeline);
 /// Its warnings, and what was skipped, each as a sentence without its capital and full stop.

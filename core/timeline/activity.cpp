@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <limits>
-#include <unordered_map>
+#include <utility>
 
 namespace graphstep {
 namespace {
@@ -14,7 +14,8 @@ void add_time(std::int64_t& total, std::int64_t time) {
     total += std::min(time, std::numeric_limits<std::int64_t>::max() - total);
 }
 
-/// Those that lie in the range, or partly so.
+}  // namespace
+
 std::span<const Slice> slices_within(const SliceRow& row, Interval range) {
     std::span<const Slice> slices = row.slices().subspan(row.first_reaching(range.start_ns));
     const auto only_touches = [&](const Slice& slice) {
@@ -28,11 +29,10 @@ std::span<const Slice> slices_within(const SliceRow& row, Interval range) {
     return slices.first(slices.size() - (!slices.empty() && only_touches(slices.back()) ? 1 : 0));
 }
 
-}  // namespace
-
-void NameTotal::add(std::int64_t slices, std::int64_t ns) {
-    count += slices;
-    add_time(total_ns, ns);
+void NameTotal::add(const NameTotal& more) {
+    count += more.count;
+    add_time(total_ns, more.total_ns);
+    longest_ns = std::max(longest_ns, more.longest_ns);
 }
 
 Occupancy sweep_activity(const Timeline& timeline, std::span<const RowId> rows, Interval range,
@@ -75,27 +75,28 @@ Occupancy sweep_activity(const Timeline& timeline, std::span<const RowId> rows, 
 }
 
 std::vector<NameTotal> totals_by_name(const Timeline& timeline, std::span<const RowId> rows, Interval range) {
-    std::vector<NameTotal> totals;
-    std::unordered_map<LabelId, std::size_t> by_label;
-    std::unordered_map<std::string_view, std::size_t> by_name;
+    std::vector<NameTotal> totals(timeline.labels.size());
     for (const RowId row : rows) {
         for (const Slice& slice : slices_within(timeline.rows[row].content, range)) {
-            const auto [entry, is_new] = by_label.try_emplace(slice.label);
-            if (is_new) {
-                const Label label = timeline.labels[slice.label];
-                entry->second = by_name.try_emplace(label.name, totals.size()).first->second;
-                if (entry->second == totals.size()) {
-                    totals.push_back({std::string(label.title), std::string(label.name), label.kind});
-                }
-            }
-            NameTotal& total = totals[entry->second];
             const std::int64_t inside =
                 std::min(slice.time.end_ns(), range.end_ns()) - std::max(slice.time.start_ns, range.start_ns);
-            total.add(1, inside);
-            total.longest_ns = std::max(total.longest_ns, inside);
+            totals[slice.label].label = slice.label;
+            totals[slice.label].add({0, 1, inside, inside});
         }
     }
-    std::ranges::stable_sort(totals, std::greater(), &NameTotal::total_ns);
+    const auto is_unused = [](const NameTotal& total) { return total.count == 0; };
+    std::erase_if(totals, is_unused);
+    // Labels of one name differ in their arguments. Sorting finds them with no table of a million names.
+    const auto name_of_total = [&](const NameTotal& total) { return timeline.labels[total.label].name; };
+    std::ranges::sort(totals, {}, name_of_total);
+    for (std::size_t index = 1; index < totals.size(); ++index) {
+        if (name_of_total(totals[index]) == name_of_total(totals[index - 1])) {
+            totals[index].add(std::exchange(totals[index - 1], {}));
+        }
+    }
+    std::erase_if(totals, is_unused);
+    std::ranges::sort(totals, {},
+                      [](const NameTotal& total) { return std::pair(-total.total_ns, total.label); });
     return totals;
 }
 
@@ -108,6 +109,15 @@ std::vector<RowId> counted_rows(const Timeline& timeline, SectionId section, boo
         });
     }
     return rows;
+}
+
+std::map<std::int64_t, std::vector<RowId>> rows_by_device(const Timeline& timeline,
+                                                          std::span<const RowId> rows) {
+    std::map<std::int64_t, std::vector<RowId>> by_device;
+    for (const RowId row : rows) {
+        by_device[timeline.lane_of(row).device].push_back(row);
+    }
+    return by_device;
 }
 
 TimelineCounts count_slices(const Timeline& timeline) {

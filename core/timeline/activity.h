@@ -7,6 +7,9 @@
 // How time is spent in a stretch of a timeline.
 namespace graphstep {
 
+/// Those that lie in the range, or partly so.
+std::span<const Slice> slices_within(const SliceRow& row, Interval range);
+
 struct Occupancy {
     /// While at least one of the rows has a slice, and while two or more have.
     std::int64_t busy_ns = 0;
@@ -18,14 +21,13 @@ Occupancy sweep_activity(const Timeline& timeline, std::span<const RowId> rows, 
 
 /// The slices of one name. Only their time inside the range counts.
 struct NameTotal {
-    std::string title;
-    std::string name;
-    SliceKind kind = SliceKind::kernel;
-    std::int64_t count = 0;
+    /// Any one with that name.
+    LabelId label = 0;
+    std::uint32_t count = 0;
     std::int64_t total_ns = 0;
     std::int64_t longest_ns = 0;
 
-    void add(std::int64_t slices, std::int64_t ns);
+    void add(const NameTotal& more);
     double mean_ns() const {
         return count == 0 ? 0 : static_cast<double>(total_ns) / static_cast<double>(count);
     }
@@ -37,6 +39,9 @@ std::vector<NameTotal> totals_by_name(const Timeline& timeline, std::span<const 
 /// The rows whose time counts as a section's: those of work or, if it has none, the `nested` or outermost
 /// rows of its threads.
 std::vector<RowId> counted_rows(const Timeline& timeline, SectionId section, bool nested);
+
+std::map<std::int64_t, std::vector<RowId>> rows_by_device(const Timeline& timeline,
+                                                          std::span<const RowId> rows);
 
 struct TimelineCounts {
     std::int64_t slices = 0;

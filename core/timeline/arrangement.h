@@ -33,6 +33,8 @@ struct TimelineChoices {
     /// By file, the time that is shown as 0.
     std::vector<std::int64_t> zero_ns;
     std::vector<Marker> markers;
+    /// Hides each lane unless it, or its heading, is expressly not hidden.
+    bool only_chosen = false;
     bool pack = false;
     bool arrows = true;
     bool critical_path = false;
@@ -65,10 +67,17 @@ enum class Medium {
     data,    ///< leaves out only what was hidden by choice
 };
 
+struct FigureScope {
+    /// Rows of nested slices or, for 0, as many as tell something.
+    int depth = 0;
+    /// In shown time. What is empty or quiet is judged within it.
+    std::optional<Interval> range;
+};
+
 struct Arrangement {
     Arrangement() = default;
-    /// A figure shows `figure_depth` rows of nested slices or, for 0, as many as tell something.
-    Arrangement(std::vector<TimelinePtr> shown, TimelineChoices chosen, Medium medium, int figure_depth = 0);
+    Arrangement(std::vector<TimelinePtr> shown, TimelineChoices chosen, Medium medium,
+                FigureScope figure = {});
 
     const Timeline& timeline_of(const Band& band) const { return *files[band.file]; }
     std::int64_t zero_of(int file) const {
@@ -80,6 +89,8 @@ struct Arrangement {
     Interval part_within(const Band& band, Interval shown) const;
     /// By row of a file, whether a band that is not hidden has it.
     std::vector<bool> shown_rows(int file) const;
+    /// Those of `rows` that are shown.
+    std::vector<RowId> shown_among(int file, std::vector<RowId> rows) const;
 
     std::vector<TimelinePtr> files;
     TimelineChoices choices;
@@ -87,6 +98,7 @@ struct Arrangement {
     std::vector<Band> bands;
 };
 
+std::string key_of(const Timeline& timeline, int file, LaneId lane);
 /// Showing a lane also shows its section, and showing a section whose lanes are all hidden resets them.
 void set_shown(const Arrangement& arrangement, const Band& band, bool shown, TimelineChoices& choices);
 /// Moves a lane to where another of its section is.

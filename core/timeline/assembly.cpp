@@ -43,10 +43,7 @@ private:
 };
 
 void add_idle_lanes(Timeline& timeline, SectionId section) {
-    std::map<std::int64_t, std::vector<RowId>> by_device;
-    for (const RowId row : timeline.rows_in(section, Layer::work)) {
-        by_device[timeline.lane_of(row).device].push_back(row);
-    }
+    const auto by_device = rows_by_device(timeline, timeline.rows_in(section, Layer::work));
     for (const auto& [device, rows] : by_device) {
         const LabelId label = timeline.labels.add({SliceKind::idle, "idle"});
         const Interval whole{0, timeline.sections[section].duration_ns};

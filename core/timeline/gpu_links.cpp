@@ -1,8 +1,8 @@
 #include "core/timeline/gpu_links.h"
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "core/base/text.h"
 #include "core/timeline/assembly.h"
 
 namespace graphstep {
@@ -20,6 +20,7 @@ public:
             }
         });
         std::ranges::stable_sort(calls_, {}, &Call::correlation);
+        drop_ambiguous_ids();
     }
 
     void link_launches() {
@@ -30,9 +31,8 @@ public:
 
     void link_wait(const EventWait& wait) {
         const SliceRef from = work_beside(wait.awaited, wait.record_call, false);
-        const SliceRef to = wait.waiting == no_id
-                                ? call_of(wait.wait_call, std::numeric_limits<std::int64_t>::max())
-                                : work_beside(wait.waiting, wait.wait_call, true);
+        const SliceRef to =
+            wait.waiting == no_id ? call_of(wait.wait_call) : work_beside(wait.waiting, wait.wait_call, true);
         if (from.row != no_id && to.row != no_id && wait.waiting != wait.awaited &&
             (wait.waiting != no_id || kind_of(to) == SliceKind::sync)) {
             add_arrow(timeline_, ArrowKind::wait, from, to);
@@ -62,19 +62,30 @@ private:
 
     SliceKind kind_of(SliceRef at) const { return timeline_.labels.kind(timeline_[at].label); }
 
-    /// Traces that were merged from several processes repeat ids, so it takes the last call before `ns`.
-    SliceRef call_of(std::uint32_t correlation, std::int64_t ns) const {
-        constexpr std::int64_t most_repeats = 1024;
-        const auto same = std::ranges::equal_range(calls_, correlation, {}, &Call::correlation);
-        if (same.empty() || std::ssize(same) > most_repeats) {
-            return {};
+    /// The outermost, since the runtime's call and the driver's inside it may share an id.
+    SliceRef call_of(std::uint32_t correlation) const {
+        const auto found = std::ranges::lower_bound(calls_, correlation, {}, &Call::correlation);
+        return found != calls_.end() && found->correlation == correlation ? found->at : SliceRef();
+    }
+
+    /// A trace that was merged from several processes repeats ids, and a wrong arrow is worse than none.
+    void drop_ambiguous_ids() {
+        std::vector<std::uint32_t> repeated;
+        for (std::size_t index = 1; index < calls_.size(); ++index) {
+            const auto lane_of = [&](std::size_t call) { return timeline_.rows[calls_[call].at.row].lane; };
+            if (calls_[index].correlation == calls_[index - 1].correlation &&
+                lane_of(index) != lane_of(index - 1)) {
+                repeated.push_back(calls_[index].correlation);
+            }
         }
-        return std::ranges::max(same, {},
-                                [&](const Call& call) {
-                                    const std::int64_t start = timeline_[call.at].time.start_ns;
-                                    return std::pair(start <= ns, start);
-                                })
-            .at;
+        std::erase_if(
+            calls_, [&](const Call& call) { return std::ranges::binary_search(repeated, call.correlation); });
+        if (!repeated.empty()) {
+            timeline_.warnings.push_back(
+                count_text(std::ssize(repeated), "call") +
+                " had another thread's correlation id, as when processes are merged into one trace; they get "
+                "no arrows, and devices of one number share their lanes");
+        }
     }
 
     /// The first work that was launched after a call, or the last before it. A stream keeps their order.
@@ -103,7 +114,10 @@ private:
         std::map<std::uint32_t, Group> groups;
         const std::vector<RowId> rows = timeline_.work_rows_of(lane);
         timeline_.for_each_slice(rows, [&](SliceRef at, const Slice& slice) {
-            const SliceRef call = slice.tag == 0 ? SliceRef() : call_of(slice.tag, slice.time.start_ns);
+            if (slice.time.start_ns < 0) {
+                return;
+            }
+            const SliceRef call = call_of(slice.tag);
             if (call.row != no_id && kind_of(call) != SliceKind::graph_launch) {
                 link_launch(call, at);
             } else if (call.row != no_id || shares_its_id(at)) {
@@ -126,7 +140,7 @@ private:
         for (RowId row = first_new; row < std::ssize(timeline_.rows); ++row) {
             timeline_.for_each_slice(std::array{row}, [&](SliceRef at, const Slice& slice) {
                 if (groups.at(slice.tag).launched) {
-                    add_arrow(timeline_, ArrowKind::launch, call_of(slice.tag, slice.time.start_ns), at);
+                    add_arrow(timeline_, ArrowKind::launch, call_of(slice.tag), at);
                 }
             });
         }

@@ -10,35 +10,39 @@ bool has_gpu_work(const Timeline& timeline) {
     return count_slices(timeline).streams > 0;
 }
 
-std::vector<NameTotal> compared_totals(const Timeline& timeline, bool of_gpu_work) {
+std::vector<NameTotal> compared_totals(const Arrangement& both, int file, std::optional<Interval> range,
+                                       bool of_gpu_work) {
+    const Timeline& timeline = *both.files[file];
     std::vector<RowId> rows;
     for (SectionId section = 0; section < std::ssize(timeline.sections); ++section) {
         std::ranges::copy(
             of_gpu_work ? timeline.rows_in(section, Layer::work) : counted_rows(timeline, section, true),
             std::back_inserter(rows));
     }
-    return totals_by_name(timeline, rows, {0, timeline.duration_ns});
+    return totals_by_name(timeline, both.shown_among(file, rows),
+                          range ? Interval{range->start_ns + both.zero_of(file), range->duration_ns}
+                                : Interval{0, timeline.duration_ns});
 }
 
 }  // namespace
 
-KernelDiff::KernelDiff(const Timeline& left_side, const Timeline& right_side)
-    : left(left_side), right(right_side), of_gpu_work(has_gpu_work(left) || has_gpu_work(right)) {
-    std::unordered_map<std::string, std::size_t> by_name;
-    for (NameTotal& total : compared_totals(left, of_gpu_work)) {
-        by_name[total.name] = changes.size();
-        changes.push_back({std::move(total)});
-    }
-    for (NameTotal& total : compared_totals(right, of_gpu_work)) {
-        const auto known = by_name.find(total.name);
-        (known == by_name.end() ? changes.emplace_back() : changes[known->second]).right = std::move(total);
+KernelDiff::KernelDiff(const Arrangement& both, std::optional<Interval> range)
+    : left(*both.files.at(0)),
+      right(*both.files.at(1)),
+      of_gpu_work(has_gpu_work(left) || has_gpu_work(right)) {
+    std::unordered_map<std::string_view, std::size_t> by_name;
+    for (const int file : {0, 1}) {
+        for (const NameTotal& total : compared_totals(both, file, range, of_gpu_work)) {
+            const Label label = both.files[file]->labels[total.label];
+            const std::size_t place = by_name.try_emplace(label.name, changes.size()).first->second;
+            KernelChange& change =
+                place == changes.size() ? changes.emplace_back(KernelChange{label}) : changes[place];
+            (file == 0 ? change.left : change.right) = total;
+            (file == 0 ? left_all : right_all).add(total);
+        }
     }
     std::ranges::stable_sort(changes, std::greater(),
                              [](const KernelChange& change) { return std::abs(change.change_ns()); });
-    for (const KernelChange& change : changes) {
-        left_all.add(change.left.count, change.left.total_ns);
-        right_all.add(change.right.count, change.right.total_ns);
-    }
     least_ns = static_cast<double>(std::max(left_all.total_ns, right_all.total_ns)) / 100;
 }
 

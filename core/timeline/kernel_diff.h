@@ -1,21 +1,23 @@
 #pragma once
 
 #include "core/timeline/activity.h"
+#include "core/timeline/arrangement.h"
 
 namespace graphstep {
 
 /// One name on both sides. A side that lacks it has a count of 0.
 struct KernelChange {
+    Label label;
     NameTotal left;
     NameTotal right;
 
-    const NameTotal& either() const { return left.count > 0 ? left : right; }
     std::int64_t change_ns() const { return right.total_ns - left.total_ns; }
 };
 
 /// Two traces by what they ran: kernels, copies and fills or, if neither has any, all slices.
 struct KernelDiff {
-    KernelDiff(const Timeline& left_side, const Timeline& right_side);
+    /// Of the lanes that are shown of two files, which must outlive it, within a stretch of shown time.
+    explicit KernelDiff(const Arrangement& both, std::optional<Interval> range = {});
 
     bool time_differs(const KernelChange& change) const;
     /// How many names differ so.

@@ -108,6 +108,8 @@ struct Timeline {
     const SliceOrigin* origin_of(const Slice& slice) const {
         return origins.empty() || slice.tag == 0 ? nullptr : &origins[slice.tag - 1];
     }
+    /// Without the folders of a capture's target, which a figure should not give away.
+    std::string short_title() const { return title.substr(title.rfind('/') + 1); }
     const std::string& heading_of(SectionId section) const {
         return sections[section].name.empty() ? title : sections[section].name;
     }

@@ -36,7 +36,7 @@ public:
         std::int64_t on_gpu = 0;
         std::int64_t on_the_host = 0;
         // Clocks that disagree could lead in a circle.
-        for (; at.row != no_id && timeline_[at].critical == 0;
+        for (; at.row != no_id && timeline_[at].critical == 0 && time_of(at).start_ns >= 0;
              at = on_host(at) ? before_call(at) : before_work(at)) {
             timeline_.rows[at.row].content.mark_critical(at.index);
             const bool blocked = on_host(at) && cause_of(at, false).row != no_id;

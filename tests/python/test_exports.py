@@ -133,6 +133,39 @@ def test_two_files_share_a_scale_and_can_be_aligned(here, export):
     assert [section["name"] for section in info_of(here, "both.json")["sections"]] == ["trace", "late"]
 
 
+def test_a_diff_keeps_to_the_range_and_the_lanes(here, export):
+    write_trace(here, step(gemm_us=50), "b.json")
+    rows = rows_of(
+        export("out.csv", "--against", "b.json", "--range", "0:66us", "--hide", "stream 20", view="diff")
+    )
+    assert [(row["name"], row["time_a_ns"], row["time_b_ns"]) for row in rows] == [
+        ("gemm_kernel", "40000", "46000")
+    ]
+
+
+def test_a_choice_of_lanes_holds_for_a_file_with_others(here, export):
+    export("out.csv", "--lane", "stream 7", "--rename", "stream 20=NCCL", "--save-preset", "one")
+    write_trace(here, [work("a", 0, 5, 1), work("b", 0, 5, 2, stream=75)], "other.json")
+    assert [row["name"] for row in rows_of(export("out.csv", "--preset", "one", file="other.json"))] == ["a"]
+    assert {row["lane"] for row in rows_of(export("out.csv", "--preset", "one", "--lane", "NCCL"))} == {
+        "NCCL"
+    }
+    export("one.csv", "--preset", "one", "--save-preset", "one.json")
+    done = here.run(
+        "export", "other.json", "--view", "timeline", "-o", "out.csv", "--preset", "one.json", status=0
+    )
+    assert "1 lane that the files lack" in done.stderr
+
+
+def test_a_preset_replaces_nothing_but_a_preset(here, export):
+    before = (here / write_trace(here, step(), "other.json")).read_bytes()
+    for name in ("trace.json", "other.json", "out.json"):
+        here.run(
+            "export", "trace.json", "--view", "timeline", "-o", "out.json", "--save-preset", name, status=2
+        )
+    assert (here / "trace.json").read_bytes() == (here / "other.json").read_bytes() == before
+
+
 def test_csv_has_every_slice_and_marks_the_critical_path(export):
     rows = rows_of(export("out.csv"))
     assert len(rows) == len(step())

@@ -211,6 +211,25 @@ def test_skipped_events_are_counted_by_reason(here):
     assert "6 events were skipped" in done.stderr and "1 event began and never ended" in done.stderr
 
 
+def test_work_whose_time_was_lost_does_not_stretch_the_trace(here):
+    later = [event | {"ts": event["ts"] + 10**12} for event in step()]
+    info = info_of(here, write_trace(here, [*later, work("lost", 0, 0, 5)]))
+    assert (info["kernels"], info["duration_ns"]) == (4, 300_000) and "had time 0" in info["warnings"][0]
+
+
+def test_merged_processes_get_no_wrong_arrows_or_pairs(here):
+    second = [event | {"pid": 10} for event in step() if event["pid"] == 9]
+    edges = [("b", 9, 1000), ("b", 10, 1010), ("e", 9, 1020), ("e", 10, 1100)]
+    local = [
+        {"ph": ph, "name": f"in {pid}", "pid": pid, "ts": ts, "id2": {"local": "0x1"}}
+        for ph, pid, ts in edges
+    ]
+    info = info_of(here, write_trace(here, step() + second + local))
+    assert info["arrows"]["launch"] == 0 and "merged" in info["warnings"][0]
+    here.run("export", "trace.json", "--view", "timeline", "-o", "out.csv", status=0)
+    assert ',0,20,0,async,"in 9"' in (here / "out.csv").read_text()
+
+
 def test_a_trace_of_counters_alone_opens_and_says_so(here):
     info = info_of(here, write_trace(here, [{"ph": "C", "name": "memory", "ts": 1}]))
     assert (info["slices"], info["skipped"], info["warnings"]) == (0, 1, ["there are no slices to show"])

@@ -8,6 +8,7 @@
 #include <QScopedValueRollback>
 #include <QSpinBox>
 
+#include "core/base/error.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -64,6 +65,7 @@ FigureForm::FigureForm(std::vector<Subject> subjects)
     add_switches(form);
     for (QLineEdit* field : {from_, to_, align_}) {
         connect(field, &QLineEdit::textChanged, this, &FigureForm::report_change);
+        connect(field, &QLineEdit::editingFinished, this, &FigureForm::list_lanes);
     }
     connect(depth_, &QSpinBox::valueChanged, this, &FigureForm::report_change);
     connect(lanes_, &QListWidget::itemChanged, this,
@@ -157,7 +159,12 @@ FigureSettings FigureForm::settings() const {
 
 void FigureForm::list_lanes() {
     const QScopedValueRollback filling(filling_, true);
-    listed_ = ExportJob{subjects_, {settings_.choices}}.arrange(Medium::figure);
+    try {
+        listed_ = ExportJob{subjects_, settings()}.arrange(Medium::figure);
+    } catch (const InputError&) {
+        // The preview says what is wrong with the range.
+        listed_ = ExportJob{subjects_, {settings_.choices}}.arrange(Medium::figure);
+    }
     while (lanes_->count() > std::ssize(listed_.bands)) {
         delete lanes_->item(0);
     }

@@ -17,6 +17,20 @@ namespace {
 constexpr int most_marker_lines = 6;
 constexpr double widest_gutter_share = 0.3;
 
+/// Each device's streams count together, whether the figure shows them or not.
+QString busy_note(const Timeline& timeline, const std::vector<RowId>& work, Interval range) {
+    std::vector<double> percents;
+    for (const auto& [device, rows] : rows_by_device(timeline, work)) {
+        percents.push_back(100 * static_cast<double>(sweep_activity(timeline, rows, range).busy_ns) /
+                           static_cast<double>(range.duration_ns));
+    }
+    const auto [least, most] = std::ranges::minmax(percents);
+    const bool has_one_stream = timeline.rows[work.front()].lane == timeline.rows[work.back()].lane;
+    return qt(percents.size() > 1
+                  ? fmt::format("{} GPUs, each busy {:.0f} to {:.0f}%", percents.size(), least, most)
+                  : fmt::format("GPU busy {:.0f}%{}", most, has_one_stream ? "" : " over all streams"));
+}
+
 class TimelineFigure {
 public:
     explicit TimelineFigure(const ExportJob& job)
@@ -31,9 +45,10 @@ public:
           axis_(scale_, look_),
           markers_(arrangement_.choices.markers, scale_, look_, most_marker_lines) {
         if (layout_.height() == 0) {
-            throw InputError("there is no lane to draw: {}", arrangement_.files.front()->rows.empty()
-                                                                 ? "the file has no slices"
-                                                                 : "all are hidden");
+            throw InputError("there is no lane to draw: {}",
+                             arrangement_.files.front()->rows.empty()
+                                 ? "the file has no slices"
+                                 : "each is hidden, or has nothing but instants in the range");
         }
         // The legend and the caption tell of what is painted, so a first pass finds that out.
         QPicture scratch;
@@ -117,9 +132,7 @@ private:
         }
         if (!work.empty() && is_gpu_work(timeline.labels.kind(timeline.slices(work.front()).front().label)) &&
             shown.duration_ns > 0) {
-            const auto busy = static_cast<double>(sweep_activity(timeline, work, shown).busy_ns);
-            parts.append(
-                qt(fmt::format("GPU busy {:.0f}%", 100 * busy / static_cast<double>(shown.duration_ns))));
+            parts.append(busy_note(timeline, work, shown));
         }
         if (!has_caption && section.method.starts_with("not measured")) {
             parts.append("not measured");
@@ -136,7 +149,8 @@ private:
                 const Timeline& timeline = arrangement_.timeline_of(band);
                 const bool differ = arrangement_.files.front()->caption != arrangement_.files.back()->caption;
                 machines.append(qt_line(
-                    (differ ? (timeline.sections.size() == 1 ? band.name : timeline.title) + ": " : "") +
+                    (differ ? (timeline.sections.size() == 1 ? band.name : timeline.short_title()) + ": "
+                            : "") +
                     timeline.caption));
                 const QString method = qt_line(timeline.sections[band.section].method);
                 const auto same = std::ranges::find(methods, method, &std::pair<QString, QStringList>::first);

@@ -99,7 +99,8 @@ TablePanel::TablePanel(const QString& name)
     layout->addLayout(words);
     layout->addWidget(view_, 1);
     connect(view_, &QTreeView::activated, this, [this](const QModelIndex& index) {
-        Q_EMIT row_chosen(index.siblingAtColumn(0).data().toString());
+        const Table::Row& chosen = model_->table.rows[index.row()];
+        Q_EMIT row_chosen(qt(chosen.cells.front().text), QString::fromStdString(chosen.full_name));
     });
 }
 

@@ -20,7 +20,7 @@ public:
 
 Q_SIGNALS:
     /// By a double click or Enter.
-    void row_chosen(const QString& first_cell);
+    void row_chosen(const QString& first_cell, const QString& full_name);
 
 private:
     class Model;

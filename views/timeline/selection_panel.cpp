@@ -27,7 +27,7 @@ Table selection_table(const Arrangement& arrangement, std::optional<Interval> ra
 SelectionPanel::SelectionPanel(TimelineState& state) : TablePanel("selection"), state_(state) {
     connect(&state, &TimelineState::selection_changed, this, &SelectionPanel::refresh);
     connect(&state, &TimelineState::arranged, this, &SelectionPanel::refresh);
-    connect(this, &TablePanel::row_chosen, this, [this](const QString& name) {
+    connect(this, &TablePanel::row_chosen, this, [this](const QString& /*title*/, const QString& name) {
         if (!state_.pick()) {
             state_.find(name);
         }

@@ -26,7 +26,7 @@ double TimelineCanvas::header_height() const {
 }
 
 double TimelineCanvas::screen_y(double y) const {
-    return header_height() + y - (y < layout_.pinned_height() ? 0 : scroll);
+    return header_height() + y - (y < pinned_height() ? 0 : scroll);
 }
 
 double TimelineCanvas::layout_y(double y) const {
@@ -41,10 +41,9 @@ RowTop TimelineCanvas::row_tops() const {
     return [this](int file, RowId row) -> std::optional<double> {
         const std::optional<double> top = layout_.top_of(file, row);
         // What has scrolled under the pinned lanes is pointed at from their edge.
-        return !top ? top
-               : *top < layout_.pinned_height()
-                   ? screen_y(*top)
-                   : std::max(screen_y(*top), fixed_height() - layout_.line_height());
+        return !top                     ? top
+               : *top < pinned_height() ? screen_y(*top)
+                                        : std::max(screen_y(*top), fixed_height() - layout_.line_height());
     };
 }
 
@@ -82,7 +81,7 @@ void TimelineCanvas::paint(QPainter& painter) {
     painter.fillRect(QRectF({}, size), colors::paper);
     const TimeAxis axis(scale(), layout_.look());
     paint_bands(painter, axis, fixed_height(), size.height());
-    if (layout_.pinned_height() > 0) {
+    if (pinned_height() > 0) {
         paint_bands(painter, axis, header_height(), fixed_height());
         painter.fillRect(QRectF(0, fixed_height() - 1, size.width(), 1), colors::faint);
     }
@@ -158,7 +157,7 @@ void TimelineCanvas::paint_selection(QPainter& painter) const {
     };
     const auto outline = [&](int file, RowId row, Interval time, bool washed) {
         const std::optional<double> top = layout_.top_of(file, row);
-        if (top && in_view(time) && (*top < layout_.pinned_height() || screen_y(*top) >= fixed_height())) {
+        if (top && in_view(time) && (*top < pinned_height() || screen_y(*top) >= fixed_height())) {
             painter.setPen(QPen(colors::ink, 1.5));
             painter.setBrush(washed ? QBrush(selection_wash) : Qt::NoBrush);
             painter.drawRect(layout_.rect_of(along, time, screen_y(*top)));

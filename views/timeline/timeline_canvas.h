@@ -17,8 +17,12 @@ public:
     const BandLayout& layout() const { return layout_; }
     TimeScale scale() const;
     double header_height() const;
+    /// Pinned lanes scroll too if they would leave the others too little room.
+    double pinned_height() const {
+        return layout_.pinned_height() > 0.6 * size.height() ? 0 : layout_.pinned_height();
+    }
     /// Where the lanes that scroll begin.
-    double fixed_height() const { return header_height() + layout_.pinned_height(); }
+    double fixed_height() const { return header_height() + pinned_height(); }
     /// Nothing if its row is not shown.
     std::optional<QRectF> rect_of(Pick pick) const;
     /// The part with its name.

@@ -57,9 +57,9 @@ TimelinePalette TimelinePalette::for_color_print() {
 TimelinePalette TimelinePalette::for_grey_print() {
     using enum SliceKind;
     TimelinePalette palette = on_paper();
-    paint_kinds(palette, 0xe8e8e8, {module, annotation, python, graph, sync});
+    paint_kinds(palette, 0xe8e8e8, {module, annotation, python, graph});
     paint_kinds(palette, 0xbcbcbc,
-                {view, whole_call, op, other, call, copy, fill, unfinished, async, instant, idle});
+                {view, whole_call, op, other, call, sync, copy, fill, unfinished, async, instant, idle});
     paint_kinds(palette, 0x6e6e6e, {forward, kernel, launch});
     paint_kinds(palette, 0x262626, {backward, unmatched, graph_launch, collective});
     palette.arrows = {QColor(0x555555), QColor(Qt::black), QColor(0x777777)};

@@ -136,10 +136,8 @@ QWidget* TimelinePanel::build_tables() {
     auto* diff = new TablePanel("kernel_diff");
     add_derived_tab(tabs, diff, "Diff", state_,
                     [](const std::vector<Subject>& subjects) { return ExportJob{subjects}.diff_table(); });
-    connect(diff, &TablePanel::row_chosen, this, [this](QString name) {
-        // A diff numbers the kernels that share a short name.
-        state_.find(name.remove(QRegularExpression(R"( \(\d+\)$)")));
-    });
+    connect(diff, &TablePanel::row_chosen, this,
+            [this](const QString& /*title*/, const QString& name) { state_.find(name); });
     connect(&state_, &TimelineState::selection_changed, tabs, [this, tabs] {
         if (state_.range() || (state_.pick() && view_->hasFocus())) {
             tabs->setCurrentIndex(0);

@@ -22,12 +22,18 @@ void TimelineState::open(std::vector<Subject> subjects) {
 }
 
 void TimelineState::replace(std::vector<Subject> subjects) {
+    const bool keeps_second =
+        subjects.size() > 1 && subjects_.size() > 1 && subjects[1].timeline == subjects_[1].timeline;
     subjects_ = std::move(subjects);
     pick_.reset();
     neighbours_ = {};
     matches_.reset();
     TimelineChoices choices = arrangement_->choices;
-    choices.zero_ns.resize(std::min<std::size_t>(choices.zero_ns.size(), 1));
+    if (!keeps_second) {
+        choices.zero_ns.resize(1);
+        std::erase_if(choices.lanes, [](const auto& lane) { return lane.first.starts_with("2/"); });
+        std::erase_if(choices.order, [](const std::string& key) { return key.starts_with("2/"); });
+    }
     arrange(std::move(choices));
     show_all();
     Q_EMIT subjects_changed();

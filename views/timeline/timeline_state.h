@@ -20,7 +20,7 @@ public:
 
     /// Forgets all choices. Without subjects it is closed.
     void open(std::vector<Subject> subjects);
-    /// Keeps the choices.
+    /// Keeps the choices, but for those about a second file that goes.
     void replace(std::vector<Subject> subjects);
     const std::vector<Subject>& subjects() const { return subjects_; }
     /// It stays the same object until `arranged`.

@@ -69,7 +69,7 @@ void TimelineView::update_scroll_range() {
 void TimelineView::scroll_to_pick() {
     const std::optional<Pick>& pick = state_.pick();
     const std::optional<QRectF> rect = pick ? canvas().rect_of(*pick) : std::nullopt;
-    if (rect && *canvas().layout().top_of(pick->file, pick->slice.row) >= canvas().layout().pinned_height()) {
+    if (rect && *canvas().layout().top_of(pick->file, pick->slice.row) >= canvas().pinned_height()) {
         const double by = std::min(rect->top() - canvas().fixed_height(),
                                    std::max(rect->bottom() + 2 - viewport()->height(), 0.0));
         verticalScrollBar()->setValue(verticalScrollBar()->value() + static_cast<int>(by));

@@ -128,7 +128,7 @@ void MainWindow::report_import(const std::vector<Subject>& subjects) {
     QStringList lines;
     for (const Subject& subject : subjects) {
         for (const std::string& note : subject.notes()) {
-            lines.append(qt_path(subject.file.filename()) + ": " + qt(note) + ".");
+            lines.append(qt(note) + ".");
         }
     }
     if (!lines.isEmpty()) {
