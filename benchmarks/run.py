@@ -13,9 +13,19 @@ import traces
 
 PEERS = {
     "torchlens": ["torchlens==2.36.1", "graphviz==0.21"],
-    "hta": ["HolisticTraceAnalysis==0.5.0", "pandas==2.3.3", "plotly==7.3.0", "narwhals==2.31.0", "pydot==4.0.1",
-            "pyparsing==3.3.4", "python-dateutil==2.9.0.post0", "six==1.17.0", "pytz==2025.2", "tzdata==2026.6"],
-}  # fmt: skip
+    "hta": [
+        "HolisticTraceAnalysis==0.5.0",
+        "pandas==2.3.3",
+        "plotly==7.3.0",
+        "narwhals==2.31.0",
+        "pydot==4.0.1",
+        "pyparsing==3.3.4",
+        "python-dateutil==2.9.0.post0",
+        "six==1.17.0",
+        "pytz==2025.2",
+        "tzdata==2026.6",
+    ],
+}
 
 
 def install_peer(folder: Path, module: str) -> None:

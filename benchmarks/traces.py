@@ -74,12 +74,13 @@ def profiler_events(step: int) -> str:
     return (
         f'{{"ph": "X", "cat": "cpu_op", "name": "aten::op{step % 50}", "pid": 9, "tid": 9, "ts": {ts}.125, '
         f'"dur": 12.5, "args": {{"External id": {step}, "Input Dims": [[{step % 64}, 512]]}}}},\n'
-        f'{{"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 9, "tid": 9, "ts": {ts + 2}, '
-        f'"dur": 5, "args": {{"External id": {step}, "correlation": {step + 1}}}}},\n'
+        f'{{"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 9, "tid": 9, '
+        f'"ts": {ts + 2}, "dur": 5, "args": {{"External id": {step}, "correlation": {step + 1}}}}},\n'
         f'{{"ph": "X", "cat": "kernel", "name": "{KERNEL.format(step % 50)}", "pid": 0, "tid": {step % 4}, '
         f'"ts": {ts + 9}, "dur": {5 + step % 23}, "args": {{"device": 0, "stream": {step % 4}, '
         f'"correlation": {step + 1}, "grid": [{step % 7}, 1, 1], "block": [128, 1, 1]}}}},\n'
-        f'{{"ph": "f", "id": {step + 1}, "pid": 0, "tid": {step % 4}, "ts": {ts + 9}, "cat": "ac2g", "name": "ac2g"}},\n'
+        f'{{"ph": "f", "id": {step + 1}, "pid": 0, "tid": {step % 4}, "ts": {ts + 9}, '
+        '"cat": "ac2g", "name": "ac2g"},\n'
     )
 
 
@@ -109,12 +110,13 @@ def report_growth(folder: Path) -> None:
         rates = []
         for size in (100_000_000, 1_000_000_000):
             generate(folder / "trace.json", events, size)
-            export = ["export", folder / "trace.json", "--view", "timeline", "-o", folder / "out.csv"]
+            export = ("export", folder / "trace.json", "--view", "timeline", "-o", folder / "out.csv")
             seconds, peak = min(measure_graphstep(*export, "--range", "0:1us") for _ in range(2))
             rates.append(seconds / size)
+            share = peak / os.path.getsize(folder / "trace.json")
             print(
-                f"  {name:20} {size / 1e9:4.1f} GB  {seconds:5.1f} s, {rates[-1] / rates[0]:.2f}x a byte of the "
-                f"smaller; peak memory {peak / os.path.getsize(folder / 'trace.json'):.2f}x the file"
+                f"  {name:20} {size / 1e9:4.1f} GB  {seconds:5.1f} s, {rates[-1] / rates[0]:.2f}x the time "
+                f"a byte of the smaller; peak memory {share:.2f}x the file"
             )
 
 

@@ -17,6 +17,7 @@ namespace {
 
 constexpr QSize frame_size(1600, 700);
 constexpr int frames_a_view = 31;
+constexpr int zoom_steps = 14;
 constexpr int streams = 8;
 constexpr int threads = 2;
 constexpr int depth = 3;
@@ -26,7 +27,7 @@ constexpr int names = 200;
 Subject generated_trace(int slices) {
     const auto timeline = std::make_shared<Timeline>();
     timeline->sections.emplace_back();
-    std::mt19937 random(1);
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     std::lognormal_distribution<double> length(9, 1);
     const int per_row = slices / (streams + threads * depth);
     for (int index = 0; index < threads + streams; ++index) {
@@ -86,7 +87,7 @@ private:
     TimelineState state_;
     std::optional<TimelineCanvas> canvas_;
     QImage image_{frame_size, QImage::Format_RGB32};
-    std::mt19937 random_{2};
+    std::mt19937 random_{2};  // NOLINT(bugprone-random-generator-seed)
 };
 
 /// The medians of frames that take turns.
@@ -106,7 +107,8 @@ void report() {
     Screen large(10'000'000);
     fmt::print("\nA frame of the timeline at 10 million slices, over one at 100,000\n");
     fmt::print("  {:>10}  {:>28}  {:>28}\n", "zoom", "the same time in view", "the same part in view");
-    for (double zoom = 1; zoom <= 1e8; zoom *= 4) {
+    for (int step = 0; step < zoom_steps; ++step) {
+        const double zoom = std::pow(4, step);
         const double span = large.whole_ns() / zoom;
         fmt::print("  {:>10.0f}", zoom);
         for (const double small_span : {std::min(span, small.whole_ns()), small.whole_ns() / zoom}) {

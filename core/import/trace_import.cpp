@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <deque>
 #include <limits>
-#include <ranges>
 
 #include "core/base/error.h"
-#include "core/base/hash.h"
 #include "core/base/text.h"
-#include "core/import/trace_lanes.h"
+#include "core/import/trace_flows.h"
 #include "core/import/trace_vocabulary.h"
 #include "core/timeline/assembly.h"
 #include "core/timeline/gpu_links.h"
@@ -57,7 +55,7 @@ public:
         place_slices();
         const bool from_pytorch = header.fields.contains("schemaVersion") || saw_pytorch_;
         lanes_.finish(from_pytorch);
-        link_flows();
+        flows_.link(timeline_);
         for (SectionId id = 0; id < std::ssize(timeline_.sections); ++id) {
             std::vector<EventWait> waits = waits_;
             std::erase_if(waits,
@@ -81,16 +79,12 @@ private:
         /// Beginnings and ends, in the file's order.
         std::vector<Slice> edges;
     };
-    /// A step of a flow, or an edge of an async slice.
-    struct Link {
+    struct AsyncEdge {
         std::uint64_t chain;
         std::int64_t ns;
-        const TraceLanes::Thread* thread;
-        /// The lane and the label of an async slice; the kind of a flow's arrows.
-        std::int32_t lane;
+        LaneId lane;
         LabelId label;
-        /// s, t or f, and n for an f that means the next slice; b or e.
-        char step;
+        bool begins;
     };
 
     void take(const TraceEvent& event) {
@@ -111,11 +105,11 @@ private:
         } else if (!ns) {
             ++timeline_.skipped["no usable time"];
         } else if (is_one_of("stf")) {
-            take_flow(event, phase, *ns);
+            flows_.take(event, lanes_.thread_of(event), *ns);
         } else if (is_one_of("beSF")) {
             const bool begins = is_one_of("bS");
-            async_edges_.push_back({chain_of(event, is_one_of("SF")), *ns, nullptr, lanes_.async_lane(event),
-                                    begins ? label_of(event, SliceKind::async) : 0, begins ? 'b' : 'e'});
+            async_edges_.push_back({chain_of(event, is_one_of("SF")), *ns, lanes_.async_lane(event),
+                                    begins ? label_of(event, SliceKind::async) : 0, begins});
             reach({*ns, 0});
         } else {
             take_slice(event, phase, *ns);
@@ -140,7 +134,7 @@ private:
         const SliceKind kind = phase == 'X' || phase == 'B'
                                    ? kind_of_slice(event.category, event.name, thread.is_ours)
                                    : SliceKind::instant;
-        const LaneId lane = phase == 'B' && !(is_gpu_work(kind) && thread.lane == no_id)
+        const LaneId lane = phase == 'B' && (!is_gpu_work(kind) || thread.lane != no_id)
                                 ? lanes_.own_lane(thread)
                                 : lanes_.lane_for(thread, event, kind);
         const Layer layer = layer_of(kind);
@@ -168,22 +162,6 @@ private:
                               lanes_.stream_beside(lane, stream), call,
                               correlation_of(event.argument("wait_on_cuda_event_record_corr_id"))});
         }
-    }
-
-    void take_flow(const TraceEvent& event, char phase, std::int64_t ns) {
-        const TraceLanes::Thread& thread = lanes_.thread_of(event);
-        const auto named =
-            std::ranges::find(arrow_kinds, event.category, [](ArrowKind kind) { return name_of(kind); });
-        const ArrowKind kind = thread.is_ours && named != arrow_kinds.end() ? *named : ArrowKind::flow;
-        flow_steps_.push_back({chain_of(event, false), ns, &thread, static_cast<int>(kind), 0,
-                               phase == 'f' && event.scope != "e" ? 'n' : phase});
-    }
-
-    static std::uint64_t chain_of(const TraceEvent& event, bool by_name) {
-        const std::hash<std::string_view> hash;
-        const bool is_local = event.id.find("\"local\"") != std::string_view::npos;
-        return mix(mix(mix(hash(event.category), hash(event.id)), by_name ? hash(event.name) : 0),
-                   is_local ? hash(event.pid) : 0);
     }
 
     PendingLane& pending(LaneId lane) {
@@ -268,16 +246,13 @@ private:
         }
     }
 
-    static void sort_into_chains(std::deque<Link>& links) {
-        std::ranges::stable_sort(links, {}, [](const Link& link) { return std::pair(link.chain, link.ns); });
-    }
-
     void pair_async_edges() {
-        sort_into_chains(async_edges_);
-        std::vector<Link> open;
+        std::ranges::stable_sort(async_edges_, {},
+                                 [](const AsyncEdge& edge) { return std::pair(edge.chain, edge.ns); });
+        std::vector<AsyncEdge> open;
         for (; !async_edges_.empty(); async_edges_.pop_front()) {
-            const Link& edge = async_edges_.front();
-            if (edge.step == 'b') {
+            const AsyncEdge& edge = async_edges_.front();
+            if (edge.begins) {
                 open.push_back(edge);
             } else if (!open.empty() && open.back().chain == edge.chain) {
                 add_slice(open.back().lane, {{open.back().ns, 0}, open.back().label}, edge.ns);
@@ -286,7 +261,7 @@ private:
                 ++timeline_.skipped["an end with no beginning"];
             }
         }
-        for (const Link& edge : open) {
+        for (const AsyncEdge& edge : open) {
             add_unfinished(edge.lane, {{edge.ns, 0}, edge.label});
         }
     }
@@ -306,56 +281,6 @@ private:
                 }
                 add_rows(timeline_, lane, static_cast<Layer>(layer), std::move(slices));
             }
-        }
-    }
-
-    /// The innermost slice at a flow's step, or the next to begin.
-    SliceRef slice_at(const Link& link) const {
-        const LaneId lane = link.thread->stream_lane != no_id ? link.thread->stream_lane : link.thread->lane;
-        const std::int64_t ns = link.ns - first_ns_;
-        SliceRef best;
-        for (const RowId row : lane == no_id ? std::span<const RowId>() : timeline_.lanes[lane].rows) {
-            const std::span<const Slice> slices = timeline_.slices(row);
-            const auto start_of = [](const Slice& slice) { return slice.time.start_ns; };
-            const SliceRef found{
-                row, static_cast<std::uint32_t>(
-                         link.step == 'n'
-                             ? std::ranges::lower_bound(slices, ns, {}, start_of) - slices.begin()
-                             : std::ranges::upper_bound(slices, ns, {}, start_of) - slices.begin() - 1)};
-            const Layer layer = timeline_.rows[row].layer;
-            if (found.index >= slices.size() || slices[found.index].time.end_ns() < ns ||
-                layer == Layer::marks ||
-                (timeline_.lanes[lane].kind == LaneKind::stream && layer != Layer::work)) {
-                continue;
-            }
-            const auto distance = [&](SliceRef at) { return std::abs(timeline_[at].time.start_ns - ns); };
-            if (best.row == no_id || distance(found) < distance(best) ||
-                (distance(found) == distance(best) && link.step != 'n')) {
-                best = found;
-            }
-        }
-        return best;
-    }
-
-    void link_flows() {
-        sort_into_chains(flow_steps_);
-        std::int64_t loose = 0;
-        bool previous_is_linked = false;
-        for (std::size_t index = 0; index < flow_steps_.size(); ++index) {
-            const Link& step = flow_steps_[index];
-            const Link* next = index + 1 < flow_steps_.size() ? &flow_steps_[index + 1] : nullptr;
-            const bool goes_on = next != nullptr && next->chain == step.chain &&
-                                 (step.step == 's' || step.step == 't') && next->step != 's';
-            const SliceRef from = goes_on ? slice_at(step) : SliceRef();
-            const SliceRef to = from.row != no_id ? slice_at(*next) : SliceRef();
-            if (to.row != no_id && to != from) {
-                add_arrow(timeline_, static_cast<ArrowKind>(step.lane), from, to);
-            }
-            loose += to.row == no_id && !previous_is_linked ? 1 : 0;
-            previous_is_linked = to.row != no_id;
-        }
-        if (loose > 0) {
-            timeline_.skipped["flows without a slice at both ends"] = loose;
         }
     }
 
@@ -395,8 +320,8 @@ private:
     Timeline timeline_;
     TraceLanes lanes_;
     std::vector<PendingLane> pending_;
-    std::deque<Link> flow_steps_;
-    std::deque<Link> async_edges_;
+    TraceFlows flows_;
+    std::deque<AsyncEdge> async_edges_;
     std::vector<EventWait> waits_;
     std::string arguments_;
     std::int64_t first_ns_ = std::numeric_limits<std::int64_t>::max();

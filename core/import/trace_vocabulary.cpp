@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/hash.h"
 #include "core/io/chrome_trace.h"
 #include "core/trace/json.h"
 
@@ -102,6 +103,13 @@ Layer layer_of(SliceKind kind) {
 bool is_launch_flow(const TraceEvent& event) {
     return event.category == "ac2g" || event.category == "async_cpu_to_gpu" ||
            event.category == "async_gpu" || (event.category == "async" && event.name == "launch");
+}
+
+std::uint64_t chain_of(const TraceEvent& event, bool by_name) {
+    const std::hash<std::string_view> hash;
+    const bool is_local = event.id.find("\"local\"") != std::string_view::npos;
+    return mix(mix(mix(hash(event.category), hash(event.id)), by_name ? hash(event.name) : 0),
+               is_local ? hash(event.pid) : 0);
 }
 
 bool is_bookkeeping_argument(std::string_view key) {

@@ -11,6 +11,8 @@ SliceKind kind_of_slice(std::string_view category, std::string_view name, bool i
 Layer layer_of(SliceKind kind);
 /// It only repeats what the correlation ids say.
 bool is_launch_flow(const TraceEvent& event);
+/// Equal for the steps of one flow, or the edges of one async slice.
+std::uint64_t chain_of(const TraceEvent& event, bool by_name);
 /// A serial number, or one that the lane or the times already give.
 bool is_bookkeeping_argument(std::string_view key);
 /// "counter events", for a phase that is not shown.

@@ -13,7 +13,7 @@ namespace {
 
 Interval parse_range(std::string_view text, bool may_be_an_instant) {
     const std::vector<std::string_view> ends = split(text, ":");
-    if (ends.size() != 2 && !(may_be_an_instant && ends.size() == 1)) {
+    if (ends.size() != 2 && (!may_be_an_instant || ends.size() != 1)) {
         throw InputError("{} is no range; write START:END, as in 1.5ms:4ms", text);
     }
     const std::int64_t start = parse_time(ends.front());
@@ -37,7 +37,7 @@ bool is_part_of(const std::string& part, const std::string& name) {
     const auto is_digit = [](char character) { return character >= '0' && character <= '9'; };
     const std::size_t at = lowercase(name).find(lowercase(part));
     return at != std::string::npos &&
-           !(!part.empty() && is_digit(part.back()) && is_digit(name[at + part.size()]));
+           (part.empty() || !is_digit(part.back()) || !is_digit(name[at + part.size()]));
 }
 
 /// Those of that name or key or, if there are none, those whose name holds it.

@@ -32,7 +32,7 @@ template <typename Number>
 void take_setting(const Json& json, const char* key, Number& value, std::pair<Number, Number> limits) {
     auto real = static_cast<double>(value);
     take_setting(json, key, real);
-    if (!(real >= static_cast<double>(limits.first) && real <= static_cast<double>(limits.second))) {
+    if (std::clamp(real, static_cast<double>(limits.first), static_cast<double>(limits.second)) != real) {
         throw InputError("{} must be from {} to {}, not {}", key, limits.first, limits.second, real);
     }
     take_setting(json, key, value);

@@ -143,6 +143,7 @@ std::string counts_sentence(const Timeline& timeline) {
 std::vector<std::string> import_notes(const Timeline& timeline) {
     std::vector<std::string> notes = timeline.warnings;
     std::vector<std::string> reasons;
+    reasons.reserve(timeline.skipped.size());
     for (const auto& [reason, count] : timeline.skipped) {
         reasons.push_back(fmt::format("{} ({})", reason, grouped_digits(count)));
     }

@@ -131,7 +131,7 @@ private:
                 (lane.kind == LaneKind::stream && (row.layer == Layer::calls || row.layer == Layer::nest)) ||
                 slices_of(row_id).empty();
             band.can_fold = band.can_fold || depth > 0;
-            if (!(band.folded && depth > 0) && !(in_figure && clutters)) {
+            if ((!band.folded || depth == 0) && (!in_figure || !clutters)) {
                 band.lines.push_back({row_id});
             }
         }

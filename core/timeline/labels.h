@@ -77,6 +77,7 @@ using LabelId = std::uint32_t;
 class Labels {
 public:
     Labels() = default;
+    // NOLINTNEXTLINE(performance-noexcept-move-constructor): moving a deque allocates
     Labels(Labels&&) = default;
     Labels& operator=(Labels&&) = default;
 

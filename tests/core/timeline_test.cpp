@@ -98,7 +98,7 @@ TEST(Timeline, BusyTimeOverlapAndGapsEqualACountOfEachNanosecond) {
 }
 
 TEST(Timeline, ARasterMissesNoSliceAtAnyZoom) {
-    std::mt19937 random(3);
+    std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed)
     std::vector<Slice> slices;
     for (std::int64_t now = 0; slices.size() < 50'000;
          now += slices.back().time.duration_ns + (random() % 500 == 0 ? 100'000 : random() % 9)) {

@@ -30,7 +30,8 @@ label="graph_7" graph[style="dashed"];
 left&\"quoted\"
 "];
 "graph_7_node_1"[style="solid" shape="record" label="{MEMSET
-| {{ID | node handle | dptr | pitch | value | elementSize | width | height} | {1 | 0x1 | 0x2 | 0 | 0 | 4 | 64 | 1}}}"];
+| {{ID | node handle | dptr | pitch | value | elementSize | width | height}
+| {1 | 0x1 | 0x2 | 0 | 0 | 4 | 64 | 1}}}"];
 }
 }
 """

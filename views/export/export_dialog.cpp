@@ -122,7 +122,7 @@ QLayout* ExportDialog::build_buttons() {
         auto* button = new QPushButton(text);
         button->setObjectName(name);
         button->setAutoDefault(false);
-        button->setDefault(action == &ExportDialog::save);
+        button->setDefault(button->objectName() == "export_save");
         connect(button, &QPushButton::clicked, this, action);
         buttons->addWidget(button);
     }

@@ -35,13 +35,24 @@ Legend::Legend(const PaintTally& tally, TimelineLook look, double width) : look_
     }
     const QFontMetricsF metrics(look_.font);
     const double em = look_.text_height();
-    QPointF at(0, legend_line * em / 2);
     for (Entry& entry : entries_) {
         entry.text = metrics.elidedText(entry.text, Qt::ElideRight, width - (symbol_width + symbol_gap) * em);
-        const double needed = (symbol_width + symbol_gap) * em + metrics.horizontalAdvance(entry.text);
-        entry.at = at.x() > 0 && at.x() + needed > width ? QPointF(0, at.y() + legend_line * em) : at;
-        at = entry.at + QPointF(needed + entry_gap * em, 0);
     }
+    const auto height_within = [&](double room) {
+        QPointF at(0, legend_line * em / 2);
+        for (Entry& entry : entries_) {
+            const double needed = (symbol_width + symbol_gap) * em + metrics.horizontalAdvance(entry.text);
+            entry.at = at.x() > 0 && at.x() + needed > room ? QPointF(0, at.y() + legend_line * em) : at;
+            at = entry.at + QPointF(needed + entry_gap * em, 0);
+        }
+        return at.y();
+    };
+    // As narrow as it can be on as few lines, which leaves no entry alone on the last.
+    const double least_height = height_within(width);
+    while (width > em && height_within(width - em) == least_height) {
+        width -= em;
+    }
+    height_within(width);
 }
 
 double Legend::height() const {

@@ -78,7 +78,7 @@ public:
         };
         tell(tally_.merged, "event", " under 0.5 pt merged");
         tell(tally_.shortened_labels, "label", " shortened");
-        tell(tally_.arrows_left_out, "arrow", " left out as too dense");
+        tell(tally_.arrows_left_out, "arrow", " left out for clarity");
         const QFontMetricsF metrics(look_.font);
         tell(std::ranges::count_if(layout_.places_between(0, layout_.height()),
                                    [&](const BandLayout::Place& place) {
@@ -172,7 +172,7 @@ private:
         }
         if (tally_.arrows_left_out > 0 &&
             std::ranges::any_of(tally_.arrows, [](std::int64_t count) { return count > 0; })) {
-            machines.append("Dense arrows are left out.");
+            machines.append("Not all arrows are drawn.");
         }
         return machines.join(' ');
     }

@@ -7,6 +7,8 @@ namespace {
 constexpr double room_for_a_launch = 14;
 constexpr double room_for_a_wait = 10;
 constexpr double clearance_in_print = 4;
+/// A longer one lies flat across the lanes, over their labels.
+constexpr double longest_launch = 250;
 /// It bounds the cost of a frame.
 constexpr double most_arrows_examined_a_pixel = 2;
 
@@ -106,9 +108,14 @@ void paint_arrows(QPainter& painter, const BandLayout& layout, const TimeScale& 
             for (const Arrow& arrow : in_view) {
                 const bool comes_from_outside =
                     static_cast<double>(arrow.from_ns - arrangement.zero_of(file)) < scale.start_ns;
-                if (top_of(file, arrow.from.row) && top_of(file, arrow.to.row) &&
-                    !(comes_from_outside && (is_figure || kind == ArrowKind::launch))) {
-                    groups.at(timeline.rows[arrow.to.row].layer == Layer::graphs ? 0 : 1).push_back(&arrow);
+                const bool to_graph = timeline.rows[arrow.to.row].layer == Layer::graphs;
+                const bool lies_flat = kind == ArrowKind::launch && !to_graph &&
+                                       static_cast<double>(arrow.to_ns - arrow.from_ns) >
+                                           longest_launch * layout.look().pixel * scale.ns_per_x();
+                tally.arrows_left_out += lies_flat ? 1 : 0;
+                if (!lies_flat && top_of(file, arrow.from.row) && top_of(file, arrow.to.row) &&
+                    (!comes_from_outside || (!is_figure && kind != ArrowKind::launch))) {
+                    groups.at(to_graph ? 0 : 1).push_back(&arrow);
                 }
             }
             double room = pixels / (kind == ArrowKind::wait ? room_for_a_wait : room_for_a_launch);

@@ -129,13 +129,15 @@ private:
         const QRgb fill = fill_of(slice.label);
         owner_.add_rect(fill, rect);
         tally_.drawn += is_thin_ ? 0 : 1;
-        const double inset = (look_.is_figure ? 1.5 : 3) * look_.pixel;
-        if (!is_thin_ && rect.width() - 2 * inset >= owner_.metrics_.height()) {
-            const ShapedLabel& label = owner_.shape(file_, slice.label, rect.width() - 2 * inset);
+        const double text_margin = (look_.is_figure ? 1.5 : 3) * look_.pixel;
+        if (!is_thin_ && rect.width() - 2 * text_margin >= owner_.metrics_.height()) {
+            const ShapedLabel& label = owner_.shape(file_, slice.label, rect.width() - 2 * text_margin);
             if (!label.text.text().isEmpty()) {
                 tally_.shortened_labels += label.shortened ? 1 : 0;
                 owner_.labels_.push_back(
-                    {{rect.left() + inset, rect.center().y() - owner_.metrics_.height() / 2}, &label, fill});
+                    {{rect.left() + text_margin, rect.center().y() - owner_.metrics_.height() / 2},
+                     &label,
+                     fill});
             }
         }
     }

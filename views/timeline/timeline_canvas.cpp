@@ -229,12 +229,14 @@ void TimelineCanvas::paint_match_marks(QPainter& painter) const {
     };
     std::span<const Pick> rest =
         state_.matches() == nullptr ? std::span<const Pick>() : state_.matches()->picks;
-    for (double x = along.left; x < along.right; x += 3) {
+    constexpr int mark_width = 3;
+    for (auto x = static_cast<int>(along.left); x < along.right; x += mark_width) {
         rest = {std::ranges::lower_bound(rest, along.ns_at(x), {}, start_of), rest.end()};
-        x = rest.empty() ? along.right : std::max(x, std::floor(along.x_of(start_of(rest.front()))));
-        if (x < along.right) {
-            painter.fillRect(QRectF(x, header_height() - 5, 3, 4), colors::warning);
+        if (rest.empty() || start_of(rest.front()) > along.end_ns) {
+            return;
         }
+        x = std::max(x, static_cast<int>(along.x_of(start_of(rest.front()))));
+        painter.fillRect(QRectF(x, header_height() - 5, mark_width, 4), colors::warning);
     }
 }
 

@@ -134,8 +134,9 @@ QWidget* TimelinePanel::build_tables() {
     tabs->addTab(new SelectionPanel(state_), "Selection");
     add_derived_tab(tabs, new TablePanel("trace_streams"), "Streams", state_, streams_of);
     auto* diff = new TablePanel("kernel_diff");
-    add_derived_tab(tabs, diff, "Diff", state_,
-                    [](const std::vector<Subject>& subjects) { return ExportJob{subjects}.diff_table(); });
+    add_derived_tab(tabs, diff, "Diff", state_, [](const std::vector<Subject>& subjects) {
+        return subjects.size() > 1 ? ExportJob{subjects}.diff_table() : std::nullopt;
+    });
     connect(diff, &TablePanel::row_chosen, this,
             [this](const QString& /*title*/, const QString& name) { state_.find(name); });
     connect(&state_, &TimelineState::selection_changed, tabs, [this, tabs] {

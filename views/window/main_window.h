@@ -66,7 +66,7 @@ private:
     // In main_window_files.cpp.
     /// With progress and Cancel. It takes the place of a load that is under way.
     template <typename Load, typename Done>
-    void load_in_background(const QString& path, Load load, Done done);
+    void load_in_background(const QString& path, Load load, const Done& done);
     void cancel_loading();
     void report_import(const std::vector<Subject>& subjects);
     void close_files();

@@ -52,7 +52,7 @@ Opened open_any(const std::filesystem::path& file, const ImportProgress& progres
 }  // namespace
 
 template <typename Load, typename Done>
-void MainWindow::load_in_background(const QString& path, Load load, Done done) {
+void MainWindow::load_in_background(const QString& path, Load load, const Done& done) {
     cancel_loading();
     const auto cancelled = loading_cancelled_ = std::make_shared<std::atomic<bool>>(false);
     const QString stage = "Opening " + QFileInfo(path).fileName();
@@ -74,10 +74,10 @@ void MainWindow::load_in_background(const QString& path, Load load, Done done) {
     cancel_->show();
     in_background(
         this, [load, progress, file = native_path(path)] { return load(file, progress); },
-        [this, cancelled, done](auto loaded) {
+        [this, cancelled, done](const auto& loaded) {
             if (!*cancelled) {
                 cancel_loading();
-                done(std::move(loaded));
+                done(loaded);
             }
         },
         [this, cancelled](const QString& error) {

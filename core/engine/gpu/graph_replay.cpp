@@ -150,15 +150,14 @@ void GraphReplay::issue(Replayer& replayer, const TaskGraph& tasks, const Schedu
     }
 }
 
-std::vector<StorageId> GraphReplay::unloadable(const RunState& state) const {
-    std::vector<StorageId> storages;
+bool GraphReplay::can_load(const RunState& state) const {
     for (StorageId id = 0; id < std::ssize(buffered_); ++id) {
         if (run().storages[id].origin != StorageOrigin::created && !buffered_[id] &&
             state.memory[id].address() != replayer_.state().memory[id].address()) {
-            storages.push_back(id);
+            return false;
         }
     }
-    return storages;
+    return true;
 }
 
 void GraphReplay::load(const RunState& state) {

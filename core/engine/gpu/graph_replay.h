@@ -26,8 +26,8 @@ public:
     const std::vector<NodeHandle>& handles() const { return handles_; }
     CudaGraph& graph() { return *graph_; }
 
-    /// The storages that have no buffer, and are not in `state` what they were at capture.
-    std::vector<StorageId> unloadable(const RunState& state) const;
+    /// Whether each storage that has no buffer is in `state` what it was at capture.
+    bool can_load(const RunState& state) const;
     void load(const RunState& state);
     void load_generators(const std::vector<at::Tensor>& states);
 

@@ -31,7 +31,7 @@ std::optional<std::pair<std::size_t, Deviation>> first_difference(const std::vec
 }  // namespace
 
 GraphReplay& KernelStepper::graph_for(const Replayer& start) {
-    if (graph_ && graph_->unloadable(start.state()).empty()) {
+    if (graph_ && graph_->can_load(start.state())) {
         return *graph_;
     }
     std::vector<StorageId> replaced;
