@@ -168,7 +168,7 @@ private:
 
 std::string_view TraceEvent::argument(std::string_view key) const {
     const auto found = std::ranges::find(arguments, key, &SliceArgument::key);
-    return found == arguments.end() ? std::string_view() : unquoted(found->value);
+    return found == arguments.end() || found->value == "null" ? std::string_view() : unquoted(found->value);
 }
 
 std::optional<std::int64_t> nanoseconds_of(std::string_view microseconds) {
@@ -197,6 +197,10 @@ std::optional<std::int64_t> nanoseconds_of(std::string_view microseconds) {
     return real && std::abs(*real) <= static_cast<double>(largest_microseconds)
                ? std::optional(std::llround(static_cast<long double>(*real) * 1000))
                : std::nullopt;
+}
+
+std::optional<std::int64_t> whole_number(std::string_view text) {
+    return parse_integer(text.substr(0, text.size() - (text.ends_with(".0") ? 2 : 0)));
 }
 
 EventParser::EventParser() : batch_(std::make_unique<Batch>()) {}

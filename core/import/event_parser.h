@@ -34,6 +34,9 @@ struct TraceEvent {
 /// or too large.
 std::optional<std::int64_t> nanoseconds_of(std::string_view microseconds);
 
+/// Also "7.0", as a trip through a data frame leaves it.
+std::optional<std::int64_t> whole_number(std::string_view text);
+
 /// Parses events in batches. It checks the structure, and the values that a `TraceEvent` names. Arguments
 /// are passed on unread, since profilers write such things as `inf` there.
 class EventParser {

@@ -29,7 +29,7 @@ constexpr std::int64_t earliest_real_start_ns = 100'000'000'000;
 constexpr std::int64_t ending = -1;
 
 std::uint32_t correlation_of(std::string_view text) {
-    return static_cast<std::uint32_t>(parse_integer(text).value_or(0));
+    return static_cast<std::uint32_t>(whole_number(text).value_or(0));
 }
 
 class TraceImporter {
@@ -156,7 +156,7 @@ private:
     }
 
     void take_wait(const TraceEvent& event, LaneId lane, std::uint32_t call) {
-        const std::int64_t stream = parse_integer(event.argument("wait_on_stream")).value_or(no_id);
+        const std::int64_t stream = whole_number(event.argument("wait_on_stream")).value_or(no_id);
         if (stream >= 0) {
             waits_.push_back({timeline_.lanes[lane].kind == LaneKind::stream ? lane : no_id,
                               lanes_.stream_beside(lane, stream), call,
@@ -297,7 +297,7 @@ private:
     void describe(const TraceHeader& header) {
         timeline_.caption = trace_caption(header, timeline_);
         if (const auto base = header.fields.find("baseTimeNanoseconds"); base != header.fields.end()) {
-            timeline_.base_ns = parse_integer(trimmed(base->second)).value_or(0);
+            timeline_.base_ns = whole_number(trimmed(base->second)).value_or(0);
         }
         if (!header.cut_at.empty()) {
             timeline_.warnings.push_back("the file is cut short at " + header.cut_at +

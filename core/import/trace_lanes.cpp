@@ -25,7 +25,7 @@ std::string text_argument(const TraceEvent& event, std::string_view key) {
 
 /// Of 7, "7" or "stream 7".
 std::optional<std::int64_t> last_number(std::string_view text) {
-    return parse_integer(text.substr(text.rfind(' ') + 1));
+    return whole_number(text.substr(text.rfind(' ') + 1));
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ TraceLanes::Thread& TraceLanes::thread_of(std::string_view pid, std::string_view
 
 void TraceLanes::take_metadata(const TraceEvent& event) {
     Thread& thread = thread_of(event);
-    const std::int64_t sort_index = parse_integer(event.argument("sort_index")).value_or(0);
+    const std::int64_t sort_index = whole_number(event.argument("sort_index")).value_or(0);
     if (event.name == "process_name") {
         processes_[thread.pid].name = text_argument(event, "name");
     } else if (event.name == "process_sort_index") {
@@ -80,8 +80,8 @@ void TraceLanes::declare(Thread& thread, const TraceEvent& event) {
         shared_lane({section->second, text_argument(event, "graphstep_lane"),
                      kind == lane_kind_names.end() ? LaneKind::host
                                                    : static_cast<LaneKind>(kind - lane_kind_names.begin()),
-                     parse_integer(event.argument("device")).value_or(0),
-                     parse_integer(event.argument("stream")).value_or(no_id)});
+                     whole_number(event.argument("device")).value_or(0),
+                     whole_number(event.argument("stream")).value_or(no_id)});
 }
 
 LaneId TraceLanes::shared_lane(const Lane& lane) {
@@ -106,9 +106,9 @@ LaneId TraceLanes::lane_for(Thread& thread, const TraceEvent& event, SliceKind k
     }
     if (is_gpu_work(kind) || event.category == "cuda_sync" || event.category == "gpu_user_annotation") {
         const std::int64_t device =
-            parse_integer(event.argument("device")).value_or(last_number(event.pid).value_or(0));
+            whole_number(event.argument("device")).value_or(last_number(event.pid).value_or(0));
         const std::int64_t stream =
-            parse_integer(event.argument("stream")).value_or(last_number(event.tid).value_or(0));
+            whole_number(event.argument("stream")).value_or(last_number(event.tid).value_or(0));
         if (kind == SliceKind::sync && (stream == no_id || stream == no_stream_as_unsigned)) {
             return shared_lane({0, {}, LaneKind::syncs, device});
         }
@@ -139,7 +139,7 @@ std::string TraceLanes::name_of_thread(const Thread& thread, bool from_pytorch, 
                        : from_pytorch && thread.tid == thread.pid ? "main thread"
                        : from_pytorch && thread.runs_autograd     ? "autograd thread"
                        : !thread.name.empty()                     ? thread.name
-                       : thread.tid.empty() || parse_integer(thread.tid)
+                       : thread.tid.empty() || whole_number(thread.tid)
                            ? std::string(trimmed("thread " + thread.tid))
                            : thread.tid;
     const std::string& process = processes_[thread.pid].name;

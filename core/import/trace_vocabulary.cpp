@@ -40,8 +40,9 @@ std::set<std::string> device_names(const TraceHeader& header, const Timeline& ti
     std::set<std::string> names;
     for (const Json& device : header_field(header, "deviceProperties")) {
         const Json name = member_of(device, "name");
+        const Json id = member_of(device, "id");
         const bool is_used = std::ranges::any_of(timeline.lanes, [&](const Lane& lane) {
-            return lane.kind == LaneKind::stream && member_of(device, "id") == lane.device;
+            return lane.kind == LaneKind::stream && (id == lane.device || id == std::to_string(lane.device));
         });
         if (is_used && name.is_string() && !name.get<std::string>().empty()) {
             names.insert(name.get<std::string>());

@@ -6,7 +6,7 @@
 namespace graphstep {
 namespace {
 
-constexpr std::size_t cluster_parts = 6;
+constexpr std::size_t cluster_parts = 4;
 
 }  // namespace
 

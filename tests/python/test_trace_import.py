@@ -140,6 +140,12 @@ def test_a_captures_export_imports_with_its_sections_and_methods(here, saved):
             "two members.dot",
             lambda text: gzip.compress(text[:99].encode()) + gzip.compress(text[99:].encode()),
         ),
+        (
+            "floats.json",
+            lambda text: json.dumps(
+                json.loads(text, parse_int=float) | {"cuda_runtime_version": 12040}
+            ).encode(),
+        ),
         ("ü 図@1.txt", lambda text: ("\n  " + json.dumps(json.loads(text))).encode()),
     ],
 )

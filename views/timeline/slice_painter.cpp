@@ -81,9 +81,9 @@ private:
             const int level =
                 static_cast<int>(std::min(speck.busy_ns * levels_per_ns + 0.75F, float{speck_levels}));
             // Gaps of a microsecond lie between all kernels, and would paint an idle lane full.
-            return speck.empty() || (is_thin_ && level < speck_levels - 1)
+            return speck.empty() || (is_thin_ && level == 0)
                        ? std::pair(0, QRgb())
-                       : std::pair(is_thin_ ? speck_levels : std::max(level, 1), fill_of(speck.label));
+                       : std::pair(std::max(level, 1), fill_of(speck.label));
         };
         const auto x_of = [&](int pixel) {
             return std::min(line_.left() + pixel * look_.pixel, line_.right());
@@ -93,7 +93,9 @@ private:
             for (end = first + 1; end < pixels_ && shape_of(end) == shape; ++end) {
             }
             if (shape.first > 0) {
-                const double height = std::round(line_.height() * (shape.first + 1) / (speck_levels + 1));
+                const double height =
+                    std::round(line_.height() * (is_thin_ ? 1.0 * shape.first / speck_levels
+                                                          : (shape.first + 1.0) / (speck_levels + 1)));
                 owner_.add_rect(shape.second,
                                 {x_of(first), line_.bottom() - height, x_of(end) - x_of(first), height});
             }
@@ -211,7 +213,10 @@ void SlicePainter::paint(QPainter& painter, const TimeScale& scale, double top, 
             painter.drawRects(rects.data(), static_cast<int>(rects.size()));
         } else {
             // Whole pixels take a path that is several times faster.
-            std::ranges::for_each(rects, [&](const QRectF& rect) { painter.fillRect(rect.toRect(), color); });
+            std::ranges::for_each(rects, [&](const QRectF& rect) {
+                painter.fillRect(static_cast<int>(rect.x()), static_cast<int>(rect.y()),
+                                 static_cast<int>(rect.width()), static_cast<int>(rect.height()), color);
+            });
         }
         rects.clear();
     }
