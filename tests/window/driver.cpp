@@ -84,12 +84,7 @@ void WindowTest::choose_file(const std::string& name) {
 }
 
 TimelineView& WindowTest::shown_timeline() {
-    for (QAbstractScrollArea* view : window.findChildren<QAbstractScrollArea*>("timeline")) {
-        if (view->isVisible()) {
-            return dynamic_cast<TimelineView&>(*view);
-        }
-    }
-    throw std::runtime_error("the window shows no timeline");
+    return dynamic_cast<TimelineView&>(find<QAbstractScrollArea>("timeline"));
 }
 
 Pick WindowTest::pick_named(std::string_view title, int file) {

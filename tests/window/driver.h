@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <QStackedWidget>
 #include <QTest>
 
 #include "core/io/files.h"
@@ -15,13 +16,17 @@ class WindowTest : public testing::Test {
 protected:
     WindowTest();
 
+    /// Of several, one on the page that is in front.
     template <typename Widget>
     Widget& find(const QString& name = {}) {
-        auto* widget = name.isEmpty() ? window.findChild<Widget*>() : window.findChild<Widget*>(name);
-        if (widget == nullptr) {
-            throw std::runtime_error("the window has no " + name.toStdString());
+        const QWidget* page = window.findChild<QStackedWidget*>("pages")->currentWidget();
+        for (const QWidget* parent : std::initializer_list<const QWidget*>{page, &window}) {
+            if (auto* widget =
+                    name.isEmpty() ? parent->findChild<Widget*>() : parent->findChild<Widget*>(name)) {
+                return *widget;
+            }
         }
-        return *widget;
+        throw std::runtime_error("the window has no " + name.toStdString());
     }
     std::string text_of(const QString& label);
     /// Throws if it never holds. The limit is there to end a hang, not to measure.

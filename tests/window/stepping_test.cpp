@@ -81,7 +81,7 @@ TEST_F(Stepping, CaptureSelectStepReadAndExport) {
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_E);
     find<QPushButton>("export_save").click();
     choose_file("timeline.svg");
-    EXPECT_NE(read_file(folder.path() / "timeline.svg").find(">Replay "), std::string::npos);
+    EXPECT_NE(read_file(folder.path() / "timeline.svg").find(">Replay<"), std::string::npos);
 }
 
 TEST_F(Stepping, TheGraphAndTheTimelineSelectAndFollow) {
@@ -140,7 +140,7 @@ TEST_F(Stepping, ASavedCaptureOpensByDropAndFromTheRecentFiles) {
 
     write_file(folder.path() / "junk", "<b>junk</b>");
     window.open_file(path_of("junk"));
-    wait_until([&] { return text_of("notice").ends_with("is not a graphstep capture"); });
+    wait_until([&] { return text_of("notice").ends_with("it begins with \"<b>junk</b>\" at line 1"); });
     EXPECT_EQ(session.document()->file.filename(), "light.gstep");
 }
 

@@ -44,14 +44,6 @@ protected:
         wait_until([&] { return window.timeline() != nullptr; });
     }
 
-    template <typename Widget>
-    Widget& shown(const QString& name) {
-        const QList<Widget*> all = window.findChildren<Widget*>(name);
-        const auto found = std::ranges::find_if(all, &QWidget::isVisible);
-        return found != all.end() ? **found
-                                  : throw std::runtime_error("the window shows no " + name.toStdString());
-    }
-
     TimelineState& state() { return *window.timeline(); }
     QPoint centre_of(std::string_view title) {
         return shown_timeline().canvas().rect_of(pick_named(title))->center().toPoint();
@@ -108,7 +100,7 @@ TEST_F(Traces, KeysZoomPanFitAndFollowArrows) {
     EXPECT_DOUBLE_EQ(state().start_ns(), 0);
 
     QTest::mouseClick(shown_timeline().viewport(), Qt::LeftButton, {}, centre_of("gemm"));
-    EXPECT_EQ(shown<QLabel>("selection_title").text(), "gemm");
+    EXPECT_EQ(find<QLabel>("selection_title").text(), "gemm");
     key(Qt::Key_F);
     EXPECT_DOUBLE_EQ(state().start_ns(), 62'500);
     key(Qt::Key_BracketLeft);
@@ -123,12 +115,12 @@ TEST_F(Traces, ARangeGivesBusyTimeOverlapAndASortableTable) {
     ASSERT_TRUE(state().range());
     EXPECT_NEAR(state().range()->duration_ns, 400'000, 1500);
     state().select_range({300'000, 400'000});
-    wait_until([&] { return shown<QLabel>("selection_title").text().startsWith("400 µs, from 300 µs"); });
+    wait_until([&] { return find<QLabel>("selection_title").text().startsWith("400 µs, from 300 µs"); });
     wait_until([&] {
-        return shown<QLabel>("selection_notes").text() ==
+        return find<QLabel>("selection_notes").text() ==
                "trace: busy 250 µs (62.5%), idle 150 µs, overlap 50.0 µs.";
     });
-    auto& table = shown<QTreeView>("selection");
+    auto& table = find<QTreeView>("selection");
     EXPECT_EQ(table.model()->index(0, 0).data(), "gemm");
     EXPECT_EQ(table.model()->index(0, 3).data(), "200 µs");
     table.sortByColumn(3, Qt::AscendingOrder);
@@ -145,8 +137,8 @@ TEST_F(Traces, ARangeGivesBusyTimeOverlapAndASortableTable) {
 TEST_F(Traces, SearchStepsThroughMatchesAndTooltipsStayText) {
     open_trace();
     key(Qt::Key_Slash);
-    QTest::keyClicks(&shown<QLineEdit>("timeline_search"), "GEM\r");
-    wait_until([&] { return shown<QLabel>("timeline_matches").text() == "1 of 2"; });
+    QTest::keyClicks(&find<QLineEdit>("timeline_search"), "GEM\r");
+    wait_until([&] { return find<QLabel>("timeline_matches").text() == "1 of 2"; });
     key(Qt::Key_Return);
     EXPECT_EQ(time_of(state().arrangement(), *state().pick()).start_ns, 600'000);
 
@@ -175,18 +167,14 @@ TEST_F(Traces, ASecondFileGoesBelowWithADiffAndItsWarnings) {
     EXPECT_DOUBLE_EQ(state().end_ns(), 2'000'000);
     EXPECT_NE(text_of("notice").find("cut short"), std::string::npos);
     EXPECT_NE(text_of("notice").find("1 event was skipped"), std::string::npos);
-    wait_until([&] {
-        return std::ranges::any_of(window.findChildren<QTreeView*>("kernel_diff"), [](QTreeView* diff) {
-            return diff->model()->index(0, 5).data() == "+1.50 ms";
-        });
-    });
+    wait_until([&] { return find<QTreeView>("kernel_diff").model()->index(0, 5).data() == "+1.50 ms"; });
 }
 
 TEST_F(Traces, CancellingOrFailingLeavesTheOpenFile) {
     open_trace();
     const TimelinePtr before = state().subjects().front().timeline;
     window.open_file(path_of("trace.json"));
-    QTest::mouseClick(&shown<QPushButton>("cancel_loading"), Qt::LeftButton);
+    QTest::mouseClick(&find<QPushButton>("cancel_loading"), Qt::LeftButton);
     background_pool().waitForDone();
     QApplication::processEvents();
     EXPECT_FALSE(find<QPushButton>("cancel_loading").isVisible());
@@ -239,7 +227,7 @@ TEST_F(Traces, ADumpOpensInTheGraphView) {
                R"(digraph { a[shape=octagon label="0\n_Z4reluPf"] b[label="1\nEMPTY"] a -> b })");
     window.open_file(path_of("graph.dot"));
     wait_until([&] { return text_of("dump_node_title") == "relu"; });
-    auto& graph = shown<GraphView>("graph");
+    auto& graph = find<GraphView>("graph");
     wait_until([&] { return graph.box_on_screen(2).has_value(); });
     QTest::mouseClick(&graph, Qt::LeftButton, {}, graph.box_on_screen(2)->center().toPoint());
     EXPECT_EQ(text_of("dump_node_title"), "empty");

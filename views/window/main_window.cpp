@@ -40,6 +40,7 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     start_page_ = new StartPage;
     workspace_ = new Workspace(session_);
     pages_ = new QStackedWidget;
+    pages_->setObjectName("pages");
     pages_->addWidget(start_page_);
     pages_->addWidget(workspace_);
     pages_->addWidget(trace_page_ = new TimelinePanel(trace_, TimelinePanel::Room::page));
