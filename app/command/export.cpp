@@ -1,6 +1,7 @@
 #include "app/command/commands.h"
 #include "app/command/imports.h"
 #include "app/command/window_program.h"
+#include "core/base/messages.h"
 
 namespace graphstep {
 

@@ -17,12 +17,6 @@ ImportProgress terminal_progress(const std::string& stage) {
     };
 }
 
-void print_warnings(const std::vector<std::string>& warnings) {
-    for (const std::string& warning : warnings) {
-        print_message("warning: " + warning);
-    }
-}
-
 TimelinePtr import_for_counting(const std::string& file) {
     auto timeline =
         std::make_shared<const Timeline>(import_trace(file, {terminal_progress("Reading " + file), false}));

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "core/import/trace_import.h"
 
 // Reading traces from a terminal.
@@ -9,7 +7,6 @@ namespace graphstep {
 
 /// Shows nothing for a file that is read at once. The line goes with the last copy of the function.
 ImportProgress terminal_progress(const std::string& stage);
-void print_warnings(const std::vector<std::string>& warnings);
 /// Without the events' arguments. Prints its warnings.
 TimelinePtr import_for_counting(const std::string& file);
 

@@ -28,11 +28,6 @@ void print_result(std::string_view text) {
     }
 }
 
-void print_message(std::string_view bytes) {
-    // A message may quote a damaged file.
-    std::fputs(fmt::format("graphstep: {}\n", printable(valid_utf8(bytes))).c_str(), stderr);
-}
-
 void defer_interrupts() {
     for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
         // A signal that the caller ignores, as nohup does, stays ignored.

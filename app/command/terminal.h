@@ -4,14 +4,13 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/messages.h"
 #include "core/protocol/engine_client.h"
 
 namespace graphstep {
 
 /// Writes a result to stdout. Throws `InputError` if that fails, as on a full disk.
 void print_result(std::string_view text);
-/// Writes "graphstep: message" to stderr.
-void print_message(std::string_view bytes);
 
 /// From now on, Ctrl+C and requests to terminate only set a flag, so that staged files get removed.
 void defer_interrupts();

@@ -1,7 +1,5 @@
 // The window's program. The graphstep command starts it, and its arguments are not a public interface.
 
-#include <spdlog/fmt/fmt.h>
-
 #include <QApplication>
 #include <QCommandLineParser>
 #include <QScreen>
@@ -12,7 +10,7 @@
 
 #include "core/base/installation.h"
 #include "core/base/logging.h"
-#include "core/base/text.h"
+#include "core/base/messages.h"
 #include "core/report/export_request.h"
 #include "views/export/exports.h"
 #include "views/session/background.h"
@@ -24,10 +22,6 @@ namespace graphstep {
 namespace {
 
 std::atomic<bool> asked_to_quit = false;
-
-void tell(std::string_view message) {
-    std::fprintf(stderr, "graphstep: %s\n", printable(valid_utf8(message)).c_str());
-}
 
 /// Leaving through the event loop removes the temporary capture and ends the engine.
 void quit_on_signals() {
@@ -67,9 +61,7 @@ void export_picture(std::span<char*> words) {
     std::tie(request.file, request.against, request.output, request.preset, request.save_as_preset) =
         std::tie(words[1], words[2], words[3], words[4], words[5]);
     const ExportJob job = request.prepare([](double /*fraction*/) {});
-    for (const std::string& note : job.notes()) {
-        tell("warning: " + note);
-    }
+    print_warnings(job.notes());
     const QStringList colorings{"stream", "time", "finding", "error", "pass"};
     write_export(
         job, request.chosen_view(), request.output,
@@ -109,7 +101,7 @@ int main(int argc, char** argv) {
         graphstep::start_logging("window");
         return graphstep::run(argc, argv);
     } catch (const std::exception& error) {
-        graphstep::tell(error.what());
+        graphstep::print_message(error.what());
         return 2;
     }
 }

@@ -5,9 +5,9 @@
 #include <queue>
 
 #include <algorithm>
-#include <set>
 #include <unordered_map>
 
+#include "core/timeline/gpu_links.h"
 #include "core/trace/json.h"
 
 namespace graphstep {
@@ -229,18 +229,8 @@ private:
 
     /// The span of a graph is not exported, so its arrow goes to its first node.
     SliceRef exported_end(SliceRef at) const {
-        for (const RowId row : timeline().lane_of(at.row).rows) {
-            if (timeline().rows[at.row].layer == Layer::graphs && timeline().rows[row].layer == Layer::work) {
-                const std::span<const Slice> slices = timeline().slices(row);
-                const auto first =
-                    std::ranges::lower_bound(slices, timeline()[at].time.start_ns, {},
-                                             [](const Slice& slice) { return slice.time.start_ns; });
-                if (first != slices.end() && first->time.start_ns == timeline()[at].time.start_ns) {
-                    return {row, static_cast<std::uint32_t>(first - slices.begin())};
-                }
-            }
-        }
-        return at;
+        return timeline().rows[at.row].layer == Layer::graphs ? starting_with(timeline(), at, Layer::work)
+                                                              : at;
     }
 
     void write_flow(ArrowKind kind, const Arrow& arrow) {

@@ -138,7 +138,8 @@ ExportJob ExportRequest::prepare(const ImportProgress& progress) const {
     ExportJob job{{}, requested_settings(*this), streams < 0 ? std::nullopt : std::optional(streams)};
     for (const std::string& name : {file, against}) {
         if (!name.empty() || job.subjects.empty()) {
-            job.subjects.push_back(Subject::load(name, job.streams, {progress}));
+            job.subjects.push_back(
+                Subject::load(name, job.streams, {progress}, chosen_view() != ExportView::graph));
         }
     }
     job.require_other_than_input(output);

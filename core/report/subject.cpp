@@ -8,7 +8,8 @@
 
 namespace graphstep {
 
-Subject Subject::load(const std::string& name, std::optional<int> streams, const TraceOptions& options) {
+Subject Subject::load(const std::string& name, std::optional<int> streams, const TraceOptions& options,
+                      bool with_timeline) {
     const auto [file, run] = split_run(name);
     Subject subject{file};
     const FileKind kind = kind_of_file(file);
@@ -16,9 +17,11 @@ Subject Subject::load(const std::string& name, std::optional<int> streams, const
         const auto capture = std::make_shared<const Capture>(CaptureReader(file).read());
         subject.capture = capture;
         subject.run = run.empty() ? no_id : find_run(*capture, file, run);
-        subject.timeline = std::make_shared<const Timeline>(
-            capture_timeline(*capture, build_outline(*capture),
-                             StreamAnalysis(*capture, streams.value_or(capture->options.streams))));
+        if (with_timeline) {
+            subject.timeline = std::make_shared<const Timeline>(
+                capture_timeline(*capture, build_outline(*capture),
+                                 StreamAnalysis(*capture, streams.value_or(capture->options.streams))));
+        }
     } else if (!run.empty()) {
         throw InputError("{} is {}, which has no runs such as {}", file, name_of(kind), run);
     } else if (kind == FileKind::trace) {
@@ -30,7 +33,9 @@ Subject Subject::load(const std::string& name, std::optional<int> streams, const
 }
 
 std::vector<std::string> Subject::notes() const {
-    return notes_about(file, dump ? dump->dump.warnings : import_notes(*timeline));
+    return notes_about(file, dump       ? dump->dump.warnings
+                             : timeline ? import_notes(*timeline)
+                                        : std::vector<std::string>());
 }
 
 std::vector<std::string> notes_about(const std::filesystem::path& file, std::vector<std::string> notes) {

@@ -9,7 +9,7 @@ namespace graphstep {
 struct Subject {
     /// `name` is FILE, or FILE@RUN for a capture. `streams` caps a capture's schedule. Throws `InputError`.
     static Subject load(const std::string& name, std::optional<int> streams = {},
-                        const TraceOptions& options = {});
+                        const TraceOptions& options = {}, bool with_timeline = true);
 
     FileKind kind() const {
         return dump ? FileKind::graph_dump : capture ? FileKind::capture : FileKind::trace;
@@ -18,7 +18,7 @@ struct Subject {
     std::vector<std::string> notes() const;
 
     std::filesystem::path file;
-    /// Null for a dump.
+    /// Null for a dump, and for a capture that was loaded without it.
     TimelinePtr timeline;
     std::shared_ptr<const Capture> capture;
     std::shared_ptr<const DumpCapture> dump;

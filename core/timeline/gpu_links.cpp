@@ -109,7 +109,6 @@ private:
             std::int64_t start_ns;
             std::int64_t end_ns;
             std::int64_t nodes;
-            bool launched;
         };
         std::map<std::uint32_t, Group> groups;
         const std::vector<RowId> rows = timeline_.work_rows_of(lane);
@@ -121,12 +120,10 @@ private:
             if (call.row != no_id && kind_of(call) != SliceKind::graph_launch) {
                 link_launch(call, at);
             } else if (call.row != no_id || shares_its_id(at)) {
-                Group& group = groups
-                                   .try_emplace(slice.tag, slice.time.start_ns, slice.time.end_ns(), 0,
-                                                call.row != no_id)
-                                   .first->second;
+                Group& group =
+                    groups.try_emplace(slice.tag, slice.time.start_ns, slice.time.end_ns(), 0).first->second;
                 group = {std::min(group.start_ns, slice.time.start_ns),
-                         std::max(group.end_ns, slice.time.end_ns()), group.nodes + 1, group.launched};
+                         std::max(group.end_ns, slice.time.end_ns()), group.nodes + 1};
             }
         });
         std::vector<Slice> spans;
@@ -139,8 +136,8 @@ private:
         add_rows(timeline_, lane, Layer::graphs, std::move(spans));
         for (RowId row = first_new; row < std::ssize(timeline_.rows); ++row) {
             timeline_.for_each_slice(std::array{row}, [&](SliceRef at, const Slice& slice) {
-                if (groups.at(slice.tag).launched) {
-                    add_arrow(timeline_, ArrowKind::launch, call_of(slice.tag), at);
+                if (const SliceRef call = call_of(slice.tag); call.row != no_id) {
+                    add_arrow(timeline_, ArrowKind::launch, call, at);
                 }
             });
         }
@@ -180,6 +177,21 @@ void link_gpu_work(Timeline& timeline, SectionId section, std::span<const EventW
         linker.link_wait(wait);
     }
     linker.link_blocked_calls();
+}
+
+SliceRef starting_with(const Timeline& timeline, SliceRef at, Layer layer) {
+    const std::int64_t start = timeline[at].time.start_ns;
+    for (const RowId row : timeline.lane_of(at.row).rows) {
+        if (timeline.rows[row].layer == layer) {
+            const std::span<const Slice> slices = timeline.slices(row);
+            const auto found = std::ranges::lower_bound(
+                slices, start, {}, [](const Slice& slice) { return slice.time.start_ns; });
+            if (found != slices.end() && found->time.start_ns == start) {
+                return {row, static_cast<std::uint32_t>(found - slices.begin())};
+            }
+        }
+    }
+    return at;
 }
 
 SliceRef last_ended(const Timeline& timeline, std::span<const RowId> rows, std::int64_t ns) {

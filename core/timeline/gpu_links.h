@@ -18,6 +18,10 @@ struct EventWait {
 /// the arrows of launches and waits.
 void link_gpu_work(Timeline& timeline, SectionId section, std::span<const EventWait> waits);
 
+/// The slice of another layer of its lane that starts when this one does, or else this one. It leads from a
+/// graph's span to its first node, and back.
+SliceRef starting_with(const Timeline& timeline, SliceRef at, Layer layer);
+
 /// Of these rows' slices, the one that ends last at or before `ns`. Its row is `no_id` if there is none.
 SliceRef last_ended(const Timeline& timeline, std::span<const RowId> rows, std::int64_t ns);
 

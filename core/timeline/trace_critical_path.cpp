@@ -76,17 +76,7 @@ private:
 
     /// The launch of a graph holds up its first node.
     SliceRef launch_of(SliceRef at) const {
-        for (const RowId row : timeline_.lane_of(at.row).rows) {
-            if (timeline_.rows[row].layer == Layer::graphs) {
-                const std::span<const Slice> graphs = timeline_.slices(row);
-                const auto graph = std::ranges::lower_bound(
-                    graphs, time_of(at).start_ns, {}, [](const Slice& slice) { return slice.time.start_ns; });
-                if (graph != graphs.end() && graph->time.start_ns == time_of(at).start_ns) {
-                    return cause_of({row, static_cast<std::uint32_t>(graph - graphs.begin())}, true);
-                }
-            }
-        }
-        return cause_of(at, true);
+        return cause_of(starting_with(timeline_, at, Layer::graphs), true);
     }
 
     SliceRef before_work(SliceRef at) const {
