@@ -25,7 +25,8 @@ protected:
 };
 
 TEST_F(Findings, WalkCopyEditAndCaptureAgain) {
-    const std::string tail = "\n    return y\ndef make():\n    return forward, (torch.randn(4),)\n";
+    const std::string tail =
+        "\n    return y\ndef make():\n    torch.manual_seed(0)\n    return forward, (torch.randn(4),)\n";
     write_model("\ndef forward(x):\n    print('<i>', x)\n    y = x[x > 0]" + tail);
     capture();
     EXPECT_EQ(text_of("verdict"), "Not replayable");
