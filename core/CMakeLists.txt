@@ -38,10 +38,12 @@ if(GRAPHSTEP_ENGINE)
 
   file(CONFIGURE OUTPUT ${GRAPHSTEP_PACKAGE_DIR}/built_for.json CONTENT
     "{\"python\": \"${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}\", \"torch\": \"${GRAPHSTEP_TORCH_VERSION}\"}\n")
-  file(GLOB package_files CONFIGURE_DEPENDS
-    ${PROJECT_SOURCE_DIR}/python/graphstep/*.py* ${PROJECT_SOURCE_DIR}/python/graphstep/py.typed)
-  foreach(source IN LISTS package_files)
-    cmake_path(GET source FILENAME name)
-    file(CREATE_LINK ${source} ${GRAPHSTEP_PACKAGE_DIR}/${name} SYMBOLIC)
+  set(package_sources ${PROJECT_SOURCE_DIR}/python/graphstep)
+  file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${package_sources}
+    ${package_sources}/*.py ${package_sources}/*.pyi ${package_sources}/py.typed)
+  foreach(name IN LISTS package_files)
+    cmake_path(GET name PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR}/${folder})
+    file(CREATE_LINK ${package_sources}/${name} ${GRAPHSTEP_PACKAGE_DIR}/${name} SYMBOLIC)
   endforeach()
 endif()

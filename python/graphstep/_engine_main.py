@@ -27,34 +27,14 @@ def take_protocol_descriptors() -> "tuple[int, int]":
     return requests, replies
 
 
-def obstacle() -> "str | None":
-    with open(os.path.join(PACKAGE, "built_for.json")) as file:
-        built_for = json.load(file)
-    advice = "Choose another interpreter with --python"
-    try:
-        import torch
-    except Exception as error:
-        return f"{sys.executable} cannot import PyTorch ({error}). {advice}."
-    found = {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "torch": str(torch.__version__)}
-    if found != built_for:
-        return (
-            f"the engine was built for Python {built_for['python']} and PyTorch {built_for['torch']}, but "
-            f"{sys.executable} has Python {found['python']} and PyTorch {found['torch']}. "
-            f"{advice}, or build graphstep again with this one."
-        )
-    try:
-        import graphstep._native  # noqa: F401
-    except ImportError as error:
-        return f"the engine does not load in {sys.executable} ({error}). Build graphstep again with it."
-    return None
-
-
 def main() -> None:
     # Ctrl+C reaches the whole process group, and it is the client that decides what follows.
     signal.signal(signal.SIGINT, lambda number, frame: None)
     requests, replies = take_protocol_descriptors()
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     sys.path[0] = os.path.dirname(PACKAGE)
+
+    from graphstep._engine import obstacle
 
     error = obstacle()
     if error:
