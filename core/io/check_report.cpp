@@ -3,12 +3,15 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
 namespace {
+
+constexpr int listed_parts = 8;
 
 Json finding_json(const Finding& finding) {
     Json json = finding;
@@ -76,6 +79,8 @@ Json check_json(const Capture& capture) {
             {"findings", findings},
             {"target", capture.options.target},
             {"device", capture.options.device},
+            {"made_by", capture.options.maker},
+            {"emulated", capture.options.emulated},
             {"ops", capture.main().ops.size()},
             {"runs", runs_json(capture)},
             {"replayable_submodules", capture.replayable_parts}};
@@ -88,13 +93,16 @@ std::string check_text(const Capture& capture) {
     }
     if (!capture.replayable_parts.empty()) {
         text += "These submodules are replayable on their own:\n";
-        for (const ReplayablePart& part : capture.replayable_parts) {
+        for (const ReplayablePart& part : capture.replayable_parts | std::views::take(listed_parts)) {
             text += fmt::format("    {}\n", part_text(part));
         }
         text += "\n";
     }
     text += fmt::format("{}: {}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
-                        count_text(std::ssize(capture.main().ops), "op"), capture.on_gpu() ? "GPU" : "CPU",
+                        count_text(std::ssize(capture.main().ops), "op"),
+                        capture.on_gpu()           ? "GPU"
+                        : capture.options.emulated ? "CPU, with CUDA emulated"
+                                                   : "CPU",
                         verdict_reason(capture));
     return printable(text);
 }

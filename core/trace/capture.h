@@ -14,6 +14,14 @@
 
 namespace graphstep {
 
+/// What made a capture. Only a check's target can be called again.
+enum class Maker {
+    check,
+    prepare,  ///< `graphstep.prepare`, or Nimble's
+    module,   ///< a module's own calls, in a running program
+    graph,    ///< a running program's CUDA graph capture
+};
+
 /// What to check and how. A capture keeps it, so that the same check can be made again.
 struct CheckOptions {
     std::string target;
@@ -33,6 +41,9 @@ struct CheckOptions {
     int streams = 0;
     /// Whether to time eager calls and replays afterwards.
     bool timing = true;
+    Maker maker = Maker::check;
+    /// The program asked for CUDA, and was given the CPU.
+    bool emulated = false;
     bool operator==(const CheckOptions&) const = default;
 };
 

@@ -41,6 +41,9 @@ std::string replay_agreement(const Capture& capture) {
             count_text(std::ssize(own->replays), "call"));
     }
     const auto& checks = capture.replay_checks;
+    if (checks.empty()) {
+        return "Nothing in the captured call stands in the way. No replay was compared with it.";
+    }
     return fmt::format("The replay equals the model {} in {}.",
                        std::ranges::all_of(checks, &ValueComparison::exact, &ReplayCheck::values)
                            ? "bit for bit"
@@ -152,7 +155,8 @@ std::string machine_text(const Capture& capture) {
     const Environment& environment = capture.environment;
     return capture.on_gpu()
                ? fmt::format("{}, CUDA {}", environment.gpu, environment.cuda)
-               : fmt::format("{}, {}", environment.processor, count_text(environment.threads, "thread"));
+               : fmt::format("{}, {}{}", environment.processor, count_text(environment.threads, "thread"),
+                             capture.options.emulated ? ", CUDA emulated" : "");
 }
 
 std::string spread_text(const Spread& time) {
@@ -170,8 +174,8 @@ std::string verdict_reason(const Capture& capture) {
         case Verdict::replayable:
             return replay_agreement(capture);
         case Verdict::not_replayable:
-            return fmt::format("{} in the way of capture.",
-                               count_text(errors, "problem stands", "problems stand"));
+            return fmt::format("{} in the way of {}.", count_text(errors, "problem stands", "problems stand"),
+                               capture.options.maker == Maker::graph ? "a right replay" : "capture");
         case Verdict::failed:
             break;
     }

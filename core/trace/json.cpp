@@ -30,6 +30,10 @@ std::string_view name_of(RunKind kind) {
     return std::array{"warm-up", "capture", "retrace"}.at(static_cast<int>(kind));
 }
 
+std::string_view name_of(Maker maker) {
+    return std::array{"check", "prepare", "module", "graph"}.at(static_cast<int>(maker));
+}
+
 constexpr Overloaded number_to_json{
     [](bool value) -> Json { return value; },
     [](std::int64_t value) -> Json { return value; },
@@ -153,6 +157,7 @@ GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, constant)
 GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
 GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, capture_query)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
+GRAPHSTEP_DEFINE_ENUM_JSON(Maker, graph)
 GRAPHSTEP_DEFINE_ENUM_JSON(CudaNodeKind, other)
 GRAPHSTEP_DEFINE_ENUM_JSON(Execution, many_streams)
 GRAPHSTEP_DEFINE_ENUM_JSON(GpuEventKind, host_call)
@@ -205,7 +210,7 @@ GRAPHSTEP_DEFINE_JSON(Frame, file, line, function, library)
 GRAPHSTEP_DEFINE_JSON(Consequence, message, file, line)
 GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
-                      timeout_s, streams, timing)
+                      timeout_s, streams, timing, maker, emulated)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic,
                       gpu, cuda, cuda_settings)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)

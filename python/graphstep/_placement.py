@@ -1,7 +1,6 @@
 """Wrappers that tell the recorder what the dispatcher cannot on a CPU: which tensors a GPU run would
 keep on the host, and when values cross over. They change no result."""
 
-import functools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,7 +13,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from graphstep import _native
 
 Function = Callable[..., Any]
-Wrappers = list[tuple[Any, list[str], Callable[[Function], Function]]]
+Wrap = Callable[[Function], Function]
+Wrappers = list[tuple[Any, list[str], Wrap]]
 
 # Equal, yet told apart by identity, so that `device=x.device` passes on where x is.
 _HOST = torch.device("cpu")
@@ -47,7 +47,7 @@ def _factory(original: Function) -> Function:
         if (
             not _native.recording()
             or "out" in kwargs
-            or (device is None and _follows_tensor(original, args, kwargs))
+            or (device is None and follows_tensor(original, args, kwargs))
         ):
             return original(*args, **kwargs)
         return _native.call_placed(
@@ -57,7 +57,7 @@ def _factory(original: Function) -> Function:
     return wrapper
 
 
-def _follows_tensor(original: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def follows_tensor(original: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     name = original.__name__
     if name == "normal":
         return any(isinstance(value, torch.Tensor) for value in (*args, *kwargs.values()))
@@ -76,12 +76,12 @@ def _moved(call: str, source: torch.Tensor, to_host: bool, make: Callable[[], An
     return result
 
 
-def _tensors_inside(data: Any) -> Iterator[torch.Tensor]:
+def tensors_inside(data: Any) -> Iterator[torch.Tensor]:
     if isinstance(data, torch.Tensor):
         yield data
     elif isinstance(data, list | tuple):
         for item in data[:64]:
-            yield from _tensors_inside(item)
+            yield from tensors_inside(item)
 
 
 def _from_data(original: Function) -> Function:
@@ -100,7 +100,7 @@ def _from_data(original: Function) -> Function:
             to_host = _native.is_on_host(like) if isinstance(like, torch.Tensor) else _default_is_host()
         if isinstance(data, torch.Tensor):
             return _moved(call, data, to_host, lambda: original(*args, **kwargs))
-        if read := [tensor for tensor in _tensors_inside(data) if not _native.is_on_host(tensor)]:
+        if read := [tensor for tensor in tensors_inside(data) if not _native.is_on_host(tensor)]:
             _native.note_transfer(True, call, read[0])
         result = _native.call_placed(to_host, original, args, kwargs)
         if not to_host and result.numel() and result.is_cpu:
@@ -127,10 +127,12 @@ def _to(original: Function) -> Function:
     return wrapper
 
 
-def _reader(call: str) -> Callable[[Function], Function]:
+def _reader(call: str) -> Wrap:
     def wrap(original: Function) -> Function:
         def wrapper(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-            if not _native.recording():
+            if not torch.compiler.is_compiling():
+                _native.note_read(self, call)
+            if torch.compiler.is_compiling() or not _native.recording():
                 return original(self, *args, **kwargs)
             if not _native.is_on_host(self) and not self.is_meta and self.numel():
                 _native.note_transfer(True, call, self)
@@ -147,7 +149,12 @@ def _one_hot(original: Function) -> Function:
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         count = args[1] if len(args) > 1 else kwargs.get("num_classes", -1)
-        if _native.recording() and isinstance(count, int) and count >= 0:
+        if (
+            not torch.compiler.is_compiling()
+            and _native.recording()
+            and isinstance(count, int)
+            and count >= 0
+        ):
             return _native.call_cpu_checked(original, args, kwargs)
         return original(*args, **kwargs)
 
@@ -167,7 +174,7 @@ def _without_cpu_shortcuts(original: Function) -> Function:
     """Unless it is watched, PyTorch 2.16 fills memory here through a pointer, which no op shows."""
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if not _native.recording():
+        if torch.compiler.is_compiling() or not _native.recording():
             return original(*args, **kwargs)
         with _Watched():  # type: ignore[no-untyped-call]
             return _native.call_cpu_checked(original, args, kwargs)
@@ -175,7 +182,7 @@ def _without_cpu_shortcuts(original: Function) -> Function:
     return wrapper
 
 
-def _device_property() -> property:
+def device_property() -> property:
     read = torch._C.TensorBase.device.__get__
 
     def device(self: torch.Tensor) -> Any:
@@ -187,30 +194,27 @@ def _device_property() -> property:
     return property(device)
 
 
-def replacements(on_gpu: bool) -> Iterator[tuple[Any, str, Any]]:
-    """Each is an owner, the name of one of its attributes, and what to put there.
+READERS: Wrappers = [
+    (torch.Tensor, ["tolist"], _reader("tolist()")),
+    (torch.Tensor, ["numpy"], _reader("numpy()")),
+    (torch.Tensor, ["__repr__", "__format__"], _reader("printing")),
+]
+CPU_KERNELS: Wrappers = [
+    (torch.nn.functional, ["one_hot"], _one_hot),
+    (torch, ["quantile", "nanquantile"], _without_cpu_shortcuts),
+    (torch.Tensor, ["quantile", "nanquantile"], _without_cpu_shortcuts),
+]
 
-    On a GPU the dispatcher sees every transfer, so only the calls that deserve their own name are wrapped.
-    """
-    readers: Wrappers = [
-        (torch.Tensor, ["tolist"], _reader("tolist()")),
-        (torch.Tensor, ["numpy"], _reader("numpy()")),
-        (torch.Tensor, ["__repr__", "__format__"], _reader("printing")),
+
+def makers(factory: Wrap, from_data: Wrap) -> Wrappers:
+    """Everything that makes a tensor on a device of the caller's choice."""
+    return [
+        (torch, _FACTORIES + _LIKE_FACTORIES, factory),
+        (torch.fft, ["fftfreq", "rfftfreq"], factory),
+        (torch.Tensor, _NEW_METHODS, factory),
+        (torch, ["tensor", "as_tensor", "asarray"], from_data),
+        (torch.Tensor, ["new_tensor"], from_data),
     ]
-    on_cpu: Wrappers = [
-        (torch, _FACTORIES + _LIKE_FACTORIES, _factory),
-        (torch.fft, ["fftfreq", "rfftfreq"], _factory),
-        (torch.Tensor, _NEW_METHODS, _factory),
-        (torch, ["tensor", "as_tensor", "asarray"], _from_data),
-        (torch.Tensor, ["new_tensor"], _from_data),
-        (torch.Tensor, ["to", "cpu", "type_as"], _to),
-        (torch.nn.functional, ["one_hot"], _one_hot),
-        (torch, ["quantile", "nanquantile"], _without_cpu_shortcuts),
-        (torch.Tensor, ["quantile", "nanquantile"], _without_cpu_shortcuts),
-    ]
-    for owner, names, wrap in readers if on_gpu else readers + on_cpu:
-        for name in names:
-            original = getattr(owner, name)
-            yield owner, name, functools.wraps(original)(wrap(original))
-    if not on_gpu:
-        yield torch.Tensor, "device", _device_property()
+
+
+PREDICTORS: Wrappers = [*makers(_factory, _from_data), (torch.Tensor, ["to", "cpu", "type_as"], _to)]

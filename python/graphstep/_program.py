@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from graphstep import _rebinding
+from graphstep import _native, _rebinding
 from graphstep._default_device import cuda_by_default
 from graphstep._errors import InputError, Raised
 from graphstep._inputs import run_inputs
@@ -45,6 +45,7 @@ class Program:
         self._traced: list[Slot] = []
         self._train = False
         self.on_gpu = False
+        self.emulated = False
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> Raised | None:
         self.on_gpu = device != "cpu"
@@ -76,7 +77,7 @@ class Program:
         self._roots = roots_of(target.callable)
         self._model_tensors = {id(slot.value) for slot in tensor_slots(walk(self._roots))}
         # An argument that is no pytree, such as a cache, is the same object in every call, and so is state.
-        example = [Slot(*leaf) for leaf in _argument_leaves(target.args, target.kwargs)]
+        example = [Slot(*leaf) for leaf in argument_leaves(target.args, target.kwargs)]
         self._roots += [slot for slot in example if not isinstance(slot.value, torch.Tensor)]
         reachable = walk(self._roots + example)
         self._snapshot = Snapshot(reachable)
@@ -88,6 +89,10 @@ class Program:
                     "the model and its inputs are all on the CPU; move them, or give --device cpu"
                 )
             self.on_gpu = False
+        self.emulated = any(_native.residence_of(slot.value) == _native.Residence.device for slot in held)
+        self._start_watching()
+
+    def _start_watching(self) -> None:
         if self.on_gpu:
             # Autograd would run the backward pass on a thread of its own, where no recorder is.
             self._exits.enter_context(torch.autograd.set_multithreading_enabled(False))
@@ -95,15 +100,13 @@ class Program:
             # Compiled kernels bypass the dispatcher.
             self._exits.enter_context(torch.compiler.set_stance("force_eager"))
         self._exits.callback(self.patches.remove)
-        self.patches.install(self.on_gpu)
+        self.patches.install(self.on_gpu, self.emulated)
 
     def prepare(self, run: int, is_capture: bool) -> list[NamedTensor]:
-        args = self._given_args(run) if self._input_source else self.target.args
-        seed = None if is_capture or self._input_source else run
-        self._args, self._kwargs = run_inputs((args, self.target.kwargs), self._model_tensors, seed)
+        self._args, self._kwargs = self._arguments(run, is_capture)
         self._inputs = [
             NamedTensor(path, leaf)
-            for path, leaf in _argument_leaves(self._args, self._kwargs)
+            for path, leaf in argument_leaves(self._args, self._kwargs)
             if isinstance(leaf, torch.Tensor)
         ]
         self._clear_gradients()
@@ -117,6 +120,11 @@ class Program:
         )
         self._generator_states = _generator_states()
         return self._inputs
+
+    def _arguments(self, run: int, is_capture: bool) -> Any:
+        args = self._given_args(run) if self._input_source else self.target.args
+        seed = None if is_capture or self._input_source else run
+        return run_inputs((args, self.target.kwargs), self._model_tensors, seed)
 
     def _clear_gradients(self) -> None:
         if self._train:
@@ -135,24 +143,27 @@ class Program:
             raise InputError(f"{name} failed for run {run}: {describe_error(error)}") from None
         return as_args(args, f"what {name} returns")
 
-    def call(self, capturing: bool) -> Raised | None:
+    def _with_gradients(self) -> bool:
         model = self.target.callable
-        with_gradients = (
-            self._train or not isinstance(model, torch.nn.Module) or getattr(model, "training", False)
-        )
+        return self._train or not isinstance(model, torch.nn.Module) or getattr(model, "training", False)
+
+    def call(self, capturing: bool) -> Raised | None:
         self.patches.capturing = capturing
         try:
-            with torch.set_grad_enabled(with_gradients), _rebinding.tracing(self._traced):
-                self._result = model(*self._args, **self._kwargs)
+            with torch.set_grad_enabled(self._with_gradients()), _rebinding.tracing(self._traced):
+                self._result = self.target.callable(*self._args, **self._kwargs)
                 if self._train:
                     self._run_backward()
         except InputError:
             raise
         except BaseException as error:
-            return Raised.of(error)
+            return self._note_raised(error)
         finally:
             self.patches.capturing = False
         return None
+
+    def _note_raised(self, error: BaseException) -> Raised:
+        return Raised.of(error)
 
     def time_call(self) -> int | None:
         self.patches.remove(watchers_only=True)
@@ -190,13 +201,8 @@ class Program:
         ]
 
     def take_outputs(self) -> list[NamedTensor]:
-        found, self._result = [Slot(*leaf) for leaf in leaves(self._result, "result")], None
-        # Tensors inside other objects come last, so that they do not disturb the pytree order.
-        others = [
-            slot for slot in found if not isinstance(slot.value, torch.Tensor) and not callable(slot.value)
-        ]
-        held = tensor_slots(found) + tensor_slots(walk(others, through_modules=False))
-        return [NamedTensor(slot.name, slot.value) for slot in held]
+        outputs, self._result = tensors_in_result(self._result), None
+        return outputs
 
     def modules(self) -> list[Slot]:
         found = [slot for slot in self._slots if isinstance(slot.value, torch.nn.Module)]
@@ -216,7 +222,15 @@ class Program:
             self._snapshot.restore()
 
 
-def _argument_leaves(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[tuple[str, Any]]:
+def tensors_in_result(result: Any) -> list[NamedTensor]:
+    found = [Slot(*leaf) for leaf in leaves(result, "result")]
+    # Tensors inside other objects come last, so that they do not disturb the pytree order.
+    others = [slot for slot in found if not isinstance(slot.value, torch.Tensor) and not callable(slot.value)]
+    held = tensor_slots(found) + tensor_slots(walk(others, through_modules=False))
+    return [NamedTensor(slot.name, slot.value) for slot in held]
+
+
+def argument_leaves(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[tuple[str, Any]]:
     return [*leaves(args, "args"), *leaves(kwargs, "kwargs")]
 
 

@@ -17,7 +17,7 @@ from graphstep._frames import is_own_code
 MOST_OBJECTS = 200_000
 MOST_ITEMS = 10_000
 
-_PLAIN = {type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, torch.Size}
+PLAIN_TYPES = {type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, torch.Size}
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 
 
@@ -32,6 +32,8 @@ class Slot:
     key: Any = None
     # For an item, the attribute or variable that its container sits in.
     variable: "Slot | None" = None
+    # The slot through which it was reached.
+    parent: "Slot | None" = None
 
     def read(self) -> Any:
         try:
@@ -40,6 +42,13 @@ class Slot:
             return self.value if self.holder is None else self.holder[self.key]
         except (LookupError, ValueError):
             return None
+
+    def lineage(self) -> Iterator["Slot"]:
+        """Itself, then each slot on the way back to its root."""
+        slot: Slot | None = self
+        while slot is not None:
+            yield slot
+            slot = slot.parent
 
     def put_back(self) -> None:
         if isinstance(self.holder, CellType):
@@ -50,15 +59,15 @@ class Slot:
 
 def _attributes(prefix: str, table: Any, keys: Iterable[str] | None = None) -> Iterator[Slot]:
     for key in table if keys is None else keys:
-        if type(table[key]) not in _PLAIN:
+        if type(table[key]) not in PLAIN_TYPES:
             yield Slot(f"{prefix}.{key}" if prefix else str(key), table[key], table, key)
 
 
-def _names_used(code: CodeType) -> Iterator[str]:
+def names_used(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_used(constant)
+            yield from names_used(constant)
 
 
 def _variables(function: FunctionType) -> Iterator[Slot]:
@@ -67,7 +76,7 @@ def _variables(function: FunctionType) -> Iterator[Slot]:
         slot.value = slot.read()
         yield slot
     if is_own_code(function.__code__.co_filename):
-        used = dict.fromkeys(name for name in _names_used(function.__code__) if name in function.__globals__)
+        used = dict.fromkeys(name for name in names_used(function.__code__) if name in function.__globals__)
         yield from _attributes("", function.__globals__, used)
         defaults = function.__defaults__ or ()
         names = function.__code__.co_varnames[function.__code__.co_argcount - len(defaults) :]
@@ -83,9 +92,9 @@ def _is_own_class(kind: type) -> bool:
 def _items(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
     container = slot.value
     for key, item in container.items() if isinstance(container, dict) else enumerate(container):
-        if type(item) not in _PLAIN:
+        if type(item) not in PLAIN_TYPES:
             # An optimizer keys its state by parameter.
-            label = repr(key) if type(key) in _PLAIN else names.get(id(key), type(key).__name__)
+            label = repr(key) if type(key) in PLAIN_TYPES else names.get(id(key), type(key).__name__)
             yield Slot(f"{slot.name}[{label}]", item, container, key, slot.variable or slot)
 
 
@@ -107,7 +116,7 @@ def _children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
             yield from _attributes(value.__name__, vars(value))
             yield from (Slot("", base) for base in value.__bases__)
     else:
-        table = _own_attributes(value)
+        table = own_attributes(value)
         if issubclass(kind, torch.nn.Module):
             for name in _MODULE_TABLES:
                 yield from _attributes(
@@ -121,7 +130,7 @@ def _is_scripted(module: torch.nn.Module) -> bool:
     return not isinstance(vars(module)["_parameters"], dict)
 
 
-def _own_attributes(value: Any) -> dict[str, Any]:
+def own_attributes(value: Any) -> dict[str, Any]:
     try:
         # Not getattr, which could run the object's code.
         table = object.__getattribute__(value, "__dict__")
@@ -130,30 +139,35 @@ def _own_attributes(value: Any) -> dict[str, Any]:
     return table if isinstance(table, dict) else {}
 
 
-def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:
-    """The slots that hold a module, a tensor or an optimizer: root by root, nearest first."""
-    found: list[Slot] = []
+def reachable(roots: Iterable[Slot], through_modules: bool = True) -> Iterator[tuple[Slot, bool]]:
+    """Root by root, nearest first: each slot, and whether it is the first that holds its value."""
     names: dict[int, str] = {}
     visited: list[Any] = []
     for root in roots:
         queue, later = deque([root]), deque[Slot]()
         while (queue or later) and len(visited) < MOST_OBJECTS:
             slot = (queue or later).popleft()
-            kind = type(slot.value)
             is_new = id(slot.value) not in names
-            if issubclass(kind, torch.Tensor) or (
-                is_new and issubclass(kind, torch.nn.Module | torch.optim.Optimizer)
-            ):
-                found.append(slot)
+            yield slot, is_new
             if not is_new:
                 continue
             names[id(slot.value)] = slot.name
             visited.append(slot.value)
-            if through_modules or not issubclass(kind, torch.nn.Module):
+            if through_modules or not issubclass(type(slot.value), torch.nn.Module):
                 # Optimizers wait, so that parameters get the names that their modules give them.
                 for child in _children(slot, names):
+                    child.parent = slot
                     (later if issubclass(type(child.value), torch.optim.Optimizer) else queue).append(child)
-    return found
+
+
+def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:
+    """The slots that hold a tensor, and the first that holds each module and optimizer."""
+    return [
+        slot
+        for slot, is_new in reachable(roots, through_modules)
+        if issubclass(type(slot.value), torch.Tensor)
+        or (is_new and issubclass(type(slot.value), torch.nn.Module | torch.optim.Optimizer))
+    ]
 
 
 def roots_of(function: Any) -> list[Slot]:

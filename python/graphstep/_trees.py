@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 Children = list[tuple[str, Any]]
 
 
-def _split(value: Any) -> tuple[Children, Callable[[list[Any]], Any]] | None:
+def split_node(value: Any) -> tuple[Children, Callable[[list[Any]], Any]] | None:
     """A node's children, each with the text that leads to it, and a way to build its like from new ones."""
     if isinstance(value, torch.Tensor | torch.Size):
         return None
@@ -43,7 +43,7 @@ def _copy_with(value: Any, assign: Callable[[Any, Any, Any], None], keys: list[A
 
 def leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
     """In pytree order, each with its path."""
-    if node := _split(value):
+    if node := split_node(value):
         for key, child in node[0]:
             yield from leaves(child, path + key)
     else:
@@ -54,7 +54,7 @@ def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) ->
     """Containers in which nothing changes are kept as they are."""
     if isinstance(value, torch.Tensor):
         return function(value)
-    if node := _split(value):
+    if node := split_node(value):
         children, rebuild = node
         new = [map_tensors(function, child) for _, child in children]
         if any(after is not before for after, (_, before) in zip(new, children, strict=True)):

@@ -54,7 +54,35 @@ private:
         std::string fix;
     };
 
+    /// A program's own calls are not told that a capture is under way, so code that asks may take a path that
+    /// a capture would not.
+    bool follows_capture_query(const HazardSite& site) const {
+        const Frame place = inquiry_.place(site.first.spot);
+        const auto asked_here = [&](const HostEvent& event) {
+            if (event.kind != HostEventKind::capture_query || event.call != site.first.spot.call ||
+                event.position > site.first.position) {
+                return false;
+            }
+            const std::vector<Frame> stack = inquiry_.symbols.frames_of(event.stack);
+            // A library asks through helpers of its own.
+            return std::ranges::any_of(stack, [&](const Frame& frame) {
+                return frame.file == place.file && frame.function == place.function &&
+                       (is_installed(place) || &frame == user_frame(stack));
+            });
+        };
+        return inquiry_.capture.options.maker == Maker::module &&
+               std::ranges::any_of(run_of(site).events, asked_here);
+    }
+
     void add(HazardSite& site) {
+        if (follows_capture_query(site)) {
+            inquiry_.report(
+                site.first.spot, "not-checked", Severity::note, Evidence::observed,
+                "This line needs the host, but its function has asked whether a capture is under way, "
+                "and may skip the line in a real one.",
+                "Use graphstep check, which answers that a capture is under way.");
+            return;
+        }
         Wording wording = site.decides                       ? word_control(site)
                           : site.kind == Kind::read          ? word_read(site)
                           : site.kind == Kind::dynamic_shape ? word_shape(site)

@@ -20,6 +20,11 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
     finding.rule = "exception";
     const std::string text =
         failure.type + (failure.message.empty() ? "" : ": ") + std::string(trimmed(failure.message));
+    if (capture.options.maker == Maker::graph) {
+        finding.message = fmt::format("During the capture, the program raised {}", text);
+        finding.fix = "Do what the error asks, or keep this call out of the captured code.";
+        return;
+    }
     if (failure.only_under_capture) {
         finding.message =
             fmt::format("Only when it is told that a capture is under way, the model raises {}", text);
@@ -34,10 +39,12 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
         "window.";
     if (failure.run == no_id) {
         finding.fix = "Mend the function that builds the model.";
-    } else if (capture.options.inputs.empty() && capture.runs[failure.run].kind != RunKind::capture) {
-        finding.fix +=
+    } else if (capture.options.inputs.empty() && capture.options.maker != Maker::module &&
+               capture.runs[failure.run].kind != RunKind::capture) {
+        finding.fix += fmt::format(
             " This call had inputs drawn from the example; if the model needs a structure that shuffling "
-            "breaks, give --inputs.";
+            "breaks, give {}.",
+            capture.options.maker == Maker::check ? "--inputs" : "inputs=");
     }
 }
 

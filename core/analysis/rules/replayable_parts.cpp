@@ -92,7 +92,10 @@ std::vector<ReplayablePart> find_replayable_parts(const Inquiry& inquiry,
     }
     std::vector<ReplayablePart> largest(std::views::values(parts).begin(), std::views::values(parts).end());
     std::ranges::stable_sort(largest, std::greater(), &ReplayablePart::share);
-    largest.resize(std::min(largest.size(), most_parts));
+    // `prepare` replays them all.
+    if (inquiry.capture.options.maker != Maker::prepare) {
+        largest.resize(std::min(largest.size(), most_parts));
+    }
     return largest;
 }
 

@@ -171,6 +171,10 @@ void report_mismatch(Inquiry& inquiry) {
 
 void report_notes(Inquiry& inquiry) {
     note_device_randomness(inquiry);
+    const CheckOptions& options = inquiry.capture.options;
+    if (options.maker == Maker::graph) {
+        return;
+    }
     note_ignored_inputs(inquiry);
     const Run& run = inquiry.run(inquiry.captured);
     const auto drawn = std::ranges::find(run.events, HostEventKind::random, &HostEvent::kind);
@@ -181,11 +185,13 @@ void report_notes(Inquiry& inquiry) {
                                    drawn->detail),
                        "Check again with more --retraces.");
     }
-    if (inquiry.capture.options.retraces == 0) {
+    if (options.retraces == 0) {
         inquiry.report(
             {}, "not-checked", Severity::note, Evidence::observed,
             "There were no retraces, so nothing that changes between calls or with the inputs could be seen.",
-            "Check again with --retraces.");
+            options.maker == Maker::module
+                ? "Let the program call the module more often, or give fewer --warm-ups."
+                : "Check again with --retraces.");
     }
 }
 

@@ -3,19 +3,96 @@
 #include <filesystem>
 #include <functional>
 
-#include "core/engine/check/program.h"
-#include "core/engine/compare/replay_comparison.h"
+#include "core/analysis/rules/judge.h"
+#include "core/engine/check/back_end.h"
+#include "core/engine/check/lockstep.h"
+#include "core/io/capture_file.h"
 
 namespace graphstep {
 
 struct CheckHooks {
-    ReportProgress on_progress;
+    ReportProgress on_progress = [](const std::string& /*stage*/, double /*fraction*/) {};
     /// Called on another thread once the capture of a crashed or hung model is saved. The process then ends.
+    /// Without it, crashes and hangs take their course.
     std::function<void()> on_rescued;
 };
 
-/// Warms a model up, captures it, retraces it beside the replay, judges the result and writes it to
-/// `file`, which must exist and be empty. The model is left as it was found.
+/// Warms a model up, captures it, retraces it beside the replay, and judges the result.
+class Checker {
+public:
+    /// `file` must exist and be empty. Given none, the checker keeps the tensors for `save`.
+    Checker(Program& program, const CheckOptions& options, const Environment& environment,
+            const std::filesystem::path& file, CheckHooks hooks = {});
+
+    /// The whole check. The model is left as it was found.
+    void run();
+
+    /// Instead, for calls that a program makes of its own accord: `load`, then `make_run` and `commit` for
+    /// each call while it `wants_call`. What the calls do stays done.
+    void load();
+    bool wants_call() const { return std::ssize(capture_.runs) < run_count_ && !failure_; }
+    void make_run();
+    /// Judges and writes the runs so far, if one of them is the capture or failed, and says whether it did.
+    bool commit();
+    /// For a program that ends during the warm-up.
+    void take_last_run_as_capture();
+
+    const Capture& capture() const { return capture_; }
+    /// Null if the check ended before it. A check of a target does not keep it.
+    const Recording* captured() const;
+    void save(const std::filesystem::path& file) const;
+
+private:
+    const CheckOptions& options() const { return capture_.options; }
+    bool watches_only() const { return options().maker == Maker::module; }
+
+    void announce(const std::string& stage) const;
+    void choose_back_end();
+    bool note_gpu_fault(int run, Execution execution = Execution::eager);
+    void place_state();
+    Recording record(int run, RunKind kind, const std::vector<NamedTensor>& inputs,
+                     Recorder::Observer observer);
+    bool passes_outside_capture(const Run& failed, const std::vector<NamedTensor>& inputs);
+    void set_in_progress(const Recorder* recorder);
+    void add_run(const Recording& recording, const Lockstep* lockstep = nullptr);
+    void add_lost_run(const Recording& recording);
+    void replay_capture(const Recording& captured);
+    void finish_retrace(Lockstep& lockstep, const Recording& retrace);
+    void conclude(SourceReader* source);
+    void measure();
+    void stop_replaying();
+
+    void keep(const Recording& recording);
+    void take_live_state();
+    void report_reseeding();
+
+    void note_disaster(const Disaster& disaster);
+    [[noreturn]] void rescue(const Disaster& disaster);
+
+    Program& program_;
+    CheckHooks hooks_;
+    int run_count_;
+    Capture capture_;
+    std::optional<CaptureWriter> writer_;
+    RecordingContext context_;
+    Journal journal_;
+    /// The latest recording up to the captured one.
+    std::optional<Recording> kept_;
+    /// By run, what it started from, while there is no file to put that in.
+    std::map<int, RunState> unsaved_;
+    std::optional<ReplayPlan> plan_;
+    /// Carries the replay's state from one retrace to the next.
+    std::optional<Replayer> replayer_;
+    /// The first replay, before its first op and after its last.
+    std::optional<std::pair<Replayer, Replayer>> at_capture_;
+    std::optional<Failure> failure_;
+    bool concluded_ = false;
+    const Recorder* in_progress_ = nullptr;
+    Watchdog watchdog_;
+    std::unique_ptr<BackEnd> back_end_;
+};
+
+/// Runs a check on the device that `options` asks for, or on the CPU if that is "auto" and there is no GPU.
 void check(Program& program, const CheckOptions& options, const Environment& environment,
            const std::filesystem::path& file, const CheckHooks& hooks);
 

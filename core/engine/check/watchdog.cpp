@@ -38,6 +38,9 @@ Watchdog::Watchdog(Program& program, std::function<void(const Disaster&)> rescue
       rescue_(std::move(rescue)),
       signal_stack_(signal_stack_bytes),
       earlier_actions_(fatal_signals.size()) {
+    if (!rescue_) {
+        return;
+    }
     instance = this;
     watched_process = ::getpid();
     ::sem_init(&wake_, 0, 0);
@@ -54,6 +57,9 @@ Watchdog::Watchdog(Program& program, std::function<void(const Disaster&)> rescue
 }
 
 Watchdog::~Watchdog() {
+    if (!rescue_) {
+        return;
+    }
     stopping_ = true;
     ::sem_post(&wake_);
     thread_.join();

@@ -20,10 +20,10 @@ struct Disaster {
     std::vector<Frame> stack;
 };
 
-/// Watches the thread that made it for fatal signals and hangs. Only one may exist at a time.
+/// Watches the thread that made it for fatal signals and hangs. Only one may watch at a time.
 class Watchdog {
 public:
-    /// `rescue` runs on another thread and must end the process.
+    /// `rescue` runs on another thread and must end the process. Without one, nothing is watched.
     Watchdog(Program& program, std::function<void(const Disaster&)> rescue);
     Watchdog(const Watchdog&) = delete;
     Watchdog& operator=(const Watchdog&) = delete;

@@ -1,6 +1,7 @@
 #include "core/engine/gpu/graph_replay.h"
 
 #include "core/engine/replay/task_memory.h"
+#include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 
 namespace graphstep {
@@ -25,6 +26,11 @@ std::vector<int> users_before_freeing(const Run& run, const TaskGraph& tasks, co
     return users;
 }
 
+bool is_pinned(const Memory& memory) {
+    const DirectDispatch direct;
+    return memory.bytes && memory.as_bytes().is_pinned();
+}
+
 }  // namespace
 
 int gpu_streams(int cap) {
@@ -32,7 +38,7 @@ int gpu_streams(int cap) {
 }
 
 GraphReplay::GraphReplay(Gpu& gpu, const Replayer& start, const TaskGraph& tasks, const Schedule& schedule,
-                         const std::vector<StorageId>& replaceable)
+                         const std::vector<StorageId>& replaceable, Writes writes)
     : gpu_(gpu),
       streams_(std::max(schedule.streams, 1)),
       lease_(gpu, streams_),
@@ -47,7 +53,7 @@ GraphReplay::GraphReplay(Gpu& gpu, const Replayer& start, const TaskGraph& tasks
         issue(warm_up, tasks, schedule, stand_in, nullptr);
         gpu.synchronize();
     }
-    make_buffers(replaceable);
+    make_buffers(replaceable, writes);
     make_generators();
     replayer_.purpose = Replayer::Purpose::capture;
     const StreamScope on_origin(gpu, lease_.origin());
@@ -59,7 +65,7 @@ GraphReplay::GraphReplay(Gpu& gpu, const Replayer& start, const TaskGraph& tasks
     instantiate();
 }
 
-void GraphReplay::make_buffers(const std::vector<StorageId>& replaceable) {
+void GraphReplay::make_buffers(const std::vector<StorageId>& replaceable, Writes writes) {
     buffered_.resize(run().storages.size());
     for (const Op& op : run().ops) {
         std::ranges::for_each(op.writes, [&](StorageId storage) { buffered_[storage] = true; });
@@ -68,8 +74,9 @@ void GraphReplay::make_buffers(const std::vector<StorageId>& replaceable) {
     for (StorageId id = 0; id < std::ssize(buffered_); ++id) {
         Memory& memory = replayer_.state().memory[id];
         const Storage& storage = run().storages[id];
-        buffered_[id] =
-            memory.exists() && (buffered_[id] || storage.on_host || storage.origin == StorageOrigin::input);
+        buffered_[id] = memory.exists() &&
+                        (writes == Writes::to_buffers || (storage.on_host && !is_pinned(memory))) &&
+                        (buffered_[id] || storage.on_host || storage.origin == StorageOrigin::input);
         if (buffered_[id]) {
             // A graph can copy only from host memory that is pinned.
             memory = storage.on_host && memory.bytes ? memory.pinned_clone() : memory.clone();
@@ -185,7 +192,8 @@ void GraphReplay::instantiate() {
 }
 
 void GraphReplay::launch(KernelId first, KernelId end) {
-    for (KernelId id = 0; id < std::ssize(nodes_) && enabled_ != std::pair(first, end); ++id) {
+    const KernelId visited = enabled_ == std::pair(first, end) ? 0 : static_cast<KernelId>(nodes_.size());
+    for (KernelId id = 0; id < visited; ++id) {
         const bool wanted = id >= first && id < end;
         if (wanted != (id >= enabled_.first && id < enabled_.second) && nodes_[id].can_be_disabled()) {
             graph_->set_enabled(handles_[id], wanted);

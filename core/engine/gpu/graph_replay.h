@@ -13,11 +13,14 @@ int gpu_streams(int cap);
 /// A run's ops as a CUDA graph. Like any graph it works on fixed memory: values go in by being copied there.
 class GraphReplay {
 public:
+    /// `in_place` gives the device's memory no buffers, so a launch changes what `start` shares.
+    enum class Writes { to_buffers, in_place };
+
     /// Warms the ops up from `start`, and captures them on the schedule's streams. Inputs, memory that the
     /// ops write and `replaceable` storages get buffers; other memory is shared with `start`. Throws
     /// `ReplayError` if an op cannot be captured, or `GpuError`.
     GraphReplay(Gpu& gpu, const Replayer& start, const TaskGraph& tasks, const Schedule& schedule,
-                const std::vector<StorageId>& replaceable = {});
+                const std::vector<StorageId>& replaceable = {}, Writes writes = Writes::to_buffers);
 
     const Run& run() const { return replayer_.plan().run(); }
     int streams() const { return streams_; }
@@ -40,10 +43,11 @@ public:
     /// The graph's own memory, which a launch overwrites. Memory is reused within a launch, so a tensor has
     /// its values only between the ops that make it and last use it.
     at::Tensor value(TensorId tensor) const { return replayer_.value(tensor); }
+    const Memory& memory(StorageId storage) const { return replayer_.state().memory[storage]; }
     bool has_memory(TensorId tensor) const { return replayer_.has_value(tensor); }
 
 private:
-    void make_buffers(const std::vector<StorageId>& replaceable);
+    void make_buffers(const std::vector<StorageId>& replaceable, Writes writes);
     void make_generators();
     void issue(Replayer& replayer, const TaskGraph& tasks, const Schedule& schedule, const Memory& stand_in,
                OpenGraph* capture);

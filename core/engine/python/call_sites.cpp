@@ -85,9 +85,11 @@ std::size_t PythonCallSites::StepHash::operator()(const Step& step) const {
 }
 
 PythonCallSites::PythonCallSites(RecordingContext& context, const FileOwners& owners)
-    : context_(context), owners_(owners) {
+    : context_(context), owners_(owners) {}
+
+void PythonCallSites::start_stacks_here() {
     outer_frames_ = python_stack(PyThreadState_Get()).size();
-    anchors_.push_back({PyEval_GetFrame(), {}});
+    anchors_ = {{PyEval_GetFrame(), {}}};
 }
 
 PythonCallSites::~PythonCallSites() {

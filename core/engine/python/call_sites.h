@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "core/engine/python/module_calls.h"
 #include "core/engine/record/recorder.h"
 
 namespace graphstep {
@@ -29,17 +30,21 @@ std::vector<Frame> python_stack(PyThreadState* thread);
 /// Interns the Python stack of each op.
 class PythonCallSites : public CallSiteSource {
 public:
-    /// Needs the GIL, as destruction does. The frames that exist now are left out of every stack.
+    /// Destruction needs the GIL.
     PythonCallSites(RecordingContext& context, const FileOwners& owners);
     ~PythonCallSites() override;
 
     CallSite current() override;
+    /// Needs the GIL. The frames that exist now are left out of later stacks.
+    void start_stacks_here();
     /// The frames that exist now stay as they are until `drop_anchor`, so they need not be walked again.
     /// Both need the GIL.
     void add_anchor();
     void drop_anchor() { anchors_.pop_back(); }
     /// `stack` is a whole Python stack, outermost first.
     StackId intern(std::vector<Frame> stack);
+
+    ModuleNames module_names;
 
 private:
     struct Position {
@@ -70,7 +75,7 @@ private:
     std::size_t outer_frames_ = 0;
     /// Innermost first.
     std::vector<Position> walked_;
-    std::vector<Anchor> anchors_;
+    std::vector<Anchor> anchors_{{nullptr, {}}};
     /// Each entry holds a reference to its code, so that the address is not reused.
     ska::flat_hash_map<Step, CallSite, StepHash> steps_;
     std::map<Frame, FrameId> frames_;

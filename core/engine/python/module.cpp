@@ -2,9 +2,12 @@
 
 #include <pybind11/pybind11.h>
 
+#include "core/base/error.h"
 #include "core/base/logging.h"
 #include "core/base/scope_exit.h"
+#include "core/engine/python/checks.h"
 #include "core/engine/python/host_watch.h"
+#include "core/engine/python/program_watch.h"
 #include "core/engine/python/python_program.h"
 #include "core/engine/server/server.h"
 
@@ -15,13 +18,7 @@ namespace {
 
 class PythonInterpreter : public Interpreter {
 public:
-    Environment versions() override {
-        return in_python([] {
-            return Environment{
-                .python = from_python(py::module_::import("platform").attr("python_version")()),
-                .torch = from_python(py::module_::import("torch").attr("__version__"))};
-        });
-    }
+    Environment versions() override { return in_python(interpreter_versions); }
     std::unique_ptr<Program> new_program() override {
         return in_python([] {
             return std::make_unique<PythonProgram>(
@@ -31,17 +28,26 @@ public:
     void import(const std::string& module) override {
         in_python([&] { py::module_::import("graphstep._target").attr("import_source")(to_python(module)); });
     }
-    Gpu& open_gpu() override {
-        return *in_python([] {
-            const py::object capsule = py::module_::import("graphstep._device").attr("open_gpu")();
-            auto* gpu = static_cast<Gpu*>(PyCapsule_GetPointer(capsule.ptr(), gpu_capsule));
-            return gpu != nullptr ? gpu : throw py::error_already_set();
-        });
-    }
 };
 
+Gpu& open_gpu() {
+    return *in_python([] {
+        const py::object capsule = py::module_::import("graphstep._device").attr("open_gpu")();
+        auto* gpu = static_cast<Gpu*>(PyCapsule_GetPointer(capsule.ptr(), gpu_capsule));
+        return gpu != nullptr ? gpu : throw py::error_already_set();
+    });
+}
+
+/// pybind11 fixes the signature.
+void raise_input_error(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const InputError& error) {
+        py::set_error(py::module_::import("graphstep._errors").attr("InputError"), to_python(error.what()));
+    }
+}
+
 void serve_engine(int input, int output) {
-    start_logging("engine");
     PythonInterpreter interpreter;
     const py::gil_scoped_release unlocked;
     serve(interpreter, input, output);
@@ -77,10 +83,15 @@ py::list time_recorded_calls(const py::object& python_program, const py::str& ta
 
 PYBIND11_MODULE(_native, module) {
     using namespace graphstep;
+    start_logging("engine");
+    set_gpu_source(&open_gpu);
+    py::register_local_exception_translator(&raise_input_error);
     module.def("serve", &serve_engine);
     module.def("time_recorded_calls", &time_recorded_calls);
     module.def("watch_module_calls", [](const py::object& call_impl) {
         return py::reinterpret_steal<py::object>(watch_module_calls(call_impl.ptr()));
     });
     define_host_watch(module);
+    define_checks(module);
+    define_program_watch(module);
 }

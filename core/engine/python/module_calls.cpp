@@ -8,8 +8,6 @@ namespace {
 
 constexpr int deepest_output = 4;
 
-ModuleNames* current_names = nullptr;
-
 void collect_tensors(PyObject* value, int depth, c10::SmallVectorImpl<at::Tensor>& tensors) {
     if (at::Tensor tensor = tensor_in(value); tensor.defined()) {
         tensors.push_back(std::move(tensor));
@@ -35,11 +33,11 @@ void collect_tensors(PyObject* value, int depth, c10::SmallVectorImpl<at::Tensor
 
 PyObject* call_module(PyObject* call_impl, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
     Recorder* const recorder = Recorder::active();
-    if (recorder == nullptr || recorder->inside_custom_op() || current_names == nullptr || count == 0) {
+    if (recorder == nullptr || recorder->inside_custom_op() || count == 0) {
         return PyObject_Vectorcall(call_impl, arguments, count, keywords);
     }
-    recorder->enter_module(current_names->id_of(arguments[0], *recorder));
     auto& call_sites = static_cast<PythonCallSites&>(*recorder->context().call_sites);
+    recorder->enter_module(call_sites.module_names.id_of(arguments[0], *recorder));
     call_sites.add_anchor();
     PyObject* const result = PyObject_Vectorcall(call_impl, arguments, count, keywords);
     call_sites.drop_anchor();
@@ -52,14 +50,6 @@ PyObject* call_module(PyObject* call_impl, PyObject* const* arguments, Py_ssize_
 }
 
 }  // namespace
-
-ModuleNames::ModuleNames() {
-    current_names = this;
-}
-
-ModuleNames::~ModuleNames() {
-    current_names = nullptr;
-}
 
 ModuleId ModuleNames::id_of(PyObject* module, Recorder& recorder) {
     if (const auto named = paths_.find(module); named != paths_.end()) {

@@ -8,14 +8,9 @@
 
 namespace graphstep {
 
-/// Gives each `nn.Module` its id. Only one may exist at a time. All members need the GIL.
+/// Gives each `nn.Module` its id. All members need the GIL.
 class ModuleNames {
 public:
-    ModuleNames();
-    ModuleNames(const ModuleNames&) = delete;
-    ModuleNames& operator=(const ModuleNames&) = delete;
-    ~ModuleNames();
-
     /// The caller keeps the module alive.
     void name(PyObject* module, const std::string& path) { paths_.emplace(module, std::pair(path, no_id)); }
     /// A module that has no name, as one built inside `forward`, is called after its caller and its type.

@@ -12,19 +12,6 @@ namespace {
 
 using Owner = FileOwners::Owner;
 
-FileOwners file_owners() {
-    const std::map<std::string, Owner> by_name{{"user", Owner::user},
-                                               {"library", Owner::library},
-                                               {"graphstep", Owner::graphstep},
-                                               {"debugger", Owner::debugger}};
-    std::map<std::string, Owner> by_prefix;
-    for (const auto& [prefix, owner] :
-         py::dict(py::module_::import("graphstep._frames").attr("file_owners")())) {
-        by_prefix.emplace(from_python(prefix), by_name.at(from_python(owner)));
-    }
-    return FileOwners(std::move(by_prefix));
-}
-
 std::vector<NamedTensor> named_tensors(const py::object& entries) {
     std::vector<NamedTensor> tensors;
     for (const py::handle entry : entries) {
@@ -47,6 +34,24 @@ SourceLines source_lines(const py::handle& lines) {
 }
 
 }  // namespace
+
+FileOwners file_owners() {
+    const std::map<std::string, Owner> by_name{{"user", Owner::user},
+                                               {"library", Owner::library},
+                                               {"graphstep", Owner::graphstep},
+                                               {"debugger", Owner::debugger}};
+    std::map<std::string, Owner> by_prefix;
+    for (const auto& [prefix, owner] :
+         py::dict(py::module_::import("graphstep._frames").attr("file_owners")())) {
+        by_prefix.emplace(from_python(prefix), by_name.at(from_python(owner)));
+    }
+    return FileOwners(std::move(by_prefix));
+}
+
+Environment interpreter_versions() {
+    return {.python = from_python(py::module_::import("platform").attr("python_version")()),
+            .torch = from_python(py::module_::import("torch").attr("__version__"))};
+}
 
 std::string from_python(const py::handle& text) {
     return py::str(text).attr("encode")("utf-8", "surrogateescape").cast<py::bytes>();
@@ -88,12 +93,12 @@ std::optional<Raised> PythonProgram::raised_from(const py::object& failure) cons
 
 std::optional<Raised> PythonProgram::load(const CheckOptions& options, RecordingContext& context) {
     return in_python([&] {
-        module_names_.emplace();
         context.call_sites = &call_sites_.emplace(context, owners_);
         const py::object failure =
             program_.attr("load")(to_python(options.target), to_python(options.inputs),
                                   to_python(options.folder), options.train, to_python(options.device));
         context.storages.on_gpu = program_.attr("on_gpu").cast<bool>();
+        context.storages.emulated = program_.attr("emulated").cast<bool>();
         return raised_from(failure);
     });
 }
@@ -102,14 +107,17 @@ std::vector<NamedTensor> PythonProgram::prepare(int run, RunKind kind) {
     return in_python([&] {
         const py::object inputs = program_.attr("prepare")(run, kind == RunKind::capture);
         for (const py::handle entry : program_.attr("modules")()) {
-            module_names_->name(entry.attr("value").ptr(), from_python(entry.attr("name")));
+            call_sites_->module_names.name(entry.attr("value").ptr(), from_python(entry.attr("name")));
         }
         return named_tensors(inputs);
     });
 }
 
 std::optional<Raised> PythonProgram::call(bool capturing) {
-    return in_python([&] { return raised_from(program_.attr("call")(capturing)); });
+    return in_python([&] {
+        call_sites_->start_stacks_here();
+        return raised_from(program_.attr("call")(capturing));
+    });
 }
 
 std::optional<std::int64_t> PythonProgram::time_call() {

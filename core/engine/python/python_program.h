@@ -4,7 +4,6 @@
 
 #include "core/engine/check/program.h"
 #include "core/engine/python/call_sites.h"
-#include "core/engine/python/module_calls.h"
 
 namespace graphstep {
 
@@ -25,16 +24,16 @@ public:
     void restore() override;
     std::optional<std::vector<Frame>> freeze(bool unless_debugged) override;
     void yield_after_crash() override;
+    /// From a `graphstep._errors.Raised`, or None. Needs the GIL.
+    std::optional<Raised> raised_from(const pybind11::object& failure) const;
+    PythonCallSites& call_sites() { return *call_sites_; }
     Influence influence_of(const std::vector<Frame>& stack, const LinesByFile& lines_with_ops) override;
     int assignment_line(const Frame& frame, const std::string& variable) override;
 
 private:
-    std::optional<Raised> raised_from(const pybind11::object& failure) const;
-
     pybind11::object program_;
     PyThreadState* thread_;
     FileOwners owners_;
-    std::optional<ModuleNames> module_names_;
     std::optional<PythonCallSites> call_sites_;
 };
 
@@ -51,6 +50,10 @@ auto in_python(const Action& action) {
         rethrow_from_python(error);
     }
 }
+
+/// Both need the GIL. Only the versions of Python and PyTorch are filled in.
+Environment interpreter_versions();
+FileOwners file_owners();
 
 /// Bytes that are not UTF-8 survive in both directions, as they do in file names.
 std::string from_python(const pybind11::handle& text);

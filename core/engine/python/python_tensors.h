@@ -3,7 +3,7 @@
 #include <ATen/core/Tensor.h>
 #include <Python.h>
 
-// The only uses of PyTorch's Python binding, whose header is slow to compile.
+// For files that need no more of PyTorch's Python binding, whose header is slow to compile.
 namespace graphstep {
 
 /// Undefined if the object is no tensor.

@@ -14,10 +14,10 @@ constexpr c10::DispatchKey free_key = c10::DispatchKey::Fake;
 constexpr c10::DispatchKey shared_key = c10::DispatchKey::Conjugate;
 
 c10::DispatchKey chosen_key = free_key;
-OpHandler op_handler = nullptr;
+std::atomic<OpHandler> op_handler = nullptr;
 
 void on_free_key(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-    op_handler(handle, keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, free_key), stack);
+    op_handler.load()(handle, keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, free_key), stack);
 }
 
 bool is_conjugate(const c10::IValue& value) {
@@ -89,7 +89,8 @@ private:
         if (SharedKey& shared = instance(); shared.has_news_) {
             shared.cover_new_operators();
         }
-        op_handler(handle, keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, shared_key), stack);
+        op_handler.load()(handle, keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, shared_key),
+                          stack);
     }
 
     void cover(const c10::OperatorHandle& handle) {
@@ -124,7 +125,8 @@ private:
 // Nothing is ever unregistered: PyTorch's dispatcher may be destroyed first.
 void install_interception(OpHandler handler) {
     c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
-    if (std::exchange(op_handler, handler) == nullptr) {
+    if (op_handler == nullptr) {
+        op_handler = handler;
         chosen_key = dispatcher.hasBackendFallbackForDispatchKey(free_key) ? shared_key : free_key;
     }
     if (chosen_key == shared_key) {
@@ -134,6 +136,11 @@ void install_interception(OpHandler handler) {
     [[maybe_unused]] static const auto* const registration =
         new c10::RegistrationHandleRAII(dispatcher.registerFallback(
             free_key, c10::KernelFunction::makeFromBoxedFunction<&on_free_key>(), "graphstep"));
+}
+
+void intercept_ahead(OpHandler first) {
+    install_interception(first);
+    op_handler = first;
 }
 
 void pass_on(const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack* stack) {
@@ -149,6 +156,10 @@ void pass_on(const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch
 
 Intercepting::Intercepting(bool on) {
     c10::impl::tls_set_dispatch_key_included(chosen_key, on);
+}
+
+void intercept_this_thread() {
+    c10::impl::tls_set_dispatch_key_included(chosen_key, true);
 }
 
 bool is_intercepting() {

@@ -12,6 +12,8 @@ using OpHandler = void (*)(const c10::OperatorHandle& handle, c10::DispatchKeySe
 /// Lets `handler` be called, for the operators defined so far at least. It may also be called for ops that
 /// nobody asked for, which it must pass on.
 void install_interception(OpHandler handler);
+/// `first` is called instead of the handler from now on, and is to call it in turn.
+void intercept_ahead(OpHandler first);
 /// Runs an op as if it had not been intercepted.
 void pass_on(const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack* stack);
 
@@ -23,6 +25,9 @@ public:
 private:
     c10::impl::ForceDispatchKeyGuard restore_keys_;
 };
+
+/// Until a guard that is older than this call ends.
+void intercept_this_thread();
 
 /// False also while PyTorch fills a tensor from Python data, which it hides from such watchers.
 bool is_intercepting();

@@ -1,5 +1,7 @@
 #include "core/engine/record/operator_table.h"
 
+#include <span>
+
 namespace graphstep {
 namespace {
 
@@ -60,7 +62,33 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
     return info;
 }
 
+/// What a functorch transform makes of an op is dispatched afresh.
+constexpr c10::DispatchKeySet rewriting_keys{c10::DispatchKey::Functionalize,
+                                             c10::DispatchKey::FuncTorchDynamicLayerBackMode};
+
+bool is_subclass(const c10::IValue& value) {
+    if (value.isTensor()) {
+        return value.toTensor().unsafeGetTensorImpl()->is_python_dispatch();
+    }
+    return value.isList() && std::ranges::any_of(value.toListRef(), is_subclass);
+}
+
 }  // namespace
+
+bool runs_whole(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                const torch::jit::Stack& stack) {
+    if (info.ignored || below.has_any(rewriting_keys)) {
+        return false;
+    }
+    // Where Python's key lies below ours, what __torch_dispatch__ does is hidden. Under a mode the op is then
+    // taken as it is; a subclass's cannot be.
+    if (below.has(c10::DispatchKey::Python)) {
+        return std::ranges::none_of(std::span(stack).last(info.parameters.size()), is_subclass);
+    }
+    const c10::DispatchKey backend = below.remove(c10::DispatchKey::BackendSelect).highestPriorityTypeId();
+    return !info.composite ||
+           (backend != c10::DispatchKey::Undefined && handle.hasKernelForDispatchKey(backend));
+}
 
 OperatorInfo& OperatorTable::operator[](const c10::OperatorHandle& handle) {
     const c10::OperatorName& name = handle.operator_name();

@@ -48,6 +48,10 @@ struct OperatorInfo {
     int dropout_rate = no_id;
 };
 
+/// False for an op that computes nothing, or that comes back as the plain ops that it is made of.
+bool runs_whole(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                const torch::jit::Stack& stack);
+
 class OperatorTable {
 public:
     OperatorInfo& operator[](const c10::OperatorHandle& handle);

@@ -27,23 +27,6 @@ void keep_freed_memory() {
     ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
 }
 
-/// What a functorch transform makes of an op is dispatched afresh, and recorded then.
-constexpr c10::DispatchKeySet rewriting_keys{c10::DispatchKey::Functionalize,
-                                             c10::DispatchKey::FuncTorchDynamicLayerBackMode};
-
-bool is_subclass(const c10::IValue& value) {
-    if (value.isTensor()) {
-        return value.toTensor().unsafeGetTensorImpl()->is_python_dispatch();
-    }
-    return value.isList() && std::ranges::any_of(value.toListRef(), is_subclass);
-}
-
-bool decomposes(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below) {
-    const c10::DispatchKey backend = below.remove(c10::DispatchKey::BackendSelect).highestPriorityTypeId();
-    return info.composite &&
-           (backend == c10::DispatchKey::Undefined || !handle.hasKernelForDispatchKey(backend));
-}
-
 std::span<const c10::IValue> last_values(const torch::jit::Stack& stack, std::size_t count) {
     return std::span(stack).last(count);
 }
@@ -67,7 +50,9 @@ Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<Na
                          tensors_.intern(input.tensor, StorageOrigin::input)});
         const StorageId storage = recording_.run.tensors[ports.back().tensor].storage;
         recording_.run.storages[storage].name = input.name;
-        tensors_.place(input.tensor, storage, Placement::device);
+        if (!context.storages.emulated) {
+            tensors_.place(input.tensor, storage, Placement::device);
+        }
     }
 }
 
@@ -78,13 +63,19 @@ Recorder* Recorder::active() {
 void Recorder::record(const std::function<void()>& call, Observer observer) {
     observer_ = std::move(observer);
     const Intercepting intercepting(true);
-    Recorder* const outer = std::exchange(active_recorder, this);
-    const ScopeExit stop([&] {
-        active_recorder = outer;
-        recording_.run.duration_ns = elapsed_ns();
-    });
-    start_ns_ = now_ns();
+    start();
+    const ScopeExit end([&] { stop(); });
     call();
+}
+
+void Recorder::start() {
+    outer_ = std::exchange(active_recorder, this);
+    start_ns_ = now_ns();
+}
+
+void Recorder::stop() {
+    active_recorder = outer_;
+    recording_.run.duration_ns = elapsed_ns();
 }
 
 std::int64_t Recorder::elapsed_ns() const {
@@ -96,13 +87,7 @@ void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet 
     // Threads that inherit the key from the model's thread have no recorder.
     Recorder* const recorder = active();
     OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
-    // A composite operator turns into the plain ops that are worth recording. Where Python's key lies below
-    // ours, what __torch_dispatch__ does is hidden. Under a mode the op is then recorded as it is; a
-    // subclass's cannot be.
-    if (info == nullptr || info->ignored || below.has_any(rewriting_keys) ||
-        (below.has(c10::DispatchKey::Python)
-             ? std::ranges::any_of(last_values(*stack, info->parameters.size()), is_subclass)
-             : decomposes(*info, handle, below))) {
+    if (info == nullptr || !runs_whole(*info, handle, below, *stack)) {
         pass_on(handle, below, stack);
         return;
     }
@@ -288,6 +273,7 @@ void Recorder::note_randomness(Op& op, const at::Generator& generator, const at:
         track->entry = static_cast<std::int32_t>(recording_.run.generators.size());
         recording_.run.generators.emplace_back();
         recording_.state.generators.push_back(before);
+        recording_.generators.push_back(generator);
     }
     track->last_state = std::move(after);
     op.generator = track->entry;

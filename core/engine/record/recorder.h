@@ -71,7 +71,14 @@ public:
     /// The recorder that this thread's ops go to, or null.
     static Recorder* active();
 
+    /// An `OpHandler`.
+    static void intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                          torch::jit::Stack* stack);
+
     void record(const std::function<void()>& call, Observer observer = {});
+    /// For ops that no one call holds. The thread must be intercepting between them.
+    void start();
+    void stop();
     /// `outputs` are what the call returned and `state` is everything of the model's that has a name.
     Recording finish(bool finished, const std::vector<NamedTensor>& outputs,
                      const std::vector<NamedTensor>& state) &&;
@@ -81,6 +88,8 @@ public:
     /// Why recording had to be given up, even if the model caught the error.
     const std::string& refusal() const { return refusal_; }
     RecordingContext& context() const { return context_; }
+    /// By storage, the memory that is still allocated.
+    std::vector<Memory> living_memory() const { return tensors_.living_memory(); }
 
     /// What a custom op's kernel does is watched for host reads, but is no part of the run.
     bool inside_custom_op() const { return inside_custom_op_; }
@@ -106,8 +115,6 @@ private:
         at::Tensor last_state;
     };
 
-    static void intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
-                          torch::jit::Stack* stack);
     void record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                    torch::jit::Stack& stack);
     void run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
@@ -127,6 +134,7 @@ private:
     Recording recording_;
     TensorTable tensors_;
     Observer observer_;
+    Recorder* outer_ = nullptr;
     std::string refusal_;
     std::int64_t start_ns_ = 0;
     CallId current_call_ = no_id;

@@ -30,4 +30,12 @@ void Journal::undo() const {
     }
 }
 
+RunState Recording::live_state() const {
+    RunState live = state;
+    for (const Journal::Write& write : journal.writes) {
+        live.memory[write.storage] = write.live;
+    }
+    return live;
+}
+
 }  // namespace graphstep

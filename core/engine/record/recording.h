@@ -30,8 +30,13 @@ struct Recording {
     /// Shares the model's own memory wherever the run did not write it.
     RunState state;
     Journal journal;
+    /// The model's own, by entry of `Run::generators`.
+    std::vector<at::Generator> generators;
     /// The model's own tensors for `run.outputs`.
     std::vector<at::Tensor> outputs;
+
+    /// `state`, with the model's own memory also where the run wrote it.
+    RunState live_state() const;
 };
 
 }  // namespace graphstep

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "core/engine/values/residence.h"
 #include "core/trace/ids.h"
 
 namespace graphstep {
@@ -17,6 +18,8 @@ enum class Placement {
     /// on the device, unless it is first used with host tensors.
     undecided,
 };
+
+Placement placement_for(Residence residence);
 
 /// Remembers storages from run to run without keeping their contents alive.
 class StorageRegistry {
@@ -36,6 +39,7 @@ public:
     Entry& entry_for(const at::Tensor& tensor);
     /// Null if no run has met the tensor's storage.
     const Entry* find(const at::Tensor& tensor) const;
+    const ska::flat_hash_map<const void*, Entry>& entries() const { return storages_; }
 
     /// Gives one tensor a placement that differs from its storage's. On a CPU, moving a tensor between
     /// host and device copies nothing, so both ends share a storage.
@@ -48,8 +52,12 @@ public:
 
     /// In a run on a GPU nothing has to be tracked: a tensor is where it says it is.
     bool on_gpu = false;
+    /// Tensors come with their `Residence`.
+    bool emulated = false;
 
 private:
+    Placement first_placement(const at::Tensor& tensor) const;
+
     ska::flat_hash_map<const void*, Entry> storages_;
     ska::flat_hash_map<const void*, Entry> apart_;
     std::int64_t last_identity_ = 0;

@@ -100,6 +100,20 @@ StorageId TensorTable::find_storage(const at::Tensor& tensor) const {
     return entry != nullptr && entry->run == run_number_ ? entry->id : no_id;
 }
 
+std::vector<Memory> TensorTable::living_memory() const {
+    std::vector<Memory> living(tracks_.size());
+    for (const auto& [address, entry] : registry_.entries()) {
+        if (entry.run == run_number_) {
+            const c10::intrusive_ptr<c10::intrusive_ptr_target> target = entry.target.lock();
+            if (target && !recording_.run.storages[entry.id].opaque) {
+                living[entry.id].bytes = c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(
+                    static_cast<c10::StorageImpl*>(target.get()));
+            }
+        }
+    }
+    return living;
+}
+
 Placement TensorTable::placement(const at::Tensor& tensor, StorageId storage) const {
     return registry_.placement_apart(tensor).value_or(tracks_[storage].placement);
 }

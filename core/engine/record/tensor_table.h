@@ -21,6 +21,8 @@ public:
     TensorId find(const at::Tensor& tensor) const;
     StorageId find_storage(const at::Tensor& tensor) const;
 
+    std::vector<Memory> living_memory() const;
+
     Placement placement(const at::Tensor& tensor, StorageId storage) const;
     void place(const at::Tensor& tensor, StorageId storage, Placement placement);
 

@@ -45,14 +45,14 @@ void Replayer::step() {
     ++position_;
 }
 
-void Replayer::run_alone(OpId id, const Memory* stand_in) {
+void Replayer::run_alone(OpId id, const Memory* stand_in, const torch::jit::Stack* arguments) {
     const Op& op = plan_->run().ops[id];
     const auto fail = [&](ReplayError::Cause cause, const std::string& why) {
         return ReplayError(cause, id, fmt::format("op {} ({}) {}", id, op_name(plan_->symbols(), op), why));
     };
     try {
         if (op.kind != OpKind::view && op.finished) {
-            execute(op, stand_in);
+            execute(op, stand_in, arguments);
         }
     } catch (const WrongShape& wrong) {
         throw fail(ReplayError::Cause::shape, wrong.message);
@@ -63,7 +63,7 @@ void Replayer::run_alone(OpId id, const Memory* stand_in) {
     }
 }
 
-void Replayer::execute(const Op& op, const Memory* stand_in) {
+void Replayer::execute(const Op& op, const Memory* stand_in, const torch::jit::Stack* arguments) {
     const DirectDispatch direct;
     for (const StorageId storage : op.writes) {
         if (purpose != Purpose::capture) {
@@ -87,7 +87,8 @@ void Replayer::execute(const Op& op, const Memory* stand_in) {
         }
     });
 
-    torch::jit::Stack stack = build_arguments(*plan_, state_, op, generator, stand_in);
+    torch::jit::Stack stack =
+        arguments != nullptr ? *arguments : build_arguments(*plan_, state_, op, generator, stand_in);
     {
         const ModeScope modes(op.modes, plan_->device().type());
         plan_->handle(op).callBoxed(stack);

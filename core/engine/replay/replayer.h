@@ -42,7 +42,8 @@ public:
     void run_to(OpId position, const std::function<void(OpId)>& after_op = {});
     /// Runs one op wherever the replay is, and frees nothing. Threads may do so at once for ops that do not
     /// depend on each other. A `stand_in` takes the place of operands whose values the op does not use.
-    void run_alone(OpId id, const Memory* stand_in = nullptr);
+    /// `arguments`, unless null, are used in place of ones built from the state.
+    void run_alone(OpId id, const Memory* stand_in = nullptr, const torch::jit::Stack* arguments = nullptr);
     /// Goes back to the first op but keeps the state, as a second launch of a CUDA graph does.
     void restart();
 
@@ -59,16 +60,15 @@ public:
         /// op.
         debugging,
         speed,
-        /// For a CUDA graph: it writes in place whatever else refers to the memory.
+        /// For a graph or a launcher: it writes in place whatever else refers to the memory.
         capture,
     };
     Purpose purpose = Purpose::debugging;
-    /// Under capture, where no state can be read or set: by entry of `Run::generators`, the one on the GPU to
-    /// draw from.
+    /// For that purpose: by entry of `Run::generators`, the one to draw from as it stands.
     std::vector<at::Generator> graph_generators;
 
 private:
-    void execute(const Op& op, const Memory* stand_in);
+    void execute(const Op& op, const Memory* stand_in, const torch::jit::Stack* arguments);
     void take_result(const Op& op, const Argument& recorded, const c10::IValue& result);
 
     const ReplayPlan* plan_;

@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "core/io/files.h"
+
 namespace graphstep {
 namespace {
 
@@ -43,6 +45,22 @@ void save_retrace_state(CaptureWriter& writer, Run& run, const RunState& state, 
         return storage.origin != StorageOrigin::state || found == carried.end() ||
                !found->second->same_contents(memory);
     });
+}
+
+void save_capture(const std::filesystem::path& file, Capture capture, const std::map<int, RunState>& states) {
+    require_replaceable_by_capture(file);
+    StagedFile staged(file);
+    {
+        CaptureWriter writer(staged.path());
+        for (const auto& [index, state] : states) {
+            if (capture.options.save_tensors) {
+                save_state(writer, capture.runs[index], state);
+                capture.runs[index].has_state = index == capture.main_run;
+            }
+        }
+        writer.commit(capture);
+    }
+    staged.commit();
 }
 
 Memory load_blob(CaptureReader& reader, const std::string& key) {

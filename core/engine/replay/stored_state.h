@@ -13,6 +13,9 @@ void save_state(CaptureWriter& writer, Run& run, const RunState& state);
 /// of a training step. `replay` is the capture's, about to run on the retrace's inputs.
 void save_retrace_state(CaptureWriter& writer, Run& run, const RunState& state, const Replayer& replay);
 
+/// Writes a whole capture file safely over `file`. `states` are by run.
+void save_capture(const std::filesystem::path& file, Capture capture, const std::map<int, RunState>& states);
+
 Memory load_blob(CaptureReader& reader, const std::string& key);
 std::vector<at::Tensor> load_generators(CaptureReader& reader, const Run& run);
 /// Storages that the file does not hold are left empty. `on_progress` gets the fraction read.

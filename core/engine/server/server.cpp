@@ -133,7 +133,6 @@ private:
 void serve(Interpreter& interpreter, int input, int output) {
     // Its thread may still be reading while the process exits.
     static auto* const channel = new Channel(input, output);
-    set_gpu_source([&]() -> Gpu& { return interpreter.open_gpu(); });
     Server server(interpreter, *channel);
     channel->send({{{"type", "ready"}, {"protocol", protocol_version}}});
     while (const std::optional<Json> request = channel->next_request()) {

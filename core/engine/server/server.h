@@ -15,8 +15,6 @@ public:
     virtual std::unique_ptr<Program> new_program() = 0;
     /// A module's name or a .py file. Throws `InputError` if that fails.
     virtual void import(const std::string& module) = 0;
-    /// Throws `InputError` with the reason if there is none.
-    virtual Gpu& open_gpu() = 0;
 };
 
 /// Answers requests from the descriptor `input` on `output` until the client closes its end.

@@ -33,6 +33,19 @@ Memory Memory::of(const at::Tensor& tensor) {
     return is_opaque(tensor) ? Memory{{}, tensor} : Memory{tensor.storage()};
 }
 
+Memory Memory::starting_at(const at::Tensor& tensor) {
+    if (is_opaque(tensor) || tensor.storage_offset() == 0) {
+        return of(tensor);
+    }
+    const c10::Storage& whole = tensor.storage();
+    const std::size_t skipped = std::min(tensor.storage_offset() * tensor.itemsize(), whole.nbytes());
+    return {c10::Storage(c10::Storage::use_byte_size_t(), whole.nbytes() - skipped,
+                         c10::DataPtr(
+                             static_cast<char*>(whole.mutable_data()) + skipped, new c10::Storage(whole),
+                             [](void* owner) { delete static_cast<c10::Storage*>(owner); }, whole.device()),
+                         whole.allocator())};
+}
+
 Memory Memory::allocate(std::int64_t size, c10::Device device) {
     if (device.is_cpu()) {
         return {c10::Storage(c10::Storage::use_byte_size_t(), size, c10::GetCPUAllocator(), true)};

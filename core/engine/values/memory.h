@@ -18,6 +18,8 @@ struct Memory {
     at::Tensor whole;
 
     static Memory of(const at::Tensor& tensor);
+    /// The same from the tensor's first element on.
+    static Memory starting_at(const at::Tensor& tensor);
     static Memory allocate(std::int64_t size, c10::Device device = host_device);
 
     bool exists() const { return bytes || whole.defined(); }

@@ -1,0 +1,108 @@
+#include "core/analysis/run_edits.h"
+
+#include <algorithm>
+
+#include "core/analysis/streams/task_graph.h"
+
+namespace graphstep {
+namespace {
+
+Run ops_between(Run run, OpId first, OpId end) {
+    std::vector<bool> dropped(run.ops.size(), true);
+    std::fill(dropped.begin() + first, dropped.begin() + end, false);
+    remove_ops(run, dropped);
+    return run;
+}
+
+std::vector<bool> needed_storages(const Run& run) {
+    std::vector<bool> needed(run.storages.size());
+    for (const Op& op : run.ops) {
+        for_each_tensor(op.arguments, [&](const TensorRef& tensor) {
+            const StorageId storage = run.tensors[tensor.id].storage;
+            needed[storage] = needed[storage] || touches_storage(run, op, storage);
+        });
+    }
+    for (const Port& port : run.outputs) {
+        needed[run.tensors[port.tensor].storage] = true;
+    }
+    return needed;
+}
+
+}  // namespace
+
+void remove_ops(Run& run, const std::vector<bool>& dropped) {
+    std::vector<OpId> kept_before{0};
+    std::vector<Op> kept;
+    for (std::size_t id = 0; id < run.ops.size(); ++id) {
+        if (!dropped[id]) {
+            kept.push_back(std::move(run.ops[id]));
+        }
+        kept_before.push_back(static_cast<OpId>(kept.size()));
+    }
+    run.ops = std::move(kept);
+    const auto renumber = [&](OpId& op) { op = op == no_id || dropped[op] ? no_id : kept_before[op]; };
+    for (Op& op : run.ops) {
+        renumber(op.forward_op);
+    }
+    for (Storage& storage : run.storages) {
+        renumber(storage.first_op);
+    }
+    for (NonFiniteBirth& birth : run.non_finite) {
+        renumber(birth.op);
+    }
+    std::erase_if(run.non_finite, [](const NonFiniteBirth& birth) { return birth.op == no_id; });
+    for (ModuleCall& call : run.calls) {
+        call.first_op = kept_before[call.first_op];
+        call.end_op = kept_before[call.end_op];
+    }
+    for (HostEvent& event : run.events) {
+        event.position = kept_before[event.position];
+    }
+}
+
+TensorId whole_tensor(Run& run, StorageId storage) {
+    if (run.storages[storage].opaque) {
+        return static_cast<TensorId>(std::ranges::find(run.tensors, storage, &Tensor::storage) -
+                                     run.tensors.begin());
+    }
+    run.tensors.push_back({storage, "uint8", 0, {run.storages[storage].bytes}, {1}});
+    return static_cast<TensorId>(run.tensors.size()) - 1;
+}
+
+std::vector<bool> written_storages(const Run& run) {
+    std::vector<bool> written(run.storages.size());
+    for (const Op& op : run.ops) {
+        std::ranges::for_each(op.writes, [&](StorageId storage) { written[storage] = true; });
+    }
+    return written;
+}
+
+Passes split_passes(Run run, OpId position, int forward_outputs, std::span<const TensorId> seeds) {
+    Passes passes{ops_between(run, 0, position),
+                  ops_between(run, position, static_cast<OpId>(run.ops.size()))};
+    auto& [forward, backward, saved] = passes;
+    forward.outputs.resize(forward_outputs);
+    backward.outputs.erase(backward.outputs.begin(), backward.outputs.begin() + forward_outputs);
+    backward.inputs.clear();
+    for (const TensorId seed : seeds) {
+        backward.inputs.push_back({.tensor = seed});
+        backward.storages[run.tensors[seed].storage].origin = StorageOrigin::input;
+    }
+    const std::vector<bool> needed = needed_storages(backward);
+    const std::vector<bool> written = written_storages(forward);
+    for (StorageId id = 0; id < std::ssize(run.storages); ++id) {
+        const StorageOrigin origin = run.storages[id].origin;
+        if (origin == StorageOrigin::state || (origin != StorageOrigin::input && !written[id])) {
+            continue;
+        }
+        backward.storages[id].origin = needed[id] ? StorageOrigin::input : StorageOrigin::created;
+        if (needed[id]) {
+            forward.outputs.push_back({.tensor = whole_tensor(forward, id)});
+            backward.inputs.push_back({.tensor = whole_tensor(backward, id)});
+            ++saved;
+        }
+    }
+    return passes;
+}
+
+}  // namespace graphstep

@@ -1,0 +1,57 @@
+// Saving the capture of a model that crashed or hung.
+
+#include <spdlog/spdlog.h>
+
+#include <cstring>
+
+#include "core/engine/check/checker.h"
+
+namespace graphstep {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Gives the calls that a crash left open their ends.
+void close_unfinished(Run& run) {
+    run.duration_ns = run.ops.empty() ? 0 : run.ops.back().time.end_ns();
+    for (CallId call = run.ops.empty() ? no_id : run.ops.back().call; call != no_id;
+         call = run.calls[call].parent) {
+        if (run.calls[call].end_op == run.calls[call].first_op) {
+            run.calls[call].end_op = static_cast<OpId>(run.ops.size());
+        }
+    }
+}
+
+}  // namespace
+
+void Checker::note_disaster(const Disaster& disaster) {
+    failure_ = disaster.signal == 0 ? Failure{Failure::Kind::timeout}
+                                    : Failure{Failure::Kind::crash, "", ::strsignal(disaster.signal)};
+    failure_->stack = disaster.stack;
+    if (in_progress_ != nullptr) {
+        failure_->run = static_cast<int>(capture_.runs.size());
+        // A GPU that hangs would hang whoever reads from it.
+        capture_.on_gpu() ? add_lost_run(in_progress_->so_far()) : add_run(in_progress_->so_far());
+        close_unfinished(capture_.runs.back());
+    }
+    conclude(nullptr);
+}
+
+void Checker::rescue(const Disaster& disaster) {
+    // Held for good, so that a model which is merely slow records no more. A crash inside the
+    // recorder leaves it locked, and then there is nothing whole to save.
+    if (context_.mutex.try_lock_for(5s)) {
+        if (concluded_) {
+            spdlog::warn("the model or its replay {} while it was being timed, so there are no times",
+                         disaster.signal == 0 ? "hung" : "crashed");
+            capture_.replay_timing = {};
+        } else {
+            note_disaster(disaster);
+        }
+        writer_->commit(capture_);
+        hooks_.on_rescued();
+    }
+    std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace graphstep

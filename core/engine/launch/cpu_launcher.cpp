@@ -1,0 +1,224 @@
+// A launcher that builds each op's arguments once. They are views of placeholders: storages that own nothing,
+// and are pointed at the memory of the launch under way.
+
+#include <algorithm>
+
+#include "core/analysis/invariant_ops.h"
+#include "core/analysis/run_edits.h"
+#include "core/base/scope_exit.h"
+#include "core/engine/launch/launcher.h"
+#include "core/engine/replay/argument_builder.h"
+#include "core/engine/replay/replayer.h"
+#include "core/engine/replay/task_memory.h"
+
+namespace graphstep {
+namespace {
+
+/// Not for an op that may keep or reshape a tensor that it is given, or that takes what has no address.
+bool can_reuse_arguments(const ReplayPlan& plan, const Op& op) {
+    const Run& run = plan.run();
+    const std::vector<TensorId> arguments = tensor_ids(op.arguments);
+    const auto is_reshaped = [&](TensorId result) {
+        return std::ranges::count(arguments, result) == 0 &&
+               std::ranges::count(arguments, run.tensors[result].storage,
+                                  [&](TensorId tensor) { return run.tensors[tensor].storage; }) > 0;
+    };
+    return plan.symbols().operators[op.operator_id].name.starts_with("aten::") &&
+           std::ranges::none_of(
+               op.arguments, [](const Argument& argument) { return argument.as<ObjectRef>() != nullptr; }) &&
+           std::ranges::none_of(arguments, [&](TensorId tensor) { return run.storage_of(tensor).opaque; }) &&
+           std::ranges::none_of(tensor_ids(op.results), is_reshaped);
+}
+
+class CpuLauncher : public Launcher {
+public:
+    CpuLauncher(const ReplayPlan& plan, LiveState state)
+        : plan_(plan),
+          run_(plan.run()),
+          invariants_(find_invariants(plan.symbols(), run_)),
+          written_(written_storages(run_)),
+          stand_in_(Memory::allocate(stand_in_bytes(run_))),
+          replayer_(plan, std::move(state.values)) {
+        replayer_.purpose = Replayer::Purpose::capture;
+        replayer_.graph_generators = std::move(state.generators);
+        make_placeholders();
+        compute_invariants();
+        make_steps();
+    }
+
+    std::vector<at::Tensor> launch(std::vector<at::Tensor> inputs, std::size_t /*kept*/) override {
+        const ScopeExit free_all([&] {
+            for (const StorageId storage : passing_) {
+                memory()[storage] = {};
+            }
+        });
+        for (const auto& [storage, values] : refilled_) {
+            put(storage, values.clone());
+        }
+        const std::vector<std::pair<at::Tensor, at::Tensor>> write_backs = take_inputs(inputs);
+        for (const Step& step : steps_) {
+            replayer_.run_alone(step.op, &stand_in_, step.arguments ? &*step.arguments : nullptr);
+            std::ranges::for_each(run_.ops[step.op].writes, [&](StorageId storage) { point(storage); });
+            for (const StorageId storage : step.dying) {
+                memory()[storage] = {};
+            }
+        }
+        for (const auto& [input, copy] : write_backs) {
+            copy_values(input, copy);
+        }
+        return output_tensors(plan_, inputs, [&](std::size_t /*port*/, StorageId storage) {
+            return invariants_.storages[storage] ? memory()[storage].clone() : memory()[storage];
+        });
+    }
+
+private:
+    struct Step {
+        OpId op;
+        std::optional<torch::jit::Stack> arguments;
+        std::vector<StorageId> dying;
+    };
+
+    std::vector<Memory>& memory() { return replayer_.state().memory; }
+
+    void point(StorageId storage) {
+        if (const c10::Storage& placeholder = placeholders_[storage];
+            placeholder && memory()[storage].bytes) {
+            placeholder.set_data_ptr_noswap(
+                c10::DataPtr(memory()[storage].bytes.mutable_data(), host_device));
+        }
+    }
+
+    void put(StorageId storage, Memory values) {
+        memory()[storage] = std::move(values);
+        point(storage);
+    }
+
+    void make_placeholders() {
+        placeholders_.resize(run_.storages.size());
+        for (StorageId id = 0; id < std::ssize(run_.storages); ++id) {
+            const Storage& storage = run_.storages[id];
+            if (storage.origin == StorageOrigin::state) {
+                continue;
+            }
+            if (!storage.opaque) {
+                placeholders_[id] = c10::Storage(c10::Storage::use_byte_size_t(), storage.bytes,
+                                                 c10::DataPtr(nullptr, host_device));
+            }
+            if (invariants_.storages[id]) {
+                put(id, memory()[id].clone());
+                continue;
+            }
+            passing_.push_back(id);
+            if (const Memory start = std::exchange(memory()[id], {});
+                storage.origin == StorageOrigin::constant) {
+                refilled_.emplace_back(id, start);
+            }
+        }
+    }
+
+    void compute_invariants() {
+        std::vector<bool> needed(run_.storages.size());
+        for (OpId id = 0; id < std::ssize(run_.ops); ++id) {
+            const Op& op = run_.ops[id];
+            if (invariants_.ops[id]) {
+                replayer_.run_alone(id, &stand_in_);
+                std::ranges::for_each(op.writes, [&](StorageId storage) { point(storage); });
+            } else {
+                std::ranges::for_each(op.reads, [&](StorageId storage) { needed[storage] = true; });
+            }
+        }
+        for (const Port& port : run_.outputs) {
+            needed[run_.tensors[port.tensor].storage] = true;
+        }
+        for (StorageId id = 0; id < std::ssize(needed); ++id) {
+            if (invariants_.storages[id] && !needed[id]) {
+                memory()[id] = {};
+            }
+        }
+    }
+
+    void make_steps() {
+        RunState placed = replayer_.state();
+        for (StorageId id = 0; id < std::ssize(placeholders_); ++id) {
+            if (placeholders_[id]) {
+                placed.memory[id] = {placeholders_[id]};
+            }
+        }
+        std::vector<int> last_step(run_.storages.size(), no_id);
+        for (OpId id = 0; id < std::ssize(run_.ops); ++id) {
+            const Op& op = run_.ops[id];
+            if (op.kind == OpKind::view || invariants_.ops[id]) {
+                continue;
+            }
+            for (const Argument::List* values : {&op.arguments, &op.results}) {
+                for_each_tensor(*values, [&](const TensorRef& tensor) {
+                    last_step[run_.tensors[tensor.id].storage] = static_cast<int>(steps_.size());
+                });
+            }
+            Step& step = steps_.emplace_back(id);
+            if (can_reuse_arguments(plan_, op)) {
+                const std::optional<at::Generator> generator =
+                    op.generator != no_id ? std::optional(replayer_.graph_generators[op.generator])
+                                          : std::nullopt;
+                step.arguments = build_arguments(plan_, placed, op, generator, &stand_in_);
+            }
+        }
+        is_output_.resize(run_.storages.size());
+        for (const Port& port : run_.outputs) {
+            is_output_[run_.tensors[port.tensor].storage] = true;
+        }
+        for (const StorageId storage : passing_) {
+            if (last_step[storage] != no_id && !is_output_[storage]) {
+                steps_[last_step[storage]].dying.push_back(storage);
+            }
+        }
+    }
+
+    /// Inputs are used where they lie if they are laid out as recorded. Returns the others that ops write,
+    /// each with its copy. It lets go of those that are not returned, so that they can be freed early.
+    std::vector<std::pair<at::Tensor, at::Tensor>> take_inputs(std::vector<at::Tensor>& inputs) {
+        std::vector<std::pair<at::Tensor, at::Tensor>> write_backs;
+        for (std::size_t port = 0; port < inputs.size(); ++port) {
+            at::Tensor& input = inputs[port];
+            const TensorId id = run_.inputs[port].tensor;
+            const Tensor& recorded = run_.tensors[id];
+            const Storage& storage = run_.storages[recorded.storage];
+            const bool usable = storage.opaque || (!is_opaque(input) && !input.is_conj() && !input.is_neg() &&
+                                                   input.strides() == c10::IntArrayRef(recorded.strides));
+            put(recorded.storage, usable ? Memory::starting_at(input) : Memory::allocate(storage.bytes));
+            if (!usable) {
+                copy_values(replayer_.value(id), input);
+                if (written_[recorded.storage]) {
+                    write_backs.emplace_back(input, replayer_.value(id));
+                }
+            }
+            if (!is_output_[recorded.storage]) {
+                input.reset();
+            }
+        }
+        return write_backs;
+    }
+
+    const ReplayPlan& plan_;
+    const Run& run_;
+    Invariants invariants_;
+    /// These three are by storage. State has no placeholder, since it stays where it is.
+    std::vector<bool> written_;
+    std::vector<bool> is_output_;
+    std::vector<c10::Storage> placeholders_;
+    /// The storages that last for one launch, and those of them that start with values.
+    std::vector<StorageId> passing_;
+    std::vector<std::pair<StorageId, Memory>> refilled_;
+    Memory stand_in_;
+    /// Owns the memory of the launch under way.
+    Replayer replayer_;
+    std::vector<Step> steps_;
+};
+
+}  // namespace
+
+std::unique_ptr<Launcher> make_cpu_launcher(const ReplayPlan& plan, LiveState state) {
+    return std::make_unique<CpuLauncher>(plan, std::move(state));
+}
+
+}  // namespace graphstep

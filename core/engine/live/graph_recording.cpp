@@ -1,0 +1,136 @@
+#include "core/engine/live/graph_recording.h"
+
+#include <unordered_set>
+
+#include "core/analysis/rules/judge.h"
+#include "core/base/error.h"
+#include "core/engine/check/lockstep.h"
+#include "core/engine/replay/stored_state.h"
+#include "core/engine/values/settings.h"
+#include "core/io/source_excerpts.h"
+#include "core/trace/describe.h"
+
+namespace graphstep {
+
+GraphRecording::GraphRecording(Program& program, const CheckOptions& options, const Environment& environment)
+    : program_(program),
+      capture_{.options = options, .environment = environment},
+      context_(capture_.symbols) {
+    program.load(options, context_);
+    note_settings(capture_.environment);
+    recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
+                      RecorderOptions{.keeps_values = !capture_.on_gpu()});
+    recorder_->start();
+    recording_ = true;
+}
+
+GraphRecording::~GraphRecording() {
+    stop();
+}
+
+void GraphRecording::stop() {
+    if (std::exchange(recording_, false)) {
+        recorder_->stop();
+    }
+}
+
+Recording GraphRecording::take_recording(const std::vector<Memory>& living,
+                                         const std::vector<std::string>& inputs) {
+    std::unordered_set<const void*> made;
+    for (std::size_t id = 0; id < living.size(); ++id) {
+        if (living[id].exists() && recorder_->so_far().run.storages[id].origin == StorageOrigin::created) {
+            made.insert(living[id].address());
+        }
+    }
+    const std::vector<NamedTensor> state = program_.state();
+    std::vector<NamedTensor> outputs;
+    std::ranges::copy_if(state, std::back_inserter(outputs), [&](const NamedTensor& held) {
+        return made.contains(Memory::of(held.tensor).address()) && !held.name.ends_with(".grad");
+    });
+    Recording recording = std::move(*recorder_).finish(true, outputs, state);
+    recorder_.reset();
+
+    Run& run = recording.run;
+    for (TensorId id = 0; id < std::ssize(run.tensors); ++id) {
+        Storage& storage = run.storages[run.tensors[id].storage];
+        if (storage.origin == StorageOrigin::state && !storage.on_host &&
+            std::ranges::count(inputs, storage.name) > 0) {
+            storage.origin = StorageOrigin::input;
+            run.inputs.push_back({fmt::format("input.{}", run.inputs.size()), storage.name, id});
+        }
+    }
+    return recording;
+}
+
+void GraphRecording::compare_with_replay(const Recording& recording) {
+    const ReplayPlan plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process, host_device);
+    Replayer replayer(plan, recording.state);
+    compare_outputs(replayer, recording, capture_.replay_checks.emplace_back(0).values);
+}
+
+void GraphRecording::list_memory(const Recording& recording, const std::vector<Memory>& living,
+                                 RecordedGraph& graph) const {
+    const Run& run = recording.run;
+    std::vector<bool> met(run.storages.size());
+    for (OpId id = 0; id < std::ssize(run.ops); ++id) {
+        const Op& op = run.ops[id];
+        for (const std::vector<StorageId>* storages : {&op.reads, &op.writes}) {
+            for (const StorageId storage : *storages) {
+                const Storage& described = run.storages[storage];
+                if (!met[storage] && living[storage].size() > 0 && !described.on_host) {
+                    if (described.origin == StorageOrigin::state ||
+                        described.origin == StorageOrigin::input) {
+                        graph.operands.push_back({living[storage].as_bytes(), described.name, id,
+                                                  capture_.symbols.frames_of(source_stack(run, op))});
+                    }
+                    if (storages == &op.writes) {
+                        graph.outputs.push_back(living[storage].as_bytes());
+                    }
+                }
+                met[storage] = true;
+            }
+        }
+    }
+}
+
+RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
+                                     const std::vector<std::string>& inputs,
+                                     const std::filesystem::path& file) {
+    stop();
+    if (!recorder_->refusal().empty()) {
+        throw InputError("{}", recorder_->refusal());
+    }
+    const std::vector<Memory> living = recorder_->living_memory();
+    // The rules have something to say of the ops up to an exception too.
+    const Recording recording = take_recording(living, inputs);
+    capture_.runs.push_back(recording.run);
+    capture_.main_run = 0;
+    if (capture_.on_gpu()) {
+        note_gpu(capture_.environment, require_gpu());
+    } else if (!raised) {
+        compare_with_replay(recording);
+    }
+    judge(capture_, std::nullopt, &program_);
+
+    RecordedGraph graph;
+    if (capture_.verdict == Verdict::not_replayable && capture_.findings.front().rule != "numeric-mismatch") {
+        graph.refusal = capture_.findings.front();
+    }
+    // On a GPU, the exception is mostly how CUDA told of that refusal.
+    if (raised && !(graph.refusal && capture_.on_gpu())) {
+        judge(capture_,
+              Failure{Failure::Kind::exception, raised->type, raised->message, raised->stack, 0, true},
+              &program_);
+    }
+    add_source_excerpts(capture_);
+    list_memory(recording, living, graph);
+    const bool has_values = !capture_.on_gpu() || !gpu_fault();
+    save_capture(file, capture_,
+                 has_values ? std::map{std::pair{0, recording.state}} : std::map<int, RunState>());
+    if (!capture_.on_gpu()) {
+        graph.emulated = std::make_unique<EmulatedGraph>(capture_.symbols, recording, living);
+    }
+    return graph;
+}
+
+}  // namespace graphstep

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/engine/check/program.h"
+#include "core/engine/live/emulated_graph.h"
+
+namespace graphstep {
+
+/// Memory from before a graph's capture that its replays use.
+struct GraphOperand {
+    /// All of its bytes.
+    at::Tensor memory;
+    std::string name;
+    /// Of the first op that uses it.
+    OpId op;
+    std::vector<Frame> stack;
+};
+
+/// What a program's capture has left.
+struct RecordedGraph {
+    std::vector<GraphOperand> operands;
+    /// All the bytes of each storage that a replay overwrites without reading it.
+    std::vector<at::Tensor> outputs;
+    /// What would have made CUDA refuse the capture, as far as the rules know.
+    std::optional<Finding> refusal;
+    /// Null on a GPU.
+    std::unique_ptr<EmulatedGraph> emulated;
+};
+
+/// Records what a running program does between the two ends of a CUDA graph capture, on this thread. On a GPU
+/// it only watches the real capture.
+class GraphRecording {
+public:
+    GraphRecording(Program& program, const CheckOptions& options, const Environment& environment);
+    GraphRecording(const GraphRecording&) = delete;
+    GraphRecording& operator=(const GraphRecording&) = delete;
+    ~GraphRecording();
+
+    void stop();
+    /// Judges the capture and saves it. `inputs` names those of the program's tensors that are no model's.
+    RecordedGraph finish(const std::optional<Raised>& raised, const std::vector<std::string>& inputs,
+                         const std::filesystem::path& file);
+
+private:
+    Recording take_recording(const std::vector<Memory>& living, const std::vector<std::string>& inputs);
+    void compare_with_replay(const Recording& recording);
+    void list_memory(const Recording& recording, const std::vector<Memory>& living,
+                     RecordedGraph& graph) const;
+
+    Program& program_;
+    Capture capture_;
+    RecordingContext context_;
+    std::optional<Recorder> recorder_;
+    bool recording_ = false;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,81 @@
+#include "core/engine/python/checks.h"
+
+#include <pybind11/stl.h>
+#include <torch/csrc/utils/pybind.h>
+
+#include "core/base/error.h"
+#include "core/engine/check/checker.h"
+#include "core/engine/launch/prepared_model.h"
+#include "core/engine/python/python_program.h"
+#include "core/io/check_report.h"
+
+namespace py = pybind11;
+
+namespace graphstep {
+namespace {
+
+struct PythonCheck {
+    PythonCheck(const py::object& python_program, const py::str& options, const py::str& file)
+        : program(python_program),
+          checker(program, parse_json(from_python(options)), interpreter_versions(), from_python(file)) {}
+
+    PythonProgram program;
+    Checker checker;
+};
+
+std::unique_ptr<PreparedModel> prepared_model(const PythonCheck& check, int outputs, int gradients,
+                                              OpId backward_op, std::vector<at::Tensor> seeds,
+                                              bool fold_batch_norm, int streams, bool copy_outputs) {
+    const Recording* captured = check.checker.captured();
+    if (captured == nullptr) {
+        throw InputError("the model did not get through its captured call");
+    }
+    return std::make_unique<PreparedModel>(check.checker.capture(), *captured,
+                                           PrepareOptions{outputs, gradients, backward_op, std::move(seeds),
+                                                          fold_batch_norm, streams, copy_outputs});
+}
+
+}  // namespace
+
+void define_checks(py::module_& module) {
+    using Unlocked = py::call_guard<py::gil_scoped_release>;
+    py::class_<PythonCheck>(module, "Check")
+        .def(py::init<const py::object&, const py::str&, const py::str&>())
+        .def(
+            "run", [](PythonCheck& check) { check.checker.run(); }, Unlocked())
+        .def("load", [](PythonCheck& check) { check.checker.load(); })
+        .def("wants_call", [](const PythonCheck& check) { return check.checker.wants_call(); })
+        .def(
+            "make_run", [](PythonCheck& check) { check.checker.make_run(); }, Unlocked())
+        .def("commit", [](PythonCheck& check) { return check.checker.commit(); })
+        .def("take_last_run_as_capture", [](PythonCheck& check) { check.checker.take_last_run_as_capture(); })
+        .def("has_captured_run", [](const PythonCheck& check) { return check.checker.captured() != nullptr; })
+        .def("json", [](const PythonCheck& check) { return json_text(check_json(check.checker.capture())); })
+        .def("text", [](const PythonCheck& check) { return to_python(check_text(check.checker.capture())); })
+        .def("save",
+             [](const PythonCheck& check, const py::str& file) { check.checker.save(from_python(file)); });
+
+    const py::class_<SavedValues, std::shared_ptr<SavedValues>> opaque(module, "SavedValues");
+    py::class_<PreparedModel>(module, "PreparedModel")
+        .def(py::init(&prepared_model), py::arg("check"), py::arg("outputs"), py::arg("gradients"),
+             py::arg("backward_op"), py::arg("seeds"), py::arg("fold_batch_norm"), py::arg("streams"),
+             py::arg("copy_outputs"), py::keep_alive<1, 2>())
+        .def("forward", &PreparedModel::forward, Unlocked())
+        .def("backward", &PreparedModel::backward, Unlocked())
+        .def("state_storage", &PreparedModel::state_storage)
+        .def("move_state", &PreparedModel::move_state, Unlocked())
+        .def("input_storage", &PreparedModel::input_storage)
+        .def("output_storage", &PreparedModel::output_storage)
+        .def("backward_reads", &PreparedModel::backward_reads)
+        .def("forward_writes", &PreparedModel::forward_writes)
+        .def("folded_norms", &PreparedModel::folded_norms)
+        .def("save_rewritten", [](const PreparedModel& model, const py::str& file) {
+            model.save_rewritten(from_python(file));
+        });
+    module.def("recorded_ops", [] {
+        const Recorder* const recorder = Recorder::active();
+        return recorder != nullptr ? recorder->so_far().run.ops.size() : 0;
+    });
+}
+
+}  // namespace graphstep

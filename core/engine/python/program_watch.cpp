@@ -1,0 +1,77 @@
+#include "core/engine/python/program_watch.h"
+
+#include <pybind11/functional.h>
+#include <pybind11/stl.h>
+#include <torch/csrc/utils/pybind.h>
+
+#include "core/engine/live/emulation.h"
+#include "core/engine/live/graph_recording.h"
+#include "core/engine/live/output_watch.h"
+#include "core/engine/live/program_ops.h"
+#include "core/engine/python/python_program.h"
+#include "core/trace/json.h"
+
+namespace py = pybind11;
+
+namespace graphstep {
+namespace {
+
+struct PythonGraphRecording {
+    PythonGraphRecording(const py::object& python_program, const py::str& options)
+        : program(python_program),
+          recording(program, parse_json(from_python(options)), interpreter_versions()) {}
+
+    py::tuple finish(const py::object& raised, const std::vector<std::string>& inputs, const py::str& file) {
+        RecordedGraph graph = recording.finish(program.raised_from(raised), inputs, from_python(file));
+        py::list operands;
+        for (const auto& [memory, name, op, stack] : graph.operands) {
+            operands.append(py::make_tuple(memory, to_python(name), op, json_text(stack)));
+        }
+        return py::make_tuple(operands, graph.outputs,
+                              graph.refusal ? std::optional(json_text(*graph.refusal)) : std::nullopt,
+                              std::move(graph.emulated));
+    }
+
+    PythonProgram program;
+    GraphRecording recording;
+};
+
+void define_emulation(py::module_& module) {
+    py::enum_<Residence>(module, "Residence")
+        .value("unknown", Residence::unknown)
+        .value("host", Residence::host)
+        .value("pinned", Residence::pinned)
+        .value("device", Residence::device);
+    module.def("residence_of", &residence_of);
+    module.def("set_residence", &set_residence);
+    module.def("call_at", [](Residence residence, const py::object& function, const py::tuple& args,
+                             const py::dict& kwargs) {
+        const RequestedResidence requested(residence);
+        return function(*args, **kwargs);
+    });
+    py::class_<EmulatedGraph>(module, "EmulatedGraph")
+        .def("replay", &EmulatedGraph::replay)
+        .def("show_computed_outputs", &EmulatedGraph::show_computed_outputs);
+}
+
+}  // namespace
+
+void define_program_watch(py::module_& module) {
+    define_emulation(module);
+    module.def("watch_this_thread", &watch_this_thread);
+    py::class_<PythonGraphRecording>(module, "GraphRecording")
+        .def(py::init<const py::object&, const py::str&>())
+        .def("stop", [](PythonGraphRecording& graph) { graph.recording.stop(); })
+        .def("finish", &PythonGraphRecording::finish);
+    py::class_<OutputWatch, std::shared_ptr<OutputWatch>>(module, "OutputWatch")
+        .def(py::init([](const std::vector<at::Tensor>& outputs, std::function<int()> current_place,
+                         std::function<void(int, const std::string&)> on_stale_read) {
+            return std::make_shared<OutputWatch>(
+                outputs, OutputWatch::Listener{std::move(current_place), std::move(on_stale_read)});
+        }))
+        .def("note_replay", &OutputWatch::note_replay);
+    module.def("note_view", &OutputWatch::note_view);
+    module.def("note_read", &OutputWatch::note_read);
+}
+
+}  // namespace graphstep

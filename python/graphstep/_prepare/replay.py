@@ -1,0 +1,92 @@
+"""One captured call, replayed as an ordinary function or as a step in autograd."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from graphstep._errors import InputError
+from graphstep._prepare.checked import CheckedCall
+from graphstep._prepare.errors import MismatchError
+from graphstep._prepare.weights import Weights
+from graphstep._program import argument_leaves
+
+
+class Replay:
+    def __init__(self, checked: CheckedCall) -> None:
+        program, options = checked.program, checked.options
+        assert program.form is not None
+        self.checked, self.form, self.backward = checked, program.form, program.backward
+        self.native = native = checked.launchable()
+        self.weights = Weights(program.roots, native, options.training, native.folded_norms() > 0)
+        examples = argument_leaves(checked.target.args, checked.target.kwargs)
+        self.wants_gradient = [leaf.requires_grad for _, leaf in examples if isinstance(leaf, torch.Tensor)]
+        ports = range(len(self.wants_gradient))
+        self._written = [port for port in ports if native.forward_writes(native.input_storage(port))]
+
+        # Autograd must know what the backward pass reads, to object if it is written in the meantime.
+        self._read_inputs = [port for port in ports if native.backward_reads(native.input_storage(port))]
+        self._read_outputs = [
+            port
+            for port in range(self.form.tensor_count)
+            if native.backward_reads(native.output_storage(port))
+        ]
+        self._read_weights = [
+            name
+            for name, storage in self.weights.storages().items()
+            if native.backward_reads(storage) and not native.forward_writes(storage)
+        ]
+        names = {id(tensor): name for name, tensor in self.weights.tensors.items()}
+        # One that only lent its shape has no name, and stays the tensor that it was.
+        self._leaves = (
+            [(names.get(id(leaf), ""), leaf) for leaf in self.backward.leaves] if self.backward else []
+        )
+
+    def __call__(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        if self.backward is None or not torch.is_grad_enabled():
+            return self.forward(inputs)[0]
+        leaves = [self.weights.tensors.get(name, leaf) for name, leaf in self._leaves]
+        return list(_Step.apply(self, *inputs, *leaves))
+
+    def forward(self, inputs: Sequence[torch.Tensor]) -> tuple[list[torch.Tensor], Any]:
+        try:
+            launched = self.native.forward(inputs)
+        except InputError as error:
+            raise MismatchError(str(error)) from None
+        for port in self._written:
+            torch.autograd.graph.increment_version(inputs[port])
+        return launched
+
+    def read_by_backward(
+        self, inputs: Sequence[torch.Tensor], outputs: list[torch.Tensor]
+    ) -> list[torch.Tensor]:
+        return [
+            *(inputs[port] for port in self._read_inputs),
+            *(outputs[port] for port in self._read_outputs),
+            *(self.weights.tensors[name] for name in self._read_weights),
+        ]
+
+
+class _Step(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, replay: Replay, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        assert replay.backward is not None
+        inputs = tensors[: len(replay.wants_gradient)]
+        ctx.replay = replay
+        outputs, ctx.saved = replay.forward(inputs)
+        ctx.save_for_backward(*replay.read_by_backward(inputs, outputs))
+        ctx.set_materialize_grads(False)
+        seeded = set(replay.backward.outputs)
+        ctx.mark_non_differentiable(*(output for port, output in enumerate(outputs) if port not in seeded))
+        return tuple(outputs)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        replay, _ = ctx.replay, ctx.saved_tensors
+        retained = torch._C._autograd._get_current_graph_task_keep_graph()
+        gradients = replay.native.backward(
+            [seeds[port] for port in replay.backward.outputs], ctx.saved, retained
+        )
+        of_inputs = dict(zip(replay.backward.inputs, gradients, strict=False))
+        return None, *map(of_inputs.get, range(len(replay.wants_gradient))), *gradients[len(of_inputs) :]
