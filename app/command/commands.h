@@ -26,6 +26,15 @@ struct CheckCommand {
     bool json = false;
 };
 
+struct RunCommand {
+    std::vector<std::string> words;
+    std::string output = "graphstep-run";
+    std::string module;
+    /// Only the numbers of runs, and whether to save tensors.
+    CheckOptions options;
+    bool emulate = true;
+};
+
 struct ReplayCommand {
     std::string file;
     std::string save;
@@ -73,6 +82,7 @@ struct OpenCommand {
 };
 
 int run(CheckCommand command);
+int run(const RunCommand& command);
 int run(const ReplayCommand& command);
 int run(const DiffCommand& command);
 int run(const InfoCommand& command);

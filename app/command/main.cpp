@@ -40,6 +40,19 @@ CLI::Option* add_streams_option(CLI::App& app, Count& streams, const std::string
         ->type_name("N");
 }
 
+void add_capture_options(CLI::App& app, CheckOptions& options) {
+    app.add_option("--warm-ups", options.warm_ups, "Calls before the capture")
+        ->check(CLI::Range(0, 1000).description(""))
+        ->type_name("N")
+        ->capture_default_str();
+    app.add_option("--retraces", options.retraces, "Calls after the capture")
+        ->check(CLI::Range(0, 1000).description(""))
+        ->type_name("N")
+        ->capture_default_str();
+    app.add_flag("!--no-tensors", options.save_tensors,
+                 "Leave weights and inputs out of the file, for sharing");
+}
+
 CLI::App* add_check(CLI::App& app, CheckCommand& command) {
     CheckOptions& options = command.options;
     CLI::App* check =
@@ -57,20 +70,11 @@ CLI::App* add_check(CLI::App& app, CheckCommand& command) {
     check->add_option("--device", options.device, "Where the model runs; by default cuda, if there is a GPU")
         ->check(CLI::IsMember({"cpu", "cuda"}))
         ->type_name("");
-    check->add_option("--warm-ups", options.warm_ups, "Calls before the capture")
-        ->check(CLI::Range(0, 1000).description(""))
-        ->type_name("N")
-        ->capture_default_str();
-    check->add_option("--retraces", options.retraces, "Calls after the capture")
-        ->check(CLI::Range(0, 1000).description(""))
-        ->type_name("N")
-        ->capture_default_str();
+    add_capture_options(*check, options);
     check->add_option("--timeout", options.timeout_s, "The longest that one call may take; 0 for no limit")
         ->check(CLI::Range(0.0, 1e6).description(""))
         ->type_name("SECONDS")
         ->capture_default_str();
-    check->add_flag("!--no-tensors", options.save_tensors,
-                    "Leave weights and inputs out of the file, for sharing");
     add_streams_option(*check, options.streams, "Schedule on at most this many streams");
     check->add_flag("!--no-timing", options.timing,
                     "Leave out the further calls and replays that measure speed");
@@ -87,6 +91,37 @@ Examples:
 
 Exit status: 0 replayable, 1 not replayable, 2 bad input, 3 the model raised, crashed or timed out.)");
     return check;
+}
+
+CLI::App* add_run(CLI::App& app, RunCommand& command) {
+    CLI::App* watcher =
+        app.add_subcommand("run", "Run an unmodified program, and check the CUDA graphs that it captures");
+    watcher->usage("graphstep run [OPTIONS] -- COMMAND...");
+    watcher->add_option("-o,--output", command.output, "The folder for the captures and report.json")
+        ->type_name("DIR")
+        ->capture_default_str();
+    watcher
+        ->add_option("--module", command.module, "Also check the calls of this module, by class name or path")
+        ->type_name("NAME");
+    add_capture_options(*watcher, command.options);
+    watcher->add_flag("!--no-emulation", command.emulate, "Without a GPU, do not pretend that there is one");
+    watcher->footer(R"(Without a GPU, CUDA is emulated on the CPU. --warm-ups and --retraces are for --module.
+
+Examples:
+  graphstep run -- python train.py --epochs 1
+  graphstep run -o captures --module Decoder -- python -m app.serve
+  graphstep graphstep-run
+
+Exit status: 3 if the program failed, else 1 on any error finding, else 0. 2 is bad input.)");
+    return watcher;
+}
+
+/// How many words are graphstep's own. Those after the "--" of `run` are the program's, which CLI11 would
+/// alter.
+int own_words(std::span<char*> words) {
+    const auto dashes = std::ranges::find(words, std::string_view("--"));
+    const bool runs = std::find(words.begin(), dashes, std::string_view("run")) != dashes;
+    return static_cast<int>(runs ? dashes - words.begin() : std::ssize(words));
 }
 
 CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
@@ -203,12 +238,15 @@ int run_command_line(int argc, char** argv) {
     add_python_option(app, open.python);
 
     CheckCommand check;
+    const int own = own_words(std::span(argv, argc));
+    RunCommand watcher{{argv + std::min(own + 1, argc), argv + argc}};
     ReplayCommand replay;
     DiffCommand diff;
     InfoCommand info;
     ExportRequest exporter;
     DoctorCommand doctor;
     const CLI::App* check_app = add_check(app, check);
+    const CLI::App* run_app = add_run(app, watcher);
     const CLI::App* replay_app = add_replay(app, replay);
     const CLI::App* diff_app = add_diff(app, diff);
     const CLI::App* info_app = add_info(app, info);
@@ -219,17 +257,21 @@ int run_command_line(int argc, char** argv) {
   graphstep                                      open the window
   graphstep model.py:make                        capture a model and step through it
   graphstep check model.py:make -o model.gstep   can this model be captured and replayed?
+  graphstep run -- python train.py               check the graphs that a program captures
   graphstep model.gstep                          open a saved capture
   graphstep eager.json --against replay.json     two profiler traces on one scale
 
 graphstep COMMAND --help describes one command.)");
 
     try {
-        app.parse(argc, argv);
+        app.parse(own, argv);
     } catch (const CLI::Success& request) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
         const auto chosen = app.get_subcommands();
+        if (*run_app && own == argc && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
+            return run(watcher);
+        }
         throw InputError("{}; see graphstep {}--help", error.what(),
                          chosen.empty() ? "" : chosen.front()->get_name() + " ");
     }
@@ -245,6 +287,7 @@ graphstep COMMAND --help describes one command.)");
     replay.imports.insert(replay.imports.begin(), open.imports.begin(), open.imports.end());
     diff.imports.insert(diff.imports.begin(), open.imports.begin(), open.imports.end());
     return *check_app    ? run(check)
+           : *run_app    ? run(watcher)
            : *replay_app ? run(replay)
            : *diff_app   ? run(diff)
            : *info_app   ? run(info)
@@ -264,7 +307,7 @@ int main(int argc, char** argv) {
         return run_command_line(argc, argv);
     } catch (const std::exception& error) {
         print_message(error.what());
-        if (std::ranges::any_of(std::span(argv, argc),
+        if (std::ranges::any_of(std::span(argv, own_words(std::span(argv, argc))),
                                 [](std::string_view word) { return word == "--json"; })) {
             std::puts(json_text({{"error", error.what()}}).c_str());
         }

@@ -149,6 +149,10 @@ void CaptureReader::read_blob(const std::string& key, std::span<char> destinatio
     });
 }
 
+void roll_back_capture(const fs::path& path) {
+    Database(path, Database::Access::write).integer("PRAGMA user_version");
+}
+
 void require_replaceable_by_capture(const fs::path& path) {
     std::error_code missing;
     if (fs::is_regular_file(path, missing) && !fs::is_empty(path) && path.extension() != ".gstep" &&

@@ -47,6 +47,8 @@ private:
     Database database_;
 };
 
+/// Undoes a commit that a writer did not finish, which a reader cannot do.
+void roll_back_capture(const std::filesystem::path& path);
 /// Throws `InputError` if `path` holds something other than a capture, which saving would destroy.
 void require_replaceable_by_capture(const std::filesystem::path& path);
 /// Copies a capture safely over `destination`. Without tensors, the copy cannot be replayed.

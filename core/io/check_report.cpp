@@ -13,19 +13,6 @@ namespace {
 
 constexpr int listed_parts = 8;
 
-Json finding_json(const Finding& finding) {
-    Json json = finding;
-    const Frame* place = user_frame(finding.stack);
-    json["file"] = place != nullptr ? Json(place->file) : Json();
-    json["line"] = place != nullptr ? Json(place->line) : Json();
-    for (const char* key : {"run", "op"}) {
-        if (json[key] == no_id) {
-            json[key] = nullptr;
-        }
-    }
-    return json;
-}
-
 Json runs_json(const Capture& capture) {
     Json runs = Json::array();
     for (int index = 0; index < std::ssize(capture.runs); ++index) {
@@ -70,6 +57,19 @@ std::string finding_text(const Capture& capture, const Finding& finding) {
 
 }  // namespace
 
+Json finding_json(const Finding& finding) {
+    Json json = finding;
+    const Frame* place = user_frame(finding.stack);
+    json["file"] = place != nullptr ? Json(place->file) : Json();
+    json["line"] = place != nullptr ? Json(place->line) : Json();
+    for (const char* key : {"run", "op"}) {
+        if (json[key] == no_id) {
+            json[key] = nullptr;
+        }
+    }
+    return json;
+}
+
 Json check_json(const Capture& capture) {
     Json findings = Json::array();
     for (const Finding& finding : capture.findings) {
@@ -86,11 +86,16 @@ Json check_json(const Capture& capture) {
             {"replayable_submodules", capture.replayable_parts}};
 }
 
-std::string check_text(const Capture& capture) {
+std::string findings_text(const Capture& capture) {
     std::string text;
     for (const Finding& finding : capture.findings) {
         text += finding_text(capture, finding) + "\n";
     }
+    return printable(text);
+}
+
+std::string check_text(const Capture& capture) {
+    std::string text = findings_text(capture);
     if (!capture.replayable_parts.empty()) {
         text += "These submodules are replayable on their own:\n";
         for (const ReplayablePart& part : capture.replayable_parts | std::views::take(listed_parts)) {

@@ -7,8 +7,10 @@
 // A check's result in the forms that people and programs read. The JSON fields are a public interface.
 namespace graphstep {
 
+Json finding_json(const Finding& finding);
 Json check_json(const Capture& capture);
-/// For a terminal.
+/// For a terminal: the findings alone, and with the verdict.
+std::string findings_text(const Capture& capture);
 std::string check_text(const Capture& capture);
 
 }  // namespace graphstep

@@ -110,10 +110,10 @@ void require_distinct(const fs::path& input, const fs::path& output) {
     }
 }
 
-TemporaryFolder::TemporaryFolder() {
-    const char* parent = std::getenv("TMPDIR");
-    std::string name =
-        std::string(parent != nullptr && *parent != '\0' ? parent : "/tmp") + "/graphstep-XXXXXX";
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+    const char* chosen = std::getenv("TMPDIR");
+    const fs::path usual = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+    std::string name = parent.empty() ? usual / "graphstep-XXXXXX" : parent / ".graphstep-XXXXXX";
     if (::mkdtemp(name.data()) == nullptr) {
         throw InputError("cannot create the temporary folder {}: {}", name, std::strerror(errno));
     }

@@ -42,7 +42,8 @@ void require_distinct(const std::filesystem::path& input, const std::filesystem:
 /// A private folder, removed with its contents.
 class TemporaryFolder {
 public:
-    TemporaryFolder();
+    /// By default among the system's temporary files. Inside another `parent` it is hidden.
+    explicit TemporaryFolder(const std::filesystem::path& parent = {});
     TemporaryFolder(const TemporaryFolder&) = delete;
     TemporaryFolder& operator=(const TemporaryFolder&) = delete;
     ~TemporaryFolder();

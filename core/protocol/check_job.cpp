@@ -16,8 +16,7 @@ void record_death(const std::filesystem::path& file, const CheckOptions& options
     Capture capture{.options = options, .environment = {.graphstep = version()}};
     capture.options.device = options.device == "cuda" ? "cuda" : "cpu";
     try {
-        // Opening it for writing rolls back a commit that the engine did not finish.
-        Database(file, Database::Access::write).integer("PRAGMA user_version");
+        roll_back_capture(file);
         capture = CaptureReader(file).read();
     } catch (const std::runtime_error& error) {
         spdlog::debug("the engine had saved nothing: {}", error.what());

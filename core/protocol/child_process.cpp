@@ -15,6 +15,22 @@
 
 namespace graphstep {
 
+std::vector<char*> argument_vector(const std::vector<std::string>& command) {
+    std::vector<char*> words;
+    words.reserve(command.size() + 1);
+    for (const std::string& word : command) {
+        words.push_back(const_cast<char*>(word.c_str()));
+    }
+    words.push_back(nullptr);
+    return words;
+}
+
+std::string ending_text(bool exited, int status_or_signal) {
+    return exited
+               ? fmt::format("exited with status {}", status_or_signal)
+               : fmt::format("was killed by signal {} ({})", status_or_signal, ::strsignal(status_or_signal));
+}
+
 ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment attachment)
     : attachment_(attachment) {
     const bool has_stdin = ::fcntl(STDIN_FILENO, F_GETFD) >= 0;
@@ -47,12 +63,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment a
     }
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDIN_FILENO);
 
-    std::vector<char*> words;
-    words.reserve(command.size() + 1);
-    for (const std::string& word : command) {
-        words.push_back(const_cast<char*>(word.c_str()));
-    }
-    words.push_back(nullptr);
+    const std::vector<char*> words = argument_vector(command);
     const int error = ::posix_spawnp(&pid_, words.front(), &actions, &attributes, words.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
@@ -100,10 +111,7 @@ std::optional<std::string> ChildProcess::ending() const {
     if (info.si_pid == 0) {
         return std::nullopt;
     }
-    if (info.si_code == CLD_EXITED) {
-        return fmt::format("exited with status {}", info.si_status);
-    }
-    return fmt::format("was killed by signal {} ({})", info.si_status, ::strsignal(info.si_status));
+    return ending_text(info.si_code == CLD_EXITED, info.si_status);
 }
 
 }  // namespace graphstep

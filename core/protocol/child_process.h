@@ -8,6 +8,11 @@
 
 namespace graphstep {
 
+/// For exec. It points into `command`.
+std::vector<char*> argument_vector(const std::vector<std::string>& command);
+/// "exited with status 1", or "was killed by signal 11 (Segmentation fault)".
+std::string ending_text(bool exited, int status_or_signal);
+
 /// A program whose stdin and stdout are one socket to this process. Destruction kills it.
 class ChildProcess {
 public:
@@ -31,7 +36,7 @@ public:
     void send(std::string_view bytes) const;
     void close_input() const;
     void kill() const;
-    /// "exited with status 1" or "was killed by signal 11 (Segmentation fault)", once it has ended.
+    /// An `ending_text`, once it has ended.
     std::optional<std::string> ending() const;
 
 private:

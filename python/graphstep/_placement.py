@@ -131,7 +131,7 @@ def _reader(call: str) -> Wrap:
     def wrap(original: Function) -> Function:
         def wrapper(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
             if not torch.compiler.is_compiling():
-                _native.note_read(self, call)
+                _native.note_read(self)
             if torch.compiler.is_compiling() or not _native.recording():
                 return original(self, *args, **kwargs)
             if not _native.is_on_host(self) and not self.is_meta and self.numel():

@@ -92,13 +92,19 @@ class Program:
         self.emulated = any(_native.residence_of(slot.value) == _native.Residence.device for slot in held)
         self._start_watching()
 
-    def _start_watching(self) -> None:
+    def _keep_to_this_thread(self) -> None:
         if self.on_gpu:
             # Autograd would run the backward pass on a thread of its own, where no recorder is.
             self._exits.enter_context(torch.autograd.set_multithreading_enabled(False))
+
+    def _run_uncompiled(self) -> None:
         if "torch._dynamo" in sys.modules:
             # Compiled kernels bypass the dispatcher.
             self._exits.enter_context(torch.compiler.set_stance("force_eager"))
+
+    def _start_watching(self) -> None:
+        self._keep_to_this_thread()
+        self._run_uncompiled()
         self._exits.callback(self.patches.remove)
         self.patches.install(self.on_gpu, self.emulated)
 

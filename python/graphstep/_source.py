@@ -37,21 +37,21 @@ class Influence:
 
 
 @functools.lru_cache(maxsize=64)
-def _parse(file: str) -> ast.Module | None:
+def parse_file(file: str) -> ast.Module | None:
     try:
         return ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError, RecursionError):
         return None
 
 
-def _lines(node: ast.AST) -> range:
+def lines_of(node: ast.AST) -> range:
     return range(getattr(node, "lineno", 0), (getattr(node, "end_lineno", None) or 0) + 1)
 
 
-def _function_at(frame: Frame) -> ast.AST | None:
-    tree = _parse(frame.file)
+def function_at(frame: Frame) -> ast.AST | None:
+    tree = parse_file(frame.file)
     around = (
-        [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and frame.line in _lines(node)]
+        [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and frame.line in lines_of(node)]
         if tree
         else []
     )
@@ -59,12 +59,12 @@ def _function_at(frame: Frame) -> ast.AST | None:
     return max(named or around, key=lambda node: node.lineno, default=None)
 
 
-def _nodes(node: ast.AST, loop: ast.AST | None = None) -> Iterator[tuple[ast.AST, ast.AST | None]]:
+def nodes_in(node: ast.AST, loop: ast.AST | None = None) -> Iterator[tuple[ast.AST, ast.AST | None]]:
     """A function's nodes in source order, each with the loop around it."""
     for child in ast.iter_child_nodes(node):
         yield child, loop
         if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            yield from _nodes(child, child if isinstance(child, _LOOPS) else loop)
+            yield from nodes_in(child, child if isinstance(child, _LOOPS) else loop)
 
 
 def _names(node: ast.AST, context: type) -> set[str]:
@@ -90,18 +90,18 @@ def _conditions(node: ast.AST) -> list[ast.expr]:
 
 def _control(node: ast.AST, loop: ast.AST | None, function: ast.AST, file: str) -> Control:
     exits = {
-        type(part) for part, inner in _nodes(node, loop) if inner is loop or isinstance(part, ast.Return)
+        type(part) for part, inner in nodes_in(node, loop) if inner is loop or isinstance(part, ast.Return)
     }
-    reach = _lines(node)
+    reach = lines_of(node)
     is_loop = isinstance(node, _LOOPS + _COMPREHENSIONS)
     if loop and not is_loop and exits & {ast.Break, ast.Continue, ast.Return}:
-        reach = _lines(loop)
+        reach = lines_of(loop)
         is_loop = bool(exits & {ast.Break, ast.Return})
-    last = _lines(function)[-1] if ast.Return in exits else reach[-1]
+    last = lines_of(function)[-1] if ast.Return in exits else reach[-1]
     repeated = node if isinstance(node, _LOOPS) else loop if is_loop else None
     body = Lines(file, repeated.body[0].lineno if isinstance(repeated, _LOOPS) else reach[0], reach[-1])
     name = getattr(function, "name", "<lambda>")
-    return Control(_lines(node)[0], name, Lines(file, reach[0], last), is_loop, body)
+    return Control(lines_of(node)[0], name, Lines(file, reach[0], last), is_loop, body)
 
 
 def _follow(frame: Frame, function: ast.AST, opaque_lines: Collection[int], influence: Influence) -> bool:
@@ -110,10 +110,10 @@ def _follow(frame: Frame, function: ast.AST, opaque_lines: Collection[int], infl
     returned = isinstance(function, ast.Lambda)
 
     def depends(node: ast.AST) -> bool:
-        return frame.line in _lines(node) or bool(carriers & _names(node, ast.Load))
+        return frame.line in lines_of(node) or bool(carriers & _names(node, ast.Load))
 
     # Twice, since in a loop or a later call a value reaches the lines above it.
-    for node, loop in [*_nodes(function)] * 2:
+    for node, loop in [*nodes_in(function)] * 2:
         is_simple = (
             isinstance(node, ast.stmt) and not hasattr(node, "body") and not isinstance(node, ast.Match)
         )
@@ -121,14 +121,14 @@ def _follow(frame: Frame, function: ast.AST, opaque_lines: Collection[int], infl
             control = _control(node, loop, function, frame.file)
             if control not in influence.controls:
                 influence.controls.append(control)
-            for part, _ in _nodes(node):
+            for part, _ in nodes_in(node):
                 if isinstance(part, ast.Assign | ast.AugAssign) and part.lineno not in opaque_lines:
                     carriers |= _names(part, ast.Store)
             if isinstance(node, ast.For):
                 carriers |= _names(node.target, ast.Store)
         elif is_simple and depends(node):
-            influence.uses.append(Lines(frame.file, _lines(node)[0], _lines(node)[-1]))
-            if frame.line in _lines(node) or not any(line in opaque_lines for line in _lines(node)):
+            influence.uses.append(Lines(frame.file, lines_of(node)[0], lines_of(node)[-1]))
+            if frame.line in lines_of(node) or not any(line in opaque_lines for line in lines_of(node)):
                 carriers |= _names(node, ast.Store)
                 returned |= isinstance(node, ast.Return)
     return returned
@@ -142,7 +142,7 @@ def influence_of(stack: list[Frame], lines_with_ops: dict[str, set[int]]) -> Inf
     influence = Influence()
     for frame in reversed(stack):
         influence.uses.append(Lines(frame.file, frame.line, frame.line))
-        function = _function_at(frame)
+        function = function_at(frame)
         if function is None:
             break
         is_comprehension = frame.function.startswith("<") and frame.function != "<lambda>"
@@ -156,9 +156,9 @@ def influence_of(stack: list[Frame], lines_with_ops: dict[str, set[int]]) -> Inf
 
 def assignment_line(frame: Frame, variable: str) -> int:
     """The first line at or after the frame's on which its function assigns `variable`, or 0."""
-    function = _function_at(frame)
-    for node, _ in _nodes(function) if function else ():
-        if not isinstance(node, ast.Assign | ast.AnnAssign) or _lines(node)[-1] < frame.line:
+    function = function_at(frame)
+    for node, _ in nodes_in(function) if function else ():
+        if not isinstance(node, ast.Assign | ast.AnnAssign) or lines_of(node)[-1] < frame.line:
             continue
         if any(name.rpartition(".")[2] == variable for name in _names(node, ast.Store)):
             return node.lineno

@@ -18,6 +18,20 @@ class NamedTensor(NamedTuple):
     on_host: bool | None = False
 
 
+def is_addressable(tensor: torch.Tensor) -> bool:
+    plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    return (
+        plain
+        and tensor.layout == torch.strided
+        and not (tensor.is_nested or tensor.is_quantized or tensor.is_meta)
+    )
+
+
+def version_of(tensor: torch.Tensor | None) -> int:
+    """Counts the writes to a tensor, unless it was made in inference mode."""
+    return 0 if tensor is None or tensor.is_inference() else tensor._version
+
+
 def tensor_slots(slots: list[Slot]) -> list[Slot]:
     return [slot for slot in slots if isinstance(slot.value, torch.Tensor) and not is_lazy(slot.value)]
 

@@ -89,6 +89,21 @@ class Workspace:
         self.run("replay", capture, "--save", "out.safetensors", *arguments, status=0)
         return {name: tensor.clone() for name, tensor in load_file(self / "out.safetensors").items()}
 
+    def run_program(self, source, *options, status=None, python=sys.executable, **process):
+        """Returns the report, and how the command went."""
+        self.write(source, "train.py")
+        done = self.run("run", "-o", "out", *options, "--", python, "train.py", status=status, **process)
+        return json.loads((self / "out/report.json").read_text()), done
+
+    def run_labelled(self, source, *options, status, **process):
+        """Runs a program whose faulty lines end in `# expect: RULE`; exactly those must be reported."""
+        report, done = self.run_program(source, *options, status=status, **process)
+        lines = enumerate((self / "train.py").read_text().splitlines(), 1)
+        labels = {(match[1], number) for number, line in lines if (match := EXPECTATION.search(line))}
+        found = {finding for holder in (report, *report["captures"]) for finding in raised(holder)}
+        assert found == labels, done.stderr
+        return report, done
+
     def check_labelled(self, source, *arguments, prelude=PRELUDE):
         """Checks a model whose faulty lines end in `# expect: RULE`; exactly those must be reported."""
         lines = (prelude + textwrap.dedent(source)).splitlines()

@@ -196,6 +196,10 @@ private:
     Wording word_read(const HazardSite& site) const {
         constexpr std::string_view why =
             "The host has to wait for the device, which a capture does not allow.";
+        if (site.call.ends_with("synchronize()")) {
+            return {"host-sync", Evidence::predicted, fmt::format("{} is called. {}", site.call, why),
+                    "Wait after the replay, outside the captured code."};
+        }
         if (site.hazard == nullptr) {
             const bool looking = site.call == "printing" || site.call == "the debugger";
             return {"host-sync", Evidence::predicted,

@@ -37,6 +37,7 @@ public:
     /// For a program that ends during the warm-up.
     void take_last_run_as_capture();
 
+    bool has_verdict() const { return concluded_; }
     const Capture& capture() const { return capture_; }
     /// Null if the check ended before it. A check of a target does not keep it.
     const Recording* captured() const;

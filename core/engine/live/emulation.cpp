@@ -39,6 +39,9 @@ EmulatedOp::EmulatedOp(const OperatorInfo& info, std::span<c10::IValue> argument
             argument = false;
             requested_ = Residence::pinned;
         }
+        if (argument.isStorage()) {
+            kept_as_they_are_.push_back(argument.toStorage().unsafeGetStorageImpl());
+        }
         each_tensor(argument, [&](const at::Tensor& tensor) {
             has_operands = true;
             take_operand(tensor);

@@ -86,7 +86,17 @@ void OutputWatch::note_view(const at::Tensor& view, int taken_at) {
     }
 }
 
-void OutputWatch::note_read(const at::Tensor& tensor, const std::string& reader) {
+bool OutputWatch::is_taken_view(const at::Tensor& tensor) {
+    const std::scoped_lock lock(tables().mutex);
+    return tables().views.contains(tensor.unsafeGetTensorImpl());
+}
+
+void OutputWatch::forget_view(const at::Tensor& view) {
+    const std::scoped_lock lock(tables().mutex);
+    tables().views.erase(view.unsafeGetTensorImpl());
+}
+
+void OutputWatch::note_read(const at::Tensor& tensor) {
     std::unique_lock lock(tables().mutex);
     const auto view = tables().views.find(tensor.unsafeGetTensorImpl());
     const WatchedStorage* watched = view != tables().views.end() ? tables().storage_of(tensor) : nullptr;
@@ -98,7 +108,7 @@ void OutputWatch::note_read(const at::Tensor& tensor, const std::string& reader)
     tables().views.erase(view);
     lock.unlock();
     if (watch) {
-        watch->listener().on_stale_read(place, reader);
+        watch->listener().on_stale_read(place);
     }
 }
 
@@ -113,7 +123,7 @@ WatchedOp::WatchedOp(const OperatorInfo& info, std::span<const c10::IValue> argu
             } else if (watched != nullptr && view != tables().views.end()) {
                 if (info.parameters[position].read) {
                     lock.unlock();
-                    OutputWatch::note_read(tensor, std::string(info.description.short_name()));
+                    OutputWatch::note_read(tensor);
                 } else if (info.parameters[position].written) {
                     view->second.after_replay = watched->replays;
                 }

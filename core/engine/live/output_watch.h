@@ -15,7 +15,7 @@ public:
     /// Both are called on the thread of an op. Places are numbers of the listener's choosing.
     struct Listener {
         std::function<int()> current_place;
-        std::function<void(int taken_at, const std::string& reader)> on_stale_read;
+        std::function<void(int taken_at)> on_stale_read;
     };
 
     OutputWatch(const std::vector<at::Tensor>& outputs, Listener listener);
@@ -24,8 +24,11 @@ public:
     void note_replay();
     /// For a view that no op has shown.
     static void note_view(const at::Tensor& view, int taken_at);
+    static bool is_taken_view(const at::Tensor& tensor);
+    /// For a view that is meant to show every replay's values.
+    static void forget_view(const at::Tensor& view);
     /// For a read that no op shows.
-    static void note_read(const at::Tensor& tensor, const std::string& reader);
+    static void note_read(const at::Tensor& tensor);
 
     const Listener& listener() const { return listener_; }
 

@@ -49,7 +49,7 @@ void define_checks(py::module_& module) {
             "make_run", [](PythonCheck& check) { check.checker.make_run(); }, Unlocked())
         .def("commit", [](PythonCheck& check) { return check.checker.commit(); })
         .def("take_last_run_as_capture", [](PythonCheck& check) { check.checker.take_last_run_as_capture(); })
-        .def("has_captured_run", [](const PythonCheck& check) { return check.checker.captured() != nullptr; })
+        .def("has_committed", [](const PythonCheck& check) { return check.checker.has_verdict(); })
         .def("json", [](const PythonCheck& check) { return json_text(check_json(check.checker.capture())); })
         .def("text", [](const PythonCheck& check) { return to_python(check_text(check.checker.capture())); })
         .def("save",

@@ -65,12 +65,14 @@ void define_program_watch(py::module_& module) {
         .def("finish", &PythonGraphRecording::finish);
     py::class_<OutputWatch, std::shared_ptr<OutputWatch>>(module, "OutputWatch")
         .def(py::init([](const std::vector<at::Tensor>& outputs, std::function<int()> current_place,
-                         std::function<void(int, const std::string&)> on_stale_read) {
+                         std::function<void(int)> on_stale_read) {
             return std::make_shared<OutputWatch>(
                 outputs, OutputWatch::Listener{std::move(current_place), std::move(on_stale_read)});
         }))
         .def("note_replay", &OutputWatch::note_replay);
     module.def("note_view", &OutputWatch::note_view);
+    module.def("is_taken_view", &OutputWatch::is_taken_view);
+    module.def("forget_view", &OutputWatch::forget_view);
     module.def("note_read", &OutputWatch::note_read);
 }
 

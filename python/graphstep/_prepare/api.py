@@ -36,7 +36,7 @@ def prepare(
 
     Args:
         model: A module, or any callable.
-        args: Example arguments. Their tensors fix the shapes and dtypes, and their other values are constants.
+        args: Example arguments. Their tensors fix the shapes and dtypes, and the rest are constants.
         kwargs: The same, by keyword.
         training: Captures the backward pass too, so that the result takes part in autograd. Otherwise the
             model runs as under `torch.no_grad()`.

@@ -30,11 +30,12 @@ class Options:
     multi_stream: bool = True
     fold_batch_norm: bool = False
     copy_outputs: bool = True
+    save_tensors: bool = True
 
 
 @dataclass
 class BackwardPass:
-    """Which outputs it starts from, and whose gradients it gives: inputs by number, then the model's leaves."""
+    """The outputs that it starts from, and whose gradients it gives: inputs, then the model's leaves."""
 
     first_op: int
     outputs: list[int]
@@ -188,6 +189,7 @@ class CheckedCall:
                 "folder": os.getcwd(),
                 "train": options.training,
                 "timing": False,
+                "save_tensors": options.save_tensors,
                 "streams": 0 if options.multi_stream else 1,
             }
             if once:

@@ -26,7 +26,9 @@ def _plain_slots(slot: Slot) -> Iterator[Slot]:
         keys = list(table)
     else:
         return
-    yield from (Slot(f"{prefix}{key}", table[key], table, key) for key in keys if type(table[key]) in PLAIN_TYPES)
+    yield from (
+        Slot(f"{prefix}{key}", table[key], table, key) for key in keys if type(table[key]) in PLAIN_TYPES
+    )
 
 
 class SlotWatch:
@@ -98,8 +100,8 @@ class ModelConstants:
                 )
             if not same_constant(slot.value, now):
                 raise MismatchError(
-                    f"{slot.name} is {reprlib.repr(now)}, but was {reprlib.repr(slot.value)} when the model was "
-                    "prepared; prepare it again, or keep the value in a tensor"
+                    f"{slot.name} is {reprlib.repr(now)}, but was {reprlib.repr(slot.value)} when the "
+                    "model was prepared; prepare it again, or keep the value in a tensor"
                 )
             slot.value = now
         self._watch = SlotWatch(self._watch.slots)

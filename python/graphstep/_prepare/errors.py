@@ -26,7 +26,7 @@ class Finding:
 
 
 class CaptureError(RuntimeError):
-    """The model cannot be captured. `capture` is a file for `graphstep FILE`, unless none could be written."""
+    """The model cannot be captured. `capture` is a file for `graphstep FILE`, if one could be written."""
 
     def __init__(self, message: str, findings: Sequence[Finding] = (), capture: Path | None = None) -> None:
         super().__init__(message)

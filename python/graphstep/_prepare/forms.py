@@ -142,4 +142,4 @@ class _TensorMemo(dict[int, Any]):
         return self._tensors[key] if key in self._tensors else super().__getitem__(key)
 
     def get(self, key: int, default: Any = None) -> Any:
-        return self[key] if key in self else default
+        return self[key] if key in self else default  # noqa: SIM401

@@ -73,7 +73,7 @@ class WhollyPrepared(Prepared[Result]):
         self._constants.require_same()
         if (autocast := _autocast_dtype(self._device)) != self._autocast:
             raise MismatchError(
-                f"autocast is {autocast or 'off'}, but was {self._autocast or 'off'} when the model was prepared"
+                f"autocast is {autocast or 'off'}, but was {self._autocast or 'off'} in prepare()"
             )
         self._replay.weights.follow()
         if self._checked.options.training and torch.is_grad_enabled():

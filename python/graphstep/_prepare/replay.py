@@ -46,7 +46,7 @@ class Replay:
         if self.backward is None or not torch.is_grad_enabled():
             return self.forward(inputs)[0]
         leaves = [self.weights.tensors.get(name, leaf) for name, leaf in self._leaves]
-        return list(_Step.apply(self, *inputs, *leaves))
+        return list(_Step.apply(self, *inputs, *leaves))  # type: ignore[no-untyped-call]
 
     def forward(self, inputs: Sequence[torch.Tensor]) -> tuple[list[torch.Tensor], Any]:
         try:

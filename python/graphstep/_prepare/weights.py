@@ -1,5 +1,6 @@
 """Keeping a prepared model on the model's tensors when they are given other memory."""
 
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from graphstep import _native
 from graphstep._prepare.constants import SlotWatch
 from graphstep._prepare.errors import MismatchError
 from graphstep._slots import Slot, walk
-from graphstep._state import tensor_slots
+from graphstep._state import is_addressable, tensor_slots, version_of
 
 NO_STORAGE = -1
 
@@ -25,17 +26,8 @@ class _Use(NamedTuple):
     requires_grad: bool
 
 
-def _is_addressable(tensor: torch.Tensor) -> bool:
-    plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-    return (
-        plain
-        and tensor.layout == torch.strided
-        and not (tensor.is_nested or tensor.is_quantized or tensor.is_meta)
-    )
-
-
 def _form(tensor: torch.Tensor) -> tuple[Any, ...]:
-    if not _is_addressable(tensor):
+    if not is_addressable(tensor):
         return (id(tensor),)
     return tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.device.type
 
@@ -52,12 +44,16 @@ class Weights:
     ) -> None:
         self._roots, self._native, self._training = roots, native, training
         # Folded weights are copies, which have to be made again after a write.
-        self._facts = [torch.Tensor.data_ptr, *[attrgetter("requires_grad")] * training, *[_version] * folded]
+        self._facts = [
+            torch.Tensor.data_ptr,
+            *[attrgetter("requires_grad")] * training,
+            *[version_of] * folded,
+        ]
         self._uses: dict[str, _Use] = {}
         for slot in tensor_slots(walk(roots)):
             tensor, storage = slot.value, native.state_storage(slot.value)
             if storage != NO_STORAGE:
-                place = (int(tensor.storage_offset()), _reach(tensor)) if _is_addressable(tensor) else (0, 0)
+                place = (int(tensor.storage_offset()), _reach(tensor)) if is_addressable(tensor) else (0, 0)
                 self._uses.setdefault(slot.name, _Use(storage, _form(tensor), *place, tensor.requires_grad))
         self._watch(self._slots_now())
 
@@ -78,7 +74,7 @@ class Weights:
             if not isinstance(step.value, torch.nn.Module)
         }
         self._slots = SlotWatch(list(ways.values()))
-        self._addressable = [tensor for tensor in self.tensors.values() if _is_addressable(tensor)]
+        self._addressable = [tensor for tensor in self.tensors.values() if is_addressable(tensor)]
         self._seen = self._look()
 
     def _look(self) -> list[list[Any]]:
@@ -92,7 +88,7 @@ class Weights:
         starts: dict[int, tuple[str, torch.Tensor, int]] = {}
         for name, use in self._uses.items():
             tensor = self._same_as_prepared(name, slots.get(name))
-            if _is_addressable(tensor):
+            if is_addressable(tensor):
                 start = tensor.detach().as_strided((0,), (1,), tensor.storage_offset() - use.offset)
                 address = tensor.data_ptr() - use.offset * tensor.element_size()
                 other, _, earlier = starts.setdefault(use.storage, (name, start, address))
@@ -111,13 +107,9 @@ class Weights:
                 f"{name} has requires_grad={tensor.requires_grad} now; prepare the model again"
             )
         if _form(tensor) != use.form or (
-            _is_addressable(tensor) and (tensor.storage_offset() < use.offset or _reach(tensor) < use.reach)
+            is_addressable(tensor) and (tensor.storage_offset() < use.offset or _reach(tensor) < use.reach)
         ):
             raise MismatchError(
-                f"{name} has another shape, dtype, layout or device than it was prepared with; prepare the model again"
+                f"{name} has another shape, dtype, layout or device now; prepare the model again"
             )
         return tensor
-
-
-def _version(tensor: torch.Tensor) -> int:
-    return 0 if tensor.is_inference() else tensor._version

@@ -1,0 +1,96 @@
+#include <spdlog/fmt/ranges.h>
+
+#include <cstdlib>
+
+#include "app/command/commands.h"
+#include "app/command/run_folder.h"
+#include "app/command/terminal.h"
+#include "app/command/watched_process.h"
+#include "core/base/error.h"
+#include "core/base/installation.h"
+#include "core/base/text.h"
+
+namespace graphstep {
+namespace {
+
+/// Every Python that the command starts finds graphstep's sitecustomize first, which does the rest.
+std::map<std::string, std::string> watching_variables(const RunCommand& command, const RunFolder& folder) {
+    const std::filesystem::path startup = python_package_folder() / "_startup";
+    if (!std::filesystem::exists(startup)) {
+        throw InputError("this graphstep was built without its engine ({} is missing)", startup.string());
+    }
+    const char* earlier = std::getenv("PYTHONPATH");
+    const Json settings{{"module", command.module},
+                        {"warm_ups", command.options.warm_ups},
+                        {"retraces", command.options.retraces},
+                        {"save_tensors", command.options.save_tensors},
+                        {"emulate", command.emulate}};
+    write_file(folder.inbox() / "settings", json_text(settings));
+    return {{"GRAPHSTEP_RUN", folder.inbox()},
+            {"PYTHONPATH",
+             startup.string() + (earlier != nullptr && *earlier != '\0' ? std::string(":") + earlier : "")}};
+}
+
+Finding unmatched_module(const RunCommand& command, const RunFolder& folder) {
+    return {.rule = "no-such-module",
+            .message = fmt::format("The program called no module whose class or path is {}.", command.module),
+            .fix = folder.near_names.empty()
+                       ? "It called no module at all. A module counts when it is called, but not its forward."
+                       : fmt::format("The nearest names are {}.", fmt::join(folder.near_names, ", "))};
+}
+
+Finding nothing_captured(const RunFolder& folder) {
+    Finding finding{.rule = "no-capture", .severity = Severity::warning};
+    finding.message = folder.watched ? "The program made no CUDA graph capture."
+                                     : "Nothing was captured, since no Python imported PyTorch under watch.";
+    finding.fix = folder.watched
+                      ? "To see whether one of its modules could be captured, give --module NAME."
+                      : "graphstep joins Python through PYTHONPATH. Run it without -I, -E and -S, and "
+                        "add to PYTHONPATH instead of replacing it.";
+    return finding;
+}
+
+}  // namespace
+
+int run(const RunCommand& command) {
+    if (command.words.empty()) {
+        throw InputError("give the command after --, as in graphstep run -- python train.py");
+    }
+    RunFolder folder(command.output, command.words);
+    WatchedProcess process(command.words, watching_variables(command, folder));
+    folder.write_report();
+    std::optional<WatchedProcess::Ending> ending;
+    while (!(ending = process.wait())) {
+        folder.collect();
+    }
+    if (const int leftovers = process.end_leftovers(ending->interrupted); leftovers > 0) {
+        print_message("ended " + count_text(leftovers, "process", "processes") +
+                      " that the program left running");
+    }
+    folder.close(ending->interrupted ? "was interrupted" : ending->text);
+
+    const RunReport& report = folder.report();
+    const bool unmatched = !command.module.empty() && folder.watched && !folder.module_matched;
+    if (!folder.obstacle.empty()) {
+        folder.add_finding({.rule = "not-recorded", .message = "The engine cannot run: " + folder.obstacle});
+    } else if (unmatched) {
+        folder.add_finding(unmatched_module(command, folder));
+    } else if (report.captures.empty() && report.findings.empty() && ending->succeeded) {
+        folder.add_finding(nothing_captured(folder));
+    }
+    folder.write_report();
+    // Standard output is the program's alone.
+    std::fputs(("\n" + folder.text()).c_str(), stderr);
+    print_message(fmt::format("the program {}; {}{}, listed in {}", report.ending,
+                              count_text(std::ssize(report.captures), "capture"),
+                              report.emulated ? " with CUDA emulated" : "",
+                              (std::filesystem::path(command.output) / run_report_name).string()));
+    return ending->interrupted        ? exit_status::interrupted
+           : !folder.obstacle.empty() ? exit_status::bad_input
+           : !ending->succeeded       ? exit_status::model_failed
+           : unmatched                ? exit_status::bad_input
+           : report.has_error()       ? exit_status::not_replayable
+                                      : exit_status::success;
+}
+
+}  // namespace graphstep

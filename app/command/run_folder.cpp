@@ -1,0 +1,167 @@
+#include "app/command/run_folder.h"
+
+#include <fcntl.h>
+#include <spdlog/fmt/ranges.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "core/base/error.h"
+#include "core/base/messages.h"
+#include "core/base/text.h"
+#include "core/io/capture_file.h"
+#include "core/io/check_report.h"
+#include "core/io/source_excerpts.h"
+#include "core/trace/describe.h"
+
+namespace graphstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path usable_folder(const fs::path& folder) {
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error) {
+        throw InputError("cannot make the folder {}: {}", folder.string(), error.message());
+    }
+    if (fs::exists(folder / run_report_name) && !fs::is_empty(folder / run_report_name) &&
+        !is_run_report(folder)) {
+        throw InputError("{} exists and is no report of graphstep's, so it will not be replaced",
+                         (folder / run_report_name).string());
+    }
+    return fs::canonical(folder);
+}
+
+/// Makes the first file that is free, so that no capture of an earlier run is replaced.
+fs::path claim_name(const fs::path& folder, const std::string& stem, int& number) {
+    while (true) {
+        fs::path file = folder / fmt::format("{}-{}.gstep", stem, ++number);
+        if (const int descriptor = ::open(file.c_str(), O_CREAT | O_EXCL | O_WRONLY, 0666); descriptor >= 0) {
+            ::close(descriptor);
+            return file;
+        }
+        if (errno != EEXIST) {
+            throw InputError("cannot write {}: {}", file.string(), std::strerror(errno));
+        }
+    }
+}
+
+}  // namespace
+
+RunFolder::RunFolder(const fs::path& folder, std::vector<std::string> command)
+    : folder_(usable_folder(folder)), inbox_(folder_), report_{std::move(command), fs::current_path()} {}
+
+void RunFolder::write_report() const {
+    write_file(folder_ / run_report_name, json_text(run_report_json(report_), 2) + "\n");
+}
+
+void RunFolder::collect() {
+    std::ifstream events(inbox() / "events");
+    const std::streamoff before = events_read_;
+    events.seekg(before);
+    // A line without its end is still being written.
+    for (std::string line; std::getline(events, line) && !events.eof();
+         events_read_ += std::ssize(line) + 1) {
+        reporting_failure([&] { take(parse_json(line)); });
+    }
+    if (events_read_ != before) {
+        write_report();
+    }
+}
+
+void RunFolder::reporting_failure(const std::function<void()>& action) {
+    try {
+        action();
+    } catch (const std::exception& error) {
+        add_finding(
+            {.rule = "not-recorded",
+             .message = fmt::format("graphstep could not save a capture or a finding: {}", error.what())});
+    }
+}
+
+void RunFolder::take(const Json& event) {
+    const std::string kind = event.at("event");
+    if (kind == "started") {
+        watched = true;
+    } else if (kind == "obstacle") {
+        obstacle = event.at("text");
+    } else if (kind == "emulating" && !std::exchange(report_.emulated, true)) {
+        print_message(
+            "there is no GPU, so CUDA is emulated on the CPU; times and memory figures mean nothing");
+    } else if (kind == "module-matched") {
+        module_matched = true;
+    } else if (kind == "near-names") {
+        near_names =
+            event.at("names").empty() ? near_names : event.at("names").get<std::vector<std::string>>();
+    } else if (kind == "capture" && event.at("whole").get<bool>()) {
+        unfinished_.erase(event.at("id").get<std::string>());
+        publish(event.at("id"), event);
+    } else if (kind == "capture") {
+        unfinished_[event.at("id")] = event;
+    } else if (kind == "finding" && published_.contains(event.value("id", ""))) {
+        amend(event.at("id"), event.at("finding"));
+    } else if (kind == "finding") {
+        add_finding(event.at("finding"));
+    }
+}
+
+void RunFolder::add_finding(Finding finding) {
+    finding.run = finding.op = no_id;
+    if (std::ranges::count(report_.findings, finding) == 0) {
+        report_.findings.push_back(std::move(finding));
+    }
+}
+
+void RunFolder::publish(const std::string& id, const Json& event) {
+    const fs::path staged = inbox() / fs::path(id).filename();
+    roll_back_capture(staged);
+    const Capture capture = CaptureReader(staged).read();
+    const std::string stem = fs::path(event.at("stem").get<std::string>()).filename();
+    const fs::path file = claim_name(folder_, stem, last_number_[stem]);
+    fs::rename(staged, file);
+    published_[id] = report_.captures.size();
+    report_.captures.push_back({file, event.at("rank")});
+    texts_.emplace_back();
+    describe(texts_.size() - 1, capture);
+    print_message(fmt::format("saved {} ({})", fs::proximate(file).string(), capture.options.target));
+}
+
+void RunFolder::amend(const std::string& id, Finding finding) {
+    const std::size_t index = published_.at(id);
+    const fs::path& file = report_.captures[index].file;
+    Capture capture = CaptureReader(file).read();
+    finding.run = finding.op == no_id ? no_id : capture.captured_run();
+    if (finding.severity == Severity::error && capture.verdict == Verdict::replayable) {
+        capture.verdict = Verdict::not_replayable;
+    }
+    capture.findings.insert(
+        std::ranges::upper_bound(capture.findings, finding.severity, {}, &Finding::severity),
+        std::move(finding));
+    add_source_excerpts(capture);
+    describe(index, capture);
+    CaptureWriter(file).commit(capture);
+}
+
+void RunFolder::describe(std::size_t index, const Capture& capture) {
+    ReportedCapture& reported = report_.captures[index];
+    reported.set_result(check_json(capture));
+    texts_[index] =
+        fmt::format("== {}\n{}\n", printable(fs::proximate(reported.file).string()), check_text(capture));
+}
+
+void RunFolder::close(std::string ending) {
+    collect();
+    for (const auto& entry : unfinished_) {
+        reporting_failure([&] { publish(entry.first, entry.second); });
+    }
+    report_.ending = std::move(ending);
+}
+
+std::string RunFolder::text() const {
+    Capture outer{.options = {.folder = report_.folder}, .findings = report_.findings};
+    add_source_excerpts(outer);
+    return fmt::format("{}{}", fmt::join(texts_, ""), findings_text(outer));
+}
+
+}  // namespace graphstep

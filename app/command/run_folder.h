@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "core/io/files.h"
+#include "core/io/run_report.h"
+
+namespace graphstep {
+
+/// The output folder of one run. The program's processes leave captures and events in a private folder inside
+/// it, from which this takes them into the report. docs/protocol.md lists the events.
+class RunFolder {
+public:
+    /// Throws `InputError` if the folder cannot be used.
+    RunFolder(const std::filesystem::path& folder, std::vector<std::string> command);
+
+    const std::filesystem::path& inbox() const { return inbox_.path(); }
+    const RunReport& report() const { return report_; }
+    void write_report() const;
+    /// Takes in what has arrived.
+    void collect();
+    /// Takes in the captures that were still being added to.
+    void close(std::string ending);
+    void add_finding(Finding finding);
+    /// Every finding and verdict, for a terminal.
+    std::string text() const;
+
+    /// Whether any process has imported PyTorch under watch.
+    bool watched = false;
+    /// Why the engine could not run in one of them.
+    std::string obstacle;
+    /// Unless `--module` has matched: the names that it could have been given.
+    bool module_matched = false;
+    std::vector<std::string> near_names;
+
+private:
+    void reporting_failure(const std::function<void()>& action);
+    void take(const Json& event);
+    void publish(const std::string& id, const Json& event);
+    void amend(const std::string& id, Finding finding);
+    void describe(std::size_t index, const Capture& capture);
+
+    std::filesystem::path folder_;
+    TemporaryFolder inbox_;
+    std::streamoff events_read_ = 0;
+    RunReport report_;
+    /// By capture of the report.
+    std::vector<std::string> texts_;
+    std::map<std::string, std::size_t> published_;
+    std::map<std::string, Json> unfinished_;
+    std::map<std::string, int> last_number_;
+};
+
+}  // namespace graphstep

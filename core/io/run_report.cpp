@@ -1,0 +1,93 @@
+#include "core/io/run_report.h"
+
+#include "core/base/error.h"
+#include "core/io/check_report.h"
+#include "core/io/files.h"
+
+namespace graphstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A profiler trace may have the same name, and be far larger.
+constexpr std::uintmax_t largest_report = 64 << 20;
+
+fs::path report_file(const fs::path& path) {
+    std::error_code missing;
+    return fs::is_directory(path, missing) ? path / run_report_name : path;
+}
+
+/// A check's JSON has null where a finding has no run or op.
+std::vector<Finding> reported_findings(const Json& holder) {
+    std::vector<Finding> findings;
+    for (Json finding : holder.at("findings")) {
+        finding.erase("run");
+        finding.erase("op");
+        findings.push_back(finding);
+    }
+    return findings;
+}
+
+}  // namespace
+
+void ReportedCapture::set_result(Json checked) {
+    result = std::move(checked);
+    result.at("verdict").get_to(verdict);
+    result.at("made_by").get_to(maker);
+    result.at("target").get_to(target);
+    result.at("ops").get_to(ops);
+    findings = reported_findings(result);
+}
+
+bool RunReport::has_error() const {
+    return std::ranges::count(findings, Severity::error, &Finding::severity) > 0 ||
+           std::ranges::any_of(captures, [](const ReportedCapture& capture) {
+               return capture.verdict != Verdict::replayable;
+           });
+}
+
+Json run_report_json(const RunReport& report) {
+    Json json{{"command", report.command},   {"folder", report.folder},
+              {"emulated", report.emulated}, {"ending", report.ending.empty() ? Json() : Json(report.ending)},
+              {"captures", Json::array()},   {"findings", Json::array()}};
+    for (const ReportedCapture& capture : report.captures) {
+        json["captures"].push_back(capture.result);
+        json["captures"].back().update({{"file", capture.file.string()}, {"rank", capture.rank}});
+    }
+    std::ranges::transform(report.findings, std::back_inserter(json["findings"]), finding_json);
+    return json;
+}
+
+RunReport read_run_report(const fs::path& path) {
+    const fs::path file = report_file(path);
+    const std::string text = read_file(file);
+    try {
+        const Json json = parse_json(text);
+        RunReport report{json.at("command"), json.at("folder"), json.at("emulated"),
+                         json.at("ending").is_null() ? "" : json.at("ending").get<std::string>()};
+        for (const Json& capture : json.at("captures")) {
+            const fs::path name = fs::path(capture.at("file").get<std::string>()).filename();
+            report.captures.emplace_back(file.parent_path() / name, capture.at("rank").get<int>())
+                .set_result(capture);
+        }
+        report.findings = reported_findings(json);
+        return report;
+    } catch (const std::exception& error) {
+        throw InputError("{} is not a report of graphstep run: {}", file.string(), error.what());
+    }
+}
+
+bool is_run_report(const fs::path& path) {
+    const fs::path file = report_file(path);
+    std::error_code missing;
+    if (file.filename() != run_report_name || fs::file_size(file, missing) > largest_report) {
+        return false;
+    }
+    try {
+        return parse_json(read_file(file)).contains("captures");
+    } catch (const std::exception&) {
+        return false;
+    }
+}
+
+}  // namespace graphstep

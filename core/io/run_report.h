@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/trace/json.h"
+
+// report.json, which `graphstep run` writes beside its captures. Its fields are a public interface.
+namespace graphstep {
+
+inline constexpr const char* run_report_name = "report.json";
+
+struct ReportedCapture {
+    std::filesystem::path file;
+    int rank = 0;
+    /// What `check_json` gives, and the parts of it that a list of captures shows.
+    Json result;
+    Verdict verdict = Verdict::failed;
+    Maker maker = Maker::graph;
+    std::string target;
+    std::int64_t ops = 0;
+    std::vector<Finding> findings;
+
+    void set_result(Json checked);
+};
+
+struct RunReport {
+    std::vector<std::string> command;
+    std::string folder;
+    /// The program asked for CUDA, and was given the CPU.
+    bool emulated = false;
+    /// "exited with status 0"; empty while the program runs.
+    std::string ending;
+    std::vector<ReportedCapture> captures;
+    /// Those that belong to no one capture.
+    std::vector<Finding> findings;
+
+    bool has_error() const;
+};
+
+Json run_report_json(const RunReport& report);
+/// `path` is a report or its folder. Captures are looked for beside the report, so the folder can be moved.
+/// Throws `InputError`.
+RunReport read_run_report(const std::filesystem::path& path);
+/// Whether `path` is a report of this name, or a folder with one.
+bool is_run_report(const std::filesystem::path& path);
+
+}  // namespace graphstep

@@ -1,0 +1,1 @@
+"""The part of `graphstep run` that lives in the user's program."""

@@ -1,0 +1,180 @@
+"""`--module NAME`: one module's own successive calls, recorded as warm-ups, capture and retraces."""
+
+import contextlib
+import difflib
+import json
+import os
+import re
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from graphstep import _native
+from graphstep._errors import Raised
+from graphstep._program import Program
+from graphstep._run import events, findings, graphs
+from graphstep._run.emulated_tensors import on_device
+from graphstep._run.variables import users_frames, variables_of
+from graphstep._slots import Slot, reachable, walk
+from graphstep._state import NamedTensor, tensor_slots
+from graphstep._target import Target
+
+MOST_NEAR_NAMES = 8
+
+
+class _OwnCalls(Program):
+    """The arguments, the grad mode, the result and any exception are the program's."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        super().__init__()
+        self._roots = [Slot("", module)]
+        self.target = Target(module, (), {})
+        self.outcome: list[Any] = []
+
+    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
+        self._slots = walk(self._roots)
+        held = [
+            slot.value for slot in tensor_slots(self._slots + walk([Slot("", self._arguments(0, False))]))
+        ]
+        self.on_gpu = any(tensor.is_cuda for tensor in held)
+        self.emulated = any(map(on_device, held))
+
+    def _arguments(self, run: int, is_capture: bool) -> Any:
+        return self.target.args, self.target.kwargs
+
+    def _with_gradients(self) -> bool:
+        return torch.is_grad_enabled()
+
+    def call(self, capturing: bool) -> Raised | None:
+        # Told that a capture is under way, a model may compute otherwise.
+        with contextlib.ExitStack() as self._exits:
+            self._start_watching()
+            raised = super().call(capturing=False)
+        self.outcome = self.outcome or [self._result, None]
+        return raised
+
+    def _note_raised(self, error: BaseException) -> Raised:
+        self.outcome = [None, error]
+        return Raised.of(error)
+
+    def state(self) -> list[NamedTensor]:
+        state = super().state()
+        self._inputs, self._args, self._kwargs = [], (), {}
+        return state
+
+
+class ChosenModule:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._name, self._settings = settings["module"], settings
+        self._process = os.getpid()
+        self._module: torch.nn.Module | None = None
+        self._paths = weakref.WeakKeyDictionary[torch.nn.Module, set[str]]()
+        self._names_called: set[str] = set()
+        self._recording = threading.Lock()
+        self._check: _native.Check | None = None
+        self._file = events.CaptureFile(re.sub(r"[^\w.]", "_", self._name)[:100].lstrip("."))
+        self._finished = False
+        self._uncompiled: contextlib.ExitStack | None = None
+        self._program: _OwnCalls | None = None
+        call_impl: Callable[..., Any] = torch.nn.Module._call_impl
+        self._call_impl = call_impl
+
+        def watched(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+            if torch.compiler.is_compiling() or not self._is_next(module):
+                return call_impl(module, *args, **kwargs)
+            return self._record(module, args, kwargs)
+
+        self._watched = torch.nn.Module._call_impl = watched  # type: ignore[assignment,method-assign]
+
+    def _is_next(self, module: torch.nn.Module) -> bool:
+        # A data loader's workers are forks, and a capture or a check has a recorder of its own.
+        if self._finished or _native.recording() or graphs.is_capturing() or os.getpid() != self._process:
+            return False
+        if self._module is None:
+            self._keep_uncompiled()
+            with findings.leaving_the_program_alone("name a module"):
+                names = self._names_of(module)
+                self._names_called |= names
+                if self._name in names:
+                    self._module = module
+                    events.tell("module-matched")
+        return module is self._module and not self._recording.locked()
+
+    def _keep_uncompiled(self) -> None:
+        """Inside compiled code no module is called."""
+        if "torch._dynamo" in sys.modules and self._uncompiled is None:
+            self._uncompiled = contextlib.ExitStack()
+            self._uncompiled.enter_context(torch.compiler.set_stance("force_eager"))
+
+    def _names_of(self, module: torch.nn.Module) -> set[str]:
+        if module not in self._paths:
+            # Its parent may never be called, as when the program calls `generate`.
+            for name, root in [*_modules_in_variables(), ("", module)]:
+                for path, inner in root.named_modules(remove_duplicate=False):
+                    known = self._paths.setdefault(inner, set())
+                    known |= {path, f"{name}.{path}".strip(".")} - {""}
+        kind = type(module)
+        return self._paths[module] | {kind.__name__, f"{kind.__module__}.{kind.__qualname__}"}
+
+    def _record(self, module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with self._recording:
+            program = self._program = self._program or _OwnCalls(module)
+            program.target, program.outcome = Target(module, args, kwargs), []
+            recorded = False
+            with findings.leaving_the_program_alone(f"record {self._name}"):
+                self._check = self._check or self._start_check(program)
+                self._check.make_run()
+                # Ctrl+C is no finding.
+                if isinstance(program.outcome[1], Exception | None):
+                    if self._check.commit():
+                        self._file.announce(whole=False)
+                    recorded = True
+            outcome, program.outcome, program.target = program.outcome, [], Target(module, (), {})
+            if not (recorded and self._check and self._check.wants_call()):
+                self._stop()
+        if not outcome:
+            return self._call_impl(module, *args, **kwargs)
+        if outcome[1] is not None:
+            findings.mark_reported(outcome[1])
+            raise outcome[1]
+        return outcome[0]
+
+    def _start_check(self, program: Program) -> _native.Check:
+        options = {name: self._settings[name] for name in ("warm_ups", "retraces", "save_tensors")}
+        options |= {"maker": "module", "target": self._name, "folder": os.getcwd(), "timing": False}
+        open(self._file.path, "x").close()
+        check = _native.Check(program, json.dumps(options), self._file.path)
+        check.load()
+        return check
+
+    def _stop(self) -> None:
+        is_saved = self._check is not None and self._check.has_committed()
+        self._finished, self._check, self._program, self._module = True, None, None, None
+        if self._uncompiled:
+            self._uncompiled.close()
+        if torch.nn.Module._call_impl is self._watched:
+            torch.nn.Module._call_impl = self._call_impl  # type: ignore[method-assign]
+        if is_saved:
+            self._file.announce()
+
+    def finish(self) -> None:
+        if self._finished or os.getpid() != self._process:
+            return
+        if self._check is None:
+            near = difflib.get_close_matches(self._name, self._names_called, MOST_NEAR_NAMES, cutoff=0)
+            events.tell("near-names", names=near)
+            return
+        with findings.leaving_the_program_alone(f"save the calls of {self._name}"):
+            self._check.take_last_run_as_capture()
+            self._check.commit()
+        self._stop()
+
+
+def _modules_in_variables() -> Iterator[tuple[str, torch.nn.Module]]:
+    for slot, _ in reachable(variables_of(users_frames()), through_modules=False):
+        if issubclass(type(slot.value), torch.nn.Module):
+            yield slot.name, slot.value

@@ -1,0 +1,114 @@
+"""Listing the regions that `torch.compile(mode="reduce-overhead")` left out of CUDA graphs, and why."""
+
+import functools
+import importlib.abc
+import importlib.machinery
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from graphstep._frames import Frame
+from graphstep._run import findings
+
+_SKIPPING = re.compile(r"^(skipping cudagraphs due to |disabling cudagraphs due to )+")
+_SOURCE_LINE = re.compile(r'File "(.*)", line (\d+), in (\S+)')
+_reported: set[tuple[Frame, str]] = set()
+
+
+def _region() -> tuple[list[Frame], str]:
+    """The stack of the call that is being compiled or run, and the region's name."""
+    frames = findings.current_frames()
+    code = None
+    if context := torch._guards.TracingContext.try_get():
+        code = next(iter(context.traced_code), None)
+    if code is None:
+        return frames, "A compiled region"
+    name = re.fullmatch(r"(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)*_at_(\d+)", code.co_name)
+    start = Frame(
+        code.co_filename, int(name[2]) if name else code.co_firstlineno, name[1] if name else code.co_name
+    )
+    where = "after the graph break" if name else "that begins"
+    return [*frames, start], f"The region of {start.function} {where} on line {start.line}"
+
+
+def _report_skip(reason: str, only_for_the_cpu: bool = False) -> None:
+    frames, region = _region()
+    reason, _, found_from = _SKIPPING.sub("", reason).partition("Found from")
+    reason = " ".join(reason.split()).rstrip(". ")
+    frames += [Frame(file, int(line), function) for file, line, function in _SOURCE_LINE.findall(found_from)]
+    if (key := (findings.place_in(frames), region + reason)) in _reported:
+        return
+    _reported.add(key)
+    findings.report(
+        "compile-skip",
+        f"{region} is not in a CUDA graph. torch.compile's reason: {reason}.",
+        "This was compiled for the CPU. On a GPU it may be captured, or be skipped for another reason."
+        if only_for_the_cpu
+        else "Remove the cause, or accept that this region launches its kernels one by one.",
+        findings.stack_from(frames),
+        severity="note" if only_for_the_cpu else "warning",
+    )
+
+
+def _hear_logged_skips(module: ModuleType) -> None:
+    original = module.log_cudagraph_skip_and_bump_counter
+
+    @functools.wraps(original)
+    def log(message: str, *args: Any, **kwargs: Any) -> Any:
+        with findings.leaving_the_program_alone("list a skipped region"):
+            _report_skip(message)
+        return original(message, *args, **kwargs)
+
+    vars(module)[original.__name__] = log
+
+
+def _hear_silent_skips(module: ModuleType) -> None:
+    """Inductor logs no reason for a region that has nothing on a GPU."""
+    original = module.CompiledFxGraph.post_compile
+
+    @functools.wraps(original)
+    def post_compile(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with findings.leaving_the_program_alone("list a skipped region"):
+            if torch._inductor.config.triton.cudagraphs and "cuda" not in self.device_types:
+                reason = self.disabled_cudagraphs_reason or ", ".join(
+                    self.cudagraph_info.cudagraph_fail_reasons if self.cudagraph_info else ()
+                )
+                is_device = not reason or re.search("cpu device|multiple devices", reason) is not None
+                _report_skip("nothing in it runs on a GPU" if is_device else reason, is_device)
+        return original(self, *args, **kwargs)
+
+    module.CompiledFxGraph.post_compile = post_compile
+
+
+class _AfterImport(importlib.abc.MetaPathFinder):
+    """Importing Inductor takes seconds, so it is left to the program."""
+
+    def __init__(self, actions: Mapping[str, Callable[[ModuleType], None]]) -> None:
+        self._actions = actions
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name in self._actions else None
+        if spec and (loader := spec.loader):
+            run_module = loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                run_module(module)
+                with findings.leaving_the_program_alone("listen to torch.compile"):
+                    self._actions[name](module)
+
+            vars(loader)["exec_module"] = exec_module
+        return spec
+
+
+def watch_inductor() -> None:
+    actions = {
+        "torch._inductor.cudagraph_utils": _hear_logged_skips,
+        "torch._inductor.output_code": _hear_silent_skips,
+    }
+    sys.meta_path.insert(0, _AfterImport(actions))

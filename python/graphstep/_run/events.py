@@ -1,0 +1,53 @@
+"""Telling the command what happens in the program. docs/protocol.md lists the events.
+
+Old interpreters must get as far as the version check, so the syntax here is plain.
+"""
+
+import contextlib
+import importlib
+import json
+import os
+import sys
+import uuid
+from typing import Any
+
+INBOX = os.environ.get("GRAPHSTEP_RUN", "")
+
+
+def settings() -> Any:
+    with open(os.path.join(INBOX, "settings"), encoding="utf-8") as file:
+        return json.load(file)
+
+
+def tell(event: str, **fields: Any) -> None:
+    """One write to a file in append mode, so that the lines of several processes do not mix."""
+    line = json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n"
+    # A process that outlives the command has nobody to tell.
+    with (
+        contextlib.suppress(FileNotFoundError),
+        open(os.path.join(INBOX, "events"), "ab", buffering=0) as file,
+    ):
+        file.write(line.encode(errors="replace"))
+
+
+class CaptureFile:
+    """Where a capture is written, until the command gives it its name."""
+
+    def __init__(self, stem: str) -> None:
+        self.id, self._stem = uuid.uuid4().hex + ".gstep", stem
+        self.path = os.path.join(INBOX, self.id)
+
+    def announce(self, whole: bool = True) -> None:
+        """Unless it is `whole`, the command takes it only if the program ends first."""
+        rank = os.environ.get("RANK", "")
+        tell("capture", id=self.id, stem=self._stem, whole=whole, rank=int(rank) if rank.isdecimal() else 0)
+
+
+def start_or_exit() -> None:
+    """A program that cannot be watched is not left to run for hours."""
+    problem = importlib.import_module("graphstep._engine").obstacle()
+    if problem:
+        tell("obstacle", text=problem)
+        sys.stdout.flush()
+        os._exit(2)
+    importlib.import_module("graphstep._run.watching").start()

@@ -1,0 +1,215 @@
+"""Recording each CUDA graph capture that the program makes, and watching its replays."""
+
+import functools
+import json
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import torch
+
+from graphstep import _native
+from graphstep._errors import Raised
+from graphstep._frames import Frame
+from graphstep._patches import Replacements
+from graphstep._program import Program
+from graphstep._run import events, findings
+from graphstep._run.assignments import statement_end
+from graphstep._run.dead_inputs import DeadInputs, Operand, storage_addresses
+from graphstep._run.replays import ReplayWatch
+from graphstep._run.variables import names_on_lines, running_frames, users_frames, variables_of
+from graphstep._slots import Slot, walk
+from graphstep._state import tensor_slots
+
+_open: "OpenCapture | None" = None
+
+
+def is_capturing() -> bool:
+    return _open is not None
+
+
+def _capturing_frames() -> list[FrameType]:
+    """The function that holds the captured code, and those of the user's around it, outermost first."""
+    holder = next(
+        frame
+        for frame in running_frames()
+        if frame.f_code.co_name not in ("capture_begin", "capture_end", "__enter__", "__exit__")
+    )
+    return [*(frame for frame in reversed(users_frames()) if frame is not holder), holder]
+
+
+class _CapturingProgram(Program):
+    def __init__(self, emulated: bool) -> None:
+        super().__init__()
+        self.emulated, self.on_gpu = emulated, not emulated
+
+    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
+        self._keep_to_this_thread()
+        if self.emulated:
+            self._run_uncompiled()
+        replaced = Replacements()
+        self._exits.callback(replaced.undo)
+        replaced.watch_module_calls()
+
+    def look_at(self, variables: list[Slot]) -> list[Slot]:
+        self._roots, self._slots = variables, walk(variables)
+        return self._slots
+
+    def prepare(self, run: int, is_capture: bool) -> list[Any]:
+        return []
+
+
+class OpenCapture:
+    """From a capture's beginning to its end."""
+
+    def __init__(self, emulated: bool) -> None:
+        global _open
+        frames = _capturing_frames()
+        self._code, self._first_line = frames[-1].f_code, frames[-1].f_lineno
+        self._place = findings.place_in(findings.current_frames())
+        self._handled_before = sys.exc_info()[1]
+        self._program = _CapturingProgram(emulated)
+        self._earlier_names = storage_addresses(self._program.look_at(variables_of(frames)))
+        self._by_callables = self._code.co_name == "make_graphed_callables"
+        kind = self._code.co_name if self._by_callables else "the graph"
+        options = {
+            "maker": "graph",
+            "target": f"{kind} at {findings.short(self._place)}",
+            "folder": os.getcwd(),
+            "device": "cpu" if emulated else "cuda",
+            "emulated": emulated,
+            "warm_ups": 0,
+            "retraces": 0,
+            "timing": False,
+            "save_tensors": events.settings()["save_tensors"],
+        }
+        _native.watch_this_thread(emulated)
+        self._recording = _native.GraphRecording(self._program, json.dumps(options))
+        self._program.look_at([])
+        _open = self
+
+    def error_in_block(self) -> BaseException | None:
+        """What a `with` block is being left for."""
+        error = sys.exc_info()[1]
+        return None if error is self._handled_before else error
+
+    def stop(self) -> None:
+        global _open
+        _open = None
+        self._recording.stop()
+        self._program.restore()
+
+    def finish(
+        self, graph: object, error: BaseException | None
+    ) -> tuple[ReplayWatch, dict[str, Any] | None, _native.EmulatedGraph | None]:
+        """Saves the capture. Also returns the finding for which CUDA would refuse it, and its emulation."""
+        frames = _capturing_frames() if next(running_frames(), None) else []
+        variables = variables_of(frames)
+        loose = [slot.name for slot in tensor_slots(self._program.look_at(variables)) if _is_loose(slot)]
+        file = events.CaptureFile("graph")
+        raised = Raised.of(error) if isinstance(error, Exception) else None
+        try:
+            operands, outputs, refusal, emulated = self._recording.finish(raised, loose, file.path)
+        finally:
+            self._program.look_at([])
+        file.announce()
+        if error is not None:
+            findings.mark_reported(error)
+
+        last_line = _last_line(frames[-1], self._first_line) if frames else 0
+        in_block = names_on_lines(self._code, self._first_line, last_line)
+        if self._by_callables:
+            in_block |= {slot.name for slot in variables if isinstance(slot.value, torch.nn.Module)}
+        dead_inputs = DeadInputs(
+            [
+                Operand(memory, name or self._earlier_names.get(memory.data_ptr(), ""), op, _innermost(stack))
+                for memory, name, op, stack in operands
+            ],
+            outputs,
+            [slot for slot in variables if slot.name in in_block],
+            file,
+        )
+        watch = ReplayWatch(graph, dead_inputs, outputs, file)
+        del operands
+        dead_inputs.end_capture()
+        return watch, json.loads(refusal) if refusal else None, emulated
+
+
+def _last_line(frame: FrameType, first: int) -> int:
+    """When a `with` block ends, its frame is back on the block's first line."""
+    return frame.f_lineno if frame.f_lineno > first else statement_end(frame.f_code.co_filename, first)
+
+
+def _is_loose(slot: Slot) -> bool:
+    owners = (torch.nn.Module, torch.optim.Optimizer)
+    return not isinstance(slot.value, torch.nn.Parameter) and not any(
+        issubclass(type(step.value), owners) for step in slot.lineage()
+    )
+
+
+def _innermost(stack: str) -> Frame:
+    return findings.place_in(
+        [Frame(frame["file"], frame["line"], frame["function"]) for frame in json.loads(stack)]
+    )
+
+
+def end_open_capture(error: BaseException | None) -> None:
+    """For a program that ends between `capture_begin` and `capture_end`."""
+    if capture := _open:
+        capture.stop()
+        with findings.leaving_the_program_alone("save a capture that was never ended"):
+            capture.finish(
+                None, error if isinstance(error, Exception) else RuntimeError("the capture was never ended")
+            )
+
+
+def _is_compilers() -> bool:
+    return any("/torch/_inductor/" in frame.f_code.co_filename for frame in running_frames())
+
+
+def watch_real_graphs() -> None:
+    """The captures and replays are CUDA's own, and go as they would have."""
+    captures = weakref.WeakKeyDictionary[Any, OpenCapture]()
+    watches = weakref.WeakKeyDictionary[Any, ReplayWatch]()
+
+    def begin(original: Callable[..., None]) -> Callable[..., None]:
+        def capture_begin(self: Any, *args: Any, **kwargs: Any) -> None:
+            original(self, *args, **kwargs)
+            if not is_capturing() and not _is_compilers():
+                with findings.leaving_the_program_alone("record this capture"):
+                    captures[self] = OpenCapture(emulated=False)
+
+        return capture_begin
+
+    def end(original: Callable[..., None]) -> Callable[..., None]:
+        def capture_end(self: Any) -> None:
+            if (capture := captures.pop(self, None)) is None:
+                return original(self)
+            capture.stop()
+            error = capture.error_in_block()
+            try:
+                original(self)
+            except RuntimeError as failure:
+                findings.mark_reported(failure)
+                error = error or failure
+                raise
+            finally:
+                with findings.leaving_the_program_alone("save this capture"):
+                    watches[self] = capture.finish(self, error)[0]
+
+        return capture_end
+
+    def replay(original: Callable[..., None]) -> Callable[..., None]:
+        def launch(self: Any) -> None:
+            if watch := watches.get(self):
+                watch.before_replay()
+            original(self)
+
+        return launch
+
+    for name, wrap in (("capture_begin", begin), ("capture_end", end), ("replay", replay)):
+        method = getattr(torch.cuda.CUDAGraph, name)
+        setattr(torch.cuda.CUDAGraph, name, functools.wraps(method)(wrap(method)))

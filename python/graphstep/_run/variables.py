@@ -1,0 +1,103 @@
+"""The variables of the functions that are running."""
+
+import ctypes
+import dis
+import inspect
+import sys
+from collections.abc import Iterator
+from types import CellType, CodeType, FrameType, ModuleType
+from typing import Any
+
+from graphstep._frames import owner_of
+from graphstep._slots import PLAIN_TYPES, Slot
+
+
+class Locals:
+    """A function's variables as they were when asked for. Assigning to one changes the function's own."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self.frame = frame
+        self.values = dict(frame.f_locals)
+        self._let_go()
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.values[name] = self.frame.f_locals[name] = value
+        if sys.version_info < (3, 13):
+            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(self.frame), ctypes.c_int(0))
+        self._let_go()
+
+    def _let_go(self) -> None:
+        """Before 3.13 the frame keeps a copy of its variables, which would keep their old values alive.
+
+        A debugger writes that copy back, so under one it has to stay whole.
+        """
+        if sys.version_info < (3, 13) and self.frame.f_trace is None:
+            self.frame.f_locals.clear()
+
+
+def running_frames() -> Iterator[FrameType]:
+    """Innermost first, without graphstep's."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if owner_of(frame.f_code.co_filename) != "graphstep":
+            yield frame
+        frame = frame.f_back
+
+
+def users_frames() -> list[FrameType]:
+    return [frame for frame in running_frames() if owner_of(frame.f_code.co_filename) == "user"]
+
+
+def variables_of(frames: list[FrameType]) -> list[Slot]:
+    """The slots hold the frames, so they must not be kept."""
+    tables: dict[int, Any] = {}
+    for frame in frames:
+        if frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+            tables[id(frame)] = Locals(frame)
+        if owner_of(frame.f_code.co_filename) == "user":
+            tables.setdefault(id(frame.f_globals), frame.f_globals)
+    return [
+        Slot(name, value, table, name)
+        for table in tables.values()
+        for name, value in list((table.values if isinstance(table, Locals) else table).items())
+        if type(value) not in PLAIN_TYPES
+        and type(value) is not ModuleType
+        and not name.startswith(("__", "."))
+    ]
+
+
+def place_of(slot: Slot) -> tuple[CodeType | int, Any]:
+    """Equal for the same attribute, item or variable whenever it is asked for. It keeps nothing alive."""
+    holder = slot.holder.frame.f_code if isinstance(slot.holder, Locals) else id(slot.holder)
+    return holder, slot.key if type(slot.key) in PLAIN_TYPES else id(slot.key)
+
+
+def names_on_lines(code: CodeType, first: int, last: int) -> set[str]:
+    names: set[str] = set()
+    for step in dis.get_instructions(code):
+        line = step.positions.lineno if step.positions else None
+        if line is not None and first <= line <= last:
+            names.update(
+                name
+                for name in (step.argval if isinstance(step.argval, tuple) else [step.argval])
+                if isinstance(name, str)
+            )
+    return names
+
+
+def assign(slot: Slot, value: Any) -> None:
+    """Makes the slot hold `value`. A tuple is replaced by another, where it is held."""
+    holder = slot.holder
+    if isinstance(holder, CellType):
+        holder.cell_contents = value
+    elif isinstance(holder, tuple):
+        if slot.parent is not None and (type(holder) is tuple or hasattr(holder, "_make")):
+            items = list(slot.parent.value)
+            items[slot.key] = value
+            assign(slot.parent, getattr(holder, "_make", tuple)(items))
+    elif holder is not None:
+        holder[slot.key] = value
+    slot.value = value

@@ -1,0 +1,70 @@
+"""What `graphstep run` puts on PYTHONPATH. It starts watching once the program has imported PyTorch.
+
+Any Python may run this, so the syntax is plain, and nothing is imported that a program could notice.
+"""
+
+import os
+import sys
+
+_FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+
+def _start_watching() -> None:
+    import importlib.util
+
+    if "graphstep" not in sys.modules:
+        source = os.path.join(os.path.dirname(_FOLDER), "__init__.py")
+        spec = importlib.util.spec_from_file_location("graphstep", source)
+        assert spec is not None and spec.loader is not None
+        sys.modules["graphstep"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["graphstep"])
+    importlib.import_module("graphstep._run.events").start_or_exit()
+
+
+class _AfterTorch:
+    """An import finder that leaves the finding to the others."""
+
+    searching = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        if name != "torch" or self.searching:
+            return None
+        import importlib.util
+
+        self.searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self.searching = False
+        loader = spec and spec.loader
+        if loader:
+            run_torch = loader.exec_module
+
+            def exec_module(module: "types.ModuleType") -> None:
+                del loader.exec_module
+                run_torch(module)
+                sys.meta_path.remove(self)  # type: ignore[arg-type]
+                _start_watching()
+
+            loader.exec_module = exec_module  # type: ignore[method-assign]
+        return spec
+
+
+def _run_displaced_sitecustomize() -> None:
+    own = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, own)
+
+
+if __name__ == "sitecustomize":
+    import types
+
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _FOLDER]
+    if os.path.isdir(os.environ.get("GRAPHSTEP_RUN", "")):
+        sys.meta_path.insert(0, _AfterTorch())  # type: ignore[arg-type]
+    _run_displaced_sitecustomize()
