@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import graphs
+import prepared
 import recording
 import stepping
 import traces
@@ -53,12 +54,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="where to keep the peers' packages")
     parser.add_argument(
-        "--only", choices=["recording", "alignment", "stepping", "scrolling", "graphs", "traces", "frames"]
+        "--only",
+        choices=["recording", "prepared", "alignment", "stepping", "scrolling", "graphs", "traces", "frames"],
     )
     arguments = parser.parse_args()
     if arguments.only in (None, "recording"):
         install_peer(arguments.peers, "torchlens")
         recording.report()
+    if arguments.only in (None, "prepared"):
+        prepared.report()
     if arguments.only in (None, "alignment"):
         report_alignment()
     if arguments.only in (None, "stepping"):

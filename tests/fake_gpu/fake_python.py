@@ -14,19 +14,36 @@ import torch
 
 
 @contextlib.contextmanager
-def capturing(graph):
+def capturing(graph, pool=None):
     torch.cuda.synchronize()
     with torch.Stream("cuda"):
-        graph.begin()
+        graph.capture_begin()
         try:
             yield
         finally:
-            graph.end()
-    graph.instantiate()
+            graph.capture_end()
+
+
+def back_pytorchs_graph_class():
+    """Without CUDA, the base of `torch.cuda.CUDAGraph` is a placeholder that can be filled in."""
+
+    def begin(self, **options):
+        self.fake = _fake_gpu.Graph()
+        self.fake.begin()
+
+    def end(self):
+        self.fake.end()
+        self.fake.instantiate()
+
+    base = torch._C._CUDAGraph
+    base.__new__ = staticmethod(lambda kind, *options: object.__new__(kind))
+    base.__init__ = lambda self, *options: None
+    base.capture_begin, base.capture_end, base.replay = begin, end, lambda self: self.fake.replay()
 
 
 def install():
     generator = _fake_gpu.default_generator()
+    back_pytorchs_graph_class()
     vars(torch.cuda).update(
         _lazy_init=lambda: None,
         is_available=lambda: True,
@@ -44,7 +61,6 @@ def install():
         Event=lambda: torch.Event("cuda"),
         stream=lambda stream: stream,
         current_stream=lambda device=None: torch.accelerator.current_stream(),
-        CUDAGraph=_fake_gpu.Graph,
         graph=capturing,
         get_device_name=lambda device=None: "Fake GPU for tests",
     )

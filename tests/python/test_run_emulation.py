@@ -114,11 +114,20 @@ def test_regions_that_torch_compile_skips_are_listed(here, monkeypatch):
         def step(x, w):
             y = x @ w.to("cuda")
             print("a graph break")
-            return torch.ops.aten.nonzero_static(y @ w, size=2), torch.kthvalue(y, 1)[0]
+            return torch.kthvalue(y, 1)[0]
+        import torch._inductor.cudagraph_utils
+        torch._inductor.config.custom_should_partition_ops = ["aten::kthvalue"]
         x = torch.randn(4, 4, device="cuda")
-        assert torch.equal(step(x, x)[1], (x @ x).min(1)[0])
+        assert torch.equal(step(x, x), (x @ x).min(1)[0])
+        # As Inductor does on a GPU.
+        torch._inductor.cudagraph_utils.log_cudagraph_skip_and_bump_counter(
+            'skipping cudagraphs due to mutated inputs (1 instances). Found from :\\n  File "a.py", line 3, in f'
+        )
         """,
         status=0,
     )
-    found = [(finding["rule"], finding["line"], finding["message"]) for finding in report["findings"]]
-    assert [(rule, line) for rule, line, _ in found] == [("compile-skip", 5), ("compile-skip", 8)], found
+    found = [(finding["severity"], finding["line"], finding["message"]) for finding in report["findings"]]
+    assert {finding["rule"] for finding in report["findings"]} == {"compile-skip"}
+    assert [entry[:2] for entry in found] == [("note", 5), ("warning", 9), ("note", 8), ("warning", 3)], found
+    assert found[1][2].endswith("reason: custom partition op: aten::kthvalue.default.")
+    assert found[3][2].endswith("reason: mutated inputs (1 instances).")

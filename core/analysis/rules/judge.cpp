@@ -117,7 +117,7 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
                       : has_error                             ? Verdict::not_replayable
                                                               : Verdict::replayable;
     capture.findings = std::move(findings);
-    if (capture.verdict == Verdict::not_replayable && !failure) {
+    if (capture.verdict == Verdict::not_replayable && !failure && capture.options.maker != Maker::graph) {
         capture.replayable_parts = std::move(parts);
     }
 }

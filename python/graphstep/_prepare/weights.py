@@ -44,11 +44,10 @@ class Weights:
     ) -> None:
         self._roots, self._native, self._training = roots, native, training
         # Folded weights are copies, which have to be made again after a write.
-        self._facts = [
-            torch.Tensor.data_ptr,
-            *[attrgetter("requires_grad")] * training,
-            *[version_of] * folded,
-        ]
+        self._facts: list[Callable[[torch.Tensor], Any]] = [version_of] if folded else []
+        self._facts += (
+            [torch.Tensor.data_ptr, attrgetter("requires_grad")] if training else [torch.Tensor.data_ptr]
+        )
         self._uses: dict[str, _Use] = {}
         for slot in tensor_slots(walk(roots)):
             tensor, storage = slot.value, native.state_storage(slot.value)

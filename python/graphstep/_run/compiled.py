@@ -35,20 +35,20 @@ def _region() -> tuple[list[Frame], str]:
     return [*frames, start], f"The region of {start.function} {where} on line {start.line}"
 
 
-def _report_skip(reason: str, only_for_the_cpu: bool = False) -> None:
+def _report_skip(reason: str, only_for_the_cpu: bool = False, in_part: bool = False) -> None:
     frames, region = _region()
     reason, _, found_from = _SKIPPING.sub("", reason).partition("Found from")
-    reason = " ".join(reason.split()).rstrip(". ")
+    reason = " ".join(reason.split()).rstrip(".: ")
     frames += [Frame(file, int(line), function) for file, line, function in _SOURCE_LINE.findall(found_from)]
     if (key := (findings.place_in(frames), region + reason)) in _reported:
         return
     _reported.add(key)
     findings.report(
         "compile-skip",
-        f"{region} is not in a CUDA graph. torch.compile's reason: {reason}.",
-        "This was compiled for the CPU. On a GPU it may be captured, or be skipped for another reason."
+        f"{region} is {'partly ' * in_part}left out of CUDA graphs. torch.compile's reason: {reason}.",
+        "That only means that nothing in it runs on a GPU. There it may be captured, or have another reason."
         if only_for_the_cpu
-        else "Remove the cause, or accept that this region launches its kernels one by one.",
+        else "Remove the cause, or accept that these kernels are launched one by one.",
         findings.stack_from(frames),
         severity="note" if only_for_the_cpu else "warning",
     )
@@ -78,10 +78,27 @@ def _hear_silent_skips(module: ModuleType) -> None:
                     self.cudagraph_info.cudagraph_fail_reasons if self.cudagraph_info else ()
                 )
                 is_device = not reason or re.search("cpu device|multiple devices", reason) is not None
-                _report_skip("nothing in it runs on a GPU" if is_device else reason, is_device)
+                _report_skip(reason or "none given", is_device)
         return original(self, *args, **kwargs)
 
     module.CompiledFxGraph.post_compile = post_compile
+
+
+def _hear_partitions(module: ModuleType) -> None:
+    """Inductor can also leave single ops out, between the graphs of one region."""
+    original = module.Scheduler.should_partition
+
+    @functools.wraps(original)
+    def should_partition(self: Any, node: Any, *args: Any, **kwargs: Any) -> Any:
+        reason = original(self, node, *args, **kwargs)
+        with findings.leaving_the_program_alone("list a skipped op"):
+            is_news = reason != "cpu ops" or "cuda" in module.V.graph.device_types
+            if isinstance(reason, str) and is_news and torch._inductor.config.triton.cudagraphs:
+                origin = node.node and (node.node.get_origin_node() or next(iter(node.node.origins), None))
+                _report_skip(f"{reason} Found from {origin and origin.meta.get('stack_trace')}", in_part=True)
+        return reason
+
+    module.Scheduler.should_partition = should_partition
 
 
 class _AfterImport(importlib.abc.MetaPathFinder):
@@ -110,5 +127,6 @@ def watch_inductor() -> None:
     actions = {
         "torch._inductor.cudagraph_utils": _hear_logged_skips,
         "torch._inductor.output_code": _hear_silent_skips,
+        "torch._inductor.scheduler": _hear_partitions,
     }
     sys.meta_path.insert(0, _AfterImport(actions))

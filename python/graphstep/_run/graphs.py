@@ -1,6 +1,7 @@
 """Recording each CUDA graph capture that the program makes, and watching its replays."""
 
 import functools
+import inspect
 import json
 import os
 import sys
@@ -13,17 +14,18 @@ import torch
 
 from graphstep import _native
 from graphstep._errors import Raised
-from graphstep._frames import Frame
+from graphstep._frames import Frame, owner_of
 from graphstep._patches import Replacements
 from graphstep._program import Program
 from graphstep._run import events, findings
 from graphstep._run.assignments import statement_end
 from graphstep._run.dead_inputs import DeadInputs, Operand, storage_addresses
 from graphstep._run.replays import ReplayWatch
-from graphstep._run.variables import names_on_lines, running_frames, users_frames, variables_of
+from graphstep._run.variables import names_on_lines, running_frames, variables_of
 from graphstep._slots import Slot, walk
 from graphstep._state import tensor_slots
 
+_CONTEXT = ("__enter__", "__exit__", "enter_context")
 _open: "OpenCapture | None" = None
 
 
@@ -33,12 +35,19 @@ def is_capturing() -> bool:
 
 def _capturing_frames() -> list[FrameType]:
     """The function that holds the captured code, and those of the user's around it, outermost first."""
-    holder = next(
-        frame
-        for frame in running_frames()
-        if frame.f_code.co_name not in ("capture_begin", "capture_end", "__enter__", "__exit__")
+    frames = list(running_frames())
+    while len(frames) > 1 and _only_opens_the_capture(frames):
+        frames.pop(0)
+    return [*(frame for frame in frames[:0:-1] if owner_of(frame.f_code.co_filename) == "user"), *frames[:1]]
+
+
+def _only_opens_the_capture(frames: list[FrameType]) -> bool:
+    """Whether the innermost frame is PyTorch's means to that, or a context manager around it."""
+    names = [frame.f_code.co_name for frame in frames[:2]]
+    is_generator = frames[0].f_code.co_flags & inspect.CO_GENERATOR
+    return names[0] in ("capture_begin", "capture_end", *_CONTEXT) or bool(
+        is_generator and names[1] in _CONTEXT
     )
-    return [*(frame for frame in reversed(users_frames()) if frame is not holder), holder]
 
 
 class _CapturingProgram(Program):
@@ -69,7 +78,7 @@ class OpenCapture:
         global _open
         frames = _capturing_frames()
         self._code, self._first_line = frames[-1].f_code, frames[-1].f_lineno
-        self._place = findings.place_in(findings.current_frames())
+        place = findings.place_in([Frame(frame.f_code.co_filename, frame.f_lineno, "") for frame in frames])
         self._handled_before = sys.exc_info()[1]
         self._program = _CapturingProgram(emulated)
         self._earlier_names = storage_addresses(self._program.look_at(variables_of(frames)))
@@ -77,7 +86,7 @@ class OpenCapture:
         kind = self._code.co_name if self._by_callables else "the graph"
         options = {
             "maker": "graph",
-            "target": f"{kind} at {findings.short(self._place)}",
+            "target": f"{kind} at {findings.short(place)}",
             "folder": os.getcwd(),
             "device": "cpu" if emulated else "cuda",
             "emulated": emulated,
@@ -106,7 +115,7 @@ class OpenCapture:
         self, graph: object, error: BaseException | None
     ) -> tuple[ReplayWatch, dict[str, Any] | None, _native.EmulatedGraph | None]:
         """Saves the capture. Also returns the finding for which CUDA would refuse it, and its emulation."""
-        frames = _capturing_frames() if next(running_frames(), None) else []
+        frames = _capturing_frames()
         variables = variables_of(frames)
         loose = [slot.name for slot in tensor_slots(self._program.look_at(variables)) if _is_loose(slot)]
         file = events.CaptureFile("graph")
