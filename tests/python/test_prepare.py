@@ -235,6 +235,16 @@ def test_resizing_sparse_complex_and_custom_ops():
     REMEMBERED.clear()
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.int32])
+def test_python_numbers_round_as_in_eager_calls(dtype):
+    def model(x):
+        return x * 0.1, x / 3.3, x.add(1e-3, alpha=7), x - 16777217, x[0] * 1e-40, x * 1e39
+
+    x = (torch.randn(100) * 100).to(dtype)
+    for output, expected in zip(graphstep.prepare(model, (x * 2,))(x), model(x), strict=True):
+        assert_same_bits(output, expected)
+
+
 def test_autocast_is_part_of_the_capture():
     model, x = nn.Linear(4, 4), torch.randn(2, 4)
     with torch.enable_grad(), torch.autocast("cpu"):

@@ -1,21 +1,24 @@
-"""Runs the examples in docs/rules.md. Each is a diff from a failing model to its fix."""
+"""Runs the examples in the docs. A rule's is a diff from a failing model to its fix."""
 
 import re
+from textwrap import indent
 
 import pytest
 from commands import ROOT, raised
 
 PAGE = (ROOT / "docs/rules.md").read_text()
-ENTRIES = dict(re.findall(r"^### `([\w-]+)`\n(?:(?!^### ).)*?```diff\n(.*?)```", PAGE, re.S | re.M))
-[FRAME] = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+ENTRY = re.compile(r"^### `([\w-]+)`\n(?:(?!^### ).)*?```diff\n(.*?)```", re.S | re.M)
+PYTHON = re.compile(r"```python\n(.*?)```", re.S)
+ENTRIES = dict(ENTRY.findall(PAGE))
+[FRAME] = PYTHON.findall(PAGE)
+
+
+def side_of(diff, sign):
+    return "".join(line[1:] + "\n" for line in diff.splitlines() if line[:1] in ("", " ", sign))
 
 
 def check_side(here, rule, sign):
-    here.write(
-        "\n".join(line[1:] for line in ENTRIES[rule].splitlines() if line[:1] in ("", " ", sign))
-        + "\n"
-        + FRAME
-    )
+    here.write(side_of(ENTRIES[rule], sign) + FRAME)
     return here.check(
         "--inputs", "model.py:inputs", "--timeout", "6" if (rule, sign) == ("timeout", "-") else "300"
     )
@@ -36,3 +39,19 @@ def test_the_example_breaks_the_rule_and_the_fix_mends_it(here, rule):
     assert {other for other, _ in raised(failing)} <= {rule}
     fixed = check_side(here, rule, "+")
     assert (fixed["verdict"], fixed["findings"]) == ("replayable", [])
+
+
+def test_the_examples_for_replays(here):
+    entries = dict(ENTRY.findall((ROOT / "docs/run.md").read_text()))
+    frame = "next_batch = lambda: torch.randn(2).cuda()\n"
+    frame += "model, graph, x = torch.sin, torch.cuda.CUDAGraph(), next_batch()\n"
+    sides = [frame + side_of(diff, sign) for diff in entries.values() for sign in "-+"]
+    report, _ = here.run_program("".join(f"def example():\n{indent(side, ' ')}example()\n" for side in sides))
+    rules = [[finding["rule"] for finding in capture["findings"]] for capture in report["captures"]]
+    assert rules == [["dead-input"], [], ["overwritten-output"], []]
+
+
+def test_the_examples_for_prepare(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("".join(PYTHON.findall((ROOT / "docs/prepare.md").read_text())), {})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["folded.gstep", "plain.gstep"]

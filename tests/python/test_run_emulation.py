@@ -19,7 +19,7 @@ def test_placement_is_tracked_and_results_are_the_cpus(here):
             torch.ones_like(host, device=0), torch.tensor([1], device="cuda"), copy.deepcopy(x),
             torch.as_tensor(np.ones(2), device=device), F.one_hot(x.long()), x * torch.tensor(2),
             torch.ops.aten.ones([2], device=device), torch.hann_window(4, device=device),
-            torch.randn(2, device=device, generator=torch.Generator(device)),
+            torch.randn(2, device=device, generator=torch.Generator(device)), x.new(2),
         ]
         on_host = [
             host, host + 1, x.cpu(), x.to("cpu"), x.to(host), x.type(torch.FloatTensor), torch.zeros(2),
@@ -38,7 +38,7 @@ def test_placement_is_tracked_and_results_are_the_cpus(here):
 
         with torch.device("cuda"):
             model = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4))
-            assert torch.tensor([1.0]).is_cuda
+            assert torch.tensor([1.0]).is_cuda and torch.get_default_device().type == "cuda"
         assert all(t.is_cuda for t in copy.deepcopy(model).state_dict().values())
         file = io.BytesIO()
         torch.save(model.state_dict(), file)
@@ -118,10 +118,11 @@ def test_regions_that_torch_compile_skips_are_listed(here, monkeypatch):
         import torch._inductor.cudagraph_utils
         torch._inductor.config.custom_should_partition_ops = ["aten::kthvalue"]
         x = torch.randn(4, 4, device="cuda")
-        assert torch.equal(step(x, x), (x @ x).min(1)[0])
+        assert (y := step(x, x)).is_cuda and torch.equal(y, (x @ x).min(1)[0])
         # As Inductor does on a GPU.
         torch._inductor.cudagraph_utils.log_cudagraph_skip_and_bump_counter(
-            'skipping cudagraphs due to mutated inputs (1 instances). Found from :\\n  File "a.py", line 3, in f'
+            'skipping cudagraphs due to mutated inputs (1 instances). '
+            'Found from :\\n  File "a.py", line 3, in f'
         )
         """,
         status=0,

@@ -289,8 +289,19 @@ def test_the_hosts_work_is_not_replayed(here):
         graph.replay()
         graph.replay()
         assert total.tolist() == [4, 4] and steps == 12
+
+        weight = nn.Parameter(torch.zeros(1, device="cuda"))
+        weight.grad, graph = torch.ones_like(weight), torch.cuda.CUDAGraph()
+        optimizer = torch.optim.SGD([weight], lr=1)
+        scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+        with torch.cuda.graph(graph):
+            optimizer.step()  # expect: frozen-value
+        for _ in range(3):
+            graph.replay()
+            scheduler.step()
+        assert weight.item() == -3
         """,
-        status=0,
+        status=1,
     )
 
 
@@ -323,7 +334,10 @@ def test_graphed_callables(here):
     )
     verdicts = [capture["verdict"] for capture in report["captures"]]
     assert verdicts == ["replayable", "replayable", "not-replayable", "replayable", "not-replayable"]
-    assert report["captures"][0]["target"].startswith("make_graphed_callables at train.py:")
+    assert report["captures"][0]["target"].startswith(
+        "the forward graph of make_graphed_callables at train.py:"
+    )
+    assert report["captures"][1]["target"].startswith("the backward graph")
 
 
 def test_nimbles_examples(here):

@@ -2,6 +2,7 @@
 // and are pointed at the memory of the launch under way.
 
 #include <algorithm>
+#include <set>
 
 #include "core/analysis/invariant_ops.h"
 #include "core/analysis/run_edits.h"
@@ -10,6 +11,7 @@
 #include "core/engine/replay/argument_builder.h"
 #include "core/engine/replay/replayer.h"
 #include "core/engine/replay/task_memory.h"
+#include "core/engine/values/dispatch_state.h"
 
 namespace graphstep {
 namespace {
@@ -28,6 +30,19 @@ bool can_reuse_arguments(const ReplayPlan& plan, const Op& op) {
                op.arguments, [](const Argument& argument) { return argument.as<ObjectRef>() != nullptr; }) &&
            std::ranges::none_of(arguments, [&](TensorId tensor) { return run.storage_of(tensor).opaque; }) &&
            std::ranges::none_of(tensor_ids(op.results), is_reshaped);
+}
+
+/// Arithmetic on float32 would convert a Python number in every call, which takes as long as a small op does.
+void convert_number_once(const ReplayPlan& plan, const Op& op, torch::jit::Stack& arguments) {
+    static const std::set<std::string_view> arithmetic{"add", "add_", "sub", "sub_",
+                                                       "mul", "mul_", "div", "div_"};
+    const Operator& called = plan.symbols().operators[op.operator_id];
+    if (arithmetic.contains(called.short_name()) && called.overload == "Tensor" &&
+        op.arguments[0].as<TensorRef>() != nullptr && op.arguments[1].as<WrappedNumber>() != nullptr &&
+        arguments[0].toTensor().scalar_type() == c10::kFloat && arguments[1].toTensor().is_floating_point()) {
+        const DirectDispatch direct;
+        arguments[1] = arguments[1].toTensor().to(c10::kFloat);
+    }
 }
 
 class CpuLauncher : public Launcher {
@@ -161,6 +176,7 @@ private:
                     op.generator != no_id ? std::optional(replayer_.graph_generators[op.generator])
                                           : std::nullopt;
                 step.arguments = build_arguments(plan_, placed, op, generator, &stand_in_);
+                convert_number_once(plan_, op, *step.arguments);
             }
         }
         is_output_.resize(run_.storages.size());

@@ -1,11 +1,7 @@
 """Listing the regions that `torch.compile(mode="reduce-overhead")` left out of CUDA graphs, and why."""
 
 import functools
-import importlib.abc
-import importlib.machinery
 import re
-import sys
-from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +9,7 @@ import torch
 
 from graphstep._frames import Frame
 from graphstep._run import findings
+from graphstep._run.imports import after_import
 
 _SKIPPING = re.compile(r"^(skipping cudagraphs due to |disabling cudagraphs due to )+")
 _SOURCE_LINE = re.compile(r'File "(.*)", line (\d+), in (\S+)')
@@ -77,8 +74,9 @@ def _hear_silent_skips(module: ModuleType) -> None:
                 reason = self.disabled_cudagraphs_reason or ", ".join(
                     self.cudagraph_info.cudagraph_fail_reasons if self.cudagraph_info else ()
                 )
-                is_device = not reason or re.search("cpu device|multiple devices", reason) is not None
-                _report_skip(reason or "none given", is_device)
+                # The backward pass of a skipped region has no reason of its own.
+                if reason:
+                    _report_skip(reason, re.search("cpu device|multiple devices", reason) is not None)
         return original(self, *args, **kwargs)
 
     module.CompiledFxGraph.post_compile = post_compile
@@ -101,32 +99,7 @@ def _hear_partitions(module: ModuleType) -> None:
     module.Scheduler.should_partition = should_partition
 
 
-class _AfterImport(importlib.abc.MetaPathFinder):
-    """Importing Inductor takes seconds, so it is left to the program."""
-
-    def __init__(self, actions: Mapping[str, Callable[[ModuleType], None]]) -> None:
-        self._actions = actions
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name in self._actions else None
-        if spec and (loader := spec.loader):
-            run_module = loader.exec_module
-
-            def exec_module(module: ModuleType) -> None:
-                run_module(module)
-                with findings.leaving_the_program_alone("listen to torch.compile"):
-                    self._actions[name](module)
-
-            vars(loader)["exec_module"] = exec_module
-        return spec
-
-
 def watch_inductor() -> None:
-    actions = {
-        "torch._inductor.cudagraph_utils": _hear_logged_skips,
-        "torch._inductor.output_code": _hear_silent_skips,
-        "torch._inductor.scheduler": _hear_partitions,
-    }
-    sys.meta_path.insert(0, _AfterImport(actions))
+    after_import("torch._inductor.cudagraph_utils", _hear_logged_skips)
+    after_import("torch._inductor.output_code", _hear_silent_skips)
+    after_import("torch._inductor.scheduler", _hear_partitions)

@@ -86,7 +86,6 @@ def _cuda_members() -> dict[str, Any]:
         "is_available": _giving(True),
         "is_initialized": _giving(True),
         "device_count": _giving(1),
-        "current_device": _giving(0),
         "is_bf16_supported": _giving(True),
         "get_device_name": _giving(_PROPERTIES.name),
         "get_device_properties": _giving(_PROPERTIES),
@@ -106,6 +105,7 @@ def _cuda_members() -> dict[str, Any]:
     }
     return members | {
         "device": _Device,
+        "current_device": _giving(0),
         "device_of": lambda tensor: _Device(0),
         "synchronize": lambda device=None: emulated_streams.note_wait("torch.cuda.synchronize()"),
     }

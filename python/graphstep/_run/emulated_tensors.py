@@ -5,6 +5,7 @@ The program is told `cuda:0`. PyTorch's own Python is told the truth, so that it
 
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from graphstep._native import Residence
 from graphstep._patches import Replacements
 from graphstep._placement import Function
 from graphstep._run import events
+from graphstep._run.imports import after_import
 
 _CPU, _CUDA = torch.device("cpu"), torch.device("cuda", 0)
 # A CPU to PyTorch's code, and the emulated device to these wrappers when that code hands it back.
@@ -69,9 +71,13 @@ def _made_at(residence: Residence, original: Function, args: tuple[Any, ...], kw
 
 
 def _on_cpu(kwargs: dict[str, Any]) -> dict[str, Any]:
-    """For code that is being compiled, in which nothing is labelled."""
+    """For what gets no label: sparse tensors, and those of code that is being compiled."""
     device = kwargs.get("device")
     return kwargs | {"device": _CPU} if device is not None and _residence_at(device) is not None else kwargs
+
+
+def _unlabelled(original: Function) -> Function:
+    return lambda *args, **kwargs: original(*args, **_on_cpu(kwargs))
 
 
 def _factory(original: Function) -> Function:
@@ -189,12 +195,31 @@ def _type(original: Function) -> Function:
 
 
 def _keeping_residence(original: Function) -> Function:
-    def wrapper(self: torch.Tensor, *args: Any) -> Any:
-        result = original(self, *args)
+    def wrapper(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        result = original(self, *args, **kwargs)
         _native.set_residence(result, _native.residence_of(self))
         return result
 
     return wrapper
+
+
+def _naming_the_gpu(original: Function) -> Function:
+    return lambda: _CUDA if _default_device().type == "cuda" else original()
+
+
+def _label_compiled_results(module: ModuleType) -> None:
+    """Inductor allocates them outside the dispatcher."""
+    original = module.CompiledFxGraph.__call__
+
+    def call(self: Any, inputs: list[Any]) -> Any:
+        has_device = any(isinstance(value, torch.Tensor) and on_device(value) for value in inputs)
+        results = original(self, inputs)
+        for result in results if has_device else ():
+            if isinstance(result, torch.Tensor) and _native.residence_of(result) == Residence.unknown:
+                _native.set_residence(result, Residence.device)
+        return results
+
+    module.CompiledFxGraph.__call__ = call
 
 
 def _pin_memory(self: torch.Tensor, device: Any = None) -> Any:
@@ -235,11 +260,13 @@ def install(replaced: Replacements) -> None:
             *_placement.READERS,
             *_placement.CPU_KERNELS,
             *_placement.makers(_factory, _from_data),
+            (torch, [f"sparse_{kind}_tensor" for kind in ("coo", "csr", "csc", "bsr", "bsc")], _unlabelled),
             (torch.Tensor, ["to", "type_as"], _to),
             (torch.Tensor, ["cuda"], _cuda),
             (torch.Tensor, ["cpu"], _cpu),
             (torch.Tensor, ["type"], _type),
-            (torch.Tensor, ["__deepcopy__"], _keeping_residence),
+            (torch.Tensor, ["__deepcopy__", "new"], _keeping_residence),
+            (torch, ["get_default_device"], _naming_the_gpu),
         ]
     )
     members = {
@@ -253,5 +280,6 @@ def install(replaced: Replacements) -> None:
     }
     for name, member in members.items():
         replaced.set(torch.Tensor, name, member)
+    after_import("torch._inductor.output_code", _label_compiled_results)
     # Ahead of PyTorch's own, whose priority is 20.
     torch.serialization.register_package(19, lambda storage: None, _restore_on_device)

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from graphstep import _native
 from graphstep._errors import Raised
@@ -20,6 +21,7 @@ from graphstep._program import Program
 from graphstep._run import events, findings
 from graphstep._run.assignments import statement_end
 from graphstep._run.dead_inputs import DeadInputs, Operand, storage_addresses
+from graphstep._run.frozen_settings import FrozenSettings
 from graphstep._run.replays import ReplayWatch
 from graphstep._run.variables import names_on_lines, running_frames, variables_of
 from graphstep._slots import Slot, walk
@@ -54,6 +56,7 @@ class _CapturingProgram(Program):
     def __init__(self, emulated: bool) -> None:
         super().__init__()
         self.emulated, self.on_gpu = emulated, not emulated
+        self.settings = FrozenSettings()
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
         self._keep_to_this_thread()
@@ -62,6 +65,7 @@ class _CapturingProgram(Program):
         replaced = Replacements()
         self._exits.callback(replaced.undo)
         replaced.watch_module_calls()
+        self._exits.enter_context(register_optimizer_step_pre_hook(self.settings.note_step))
 
     def look_at(self, variables: list[Slot]) -> list[Slot]:
         self._roots, self._slots = variables, walk(variables)
@@ -81,9 +85,13 @@ class OpenCapture:
         place = findings.place_in([Frame(frame.f_code.co_filename, frame.f_lineno, "") for frame in frames])
         self._handled_before = sys.exc_info()[1]
         self._program = _CapturingProgram(emulated)
-        self._earlier_names = storage_addresses(self._program.look_at(variables_of(frames)))
+        variables = variables_of(frames)
+        self._earlier_names = storage_addresses(self._program.look_at(variables))
         self._by_callables = self._code.co_name == "make_graphed_callables"
-        kind = self._code.co_name if self._by_callables else "the graph"
+        kind = "the graph"
+        if self._by_callables:
+            is_backward = any(slot.name == "bwd_graph" for slot in variables)
+            kind = f"the {'backward' if is_backward else 'forward'} graph of make_graphed_callables"
         options = {
             "maker": "graph",
             "target": f"{kind} at {findings.short(place)}",
@@ -141,7 +149,7 @@ class OpenCapture:
             [slot for slot in variables if slot.name in in_block],
             file,
         )
-        watch = ReplayWatch(graph, dead_inputs, outputs, file)
+        watch = ReplayWatch(graph, dead_inputs, outputs, file, self._program.settings)
         del operands
         dead_inputs.end_capture()
         return watch, json.loads(refusal) if refusal else None, emulated

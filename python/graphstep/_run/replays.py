@@ -7,6 +7,7 @@ import torch
 from graphstep import _native
 from graphstep._run import events, findings
 from graphstep._run.dead_inputs import DeadInputs
+from graphstep._run.frozen_settings import FrozenSettings
 from graphstep._run.overwritten_outputs import OverwrittenOutputs
 from graphstep._run.variables import users_frames, variables_of
 
@@ -20,8 +21,14 @@ _searched = 0.0
 
 class ReplayWatch:
     def __init__(
-        self, graph: object, dead_inputs: DeadInputs, outputs: list[torch.Tensor], file: events.CaptureFile
+        self,
+        graph: object,
+        dead_inputs: DeadInputs,
+        outputs: list[torch.Tensor],
+        file: events.CaptureFile,
+        settings: FrozenSettings | None = None,
     ) -> None:
+        self._file, self._settings = file, settings or FrozenSettings()
         self._dead_inputs = dead_inputs
         self._outputs = OverwrittenOutputs(graph, outputs, file)
         self._replays = 0
@@ -33,6 +40,7 @@ class ReplayWatch:
         with findings.leaving_the_program_alone("check this replay"):
             frames, now = findings.current_frames(), time.monotonic()
             self._dead_inputs.report_freed(frames)
+            self._settings.report_changes(frames, self._file)
             # The first search says which variables were bound at capture.
             if self._replays <= 2 or _searched < FREE_SEARCH_SECONDS + SEARCH_SHARE * (now - _start):
                 variables = variables_of(users_frames())

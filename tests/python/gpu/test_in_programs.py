@@ -20,7 +20,8 @@ def test_prepare_replays_a_graph(here):
             model.head.bias.data = model.head.bias + 1
             assert torch.equal(prepared(inputs[1].flip(0).mT), model(inputs[1].flip(0).mT.contiguous()))
 
-            shared = graphstep.prepare(model, args, multi_stream=False, copy_outputs=False, fold_batch_norm=True)
+            options = {"multi_stream": False, "copy_outputs": False, "fold_batch_norm": True}
+            shared = graphstep.prepare(model, args, **options)
             first, second = shared(inputs[0]), shared(inputs[1])
             assert first.data_ptr() == second.data_ptr()
             torch.testing.assert_close(second.cpu(), model(inputs[1]).cpu(), rtol=1e-2, atol=1e-2)
