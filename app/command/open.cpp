@@ -2,13 +2,16 @@
 #include "app/command/window_program.h"
 #include "core/base/error.h"
 #include "core/io/capture_file.h"
+#include "core/io/run_report.h"
 
 namespace graphstep {
 
 namespace {
 
 void refuse_unless_readable(const std::string& file) {
-    if (kind_of_file(file) == FileKind::capture) {
+    if (std::error_code missing; std::filesystem::is_directory(file, missing) || is_run_report(file)) {
+        read_run_report(file);
+    } else if (kind_of_file(file) == FileKind::capture) {
         const CaptureReader refuses_damage(file);
     }
 }
@@ -38,7 +41,7 @@ int run(const OpenCommand& command) {
             command.subject);
     }
     if (!command.second.empty()) {
-        if (!std::filesystem::exists(command.subject, ignored)) {
+        if (!std::filesystem::exists(command.subject, ignored) || is_run_report(command.subject)) {
             throw InputError("--against needs a file to go below, as in graphstep eager.json --against {}",
                              command.second);
         }

@@ -23,7 +23,7 @@ namespace {
 
 std::atomic<bool> asked_to_quit = false;
 
-/// Leaving through the event loop removes the temporary capture and ends the engine.
+/// Leaving through the event loop removes the temporary capture, and ends the engine and a running program.
 void quit_on_signals() {
     for (const int signal : {SIGINT, SIGTERM}) {
         std::signal(signal, [](int /*signal*/) { asked_to_quit = true; });

@@ -19,21 +19,6 @@ namespace {
 
 constexpr int progress_steps = 1000;
 
-QLineEdit* line_edit(const char* name, const std::string& text, const QString& placeholder) {
-    auto* edit = new QLineEdit(qt_path(text));
-    edit->setObjectName(name);
-    edit->setPlaceholderText(placeholder);
-    return edit;
-}
-
-QSpinBox* spin_box(int value, int highest, const QString& suffix) {
-    auto* box = new QSpinBox;
-    box->setRange(0, highest);
-    box->setValue(value);
-    box->setSuffix(suffix);
-    return box;
-}
-
 std::string text_of(const QLineEdit* edit) {
     return native_path(edit->text().trimmed());
 }
@@ -67,10 +52,11 @@ CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& pyt
 }
 
 QWidget* CaptureDialog::build_form() {
-    target_ = line_edit("target", options_.target, "model.py:make, or package.module:make");
-    inputs_ = line_edit("inputs", options_.inputs, "model.py:inputs; otherwise drawn from the example");
-    folder_ = line_edit(
-        "folder", options_.folder.empty() ? std::filesystem::current_path().string() : options_.folder, {});
+    target_ = line_edit("target", qt_path(options_.target), "model.py:make, or package.module:make");
+    inputs_ =
+        line_edit("inputs", qt_path(options_.inputs), "model.py:inputs; otherwise drawn from the example");
+    folder_ =
+        line_edit("folder", options_.folder.empty() ? QDir::currentPath() : qt_path(options_.folder), {});
     python_ = line_edit("python", {}, qt_path(default_python()));
     device_ = new QComboBox;
     device_->setObjectName("device");

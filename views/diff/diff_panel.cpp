@@ -69,7 +69,8 @@ void DiffPanel::refresh() {
                 name_of(kind))));
         }
     }
-    summary_->setText(!comparison        ? ""
+    const bool alone = session_.document() && session_.document()->capture.runs.size() == 1;
+    summary_->setText(!comparison        ? (alone ? "This capture has one run. Choose another capture." : "")
                       : counts.isEmpty() ? "The ops, shapes and constants are the same."
                                          : counts.join(", ") + ". F7 goes to the next.");
 }

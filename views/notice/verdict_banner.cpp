@@ -1,7 +1,11 @@
 #include "views/notice/verdict_banner.h"
 
+#include <QAction>
+#include <QToolButton>
+
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "views/notice/emulation_mark.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -12,6 +16,7 @@ VerdictBanner::VerdictBanner(Session& session)
       icon_(new QLabel),
       title_(plain_label({}, "heading")),
       reason_(paragraph()),
+      emulated_(emulation_mark("capture_emulated")),
       facts_(plain_label({}, "muted")) {
     title_->setObjectName("verdict");
     reason_->setObjectName("verdict_reason");
@@ -19,9 +24,17 @@ VerdictBanner::VerdictBanner(Session& session)
     layout->addWidget(icon_);
     layout->addWidget(title_);
     layout->addWidget(reason_, 1);
+    layout->addWidget(emulated_, 0, Qt::AlignVCenter);
     layout->addWidget(facts_);
     connect(&session, &Session::document_changed, this, &VerdictBanner::refresh);
     refresh();
+}
+
+void VerdictBanner::add_button(QAction* action) {
+    auto* button = new QToolButton;
+    button->setDefaultAction(action);
+    static_cast<QBoxLayout*>(layout())->insertWidget(0, button);
+    connect(action, &QAction::enabledChanged, button, &QWidget::setVisible);
 }
 
 void VerdictBanner::refresh() {
@@ -50,6 +63,7 @@ void VerdictBanner::refresh() {
                               changes->fixed.size(), remaining, added);
     }
     reason_->setText(qt(reason));
+    emulated_->setVisible(capture.options.emulated);
     facts_->setText(qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
                                    capture.on_gpu() ? "GPU" : "CPU", capture.environment.torch)));
 }

@@ -12,6 +12,9 @@ class VerdictBanner : public QFrame {
 public:
     explicit VerdictBanner(Session& session);
 
+    /// At the left, and only while the action is enabled.
+    void add_button(QAction* action);
+
 private:
     void refresh();
 
@@ -19,6 +22,7 @@ private:
     QLabel* icon_;
     QLabel* title_;
     QLabel* reason_;
+    QLabel* emulated_;
     QLabel* facts_;
 };
 

@@ -74,12 +74,6 @@ protected:
     }
 };
 
-QPushButton* button(const QString& text, const char* role) {
-    auto* made = new QPushButton(text);
-    made->setProperty("role", role);
-    return made;
-}
-
 }  // namespace
 
 StartPage::StartPage() {
@@ -115,17 +109,21 @@ QLayout* StartPage::build_header() {
     title->setFont(large);
     QVBoxLayout* words = column(nullptr, 0, 2);
     words->addWidget(title);
-    words->addWidget(
-        plain_label("See why a PyTorch model cannot be captured, and step through its replay.", "muted"));
+    QLabel* purpose = paragraph("muted");
+    purpose->setText("See why a PyTorch model cannot be captured, and step through its replay.");
+    words->addWidget(purpose);
 
-    QPushButton* capture = button("Capture a Model…", "primary");
-    QPushButton* open = button("Open…", "secondary");
+    QPushButton* capture = push_button("Capture a Model…", "primary");
+    QPushButton* launch = push_button("Run a Program…", "secondary");
+    QPushButton* open = push_button("Open…", "secondary");
     connect(capture, &QPushButton::clicked, this, &StartPage::capture_requested);
+    connect(launch, &QPushButton::clicked, this, &StartPage::launch_requested);
     connect(open, &QPushButton::clicked, this, &StartPage::open_requested);
     QHBoxLayout* header = row(nullptr, 0, 12);
     header->addWidget(logo);
     header->addLayout(words, 1);
     header->addWidget(capture);
+    header->addWidget(launch);
     header->addWidget(open);
     return header;
 }

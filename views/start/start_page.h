@@ -18,6 +18,7 @@ public:
 
 Q_SIGNALS:
     void capture_requested();
+    void launch_requested();
     void open_requested();
     void sample_chosen(const graphstep::CheckOptions& options);
     void file_chosen(const QString& path);

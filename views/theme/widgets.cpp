@@ -3,6 +3,9 @@
 #include <QAbstractItemView>
 #include <QAction>
 #include <QFile>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QSpinBox>
 #include <QStyle>
 
 #include "core/base/text.h"
@@ -67,6 +70,27 @@ QLabel* paragraph(const char* role) {
     label->setTextInteractionFlags(Qt::TextSelectableByMouse);
     label->setMinimumWidth(1);
     return label;
+}
+
+QPushButton* push_button(const QString& text, const char* role) {
+    auto* made = new QPushButton(text);
+    made->setProperty("role", role);
+    return made;
+}
+
+QLineEdit* line_edit(const char* name, const QString& text, const QString& placeholder) {
+    auto* edit = new QLineEdit(text);
+    edit->setObjectName(name);
+    edit->setPlaceholderText(placeholder);
+    return edit;
+}
+
+QSpinBox* spin_box(int value, int highest, const QString& suffix) {
+    auto* box = new QSpinBox;
+    box->setRange(0, highest);
+    box->setValue(value);
+    box->setSuffix(suffix);
+    return box;
 }
 
 void restyle(QWidget* widget, const char* property, const char* value) {

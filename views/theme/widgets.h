@@ -9,6 +9,9 @@
 #include <string_view>
 
 class QAbstractItemView;
+class QLineEdit;
+class QPushButton;
+class QSpinBox;
 
 namespace graphstep {
 
@@ -29,6 +32,9 @@ std::filesystem::path native_path(const QString& path);
 QLabel* plain_label(const QString& text = {}, const char* role = "");
 /// The same, but wrapping, selectable, and never widening its panel.
 QLabel* paragraph(const char* role = "");
+QPushButton* push_button(const QString& text, const char* role);
+QLineEdit* line_edit(const char* name, const QString& text, const QString& placeholder);
+QSpinBox* spin_box(int value, int highest, const QString& suffix);
 /// Changes a property that the style sheet selects on.
 void restyle(QWidget* widget, const char* property, const char* value);
 

@@ -70,7 +70,9 @@ TolerancePanel::TolerancePanel(Session& session)
 void TolerancePanel::refresh() {
     const ComparisonPtr comparison = session_.comparison();
     if (!comparison) {
-        show_message("Choose a retrace, or another capture.");
+        show_message(session_.document() && session_.document()->capture.runs.size() == 1
+                         ? "This capture has one run. Choose another capture."
+                         : "Choose a retrace, or another capture.");
         return;
     }
     const QString other = qt(comparison->other_name());

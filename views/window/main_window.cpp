@@ -16,6 +16,7 @@
 #include "views/notice/notice_bar.h"
 #include "views/notice/verdict_banner.h"
 #include "views/replay_bar/replay_bar.h"
+#include "views/run/run_page.h"
 #include "views/start/start_page.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/timeline_panel.h"
@@ -46,23 +47,26 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     pages_->addWidget(trace_page_ = new TimelinePanel(trace_, TimelinePanel::Room::page));
     pages_->addWidget(expanded_page_ = new TimelinePanel(workspace_->timeline(), TimelinePanel::Room::page));
     pages_->addWidget(dump_page_ = new DumpPage);
+    pages_->addWidget(run_page_ = new RunPage(run_));
     setCentralWidget(new QWidget);
     QVBoxLayout* layout = column(centralWidget(), 0, 0);
     layout->addWidget(notice_);
-    layout->addWidget(new VerdictBanner(session_));
+    layout->addWidget(banner_ = new VerdictBanner(session_));
     layout->addWidget(replay_bar_ = new ReplayBar(session_));
     layout->addWidget(pages_, 1);
     build_actions();
     build_status_bar();
+    connect_run();
 
     connect(start_page_, &StartPage::capture_requested, this, [this] { capture({}, false); });
+    connect(start_page_, &StartPage::launch_requested, this, [this] { ask_for_launch(); });
     connect(start_page_, &StartPage::open_requested, this, &MainWindow::choose_file_to_open);
     connect(start_page_, &StartPage::sample_chosen, this,
             [this](const CheckOptions& options) { capture(options, true); });
     connect(start_page_, &StartPage::file_chosen, this, [this](const QString& path) { open_file(path); });
-    connect(&session_, &Session::document_changed, this, &MainWindow::follow_files);
-    connect(&dump_page_->session(), &Session::document_changed, this, &MainWindow::follow_files);
-    connect(&trace_, &TimelineState::subjects_changed, this, &MainWindow::follow_files);
+    connect(&session_, &Session::document_changed, this, &MainWindow::follow_document);
+    connect(&dump_page_->session(), &Session::document_changed, this, &MainWindow::follow_document);
+    connect(&trace_, &TimelineState::subjects_changed, this, &MainWindow::follow_document);
     connect(&session_, &Session::failed, this, [this](const QString& message) { notice_->report(message); });
     connect(&session_.engine(), &ReplayEngine::state_changed, this, &MainWindow::follow_engine);
     connect(&session_.engine(), &ReplayEngine::progressed, this, &MainWindow::show_progress);
@@ -90,6 +94,7 @@ void MainWindow::build_status_bar() {
     connect(cancel_, &QPushButton::clicked, this, &MainWindow::cancel_loading);
     statusBar()->addPermanentWidget(progress_);
     statusBar()->addPermanentWidget(cancel_);
+    statusBar()->addPermanentWidget(run_status_ = plain_label({}, "muted"));
     statusBar()->addPermanentWidget(memory_status_ = plain_label({}, "muted"));
     statusBar()->addPermanentWidget(engine_status_);
     connect(&session_.playback(), &Playback::memory_reported, this, [this](std::int64_t bytes) {
@@ -104,7 +109,8 @@ void MainWindow::capture(const CheckOptions& options, bool at_once) {
     connect(dialog, &CaptureDialog::printed, workspace_, &Workspace::append_output);
     connect(dialog, &CaptureDialog::captured, this, [this, dialog](const DocumentPtr& document) {
         const DocumentPtr earlier = session_.document();
-        const bool repeats = earlier && earlier->capture.options.target == document->capture.options.target &&
+        const bool repeats = earlier && earlier->capture.options.maker == Maker::check &&
+                             earlier->capture.options.target == document->capture.options.target &&
                              earlier->capture.options.folder == document->capture.options.folder;
         cancel_loading();
         close_imports();
@@ -121,36 +127,59 @@ TimelineState* MainWindow::timeline() {
     return session_.document() ? &workspace_->timeline() : trace_.subjects().empty() ? nullptr : &trace_;
 }
 
+void MainWindow::follow_document() {
+    run_in_front_ = run_.is_open() && !session_.document() && !dump_page_->session().document() &&
+                    trace_.subjects().empty();
+    follow_files();
+}
+
 void MainWindow::follow_files() {
-    const DocumentPtr& document = session_.document();
-    const DocumentPtr& dump = dump_page_->session().document();
-    const bool has_trace = !trace_.subjects().empty();
+    const bool has_capture = session_.document() && !run_in_front_;
     notice_->hide();
-    replay_bar_->setVisible(document != nullptr);
-    QWidget* page = document    ? static_cast<QWidget*>(workspace_)
-                    : dump      ? static_cast<QWidget*>(dump_page_)
-                    : has_trace ? static_cast<QWidget*>(trace_page_)
-                                : start_page_;
+    banner_->setVisible(has_capture);
+    replay_bar_->setVisible(has_capture);
+    QWidget* page = run_in_front_                      ? static_cast<QWidget*>(run_page_)
+                    : has_capture                      ? static_cast<QWidget*>(workspace_)
+                    : dump_page_->session().document() ? static_cast<QWidget*>(dump_page_)
+                    : !trace_.subjects().empty()       ? static_cast<QWidget*>(trace_page_)
+                                                       : start_page_;
     pages_->setCurrentWidget(page);
     expand_->setChecked(false);
-    if (has_trace) {
-        trace_page_->setFocus();
+    if (page == trace_page_ || page == run_page_) {
+        page->setFocus();
     }
+    enable_actions();
+    follow_run();
+    setWindowTitle(title());
+}
+
+void MainWindow::enable_actions() {
+    const QWidget* page = pages_->currentWidget();
     for (const auto& [action, needs] : needy_actions_) {
-        action->setEnabled(document ||
-                           (has_trace && (needs == Needs::timeline || needs == Needs::any_file)) ||
-                           (dump && (needs == Needs::graph || needs == Needs::any_file)));
+        action->setEnabled(page == workspace_ || (page != start_page_ && needs == Needs::anything) ||
+                           (page == run_page_ && needs == Needs::capture_or_run) ||
+                           (page == trace_page_ && (needs == Needs::timeline || needs == Needs::any_file)) ||
+                           (page == dump_page_ && (needs == Needs::graph || needs == Needs::any_file)));
+    }
+}
+
+QString MainWindow::title() const {
+    if (run_in_front_) {
+        return run_.command_text() + " – graphstep";
     }
     QStringList names;
     for (const Subject& subject : trace_.subjects()) {
         names.append(qt_path(subject.file.filename()));
     }
-    if (const DocumentPtr& shown = document ? document : dump) {
+    if (const DocumentPtr& shown =
+            session_.document() ? session_.document() : dump_page_->session().document()) {
+        const CheckOptions& options = shown->capture.options;
         names.append(shown->scratch
-                         ? QFileInfo(qt_path(shown->capture.options.target)).fileName() + " (not saved)"
-                         : qt_path(shown->file.filename()));
+                         ? QFileInfo(qt_path(options.target)).fileName() + " (not saved)"
+                         : qt_path(shown->file.filename()) +
+                               (options.maker == Maker::check ? "" : " (" + qt_line(options.target) + ")"));
     }
-    setWindowTitle(names.isEmpty() ? "graphstep" : names.join(" over ") + " – graphstep");
+    return names.isEmpty() ? "graphstep" : names.join(" over ") + " – graphstep";
 }
 
 void MainWindow::follow_engine() {
@@ -176,6 +205,11 @@ void MainWindow::show_progress(const QString& stage, double fraction) {
     progress_->setVisible(!stage.isEmpty());
     progress_->setRange(0, fraction < 0 ? 0 : steps);
     progress_->setValue(static_cast<int>(fraction * steps));
+}
+
+// A program that does not heed this is killed when the window is destroyed.
+void MainWindow::closeEvent(QCloseEvent* /*event*/) {
+    run_.stop();
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "views/run/program_run.h"
 #include "views/session/session.h"
 #include "views/timeline/timeline_state.h"
 
@@ -17,8 +18,10 @@ namespace graphstep {
 class DumpPage;
 class NoticeBar;
 class ReplayBar;
+class RunPage;
 class StartPage;
 class TimelinePanel;
+class VerdictBanner;
 class Workspace;
 
 class MainWindow : public QMainWindow {
@@ -29,21 +32,24 @@ public:
     ~MainWindow() override;
 
     Session& session() { return session_; }
+    ProgramRun& run() { return run_; }
     /// That of the open capture or trace, or null.
     TimelineState* timeline();
-    /// A capture, a trace or a graph dump. `below` is a second file for its timeline.
+    /// A capture, a trace, a graph dump, or a run's report or folder. `below` is a second file for its
+    /// timeline.
     void open_file(const QString& path, const QString& below = {});
     void open_below(const QString& path);
     /// Shows the capture dialog, already under way if `at_once`.
     void capture(const CheckOptions& options, bool at_once);
 
 protected:
+    void closeEvent(QCloseEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dropEvent(QDropEvent* event) override;
 
 private:
     /// What must be open for an action. A capture serves all.
-    enum class Needs { nothing, capture, timeline, graph, any_file };
+    enum class Needs { nothing, capture, timeline, graph, any_file, capture_or_run, anything };
 
     // In main_window_actions.cpp.
     void build_actions();
@@ -68,7 +74,11 @@ private:
     template <typename Load, typename Done>
     void load_in_background(const QString& path, Load load, const Done& done);
     void cancel_loading();
+    /// `find_earlier` runs on another thread, and gives what the findings are marked against, or null.
+    void open_capture(const QString& path, std::function<DocumentPtr(const Capture&)> find_earlier,
+                      std::function<void()> done);
     void report_import(const std::vector<Subject>& subjects);
+    void close_front();
     void close_files();
     void close_imports();
     void choose_file_to_open();
@@ -81,13 +91,39 @@ private:
                              std::function<void()> done = {});
     QString suggested_stem();
 
+    // In main_window_run.cpp.
+    void add_run_actions(QMenu* menu, QToolBar* tools);
+    void connect_run();
+    void follow_run();
+    /// The dialog begins with the last launch, unless one is given.
+    void ask_for_launch(const std::optional<Launch>& given = {});
+    void launch(const Launch& chosen);
+    void run_again();
+    /// Calls a check's target again, or runs the program that made the capture.
+    void capture_again();
+    void show_run();
+    /// `action` ends the run, so it is only offered while the program is running.
+    void once_run_is_stopped(const QString& offer, std::function<void()> action);
+    void open_run(const std::filesystem::path& folder, const RunReport& report);
+    /// The open capture's index in the run's report, or `no_id`.
+    int shown_run_capture() const;
+    bool shown_capture_is_amended() const;
+    void offer_amendments();
+    void open_run_capture(int index, int finding);
+
     void build_status_bar();
+    void follow_document();
     void follow_files();
+    void enable_actions();
+    QString title() const;
     void follow_engine();
     void show_progress(const QString& stage, double fraction);
 
     Session session_;
     TimelineState trace_;
+    ProgramRun run_;
+    /// A file may stay open behind the run's page.
+    bool run_in_front_ = false;
     QStackedWidget* pages_ = nullptr;
     StartPage* start_page_ = nullptr;
     Workspace* workspace_ = nullptr;
@@ -96,7 +132,12 @@ private:
     TimelinePanel* expanded_page_ = nullptr;
     QAction* expand_ = nullptr;
     DumpPage* dump_page_ = nullptr;
+    RunPage* run_page_ = nullptr;
+    QAction* show_run_ = nullptr;
+    QAction* stop_run_ = nullptr;
+    QLabel* run_status_ = nullptr;
     NoticeBar* notice_ = nullptr;
+    VerdictBanner* banner_ = nullptr;
     ReplayBar* replay_bar_ = nullptr;
     QAction* interrupt_ = nullptr;
     QLabel* memory_status_ = nullptr;

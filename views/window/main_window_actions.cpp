@@ -70,20 +70,24 @@ void MainWindow::build_file_menu(QToolBar* tools) {
              add_action(
                  menu, "capture", "&Capture a Model…", QKeySequence::New,
                  [this] {
-                     capture(session_.document() ? session_.document()->capture.options : CheckOptions(),
-                             false);
+                     const DocumentPtr& shown = session_.document();
+                     const bool has_target = shown && shown->capture.options.maker == Maker::check;
+                     capture(has_target ? shown->capture.options : CheckOptions(), false);
                  },
                  Needs::nothing),
              "capture", "Capture");
+    add_run_actions(menu, tools);
     add_tool(tools,
-             add_action(menu, "capture_again", "Capture &Again", Qt::CTRL | Qt::Key_R,
-                        [this] { capture(session_.document()->capture.options, true); }),
+             add_action(
+                 menu, "capture_again", "Capture or Run &Again", Qt::CTRL | Qt::Key_R,
+                 [this] { capture_again(); }, Needs::capture_or_run),
              "again", "Again");
+    menu->addSeparator();
     add_tool(
         tools,
         add_action(
             menu, "open", "&Open…", QKeySequence::Open, [this] { choose_file_to_open(); }, Needs::nothing),
-        "open", "Open");
+        "open", {});
     QMenu* recent = menu->addMenu("Open &Recent");
     connect(menu, &QMenu::aboutToShow, this, [this, recent] {
         recent->clear();
@@ -103,13 +107,13 @@ void MainWindow::build_file_menu(QToolBar* tools) {
         Needs::timeline);
     menu->addSeparator();
     add_tool(tools, add_action(menu, "save", "&Save As…", QKeySequence::Save, [this] { save(true); }), "save",
-             "Save");
+             {});
     add_action(menu, "save_without_tensors", "Save Without &Tensors…", {}, [this] { save(false); });
     add_tool(tools,
              add_action(
                  menu, "export", "&Export…", Qt::CTRL | Qt::SHIFT | Qt::Key_E,
                  [this] { export_figure(ExportView::timeline); }, Needs::any_file),
-             "export", "Export");
+             "export", {});
     add_action(
         menu, "export_graph", "Export Gra&ph…", Qt::CTRL | Qt::SHIFT | Qt::Key_G,
         [this] { export_graph_as(); }, Needs::graph);
@@ -127,7 +131,7 @@ void MainWindow::build_file_menu(QToolBar* tools) {
         [this] { (new SettingsDialog(session_, this))->open(); }, Needs::nothing);
     add_action(menu, "restart_engine", "Restart E&ngine", {}, [this] { session_.engine().restart(); });
     menu->addSeparator();
-    add_action(menu, "close", "C&lose", Qt::CTRL | Qt::Key_W, [this] { close_files(); }, Needs::any_file);
+    add_action(menu, "close", "C&lose", Qt::CTRL | Qt::Key_W, [this] { close_front(); }, Needs::anything);
     add_action(menu, "quit", "&Quit", Qt::CTRL | Qt::Key_Q, [this] { close(); }, Needs::nothing);
     tools->addSeparator();
 }

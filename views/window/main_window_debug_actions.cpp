@@ -1,6 +1,7 @@
 // The menus that move through the replay and work on its tensors.
 
 #include <QMenuBar>
+#include <QStackedWidget>
 #include <QToolBar>
 
 #include "core/trace/describe.h"
@@ -20,9 +21,10 @@ QAction* MainWindow::add_op_action(QMenu* menu, const char* name, const QString&
                                    const std::function<bool()>& possible) {
     QAction* made = add_action(menu, name, text, keys, std::move(action), Needs::nothing);
     const auto update = [this, made, possible] {
-        made->setEnabled(session_.node() != no_id && (!possible || possible()));
+        made->setEnabled(session_.node() != no_id && !run_in_front_ && (!possible || possible()));
     };
     connect(&session_.inspection(), &Inspection::values_changed, made, update);
+    connect(pages_, &QStackedWidget::currentChanged, made, update);
     update();
     return made;
 }

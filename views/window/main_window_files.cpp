@@ -4,6 +4,8 @@
 #include <QPushButton>
 #include <QStatusBar>
 
+#include <iomanip>
+
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/io/capture_file.h"
@@ -26,13 +28,25 @@ constexpr int message_ms = 6000;
 constexpr std::int64_t progress_pause_ns = 50'000'000;
 const char* const capture_filter = "Captures (*.gstep);;All files (*)";
 const char* const any_filter =
-    "Captures, traces and graph dumps (*.gstep *.json *.gz *.trace *.dot *.gv);;All files (*)";
+    "Captures, runs, traces and graph dumps (*.gstep *.json *.gz *.trace *.dot *.gv);;All files (*)";
 
-/// A capture or a dump has a document, and a trace has none.
+/// A capture or a dump has a document, and a trace or a run has none.
 struct Opened {
     DocumentPtr document;
     std::vector<Subject> subjects;
+    std::optional<RunReport> run;
 };
+
+/// Also true of a damaged report, which would otherwise be taken for a trace.
+bool stands_for_run(const std::filesystem::path& path) {
+    if (std::error_code missing; std::filesystem::is_directory(path, missing) || is_run_report(path)) {
+        return true;
+    }
+    std::string first_key;
+    return path.filename() == run_report_name &&
+           open_for_reading(path).ignore() >> std::setw(16) >> first_key &&
+           (first_key == R"("command":)" || first_key == R"("captures":)");
+}
 
 Subject timeline_subject(const std::filesystem::path& file, const ImportProgress& progress) {
     if (kind_of_file(file) == FileKind::graph_dump) {
@@ -42,6 +56,9 @@ Subject timeline_subject(const std::filesystem::path& file, const ImportProgress
 }
 
 Opened open_any(const std::filesystem::path& file, const ImportProgress& progress) {
+    if (stands_for_run(file)) {
+        return {.run = read_run_report(file)};
+    }
     if (kind_of_file(file) == FileKind::capture) {
         return {Document::load(file)};
     }
@@ -98,6 +115,11 @@ void MainWindow::cancel_loading() {
 
 void MainWindow::open_file(const QString& path, const QString& below) {
     load_in_background(path, open_any, [this, path, below](const Opened& opened) {
+        if (opened.run) {
+            const QFileInfo given(path);
+            return open_run(native_path(given.isDir() ? given.canonicalFilePath() : given.canonicalPath()),
+                            *opened.run);
+        }
         settings::add_recent_file(path);
         workspace_->clear_output();
         close_files();
@@ -111,6 +133,23 @@ void MainWindow::open_file(const QString& path, const QString& below) {
             open_below(below);
         }
     });
+}
+
+void MainWindow::open_capture(const QString& path, std::function<DocumentPtr(const Capture&)> find_earlier,
+                              std::function<void()> done) {
+    load_in_background(
+        path,
+        [find_earlier = std::move(find_earlier)](const std::filesystem::path& file,
+                                                 const ImportProgress& /*progress*/) {
+            const DocumentPtr document = Document::load(file);
+            return std::pair(document, find_earlier(document->capture));
+        },
+        [this, done = std::move(done)](const std::pair<DocumentPtr, DocumentPtr>& loaded) {
+            workspace_->clear_output();
+            close_files();
+            session_.open(loaded.first, {}, loaded.second);
+            done();
+        });
 }
 
 void MainWindow::open_below(const QString& path) {
@@ -134,6 +173,16 @@ void MainWindow::report_import(const std::vector<Subject>& subjects) {
     if (!lines.isEmpty()) {
         notice_->report(lines.join('\n'));
     }
+}
+
+void MainWindow::close_front() {
+    if (!run_in_front_) {
+        return close_files();
+    }
+    once_run_is_stopped("Stop It and Close", [this] {
+        close_files();
+        run_.close();
+    });
 }
 
 void MainWindow::close_files() {

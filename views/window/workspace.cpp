@@ -1,7 +1,6 @@
 #include "views/window/workspace.h"
 
 #include <QDockWidget>
-#include <QPlainTextEdit>
 #include <QTabWidget>
 
 #include "views/breakpoints/breakpoints_panel.h"
@@ -13,10 +12,10 @@
 #include "views/inspector/inspector_panel.h"
 #include "views/memory/memory_panel.h"
 #include "views/op_tree/op_tree_panel.h"
+#include "views/output/output_view.h"
 #include "views/problems/problems_panel.h"
 #include "views/source/source_panel.h"
 #include "views/streams/streams_panel.h"
-#include "views/theme/theme.h"
 #include "views/timeline/selection_panel.h"
 #include "views/timeline/timeline_panel.h"
 #include "views/tolerance/tolerance_panel.h"
@@ -26,7 +25,6 @@
 namespace graphstep {
 namespace {
 
-constexpr int most_output_lines = 10'000;
 constexpr int diff_tab = 1;
 
 void bring_up(QDockWidget* dock) {
@@ -48,7 +46,7 @@ Workspace::Workspace(Session& session)
       watches_(new WatchesPanel(session)),
       history_(new HistoryPanel(session)),
       timeline_panel_(new TimelinePanel(timeline_, TimelinePanel::Room::dock)),
-      output_(new QPlainTextEdit),
+      output_(new OutputView("output", "What the model prints appears here.")),
       ops_dock_(add_dock("Ops", op_tree_)),
       inspector_dock_(add_dock("Inspector", inspector_)),
       timeline_dock_(add_dock("Timeline", timeline_panel_)),
@@ -75,11 +73,6 @@ Workspace::Workspace(Session& session)
         }
     });
     setCentralWidget(centre_);
-    output_->setObjectName("output");
-    output_->setReadOnly(true);
-    output_->setFont(code_font());
-    output_->setMaximumBlockCount(most_output_lines);
-    output_->setPlaceholderText("What the model prints appears here.");
     reset_layout();
 
     connect(&session, &Session::document_changed, this, &Workspace::follow_document);
@@ -140,17 +133,20 @@ void Workspace::follow_document() {
             : 0;
     problems_dock_->setWindowTitle(problems > 0 ? QString("Problems (%1)").arg(problems) : "Problems");
     (problems > 0 || session_.changes() ? problems_dock_ : timeline_dock_)->raise();
-    // A text field would take keys such as [ for itself.
+    focus_ops();
+}
+
+// A text field would take keys such as [ for itself.
+void Workspace::focus_ops() {
     op_tree_->setFocus();
 }
 
 void Workspace::append_output(const QString& text) {
-    output_->moveCursor(QTextCursor::End);
-    output_->insertPlainText(text);
+    output_->append_text(text);
 }
 
 void Workspace::clear_output() {
-    output_->clear();
+    output_->clear_text();
 }
 
 void Workspace::start_search() {

@@ -4,7 +4,6 @@
 
 #include "views/timeline/capture_link.h"
 
-class QPlainTextEdit;
 class QToolBar;
 
 namespace graphstep {
@@ -16,6 +15,7 @@ class GraphView;
 class HistoryPanel;
 class InspectorPanel;
 class OpTreePanel;
+class OutputView;
 class SourcePanel;
 class TimelinePanel;
 class WatchesPanel;
@@ -28,6 +28,7 @@ public:
 
     void append_output(const QString& text);
     void clear_output();
+    void focus_ops();
     void start_search();
     void fit_graph();
     GraphView* graph() const;
@@ -74,7 +75,7 @@ private:
     WatchesPanel* watches_;
     HistoryPanel* history_;
     TimelinePanel* timeline_panel_;
-    QPlainTextEdit* output_;
+    OutputView* output_;
     QList<QDockWidget*> docks_;
     QDockWidget* ops_dock_;
     QDockWidget* inspector_dock_;

@@ -1,0 +1,10 @@
+#pragma once
+
+class QLabel;
+
+namespace graphstep {
+
+/// Says that the program asked for CUDA, and was given the CPU.
+QLabel* emulation_mark(const char* name);
+
+}  // namespace graphstep

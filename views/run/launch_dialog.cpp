@@ -1,0 +1,139 @@
+#include "views/run/launch_dialog.h"
+
+#include <QCheckBox>
+#include <QDialogButtonBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QSpinBox>
+
+#include <array>
+
+#include "views/run/shell_words.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+
+LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget* parent)
+    : QDialog(parent),
+      interpreter_(line_edit("interpreter", launch.interpreter, python)),
+      folder_(line_edit("folder", launch.folder, {})),
+      arguments_(line_edit("arguments", launch.arguments, "train.py --epochs 1, or -m package.module")),
+      variables_(line_edit("variables", launch.variables, "CUDA_VISIBLE_DEVICES=0 NAME=\"a value\"")),
+      module_(line_edit("module", launch.module, "A class name or a path, to check its calls too")),
+      output_(line_edit("output_folder", launch.output, Launch().output)),
+      warm_ups_(spin_box(launch.warm_ups, 1000, " before the capture")),
+      retraces_(spin_box(launch.retraces, 1000, " after")),
+      save_tensors_(new QCheckBox("Save weights and inputs, so that values can be shown")),
+      emulate_(new QCheckBox("Emulate CUDA if there is no GPU")),
+      problem_(paragraph("error")) {
+    setWindowTitle("Run a Program");
+    setAttribute(Qt::WA_DeleteOnClose);
+    setMinimumWidth(680);
+    problem_->setObjectName("launch_problem");
+    problem_->hide();
+    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+    buttons->button(QDialogButtonBox::Cancel)->setAutoDefault(false);
+    QPushButton* run = buttons->addButton("Run", QDialogButtonBox::AcceptRole);
+    connect(buttons, &QDialogButtonBox::accepted, this, &LaunchDialog::accept);
+    connect(buttons, &QDialogButtonBox::rejected, this, &LaunchDialog::reject);
+
+    QVBoxLayout* layout = column(this, 16, 10);
+    layout->addLayout(build_form(launch));
+    layout->addWidget(problem_);
+    layout->addWidget(buttons);
+    run->setDefault(true);
+    arguments_->setFocus();
+}
+
+QLayout* LaunchDialog::build_form(const Launch& launch) {
+    save_tensors_->setObjectName("save_tensors");
+    save_tensors_->setChecked(launch.save_tensors);
+    emulate_->setChecked(launch.emulate);
+    QHBoxLayout* calls = row(nullptr, 0, 6);
+    for (QSpinBox* box : {warm_ups_, retraces_}) {
+        calls->addWidget(box);
+        box->setEnabled(!launch.module.isEmpty());
+        connect(module_, &QLineEdit::textChanged, box,
+                [box](const QString& name) { box->setEnabled(!name.trimmed().isEmpty()); });
+    }
+
+    auto* form = new QFormLayout;
+    form->addRow("Program",
+                 with_chooser(arguments_, false, [this](const QString& file) { use_script(file); }));
+    form->addRow(
+        "", plain_label("With its arguments, quoted as in a shell. $NAME and * stay as they are.", "muted"));
+    form->addRow("Interpreter", with_chooser(interpreter_, false));
+    form->addRow("Folder", with_chooser(folder_, true));
+    form->addRow("Environment", variables_);
+    form->addRow("Module", module_);
+    form->addRow("Its calls", calls);
+    form->addRow("Captures in", with_chooser(output_, true));
+    form->addRow("", save_tensors_);
+    form->addRow("", emulate_);
+    return form;
+}
+
+QLayout* LaunchDialog::with_chooser(QLineEdit* field, bool for_folder,
+                                    std::function<void(const QString&)> chosen) {
+    auto* button = new QPushButton("Browse…");
+    button->setAutoDefault(false);
+    connect(button, &QPushButton::clicked, this, [this, field, for_folder, chosen = std::move(chosen)] {
+        auto* chooser = new QFileDialog(this, for_folder ? "Choose a Folder" : "Choose a Program",
+                                        entered().working_folder());
+        chooser->setAttribute(Qt::WA_DeleteOnClose);
+        chooser->setFileMode(for_folder ? QFileDialog::Directory : QFileDialog::ExistingFile);
+        // A virtual environment's interpreter is a link, and works only under that name.
+        chooser->setOption(QFileDialog::DontResolveSymlinks);
+        connect(chooser, &QFileDialog::fileSelected, field, [field, chosen](const QString& path) {
+            chosen ? chosen(path) : field->setText(path);
+            field->setFocus();
+        });
+        chooser->open();
+    });
+    QHBoxLayout* both = row(nullptr, 0, 6);
+    both->addWidget(field);
+    both->addWidget(button);
+    return both;
+}
+
+void LaunchDialog::use_script(const QString& file) {
+    if (!file.startsWith(entered().working_folder() + '/')) {
+        folder_->setText(QFileInfo(file).path());
+    }
+    arguments_->setText(join_shell_words({QDir(entered().working_folder()).relativeFilePath(file)}) + ' ');
+}
+
+Launch LaunchDialog::entered() const {
+    const auto or_default = [](const QLineEdit* field) {
+        return field->text().trimmed().isEmpty() ? field->placeholderText() : field->text().trimmed();
+    };
+    return {.interpreter = or_default(interpreter_),
+            .folder = folder_->text().trimmed(),
+            .arguments = arguments_->text(),
+            .variables = variables_->text(),
+            .module = module_->text().trimmed(),
+            .output = or_default(output_),
+            .warm_ups = warm_ups_->value(),
+            .retraces = retraces_->value(),
+            .save_tensors = save_tensors_->isChecked(),
+            .emulate = emulate_->isChecked()};
+}
+
+void LaunchDialog::accept() {
+    const Launch launch = entered();
+    if (const std::optional<Launch::Problem> problem = launch.problem()) {
+        problem_->setText(problem->text);
+        problem_->show();
+        std::array{interpreter_, folder_, arguments_, variables_, output_}
+            .at(static_cast<int>(problem->field))
+            ->setFocus();
+        return;
+    }
+    launch.remember();
+    QDialog::accept();
+    on_launch(launch);
+}
+
+}  // namespace graphstep

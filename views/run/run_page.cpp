@@ -1,0 +1,87 @@
+#include "views/run/run_page.h"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <QPushButton>
+
+#include "core/base/text.h"
+#include "views/notice/emulation_mark.h"
+#include "views/run/run_console.h"
+#include "views/run/run_list.h"
+#include "views/theme/widgets.h"
+
+namespace graphstep {
+
+RunPage::RunPage(ProgramRun& run)
+    : run_(run),
+      header_(new QFrame),
+      command_(plain_label({}, "heading")),
+      state_(paragraph()),
+      emulated_(emulation_mark("run_emulated")),
+      stop_(push_button({}, "secondary")),
+      again_(push_button({}, "secondary")),
+      list_(new RunList(run)),
+      console_(new RunConsole(run)) {
+    command_->setMinimumWidth(1);
+    state_->setObjectName("run_state");
+    stop_->setObjectName("stop_button");
+    stop_->setToolTip("Stop the program and all that it started  Ctrl+F2");
+    again_->setToolTip("Run the program again  Ctrl+R");
+    QVBoxLayout* words = column(nullptr, 0, 2);
+    words->addWidget(command_);
+    words->addWidget(state_);
+    QHBoxLayout* parts = row(header_, 10, 10);
+    parts->addLayout(words, 1);
+    parts->addWidget(emulated_, 0, Qt::AlignVCenter);
+    parts->addWidget(stop_);
+    parts->addWidget(again_);
+
+    auto* halves = new QSplitter(Qt::Vertical);
+    halves->addWidget(list_);
+    halves->addWidget(console_);
+    halves->setChildrenCollapsible(false);
+    halves->setSizes({5500, 4500});
+    QVBoxLayout* layout = column(this, 0, 0);
+    layout->addWidget(header_);
+    layout->addWidget(halves, 1);
+    setFocusProxy(list_);
+
+    connect(stop_, &QPushButton::clicked, &run, &ProgramRun::stop);
+    connect(again_, &QPushButton::clicked, this, &RunPage::again_requested);
+    connect(&run, &ProgramRun::state_changed, this, &RunPage::refresh);
+}
+
+void RunPage::refresh() {
+    const RunReport& report = run_.report();
+    const bool succeeded = report.ending == "exited with status 0";
+    const bool failed =
+        !succeeded && report.ending != "was interrupted" && (run_.launch() || !report.ending.empty());
+    restyle(header_, "tone",
+            run_.running()                          ? "plain"
+            : failed || report.has_error()          ? "bad"
+            : succeeded && !report.captures.empty() ? "good"
+                                                    : "caution");
+    command_->setText(run_.command_text());
+    command_->setToolTip(tooltip(run_.command_text() + "\nin " + qt(report.folder)));
+    const auto bad = std::ranges::count_if(report.captures, [](const ReportedCapture& capture) {
+        return capture.verdict != Verdict::replayable;
+    });
+    state_->setText(run_.state_text() + ". " +
+                    qt(report.captures.empty()
+                           ? ""
+                           : fmt::format("{} in {}{}.", count_text(std::ssize(report.captures), "capture"),
+                                         run_.folder().filename().string(),
+                                         bad > 0 ? fmt::format(", {} not replayable", bad) : "")));
+    state_->setToolTip(tooltip(qt_path(run_.folder())));
+    emulated_->setVisible(report.emulated);
+    stop_->setText(run_.stopping() ? "Kill" : "Stop");
+    stop_->setVisible(run_.running());
+    again_->setText(run_.launch() ? "Run Again" : "Run Again…");
+    console_->setVisible(run_.launch().has_value());
+    // The input line drops the focus when it is disabled.
+    if (isVisible() && window()->focusWidget() == nullptr) {
+        list_->setFocus();
+    }
+}
+
+}  // namespace graphstep
