@@ -35,7 +35,7 @@ Finding unmatched_module(const RunCommand& command, const RunFolder& folder) {
     return {.rule = "no-such-module",
             .message = fmt::format("The program called no module whose class or path is {}.", command.module),
             .fix = folder.near_names.empty()
-                       ? "It called no module at all. A module counts when it is called, but not its forward."
+                       ? "It called none at all. Calls of forward() itself, and calls inside a capture, do not count."
                        : fmt::format("The nearest names are {}.", fmt::join(folder.near_names, ", "))};
 }
 

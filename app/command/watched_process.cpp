@@ -92,6 +92,8 @@ WatchedProcess::WatchedProcess(const std::vector<std::string>& command,
         error = errno;
         ::_exit(::write(failure[1], &error, sizeof error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
     }
+    // A reader that has gone must not keep this process from cleaning up.
+    std::signal(SIGPIPE, SIG_IGN);
     ::close(failure[1]);
     const bool failed = ::read(failure[0], &error, sizeof error) > 0;
     ::close(failure[0]);

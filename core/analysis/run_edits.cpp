@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/analysis/streams/task_graph.h"
+#include "core/base/sort_unique.h"
 
 namespace graphstep {
 namespace {
@@ -103,6 +104,42 @@ Passes split_passes(Run run, OpId position, int forward_outputs, std::span<const
         }
     }
     return passes;
+}
+
+std::vector<bool> silence_missing_seeds(Run& backward, const std::vector<bool>& given, OperatorId zero) {
+    enum class Source { no_seed, missing_seeds, given_seed };
+    std::vector<Source> sources(backward.storages.size(), Source::no_seed);
+    const auto storage_of = [&](const Port& port) { return backward.tensors[port.tensor].storage; };
+    for (std::size_t seed = 0; seed < given.size(); ++seed) {
+        sources[storage_of(backward.inputs[seed])] = given[seed] ? Source::given_seed : Source::missing_seeds;
+    }
+    for (Op& op : std::exchange(backward.ops, {})) {
+        std::vector<StorageId> used = op.reads;
+        used.insert(used.end(), op.writes.begin(), op.writes.end());
+        sort_unique(used);
+        Source source = Source::no_seed;
+        std::ranges::for_each(used, [&](StorageId storage) { source = std::max(source, sources[storage]); });
+        for (const StorageId storage : used) {
+            const Storage& described = backward.storages[storage];
+            if (source == Source::given_seed && sources[storage] == Source::missing_seeds &&
+                described.origin == StorageOrigin::created && !described.opaque) {
+                const Argument whole{TensorRef{whole_tensor(backward, storage)}};
+                backward.ops.push_back({.operator_id = zero,
+                                        .arguments = {whole},
+                                        .results = {whole},
+                                        .writes = {storage},
+                                        .finished = true});
+            }
+        }
+        std::ranges::for_each(op.writes, [&](StorageId storage) { sources[storage] = source; });
+        backward.ops.push_back(std::move(op));
+    }
+    std::vector<bool> silent;
+    silent.reserve(backward.outputs.size());
+    for (const Port& port : backward.outputs) {
+        silent.push_back(sources[storage_of(port)] == Source::missing_seeds);
+    }
+    return silent;
 }
 
 }  // namespace graphstep

@@ -28,4 +28,9 @@ struct Passes {
 /// forward pass's. `seeds` hold the outputs' gradients, and become the backward pass's first inputs.
 Passes split_passes(Run run, OpId position, int forward_outputs, std::span<const TensorId> seeds);
 
+/// For a backward pass whose first inputs are seeds, not all of which are `given`. The others will be zeros,
+/// but zero times infinity is NaN, so what comes from them alone is zeroed by the operator `zero` before it
+/// meets the rest. Returns, by output, whether it comes from them alone.
+std::vector<bool> silence_missing_seeds(Run& backward, const std::vector<bool>& given, OperatorId zero);
+
 }  // namespace graphstep

@@ -38,9 +38,12 @@ public:
         through_torch([&] { register_generator(graph_, generator); });
     }
 
-    // The mode is torch.cuda.graph's, so that what fails there fails here.
+    // The usual mode is torch.cuda.graph's, so that what fails there fails here.
     void begin() override {
-        through_torch([&] { graph_.capture_begin(pool_, cudaStreamCaptureModeGlobal); });
+        through_torch([&] {
+            graph_.capture_begin(pool_, leaves_other_threads_alone ? cudaStreamCaptureModeThreadLocal
+                                                                   : cudaStreamCaptureModeGlobal);
+        });
         cudaStreamCaptureStatus status{};
         require_success(
             cudaStreamGetCaptureInfo(c10::cuda::getCurrentCUDAStream().stream(), &status, nullptr, &raw_));

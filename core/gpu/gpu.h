@@ -59,6 +59,9 @@ public:
     virtual void set_enabled(NodeHandle node, bool enabled) = 0;
     /// On the current stream, without waiting. It advances the generators.
     virtual void launch() = 0;
+
+    /// Before `begin`: other threads may go on allocating, which torch.cuda.graph does not let them.
+    bool leaves_other_threads_alone = false;
 };
 
 /// One of CUPTI's activity records.

@@ -18,6 +18,8 @@ Database::Database(const std::filesystem::path& path, Access access) : handle_(n
         sqlite3_db_config(opened, feature, 0, nullptr);
     }
     sqlite3_drop_modules(opened, nullptr);
+    // `graphstep run` may be adding a finding to a capture that the window is reading.
+    sqlite3_busy_timeout(opened, 10'000);
     execute("PRAGMA cell_size_check = ON");
 }
 

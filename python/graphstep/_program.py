@@ -157,7 +157,7 @@ class Program:
         self.patches.capturing = capturing
         try:
             with torch.set_grad_enabled(self._with_gradients()), _rebinding.tracing(self._traced):
-                self._result = self.target.callable(*self._args, **self._kwargs)
+                self._call_model()
                 if self._train:
                     self._run_backward()
         except InputError:
@@ -167,6 +167,9 @@ class Program:
         finally:
             self.patches.capturing = False
         return None
+
+    def _call_model(self) -> None:
+        self._result = self.target.callable(*self._args, **self._kwargs)
 
     def _note_raised(self, error: BaseException) -> Raised:
         return Raised.of(error)
@@ -228,8 +231,8 @@ class Program:
             self._snapshot.restore()
 
 
-def tensors_in_result(result: Any) -> list[NamedTensor]:
-    found = [Slot(*leaf) for leaf in leaves(result, "result")]
+def tensors_in_result(result: Any, name: str = "result") -> list[NamedTensor]:
+    found = [Slot(*leaf) for leaf in leaves(result, name)]
     # Tensors inside other objects come last, so that they do not disturb the pytree order.
     others = [slot for slot in found if not isinstance(slot.value, torch.Tensor) and not callable(slot.value)]
     held = tensor_slots(found) + tensor_slots(walk(others, through_modules=False))

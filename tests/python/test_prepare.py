@@ -245,6 +245,65 @@ def test_python_numbers_round_as_in_eager_calls(dtype):
         assert_same_bits(output, expected)
 
 
+def test_a_sparse_tensor_made_in_the_call():
+    places = torch.tensor([[0, 1], [1, 0]])
+
+    def model(values, x):
+        return torch.sparse.mm(
+            torch.sparse_coo_tensor(places, values * 2, (2, 2), check_invariants=False), x.sin() + x.cos()
+        )
+
+    example = (torch.randn(2), torch.randn(2, 1))
+    assert_same_bits(graphstep.prepare(model, example)(*example), model(*example))
+
+
+def test_tensors_that_the_call_stores_are_stored_again():
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body, self.features, self.history = network(), {}, []
+            self.body[1].register_forward_hook(lambda _, x, y: self.features.update(norm=(y.mean(), 1)))
+
+        def forward(self, batch):
+            self.logits = batch["seen"] = self.body(batch["x"])
+            self.history.append(self.logits.sum())
+            return self.logits + 1
+
+    model, x = Net().eval(), images()
+    with pytest.warns(UserWarning, match=r"sets or removes args\[0\]\['seen'\]"):
+        prepared = graphstep.prepare(model, ({"x": images()},))
+    model.history.clear()
+    stored = [(call({"x": x}), model.logits, model.features["norm"][0]) for call in (prepared, model)]
+    for mine, theirs in [*zip(*stored, strict=True), model.history]:
+        assert_same_bits(mine, theirs)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: setattr(model[0], "stride", (2, 2)),
+        lambda model: setattr(model[0], "bias", nn.Parameter(torch.ones(3))),
+        lambda model: setattr(model[0].weight, "data", model[0].weight.data.transpose(0, 1)),
+        lambda model: setattr(model[1], "act", torch.tanh),
+        lambda model: model[1].settings.update(scale=3),
+        lambda model: setattr(model[1], "shift", 2),
+        lambda model: model.append(nn.ReLU()),
+    ],
+)
+def test_less_plain_changes_are_refused(change):
+    class Act(nn.Module):
+        def forward(self, x):
+            return self.act(x) * self.settings["scale"] + getattr(self, "shift", 0)
+
+    model, x = nn.Sequential(nn.Conv2d(3, 3, 1, bias=False), Act()), images()
+    vars(model[1]).update(act=torch.sin, settings={"scale": 2}, shift=1)
+    prepared = graphstep.prepare(model, x)
+    assert_same_bits(prepared(x), model(x))
+    change(model)
+    with pytest.raises(graphstep.MismatchError):
+        prepared(x)
+
+
 def test_autocast_is_part_of_the_capture():
     model, x = nn.Linear(4, 4), torch.randn(2, 4)
     with torch.enable_grad(), torch.autocast("cpu"):
@@ -396,13 +455,19 @@ def test_folding_batch_norms_shows_in_the_diff(here):
         unseen = images()
         torch.testing.assert_close(folded(unseen), model(unseen))
         model.norms[0].running_var.mul_(2)
-    torch.testing.assert_close(folded(x), model(x))
+    for weight in model.parameters():
+        weight.grad = torch.ones_like(weight)
+    for change in (
+        lambda: model.train()(images()),
+        torch.optim.Adam(model.parameters(), 0.1, fused=True).step,
+    ):
+        change()
+        torch.testing.assert_close(model.eval()(x), folded(x))
 
     plain.save(here / "plain.gstep")
     folded.save(here / "folded.gstep")
     assert_same_bits(here.replay(capture="folded.gstep")["output.0"], folded(x))
     diff = here.run("diff", "plain.gstep", "folded.gstep", status=1).stdout
-    print(diff)
     assert diff.count("native_batch_norm") == 2
     values = json.loads(here.run("diff", "plain.gstep", "folded.gstep", "--json").stdout)["values"]
     assert values["outputs"][0]["largest_difference"] < 1e-5

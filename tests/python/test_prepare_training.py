@@ -119,6 +119,37 @@ def test_unused_outputs_and_weights_get_no_gradient():
     assert_same_gradients(model, twin)
 
 
+class Auxiliary(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.linear, self.gate = nn.Embedding(5, 3, sparse=True), nn.Linear(3, 3), nn.Linear(3, 1)
+
+    def forward(self, ids):
+        h = self.linear(self.table(ids))
+        self.penalty, usage = h.square().mean(), self.gate(h).sum()
+        distances = (h[:, None] - h).square().sum(-1).sqrt()
+        return h, usage, usage.detach(), distances
+
+
+def test_stored_detached_and_unused_outputs():
+    model, ids = Auxiliary(), torch.arange(4)
+    prepared, twin = twins(model, ids)
+    for call, module in [(prepared, model), (twin, twin)] * 2:
+        h, usage, logged, _ = call(ids)
+        assert not logged.requires_grad
+        (h.sin().sum() + usage + module.penalty).backward()
+    for mine, theirs in zip(model.parameters(), twin.parameters(), strict=True):
+        torch.testing.assert_close(mine.grad.to_dense(), theirs.grad.to_dense())
+
+
+def test_what_autograd_cannot_do_here_is_refused():
+    x = torch.randn(5, 3, requires_grad=True)
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        torch.autograd.grad(twins(small(), x)[0](x).sum(), x, create_graph=True)
+    with pytest.raises(graphstep.CaptureError, match="inplace=True"):
+        twins(nn.Sequential(nn.ReLU(inplace=True), small()), x * 2)
+
+
 def test_hooks_on_weights_run_once():
     model, x = small(), torch.randn(5, 3)
     twin = copy.deepcopy(model)

@@ -64,6 +64,11 @@ def test_placement_is_tracked_and_results_are_the_cpus(here):
         drawn = torch.rand(2, device=device)
         torch.manual_seed(3)
         assert torch.equal(drawn.cpu(), torch.rand(2))
+        with torch.autocast("cuda", torch.bfloat16), torch.random.fork_rng(devices=[0]):
+            assert torch.is_autocast_enabled() and torch.get_autocast_dtype("cuda") == torch.bfloat16
+        assert nn.LazyLinear(2).to(0)(x).is_cuda
+        with nn.attention.sdpa_kernel(nn.attention.SDPBackend.EFFICIENT_ATTENTION):
+            F.scaled_dot_product_attention(*[x.view(1, 1, 2, 2)] * 3)
         results = []
         thread = threading.Thread(target=lambda: results.append(x * 2))
         thread.start()

@@ -33,6 +33,7 @@ def test_a_whole_training_step_equals_eager(here):
             optimizer.zero_grad(set_to_none=True)
             loss = module(x).square().mean()
             loss.backward()
+            nn.utils.clip_grad_norm_(module.parameters(), 0.1)
             optimizer.step()
             return loss
         x, side = batch(), torch.cuda.Stream()
@@ -180,6 +181,13 @@ def test_dead_inputs(here):
             state = state + 1  # expect: dead-input
         graph.replay()
 
+        data, graph = batch(6), torch.cuda.CUDAGraph()
+        rows = data[:3]
+        with torch.cuda.graph(graph):
+            y = model(rows)
+        rows = data[3:]  # expect: dead-input
+        graph.replay()
+
         never_replayed, _ = capture(lambda: model(x))
         del model
         """),
@@ -223,6 +231,17 @@ def test_overwritten_outputs(here):
             after = replay()
             return after - before
         assert not compare().any()
+
+        torch.stack([replay() for _ in range(3)])  # expect: overwritten-output
+        replay() - replay()  # expect: overwritten-output
+
+        counter, counting, counts = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph(), []
+        with torch.cuda.graph(counting):
+            counter += 1
+        for _ in range(2):
+            counting.replay()
+            counts.append(counter)  # expect: overwritten-output
+        assert torch.cat(counts).tolist() == [2, 2]
 
         previous = None
         for step in range(3):
@@ -300,6 +319,16 @@ def test_the_hosts_work_is_not_replayed(here):
             graph.replay()
             scheduler.step()
         assert weight.item() == -3
+
+        graph = torch.cuda.CUDAGraph()
+        optimizer.zero_grad()
+        with torch.cuda.graph(graph):
+            weight.square().sum().backward()
+        optimizer.zero_grad()  # expect: lost-gradient
+        graph.replay()
+
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):  # expect: empty-graph
+            result = steps * 2
         """,
         status=1,
     )

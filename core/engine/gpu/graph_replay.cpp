@@ -57,6 +57,7 @@ GraphReplay::GraphReplay(Gpu& gpu, const Replayer& start, const TaskGraph& tasks
     make_generators();
     replayer_.purpose = Replayer::Purpose::capture;
     const StreamScope on_origin(gpu, lease_.origin());
+    graph_->leaves_other_threads_alone = writes == Writes::in_place;
     OpenGraph capture(gpu, *graph_);
     issue(replayer_, tasks, schedule, stand_in, &capture);
     capture.finish();

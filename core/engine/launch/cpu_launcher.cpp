@@ -16,10 +16,12 @@
 namespace graphstep {
 namespace {
 
-/// Not for an op that may keep or reshape a tensor that it is given, or that takes what has no address.
+/// Not for an op that may keep or reshape a tensor that it is given, as a sparse result keeps its values, or
+/// that takes what has no address.
 bool can_reuse_arguments(const ReplayPlan& plan, const Op& op) {
     const Run& run = plan.run();
     const std::vector<TensorId> arguments = tensor_ids(op.arguments);
+    const auto is_opaque_tensor = [&](TensorId tensor) { return run.storage_of(tensor).opaque; };
     const auto is_reshaped = [&](TensorId result) {
         return std::ranges::count(arguments, result) == 0 &&
                std::ranges::count(arguments, run.tensors[result].storage,
@@ -28,7 +30,8 @@ bool can_reuse_arguments(const ReplayPlan& plan, const Op& op) {
     return plan.symbols().operators[op.operator_id].name.starts_with("aten::") &&
            std::ranges::none_of(
                op.arguments, [](const Argument& argument) { return argument.as<ObjectRef>() != nullptr; }) &&
-           std::ranges::none_of(arguments, [&](TensorId tensor) { return run.storage_of(tensor).opaque; }) &&
+           std::ranges::none_of(arguments, is_opaque_tensor) &&
+           std::ranges::none_of(tensor_ids(op.results), is_opaque_tensor) &&
            std::ranges::none_of(tensor_ids(op.results), is_reshaped);
 }
 
@@ -81,7 +84,7 @@ public:
         for (const auto& [input, copy] : write_backs) {
             copy_values(input, copy);
         }
-        return output_tensors(plan_, inputs, [&](std::size_t /*port*/, StorageId storage) {
+        return output_tensors(plan_, [&](std::size_t /*port*/, StorageId storage) {
             return invariants_.storages[storage] ? memory()[storage].clone() : memory()[storage];
         });
     }
@@ -179,19 +182,19 @@ private:
                 convert_number_once(plan_, op, *step.arguments);
             }
         }
-        is_output_.resize(run_.storages.size());
+        std::vector<bool> is_output(run_.storages.size());
         for (const Port& port : run_.outputs) {
-            is_output_[run_.tensors[port.tensor].storage] = true;
+            is_output[run_.tensors[port.tensor].storage] = true;
         }
         for (const StorageId storage : passing_) {
-            if (last_step[storage] != no_id && !is_output_[storage]) {
+            if (last_step[storage] != no_id && !is_output[storage]) {
                 steps_[last_step[storage]].dying.push_back(storage);
             }
         }
     }
 
     /// Inputs are used where they lie if they are laid out as recorded. Returns the others that ops write,
-    /// each with its copy. It lets go of those that are not returned, so that they can be freed early.
+    /// each with its copy. It lets go of them all, so that they can be freed early.
     std::vector<std::pair<at::Tensor, at::Tensor>> take_inputs(std::vector<at::Tensor>& inputs) {
         std::vector<std::pair<at::Tensor, at::Tensor>> write_backs;
         for (std::size_t port = 0; port < inputs.size(); ++port) {
@@ -208,9 +211,7 @@ private:
                     write_backs.emplace_back(input, replayer_.value(id));
                 }
             }
-            if (!is_output_[recorded.storage]) {
-                input.reset();
-            }
+            input.reset();
         }
         return write_backs;
     }
@@ -218,9 +219,8 @@ private:
     const ReplayPlan& plan_;
     const Run& run_;
     Invariants invariants_;
-    /// These three are by storage. State has no placeholder, since it stays where it is.
+    /// These two are by storage. State has no placeholder, since it stays where it is.
     std::vector<bool> written_;
-    std::vector<bool> is_output_;
     std::vector<c10::Storage> placeholders_;
     /// The storages that last for one launch, and those of them that start with values.
     std::vector<StorageId> passing_;

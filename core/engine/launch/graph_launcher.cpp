@@ -15,6 +15,12 @@ public:
 
     std::vector<at::Tensor> launch(std::vector<at::Tensor> inputs, std::size_t kept) override {
         const Run& run = plan_.run();
+        // Callers on different streams share the buffers.
+        Gpu& gpu = require_gpu();
+        if (const std::optional<StreamHandle> earlier = std::exchange(last_stream_, gpu.current_stream());
+            earlier && earlier != last_stream_) {
+            gpu.wait(*last_stream_, gpu.record(*earlier));
+        }
         std::vector<std::pair<at::Tensor, at::Tensor>> write_backs;
         for (std::size_t port = 0; port < inputs.size(); ++port) {
             const at::Tensor buffer = replay_.value(run.inputs[port].tensor);
@@ -30,7 +36,7 @@ public:
         for (const auto& [input, buffer] : write_backs) {
             copy_values(input, buffer);
         }
-        return output_tensors(plan_, inputs, [&](std::size_t port, StorageId storage) {
+        return output_tensors(plan_, [&](std::size_t port, StorageId storage) {
             const bool copied = port < kept && run.storages[storage].origin != StorageOrigin::state;
             return copied ? fixed_memory(storage).clone() : fixed_memory(storage);
         });
@@ -42,6 +48,7 @@ private:
     const ReplayPlan& plan_;
     std::vector<bool> written_;
     GraphReplay replay_;
+    std::optional<StreamHandle> last_stream_;
 };
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <ATen/core/Generator.h>
 
 #include <memory>
-#include <span>
 
 #include "core/engine/replay/plan.h"
 #include "core/engine/values/memory.h"
@@ -35,9 +34,8 @@ std::unique_ptr<Launcher> make_cpu_launcher(const ReplayPlan& plan, LiveState st
 /// A CUDA graph on at most `streams`. The memory that `state` has for inputs becomes the graph's own.
 std::unique_ptr<Launcher> make_graph_launcher(const ReplayPlan& plan, LiveState state, int streams);
 
-/// A launch's results as eager code would have them: equal ports give one tensor, and an input that is
-/// returned is the caller's own. `memory_of` is asked once for each storage.
-std::vector<at::Tensor> output_tensors(const ReplayPlan& plan, std::span<const at::Tensor> inputs,
+/// A new tensor for each of the run's outputs. `memory_of` is asked once for each storage.
+std::vector<at::Tensor> output_tensors(const ReplayPlan& plan,
                                        const std::function<Memory(std::size_t port, StorageId)>& memory_of);
 
 }  // namespace graphstep

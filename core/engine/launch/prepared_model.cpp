@@ -13,9 +13,11 @@ namespace graphstep {
 
 PreparedModel::PreparedModel(const Capture& capture, const Recording& captured, PrepareOptions options)
     : capture_(capture),
+      symbols_(capture.symbols),
       options_(std::move(options)),
       recorded_(captured.run),
       live_{captured.live_state(), captured.generators} {
+    symbols_.operators.push_back({"aten::zero_", "", {"self"}});
     recorded_.outputs.resize(options_.outputs + options_.gradients);
     for (StorageId id = 0; id < std::ssize(recorded_.storages); ++id) {
         if (recorded_.storages[id].origin == StorageOrigin::state) {
@@ -29,36 +31,50 @@ PreparedModel::PreparedModel(const Capture& capture, const Recording& captured, 
 
 void PreparedModel::build() {
     vacate(nullptr);
-    for (Pass* pass : {&backward_, &forward_}) {
-        pass->launcher.reset();
-    }
+    backward_.clear();
+    forward_.launcher.reset();
     Run run = recorded_;
-    RunState state = live_.values;
-    if (options_.fold_batch_norm) {
-        folded_norms_ = fold_batch_norms(capture_.symbols, run, state);
-        rewritten_state_ = state;
-    }
+    state_ = live_.values;
+    folded_norms_ = options_.fold_batch_norm ? fold_batch_norms(symbols_, run, state_) : 0;
     const bool trains = options_.backward_op != no_id;
-    const std::vector<TensorId> seeds = seed_tensors(run, state);
-    passes_ = trains ? split_passes(std::move(run), options_.backward_op, options_.outputs, seeds)
-                     : Passes{std::move(run)};
-    forward_writes_ = written_storages(passes_.forward);
-    start(forward_, passes_.forward, state);
+    const std::vector<TensorId> seeds = seed_tensors(run);
+    Passes passes = trains ? split_passes(std::move(run), options_.backward_op, options_.outputs, seeds)
+                           : Passes{std::move(run)};
+    forward_.run = std::move(passes.forward);
+    backward_run_ = std::move(passes.backward);
+    saved_count_ = passes.saved;
+    forward_writes_ = written_storages(forward_.run);
+    backward_reads_.assign(backward_run_.storages.size(), false);
+    for (const Op& op : backward_run_.ops) {
+        std::ranges::for_each(op.reads, [&](StorageId storage) { backward_reads_[storage] = true; });
+    }
+    start(forward_);
     if (trains) {
-        find_seeds_of_gradients();
-        start(backward_, passes_.backward, std::move(state));
+        backward_pass(std::vector<bool>(seeds.size(), true));
     }
 }
 
+PreparedModel::Pass& PreparedModel::backward_pass(const std::vector<bool>& given) {
+    Pass& pass = backward_[given];
+    if (!pass.launcher) {
+        pass.run = backward_run_;
+        pass.silent =
+            silence_missing_seeds(pass.run, given, static_cast<OperatorId>(symbols_.operators.size()) - 1);
+        vacate(nullptr);
+        start(pass);
+    }
+    return pass;
+}
+
 /// A seed that no op used is added, so that each has its port.
-std::vector<TensorId> PreparedModel::seed_tensors(Run& run, RunState& state) const {
+std::vector<TensorId> PreparedModel::seed_tensors(Run& run) {
     std::vector<TensorId> ids;
     for (const at::Tensor& seed : options_.seeds) {
         StorageId storage = state_storage(seed);
         if (storage == no_id) {
             storage = static_cast<StorageId>(run.storages.size());
-            state.memory.push_back(Memory::of(seed));
-            run.storages.push_back({.origin = StorageOrigin::state, .bytes = state.memory.back().size()});
+            state_.memory.push_back(Memory::of(seed));
+            run.storages.push_back({.origin = StorageOrigin::state, .bytes = state_.memory.back().size()});
         }
         const Tensor described{storage, std::string(dtype_name(seed.scalar_type())), 0, seed.sizes().vec(),
                                seed.strides().vec()};
@@ -70,9 +86,11 @@ std::vector<TensorId> PreparedModel::seed_tensors(Run& run, RunState& state) con
     return ids;
 }
 
-void PreparedModel::start(Pass& pass, const Run& run, RunState state) {
+void PreparedModel::start(Pass& pass) {
+    const Run& run = pass.run;
+    RunState state = state_;
     const ReplayPlan& plan =
-        pass.plan.emplace(capture_.symbols, run, ReplayPlan::Source::this_process, device_of(capture_));
+        pass.plan.emplace(symbols_, run, ReplayPlan::Source::this_process, device_of(capture_));
     if (!capture_.on_gpu()) {
         pass.launcher = make_cpu_launcher(plan, {std::move(state), live_.generators});
         return;
@@ -80,8 +98,8 @@ void PreparedModel::start(Pass& pass, const Run& run, RunState state) {
     // The backward graph reads what was saved where the forward graph leaves it. Its warm-up needs real
     // values there, such as indices that are in range.
     std::optional<Replayer> forward_pass;
-    if (&pass == &backward_) {
-        forward_pass.emplace(*forward_.plan, state).run_to(static_cast<OpId>(passes_.forward.ops.size()));
+    if (&pass != &forward_) {
+        forward_pass.emplace(*forward_.plan, state).run_to(static_cast<OpId>(forward_.run.ops.size()));
     }
     for (std::size_t port = 0; port < run.inputs.size(); ++port) {
         const StorageId storage = run.tensors[run.inputs[port].tensor].storage;
@@ -94,26 +112,6 @@ void PreparedModel::start(Pass& pass, const Run& run, RunState state) {
     }
     forward_pass.reset();
     pass.launcher = make_graph_launcher(plan, {std::move(state), live_.generators}, options_.streams);
-}
-
-void PreparedModel::find_seeds_of_gradients() {
-    const Run& run = passes_.backward;
-    const auto storage_of = [&](const Port& port) { return run.tensors[port.tensor].storage; };
-    backward_reads_.assign(run.storages.size(), false);
-    seeds_of_gradient_.assign(run.outputs.size(), {});
-    for (std::size_t seed = 0; seed < options_.seeds.size(); ++seed) {
-        std::vector<bool> reached(run.storages.size());
-        reached[storage_of(run.inputs[seed])] = true;
-        for (const Op& op : run.ops) {
-            std::ranges::for_each(op.reads, [&](StorageId storage) { backward_reads_[storage] = true; });
-            if (std::ranges::any_of(op.reads, [&](StorageId storage) { return reached[storage]; })) {
-                std::ranges::for_each(op.writes, [&](StorageId storage) { reached[storage] = true; });
-            }
-        }
-        for (std::size_t gradient = 0; gradient < run.outputs.size(); ++gradient) {
-            seeds_of_gradient_[gradient].push_back(reached[storage_of(run.outputs[gradient])]);
-        }
-    }
 }
 
 void PreparedModel::require_recorded_form(const std::vector<at::Tensor>& inputs) const {
@@ -172,44 +170,46 @@ std::pair<std::vector<at::Tensor>, std::shared_ptr<SavedValues>> PreparedModel::
     vacate(saved);
     std::vector<at::Tensor> outputs =
         forward_.launcher->launch(std::move(inputs), options_.copy_outputs ? options_.outputs : 0);
-    for (auto tensor = outputs.begin() + options_.outputs; tensor != outputs.end(); ++tensor) {
-        // One that is also an output will get a gradient function, which holds these.
-        saved->tensors.push_back(tensor->tensor_data());
-    }
+    saved->tensors.assign(outputs.begin() + options_.outputs, outputs.end());
     outputs.resize(options_.outputs);
-    label(passes_.forward, outputs);
+    label(forward_.run, outputs);
     return {std::move(outputs), std::move(saved)};
 }
 
 std::vector<at::Tensor> PreparedModel::backward(const std::vector<std::optional<at::Tensor>>& given,
                                                 const std::shared_ptr<SavedValues>& saved, bool retained) {
     const std::scoped_lock lock(mutex_);
-    if (std::ssize(saved->tensors) != passes_.saved) {
+    if (std::ssize(saved->tensors) != saved_count_) {
         throw std::runtime_error(
             "Trying to backward through a prepared model a second time; give retain_graph=True the first "
             "time");
     }
     std::vector<at::Tensor> seeds;
+    std::vector<bool> is_given;
     for (std::size_t seed = 0; seed < options_.seeds.size(); ++seed) {
         const DirectDispatch direct;
-        seeds.push_back(given.at(seed) ? *given[seed] : options_.seeds[seed].clone().zero_());
+        is_given.push_back(given.at(seed).has_value());
+        seeds.push_back(given[seed] ? *given[seed] : options_.seeds[seed].clone().zero_());
     }
+    const Pass& pass = backward_pass(is_given);
     if (resident_.lock() != saved) {
         vacate(nullptr);
+    }
+    // Autograd keeps a gradient that nothing else holds, so one that is shared must be one tensor.
+    ska::flat_hash_map<TensorId, at::Tensor> shared;
+    for (std::size_t seed = 0; seed < seeds.size(); ++seed) {
+        shared.emplace(pass.run.inputs[seed].tensor, seeds[seed]);
     }
     std::ranges::copy(saved->tensors, std::back_inserter(seeds));
     if (!retained) {
         saved->tensors.clear();
     }
-    std::vector<at::Tensor> gradients = backward_.launcher->launch(std::move(seeds), options_.gradients);
-    label(passes_.backward, gradients);
-    for (std::size_t gradient = 0; gradient < gradients.size(); ++gradient) {
-        const std::vector<bool>& sources = seeds_of_gradient_[gradient];
-        const bool has_source = std::ranges::count(sources, true) > 0;
-        if (has_source &&
-            std::ranges::equal(sources, given, [](bool used, const auto& seed) { return !(used && seed); })) {
-            gradients[gradient].reset();
-        }
+    std::vector<at::Tensor> gradients = pass.launcher->launch(std::move(seeds), options_.gradients);
+    label(pass.run, gradients);
+    for (std::size_t port = 0; port < gradients.size(); ++port) {
+        gradients[port] = pass.silent[port]
+                              ? at::Tensor()
+                              : shared.emplace(pass.run.outputs[port].tensor, gradients[port]).first->second;
     }
     return gradients;
 }
@@ -243,7 +243,7 @@ void PreparedModel::save_rewritten(const std::filesystem::path& file) const {
     Capture rewritten{.options = capture_.options,
                       .environment = capture_.environment,
                       .symbols = capture_.symbols,
-                      .runs = {passes_.forward},
+                      .runs = {forward_.run},
                       .main_run = 0,
                       .verdict = capture_.verdict,
                       .sources = capture_.sources};
@@ -255,7 +255,7 @@ void PreparedModel::save_rewritten(const std::filesystem::path& file) const {
                                 "model's by rounding.",
                                 count_text(folded_norms_, "batch norm was", "batch norms were")),
          .fix = "Give graphstep diff this capture and one prepared without folding."});
-    save_capture(file, std::move(rewritten), {{0, rewritten_state_}});
+    save_capture(file, std::move(rewritten), {{0, state_}});
 }
 
 }  // namespace graphstep

@@ -56,35 +56,40 @@ public:
 
 private:
     struct Pass {
+        Run run;
+        /// For a backward pass, by gradient: no seed that is given reaches it.
+        std::vector<bool> silent;
         std::optional<ReplayPlan> plan;
         std::unique_ptr<Launcher> launcher;
     };
 
     void build();
-    std::vector<TensorId> seed_tensors(Run& run, RunState& state) const;
-    void start(Pass& pass, const Run& run, RunState state);
-    void find_seeds_of_gradients();
+    std::vector<TensorId> seed_tensors(Run& run);
+    void start(Pass& pass);
+    Pass& backward_pass(const std::vector<bool>& given);
     void require_recorded_form(const std::vector<at::Tensor>& inputs) const;
     void vacate(const std::shared_ptr<SavedValues>& next);
     void label(const Run& run, const std::vector<at::Tensor>& outputs) const;
 
     const Capture& capture_;
+    /// The capture's, and an operator that zeroes.
+    Symbols symbols_;
     PrepareOptions options_;
     Run recorded_;
     LiveState live_;
     ska::flat_hash_map<const void*, StorageId> storage_at_;
     std::mutex mutex_;
 
-    Passes passes_;
-    /// With the folded weights.
-    RunState rewritten_state_;
+    Run backward_run_;
+    int saved_count_ = 0;
+    /// With the folded weights and the unused seeds.
+    RunState state_;
     int folded_norms_ = 0;
     std::vector<bool> forward_writes_;
     std::vector<bool> backward_reads_;
-    /// By gradient, then by seed.
-    std::vector<std::vector<bool>> seeds_of_gradient_;
     Pass forward_;
-    Pass backward_;
+    /// By which seeds are given.
+    std::map<std::vector<bool>, Pass> backward_;
     /// On a GPU, the saved values that lie in the graphs' own memory.
     std::weak_ptr<SavedValues> resident_;
 };

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "core/analysis/rules/judge.h"
+#include "core/analysis/run_edits.h"
 #include "core/base/error.h"
 #include "core/engine/check/lockstep.h"
 #include "core/engine/replay/stored_state.h"
@@ -71,6 +72,7 @@ void GraphRecording::compare_with_replay(const Recording& recording) {
 void GraphRecording::list_memory(const Recording& recording, const std::vector<Memory>& living,
                                  RecordedGraph& graph) const {
     const Run& run = recording.run;
+    const std::vector<bool> written = written_storages(run);
     std::vector<bool> met(run.storages.size());
     for (OpId id = 0; id < std::ssize(run.ops); ++id) {
         const Op& op = run.ops[id];
@@ -83,7 +85,8 @@ void GraphRecording::list_memory(const Recording& recording, const std::vector<M
                         graph.operands.push_back({living[storage].as_bytes(), described.name, id,
                                                   capture_.symbols.frames_of(source_stack(run, op))});
                     }
-                    if (storages == &op.writes) {
+                    if (storages == &op.writes ||
+                        (described.origin == StorageOrigin::input && written[storage])) {
                         graph.outputs.push_back(living[storage].as_bytes());
                     }
                 }

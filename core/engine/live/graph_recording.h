@@ -20,7 +20,7 @@ struct GraphOperand {
 /// What a program's capture has left.
 struct RecordedGraph {
     std::vector<GraphOperand> operands;
-    /// All the bytes of each storage that a replay overwrites without reading it.
+    /// All the bytes of each storage that a replay writes, but for a model's state that it updates.
     std::vector<at::Tensor> outputs;
     /// What would have made CUDA refuse the capture, as far as the rules know.
     std::optional<Finding> refusal;

@@ -63,6 +63,10 @@ def prepare(
         checked = CheckedCall(target, options, inputs)
         if checked.is_replayable:
             _warn_of_training_mode(model, training)
+            if path := checked.program.changed_argument:
+                warnings.warn(
+                    f"the model sets or removes {path}, and the prepared one will not", stacklevel=2
+                )
             return WhollyPrepared(checked)
         if partial and checked.result["verdict"] != "failed":
             partly: Prepared[Result] = PartlyPrepared(checked)

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from graphstep._errors import InputError
-from graphstep._prepare.checked import CheckedCall, own_buffers
+from graphstep._prepare.checked import CheckedCall
 from graphstep._prepare.errors import MismatchError
 from graphstep._prepare.prepared import Prepared, Result, WhollyPrepared
+from graphstep._prepare.program import own_buffers
 from graphstep._slots import walk
 from graphstep._target import Target
 
@@ -53,7 +54,7 @@ class PartlyPrepared(Prepared[Result]):
             with contextlib.suppress(InputError):
                 # The eager code around a part may hold on to its outputs.
                 part = CheckedCall(example, replace(checked.options, copy_outputs=True))
-                if part.is_replayable:
+                if part.is_replayable and not part.program.changed_argument:
                     self._stand_ins[module] = _replay_or_call(WhollyPrepared(part), module)
                     self.parts.append(candidates[module])
 

@@ -23,6 +23,7 @@ class Replay:
         self.wants_gradient = [leaf.requires_grad for _, leaf in examples if isinstance(leaf, torch.Tensor)]
         ports = range(len(self.wants_gradient))
         self._written = [port for port in ports if native.forward_writes(native.input_storage(port))]
+        self._written_weights = sorted(program.written & self.weights.tensors.keys())
 
         # Autograd must know what the backward pass reads, to object if it is written in the meantime.
         self._read_inputs = [port for port in ports if native.backward_reads(native.input_storage(port))]
@@ -32,9 +33,7 @@ class Replay:
             if native.backward_reads(native.output_storage(port))
         ]
         self._read_weights = [
-            name
-            for name, storage in self.weights.storages().items()
-            if native.backward_reads(storage) and not native.forward_writes(storage)
+            name for name, storage in self.weights.storages().items() if native.backward_reads(storage)
         ]
         names = {id(tensor): name for name, tensor in self.weights.tensors.items()}
         # One that only lent its shape has no name, and stays the tensor that it was.
@@ -44,17 +43,28 @@ class Replay:
 
     def __call__(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
         if self.backward is None or not torch.is_grad_enabled():
-            return self.forward(inputs)[0]
-        leaves = [self.weights.tensors.get(name, leaf) for name, leaf in self._leaves]
-        return list(_Step.apply(self, *inputs, *leaves))  # type: ignore[no-untyped-call]
+            outputs = self.forward(inputs)[0]
+        else:
+            leaves = [self.weights.tensors.get(name, leaf) for name, leaf in self._leaves]
+            outputs = list(_Step.apply(self, *inputs, *leaves))  # type: ignore[no-untyped-call]
+        program = self.checked.program
+        for output, port in program.returned_inputs.items():
+            outputs[output] = inputs[port]
+        if program.stores and program.stored_form:
+            for store, value in zip(program.stores, program.stored_form.build(outputs), strict=True):
+                store.put(value)
+        return outputs
 
     def forward(self, inputs: Sequence[torch.Tensor]) -> tuple[list[torch.Tensor], Any]:
         try:
             launched = self.native.forward(inputs)
         except InputError as error:
             raise MismatchError(str(error)) from None
-        for port in self._written:
-            torch.autograd.graph.increment_version(inputs[port])
+        written = [inputs[port] for port in self._written] + [
+            self.weights.tensors[name] for name in self._written_weights
+        ]
+        if written:
+            torch.autograd.graph.increment_version(written)
         return launched
 
     def read_by_backward(
@@ -81,8 +91,11 @@ class _Step(torch.autograd.Function):
         return tuple(outputs)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError(
+                "A prepared model has no second derivatives, so create_graph=True cannot be used"
+            )
         replay, _ = ctx.replay, ctx.saved_tensors
         retained = torch._C._autograd._get_current_graph_task_keep_graph()
         gradients = replay.native.backward(

@@ -1,10 +1,12 @@
 """Keeping a prepared model on the model's tensors when they are given other memory."""
 
+import functools
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from graphstep import _native
 from graphstep._prepare.constants import SlotWatch
@@ -36,6 +38,18 @@ def _reach(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().nbytes() - int(tensor.storage_offset()) * tensor.element_size()
 
 
+@functools.cache
+def _optimizer_steps() -> list[int]:
+    """Holds the number of steps that any optimizer has taken since the first call."""
+    steps = [0]
+
+    def count(*arguments: Any) -> None:
+        steps[0] += 1
+
+    register_optimizer_step_post_hook(count)
+    return steps
+
+
 class Weights:
     """The parameters, buffers and other tensors that a prepared model uses."""
 
@@ -43,11 +57,12 @@ class Weights:
         self, roots: list[Slot], native: _native.PreparedModel, training: bool, folded: bool
     ) -> None:
         self._roots, self._native, self._training = roots, native, training
-        # Folded weights are copies, which have to be made again after a write.
-        self._facts: list[Callable[[torch.Tensor], Any]] = [version_of] if folded else []
-        self._facts += (
-            [torch.Tensor.data_ptr, attrgetter("requires_grad")] if training else [torch.Tensor.data_ptr]
-        )
+        self._facts: list[Callable[[torch.Tensor], Any]] = [torch.Tensor.data_ptr, torch.Tensor.stride]
+        self._facts += [attrgetter("requires_grad")] * training
+        # Folded weights are copies, to be made again after a write. Neither a batch norm nor a fused
+        # optimizer counts its writes, but the one counts its batches and the other's steps can be heard.
+        self._counted = [slot.value for slot in tensor_slots(walk(roots))] if folded else []
+        self._steps = _optimizer_steps() if folded else []
         self._uses: dict[str, _Use] = {}
         for slot in tensor_slots(walk(roots)):
             tensor, storage = slot.value, native.state_storage(slot.value)
@@ -77,7 +92,10 @@ class Weights:
         self._seen = self._look()
 
     def _look(self) -> list[list[Any]]:
-        return [list(map(fact, self._addressable)) for fact in self._facts]
+        facts = [list(map(fact, self._addressable)) for fact in self._facts]
+        if self._counted:
+            facts.append([*self._steps, *map(version_of, self._counted + self._addressable)])
+        return facts
 
     def follow(self) -> None:
         """Raises `MismatchError` if a tensor has changed in more than its values and its address."""

@@ -94,6 +94,9 @@ class ChosenModule:
         # A data loader's workers are forks, and a capture or a check has a recorder of its own.
         if self._finished or _native.recording() or graphs.is_capturing() or os.getpid() != self._process:
             return False
+        # A checkpoint calls the module again from the backward pass, and cuts that call short.
+        if torch._C._current_graph_task_id() != -1:
+            return False
         if self._module is None:
             self._keep_uncompiled()
             with findings.leaving_the_program_alone("name a module"):

@@ -17,7 +17,8 @@ from graphstep._state import is_addressable, tensor_slots, version_of
 
 # Memory from a graph's own pool stays reserved when its tensors go.
 _in_pools = weakref.WeakSet[torch.UntypedStorage]()
-_read_by_graphs = weakref.WeakSet[torch.UntypedStorage]()
+# With the addresses of the tensors that had names.
+_read_by_graphs = weakref.WeakKeyDictionary[torch.UntypedStorage, set[int]]()
 _filled_by_graphs = weakref.WeakSet[torch.UntypedStorage]()
 
 _FIX = "Keep the captured tensor for as long as the graph, and give it new values with copy_."
@@ -83,7 +84,7 @@ class DeadInputs:
         self._reported_lines: set[Frame] = set()
         for tensor, name, op, place in operands:
             storage = tensor.untyped_storage()
-            _read_by_graphs.add(storage)
+            _read_by_graphs.setdefault(storage, set())
             if storage not in _in_pools:
                 reference = weakref.ref(storage, _on_freed(weakref.ref(self), storage.data_ptr()))
                 self._inputs[storage.data_ptr()] = _Input(reference, storage.data_ptr(), name, op, place)
@@ -92,14 +93,15 @@ class DeadInputs:
             output.untyped_storage() for output in outputs if output.untyped_storage() not in _read_by_graphs
         )
         self._roots: dict[tuple[Any, Any], weakref.ref[Any] | None] = {}
-        self._bound: dict[tuple[Any, str], tuple[_Input, tuple[Any, ...]]] = {}
+        self._bound: dict[tuple[Any, str], tuple[_Input, tuple[Any, ...], int]] = {}
         for root in variables:
             self._bind(root)
 
     def _bind(self, root: Slot) -> None:
         for slot in _addressable_slots(walk([root])):
             if known := self._inputs.get(slot.value.untyped_storage().data_ptr()):
-                self._bound[place_of(root), slot.name] = known, _form(slot.value)
+                self._bound[place_of(root), slot.name] = known, _form(slot.value), slot.value.data_ptr()
+                _read_by_graphs[slot.value.untyped_storage()].add(slot.value.data_ptr())
                 known.named.append((weakref.ref(slot.value), version_of(slot.value)))
                 self._roots[place_of(root)] = None
         # An object such as `self` outlasts the function that made the capture.
@@ -135,14 +137,17 @@ class DeadInputs:
         for place, reference in self._roots.items():
             root = running.get(place) or Slot(place[1], reference and reference())
             for slot in _addressable_slots(walk([root])):
-                known, form = self._bound.get((place, slot.name), (None, None))
+                known, form, address = self._bound.get((place, slot.name), (None, None, 0))
                 storage = slot.value.untyped_storage()
-                if known is None or storage.data_ptr() == known.address:
+                if known is None or slot.value.data_ptr() == address:
                     continue
                 del self._bound[place, slot.name]
                 # The name may have been reused, as by a loop that captures a graph for each size.
                 is_fed = known.address in written or known.storage() in _filled_by_graphs
-                is_reused = is_fed or storage in _read_by_graphs or _form(slot.value) != form
+                is_captured = storage in _read_by_graphs and (
+                    storage.data_ptr() != known.address or slot.value.data_ptr() in _read_by_graphs[storage]
+                )
+                is_reused = is_fed or is_captured or _form(slot.value) != form
                 if not is_reused and known.address in self._inputs:
                     del self._inputs[known.address]
                     known.name = slot.name

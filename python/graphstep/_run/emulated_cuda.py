@@ -95,8 +95,6 @@ def _cuda_members() -> dict[str, Any]:
         "memory_summary": _giving("CUDA is emulated, so there are no memory figures."),
         "manual_seed": _seed,
         "manual_seed_all": _seed,
-        "get_rng_state": lambda device="cuda": torch.get_rng_state(),
-        "set_rng_state": lambda state, device="cuda": torch.set_rng_state(state),
         "get_rng_state_all": lambda: [torch.get_rng_state()],
         "set_rng_state_all": lambda states: torch.set_rng_state(next(iter(states))),
     }
@@ -105,6 +103,9 @@ def _cuda_members() -> dict[str, Any]:
     }
     return members | {
         "device": _Device,
+        "get_rng_state": lambda device="cuda": torch.get_rng_state(),
+        "set_rng_state": lambda state, device="cuda": torch.set_rng_state(state),
+        "initial_seed": lambda: torch.initial_seed(),
         "current_device": _giving(0),
         "device_of": lambda tensor: _Device(0),
         "synchronize": lambda device=None: emulated_streams.note_wait("torch.cuda.synchronize()"),
@@ -117,10 +118,29 @@ def _autocast_on_cpu(original: Function) -> Function:
     ) -> None:
         if device_type == "cuda":
             announce()
-            device_type, dtype = "cpu", dtype or torch.get_autocast_dtype("cuda")
+            device_type, dtype = (
+                "cpu",
+                dtype or torch.get_autocast_dtype("cpu" if torch.is_autocast_enabled("cpu") else "cuda"),
+            )
         original(self, device_type, dtype, *args, **kwargs)
 
     return init
+
+
+def _asking_after_autocast(original: Function) -> Function:
+    def ask(*args: Any, **kwargs: Any) -> Any:
+        about_cuda = (args[0] if args else kwargs.get("device_type", "cuda")) == "cuda"
+        # Of PyTorch's own code, only custom_fwd and make_graphed_callables mean the emulated device.
+        if (
+            not torch.compiler.is_compiling()
+            and about_cuda
+            and asker() in ("", "torch.amp.autocast_mode", "torch.cuda.graphs")
+            and torch._C.is_autocast_enabled("cpu")
+        ):
+            return original("cpu")
+        return original(*args, **kwargs)
+
+    return ask
 
 
 def _scaler_on_cpu(original: Function) -> Function:
@@ -169,6 +189,8 @@ def install() -> None:
     replaced.set(torch.cuda.graphs, "_cuda_isCurrentStreamCapturing", _is_capturing)
     for name in ("range_push", "range_pop", "range_start", "range_end", "mark"):
         replaced.set(torch.cuda.nvtx, name, _giving(0))
+    for name in ("start", "stop"):
+        replaced.set(torch.cuda.profiler, name, _giving(None))
     replaced.set(torch, "Generator", _Generator("Generator", (), {"__module__": "torch"}))
     replaced.allow_capturable_optimizers()
     health_checks = [
@@ -178,6 +200,9 @@ def install() -> None:
         [
             (torch.cuda, ["_lazy_init"], _starting_nothing),
             (torch.autocast, ["__init__"], _autocast_on_cpu),
+            (torch, ["is_autocast_enabled", "get_autocast_dtype"], _asking_after_autocast),
+            # A program may allow only kernels of attention that a CPU does not have.
+            (torch._C, ["_set_sdp_use_math"], lambda original: lambda enabled: original(True)),
             (torch.amp.GradScaler, ["__init__"], _scaler_on_cpu),
             (torch.optim.Optimizer, health_checks, _refusing_host_steps),
             (threading.Thread, ["_bootstrap_inner"], _watching_new_threads),

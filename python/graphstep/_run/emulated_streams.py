@@ -45,7 +45,7 @@ class Event:
 
 class Stream:
     device = torch.device("cuda", 0)
-    device_index = 0
+    device_index = cuda_stream = 0
 
     def __init__(self, device: Any = None, priority: int = 0, **kwargs: Any) -> None:
         self.priority = priority

@@ -104,7 +104,7 @@ def _move(
     if not is_plain or on_device(source) == (goal == Residence.device):
         return convert()
     # A graph can hold a copy from pinned memory that does not block.
-    if source.numel() and (waits or _native.residence_of(source) != Residence.pinned):
+    if _native.recording() and source.numel() and (waits or _native.residence_of(source) != Residence.pinned):
         _native.note_transfer(goal != Residence.device, call, source)
     result = _made_at(goal, convert, (), {})
     if isinstance(result, torch.Tensor) and on_device(result) != (goal == Residence.device):
@@ -177,6 +177,10 @@ def _cpu(original: Function) -> Function:
     )
 
 
+def _type_name(kind: Any) -> str:
+    return kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+
+
 def _type(original: Function) -> Function:
     def wrapper(self: torch.Tensor, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
         if dtype is None:
@@ -187,7 +191,7 @@ def _type(original: Function) -> Function:
             )
         if isinstance(dtype, torch.dtype):
             return original(self, dtype, *args, **kwargs)
-        name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+        name = _type_name(dtype)
         goal = Residence.device if name.startswith("torch.cuda.") else Residence.host
         return _move("type()", self, goal, lambda: original(self, name.replace(".cuda", ""), *args, **kwargs))
 
@@ -201,6 +205,38 @@ def _keeping_residence(original: Function) -> Function:
         return result
 
     return wrapper
+
+
+def _grouping_by_emulated_device(original: Function) -> Function:
+    """Optimizers and gradient clipping move tensors to the devices that this names."""
+
+    def group(*args: Any, **kwargs: Any) -> Any:
+        return {
+            (_true_device(lists[0][0]), dtype): (lists, indices)
+            for (_, dtype), (lists, indices) in original(*args, **kwargs).items()
+        }
+
+    return group
+
+
+def _parsing_an_index(original: Function) -> Function:
+    """For `Module.to(0)`."""
+
+    def parse(*args: Any, **kwargs: Any) -> Any:
+        if type(kwargs.get("device")) is int:
+            kwargs["device"] = _CUDA
+        return original(*((_CUDA, *args[1:]) if args and type(args[0]) is int else args), **kwargs)
+
+    return parse
+
+
+def _defaulting_to_the_device(original: Function) -> Function:
+    def set_type(kind: Any) -> None:
+        name = _type_name(kind)
+        original(name.replace(".cuda", ""))
+        torch.set_default_device("cuda" if ".cuda" in name else None)
+
+    return set_type
 
 
 def _naming_the_gpu(original: Function) -> Function:
@@ -267,6 +303,9 @@ def install(replaced: Replacements) -> None:
             (torch.Tensor, ["type"], _type),
             (torch.Tensor, ["__deepcopy__", "new"], _keeping_residence),
             (torch, ["get_default_device"], _naming_the_gpu),
+            (torch, ["set_default_tensor_type"], _defaulting_to_the_device),
+            (torch._C, ["_group_tensors_by_device_and_dtype"], _grouping_by_emulated_device),
+            (torch._C._nn, ["_parse_to"], _parsing_an_index),
         ]
     )
     members = {
@@ -278,8 +317,17 @@ def install(replaced: Replacements) -> None:
         "is_pinned": _is_pinned,
         "record_stream": lambda self, stream: None,
     }
+    # A lazy parameter knows by identity which methods it allows.
+    torch.nn.parameter.UninitializedTensorMixin._allowed_methods += [
+        torch.Tensor.to,
+        torch.Tensor.cuda,
+        torch.Tensor.cpu,
+    ]
     for name, member in members.items():
         replaced.set(torch.Tensor, name, member)
+    replaced.set(
+        torch.UntypedStorage, "cuda", lambda self, *args, **kwargs: _restore_on_device(self.clone(), "cuda")
+    )
     after_import("torch._inductor.output_code", _label_compiled_results)
     # Ahead of PyTorch's own, whose priority is 20.
     torch.serialization.register_package(19, lambda storage: None, _restore_on_device)

@@ -20,6 +20,10 @@ class FrozenSettings:
     def __init__(self) -> None:
         self._steps: list[tuple[weakref.ref[torch.optim.Optimizer], list[dict[str, Any]], list[Frame]]] = []
 
+    @property
+    def has_steps(self) -> bool:
+        return bool(self._steps)
+
     def note_step(self, optimizer: torch.optim.Optimizer, *arguments: Any) -> None:
         """A hook for the steps during the capture."""
         self._steps.append((weakref.ref(optimizer), _numbers(optimizer), findings.current_frames()))

@@ -22,6 +22,7 @@ from graphstep._run import events, findings
 from graphstep._run.assignments import statement_end
 from graphstep._run.dead_inputs import DeadInputs, Operand, storage_addresses
 from graphstep._run.frozen_settings import FrozenSettings
+from graphstep._run.lost_gradients import LostGradients
 from graphstep._run.replays import ReplayWatch
 from graphstep._run.variables import names_on_lines, running_frames, variables_of
 from graphstep._slots import Slot, walk
@@ -125,7 +126,8 @@ class OpenCapture:
         """Saves the capture. Also returns the finding for which CUDA would refuse it, and its emulation."""
         frames = _capturing_frames()
         variables = variables_of(frames)
-        loose = [slot.name for slot in tensor_slots(self._program.look_at(variables)) if _is_loose(slot)]
+        held = tensor_slots(self._program.look_at(variables))
+        loose = [slot.name for slot in held if _is_loose(slot)]
         file = events.CaptureFile("graph")
         raised = Raised.of(error) if isinstance(error, Exception) else None
         try:
@@ -135,6 +137,8 @@ class OpenCapture:
         file.announce()
         if error is not None:
             findings.mark_reported(error)
+        elif not (operands or outputs or refusal):
+            _report_empty(file)
 
         last_line = _last_line(frames[-1], self._first_line) if frames else 0
         in_block = names_on_lines(self._code, self._first_line, last_line)
@@ -149,10 +153,24 @@ class OpenCapture:
             [slot for slot in variables if slot.name in in_block],
             file,
         )
-        watch = ReplayWatch(graph, dead_inputs, outputs, file, self._program.settings)
+        settings = self._program.settings
+        gradients = LostGradients([] if settings.has_steps else held, outputs)
+        watch = ReplayWatch(graph, dead_inputs, outputs, file, [settings, gradients])
+        LostGradients.note_read([memory for memory, *_ in operands])
         del operands
         dead_inputs.end_capture()
         return watch, json.loads(refusal) if refusal else None, emulated
+
+
+def _report_empty(file: events.CaptureFile) -> None:
+    findings.report(
+        "empty-graph",
+        "Nothing on the device is read or left by this graph, so a replay does nothing that can be seen.",
+        "Move the model and its inputs to the GPU before the capture, and keep its outputs.",
+        findings.stack_from(findings.current_frames()),
+        severity="warning",
+        capture=file,
+    )
 
 
 def _last_line(frame: FrameType, first: int) -> int:

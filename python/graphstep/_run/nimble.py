@@ -4,7 +4,8 @@ from typing import Any
 
 import torch
 
-from graphstep._prepare.checked import CheckedCall, Options, own_buffers
+from graphstep._prepare.checked import CheckedCall, Options
+from graphstep._prepare.program import own_buffers
 from graphstep._prepare.replay import Replay
 from graphstep._run import events, findings
 from graphstep._run.dead_inputs import DeadInputs, Operand
