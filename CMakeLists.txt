@@ -1,17 +1,29 @@
 cmake_minimum_required(VERSION 3.25)
-project(graphstep VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(graphstep VERSION ${version} LANGUAGES CXX)
 
-option(GRAPHSTEP_WINDOW "Build the window (needs Qt 6 and Graphviz)" ON)
+set(GRAPHSTEP_WINDOW ON CACHE STRING "Build the window: ON, OFF or AUTO (if Qt 6 and Graphviz are found)")
 option(GRAPHSTEP_ENGINE "Build the engine (needs a Python with PyTorch)" ON)
 option(GRAPHSTEP_TESTS "Build the tests and benchmarks" OFF)
+set(GRAPHSTEP_LAYOUT APP CACHE STRING "What is installed: the desktop APP, pip's WHEEL, or an ENGINE alone")
+mark_as_advanced(GRAPHSTEP_LAYOUT)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Unlike a RUNPATH, an RPATH also serves the libraries' own dependencies and Qt's plugins.
+add_link_options(LINKER:--disable-new-dtags)
+if(NOT GRAPHSTEP_LAYOUT STREQUAL "APP")
+  # Both folders are temporary.
+  add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
+endif()
 
 # The programs find the engine and the samples relative to themselves, so the build tree has an
 # installation's layout.
@@ -28,7 +40,10 @@ add_subdirectory(core)
 if(GRAPHSTEP_WINDOW)
   add_subdirectory(views)
 endif()
-add_subdirectory(app)
+if(NOT GRAPHSTEP_LAYOUT STREQUAL "ENGINE")
+  add_subdirectory(app)
+endif()
+include(cmake/Install.cmake)
 if(GRAPHSTEP_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,7 +3,7 @@ graphstep_sources(graphstep_core FOLDERS base trace timeline analysis streams gp
 # The presets join a target's files, which only pays off with large headers.
 set_target_properties(graphstep_core PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(graphstep_core
-  PUBLIC spdlog::spdlog nlohmann_json::nlohmann_json Threads::Threads
+  PUBLIC external::spdlog external::nlohmann_json Threads::Threads
   PRIVATE external::sqlite external::xxhash)
 target_precompile_headers(graphstep_core PRIVATE
   <algorithm> <filesystem> <map> <unordered_map> <variant> <nlohmann/json.hpp> <spdlog/spdlog.h>)
@@ -11,10 +11,12 @@ set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEA
   "GRAPHSTEP_VERSION=\"${PROJECT_VERSION}\";GRAPHSTEP_BUILD_PYTHON=\"${Python_EXECUTABLE}\"")
 
 # Apart from the core, so that the engine needs neither of its libraries.
-add_library(graphstep_import STATIC)
-graphstep_sources(graphstep_import FOLDERS import report)
-target_link_libraries(graphstep_import PUBLIC graphstep_core PRIVATE external::simdjson external::zlib_ng
-  $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
+if(NOT GRAPHSTEP_LAYOUT STREQUAL "ENGINE")
+  add_library(graphstep_import STATIC)
+  graphstep_sources(graphstep_import FOLDERS import report)
+  target_link_libraries(graphstep_import PUBLIC graphstep_core PRIVATE external::simdjson external::zlib_ng
+    $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
+endif()
 
 if(GRAPHSTEP_ENGINE)
   Python_add_library(graphstep_engine MODULE WITH_SOABI)
@@ -36,8 +38,7 @@ if(GRAPHSTEP_ENGINE)
     add_dependencies(product graphstep_cuda)
   endif()
 
-  file(CONFIGURE OUTPUT ${GRAPHSTEP_PACKAGE_DIR}/built_for.json CONTENT
-    "{\"python\": \"${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}\", \"torch\": \"${GRAPHSTEP_TORCH_VERSION}\"}\n")
+  file(CONFIGURE OUTPUT ${GRAPHSTEP_PACKAGE_DIR}/built_for.json CONTENT "${torch_fingerprint}\n")
   set(package_sources ${PROJECT_SOURCE_DIR}/python/graphstep)
   file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${package_sources}
     ${package_sources}/*.py ${package_sources}/*.pyi ${package_sources}/py.typed)

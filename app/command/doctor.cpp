@@ -25,7 +25,7 @@ Reply ask_engine(const std::string& python) {
         ProgressLine progress;
         progress({"Starting PyTorch"});
         EngineClient engine({.python = python});
-        Reply reply = engine.call("doctor", Json::object(), {}, interrupted);
+        Reply reply = engine.call("doctor", Json::object(), std::ref(progress), interrupted);
         engine.finish();
         return reply;
     } catch (const InputError& error) {

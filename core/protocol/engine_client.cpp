@@ -161,6 +161,12 @@ void EngineClient::receive(Message message) {
         }
         ready_ = true;
         send_next();
+    } else if (type == "starting") {
+        const OnProgress on_progress = waiting_.empty() ? nullptr : waiting_.front().on_progress;
+        lock.unlock();
+        if (on_progress) {
+            on_progress({message.body.at("stage"), message.body.at("fraction")});
+        }
     } else if (type == "fatal") {
         fatal_error_ = message.body.at("error");
     } else if (!in_flight_ || message.body.at("id") != in_flight_->id) {

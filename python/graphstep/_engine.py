@@ -1,33 +1,102 @@
-"""Loading the compiled engine, which fits one Python and one PyTorch.
+"""Loading a compiled engine, each of which fits one Python and one PyTorch.
 
 Old interpreters must get as far as the version check, so the syntax here is plain.
 """
 
-import json
+import importlib
+import importlib.machinery
 import os
+import re
 import sys
+from collections.abc import Callable
 
-PACKAGE = os.path.dirname(os.path.abspath(__file__))
+from graphstep._fingerprint import fingerprint
+from graphstep._installation import PACKAGE, Installation, read_json
+
+MODULES = ("graphstep._native", "graphstep._cuda")
 
 
-def obstacle() -> "str | None":
-    """Why the engine cannot run here. After None, `graphstep._native` is loaded."""
-    with open(os.path.join(PACKAGE, "built_for.json")) as file:
-        built_for = json.load(file)
+class EngineFinder:
+    """Takes the compiled modules from one folder, so that those of two engines are never mixed."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def find_spec(
+        self, name: str, path: object = None, target: object = None
+    ) -> "importlib.machinery.ModuleSpec | None":
+        if name not in MODULES:
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, [self.folder])
+        if spec is None:
+            raise ModuleNotFoundError(f"{self.folder} has no {name}", name=name)
+        return spec
+
+
+def load(folder: str, here: "dict[str, str]") -> "str | None":
+    """Loads the engine in a folder, or says why not. One that does not fit is never opened."""
+    built_for = read_json(os.path.join(folder, "built_for.json"))
+    if not built_for:
+        return "this graphstep came without a compiled engine"
+    if built_for != here:
+        same_versions = all(built_for.get(part) == here[part] for part in ("python", "torch"))
+        found = (
+            "another build of that PyTorch"
+            if same_versions
+            else f"Python {here['python']} and PyTorch {here['torch']}"
+        )
+        return (
+            f"the engine was built for Python {built_for.get('python')} and "
+            f"PyTorch {built_for.get('torch')}, but {sys.executable} has {found}"
+        )
+    finder = EngineFinder(folder)
+    sys.meta_path.insert(0, finder)
+    try:
+        importlib.import_module(MODULES[0])
+    except ImportError as error:
+        sys.meta_path.remove(finder)
+        return f"the engine does not load in {sys.executable} ({error})"
+    return None
+
+
+def too_old(here: "dict[str, str]") -> bool:
+    torch = [int(number) for number in re.findall(r"\d+", here["torch"])[:2]]
+    return tuple(sys.version_info[:2]) < (3, 11) or torch < [2, 11]
+
+
+def obstacle(on_progress: "Callable[[str, float], None] | None" = None) -> "str | None":
+    """Why the engine cannot run here. After None, `graphstep._native` is loaded.
+
+    An installed graphstep may first build one, which it says on stderr and reports to `on_progress`.
+    """
+    if MODULES[0] in sys.modules:
+        return None
     advice = "Choose another interpreter with --python"
     try:
-        import torch
+        here = fingerprint()
     except Exception as error:
         return f"{sys.executable} cannot import PyTorch ({error}). {advice}."
-    found = {"python": f"{sys.version_info[0]}.{sys.version_info[1]}", "torch": str(torch.__version__)}
-    if found != built_for:
+    problem = load(PACKAGE, here)
+    if problem is None:
+        return None
+    installation = Installation.at(PACKAGE)
+    if installation is None:
+        return f"{problem}. {advice}, or build graphstep again with this one."
+    if too_old(here):
         return (
-            f"the engine was built for Python {built_for['python']} and PyTorch {built_for['torch']}, but "
-            f"{sys.executable} has Python {found['python']} and PyTorch {found['torch']}. "
-            f"{advice}, or build graphstep again with this one."
+            f"graphstep needs Python 3.11 and PyTorch 2.11 or later, but {sys.executable} has "
+            f"Python {here['python']} and PyTorch {here['torch']}. {advice}."
         )
+    if installation.was_built_in_this_environment():
+        return f"{problem}. Rebuild graphstep with: {installation.rebuild_command()}"
+    if any(load(folder, here) is None for folder in installation.twins()):
+        return None
+
+    from graphstep._engine_cache import NoEngineError, cached_engine
+
     try:
-        import graphstep._native  # noqa: F401
-    except ImportError as error:
-        return f"the engine does not load in {sys.executable} ({error}). Build graphstep again with it."
-    return None
+        folder = cached_engine(installation, here, problem, on_progress)
+    except NoEngineError as error:
+        return f"{problem}, and {error}"
+    problem = load(folder, here)
+    return problem and f"{problem}. Delete {folder} to have it built again."

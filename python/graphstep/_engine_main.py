@@ -3,6 +3,7 @@
 Old interpreters must get as far as the version check, so the syntax here is plain.
 """
 
+import importlib.util
 import json
 import os
 import signal
@@ -27,19 +28,33 @@ def take_protocol_descriptors() -> "tuple[int, int]":
     return requests, replies
 
 
+def import_package() -> None:
+    """Not by way of sys.path: the folder around the package may hold another environment's PyTorch."""
+    if os.path.isfile(os.path.join(sys.path[0], os.path.basename(__file__))):
+        del sys.path[0]
+    spec = importlib.util.spec_from_file_location("graphstep", os.path.join(PACKAGE, "__init__.py"))
+    assert spec is not None and spec.loader is not None
+    sys.modules["graphstep"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["graphstep"])
+
+
+def send(replies: int, **message: object) -> None:
+    body = json.dumps(message).encode()
+    os.write(replies, b"\x89GSP" + struct.pack("<II", len(body), 0) + body)
+
+
 def main() -> None:
     # Ctrl+C reaches the whole process group, and it is the client that decides what follows.
     signal.signal(signal.SIGINT, lambda number, frame: None)
     requests, replies = take_protocol_descriptors()
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    sys.path[0] = os.path.dirname(PACKAGE)
+    import_package()
 
     from graphstep._engine import obstacle
 
-    error = obstacle()
+    error = obstacle(lambda stage, fraction: send(replies, type="starting", stage=stage, fraction=fraction))
     if error:
-        body = json.dumps({"type": "fatal", "error": error}).encode()
-        os.write(replies, b"\x89GSP" + struct.pack("<II", len(body), 0) + body)
+        send(replies, type="fatal", error=error)
         sys.exit(2)
 
     from graphstep import _native

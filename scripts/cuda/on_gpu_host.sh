@@ -34,7 +34,7 @@ END
 
 build_product() {
     cmake -S "$root" -B "$build" --preset headless -DGRAPHSTEP_CUDA=ON -DPython_EXECUTABLE="$python" \
-        -DCMAKE_PREFIX_PATH="$extras" -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG" &&
+        -DGRAPHSTEP_FETCH=NONE -DCMAKE_PREFIX_PATH="$extras" -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG" &&
         cmake --build "$build" --parallel "$(nproc)" --target product -- -k 0
 }
 

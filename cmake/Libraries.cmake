@@ -1,0 +1,162 @@
+# Defines external::NAME for each small library: the machine's if it works, else one built from fetched sources.
+set(GRAPHSTEP_FETCH MISSING CACHE STRING "Which libraries to fetch with pip: MISSING, ALL or NONE")
+if(NOT GRAPHSTEP_FETCH MATCHES "^(MISSING|ALL|NONE)$")
+  message(FATAL_ERROR "GRAPHSTEP_FETCH must be MISSING, ALL or NONE, not ${GRAPHSTEP_FETCH}.")
+endif()
+include(CheckCXXSourceCompiles)
+set(fetched ${PROJECT_BINARY_DIR}/fetched)
+file(REMOVE_RECURSE ${fetched}/include)
+
+# Sets `sources` to the folder that build_backend/graphstep_build/pins.py names.
+function(graphstep_fetch name)
+  if(GRAPHSTEP_FETCH STREQUAL "NONE")
+    message(FATAL_ERROR "${name} was not found. Install it, or let it be fetched with -DGRAPHSTEP_FETCH=MISSING.")
+  endif()
+  if(NOT Python_EXECUTABLE)
+    find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+  endif()
+  execute_process(COMMAND ${Python_EXECUTABLE} -B -m graphstep_build.fetch ${name} ${fetched}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/build_backend OUTPUT_VARIABLE sources RESULT_VARIABLE status)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "${name} could not be fetched.")
+  endif()
+  return(PROPAGATE sources)
+endfunction()
+
+# A macro, since a language must be enabled outside any function. Its compiler is looked for on the PATH.
+macro(graphstep_enable_c)
+  set(searches_path ${CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH})
+  unset(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH)
+  enable_language(C)
+  set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH ${searches_path})
+endmacro()
+
+# Being found is not enough: a library may be too old, or need a newer C++ library than this compiler's.
+# Sets `sources` if it had to be fetched, and then leaves it to the caller to fill external::NAME.
+function(graphstep_library name found_target probe)
+  add_library(external::${name} INTERFACE IMPORTED)
+  set(sources "")
+  set(works OFF)
+  if(TARGET ${found_target} AND GRAPHSTEP_FETCH STREQUAL "NONE")
+    set(works ON)
+  elseif(TARGET ${found_target} AND GRAPHSTEP_FETCH STREQUAL "MISSING")
+    set(CMAKE_REQUIRED_LIBRARIES ${found_target})
+    check_cxx_source_compiles("${probe}" installed_${name}_works)
+    set(works ${installed_${name}_works})
+  endif()
+  if(works)
+    target_link_libraries(external::${name} INTERFACE ${found_target})
+  else()
+    graphstep_fetch(${name})
+  endif()
+  return(PROPAGATE sources)
+endfunction()
+
+# Ahead of every other folder, where a rejected version may lie beside a library that is in use.
+function(graphstep_show_headers path name)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${fetched}/include/${folder})
+  file(CREATE_LINK ${path} ${fetched}/include/${name} SYMBOLIC)
+  include_directories(BEFORE SYSTEM ${fetched}/include)
+endfunction()
+
+function(graphstep_compile_library name source)
+  add_library(fetched_${name} STATIC ${source})
+  set_target_properties(fetched_${name} PROPERTIES UNITY_BUILD OFF)
+  target_compile_options(fetched_${name} PRIVATE -w)
+  target_link_libraries(external::${name} INTERFACE fetched_${name})
+endfunction()
+
+find_package(spdlog QUIET)
+graphstep_library(spdlog spdlog::spdlog [[
+  #include <spdlog/spdlog.h>
+  static_assert(SPDLOG_VERSION >= 11500);
+  int main() { spdlog::info("{}", 1.5); }]])
+if(sources)
+  graphstep_show_headers(${sources}/spdlog spdlog)
+  # pip's PyTorch brings the headers of another fmt, and the engine can hold only one.
+  graphstep_show_headers(${sources}/spdlog/fmt/bundled fmt)
+  graphstep_compile_library(spdlog ${CMAKE_CURRENT_LIST_DIR}/spdlog_definitions.cpp)
+  target_compile_definitions(fetched_spdlog PUBLIC SPDLOG_COMPILED_LIB)
+else()
+  get_target_property(spdlog_folders spdlog::spdlog INTERFACE_INCLUDE_DIRECTORIES)
+  find_path(FMT_INCLUDE_DIR fmt/format.h HINTS ${spdlog_folders})
+endif()
+
+find_package(nlohmann_json QUIET)
+graphstep_library(nlohmann_json nlohmann_json::nlohmann_json [[
+  #include <nlohmann/json_fwd.hpp>
+  static_assert(NLOHMANN_JSON_VERSION_MAJOR == 3 && NLOHMANN_JSON_VERSION_MINOR >= 12);
+  int main() {}]])
+if(sources)
+  graphstep_show_headers(${sources}/nlohmann nlohmann)
+endif()
+
+graphstep_import_library(installed::sqlite sqlite3.h sqlite3)
+graphstep_library(sqlite installed::sqlite [[
+  #include <sqlite3.h>
+  static_assert(SQLITE_VERSION_NUMBER >= 3031000);
+  int main() { return sqlite3_drop_modules(nullptr, nullptr); }]])
+if(sources)
+  graphstep_enable_c()
+  graphstep_show_headers(${sources}/sqlite3.h sqlite3.h)
+  graphstep_compile_library(sqlite ${sources}/sqlite3.c)
+  target_compile_definitions(fetched_sqlite PRIVATE SQLITE_OMIT_LOAD_EXTENSION)
+endif()
+
+graphstep_import_library(installed::xxhash xxhash.h xxhash)
+graphstep_library(xxhash installed::xxhash [[
+  #include <xxhash.h>
+  static_assert(XXH_VERSION_NUMBER >= 800);
+  int main() { return XXH3_64bits("", 0) == 0; }]])
+if(sources)
+  graphstep_show_headers(${sources}/xxhash.h xxhash.h)
+  target_compile_definitions(external::xxhash INTERFACE XXH_INLINE_ALL)
+endif()
+
+if(GRAPHSTEP_LAYOUT STREQUAL "ENGINE")
+  return()
+endif()
+
+find_package(CLI11 QUIET)
+graphstep_library(CLI11 CLI11::CLI11 [[
+  #include <CLI/Version.hpp>
+  static_assert(CLI11_VERSION_MAJOR == 2 && CLI11_VERSION_MINOR >= 5);
+  int main() {}]])
+if(sources)
+  graphstep_show_headers(${sources}/CLI11.hpp CLI/CLI.hpp)
+endif()
+
+graphstep_import_library(installed::simdjson simdjson.h simdjson)
+graphstep_library(simdjson installed::simdjson [[
+  #include <simdjson.h>
+  static_assert(simdjson::SIMDJSON_VERSION_MAJOR * 100 + simdjson::SIMDJSON_VERSION_MINOR >= 310);
+  int main() { return simdjson::validate_utf8("", 0); }]])
+if(sources)
+  graphstep_show_headers(${sources}/simdjson.h simdjson.h)
+  graphstep_compile_library(simdjson ${sources}/simdjson.cpp)
+endif()
+
+graphstep_import_library(installed::zlib_ng zlib-ng.h z-ng)
+graphstep_library(zlib_ng installed::zlib_ng [[
+  #define WITH_GZFILEOP
+  #include <zlib-ng.h>
+  int main() { return zng_gzclose(nullptr); }]])
+target_compile_definitions(external::zlib_ng INTERFACE WITH_GZFILEOP)
+if(sources)
+  graphstep_enable_c()
+  block()
+    foreach(option BUILD_SHARED_LIBS BUILD_TESTING ZLIB_ALIASES CMAKE_UNITY_BUILD CMAKE_COMPILE_WARNING_AS_ERROR)
+      set(${option} OFF)
+    endforeach()
+    set(CMAKE_MESSAGE_LOG_LEVEL WARNING)
+    add_subdirectory(${sources} ${fetched}/zlib_ng-build EXCLUDE_FROM_ALL SYSTEM)
+  endblock()
+  foreach(header zlib-ng.h zconf-ng.h zlib_name_mangling-ng.h)
+    graphstep_show_headers(${fetched}/zlib_ng-build/${header} ${header})
+  endforeach()
+  target_link_libraries(external::zlib_ng INTERFACE zlib-ng)
+endif()
+
+# glibc has iconv, but a conda environment's header names the functions of a library of its own.
+find_library(ICONV_LIBRARY iconv)
