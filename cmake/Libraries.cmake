@@ -121,10 +121,12 @@ endif()
 find_package(CLI11 QUIET)
 graphstep_library(CLI11 CLI11::CLI11 [[
   #include <CLI/Version.hpp>
-  static_assert(CLI11_VERSION_MAJOR == 2 && CLI11_VERSION_MINOR >= 5);
+  static_assert(CLI11_VERSION_MAJOR == 2 && CLI11_VERSION_MINOR >= 6);
   int main() {}]])
 if(sources)
-  graphstep_show_headers(${sources}/CLI11.hpp CLI/CLI.hpp)
+  include(${CMAKE_CURRENT_LIST_DIR}/RepairCli11.cmake)
+  graphstep_repair_cli11(${sources}/CLI11.hpp ${sources}/repaired.hpp)
+  graphstep_show_headers(${sources}/repaired.hpp CLI/CLI.hpp)
 endif()
 
 graphstep_import_library(installed::simdjson simdjson.h simdjson)

@@ -70,6 +70,7 @@ check_zoo() {
 
 use() {
     PATH=$work/$1/bin:$PATH check_zoo graphstep
+    "$1/bin/graphstep" check --help | grep -E '^  TARGET '
     "$1/bin/graphstep" doctor | grep -F "in $work/$1/bin/python"
     "$1/bin/python" -c "import graphstep, importlib.resources as r; assert (r.files(graphstep) / 'py.typed').is_file()"
 }
