@@ -1,4 +1,8 @@
 # What `cmake --install` lays out for each GRAPHSTEP_LAYOUT. core/base/installation.cpp finds the parts again.
+if(POLICY CMP0177)
+  cmake_policy(SET CMP0177 NEW)
+endif()
+
 set(engine_modules)
 foreach(module graphstep_engine graphstep_cuda)
   if(TARGET ${module})
