@@ -21,7 +21,7 @@ void prepare_desktop() {
     if (std::filesystem::exists(qt_plugins_folder())) {
         // The copied libraries would look for all these where they were copied from.
         QCoreApplication::setLibraryPaths({qt_path(qt_plugins_folder())});
-        default_to_systems("FONTCONFIG_PATH", "/etc/fonts");
+        default_to_systems("FONTCONFIG_FILE", "/etc/fonts/fonts.conf");
         default_to_systems("XKB_CONFIG_ROOT", "/usr/share/X11/xkb");
         default_to_systems("XLOCALEDIR", "/usr/share/X11/locale");
     }
