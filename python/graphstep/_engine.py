@@ -69,14 +69,13 @@ def obstacle(on_progress: "Callable[[str, float], None] | None" = None) -> "str 
 
     An installed graphstep may first build one, which it says on stderr and reports to `on_progress`.
     """
-    if MODULES[0] in sys.modules:
-        return None
     advice = "Choose another interpreter with --python"
     try:
         here = fingerprint()
     except Exception as error:
         return f"{sys.executable} cannot import PyTorch ({error}). {advice}."
-    problem = load(PACKAGE, here)
+    # Only now, since under `graphstep run` importing PyTorch comes through here too.
+    problem = None if MODULES[0] in sys.modules else load(PACKAGE, here)
     if problem is None:
         return None
     installation = Installation.at(PACKAGE)

@@ -232,9 +232,16 @@ def test_no_installer_is_asked_for_pytorch():
     assert not any("torch" in requirement for requirement in requirements)
 
 
-def test_building_without_pytorch_or_a_compiler_says_so(tmp_path, monkeypatch):
+def test_building_without_pytorch_headers_or_a_compiler_says_so(tmp_path, monkeypatch):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     with pytest.raises(BuildError, match="cannot import PyTorch"):
+        target.examine(str(tmp_path / "bare/bin/python"))
+    (tmp_path / "torch.py").write_text(
+        "import sysconfig\n__version__ = '2.11.0'\n"
+        "sysconfig.get_path = sysconfig.get_config_var = lambda name: '/no/headers'"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(BuildError, match=r"no Python\.h in /no/headers"):
         target.examine(str(tmp_path / "bare/bin/python"))
     monkeypatch.setattr(shutil, "which", lambda name: None)
     with pytest.raises(BuildError, match=r"there is no C\+\+ compiler"):
