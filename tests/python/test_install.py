@@ -228,7 +228,7 @@ def test_an_interrupted_or_failed_build_leaves_no_engine(app, variables, tmp_pat
 def test_no_installer_is_asked_for_pytorch():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     requirements = project["build-system"]["requires"] + project["project"]["dependencies"]
-    assert PINS["scikit_build_core"].requirement in requirements
+    assert PINS["scikit_build_core"].requirement in [line.split(";")[0] for line in requirements]
     assert not any("torch" in requirement for requirement in requirements)
 
 
