@@ -51,6 +51,8 @@ install(CODE "
   graphstep_install_sources([[${PROJECT_SOURCE_DIR}]] [[${PROJECT_BINARY_DIR}/shipped]] ${package} ${GRAPHSTEP_LAYOUT}
                             [[${python_environment}]])")
 if(GRAPHSTEP_LAYOUT STREQUAL "WHEEL")
+  # pip uninstall leaves a folder behind unless a file lies directly in it.
+  install(FILES LICENSE DESTINATION ${programs})
   return()
 endif()
 
