@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "app/window/desktop.h"
 #include "core/base/installation.h"
 #include "core/base/logging.h"
 #include "core/base/messages.h"
@@ -70,6 +71,7 @@ void export_picture(std::span<char*> words) {
 }
 
 int run(int argc, char** argv) {
+    prepare_desktop();
     constexpr int export_words = 8;
     if (argc == export_words && std::string_view(argv[1]) == "--export") {
         qputenv("QT_QPA_PLATFORM", "offscreen");
