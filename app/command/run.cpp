@@ -35,7 +35,8 @@ Finding unmatched_module(const RunCommand& command, const RunFolder& folder) {
     return {.rule = "no-such-module",
             .message = fmt::format("The program called no module whose class or path is {}.", command.module),
             .fix = folder.near_names.empty()
-                       ? "It called none at all. Calls of forward() itself, and calls inside a capture, do not count."
+                       ? "It called none at all. Calls of forward() itself, and calls inside a capture, do "
+                         "not count."
                        : fmt::format("The nearest names are {}.", fmt::join(folder.near_names, ", "))};
 }
 

@@ -318,7 +318,8 @@ def install(replaced: Replacements) -> None:
         "record_stream": lambda self, stream: None,
     }
     # A lazy parameter knows by identity which methods it allows.
-    torch.nn.parameter.UninitializedTensorMixin._allowed_methods += [
+    lazy: Any = torch.nn.parameter.UninitializedParameter
+    lazy._allowed_methods[:0] = [
         torch.Tensor.to,
         torch.Tensor.cuda,
         torch.Tensor.cpu,
