@@ -13,6 +13,14 @@ work=$(mktemp -d -t graphstep-routes.XXXXXX)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 cp "$root/tests/models/zoo.py" .
+cat >program.py <<'END'
+import graphstep, torch
+model, x = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Tanh()).cuda(), torch.randn(3, 2, device="cuda")
+expected = model(x).detach()
+for call in graphstep.prepare(model, (x * 2,), training=True), torch.cuda.make_graphed_callables(model, (x * 2,)):
+    assert torch.equal(output := call(x), expected)
+    output.sum().backward()
+END
 unset PYTHONPATH LD_LIBRARY_PATH LD_PRELOAD GRAPHSTEP_PYTHON
 export GRAPHSTEP_CACHE=$work/cache
 passed=0
@@ -73,6 +81,7 @@ use() {
     "$1/bin/graphstep" check --help | grep -E '^  TARGET '
     "$1/bin/graphstep" doctor | grep -F "in $work/$1/bin/python"
     "$1/bin/python" -c "import graphstep, importlib.resources as r; assert (r.files(graphstep) / 'py.typed').is_file()"
+    "$1/bin/graphstep" run -o "$1-run" -- "$1/bin/python" program.py
 }
 
 uninstall() {

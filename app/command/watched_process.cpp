@@ -78,7 +78,8 @@ WatchedProcess::WatchedProcess(const std::vector<std::string>& command,
     ::sigprocmask(SIG_BLOCK, &awaited_, &earlier);
 
     std::array<int, 2> failure{};
-    if (::pipe2(failure.data(), O_CLOEXEC) != 0 || (pid_ = ::fork()) < 0) {
+    pid_ = ::pipe2(failure.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
+    if (pid_ < 0) {
         throw InputError("cannot start {}: {}", command.front(), std::strerror(errno));
     }
     int error = 0;

@@ -1,6 +1,7 @@
 #include "core/analysis/run_edits.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/analysis/streams/task_graph.h"
 #include "core/base/sort_unique.h"

@@ -374,7 +374,10 @@ def test_other_refusals(own_temporary_folder):
         (lambda x: x @ torch.ones(5), "the model raised RuntimeError"),
     ):
         with pytest.raises(graphstep.CaptureError, match=message):
-            graphstep.prepare(model, (torch.randn(4),), partial=True)
+            graphstep.prepare(model, (torch.randn(4),))
+    with pytest.warns(UserWarning, match="all runs eagerly"):
+        prepared = graphstep.prepare(reseeding, (torch.randn(4),), partial=True)
+    assert_same_bits(prepared(torch.ones(4)), reseeding(torch.ones(4)))
 
 
 def test_an_interrupt_is_no_finding_and_leaves_pytorch_as_it_was():

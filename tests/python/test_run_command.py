@@ -153,7 +153,7 @@ def test_another_pytorch_stops_the_program_at_once(here):
     (here / "torch.py").write_text("__version__ = '9.0'")
     (here / "train.py").write_text("import torch\nprint('ran')")
     done = here.run("run", "--", sys.executable, "train.py", status=2)
-    assert "PyTorch 9.0" in done.stderr and done.stdout == ""
+    assert "The engine cannot run" in done.stderr and done.stdout == ""
 
 
 def is_running(pid):
@@ -176,18 +176,9 @@ def test_an_interrupt_keeps_the_captures_and_leaves_no_process(here, by_terminal
         "train.py",
     )
     keyboard, terminal = pty.openpty()
-    command = [
-        "setsid",
-        "--ctty",
-        "--wait",
-        "graphstep",
-        "run",
-        "--module",
-        "Linear",
-        "--",
-        sys.executable,
-        "train.py",
-    ]
+    # A shell has its background jobs ignore SIGINT, and this may be one.
+    command = ["env", "--default-signal=INT", "setsid", "--ctty", "--wait"]
+    command += ["graphstep", "run", "--module", "Linear", "--", sys.executable, "train.py"]
     with subprocess.Popen(
         command, cwd=here.folder, stdin=terminal, stderr=subprocess.PIPE, text=True
     ) as process:

@@ -72,7 +72,7 @@ private:
     // In main_window_files.cpp.
     /// With progress and Cancel. It takes the place of a load that is under way.
     template <typename Load, typename Done>
-    void load_in_background(const QString& path, Load load, const Done& done);
+    void load_in_background(const QString& path, const Load& load, const Done& done);
     void cancel_loading();
     /// `find_earlier` runs on another thread, and gives what the findings are marked against, or null.
     void open_capture(const QString& path, std::function<DocumentPtr(const Capture&)> find_earlier,

@@ -69,7 +69,7 @@ Opened open_any(const std::filesystem::path& file, const ImportProgress& progres
 }  // namespace
 
 template <typename Load, typename Done>
-void MainWindow::load_in_background(const QString& path, Load load, const Done& done) {
+void MainWindow::load_in_background(const QString& path, const Load& load, const Done& done) {
     cancel_loading();
     const auto cancelled = loading_cancelled_ = std::make_shared<std::atomic<bool>>(false);
     const QString stage = "Opening " + QFileInfo(path).fileName();

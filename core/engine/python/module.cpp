@@ -38,10 +38,9 @@ Gpu& open_gpu() {
     });
 }
 
-/// pybind11 fixes the signature.
-void raise_input_error(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+void raise_input_error(std::exception_ptr thrown) {
     try {
-        std::rethrow_exception(thrown);
+        std::rethrow_exception(std::move(thrown));
     } catch (const InputError& error) {
         py::set_error(py::module_::import("graphstep._errors").attr("InputError"), to_python(error.what()));
     }

@@ -19,10 +19,10 @@ public:
 
 constexpr int residences = 4;
 
-Label* labels() {
+Label* label_of(int residence) {
     // Storages may outlive static objects.
     static auto* const all = new std::array<Label, residences>;
-    return all->data();
+    return &all->at(residence);
 }
 
 bool can_be_labelled(const at::Tensor& tensor) {
@@ -36,7 +36,7 @@ Residence residence_of(const at::Tensor& tensor) {
     const c10::Allocator* allocator =
         can_be_labelled(tensor) ? tensor.unsafeGetTensorImpl()->unsafe_storage().allocator() : nullptr;
     for (int residence = 0; residence < residences; ++residence) {
-        if (allocator == labels() + residence) {
+        if (allocator == label_of(residence)) {
             return static_cast<Residence>(residence);
         }
     }
@@ -46,7 +46,7 @@ Residence residence_of(const at::Tensor& tensor) {
 void set_residence(const at::Tensor& tensor, Residence residence) {
     if (can_be_labelled(tensor)) {
         tensor.unsafeGetTensorImpl()->unsafe_storage().unsafeGetStorageImpl()->set_allocator(
-            labels() + static_cast<int>(residence));
+            label_of(static_cast<int>(residence)));
     }
 }
 

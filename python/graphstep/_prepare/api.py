@@ -70,11 +70,12 @@ def prepare(
             return WhollyPrepared(checked)
         if partial and checked.result["verdict"] != "failed":
             partly: Prepared[Result] = PartlyPrepared(checked)
-            if partly.parts:
-                return partly
+            if not partly.parts:
+                warnings.warn("no submodule is worth replaying on its own, so all runs eagerly", stacklevel=2)
+            return partly
     except InputError as error:
         raise CaptureError(str(error)) from None
-    raise _refusal(checked, partial) from checked.program.error
+    raise _refusal(checked) from checked.program.error
 
 
 def _warn_of_training_mode(model: Any, training: bool) -> None:
@@ -88,11 +89,9 @@ def _warn_of_training_mode(model: Any, training: bool) -> None:
         )
 
 
-def _refusal(checked: CheckedCall, partial: bool) -> CaptureError:
+def _refusal(checked: CheckedCall) -> CaptureError:
     text = checked.text()
-    if partial:
-        text += "No submodule can be replayed on its own either.\n"
-    elif checked.result["replayable_submodules"]:
+    if checked.result["replayable_submodules"]:
         text += "partial=True replays those submodules and runs the rest eagerly.\n"
     try:
         file = Path(tempfile.mkdtemp(prefix="graphstep-")) / "capture.gstep"

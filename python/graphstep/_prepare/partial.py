@@ -19,6 +19,7 @@ from graphstep._target import Target
 # Where `Module.__call__` looks for a stand-in, which `Module.compile` uses too.
 _STAND_IN = "_compiled_call_impl"
 _ABSENT = object()
+LEAST_SHARE = 0.01
 
 
 @contextlib.contextmanager
@@ -45,12 +46,14 @@ class PartlyPrepared(Prepared[Result]):
             for slot in walk(checked.program.roots)
             if isinstance(slot.value, torch.nn.Module)
         }
-        # Replaying a lone op would save nothing.
-        paths = [part["module"] for part in checked.result["replayable_submodules"] if part["ops"] > 1]
+        # Replaying a lone op would save nothing, and replaying next to nothing costs more than it saves.
+        parts = [part for part in checked.result["replayable_submodules"] if part["ops"] > 1]
+        is_worthwhile = sum(part["share"] for part in parts) >= LEAST_SHARE
+        paths = [part["module"] for part in parts if is_worthwhile]
         candidates = {modules[path]: path for path in paths if path in modules}
         self._stand_ins: dict[torch.nn.Module, Callable[..., Any] | None] = {}
         self.parts = []
-        for module, example in self._examples(list(candidates)).items():
+        for module, example in self._examples(list(candidates)).items() if candidates else ():
             with contextlib.suppress(InputError):
                 # The eager code around a part may hold on to its outputs.
                 part = CheckedCall(example, replace(checked.options, copy_outputs=True))

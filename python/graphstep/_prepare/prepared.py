@@ -45,7 +45,7 @@ class Prepared(abc.ABC, Generic[Result]):
         self._checked.check.save(file)
 
     def __repr__(self) -> str:
-        parts = "" if self.parts == [""] else f", replaying {', '.join(self.parts)}"
+        parts = "" if self.parts == [""] else f", replaying {', '.join(self.parts) or 'nothing'}"
         return f"<graphstep.Prepared {self._checked.name}{parts}>"
 
 

@@ -76,7 +76,9 @@ def _hear_silent_skips(module: ModuleType) -> None:
                 )
                 # The backward pass of a skipped region has no reason of its own.
                 if reason:
-                    _report_skip(reason, re.search("cpu device|multiple devices", reason) is not None)
+                    _report_skip(
+                        reason, re.search("cpu device|multiple devices|no GPU ops", reason) is not None
+                    )
         return original(self, *args, **kwargs)
 
     module.CompiledFxGraph.post_compile = post_compile

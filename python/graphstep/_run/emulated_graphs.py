@@ -25,7 +25,7 @@ def _show_computed_outputs(shown: bool) -> None:
 
 
 class CUDAGraph:
-    def __init__(self, keep_graph: bool = False) -> None:
+    def __init__(self, *options: Any, **named_options: Any) -> None:
         self._capture: graphs.OpenCapture | None = None
         self._replay: tuple[ReplayWatch, _native.EmulatedGraph] | None = None
         self._pool = graph_pool_handle()
