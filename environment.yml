@@ -32,6 +32,7 @@ dependencies:
   - timm=1.0.27
   - transformers=5.17.0
   - safetensors=0.8.0
+  - openssh=10.5p1  # the server that the tests of --host start
   - clang-tools=22.1.0
   - clang-22=22.1.0  # brings the built-in headers that clang-tidy needs
   - ruff=0.16.9

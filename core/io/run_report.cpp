@@ -1,5 +1,7 @@
 #include "core/io/run_report.h"
 
+#include <ranges>
+
 #include "core/base/error.h"
 #include "core/io/check_report.h"
 #include "core/io/files.h"
@@ -75,6 +77,18 @@ RunReport read_run_report(const fs::path& path) {
     } catch (const std::exception& error) {
         throw InputError("{} is not a report of graphstep run: {}", file.string(), error.what());
     }
+}
+
+RunReport read_job_reports(const std::vector<fs::path>& paths) {
+    RunReport job = read_run_report(paths.at(0));
+    for (const fs::path& path : paths | std::views::drop(1)) {
+        const RunReport node = read_run_report(path);
+        job.emulated |= node.emulated;
+        job.captures.insert(job.captures.end(), node.captures.begin(), node.captures.end());
+        job.findings.insert(job.findings.end(), node.findings.begin(), node.findings.end());
+    }
+    std::ranges::stable_sort(job.captures, {}, &ReportedCapture::rank);
+    return job;
 }
 
 bool is_run_report(const fs::path& path) {

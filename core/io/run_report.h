@@ -41,6 +41,9 @@ Json run_report_json(const RunReport& report);
 /// `path` is a report or its folder. Captures are looked for beside the report, so the folder can be moved.
 /// Throws `InputError`.
 RunReport read_run_report(const std::filesystem::path& path);
+/// The reports of a job's nodes as one, with its captures in order of rank and the findings that only the
+/// nodes together show. Throws `InputError`.
+RunReport read_job_reports(const std::vector<std::filesystem::path>& paths);
 /// Whether `path` is a report of this name, or a folder with one.
 bool is_run_report(const std::filesystem::path& path);
 

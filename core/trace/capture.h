@@ -20,6 +20,36 @@ enum class Maker {
     prepare,  ///< `graphstep.prepare`, or Nimble's
     module,   ///< a module's own calls, in a running program
     graph,    ///< a running program's CUDA graph capture
+    step,     ///< one turn of the loop in a rank of a running job
+};
+
+/// Who is at the other end of a process's collectives.
+enum class Peers {
+    none,      ///< it had no process group
+    real,      ///< the job's other processes
+    supplied,  ///< nobody: graphstep gave it a group of one
+    imitated,  ///< nobody: what its collectives received is made up
+};
+
+/// A process's place in a distributed job.
+struct Membership {
+    Peers peers = Peers::none;
+    int rank = 0;
+    int world_size = 1;
+    std::string backend;
+    /// The machine's name.
+    std::string node;
+    bool operator==(const Membership&) const = default;
+};
+
+/// The machine whose engine made a capture, when that was reached through ssh.
+struct Remote {
+    /// "user@box"; empty for this machine.
+    std::string host;
+    std::string python;
+    /// The host's copy of the capture, which holds the tensors.
+    std::string file;
+    bool operator==(const Remote&) const = default;
 };
 
 /// What to check and how. A capture keeps it, so that the same check can be made again.
@@ -44,6 +74,10 @@ struct CheckOptions {
     Maker maker = Maker::check;
     /// The program asked for CUDA, and was given the CPU.
     bool emulated = false;
+    /// With more than one rank, this one is imitated.
+    int world_size = 1;
+    int rank = 0;
+    Remote remote;
     bool operator==(const CheckOptions&) const = default;
 };
 
@@ -61,6 +95,7 @@ struct Environment {
     std::string cuda;
     /// PyTorch's switches that choose among CUDA kernels, by name.
     std::map<std::string, bool> cuda_settings;
+    Membership job;
     bool operator==(const Environment&) const = default;
 };
 

@@ -15,7 +15,7 @@ constexpr int deepest_nesting = 32;
 constexpr std::array<std::string_view, 4> named_kinds{"dtype", "layout", "memory_format", "device"};
 
 std::string_view name_of(StorageOrigin origin) {
-    return std::array{"created", "input", "state", "constant"}.at(static_cast<int>(origin));
+    return std::array{"created", "input", "state", "constant", "received"}.at(static_cast<int>(origin));
 }
 
 std::string_view name_of(OpKind kind) {
@@ -31,7 +31,11 @@ std::string_view name_of(RunKind kind) {
 }
 
 std::string_view name_of(Maker maker) {
-    return std::array{"check", "prepare", "module", "graph"}.at(static_cast<int>(maker));
+    return std::array{"check", "prepare", "module", "graph", "step"}.at(static_cast<int>(maker));
+}
+
+std::string_view name_of(Peers peers) {
+    return std::array{"none", "real", "supplied", "imitated"}.at(static_cast<int>(peers));
 }
 
 constexpr Overloaded number_to_json{
@@ -153,11 +157,12 @@ double real_from_json(const Json& json) {
 GRAPHSTEP_DEFINE_ENUM_JSON(Verdict, failed)
 GRAPHSTEP_DEFINE_ENUM_JSON(Severity, note)
 GRAPHSTEP_DEFINE_ENUM_JSON(Evidence, predicted)
-GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, constant)
+GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, received)
 GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
 GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, capture_query)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
-GRAPHSTEP_DEFINE_ENUM_JSON(Maker, graph)
+GRAPHSTEP_DEFINE_ENUM_JSON(Maker, step)
+GRAPHSTEP_DEFINE_ENUM_JSON(Peers, imitated)
 GRAPHSTEP_DEFINE_ENUM_JSON(CudaNodeKind, other)
 GRAPHSTEP_DEFINE_ENUM_JSON(Execution, many_streams)
 GRAPHSTEP_DEFINE_ENUM_JSON(GpuEventKind, host_call)
@@ -209,10 +214,12 @@ GRAPHSTEP_DEFINE_JSON(Port, name, path, tensor)
 GRAPHSTEP_DEFINE_JSON(Frame, file, line, function, library)
 GRAPHSTEP_DEFINE_JSON(Consequence, message, file, line)
 GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences)
+GRAPHSTEP_DEFINE_JSON(Membership, peers, rank, world_size, backend, node)
+GRAPHSTEP_DEFINE_JSON(Remote, host, python, file)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
-                      timeout_s, streams, timing, maker, emulated)
+                      timeout_s, streams, timing, maker, emulated, world_size, rank, remote)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic,
-                      gpu, cuda, cuda_settings)
+                      gpu, cuda, cuda_settings, job)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)
 GRAPHSTEP_DEFINE_JSON(OpError, op, dtype, inputs_agree, difference, noise, left_rounding, right_rounding,
                       exact_difference)

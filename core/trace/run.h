@@ -13,6 +13,7 @@ enum class StorageOrigin {
     input,     ///< passed to the call
     state,     ///< there before the call: weights, buffers, caches
     constant,  ///< filled from Python or NumPy data during the call
+    received,  ///< what a collective delivered, kept so that the run replays without its peers
 };
 
 /// A block of memory. Dependencies between ops are reads and writes of these.

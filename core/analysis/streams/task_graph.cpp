@@ -5,13 +5,15 @@
 #include <utility>
 
 #include "core/base/sort_unique.h"
+#include "core/trace/collective.h"
 
 namespace graphstep {
 namespace {
 
-bool is_collective(const Operator& called) {
-    return called.name.starts_with("c10d::") || called.name.starts_with("_c10d_functional") ||
-           called.name.starts_with("c10d_functional::");
+/// Captures from before format 3 hold torch.distributed's own operators.
+bool communicates(const Operator& called) {
+    return is_collective(called) || called.name.starts_with("c10d::") ||
+           called.name.starts_with("_c10d_functional") || called.name.starts_with("c10d_functional::");
 }
 
 class TaskGraphBuilder {
@@ -109,7 +111,7 @@ private:
         if (op.generator != no_id) {
             use(generators_, true);
         }
-        if (is_collective(symbols_.operators[op.operator_id])) {
+        if (communicates(symbols_.operators[op.operator_id])) {
             use(collectives_, true);
         }
         std::erase_if(graph_.needs.back(), [&](TaskId need) { return need == no_id || need == task; });
