@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/analysis/gpu/gpu_lanes.h"
+#include "core/analysis/imitation.h"
 #include "core/base/text.h"
 #include "core/timeline/assembly.h"
 #include "core/trace/describe.h"
@@ -31,7 +32,7 @@ public:
         if (timing_.eager.runs > 0) {
             add_whole_call("Eager, no probes", timing_.eager, "timing its ops would take probes");
         }
-        add_recorded_call();
+        add_recorded_call("Eager");
         capture_.on_gpu() ? add_gpu_executions() : add_cpu_replays();
         const bool measured = stream_measurement(capture_, analysis_).has_value();
         if (analysis_.schedule.streams > 1 &&
@@ -40,13 +41,12 @@ public:
         }
     }
 
-private:
-    void add_recorded_call() {
+    void add_recorded_call(std::string name) {
         const Run& recorded = capture_.main();
         std::vector<Interval> times(recorded.ops.size());
         std::ranges::transform(recorded.ops, times.begin(), &Op::time);
         add_nested(
-            {"Eager",
+            {std::move(name),
              recorded.kind == RunKind::retrace ? "one call, recorded beside a replay whose time is left out"
              : capture_.on_gpu() ? "one call, with the recorder on and a wait for the GPU after each op"
                                  : "one call, with the recorder on",
@@ -54,6 +54,7 @@ private:
             times);
     }
 
+private:
     /// `times` is by op.
     void add_nested(Section heading, const std::vector<Interval>& times) {
         SectionBuilder section(timeline_, capture_, analysis_, std::move(heading));
@@ -74,7 +75,7 @@ private:
             }
         }
         for (OpId op = 0; op < std::ssize(times); ++op) {
-            section.add(section.lane(no_id), Layer::work, section.op_slice(times[op], op));
+            section.add(section.lane_for(op, no_id), Layer::work, section.op_slice(times[op], op));
         }
         section.finish();
     }
@@ -83,8 +84,9 @@ private:
     void add_streams(Section heading, const std::vector<Interval>& times, const std::vector<int>& stream_of) {
         SectionBuilder section(timeline_, capture_, analysis_, std::move(heading));
         for (std::size_t task = 0; task < analysis_.graph.tasks.size(); ++task) {
-            section.add(section.lane(stream_of[task]), Layer::work,
-                        section.op_slice(times[task], analysis_.graph.tasks[task].op));
+            const OpId op = analysis_.graph.tasks[task].op;
+            section.add(section.lane_for(op, stream_of[task]), Layer::work,
+                        section.op_slice(times[task], op));
         }
         section.finish();
     }
@@ -146,13 +148,32 @@ private:
     Timeline& timeline_;
 };
 
+std::string measured_on(const Capture& capture) {
+    return fmt::format("Measured on {}, PyTorch {}.", machine_text(capture), capture.environment.torch);
+}
+
 }  // namespace
 
 Timeline capture_timeline(const Capture& capture, const Outline& outline, const StreamAnalysis& analysis) {
-    Timeline timeline{capture.options.target, fmt::format("Measured on {}, PyTorch {}.",
-                                                          machine_text(capture), capture.environment.torch)};
+    Timeline timeline{capture.options.target, measured_on(capture)};
+    if (const std::string rank = rank_text(capture.environment.job); !rank.empty()) {
+        timeline.caption += " " + rank + ".";
+    }
     if (capture.main_run != no_id) {
         CaptureSections(capture, outline, analysis, timeline).add_all();
+    }
+    finish_timeline(timeline);
+    return timeline;
+}
+
+Timeline recorded_call_timeline(const Capture& capture) {
+    Timeline timeline{capture.options.target, measured_on(capture)};
+    if (capture.main_run != no_id) {
+        const Outline outline = build_outline(capture);
+        const StreamAnalysis analysis(capture, 0);
+        CaptureSections(capture, outline, analysis, timeline).add_recorded_call({});
+    } else {
+        timeline.sections.push_back({{}, "it failed before its first call"});
     }
     finish_timeline(timeline);
     return timeline;

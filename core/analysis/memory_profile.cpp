@@ -16,6 +16,10 @@ MemoryProfile memory_profile(const Run& run) {
     MemoryProfile profile{.last_use = last_uses(run)};
     const auto life_of = [&](StorageId id) {
         const Storage& storage = run.storages[id];
+        // The copy is the recorder's, and the job never held it.
+        if (storage.origin == StorageOrigin::received) {
+            return std::pair(0, 0);
+        }
         return storage.origin == StorageOrigin::created
                    ? std::pair(std::max(storage.first_op, 0),
                                std::min(std::max(profile.last_use[id], storage.first_op) + 1, ops))
@@ -26,7 +30,9 @@ MemoryProfile memory_profile(const Run& run) {
         const std::int64_t bytes = std::min(run.storages[id].bytes, largest_storage);
         changes[life_of(id).first] += bytes;
         changes[life_of(id).second] -= bytes;
-        profile.resident_bytes += run.storages[id].origin == StorageOrigin::created ? 0 : bytes;
+        const StorageOrigin origin = run.storages[id].origin;
+        profile.resident_bytes +=
+            origin == StorageOrigin::created || origin == StorageOrigin::received ? 0 : bytes;
     }
     std::partial_sum(changes.begin(), changes.end() - 1, std::back_inserter(profile.live_bytes));
     if (ops == 0) {
@@ -50,7 +56,8 @@ std::string storage_text(const Symbols& symbols, const Run& run, StorageId id) {
     if (!storage.name.empty()) {
         return storage.name;
     }
-    return std::array{"result", "input", "state", "constant"}.at(static_cast<int>(storage.origin)) +
+    return std::array{"result", "input", "state", "constant", "received"}.at(
+               static_cast<int>(storage.origin)) +
            (storage.first_op == no_id ? "" : " of " + op_text(symbols, run, storage.first_op));
 }
 

@@ -1,15 +1,40 @@
 #include "core/analysis/section_builder.h"
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
 
 #include <algorithm>
 
 #include "core/base/text.h"
 #include "core/timeline/assembly.h"
+#include "core/trace/collective.h"
 #include "core/trace/describe.h"
 #include "core/trace/json.h"
 
 namespace graphstep {
+namespace {
+
+void append_exchange(std::string& arguments, const Capture& capture, const Collective& collective) {
+    if (capture.environment.job.peers == Peers::imitated) {
+        append_argument(arguments, {"values", json_text("made up, since the other ranks are imitated")});
+    }
+    const std::vector<TensorId>& tensors = collective.inputs.empty() ? collective.outputs : collective.inputs;
+    if (!tensors.empty()) {
+        const std::string first = tensor_text(capture.main().tensors[tensors.front()]);
+        append_argument(arguments,
+                        {"tensors", json_text(tensors.size() == 1 ? first
+                                                                  : fmt::format("{} and {} more", first,
+                                                                                tensors.size() - 1))});
+    }
+    append_argument(arguments,
+                    {"group", json_text(fmt::format("{}, of {}", collective.group,
+                                                    count_text(collective.ranks.size(), "rank")))});
+    if (collective.peer != no_id) {
+        append_argument(arguments,
+                        {collective.is_point_to_point() ? "peer" : "root", std::to_string(collective.peer)});
+    }
+}
+
+}  // namespace
 
 SectionBuilder::SectionBuilder(Timeline& timeline, const Capture& capture, const StreamAnalysis& analysis,
                                Section section)
@@ -31,6 +56,23 @@ LaneId SectionBuilder::lane(int stream, const char* host_name) {
     return entry->second;
 }
 
+bool SectionBuilder::is_collective_op(OpId op) const {
+    const TaskId task = analysis_.graph.task_of_op[op];
+    return task != no_id && analysis_.graph.tasks[task].is_collective;
+}
+
+LaneId SectionBuilder::lane_for(OpId op, int stream) {
+    if (!is_collective_op(op)) {
+        return lane(stream);
+    }
+    if (collectives_ == no_id) {
+        const bool is_made_up = capture_.environment.job.peers == Peers::imitated;
+        collectives_ = add_lane(timeline_, {section_, is_made_up ? "collectives, made up" : "collectives",
+                                            LaneKind::collectives});
+    }
+    return collectives_;
+}
+
 Slice SectionBuilder::slice(Interval time, const Label& label, SliceOrigin origin) {
     // A file may claim any time.
     constexpr std::int64_t longest_ns = 1'000'000'000'000'000;
@@ -49,11 +91,17 @@ Slice SectionBuilder::op_slice(Interval time, OpId id, Label label, KernelId nod
     std::string arguments;
     append_argument(arguments,
                     {"module", json_text(module_path(capture_.symbols, capture_.main(), op.call))});
+    const std::optional<Collective> collective = collective_of(capture_.symbols, op);
+    if (collective) {
+        label.title = label.name.empty() ? std::string_view(collective->kind) : label.title;
+        append_exchange(arguments, capture_, *collective);
+    }
     label.arguments = arguments;
     label.name = label.name.empty() ? op_name(capture_.symbols, op) : label.name;
     const bool is_launch = label.kind == SliceKind::launch || label.kind == SliceKind::graph_launch;
     if (!is_launch) {
         label.kind = op.kind != OpKind::work ? SliceKind::view
+                     : is_collective_op(id)  ? SliceKind::exchange
                      : op.backward           ? SliceKind::backward
                                              : SliceKind::forward;
     }
@@ -77,8 +125,9 @@ void SectionBuilder::finish() {
     for (auto& [place, slices] : slices_) {
         add_rows(timeline_, place.first, place.second, std::move(slices));
     }
-    std::ranges::sort(timeline_.sections[section_].lanes, {},
-                      [&](LaneId lane) { return timeline_.lanes[lane].stream; });
+    std::ranges::sort(timeline_.sections[section_].lanes, {}, [&](LaneId lane) {
+        return std::pair(lane == collectives_, timeline_.lanes[lane].stream);
+    });
     work_of_.resize(capture_.main().ops.size());
     timeline_.for_each_slice(timeline_.rows_in(section_, Layer::work), [&](SliceRef at, const Slice& slice) {
         if (const SliceOrigin* origin = timeline_.origin_of(slice)) {

@@ -13,6 +13,8 @@ public:
 
     /// Made on first use. `stream` is `no_id` for the host's.
     LaneId lane(int stream, const char* host_name = "ops");
+    /// The same, but a collective goes on the lane of those.
+    LaneId lane_for(OpId op, int stream);
     Slice slice(Interval time, const Label& label, SliceOrigin origin = {});
     /// Named after the op, unless the label has a name. Its kind is the op's, unless it is a launch.
     Slice op_slice(Interval time, OpId op, Label label = {}, KernelId node = no_id);
@@ -21,6 +23,7 @@ public:
     void finish();
 
 private:
+    bool is_collective_op(OpId op) const;
     void link_waits();
     void link_launches();
 
@@ -29,6 +32,7 @@ private:
     const StreamAnalysis& analysis_;
     SectionId section_;
     std::map<int, LaneId> lanes_;
+    LaneId collectives_ = no_id;
     std::map<std::pair<LaneId, Layer>, std::vector<Slice>> slices_;
     /// By op, the first and the last slice of its work.
     std::vector<std::pair<SliceRef, SliceRef>> work_of_;

@@ -11,10 +11,17 @@ namespace {
 
 /// Small enough to stay in the processor's cache with its index.
 constexpr std::size_t batch_bytes = 1 << 16;
-constexpr std::array<std::string_view, 10> header_fields{
-    "schemaVersion",       "deviceProperties",    "distributedInfo",     "cuda_runtime_version",
-    "cuda_driver_version", "hip_runtime_version", "baseTimeNanoseconds", "otherData",
-    "framework",           "torch_version"};
+constexpr std::array<std::string_view, 11> header_fields{"schemaVersion",
+                                                         "deviceProperties",
+                                                         "distributedInfo",
+                                                         "cuda_runtime_version",
+                                                         "cuda_driver_version",
+                                                         "hip_runtime_version",
+                                                         "baseTimeNanoseconds",
+                                                         "otherData",
+                                                         "framework",
+                                                         "torch_version",
+                                                         "host_name"};
 
 /// The end of the last object that a comma and another object follow, or 0. It may lie inside an event.
 std::size_t likely_event_end(std::string_view text) {
@@ -50,6 +57,14 @@ public:
         if (!has_events_) {
             window_.fail(closed ? "this JSON is no trace, since it has no \"traceEvents\" list"
                                 : "the file ends before any \"traceEvents\"");
+        }
+        return std::move(header_);
+    }
+
+    TraceHeader read_as_far_as(std::string_view field) && {
+        last_wanted_ = field;
+        if (window_.peek() == '{') {
+            read_object();
         }
         return std::move(header_);
     }
@@ -105,7 +120,7 @@ private:
             if (window_.peek() != '[') {
                 expected("a list of events");
             }
-            return read_array();
+            return !header_.fields.contains(last_wanted_) && read_array();
         }
         if (std::ranges::count(header_fields, key) == 0) {
             return window_.skip_value();
@@ -167,6 +182,7 @@ private:
     const std::function<void(const TraceEvent&)>& take_;
     EventParser parser_;
     TraceHeader header_;
+    std::string_view last_wanted_;
     bool has_events_ = false;
 };
 
@@ -175,6 +191,11 @@ private:
 TraceHeader read_events(TextSource& source, const ImportProgress& progress,
                         const std::function<void(const TraceEvent&)>& take) {
     return EventStream(source, progress, take).read();
+}
+
+TraceHeader read_header_with(TextSource& source, const ImportProgress& progress, std::string_view field) {
+    const std::function<void(const TraceEvent&)> ignore = [](const TraceEvent& /*event*/) {};
+    return EventStream(source, progress, ignore).read_as_far_as(field);
 }
 
 }  // namespace graphstep

@@ -21,5 +21,7 @@ struct TraceHeader {
 /// Throws `InputError`.
 TraceHeader read_events(TextSource& source, const ImportProgress& progress,
                         const std::function<void(const TraceEvent&)>& take);
+/// Stops at the events if it has passed `field` by then.
+TraceHeader read_header_with(TextSource& source, const ImportProgress& progress, std::string_view field);
 
 }  // namespace graphstep

@@ -180,8 +180,10 @@ private:
                              count_text(most_slices, "slice"));
         }
         arguments_.clear();
+        // Ranks are matched by them.
+        const bool is_collective = kind == SliceKind::collective || kind == SliceKind::host_collective;
         for (const SliceArgument& argument : event.arguments) {
-            if (options_.with_arguments && !is_bookkeeping_argument(argument.key)) {
+            if ((options_.with_arguments || is_collective) && !is_bookkeeping_argument(argument.key)) {
                 append_argument(arguments_, {argument.key, argument.value.size() > longest_argument
                                                                ? "\"(too long to keep)\""
                                                                : argument.value});
@@ -193,7 +195,7 @@ private:
         }
         constexpr std::int64_t entry_bytes = 48;
         const std::int64_t bytes = entry_bytes + std::ssize(event.name) + std::ssize(arguments_);
-        if (!arguments_.empty() &&
+        if (!arguments_.empty() && !is_collective &&
             argument_bytes_ + bytes > free_argument_bytes + argument_bytes_a_slice * slices_) {
             label.arguments = {};
             ++without_arguments_;
@@ -295,7 +297,7 @@ private:
     }
 
     void describe(const TraceHeader& header) {
-        timeline_.caption = trace_caption(header, timeline_);
+        timeline_.caption = trace_caption(header, timeline_, options_.rank_in_caption);
         if (const auto base = header.fields.find("baseTimeNanoseconds"); base != header.fields.end()) {
             timeline_.base_ns = whole_number(trimmed(base->second)).value_or(0);
         }
@@ -344,6 +346,12 @@ Timeline import_trace(const std::filesystem::path& path, const TraceOptions& opt
     } catch (const std::bad_alloc&) {
         throw InputError("there is not enough memory to open {}", path.string());
     }
+}
+
+std::optional<Membership> membership_of_trace(const std::filesystem::path& path,
+                                              const ImportProgress& progress) {
+    TextSource source(path);
+    return trace_membership(read_header_with(source, progress, "distributedInfo"));
 }
 
 }  // namespace graphstep

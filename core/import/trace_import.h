@@ -2,16 +2,23 @@
 
 #include "core/import/text_source.h"
 #include "core/timeline/timeline.h"
+#include "core/trace/capture.h"
 
 namespace graphstep {
 
 struct TraceOptions {
     ImportProgress progress = [](double /*fraction*/) {};
-    /// Counting and comparing have no use for the events' arguments.
+    /// Counting and comparing have no use for the events' arguments. Collectives keep theirs.
     bool with_arguments = true;
+    /// In a job's stack the heading says it.
+    bool rank_in_caption = true;
 };
 
 /// Reads a trace of PyTorch's profiler, or any other in Chrome's JSON format. Throws `InputError`.
 Timeline import_trace(const std::filesystem::path& path, const TraceOptions& options = {});
+/// The rank that a trace was made on, or nothing. It reads the events only if they come first. Throws
+/// `InputError`.
+std::optional<Membership> membership_of_trace(const std::filesystem::path& path,
+                                              const ImportProgress& progress);
 
 }  // namespace graphstep

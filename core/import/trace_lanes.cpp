@@ -114,6 +114,14 @@ LaneId TraceLanes::lane_for(Thread& thread, const TraceEvent& event, SliceKind k
         }
         return thread.stream_lane = shared_lane({0, {}, LaneKind::stream, device, stream});
     }
+    // Gloo gives each to whichever of its threads is free.
+    if (kind == SliceKind::host_collective) {
+        const auto [entry, is_new] = collective_lanes_.try_emplace(thread.pid);
+        if (is_new) {
+            entry->second = add_lane(timeline_, {0, "collectives", LaneKind::collectives});
+        }
+        return entry->second;
+    }
     if (kind == SliceKind::python) {
         return thread.python_lane = thread.python_lane == no_id
                                         ? add_lane(timeline_, {0, {}, LaneKind::python})

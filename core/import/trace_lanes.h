@@ -57,6 +57,8 @@ private:
     /// By section, kind, device, stream, and the name of one of ours that is no stream.
     std::map<std::tuple<SectionId, LaneKind, std::int64_t, std::int64_t, std::string>, LaneId> shared_;
     std::map<std::string, SectionId, std::less<>> our_sections_;
+    /// By process.
+    std::map<std::string, LaneId> collective_lanes_;
     std::string key_;
 };
 

@@ -4,6 +4,7 @@
 #include <spdlog/fmt/ranges.h>
 
 #include <algorithm>
+#include <limits>
 #include <set>
 
 #include "core/base/hash.h"
@@ -54,7 +55,11 @@ std::set<std::string> device_names(const TraceHeader& header, const Timeline& ti
 }  // namespace
 
 SliceKind kind_of_slice(std::string_view category, std::string_view name, bool is_ours) {
-    if (category == "cpu_op" || category == "Operator") {
+    const bool is_op = category == "cpu_op" || category == "Operator";
+    if (name.starts_with("gloo:") && (is_op || category == "user_annotation")) {
+        return SliceKind::host_collective;
+    }
+    if (is_op) {
         return name.starts_with("ProfilerStep#") ? SliceKind::annotation : SliceKind::op;
     }
     if (category.ends_with("_runtime") || category.ends_with("_driver") || category == "Runtime") {
@@ -95,7 +100,7 @@ Layer layer_of(SliceKind kind) {
         return Layer::calls;
     }
     const bool is_op_of_capture =
-        (kind >= SliceKind::forward && kind <= SliceKind::view) || kind == SliceKind::unmatched;
+        (kind >= SliceKind::forward && kind <= SliceKind::exchange) || kind == SliceKind::unmatched;
     return is_gpu_work(kind) || is_op_of_capture ? Layer::work
            : kind == SliceKind::instant          ? Layer::marks
                                                  : Layer::nest;
@@ -150,7 +155,25 @@ std::string unshown_phase_text(std::string_view phase) {
                                : "unknown phase";
 }
 
-std::string trace_caption(const TraceHeader& header, const Timeline& timeline) {
+std::optional<Membership> trace_membership(const TraceHeader& header) {
+    const Json job = header_field(header, "distributedInfo");
+    const auto number = [&](const char* key) {
+        const Json value = member_of(job, key);
+        const std::int64_t given =
+            whole_number(value.is_string() ? value.get<std::string>() : value.dump()).value_or(no_id);
+        return given < std::numeric_limits<int>::max()
+                   ? static_cast<int>(std::max<std::int64_t>(given, no_id))
+                   : no_id;
+    };
+    const auto text = [](const Json& value) { return value.is_string() ? value.get<std::string>() : ""; };
+    if (number("rank") == no_id) {
+        return std::nullopt;
+    }
+    return Membership{Peers::real, number("rank"), std::max(number("world_size"), 0),
+                      text(member_of(job, "backend")), text(header_field(header, "host_name"))};
+}
+
+std::string trace_caption(const TraceHeader& header, const Timeline& timeline, bool with_rank) {
     if (const Json ours = member_of(header_field(header, "otherData"), "environment"); ours.is_string()) {
         return ours;
     }
@@ -175,7 +198,7 @@ std::string trace_caption(const TraceHeader& header, const Timeline& timeline) {
         parts.push_back("NCCL " + nccl.get<std::string>());
     }
     if (const Json rank = member_of(job, "rank"), ranks = member_of(job, "world_size");
-        rank.is_number() && ranks != 1) {
+        with_rank && rank.is_number() && ranks != 1) {
         parts.push_back("rank " + rank.dump() + (ranks.is_number() ? " of " + ranks.dump() : ""));
     }
     return fmt::format("{}.", fmt::join(parts, ", "));

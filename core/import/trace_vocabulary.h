@@ -2,6 +2,7 @@
 
 #include "core/import/event_stream.h"
 #include "core/timeline/timeline.h"
+#include "core/trace/capture.h"
 
 // What the words in a trace mean: PyTorch's profiler's, old and new, and those of our own exports.
 namespace graphstep {
@@ -18,7 +19,9 @@ bool is_bookkeeping_argument(std::string_view key);
 /// "counter events", for a phase that is not shown.
 std::string unshown_phase_text(std::string_view phase);
 
+/// Nothing if it gives no rank. The size of the job is 0 if it gives none.
+std::optional<Membership> trace_membership(const TraceHeader& header);
 /// Device and versions, for the devices that the timeline's lanes use.
-std::string trace_caption(const TraceHeader& header, const Timeline& timeline);
+std::string trace_caption(const TraceHeader& header, const Timeline& timeline, bool with_rank);
 
 }  // namespace graphstep

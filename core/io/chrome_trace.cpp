@@ -104,7 +104,8 @@ private:
         for (const Band& band : arrangement_.bands) {
             heading = band.is_heading() ? &band : heading;
             if (band.file == file_ && !band.is_heading() && !band.hidden &&
-                timeline().lanes[band.lane].kind != LaneKind::idle) {
+                timeline().lanes[band.lane].kind != LaneKind::idle &&
+                timeline().lanes[band.lane].kind != LaneKind::arrivals) {
                 write_lane(*heading, band);
             }
         }

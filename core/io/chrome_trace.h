@@ -10,17 +10,18 @@ namespace graphstep {
 using TextSink = std::function<void(std::string_view)>;
 
 /// The spellings in an exported trace, by which it is read back.
-inline constexpr std::array<std::pair<std::string_view, SliceKind>, 7> capture_categories{{
+inline constexpr std::array<std::pair<std::string_view, SliceKind>, 8> capture_categories{{
     {"module", SliceKind::module},
     {"forward", SliceKind::forward},
     {"backward", SliceKind::backward},
     {"view", SliceKind::view},
+    {"collective", SliceKind::exchange},
     {"call", SliceKind::whole_call},
     {"launch", SliceKind::launch},
     {"unmatched", SliceKind::unmatched},
 }};
-inline constexpr std::array<std::string_view, 6> lane_kind_names{"host",  "python", "stream",
-                                                                 "syncs", "idle",   "bookkeeping"};
+inline constexpr std::array<std::string_view, 8> lane_kind_names{
+    "host", "python", "stream", "syncs", "idle", "bookkeeping", "collectives", "arrivals"};
 
 /// The slices that touch `range`, in Chrome's trace event format, with flows. Each lane is a thread, or
 /// several if its slices cross, since Perfetto drops those that do not nest.

@@ -32,11 +32,12 @@ void add_dot_nodes(const Outline& outline, NodeId id, const StreamAnalysis& anal
     if (node.kind == OutlineNode::Kind::op) {
         const TaskId task = analysis.graph.task_of_op[node.first_op];
         text += fmt::format(
-            "{}{} [label={}{}];\n", indent, node.first_op,
+            "{}{} [label={}{}{}];\n", indent, node.first_op,
             dot_string(fmt::format("{}\nop {}, stream {}{}", node.title, node.first_op,
                                    analysis.schedule.stream_of[task],
                                    of_dump ? "" : ", " + duration_text(analysis.durations_ns[task]))),
-            !of_dump && std::ranges::binary_search(analysis.critical.tasks, task) ? ", penwidth=2.5" : "");
+            !of_dump && std::ranges::binary_search(analysis.critical.tasks, task) ? ", penwidth=2.5" : "",
+            analysis.graph.tasks[task].is_collective ? ", shape=hexagon, style=solid" : "");
         return;
     }
     if (id != Outline::root) {
@@ -81,6 +82,7 @@ std::string graph_json(const Capture& capture, const StreamAnalysis& analysis, b
         if (!of_dump) {
             entry.update({{"nodes", nodes_of(tasks[task].op)},
                           {"backward", op.backward},
+                          {"collective", tasks[task].is_collective},
                           {"time_ns", analysis.durations_ns[task]},
                           {"slack_ns", analysis.critical.slack_ns[task]},
                           {"critical", std::ranges::binary_search(analysis.critical.tasks, task)}});
@@ -95,7 +97,7 @@ std::string graph_dot(const Capture& capture, const StreamAnalysis& analysis, bo
     std::string text = fmt::format(
         "// Solid edges carry data, dotted ones only keep an order, and dashed purple ones are waits between "
         "streams.\n"
-        "// Bold boxes are on the critical path.\n"
+        "// Bold boxes are on the critical path, and hexagons are collectives.\n"
         "digraph tasks {{\n  tooltip={};\n  node [shape=box, style=rounded];\n",
         dot_string(capture.options.target));
     add_dot_nodes(build_graph_outline(capture.symbols, run, build_outline(capture)).outline, Outline::root,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/imitation.h"
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/check_report.h"
@@ -81,6 +82,7 @@ Json info_json(const Capture& capture, int stream_cap) {
                  {"module_calls", run.calls.size()},
                  {"state_bytes", state_bytes(run)},
                  {"has_tensors", run.has_state},
+                 {"remote", capture.options.remote.host.empty() ? Json() : Json(capture.options.remote)},
                  {"inputs", ports_json(run, run.inputs)},
                  {"outputs", ports_json(run, run.outputs)},
                  {"recorded_time_ns", run.duration_ns},
@@ -97,15 +99,21 @@ Json info_json(const Capture& capture, int stream_cap) {
 std::string info_text(const Capture& capture, int stream_cap) {
     const Run& run = capture.main();
     const Environment& environment = capture.environment;
+    const Remote& remote = capture.options.remote;
     std::string text = check_text(capture) + gpu_text(capture, true) + "\n";
     text += fmt::format("Made with  graphstep {}, PyTorch {}, Python {}\n", environment.graphstep,
                         environment.torch, environment.python);
     text += fmt::format("Machine    {}\n", machine_text(capture));
+    if (const std::string rank = rank_text(environment.job); !rank.empty()) {
+        text += fmt::format("Job        {}\n", rank);
+    }
     text += fmt::format("Ops        {} in all, {} that launch work, {} in the backward pass\n",
                         run.ops.size(), std::ranges::count(run.ops, OpKind::work, &Op::kind),
                         std::ranges::count(run.ops, true, &Op::backward));
     text += fmt::format("State      {}, {}\n", bytes_text(state_bytes(run)),
-                        run.has_state ? "saved for replay" : "not saved, so this file cannot be replayed");
+                        run.has_state          ? "saved for replay"
+                        : !remote.file.empty() ? fmt::format("kept on {}, in {}", remote.host, remote.file)
+                                               : "not saved, so this file cannot be replayed");
     text += fmt::format("Time       {} while recording", duration_text(run.duration_ns));
     if (const ReplayTiming& timing = capture.replay_timing; timing.replays > 0) {
         text +=

@@ -122,6 +122,16 @@ std::vector<Fact> stream_facts(const Capture& capture, const StreamAnalysis& ana
                                       count_text(std::ssize(analysis.critical.tasks), "task"))},
         {"Predicted, by streams",
          fmt::format("{} (simulated, with a processor for each)", fmt::join(forecasts, ", "))}};
+    if (const int stream = analysis.schedule.collective_stream; stream >= 0) {
+        facts.insert(
+            facts.begin() + 1,
+            {"Collectives",
+             fmt::format("{}, alone on stream {}{}",
+                         grouped_digits(std::ranges::count(analysis.schedule.stream_of, stream)), stream,
+                         capture.environment.job.peers == Peers::imitated
+                             ? "; imitated, so their values are made up"
+                             : "")});
+    }
     add_measurements(capture, analysis, facts);
     return facts;
 }
@@ -153,24 +163,27 @@ Json stream_json(const Capture& capture, int cap) {
     const StreamAnalysis analysis(capture, cap);
     const ReplayTiming& timing = capture.replay_timing;
     const std::optional<std::int64_t> saved = launch_overhead_saved_ns(capture);
-    Json schedule{{"summary", stream_summary(analysis)},
-                  {"tasks", analysis.graph.tasks.size()},
-                  {"chains", analysis.assignment.chains},
-                  {"streams", analysis.schedule.streams},
-                  {"waits", analysis.schedule.wait_count()},
-                  {"concurrency", analysis.assignment.concurrency},
-                  {"cap", analysis.capped() ? Json(analysis.schedule_cap) : Json()},
-                  {"times_from", analysis.from_replay ? "replay" : "recording"},
-                  {"total_work_ns", analysis.critical.total_work_ns},
-                  {"critical_path_ns", analysis.critical.length_ns},
-                  {"best_speedup", analysis.best_speedup()},
-                  {"launch_overhead_saved_ns", saved ? Json(*saved) : Json()},
-                  {"predicted", Json::array()},
-                  {"measured",
-                   {{"eager", spread_json(timing.eager)},
-                    {"one_stream", spread_json(timing.spread())},
-                    {"multi_stream", nullptr}}},
-                  {"slack_ns", Json::array()}};
+    Json schedule{
+        {"summary", stream_summary(analysis)},
+        {"tasks", analysis.graph.tasks.size()},
+        {"chains", analysis.assignment.chains},
+        {"streams", analysis.schedule.streams},
+        {"waits", analysis.schedule.wait_count()},
+        {"concurrency", analysis.assignment.concurrency},
+        {"cap", analysis.capped() ? Json(analysis.schedule_cap) : Json()},
+        {"collective_stream",
+         analysis.schedule.collective_stream < 0 ? Json() : Json(analysis.schedule.collective_stream)},
+        {"times_from", analysis.from_replay ? "replay" : "recording"},
+        {"total_work_ns", analysis.critical.total_work_ns},
+        {"critical_path_ns", analysis.critical.length_ns},
+        {"best_speedup", analysis.best_speedup()},
+        {"launch_overhead_saved_ns", saved ? Json(*saved) : Json()},
+        {"predicted", Json::array()},
+        {"measured",
+         {{"eager", spread_json(timing.eager)},
+          {"one_stream", spread_json(timing.spread())},
+          {"multi_stream", nullptr}}},
+        {"slack_ns", Json::array()}};
     for (const auto& [streams, speedup] : analysis.forecasts()) {
         schedule["predicted"].push_back({{"streams", streams}, {"speedup", speedup}});
     }

@@ -7,6 +7,7 @@
 #include "core/io/graph_text.h"
 #include "core/report/diff_tables.h"
 #include "core/report/html_report.h"
+#include "core/report/rank_stack.h"
 #include "core/report/timeline_csv.h"
 #include "core/timeline/search.h"
 
@@ -31,29 +32,29 @@ std::int64_t first_start_of(const Timeline& timeline, const std::string& name) {
     return best->second;
 }
 
-std::optional<RunDiff> run_diff_of(const std::vector<Subject>& subjects) {
-    const auto side = [](const Subject& subject) {
+std::optional<RunDiff> run_diff_of(const ExportJob& job) {
+    const auto side = [&](int index) {
+        const Subject& subject = job.subjects[job.sides().at(index)];
         return RunRef{subject.capture.get(), subject.run == no_id ? subject.capture->main_run : subject.run};
     };
-    if (side(subjects.front()).index == no_id || side(subjects.back()).index == no_id) {
+    if (side(0).index == no_id || side(1).index == no_id) {
         return std::nullopt;
     }
-    return subjects.size() > 1 ? diff_runs(side(subjects.front()), side(subjects.back()))
-                               : diff_with_telling_run(side(subjects.front()));
+    return job.subjects.size() > 1 ? diff_runs(side(0), side(1)) : diff_with_telling_run(side(0));
 }
 
 std::string diff_json_text(const ExportJob& job) {
-    const std::vector<Subject>& subjects = job.subjects;
-    const std::string left = subjects.front().file;
-    const std::string right = subjects.back().file;
+    const std::string left = job.subjects[job.sides()[0]].file;
+    const std::string right = job.subjects[job.sides()[1]].file;
     return json_text(
-               subjects.front().capture
+               job.subjects.front().capture
                    ? DiffReport{.left_name = left,
                                 .right_name = right,
-                                .diff = *run_diff_of(subjects),
+                                .diff = *run_diff_of(job),
                                 .values_skipped = "an export replays nothing"}
                          .json()
-                   : kernel_diff_json(KernelDiff(job.arrange(Medium::data), job.settings.range), left, right),
+                   : kernel_diff_json(KernelDiff(job.arrange(Medium::data), job.settings.range, job.sides()),
+                                      left, right),
                2) +
            "\n";
 }
@@ -102,7 +103,8 @@ Arrangement ExportJob::arrange(Medium medium) const {
                              subject.file.string());
         }
         if (!settings.align.empty()) {
-            choices.zero_ns[files.size()] = first_start_of(*subject.timeline, settings.align);
+            choices.zero_ns[files.size()] = first_start_of(*subject.timeline, settings.align) -
+                                            subject.timeline->stacked.value_or(StackPlace()).zero_ns;
         }
         files.push_back(subject.timeline);
     }
@@ -117,27 +119,35 @@ Arrangement ExportJob::arrange(Medium medium) const {
     return arrangement;
 }
 
+std::array<int, 2> ExportJob::sides() const {
+    return stack() != nullptr ? compared.value_or(stack()->telling_pair())
+                              : std::array{0, static_cast<int>(subjects.size()) - 1};
+}
+
 std::optional<Table> ExportJob::diff_table() const {
-    const Subject& left = subjects.front();
-    const Subject& right = subjects.back();
+    const Subject& left = subjects[sides()[0]];
+    const Subject& right = subjects[sides()[1]];
     if (left.kind() != right.kind() || left.dump) {
         return std::nullopt;
     }
     if (left.capture) {
-        const std::optional<RunDiff> diff = run_diff_of(subjects);
-        return diff ? std::optional(run_diff_table(*diff, left.file.filename(), right.file.filename()))
-                    : std::nullopt;
+        const std::optional<RunDiff> diff = run_diff_of(*this);
+        const auto name_for = [](const Subject& subject) {
+            return subject.stack ? subject.timeline->title : subject.file.filename().string();
+        };
+        return diff ? std::optional(run_diff_table(*diff, name_for(left), name_for(right))) : std::nullopt;
     }
     if (subjects.size() < 2) {
         return std::nullopt;
     }
-    const auto name_for = [&](const Subject& subject, const char* key) {
-        const auto chosen = settings.choices.lanes.find(key);
-        return chosen == settings.choices.lanes.end() || chosen->second.name.empty() ? subject.timeline->title
-                                                                                     : chosen->second.name;
+    const auto name_for = [&](int file) {
+        const auto chosen = settings.choices.lanes.find(fmt::format("{}/", file + 1));
+        return chosen == settings.choices.lanes.end() || chosen->second.name.empty()
+                   ? subjects[file].timeline->title
+                   : chosen->second.name;
     };
-    const KernelDiff diff(arrange(Medium::data), settings.range);
-    Table table = kernel_diff_table(diff, name_for(left, "1/"), name_for(right, "2/"));
+    const KernelDiff diff(arrange(Medium::data), settings.range, sides());
+    Table table = kernel_diff_table(diff, name_for(sides()[0]), name_for(sides()[1]));
     if (settings.range) {
         table.title += fmt::format(", from {} to {}", duration_text(settings.range->start_ns),
                                    duration_text(settings.range->end_ns()));
@@ -157,7 +167,7 @@ Table ExportJob::required_diff_table() const {
 }
 
 std::vector<std::string> ExportJob::notes() const {
-    std::vector<std::string> all;
+    std::vector<std::string> all = stack() != nullptr ? stack()->notes() : std::vector<std::string>();
     for (const Subject& subject : subjects) {
         std::ranges::copy(subject.notes(), std::back_inserter(all));
     }

@@ -17,6 +17,10 @@ bool needs_window_program(ExportView view, const std::string& format);
 /// What the dialog and the command both export from. Its functions throw `InputError`.
 struct ExportJob {
     Arrangement arrange(Medium medium) const;
+    /// Null unless the subjects are a job's ranks.
+    const RankStack* stack() const { return subjects.front().stack.get(); }
+    /// The subjects that a diff compares. They are the same if there is only one.
+    std::array<int, 2> sides() const;
     /// The two files or, for a capture alone, its capture and the retrace that says most. Nothing if there
     /// is no other.
     std::optional<Table> diff_table() const;
@@ -29,10 +33,12 @@ struct ExportJob {
     /// The formats that need no window.
     void write_data(ExportView view, const std::filesystem::path& output) const;
 
-    /// One or two.
+    /// One or two, or the ranks of a job.
     std::vector<Subject> subjects;
     FigureSettings settings;
     std::optional<int> streams;
+    /// Of a job's ranks. Nothing takes the two that tell most.
+    std::optional<std::array<int, 2>> compared;
 };
 
 }  // namespace graphstep

@@ -7,6 +7,8 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/io/files.h"
+#include "core/report/rank_stack.h"
 
 namespace graphstep {
 namespace {
@@ -125,6 +127,28 @@ FigureSettings requested_settings(const ExportRequest& request) {
     return settings;
 }
 
+std::vector<Subject> requested_subjects(const ExportRequest& request, std::optional<int> streams,
+                                        const ImportProgress& progress) {
+    const bool is_graph = request.chosen_view() == ExportView::graph;
+    Paths paths{request.file};
+    paths.insert(paths.end(), request.more_files.begin(), request.more_files.end());
+    if (!names_a_job(paths)) {
+        std::vector subjects{Subject::load(request.file, streams, {progress}, !is_graph)};
+        if (!request.against.empty()) {
+            subjects.push_back(Subject::load(request.against, streams, {progress}, !is_graph));
+        }
+        return subjects;
+    }
+    if (is_graph || !request.against.empty()) {
+        throw InputError("{} takes one rank, not a whole job; name its file, or write FOLDER@RANK",
+                         is_graph ? "--view graph" : "--against");
+    }
+    for (const std::filesystem::path& folder : run_folders(paths)) {
+        require_distinct(folder / run_report_name, request.output);
+    }
+    return stack_ranks(find_job_files(paths, progress), {progress});
+}
+
 }  // namespace
 
 GRAPHSTEP_DEFINE_JSON(ExportRequest, view, streams, depth, color, overrides, range, lanes, hide, renames,
@@ -136,12 +160,7 @@ ExportView ExportRequest::chosen_view() const {
 
 ExportJob ExportRequest::prepare(const ImportProgress& progress) const {
     ExportJob job{{}, requested_settings(*this), streams < 0 ? std::nullopt : std::optional(streams)};
-    for (const std::string& name : {file, against}) {
-        if (!name.empty() || job.subjects.empty()) {
-            job.subjects.push_back(
-                Subject::load(name, job.streams, {progress}, chosen_view() != ExportView::graph));
-        }
-    }
+    job.subjects = requested_subjects(*this, job.streams, progress);
     job.require_other_than_input(output);
     if (!save_as_preset.empty()) {
         job.require_other_than_input(save_as_preset);

@@ -13,6 +13,8 @@ struct ExportRequest {
     ExportView chosen_view() const;
 
     std::string file;
+    /// Further ranks, or folders of further nodes.
+    std::vector<std::string> more_files;
     std::string against;
     std::string view;
     std::string output;

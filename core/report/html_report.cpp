@@ -2,9 +2,11 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "core/analysis/imitation.h"
 #include "core/base/installation.h"
 #include "core/base/text.h"
 #include "core/io/stream_report.h"
+#include "core/report/rank_report.h"
 #include "core/report/trace_report.h"
 #include "core/trace/describe.h"
 
@@ -89,6 +91,9 @@ std::string verdict_and_findings(const Capture& capture) {
                                fmt::format("{}; PyTorch {}, Python {}, graphstep {}", machine_text(capture),
                                            environment.torch, environment.python, environment.graphstep),
                                "muted");
+    if (const std::string rank = rank_text(environment.job); !rank.empty()) {
+        part += element("p", rank + ".", environment.job.peers == Peers::imitated ? "box warning" : "muted");
+    }
     part += fmt::format("<div class=\"box {}\">{}{}</div>\n",
                         capture.verdict == Verdict::replayable ? "good" : "error",
                         element("h3", verdict_title(capture.verdict)), element("p", verdict_reason(capture)));
@@ -144,6 +149,37 @@ std::string trace_tables(const ExportJob& job) {
     return part + element("h2", "Where the time goes") + table_html(names.shortened(most_report_kernels));
 }
 
+std::string job_report(const ExportJob& job, const ReportPictures& pictures) {
+    const RankStack& stack = *job.stack();
+    const Subject& first = job.subjects.front();
+    std::string body =
+        element("p", first.timeline->caption, "muted") +
+        fmt::format("<div class=\"box{}\">{}</div>\n", stack.lateness.straggler == no_id ? "" : " error",
+                    element("h3", stack.lateness.summary));
+    for (const std::string& sentence : stack_sentences(stack)) {
+        body += element("p", sentence, "box warning");
+    }
+    for (const Subject& subject : job.subjects) {
+        for (const std::string& note : subject.notes()) {
+            body += element("p", note + ".", "box warning");
+        }
+    }
+    body += stack.findings.empty() ? "" : element("h2", "Findings");
+    for (const Finding& finding : stack.findings) {
+        body += finding_box(*first.capture, finding);
+    }
+    body += element("h2", "Ranks") + table_html(rank_table(stack)) +
+            picture_section("Timeline", "timeline", pictures.timeline);
+    if (!stack.alignment.meetings.empty()) {
+        body +=
+            element("h2", "Collectives") + table_html(meeting_table(stack).shortened(most_report_kernels));
+    }
+    if (const std::optional<Table> diff = job.subjects.size() > 1 ? job.diff_table() : std::nullopt) {
+        body += element("h2", "Diff") + table_html(diff->shortened(most_report_kernels));
+    }
+    return html_page("A job: " + stack_title(stack), body);
+}
+
 }  // namespace
 
 std::string table_html(const Table& table) {
@@ -192,6 +228,9 @@ std::string html_page(std::string_view title, std::string_view body) {
 }
 
 std::string html_report(const ExportJob& job, const ReportPictures& pictures) {
+    if (job.stack() != nullptr) {
+        return job_report(job, pictures);
+    }
     const Subject& first = job.subjects.front();
     std::string body = first.capture ? verdict_and_findings(*first.capture) : "";
     for (const Subject& subject : job.subjects) {

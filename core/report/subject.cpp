@@ -4,13 +4,14 @@
 #include "core/base/error.h"
 #include "core/io/capture_file.h"
 #include "core/io/run_names.h"
+#include "core/report/job_files.h"
 #include "core/report/trace_report.h"
 
 namespace graphstep {
 
 Subject Subject::load(const std::string& name, std::optional<int> streams, const TraceOptions& options,
                       bool with_timeline) {
-    const auto [file, run] = split_run(name);
+    const auto [file, run] = split_run(resolve_rank(name));
     Subject subject{file};
     const FileKind kind = kind_of_file(file);
     if (kind == FileKind::capture) {

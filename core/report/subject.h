@@ -5,9 +5,12 @@
 
 namespace graphstep {
 
+struct RankStack;
+
 /// A file of any kind that is open for showing or exporting.
 struct Subject {
-    /// `name` is FILE, or FILE@RUN for a capture. `streams` caps a capture's schedule. Throws `InputError`.
+    /// `name` is FILE, FOLDER@RANK, or FILE@RUN for a capture. `streams` caps a capture's schedule. Throws
+    /// `InputError`.
     static Subject load(const std::string& name, std::optional<int> streams = {},
                         const TraceOptions& options = {}, bool with_timeline = true);
 
@@ -24,6 +27,8 @@ struct Subject {
     std::shared_ptr<const DumpCapture> dump;
     /// The run of a capture that was named, if any.
     int run = no_id;
+    /// Set if it was opened as one of a job's ranks. They all share it, and are shown together.
+    std::shared_ptr<const RankStack> stack;
 };
 
 std::vector<std::string> notes_about(const std::filesystem::path& file, std::vector<std::string> notes);

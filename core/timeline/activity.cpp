@@ -105,7 +105,9 @@ std::vector<RowId> counted_rows(const Timeline& timeline, SectionId section, boo
     if (rows.empty()) {
         rows = timeline.rows_in(section, Layer::nest);
         std::erase_if(rows, [&](RowId row) {
-            return timeline.lane_of(row).kind != LaneKind::host || (!nested && timeline.rows[row].depth > 0);
+            const LaneKind kind = timeline.lane_of(row).kind;
+            return (kind != LaneKind::host && kind != LaneKind::collectives) ||
+                   (!nested && timeline.rows[row].depth > 0);
         });
     }
     return rows;

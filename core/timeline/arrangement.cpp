@@ -107,7 +107,8 @@ private:
         }
         return lane.kind == LaneKind::idle
                    ? busy_share(lane.rows) < least_printed_idle_share
-                   : (lane.kind != LaneKind::host && lane.kind != LaneKind::stream) ||
+                   : lane.kind == LaneKind::python || lane.kind == LaneKind::syncs ||
+                         lane.kind == LaneKind::bookkeeping ||
                          std::ranges::all_of(lane.rows, [&](RowId row) { return slices_of(row).empty(); });
     }
 
@@ -118,8 +119,10 @@ private:
         const bool in_figure = medium_ == Medium::figure;
         Band band{heading_.file, heading_.section, id, key, choice.name.empty() ? lane.name : choice.name};
         band.pinned = choice.pinned;
-        band.folded =
-            medium_ != Medium::data && choice.folded.value_or(lane.kind == LaneKind::python && !in_figure);
+        // Several ranks must fit on one screen.
+        const bool is_tall =
+            lane.kind == LaneKind::python || (lane.kind == LaneKind::host && timeline_.stacked);
+        band.folded = medium_ != Medium::data && choice.folded.value_or(is_tall && !in_figure);
         const int printed_depth =
             in_figure && figure_depth_ == 0 ? automatic_depth(timeline_, lane) : figure_depth_;
         for (const RowId row_id : lane.rows) {

@@ -30,7 +30,7 @@ struct TimelineChoices {
     std::map<std::string, LaneChoice> lanes;
     /// Keys of lanes. Those that it leaves out follow, in their own order.
     std::vector<std::string> order;
-    /// By file, the time that is shown as 0.
+    /// By file, the time that is shown as 0. For a rank, it counts from the job's time 0.
     std::vector<std::int64_t> zero_ns;
     std::vector<Marker> markers;
     /// Hides each lane unless it, or its heading, is expressly not hidden.
@@ -81,7 +81,8 @@ struct Arrangement {
 
     const Timeline& timeline_of(const Band& band) const { return *files[band.file]; }
     std::int64_t zero_of(int file) const {
-        return file < std::ssize(choices.zero_ns) ? choices.zero_ns[file] : 0;
+        return (file < std::ssize(choices.zero_ns) ? choices.zero_ns[file] : 0) +
+               (file < std::ssize(files) && files[file]->stacked ? files[file]->stacked->zero_ns : 0);
     }
     /// From the earliest start to the latest end, in shown time.
     Interval extent() const;

@@ -26,19 +26,20 @@ std::vector<NameTotal> compared_totals(const Arrangement& both, int file, std::o
 
 }  // namespace
 
-KernelDiff::KernelDiff(const Arrangement& both, std::optional<Interval> range)
-    : left(*both.files.at(0)),
-      right(*both.files.at(1)),
+KernelDiff::KernelDiff(const Arrangement& both, std::optional<Interval> range, std::array<int, 2> files)
+    : left(*both.files.at(files[0])),
+      right(*both.files.at(files[1])),
       of_gpu_work(has_gpu_work(left) || has_gpu_work(right)) {
     std::unordered_map<std::string_view, std::size_t> by_name;
-    for (const int file : {0, 1}) {
+    for (const bool is_left : {true, false}) {
+        const int file = is_left ? files[0] : files[1];
         for (const NameTotal& total : compared_totals(both, file, range, of_gpu_work)) {
             const Label label = both.files[file]->labels[total.label];
             const std::size_t place = by_name.try_emplace(label.name, changes.size()).first->second;
             KernelChange& change =
                 place == changes.size() ? changes.emplace_back(KernelChange{label}) : changes[place];
-            (file == 0 ? change.left : change.right) = total;
-            (file == 0 ? left_all : right_all).add(total);
+            (is_left ? change.left : change.right) = total;
+            (is_left ? left_all : right_all).add(total);
         }
     }
     std::ranges::stable_sort(changes, std::greater(),

@@ -17,7 +17,8 @@ struct KernelChange {
 /// Two traces by what they ran: kernels, copies and fills or, if neither has any, all slices.
 struct KernelDiff {
     /// Of the lanes that are shown of two files, which must outlive it, within a stretch of shown time.
-    explicit KernelDiff(const Arrangement& both, std::optional<Interval> range = {});
+    explicit KernelDiff(const Arrangement& both, std::optional<Interval> range = {},
+                        std::array<int, 2> files = {0, 1});
 
     bool time_differs(const KernelChange& change) const;
     /// How many names differ so.

@@ -25,11 +25,33 @@ std::uint64_t hash_of(const Label& label) {
 }  // namespace
 
 std::string_view name_of(SliceKind kind) {
-    constexpr std::array<std::string_view, slice_kinds> names{
-        "module",     "forward", "backward",   "view",         "whole call", "joined to no op",
-        "annotation", "Python",  "op",         "runtime call", "launch",     "graph launch",
-        "sync",       "kernel",  "collective", "memcpy",       "memset",     "slice",
-        "unfinished", "async",   "instant",    "graph",        "idle"};
+    constexpr std::array<std::string_view, slice_kinds> names{"module",
+                                                              "forward",
+                                                              "backward",
+                                                              "view",
+                                                              "collective",
+                                                              "whole call",
+                                                              "joined to no op",
+                                                              "annotation",
+                                                              "Python",
+                                                              "collective",
+                                                              "op",
+                                                              "runtime call",
+                                                              "launch",
+                                                              "graph launch",
+                                                              "sync",
+                                                              "kernel",
+                                                              "collective",
+                                                              "memcpy",
+                                                              "memset",
+                                                              "slice",
+                                                              "unfinished",
+                                                              "async",
+                                                              "instant",
+                                                              "graph",
+                                                              "waiting for a rank",
+                                                              "late",
+                                                              "idle"};
     return names.at(static_cast<int>(kind));
 }
 
@@ -58,8 +80,9 @@ std::string_view terse_title(const Label& label) {
                                                   title.ends_with('>') && label.kind != SliceKind::python) {
         title = title.substr(open + 1, title.size() - open - 2);
     }
-    for (const std::string_view prefix : {"autograd::engine::evaluate_function: ", "torch::autograd::",
-                                          "aten::", "CUDAFunctor_", "Memcpy ", "Optimizer.", "cuda", "hip"}) {
+    for (const std::string_view prefix :
+         {"autograd::engine::evaluate_function: ", "torch::autograd::", "aten::", "CUDAFunctor_", "Memcpy ",
+          "Optimizer.", "gloo:", "waits ", "cuda", "hip"}) {
         const bool is_runtime_prefix = prefix == "cuda" || prefix == "hip";
         if (title.size() > prefix.size() && title.starts_with(prefix) &&
             (!is_runtime_prefix || std::isupper(static_cast<unsigned char>(title[prefix.size()])) != 0)) {

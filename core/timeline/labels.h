@@ -15,11 +15,13 @@ enum class SliceKind : std::uint8_t {
     forward,
     backward,
     view,
+    exchange,  ///< a collective
     whole_call,
     unmatched,
     // Of a profiler's trace.
     annotation,
     python,
+    host_collective,  ///< gloo's, which no GPU runs
     op,
     call,
     launch,
@@ -36,6 +38,8 @@ enum class SliceKind : std::uint8_t {
     instant,
     // Worked out from the rest.
     graph,
+    waiting,  ///< in a collective, for another rank
+    late,     ///< while other ranks wait for this one
     idle,
 };
 inline constexpr int slice_kinds = static_cast<int>(SliceKind::idle) + 1;

@@ -32,7 +32,7 @@ struct LaneRow {
     SliceRow content;
 };
 
-enum class LaneKind : std::uint8_t { host, python, stream, syncs, idle, bookkeeping };
+enum class LaneKind : std::uint8_t { host, python, stream, syncs, idle, bookkeeping, collectives, arrivals };
 
 struct Lane {
     SectionId section = 0;
@@ -81,6 +81,15 @@ struct SliceOrigin {
     KernelId node = no_id;
 };
 
+/// Where a rank's timeline lies among those of its job.
+struct StackPlace {
+    /// The time of its own at which the job's is 0.
+    std::int64_t zero_ns = 0;
+    /// For its heading: "late by 31.8 ms, waits 0 ns".
+    std::string standing;
+    bool is_straggler = false;
+};
+
 /// Slices on lanes, from a capture or a trace. Once finished it never changes, so any thread may read it.
 struct Timeline {
     std::string title;
@@ -100,6 +109,8 @@ struct Timeline {
     /// By reason, how many of a file's events are not shown.
     std::map<std::string, std::int64_t> skipped;
     std::vector<std::string> warnings;
+    /// Set if it was opened as one of a job's ranks.
+    std::optional<StackPlace> stacked;
 
     std::span<const Slice> slices(RowId row) const { return rows[row].content.slices(); }
     const Slice& operator[](SliceRef at) const { return slices(at.row)[at.index]; }

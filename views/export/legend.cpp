@@ -22,7 +22,9 @@ Legend::Legend(const PaintTally& tally, TimelineLook look, double width) : look_
             const QColor fill(look_.palette[kind]);
             const auto same = std::ranges::find(entries_, fill, &Entry::fill);
             QString& text = (same == entries_.end() ? entries_.emplace_back(Entry{{}, fill}) : *same).text;
-            text += (text.isEmpty() ? "" : ", ") + qt(name_of(kind));
+            if (const QString name = qt(name_of(kind)); !text.split(", ").contains(name)) {
+                text += (text.isEmpty() ? "" : ", ") + name;
+            }
         }
     }
     for (const ArrowKind kind : arrow_kinds) {

@@ -173,7 +173,7 @@ const SlicePainter::ShapedLabel& SlicePainter::shape(int file, LabelId id, doubl
     const double step = metrics_.height() / (layout_.look().is_figure ? 8 : 2);
     const auto steps = static_cast<std::uint64_t>(
         std::min(room / step, most_room_steps * (layout_.look().is_figure ? 4 : 1)));
-    const auto [entry, is_new] = shaped_.try_emplace(std::uint64_t{id} << 32 | steps << 8 | file);
+    const auto [entry, is_new] = shaped_.try_emplace(std::uint64_t{id} << 32 | steps << 20 | file);
     if (is_new) {
         room = static_cast<double>(steps) * step;
         const Label label = layout_.arrangement().files[file]->labels[id];

@@ -46,7 +46,9 @@ TimelinePalette TimelinePalette::for_color_print() {
     paint_kinds(palette, 0xe69f00, {backward, launch});
     paint_kinds(palette, 0xd55e00, {graph_launch, unmatched});
     paint_kinds(palette, 0xf8d9bf, {graph});
-    paint_kinds(palette, 0xcc79a7, {collective});
+    paint_kinds(palette, 0xcc79a7, {collective, host_collective, exchange});
+    paint_kinds(palette, 0xf0e442, {waiting});
+    paint_kinds(palette, 0xb2182b, {late});
     paint_kinds(palette, 0x009e73, {copy, fill});
     paint_kinds(palette, 0xf7f0a0, {sync});
     palette.arrows = {QColor(0x555555), QColor(0x222222), QColor(0x777777)};
@@ -57,11 +59,12 @@ TimelinePalette TimelinePalette::for_color_print() {
 TimelinePalette TimelinePalette::for_grey_print() {
     using enum SliceKind;
     TimelinePalette palette = on_paper();
-    paint_kinds(palette, 0xe8e8e8, {module, annotation, python, graph});
+    paint_kinds(palette, 0xe8e8e8, {module, annotation, python, graph, waiting});
     paint_kinds(palette, 0xbcbcbc,
                 {view, whole_call, op, other, call, sync, copy, fill, unfinished, async, instant, idle});
     paint_kinds(palette, 0x6e6e6e, {forward, kernel, launch});
-    paint_kinds(palette, 0x262626, {backward, unmatched, graph_launch, collective});
+    paint_kinds(palette, 0x262626,
+                {backward, unmatched, graph_launch, collective, host_collective, exchange, late});
     palette.arrows = {QColor(0x555555), QColor(Qt::black), QColor(0x777777)};
     palette.critical = Qt::black;
     return palette;

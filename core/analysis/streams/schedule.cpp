@@ -1,6 +1,7 @@
 #include "core/analysis/streams/schedule.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -150,6 +151,27 @@ Schedule with_waits(const Edges& needs, std::vector<int> stream_of) {
         std::erase_if(schedule.waits[task],
                       [&](TaskId other) { return schedule.stream_of[other] == schedule.stream_of[task]; });
     }
+    return schedule;
+}
+
+Schedule with_collectives_apart(const Edges& needs, std::vector<int> stream_of,
+                                const std::vector<bool>& is_collective) {
+    // A stream that held nothing else goes.
+    std::map<int, int> numbers;
+    for (std::size_t task = 0; task < stream_of.size(); ++task) {
+        if (!is_collective[task]) {
+            numbers.try_emplace(stream_of[task]);
+        }
+    }
+    int next = 0;
+    for (auto& [old, number] : numbers) {
+        number = next++;
+    }
+    for (std::size_t task = 0; task < stream_of.size(); ++task) {
+        stream_of[task] = is_collective[task] ? next : numbers.at(stream_of[task]);
+    }
+    Schedule schedule = with_waits(needs, std::move(stream_of));
+    schedule.collective_stream = next;
     return schedule;
 }
 

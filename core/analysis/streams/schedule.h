@@ -14,6 +14,8 @@ struct Schedule {
     std::vector<int> stream_of;
     /// By task, those on other streams that it waits for.
     Edges waits;
+    /// The stream that has the collectives and nothing else, or -1.
+    int collective_stream = -1;
 
     std::int64_t wait_count() const;
 };
@@ -46,6 +48,9 @@ std::vector<int> place_on_streams(const Edges& needs, std::span<const std::int64
                                   const CriticalPath& critical, int cap);
 /// Adds the fewest waits that make those streams safe.
 Schedule with_waits(const Edges& needs, std::vector<int> stream_of);
+/// The same, after moving the marked tasks to a last stream of their own.
+Schedule with_collectives_apart(const Edges& needs, std::vector<int> stream_of,
+                                const std::vector<bool>& is_collective);
 
 /// By task, when it would start if each stream had a processor to itself and waiting cost nothing.
 std::vector<std::int64_t> simulate(const Edges& needs, std::span<const std::int64_t> durations_ns,

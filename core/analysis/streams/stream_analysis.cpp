@@ -12,13 +12,41 @@ constexpr int most_forecast_streams = 32;
 /// An hour. A file may claim any time, and the sum over its tasks must not overflow.
 constexpr std::int64_t longest_task_ns = 3'600'000'000'000;
 
+/// By task; empty if there are none.
+std::vector<bool> collective_tasks(const TaskGraph& graph) {
+    std::vector<bool> marks;
+    if (std::ranges::any_of(graph.tasks, &Task::is_collective)) {
+        std::ranges::transform(graph.tasks, std::back_inserter(marks), &Task::is_collective);
+    }
+    return marks;
+}
+
+Assignment assignment_of(const TaskGraph& graph, const Edges& reduced) {
+    Assignment assignment = assign_streams(reduced);
+    if (const std::vector<bool> collectives = collective_tasks(graph); !collectives.empty()) {
+        assignment.schedule = with_collectives_apart(reduced, assignment.schedule.stream_of, collectives);
+    }
+    return assignment;
+}
+
+/// Among at most `cap` streams, of which the last is for the collectives if there are any.
+std::vector<int> capped_streams(const StreamAnalysis& analysis, int cap) {
+    const std::vector<bool> collectives = cap > 1 ? collective_tasks(analysis.graph) : std::vector<bool>();
+    std::vector<int> stream_of = place_on_streams(analysis.reduced, analysis.durations_ns, analysis.critical,
+                                                  collectives.empty() ? cap : cap - 1);
+    for (std::size_t task = 0; task < collectives.size(); ++task) {
+        stream_of[task] = collectives[task] ? cap - 1 : stream_of[task];
+    }
+    return stream_of;
+}
+
 }  // namespace
 
 StreamAnalysis::StreamAnalysis(const Capture& capture, int cap)
     : graph(build_task_graph(capture.symbols, capture.main())),
       reduced(transitive_reduction(graph.needs)),
       from_replay(!capture.replay_timing.ops.empty() && capture.main_run == capture.captured_run()),
-      assignment(assign_streams(reduced)),
+      assignment(assignment_of(graph, reduced)),
       schedule_cap(cap < assignment.schedule.streams ? std::max(cap, 0) : 0) {
     for (const Task& task : graph.tasks) {
         const Interval& time =
@@ -30,9 +58,13 @@ StreamAnalysis::StreamAnalysis(const Capture& capture, int cap)
 }
 
 Schedule StreamAnalysis::schedule_for(int most_streams) const {
-    return most_streams <= 0 || most_streams >= assignment.schedule.streams
-               ? assignment.schedule
-               : with_waits(reduced, place_on_streams(reduced, durations_ns, critical, most_streams));
+    if (most_streams <= 0 || most_streams >= assignment.schedule.streams) {
+        return assignment.schedule;
+    }
+    std::vector<int> stream_of = capped_streams(*this, most_streams);
+    return most_streams > 1 && assignment.schedule.collective_stream >= 0
+               ? with_collectives_apart(reduced, std::move(stream_of), collective_tasks(graph))
+               : with_waits(reduced, std::move(stream_of));
 }
 
 double StreamAnalysis::predicted_speedup(std::span<const int> stream_of) const {
@@ -51,8 +83,7 @@ std::vector<StreamAnalysis::Forecast> StreamAnalysis::forecasts() const {
     std::vector<Forecast> rows;
     for (int streams = 1; streams < assignment.schedule.streams && streams <= most_forecast_streams;
          streams *= 2) {
-        rows.push_back(
-            {streams, predicted_speedup(place_on_streams(reduced, durations_ns, critical, streams))});
+        rows.push_back({streams, predicted_speedup(capped_streams(*this, streams))});
     }
     rows.push_back({assignment.schedule.streams, best_speedup()});
     return rows;

@@ -112,6 +112,7 @@ private:
             use(generators_, true);
         }
         if (communicates(symbols_.operators[op.operator_id])) {
+            graph_.tasks.back().is_collective = true;
             use(collectives_, true);
         }
         std::erase_if(graph_.needs.back(), [&](TaskId need) { return need == no_id || need == task; });

@@ -13,6 +13,7 @@ struct Task {
     std::vector<OpId> allocations;
     /// All that it and they touch, sorted.
     std::vector<StorageId> storages;
+    bool is_collective = false;
 };
 
 /// What must come before what: a write before the reads and the write that follow it, those reads before that

@@ -1,0 +1,130 @@
+#include "core/timeline/ranks/collective_calls.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/base/text.h"
+#include "core/trace/collective.h"
+
+namespace graphstep {
+namespace {
+
+/// A file may claim any time, and sums of times must not overflow.
+constexpr std::int64_t latest_call_ns = 1'000'000'000'000'000;
+constexpr std::int64_t latest_clock_ns = 2'000'000'000'000'000'000;
+
+bool is_believable(Interval time) {
+    return time.start_ns >= 0 && time.duration_ns >= 0 && time.start_ns < latest_call_ns &&
+           time.duration_ns < latest_call_ns;
+}
+
+bool sizes_must_agree(std::string_view kind) {
+    return kind == "all_reduce" || kind == "broadcast" || kind == "reduce";
+}
+
+/// From "gloo:all_reduce", "_allgather_base" or "ncclDevKernel_AllReduce_Sum_f32".
+std::string_view kind_named_in(std::string_view name) {
+    std::string letters = lowercase(std::string(name.substr(0, name.find('('))));
+    std::erase(letters, '_');
+    // NCCL runs an all-to-all as sends and receives in one kernel.
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 12> words{{
+        {"allreduce", "all_reduce"},
+        {"allgather", "all_gather"},
+        {"reducescatter", "reduce_scatter"},
+        {"alltoall", "all_to_all"},
+        {"sendrecv", "send_recv"},
+        {"broadcast", "broadcast"},
+        {"barrier", "barrier"},
+        {"reduce", "reduce"},
+        {"gather", "gather"},
+        {"scatter", "scatter"},
+        {"send", "send"},
+        {"recv", "recv"},
+    }};
+    const auto found = std::ranges::find_if(
+        words, [&](const auto& word) { return letters.find(word.first) != std::string::npos; });
+    return found == words.end() ? "collective" : found->second;
+}
+
+/// Of the first tensor in "[[64, 10]]".
+std::int64_t elements_in_dims(std::string_view dims) {
+    const std::size_t end = dims.find(']');
+    const std::size_t start = dims.rfind('[', end);
+    if (end == std::string_view::npos || start == std::string_view::npos) {
+        return no_id;
+    }
+    double elements = 1;
+    for (const std::string_view size : split(dims.substr(start + 1, end - start - 1), ",")) {
+        elements *= static_cast<double>(parse_integer(size).value_or(1));
+    }
+    return elements >= 0 && elements < 1e18 ? static_cast<std::int64_t>(elements) : no_id;
+}
+
+CollectiveCall call_labelled(const Label& label) {
+    const std::vector<SliceArgument> arguments = arguments_of(label);
+    const auto argument = [&](std::string_view key) {
+        const auto found = std::ranges::find(arguments, key, &SliceArgument::key);
+        const std::string_view value = found == arguments.end() ? std::string_view() : found->value;
+        return value.size() >= 2 && value.front() == '"' ? value.substr(1, value.size() - 2) : value;
+    };
+    const std::string_view named = argument("Collective name");
+    CollectiveCall call{.kind = std::string(kind_named_in(named.empty() ? label.name : named)),
+                        .group = std::string(argument("Process Group Name")),
+                        .members = std::string(argument("Process Group Ranks"))};
+    if (sizes_must_agree(call.kind)) {
+        call.elements =
+            parse_integer(argument("In msg nelems")).value_or(elements_in_dims(argument("Input Dims")));
+    }
+    call.sequence = call.group.empty() ? no_id : parse_integer(argument("Seq")).value_or(no_id);
+    return call;
+}
+
+}  // namespace
+
+RankCalls calls_in_trace(const Timeline& trace, int rank) {
+    RankCalls found{rank, std::min(trace.duration_ns, latest_call_ns),
+                    std::clamp<std::int64_t>(trace.base_ns, 0, latest_clock_ns) + trace.origin_ns};
+    std::unordered_map<LabelId, CollectiveCall> by_label;
+    for (const LaneRow& row : trace.rows) {
+        for (const Slice& slice : row.content.slices()) {
+            const SliceKind kind = trace.labels.kind(slice.label);
+            if ((kind != SliceKind::collective && kind != SliceKind::host_collective) ||
+                !is_believable(slice.time)) {
+                continue;
+            }
+            const auto [entry, is_new] = by_label.try_emplace(slice.label);
+            if (is_new) {
+                entry->second = call_labelled(trace.labels[slice.label]);
+            }
+            if (entry->second.kind != "send" && entry->second.kind != "recv") {
+                found.calls.emplace_back(entry->second).time = slice.time;
+            }
+        }
+    }
+    return found;
+}
+
+RankCalls calls_in_capture(const Capture& capture, int rank) {
+    const Run& run = capture.main();
+    RankCalls found{rank, std::clamp<std::int64_t>(run.duration_ns, 0, latest_call_ns)};
+    if (capture.environment.job.peers != Peers::real) {
+        return found;
+    }
+    std::map<std::string, std::int64_t> counts;
+    for (const Op& op : run.ops) {
+        const std::optional<Collective> collective = collective_of(capture.symbols, op);
+        if (!collective || collective->is_point_to_point() || !op.finished || !is_believable(op.time)) {
+            continue;
+        }
+        const bool has_size = sizes_must_agree(collective->kind) && !collective->outputs.empty();
+        // A rank that failed early shows another of the module's calls, which met none of these.
+        found.calls.push_back({op.time, collective->kind, collective->group,
+                               index_text(collective->ranks) + " in run " + std::to_string(capture.main_run),
+                               has_size ? run.tensors[collective->outputs.front()].element_count() : no_id,
+                               counts[collective->group]++});
+        found.duration_ns = std::max(found.duration_ns, op.time.end_ns());
+    }
+    return found;
+}
+
+}  // namespace graphstep
