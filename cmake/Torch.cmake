@@ -6,7 +6,7 @@ execute_process(
           "import json, runpy, sys, torch
 fingerprint = json.dumps(runpy.run_path(sys.argv[1])['fingerprint']())
 print('', torch.__path__[0], torch.__version__, int(torch.compiled_with_cxx11_abi()), torch.version.cuda or 0,
-      sys.prefix, fingerprint, sep=';', end='')"
+      int(torch.distributed.is_available()), sys.prefix, fingerprint, sep=';', end='')"
           ${PROJECT_SOURCE_DIR}/python/graphstep/_fingerprint.py
   OUTPUT_VARIABLE torch_facts
   RESULT_VARIABLE torch_status)
@@ -15,7 +15,7 @@ if(NOT torch_status EQUAL 0)
                       "or build without the engine with -DGRAPHSTEP_ENGINE=OFF.")
 endif()
 # From the back, since starting Python may print something.
-list(POP_BACK torch_facts torch_fingerprint python_environment torch_cuda torch_abi GRAPHSTEP_TORCH_VERSION torch_dir)
+list(POP_BACK torch_facts torch_fingerprint python_environment torch_distributed torch_cuda torch_abi GRAPHSTEP_TORCH_VERSION torch_dir)
 if(GRAPHSTEP_TORCH_VERSION VERSION_LESS 2.11 OR NOT torch_abi)
   message(FATAL_ERROR "graphstep needs PyTorch 2.11 or later with the C++11 ABI, not ${GRAPHSTEP_TORCH_VERSION}.")
 endif()

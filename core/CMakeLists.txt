@@ -27,6 +27,8 @@ if(GRAPHSTEP_ENGINE)
     <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
   set_target_properties(graphstep_engine PROPERTIES
     OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR})
+  set_source_files_properties(engine/distributed/process_groups.cpp PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS GRAPHSTEP_TORCH_DISTRIBUTED=${torch_distributed})
   add_dependencies(product graphstep_engine)
 
   if(TARGET external::cuda)

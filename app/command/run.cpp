@@ -24,7 +24,9 @@ std::map<std::string, std::string> watching_variables(const RunCommand& command,
                         {"warm_ups", command.options.warm_ups},
                         {"retraces", command.options.retraces},
                         {"save_tensors", command.options.save_tensors},
-                        {"emulate", command.emulate}};
+                        {"emulate", command.emulate},
+                        {"world_size", command.options.world_size},
+                        {"rank", command.options.rank}};
     write_file(folder.inbox() / "settings", json_text(settings));
     return {{"GRAPHSTEP_RUN", folder.inbox()},
             {"PYTHONPATH",
@@ -42,6 +44,11 @@ Finding unmatched_module(const RunCommand& command, const RunFolder& folder) {
 
 Finding nothing_captured(const RunFolder& folder) {
     Finding finding{.rule = "no-capture", .severity = Severity::warning};
+    if (!folder.report().ranks.empty()) {
+        finding.message = "No rank called a module that has parameters, so none has a step to capture.";
+        finding.fix = "Nothing, if it has no model: the ranks' collectives were compared all the same.";
+        return finding;
+    }
     finding.message = folder.watched ? "The program made no CUDA graph capture."
                                      : "Nothing was captured, since no Python imported PyTorch under watch.";
     finding.fix = folder.watched
@@ -61,14 +68,25 @@ int run(const RunCommand& command) {
     WatchedProcess process(command.words, watching_variables(command, folder));
     folder.write_report();
     std::optional<WatchedProcess::Ending> ending;
+    bool hung = false;
     while (!(ending = process.wait())) {
         folder.collect();
+        if (folder.job.hangs(command.hang_limit_s)) {
+            hung = true;
+            print_message("the job hangs in a collective, so it is ended");
+            folder.job.note_stop();
+            process.end();
+        }
     }
-    if (const int leftovers = process.end_leftovers(ending->interrupted); leftovers > 0) {
+    if (hung) {
+        ending = {.text = "hung"};
+    }
+    if (const int leftovers = process.end_leftovers(ending->interrupted || hung); leftovers > 0) {
         print_message("ended " + count_text(leftovers, "process", "processes") +
                       " that the program left running");
     }
-    folder.close(ending->interrupted ? "was interrupted" : ending->text);
+    folder.close(ending->interrupted ? "was interrupted" : ending->text, ending->succeeded,
+                 ending->interrupted);
 
     const RunReport& report = folder.report();
     const bool unmatched = !command.module.empty() && folder.watched && !folder.module_matched;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <ranges>
 
 #include "core/base/error.h"
 #include "core/base/messages.h"
@@ -89,6 +90,10 @@ void RunFolder::take(const Json& event) {
     } else if (kind == "emulating" && !std::exchange(report_.emulated, true)) {
         print_message(
             "there is no GPU, so CUDA is emulated on the CPU; times and memory figures mean nothing");
+    } else if (kind == "variables-supplied") {
+        print_message("the program reads a launcher's variables, so they are set for rank 0 of 1");
+    } else if (kind == "joined") {
+        take_rank(event);
     } else if (kind == "module-matched") {
         module_matched = true;
     } else if (kind == "near-names") {
@@ -99,10 +104,24 @@ void RunFolder::take(const Json& event) {
         publish(event.at("id"), event);
     } else if (kind == "capture") {
         unfinished_[event.at("id")] = event;
+    } else if (kind == "echo") {
+        echo_ = event.at("finding").get<Finding>();
     } else if (kind == "finding" && published_.contains(event.value("id", ""))) {
         amend(event.at("id"), event.at("finding"));
     } else if (kind == "finding") {
         add_finding(event.at("finding"));
+    }
+}
+
+void RunFolder::take_rank(const Json& event) {
+    const Membership member = event.at("member");
+    job.add_rank(inbox() / fs::path(event.at("log").get<std::string>()).filename(), event.at("process"),
+                 member);
+    if (member.peers == Peers::supplied) {
+        print_message("the program needs a process group, so it is given one of one rank");
+    } else if (member.peers == Peers::imitated) {
+        print_message(fmt::format("rank {} of {} is imitated; what its collectives receive is made up",
+                                  member.rank, member.world_size));
     }
 }
 
@@ -150,10 +169,14 @@ void RunFolder::describe(std::size_t index, const Capture& capture) {
         fmt::format("== {}\n{}\n", printable(fs::proximate(reported.file).string()), check_text(capture));
 }
 
-void RunFolder::close(std::string ending) {
+void RunFolder::close(std::string ending, bool succeeded, bool interrupted) {
     collect();
     for (const auto& entry : unfinished_) {
         reporting_failure([&] { publish(entry.first, entry.second); });
+    }
+    reporting_failure([&] { job.close(folder_, succeeded, interrupted, report_); });
+    if (echo_ && !interrupted && !report_.has_error()) {
+        add_finding(*echo_);
     }
     report_.ending = std::move(ending);
 }
@@ -161,7 +184,11 @@ void RunFolder::close(std::string ending) {
 std::string RunFolder::text() const {
     Capture outer{.options = {.folder = report_.folder}, .findings = report_.findings};
     add_source_excerpts(outer);
-    return fmt::format("{}{}", fmt::join(texts_, ""), findings_text(outer));
+    std::multimap<int, std::string_view> by_rank;
+    for (std::size_t index = 0; index < texts_.size(); ++index) {
+        by_rank.emplace(report_.captures[index].rank, texts_[index]);
+    }
+    return fmt::format("{}{}", fmt::join(by_rank | std::views::values, ""), findings_text(outer));
 }
 
 }  // namespace graphstep

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "app/command/job_monitor.h"
 #include "core/io/files.h"
 #include "core/io/run_report.h"
 
@@ -20,8 +21,8 @@ public:
     void write_report() const;
     /// Takes in what has arrived.
     void collect();
-    /// Takes in the captures that were still being added to.
-    void close(std::string ending);
+    /// Takes in the captures that were still being added to, and judges the job.
+    void close(std::string ending, bool succeeded, bool interrupted);
     void add_finding(Finding finding);
     /// Every finding and verdict, for a terminal.
     std::string text() const;
@@ -33,10 +34,12 @@ public:
     /// Unless `--module` has matched: the names that it could have been given.
     bool module_matched = false;
     std::vector<std::string> near_names;
+    JobMonitor job;
 
 private:
     void reporting_failure(const std::function<void()>& action);
     void take(const Json& event);
+    void take_rank(const Json& event);
     void publish(const std::string& id, const Json& event);
     void amend(const std::string& id, Finding finding);
     void describe(std::size_t index, const Capture& capture);
@@ -50,6 +53,8 @@ private:
     std::map<std::string, std::size_t> published_;
     std::map<std::string, Json> unfinished_;
     std::map<std::string, int> last_number_;
+    /// A launcher's own exception, which mostly repeats a rank's.
+    std::optional<Finding> echo_;
 };
 
 }  // namespace graphstep

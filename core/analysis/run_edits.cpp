@@ -62,6 +62,16 @@ void remove_ops(Run& run, const std::vector<bool>& dropped) {
     }
 }
 
+void close_unfinished(Run& run) {
+    run.duration_ns = run.ops.empty() ? 0 : run.ops.back().time.end_ns();
+    for (CallId call = run.ops.empty() ? no_id : run.ops.back().call; call != no_id;
+         call = run.calls[call].parent) {
+        if (run.calls[call].end_op == run.calls[call].first_op) {
+            run.calls[call].end_op = static_cast<OpId>(run.ops.size());
+        }
+    }
+}
+
 TensorId whole_tensor(Run& run, StorageId storage) {
     if (run.storages[storage].opaque) {
         return static_cast<TensorId>(std::ranges::find(run.tensors, storage, &Tensor::storage) -

@@ -10,6 +10,9 @@ namespace graphstep {
 /// Removes the ops that `dropped` marks, and renumbers what refers to the others.
 void remove_ops(Run& run, const std::vector<bool>& dropped);
 
+/// Gives the calls that a crash or a hang left open their ends.
+void close_unfinished(Run& run);
+
 /// A tensor that covers all of a storage, added if need be.
 TensorId whole_tensor(Run& run, StorageId storage);
 

@@ -81,6 +81,7 @@ Json check_json(const Capture& capture) {
             {"device", capture.options.device},
             {"made_by", capture.options.maker},
             {"emulated", capture.options.emulated},
+            {"job", capture.environment.job.peers == Peers::none ? Json() : Json(capture.environment.job)},
             {"ops", capture.main().ops.size()},
             {"runs", runs_json(capture)},
             {"replayable_submodules", capture.replayable_parts}};
@@ -103,12 +104,15 @@ std::string check_text(const Capture& capture) {
         }
         text += "\n";
     }
-    text += fmt::format("{}: {}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
-                        count_text(std::ssize(capture.main().ops), "op"),
-                        capture.on_gpu()           ? "GPU"
-                        : capture.options.emulated ? "CPU, with CUDA emulated"
-                                                   : "CPU",
-                        verdict_reason(capture));
+    const Membership& job = capture.environment.job;
+    text +=
+        fmt::format("{}: {}{}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
+                    job.world_size > 1 ? fmt::format(" in rank {} of {}", job.rank, job.world_size) : "",
+                    count_text(std::ssize(capture.main().ops), "op"),
+                    capture.on_gpu()           ? "GPU"
+                    : capture.options.emulated ? "CPU, with CUDA emulated"
+                                               : "CPU",
+                    verdict_reason(capture));
     return printable(text);
 }
 

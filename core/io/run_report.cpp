@@ -2,9 +2,11 @@
 
 #include <ranges>
 
+#include "core/analysis/job/job_rules.h"
 #include "core/base/error.h"
 #include "core/io/check_report.h"
 #include "core/io/files.h"
+#include "core/io/rank_log_file.h"
 
 namespace graphstep {
 namespace {
@@ -30,6 +32,25 @@ std::vector<Finding> reported_findings(const Json& holder) {
     return findings;
 }
 
+int rank_of(const ReportedRank& rank) {
+    return rank.member.rank;
+}
+
+/// Without every log, or with a rank twice, the nodes' own findings stand.
+void judge_nodes_together(RunReport& job) {
+    std::error_code missing;
+    if (std::ranges::adjacent_find(job.ranks, {}, rank_of) != job.ranks.end() ||
+        !std::ranges::all_of(job.ranks,
+                             [&](const ReportedRank& rank) { return fs::exists(rank.log, missing); })) {
+        return;
+    }
+    std::vector<RankLog> logs;
+    std::ranges::transform(job.ranks, std::back_inserter(logs), read_rank_log, &ReportedRank::log);
+    std::erase_if(job.findings, is_job_finding);
+    const std::vector<Finding> findings = judge_job(logs);
+    job.findings.insert(job.findings.begin(), findings.begin(), findings.end());
+}
+
 }  // namespace
 
 void ReportedCapture::set_result(Json checked) {
@@ -42,10 +63,10 @@ void ReportedCapture::set_result(Json checked) {
 }
 
 bool RunReport::has_error() const {
-    return std::ranges::count(findings, Severity::error, &Finding::severity) > 0 ||
-           std::ranges::any_of(captures, [](const ReportedCapture& capture) {
-               return capture.verdict != Verdict::replayable;
-           });
+    const auto holds_error = [](const std::vector<Finding>& all) {
+        return std::ranges::count(all, Severity::error, &Finding::severity) > 0;
+    };
+    return holds_error(findings) || std::ranges::any_of(captures, holds_error, &ReportedCapture::findings);
 }
 
 Json run_report_json(const RunReport& report) {
@@ -55,6 +76,10 @@ Json run_report_json(const RunReport& report) {
     for (const ReportedCapture& capture : report.captures) {
         json["captures"].push_back(capture.result);
         json["captures"].back().update({{"file", capture.file.string()}, {"rank", capture.rank}});
+    }
+    json["ranks"] = Json::array();
+    for (const auto& [member, collectives, log] : report.ranks) {
+        json["ranks"].emplace_back(member).update({{"collectives", collectives}, {"log", log.string()}});
     }
     std::ranges::transform(report.findings, std::back_inserter(json["findings"]), finding_json);
     return json;
@@ -72,6 +97,11 @@ RunReport read_run_report(const fs::path& path) {
             report.captures.emplace_back(file.parent_path() / name, capture.at("rank").get<int>())
                 .set_result(capture);
         }
+        for (const Json& rank : json.value("ranks", Json::array())) {
+            report.ranks.push_back(
+                {rank, rank.at("collectives"),
+                 file.parent_path() / fs::path(rank.at("log").get<std::string>()).filename()});
+        }
         report.findings = reported_findings(json);
         return report;
     } catch (const std::exception& error) {
@@ -86,6 +116,11 @@ RunReport read_job_reports(const std::vector<fs::path>& paths) {
         job.emulated |= node.emulated;
         job.captures.insert(job.captures.end(), node.captures.begin(), node.captures.end());
         job.findings.insert(job.findings.end(), node.findings.begin(), node.findings.end());
+        job.ranks.insert(job.ranks.end(), node.ranks.begin(), node.ranks.end());
+    }
+    std::ranges::stable_sort(job.ranks, {}, rank_of);
+    if (paths.size() > 1) {
+        judge_nodes_together(job);
     }
     std::ranges::stable_sort(job.captures, {}, &ReportedCapture::rank);
     return job;

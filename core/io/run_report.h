@@ -23,6 +23,12 @@ struct ReportedCapture {
     void set_result(Json checked);
 };
 
+struct ReportedRank {
+    Membership member;
+    std::int64_t collectives = 0;
+    std::filesystem::path log;
+};
+
 struct RunReport {
     std::vector<std::string> command;
     std::string folder;
@@ -33,6 +39,8 @@ struct RunReport {
     std::vector<ReportedCapture> captures;
     /// Those that belong to no one capture.
     std::vector<Finding> findings;
+    /// The processes that joined a process group, once the program has ended.
+    std::vector<ReportedRank> ranks;
 
     bool has_error() const;
 };

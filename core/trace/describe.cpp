@@ -8,6 +8,7 @@
 
 #include "core/base/overloaded.h"
 #include "core/base/text.h"
+#include "core/trace/collective.h"
 
 namespace graphstep {
 namespace {
@@ -114,8 +115,9 @@ StackId source_stack(const Run& run, const Op& op) {
 }
 
 bool has_custom_ops(const Symbols& symbols) {
-    return !std::ranges::all_of(symbols.operators,
-                                [](const Operator& called) { return called.name.starts_with("aten::"); });
+    return !std::ranges::all_of(symbols.operators, [](const Operator& called) {
+        return called.name.starts_with("aten::") || is_collective(called);
+    });
 }
 
 std::string run_name(const Capture& capture, int run) {
@@ -169,6 +171,13 @@ std::string_view verdict_title(Verdict verdict) {
 }
 
 std::string verdict_reason(const Capture& capture) {
+    if (capture.options.maker == Maker::step && capture.verdict != Verdict::failed) {
+        return std::string(capture.replay_checks.empty() ? "It holds no tensors, so it was not replayed."
+                           : capture.verdict == Verdict::replayable
+                               ? "Replayed alone, it gives what the rank computed."
+                               : "Replayed alone, it does not give what the rank computed.") +
+               " Whether a CUDA graph could hold it was not judged; --module does that.";
+    }
     const auto errors = std::ranges::count(capture.findings, Severity::error, &Finding::severity);
     switch (capture.verdict) {
         case Verdict::replayable:

@@ -21,6 +21,8 @@ from graphstep._state import NamedTensor, Snapshot, host_generators, named_state
 from graphstep._target import Target, as_args, as_target, describe_error, find_function
 from graphstep._trees import leaves
 
+before_recording: list[Callable[["Program"], object]] = []
+
 
 def _require_parameters(function: Callable[..., Any], name: str, args: tuple[Any, ...], what: str) -> None:
     try:
@@ -45,7 +47,10 @@ class Program:
         self._traced: list[Slot] = []
         self._train = False
         self.on_gpu = False
+        self.gpu_index = 0
         self.emulated = False
+        for make_way in before_recording:
+            make_way(self)
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> Raised | None:
         self.on_gpu = device != "cpu"
@@ -91,6 +96,12 @@ class Program:
             self.on_gpu = False
         self.emulated = any(_native.residence_of(slot.value) == _native.Residence.device for slot in held)
         self._start_watching()
+
+    def _note_devices(self, tensors: list[torch.Tensor]) -> None:
+        """For a model that the program has placed itself."""
+        self.on_gpu = any(tensor.is_cuda for tensor in tensors)
+        self.gpu_index = next((tensor.device.index for tensor in tensors if tensor.is_cuda), 0)
+        self.emulated = any(_native.residence_of(tensor) == _native.Residence.device for tensor in tensors)
 
     def _keep_to_this_thread(self) -> None:
         if self.on_gpu:

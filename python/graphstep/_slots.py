@@ -139,6 +139,12 @@ def own_attributes(value: Any) -> dict[str, Any]:
     return table if isinstance(table, dict) else {}
 
 
+def _lists_parameters(slot: Slot, holder: Slot) -> bool:
+    """Those wait, so that parameters get the names that their modules give them."""
+    in_wrapper = issubclass(type(holder.value), torch.nn.parallel.DistributedDataParallel)
+    return issubclass(type(slot.value), torch.optim.Optimizer) or (in_wrapper and slot.key != "module")
+
+
 def reachable(roots: Iterable[Slot], through_modules: bool = True) -> Iterator[tuple[Slot, bool]]:
     """Root by root, nearest first: each slot, and whether it is the first that holds its value."""
     names: dict[int, str] = {}
@@ -154,10 +160,9 @@ def reachable(roots: Iterable[Slot], through_modules: bool = True) -> Iterator[t
             names[id(slot.value)] = slot.name
             visited.append(slot.value)
             if through_modules or not issubclass(type(slot.value), torch.nn.Module):
-                # Optimizers wait, so that parameters get the names that their modules give them.
                 for child in _children(slot, names):
                     child.parent = slot
-                    (later if issubclass(type(child.value), torch.optim.Optimizer) else queue).append(child)
+                    (later if _lists_parameters(child, slot) else queue).append(child)
 
 
 def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:

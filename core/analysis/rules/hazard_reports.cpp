@@ -200,6 +200,10 @@ private:
             return {"host-sync", Evidence::predicted, fmt::format("{} is called. {}", site.call, why),
                     "Wait after the replay, outside the captured code."};
         }
+        if (site.call == "a barrier") {
+            return {"host-sync", Evidence::predicted, fmt::format("The ranks meet at a barrier. {}", why),
+                    "Move it outside the captured code; a collective needs none."};
+        }
         if (site.hazard == nullptr) {
             const bool looking = site.call == "printing" || site.call == "the debugger";
             return {"host-sync", Evidence::predicted,

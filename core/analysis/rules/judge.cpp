@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/analysis/gpu/gpu_rules.h"
+#include "core/analysis/job/job_rules.h"
 #include "core/analysis/rules/replayable_parts.h"
 #include "core/analysis/rules/stale_state.h"
 #include "core/analysis/rules/value_rules.h"
@@ -23,6 +24,13 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
     if (capture.options.maker == Maker::graph) {
         finding.message = fmt::format("During the capture, the program raised {}", text);
         finding.fix = "Do what the error asks, or keep this call out of the captured code.";
+        return;
+    }
+    if (capture.options.maker == Maker::step) {
+        finding.message = fmt::format("Rank {} raised {}", capture.environment.job.rank, text);
+        finding.fix =
+            "Mend what went wrong first in any rank. The ops up to here can be stepped through in the "
+            "window.";
         return;
     }
     if (failure.only_under_capture) {
@@ -73,6 +81,12 @@ Finding failure_finding(const Capture& capture, const Failure& failure) {
             break;
         case Failure::Kind::timeout:
             finding.rule = "timeout";
+            if (capture.options.maker == Maker::step) {
+                finding.message = fmt::format("Rank {} was still waiting here for its peers.",
+                                              capture.environment.job.rank);
+                finding.fix = "The report of the run says what they were doing.";
+                break;
+            }
             finding.message =
                 fmt::format("{}, the model was still running after {:g} s.", when, capture.options.timeout_s);
             finding.fix =
@@ -83,21 +97,43 @@ Finding failure_finding(const Capture& capture, const Failure& failure) {
     return finding;
 }
 
+/// A step was never meant for a CUDA graph, so only its values are judged. Returns whether it replays
+/// rightly.
+bool judge_step(Inquiry& inquiry) {
+    report_mismatch(inquiry);
+    bool replays = true;
+    for (Finding& finding : inquiry.findings) {
+        replays = replays && finding.severity != Severity::error;
+        finding.severity = std::max(finding.severity, Severity::warning);
+    }
+    report_non_finite(inquiry);
+    return replays;
+}
+
+std::vector<ReplayablePart> judge_for_a_graph(Inquiry& inquiry) {
+    std::vector<HazardSite> sites = find_hazard_sites(inquiry);
+    explain_differences(inquiry, sites, report_stale_state(inquiry));
+    report_hazard_sites(inquiry, sites);
+    report_mismatch(inquiry);
+    report_real_captures(inquiry);
+    report_non_finite(inquiry);
+    report_notes(inquiry);
+    return find_replayable_parts(inquiry, sites);
+}
+
 }  // namespace
 
 void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader* source) {
     std::vector<Finding> findings;
     std::vector<ReplayablePart> parts;
+    bool replays = true;
     if (const int captured = capture.captured_run(); captured != no_id && capture.runs[captured].finished) {
         Inquiry inquiry(capture, source);
-        std::vector<HazardSite> sites = find_hazard_sites(inquiry);
-        explain_differences(inquiry, sites, report_stale_state(inquiry));
-        report_hazard_sites(inquiry, sites);
-        report_mismatch(inquiry);
-        report_real_captures(inquiry);
-        report_non_finite(inquiry);
-        report_notes(inquiry);
-        parts = find_replayable_parts(inquiry, sites);
+        if (capture.options.maker == Maker::step) {
+            replays = judge_step(inquiry);
+        } else {
+            parts = judge_for_a_graph(inquiry);
+        }
         findings.assign(inquiry.findings.begin(), inquiry.findings.end());
         std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
             return std::pair(finding.severity, static_cast<unsigned>(finding.op));
@@ -114,8 +150,9 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
     }
     const bool has_error = !findings.empty() && findings.front().severity == Severity::error;
     capture.verdict = failure && !failure->only_under_capture ? Verdict::failed
-                      : has_error                             ? Verdict::not_replayable
+                      : has_error || !replays                 ? Verdict::not_replayable
                                                               : Verdict::replayable;
+    note_stand_in(capture.environment.job, findings);
     capture.findings = std::move(findings);
     if (capture.verdict == Verdict::not_replayable && !failure && capture.options.maker != Maker::graph) {
         capture.replayable_parts = std::move(parts);

@@ -69,6 +69,7 @@ void Checker::load() {
     const std::optional<Raised> raised = program_.load(asked, context_);
     watchdog_.allow(0);
     capture_.options.emulated = context_.storages.emulated;
+    capture_.environment.job = program_.membership();
     choose_back_end();
     if (raised) {
         failure_ = {Failure::Kind::exception, raised->type, raised->message, raised->stack};
@@ -144,6 +145,7 @@ void Checker::make_run() {
     }
     const Recording recording = record(
         run, kind, inputs, lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
+    capture_.environment.job = program_.membership();
     // The model runs each op before the replay does, so if the replay raised, the fault is its own.
     const bool in_replay = lockstep && lockstep->replay_raised();
     const bool faulted = note_gpu_fault(run, in_replay ? Execution::one_stream : Execution::eager);
@@ -276,8 +278,12 @@ void Checker::measure() {
         watchdog_.allow(options().timeout_s);
         return program_.time_call();
     };
+    // Each rank would settle on its own number of calls, and their collectives would not pair up.
+    const Membership& job = capture_.environment.job;
+    const bool may_call =
+        capture_.verdict == Verdict::replayable && (job.peers != Peers::real || job.world_size == 1);
     try {
-        back_end_->measure(start, capture_.verdict == Verdict::replayable ? time_call : TimeEagerCall());
+        back_end_->measure(start, may_call ? time_call : TimeEagerCall());
     } catch (const std::exception& error) {
         spdlog::warn("the replay could not be timed: {}", error.what());
         capture_.replay_timing = {};

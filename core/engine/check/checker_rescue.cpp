@@ -4,25 +4,12 @@
 
 #include <cstring>
 
+#include "core/analysis/run_edits.h"
 #include "core/engine/check/checker.h"
 
 namespace graphstep {
-namespace {
 
 using namespace std::chrono_literals;
-
-/// Gives the calls that a crash left open their ends.
-void close_unfinished(Run& run) {
-    run.duration_ns = run.ops.empty() ? 0 : run.ops.back().time.end_ns();
-    for (CallId call = run.ops.empty() ? no_id : run.ops.back().call; call != no_id;
-         call = run.calls[call].parent) {
-        if (run.calls[call].end_op == run.calls[call].first_op) {
-            run.calls[call].end_op = static_cast<OpId>(run.ops.size());
-        }
-    }
-}
-
-}  // namespace
 
 void Checker::note_disaster(const Disaster& disaster) {
     failure_ = disaster.signal == 0 ? Failure{Failure::Kind::timeout}

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/engine/compare/output_error.h"
+#include "core/engine/distributed/collective_ops.h"
 
 namespace graphstep {
 namespace {
@@ -60,6 +61,17 @@ void Lockstep::follow(const Recording& live, OpId op, std::span<const c10::IValu
             replayer->state().generators[generators_taken_] = live.state.generators[live_op.generator];
         }
         ++generators_taken_;
+    }
+    // A graph's collectives would receive what the model's did.
+    const Run& run = replayer_.plan().run();
+    if (std::ranges::any_of(live_op.reads, [&](StorageId id) {
+            return live.run.storages[id].origin == StorageOrigin::received;
+        })) {
+        const std::vector<Memory> received =
+            received_memory(live.run, [&](StorageId id) { return live.state.memory[id]; });
+        for (Replayer* replayer : {&replayer_, &*start_}) {
+            replace_received(run, replayer->state(), received);
+        }
     }
     try {
         replayer_.run_to(op + 1);

@@ -36,6 +36,8 @@ public:
     virtual std::vector<NamedTensor> take_outputs() = 0;
     /// Every tensor that the model holds now, gradients included.
     virtual std::vector<NamedTensor> state() = 0;
+    /// The process's place in a job, as it stands.
+    virtual Membership membership() = 0;
     /// Undoes what the calls did to attributes, gradients and generators. Tensor contents are not its job.
     virtual void restore() = 0;
 

@@ -140,7 +140,7 @@ ElementHistory element_history(Debugger& debugger, const TensorQuery& query,
         throw InputError("{} is not an element of a tensor of the shape {}", index_text(index),
                          shape_text(tensor.sizes));
     }
-    const bool lasts = storage.origin == StorageOrigin::state || storage.origin == StorageOrigin::constant;
+    const bool lasts = storage.origin != StorageOrigin::created && storage.origin != StorageOrigin::input;
     return HistoryWalk(debugger, element_of(tensor, index), progress)
         .walk(lasts ? 0 : query.replay, lasts ? debugger.scenario().replays - 1 : query.replay);
 }

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/engine/distributed/collective_ops.h"
 #include "core/engine/values/array_files.h"
 #include "core/engine/values/compare.h"
 #include "core/engine/values/dispatch_state.h"
@@ -102,8 +103,12 @@ std::vector<at::Tensor> checked(Replayer replayer, const std::vector<Given>& giv
 
 Feed feed_of_run(OpenCapture& open, int run) {
     const Capture& capture = open.capture();
+    const auto received = [&] {
+        const Run& own = capture.runs[run];
+        return received_memory(own, [&](StorageId id) { return open.saved_memory(own.storages[id]); });
+    };
     if (run == capture.main_run) {
-        Feed captured{run, {}, open.start().state().generators};
+        Feed captured{run, {}, open.start().state().generators, received()};
         for (const Port& port : open.run().inputs) {
             captured.values.push_back(open.start().has_value(port.tensor) ? open.start().value(port.tensor)
                                                                           : at::Tensor());
@@ -113,7 +118,7 @@ Feed feed_of_run(OpenCapture& open, int run) {
     if (run < 0 || run >= std::ssize(capture.runs)) {
         throw InputError("there is no run {}", run);
     }
-    return {run, checked(open.start(), read_run(open, run)), open.saved_generators(run)};
+    return {run, checked(open.start(), read_run(open, run)), open.saved_generators(run), received()};
 }
 
 }  // namespace
@@ -160,6 +165,7 @@ void feed(Replayer& replayer, const Feed& inputs) {
             replayer.set_value(tensor, values.to(replayer.plan().dtype(tensor)));
         }
     }
+    replace_received(run, replayer.state(), inputs.received);
     // The states of a CPU's and a GPU's generators differ in size.
     if (inputs.generators && std::ranges::equal(*inputs.generators, replayer.state().generators, {},
                                                 &at::Tensor::nbytes, &at::Tensor::nbytes)) {

@@ -12,6 +12,8 @@ struct Feed {
     std::vector<at::Tensor> values;
     /// Without them, the generators carry on from the replay before.
     std::optional<std::vector<at::Tensor>> generators;
+    /// What that run's collectives received. Without it, they receive what they did last.
+    std::vector<Memory> received;
 };
 
 /// The inputs of successive replays.

@@ -15,6 +15,7 @@
 #include "core/engine/values/generator_state.h"
 #include "core/engine/values/names.h"
 #include "core/io/python_text.h"
+#include "core/trace/collective.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -339,6 +340,10 @@ void write_op_script(Debugger& debugger, Moment moment, const std::vector<std::s
         throw InputError("there is no op {}", moment.position);
     }
     const Op& op = debugger.run().ops[moment.position];
+    if (is_collective(debugger.symbols().operators[op.operator_id])) {
+        throw InputError("op {} is a collective, which a script cannot make without the other ranks",
+                         moment.position);
+    }
     const c10::OperatorHandle handle =
         find_operator(debugger.symbols().operators[op.operator_id], ReplayPlan::Source::file);
     Replayer after = before;

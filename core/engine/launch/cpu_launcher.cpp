@@ -7,6 +7,7 @@
 #include "core/analysis/invariant_ops.h"
 #include "core/analysis/run_edits.h"
 #include "core/base/scope_exit.h"
+#include "core/engine/distributed/collective_ops.h"
 #include "core/engine/launch/launcher.h"
 #include "core/engine/replay/argument_builder.h"
 #include "core/engine/replay/replayer.h"
@@ -65,6 +66,7 @@ public:
     }
 
     std::vector<at::Tensor> launch(std::vector<at::Tensor> inputs, std::size_t /*kept*/) override {
+        const Communicating communicating;
         const ScopeExit free_all([&] {
             for (const StorageId storage : passing_) {
                 memory()[storage] = {};
@@ -115,7 +117,7 @@ private:
         placeholders_.resize(run_.storages.size());
         for (StorageId id = 0; id < std::ssize(run_.storages); ++id) {
             const Storage& storage = run_.storages[id];
-            if (storage.origin == StorageOrigin::state) {
+            if (storage.origin == StorageOrigin::state || storage.origin == StorageOrigin::received) {
                 continue;
             }
             if (!storage.opaque) {

@@ -1,4 +1,5 @@
 #include "core/analysis/run_edits.h"
+#include "core/engine/distributed/collective_ops.h"
 #include "core/engine/gpu/graph_replay.h"
 #include "core/engine/launch/launcher.h"
 
@@ -60,6 +61,7 @@ std::unique_ptr<Launcher> make_graph_launcher(const ReplayPlan& plan, LiveState 
                                                                       : at::Generator());
     }
     const Capture scheduled{.symbols = plan.symbols(), .runs = {plan.run()}, .main_run = 0};
+    const Communicating communicating;
     return std::make_unique<GraphLauncher>(start, StreamAnalysis(scheduled, gpu_streams(streams)));
 }
 

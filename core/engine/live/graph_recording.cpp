@@ -18,6 +18,7 @@ GraphRecording::GraphRecording(Program& program, const CheckOptions& options, co
       capture_{.options = options, .environment = environment},
       context_(capture_.symbols) {
     program.load(options, context_);
+    capture_.environment.job = program.membership();
     note_settings(capture_.environment);
     recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
                       RecorderOptions{.keeps_values = !capture_.on_gpu()});

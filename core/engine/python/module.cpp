@@ -7,6 +7,7 @@
 #include "core/base/scope_exit.h"
 #include "core/engine/python/checks.h"
 #include "core/engine/python/host_watch.h"
+#include "core/engine/python/job_watch.h"
 #include "core/engine/python/program_watch.h"
 #include "core/engine/python/python_program.h"
 #include "core/engine/server/server.h"
@@ -93,4 +94,5 @@ PYBIND11_MODULE(_native, module) {
     define_host_watch(module);
     define_checks(module);
     define_program_watch(module);
+    define_job_watch(module);
 }

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/engine/python/python_tensors.h"
+#include "core/trace/json.h"
 
 namespace py = pybind11;
 
@@ -94,11 +95,19 @@ std::optional<Raised> PythonProgram::raised_from(const py::object& failure) cons
 std::optional<Raised> PythonProgram::load(const CheckOptions& options, RecordingContext& context) {
     return in_python([&] {
         context.call_sites = &call_sites_.emplace(context, owners_);
+        if (options.maker == Maker::check) {
+            py::module_::import("graphstep._distributed.groups")
+                .attr("supply_for_check")(options.world_size, options.rank, options.device == "cpu");
+        }
+        py::module_::import("graphstep._distributed.membership").attr("watch_collectives")();
         const py::object failure =
             program_.attr("load")(to_python(options.target), to_python(options.inputs),
                                   to_python(options.folder), options.train, to_python(options.device));
         context.storages.on_gpu = program_.attr("on_gpu").cast<bool>();
         context.storages.emulated = program_.attr("emulated").cast<bool>();
+        if (context.storages.on_gpu) {
+            gpu_device.set_index(program_.attr("gpu_index").cast<c10::DeviceIndex>());
+        }
         return raised_from(failure);
     });
 }
@@ -143,6 +152,14 @@ std::vector<NamedTensor> PythonProgram::take_outputs() {
 
 std::vector<NamedTensor> PythonProgram::state() {
     return in_python([&] { return named_tensors(program_.attr("state")()); });
+}
+
+Membership PythonProgram::membership() {
+    return in_python([] {
+        return parse_json(
+                   from_python(py::module_::import("graphstep._distributed.membership").attr("as_json")()))
+            .get<Membership>();
+    });
 }
 
 void PythonProgram::restore() {

@@ -21,6 +21,7 @@ public:
     std::vector<std::string> generators_used() override;
     std::vector<NamedTensor> take_outputs() override;
     std::vector<NamedTensor> state() override;
+    Membership membership() override;
     void restore() override;
     std::optional<std::vector<Frame>> freeze(bool unless_debugged) override;
     void yield_after_crash() override;

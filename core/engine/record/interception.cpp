@@ -158,8 +158,8 @@ Intercepting::Intercepting(bool on) {
     c10::impl::tls_set_dispatch_key_included(chosen_key, on);
 }
 
-void intercept_this_thread() {
-    c10::impl::tls_set_dispatch_key_included(chosen_key, true);
+void intercept_this_thread(bool on) {
+    c10::impl::tls_set_dispatch_key_included(chosen_key, on);
 }
 
 bool is_intercepting() {

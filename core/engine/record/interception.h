@@ -27,7 +27,7 @@ private:
 };
 
 /// Until a guard that is older than this call ends.
-void intercept_this_thread();
+void intercept_this_thread(bool on = true);
 
 /// False also while PyTorch fills a tensor from Python data, which it hides from such watchers.
 bool is_intercepting();

@@ -48,8 +48,9 @@ void require_recordable(const at::Tensor& tensor, const std::string& user, bool 
     }
     throw InputError("{} has a tensor on {}, {}", user, tensor.device().str(),
                      !tensor.is_cuda() ? "and graphstep records on the CPU and on CUDA only"
-                     : on_gpu ? "and graphstep records on cuda:0; choose that GPU with CUDA_VISIBLE_DEVICES"
-                              : "but this check is on the CPU; give --device cuda");
+                     : on_gpu          ? "and graphstep records on " + gpu_device.str() +
+                                             "; choose that GPU with CUDA_VISIBLE_DEVICES"
+                                       : "but this check is on the CPU; give --device cuda");
 }
 
 OpWriter::OpWriter(const OperatorInfo& info, Recording& recording, TensorTable& tensors,
@@ -112,13 +113,15 @@ Argument OpWriter::convert(const c10::IValue& value, const ConvertTensor& conver
                       value.isObject() ? value.type()->str() : value.tagKind()}};
 }
 
-Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool written) {
+Argument OpWriter::take_argument(const at::Tensor& tensor, const OperatorInfo::Parameter& parameter,
+                                 bool written) {
+    const bool read = parameter.read;
     if (tensor.unsafeGetTensorImpl()->is_wrapped_number()) {
         return {wrapped_number(tensor)};
     }
     require_recordable(tensor, info_.description.name, registry_.on_gpu);
     const bool fresh = info_.lifts && registry_.find(tensor) == nullptr;
-    const TensorId id = tensors_.intern(tensor, StorageOrigin::state);
+    const TensorId id = tensors_.intern(tensor, parameter.origin);
     const StorageId storage = recording_.run.tensors[id].storage;
     if (fresh) {
         tensors_.make_constant(tensor, storage);
@@ -137,9 +140,11 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, bool read, bool writt
     const Placement placement = tensors_.placement(tensor, storage);
     operands_.push_back({tensor.unsafeGetTensorImpl(), storage, placement});
     const bool on_host = placement == Placement::host;
-    return {TensorRef{
-        id, tensor.requires_grad(), on_host,
-        on_host && read && !is_by_product(recording_.run, storage) ? host_value(tensor) : std::nullopt}};
+    return {TensorRef{id, tensor.requires_grad(), on_host,
+                      on_host && read && parameter.origin != StorageOrigin::received &&
+                              !is_by_product(recording_.run, storage)
+                          ? host_value(tensor)
+                          : std::nullopt}};
 }
 
 void OpWriter::settle_placement() {
@@ -179,7 +184,7 @@ void OpWriter::write_arguments(std::span<const c10::IValue> arguments) {
         }
         op_.arguments.push_back(convert(arguments[position], [&](const at::Tensor& tensor) {
             const bool written = parameter.written || (parameter.written_if_flag && flag);
-            Argument argument = take_argument(tensor, parameter.read, written);
+            Argument argument = take_argument(tensor, parameter, written);
             if (parameter.read && !info_.aliases && argument.as<TensorRef>() != nullptr) {
                 tensors_.before_read(tensor, operands_.back().storage);
             }

@@ -38,7 +38,7 @@ private:
 
     template <typename ConvertTensor>
     Argument convert(const c10::IValue& value, const ConvertTensor& convert_tensor);
-    Argument take_argument(const at::Tensor& tensor, bool read, bool written);
+    Argument take_argument(const at::Tensor& tensor, const OperatorInfo::Parameter& parameter, bool written);
     Argument take_result(const at::Tensor& tensor);
     void settle_placement();
     void keep_reads();

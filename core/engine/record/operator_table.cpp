@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "core/trace/collective.h"
+
 namespace graphstep {
 namespace {
 
@@ -22,17 +24,25 @@ std::optional<Named::Kind> enumeration_of(const c10::Argument& argument) {
     }
 }
 
+bool becomes_collective(const c10::OperatorHandle& handle) {
+    const std::string& name = handle.operator_name().name;
+    return name.starts_with("_c10d_functional") || name.starts_with("_dtensor::") ||
+           (name.starts_with("c10d::") && handle.hasKernelForDispatchKey(c10::DispatchKey::BackendSelect));
+}
+
 OperatorInfo describe(const c10::OperatorHandle& handle) {
     const c10::FunctionSchema& schema = handle.schema();
     OperatorInfo info{.description = {schema.name(), schema.overload_name()},
                       .results = schema.returns().size()};
     const OpFacts& facts = facts_of(info.description);
-    info.ignored = schema.name().starts_with("profiler::") || schema.name() == "aten::record_stream";
+    info.ignored = schema.name().starts_with("profiler::") || schema.name() == "aten::record_stream" ||
+                   becomes_collective(handle);
+    const bool collective = is_collective(info.description);
     info.composite =
         handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
         !handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) &&
         !handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional);
-    info.built_in = schema.name().starts_with("aten::") || schema.name().starts_with("prims::");
+    info.built_in = schema.name().starts_with("aten::") || schema.name().starts_with("prims::") || collective;
     info.allocates = facts.allocates;
     info.host_result = facts.host_result;
     info.rearranges =
@@ -51,9 +61,11 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
         const bool declared =
             argument.alias_info() != nullptr && argument.alias_info()->isWrite() && !info.rearranges;
         info.parameters.push_back(
-            {.read = !argument.is_out() && !(facts.ignores_self && info.parameters.empty()),
+            {.read = !argument.is_out() && !((facts.ignores_self || collective) && info.parameters.empty()),
              .written = declared || (hidden && facts.hidden_writes_if.empty()),
              .written_if_flag = hidden && !facts.hidden_writes_if.empty(),
+             .origin =
+                 collective && argument.name() == "received" ? StorageOrigin::received : StorageOrigin::state,
              .enumeration = enumeration_of(argument)});
         info.description.parameters.push_back(argument.name());
     }

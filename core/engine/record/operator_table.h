@@ -17,6 +17,8 @@ struct OperatorInfo {
         bool written = false;
         /// Written if the argument at `hidden_write_flag` is true.
         bool written_if_flag = false;
+        /// What its tensors count as, if the run has not met them yet.
+        StorageOrigin origin = StorageOrigin::state;
         /// Set for an integer that stands for a dtype, layout or memory format.
         std::optional<Named::Kind> enumeration;
     };
@@ -28,11 +30,12 @@ struct OperatorInfo {
     int hidden_write_flag = no_id;
     std::size_t results = 0;
     int host_result = no_id;
-    /// Profiler markers and hints to the allocator, which compute nothing.
+    /// Profiler markers and hints to the allocator, which compute nothing; and torch.distributed's operators,
+    /// which come back as graphstep's own.
     bool ignored = false;
     /// Written in terms of other operators. It reaches the recorder whole only without autograd.
     bool composite = false;
-    /// One of PyTorch's own, whose schema can be trusted to show all its effects.
+    /// One of PyTorch's or graphstep's own, whose schema can be trusted to show all its effects.
     bool built_in = false;
     bool allocates = false;
     /// Changes its argument's shape or storage, but no values.

@@ -97,11 +97,24 @@ void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet 
         pass_on(handle, below, stack);
         return;
     }
+    const bool bystander = recorder->options_.bystander;
+    if (bystander && recorder->recording_.run.ops.size() >= most_ops_of_bystander) {
+        recorder->refusal_ = fmt::format("it has more than {} ops", most_ops_of_bystander);
+    }
+    recorder->kernel_has_run_ = false;
     try {
-        recorder->record_op(*info, handle, below, *stack);
+        if (!bystander || recorder->refusal_.empty()) {
+            recorder->record_op(*info, handle, below, *stack);
+            return;
+        }
     } catch (const InputError& error) {
         recorder->refusal_ = error.what();
-        throw;
+        if (!bystander) {
+            throw;
+        }
+    }
+    if (!recorder->kernel_has_run_) {
+        pass_on(handle, below, stack);
     }
 }
 
@@ -139,6 +152,7 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     if (options_.watch != nullptr) {
         options_.watch->before(id);
     }
+    kernel_has_run_ = true;
     run_kernel(info, handle, below, stack);
     if (options_.watch != nullptr) {
         options_.watch->after(id);

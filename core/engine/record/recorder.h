@@ -54,6 +54,8 @@ struct RecorderOptions {
     OpWatch* watch = nullptr;
     /// Without values it launches nothing of its own, so it can watch a stream capture.
     bool keeps_values = true;
+    /// Nobody asked for this run, so what it cannot record ends the recording and raises nothing.
+    bool bystander = false;
 };
 
 /// Records the ops that one thread dispatches during `record`.
@@ -64,6 +66,7 @@ public:
 
     /// Keeps a runaway loop from using up all memory.
     static constexpr std::size_t most_ops = 2'000'000;
+    static constexpr std::size_t most_ops_of_bystander = 500'000;
 
     Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
              RecorderOptions options = {});
@@ -87,6 +90,7 @@ public:
     const Recording& so_far() const { return recording_; }
     /// Why recording had to be given up, even if the model caught the error.
     const std::string& refusal() const { return refusal_; }
+    const RecorderOptions& options() const { return options_; }
     RecordingContext& context() const { return context_; }
     /// By storage, the memory that is still allocated.
     std::vector<Memory> living_memory() const { return tensors_.living_memory(); }
@@ -139,6 +143,7 @@ private:
     std::int64_t start_ns_ = 0;
     CallId current_call_ = no_id;
     bool inside_custom_op_ = false;
+    bool kernel_has_run_ = false;
     /// By call: made during a backward pass, as when a checkpoint recomputes.
     std::vector<bool> recomputed_;
     /// For each count of autograd nodes, the first op that saw it.

@@ -12,7 +12,8 @@ namespace graphstep {
 
 // NOLINTBEGIN(bugprone-throwing-static-initialization): it throws only for a bad index
 inline const c10::Device host_device(c10::kCPU);
-inline const c10::Device gpu_device(c10::kCUDA, 0);
+/// A rank of a job may have been given another than the first.
+inline c10::Device gpu_device(c10::kCUDA, 0);
 // NOLINTEND(bugprone-throwing-static-initialization)
 
 inline c10::Device device_of(const Capture& capture) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/base/error.h"
+#include "core/engine/values/device.h"
 
 namespace graphstep {
 namespace {
@@ -72,7 +73,8 @@ c10::IValue value_named(const Named& named) {
         return dtype_named(named.name);
     }
     if (named.kind == Named::Kind::device) {
-        return c10::Device(named.name);
+        const c10::Device device(named.name);
+        return device.is_cuda() && device.has_index() ? gpu_device : device;
     }
     const auto found = std::ranges::find(entries(named.kind), named.name, &Entry::name);
     if (found == entries(named.kind).end()) {

@@ -17,7 +17,6 @@ from graphstep import _native
 from graphstep._errors import Raised
 from graphstep._program import Program
 from graphstep._run import events, findings, graphs
-from graphstep._run.emulated_tensors import on_device
 from graphstep._run.variables import users_frames, variables_of
 from graphstep._slots import Slot, reachable, walk
 from graphstep._state import NamedTensor, tensor_slots
@@ -37,11 +36,8 @@ class _OwnCalls(Program):
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
         self._slots = walk(self._roots)
-        held = [
-            slot.value for slot in tensor_slots(self._slots + walk([Slot("", self._arguments(0, False))]))
-        ]
-        self.on_gpu = any(tensor.is_cuda for tensor in held)
-        self.emulated = any(map(on_device, held))
+        held = tensor_slots(self._slots + walk([Slot("", self._arguments(0, False))]))
+        self._note_devices([slot.value for slot in held])
 
     def _arguments(self, run: int, is_capture: bool) -> Any:
         return self.target.args, self.target.kwargs
@@ -76,7 +72,7 @@ class ChosenModule:
         self._names_called: set[str] = set()
         self._recording = threading.Lock()
         self._check: _native.Check | None = None
-        self._file = events.CaptureFile(re.sub(r"[^\w.]", "_", self._name)[:100].lstrip("."))
+        self._file = self._new_file()
         self._finished = False
         self._uncompiled: contextlib.ExitStack | None = None
         self._program: _OwnCalls | None = None
@@ -90,9 +86,19 @@ class ChosenModule:
 
         self._watched = torch.nn.Module._call_impl = watched  # type: ignore[assignment,method-assign]
 
+    def _new_file(self) -> events.CaptureFile:
+        return events.CaptureFile(re.sub(r"[^\w.]", "_", self._name)[:100].lstrip("."))
+
+    def follow_into_rank(self) -> None:
+        """Forks are left alone, unless they join a job."""
+        if self._check is None:
+            self._process, self._file = os.getpid(), self._new_file()
+
     def _is_next(self, module: torch.nn.Module) -> bool:
-        # A data loader's workers are forks, and a capture or a check has a recorder of its own.
-        if self._finished or _native.recording() or graphs.is_capturing() or os.getpid() != self._process:
+        # A capture or a check has a recorder of its own.
+        if self._finished or _native.recording() or graphs.is_capturing():
+            return False
+        if os.getpid() != self._process or torch.utils.data.get_worker_info() is not None:
             return False
         # A checkpoint calls the module again from the backward pass, and cuts that call short.
         if torch._C._current_graph_task_id() != -1:

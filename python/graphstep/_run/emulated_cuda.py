@@ -14,7 +14,7 @@ import torch
 from graphstep import _native
 from graphstep._patches import Replacements
 from graphstep._placement import Function
-from graphstep._run import emulated_graphs, emulated_streams, emulated_tensors, graphs
+from graphstep._run import emulated_distributed, emulated_graphs, emulated_streams, emulated_tensors, graphs
 from graphstep._run.emulated_tensors import announce, asker
 
 _MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -85,7 +85,7 @@ def _cuda_members() -> dict[str, Any]:
     pretences: dict[str, Function] = {
         "is_available": _giving(True),
         "is_initialized": _giving(True),
-        "device_count": _giving(1),
+        "device_count": lambda: int(os.environ.get("LOCAL_WORLD_SIZE", 1)),
         "is_bf16_supported": _giving(True),
         "get_device_name": _giving(_PROPERTIES.name),
         "get_device_properties": _giving(_PROPERTIES),
@@ -181,6 +181,7 @@ def install() -> None:
     """For the rest of the process's life."""
     replaced = Replacements()
     emulated_tensors.install(replaced)
+    emulated_distributed.install(replaced)
     for name, member in _cuda_members().items():
         replaced.set(torch.cuda, name, member)
     for name in ("CUDAGraph", "graph", "graph_pool_handle"):

@@ -12,6 +12,8 @@ import uuid
 from typing import Any
 
 INBOX = os.environ.get("GRAPHSTEP_RUN", "")
+# This process's place in the job that it has joined.
+member: Any = {}
 
 
 def settings() -> Any:
@@ -19,15 +21,16 @@ def settings() -> Any:
         return json.load(file)
 
 
-def tell(event: str, **fields: Any) -> None:
+def append_line(path: str, fields: Any) -> None:
     """One write to a file in append mode, so that the lines of several processes do not mix."""
-    line = json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n"
+    line = json.dumps(fields, ensure_ascii=False) + "\n"
     # A process that outlives the command has nobody to tell.
-    with (
-        contextlib.suppress(FileNotFoundError),
-        open(os.path.join(INBOX, "events"), "ab", buffering=0) as file,
-    ):
+    with contextlib.suppress(FileNotFoundError), open(path, "ab", buffering=0) as file:
         file.write(line.encode(errors="replace"))
+
+
+def tell(event: str, **fields: Any) -> None:
+    append_line(os.path.join(INBOX, "events"), {"event": event, **fields})
 
 
 class CaptureFile:
@@ -39,8 +42,10 @@ class CaptureFile:
 
     def announce(self, whole: bool = True) -> None:
         """Unless it is `whole`, the command takes it only if the program ends first."""
-        rank = os.environ.get("RANK", "")
-        tell("capture", id=self.id, stem=self._stem, whole=whole, rank=int(rank) if rank.isdecimal() else 0)
+        by_launcher = os.environ.get("RANK", "")
+        rank = member.get("rank", int(by_launcher) if by_launcher.isdecimal() else 0)
+        stem = f"rank{rank}-{self._stem}" if member.get("world_size", 1) > 1 else self._stem
+        tell("capture", id=self.id, stem=stem, whole=whole, rank=rank)
 
 
 def start_or_exit() -> None:

@@ -48,12 +48,14 @@ def report(
     capture: events.CaptureFile | None = None,
     op: int = -1,
     consequences: Sequence[tuple[Frame, str]] = (),
+    is_echo: bool = False,
 ) -> None:
+    """An echo counts only if the run has no other error."""
     finding = {"rule": rule, "severity": severity, "message": message, "fix": fix, "stack": stack, "op": op}
     finding["consequences"] = [
         {"file": place.file, "line": place.line, "message": text} for place, text in consequences
     ]
-    events.tell("finding", finding=finding, id=capture.id if capture else "")
+    events.tell("echo" if is_echo else "finding", finding=finding, id=capture.id if capture else "")
 
 
 def mark_reported(error: BaseException) -> None:
@@ -66,10 +68,10 @@ def is_reported(error: BaseException) -> bool:
 
 
 @contextlib.contextmanager
-def leaving_the_program_alone(what: str) -> Iterator[None]:
+def leaving_the_program_alone(what: str, severity: str = "error") -> Iterator[None]:
     """For graphstep's own work: if that fails, the report says so and the program goes on."""
     try:
         yield
     except Exception as error:
         message = f"graphstep could not {what}: {text_of(error) or type(error).__name__}"
-        report("not-recorded", message, "", stack_from(current_frames()))
+        report("not-recorded", message, "", stack_from(current_frames()), severity=severity)

@@ -57,6 +57,7 @@ class _CapturingProgram(Program):
     def __init__(self, emulated: bool) -> None:
         super().__init__()
         self.emulated, self.on_gpu = emulated, not emulated
+        self.gpu_index = 0 if emulated else torch.cuda.current_device()
         self.settings = FrozenSettings()
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:

@@ -1,6 +1,7 @@
 """Putting every watcher into the program's PyTorch."""
 
 import atexit
+import multiprocessing.process
 import signal
 import sys
 import threading
@@ -8,40 +9,78 @@ from typing import Any
 
 import torch
 
+from graphstep._distributed.groups import Groups
 from graphstep._errors import Raised
 from graphstep._run import compiled, emulated_cuda, events, findings, graphs, nimble
 from graphstep._run.chosen_module import ChosenModule
+from graphstep._run.ranks import Rank
+
+# How launchers tell of a rank's failure, which mostly has a finding already.
+_LAUNCHERS_ERRORS = (
+    "ChildFailedError",
+    "ProcessRaisedException",
+    "ProcessExitedException",
+    "SignalException",
+)
 
 
 def start() -> None:
     settings = events.settings()
     events.tell("started")
     # Unlike is_available(), this leaves the driver alone, so the program can still fork or choose its GPU.
-    if settings["emulate"] and torch.cuda.device_count() == 0:
+    emulates = settings["emulate"] and torch.cuda.device_count() == 0
+    if emulates:
         emulated_cuda.install()
     else:
         graphs.watch_real_graphs()
     vars(torch.cuda).setdefault("Nimble", nimble.Nimble)
     compiled.watch_inductor()
     chosen = ChosenModule(settings) if settings["module"] else None
-    atexit.register(_finish, chosen)
+    rank = Rank(records_steps=not chosen, on_join=chosen.follow_into_rank if chosen else lambda: None)
+    if torch.distributed.is_available():
+        Groups(settings["world_size"], settings["rank"], emulates, rank)
+    _finish_ranks_in_children(chosen, rank)
+    atexit.register(lambda: _finish(chosen, rank, getattr(sys, "last_value", None)))
 
 
-def _finish(chosen: ChosenModule | None) -> None:
+def _finish_ranks_in_children(chosen: ChosenModule | None, rank: Rank) -> None:
+    """A child of `multiprocessing` has its exception caught, and may leave without running `atexit`."""
+    process = multiprocessing.process.BaseProcess
+    original = process.run
+
+    def run(self: Any) -> None:
+        error = None
+        try:
+            original(self)
+        except BaseException as raised:
+            # torch.multiprocessing.spawn turns an exception into an exit status.
+            error = raised.__context__ or raised if isinstance(raised, SystemExit) else raised
+            raise
+        finally:
+            if rank.has_joined:
+                _finish(chosen, rank, error)
+
+    process.run = run  # type: ignore[method-assign]
+
+
+def _finish(chosen: ChosenModule | None, rank: Rank, error: BaseException | None) -> None:
     # A second Ctrl+C must not lose what the first has left to save.
     is_main = threading.current_thread() is threading.main_thread()
     handler: Any = signal.signal(signal.SIGINT, signal.SIG_IGN) if is_main else None
-    error = getattr(sys, "last_value", None)
     graphs.end_open_capture(error)
+    rank.finish(error)
     if chosen:
         chosen.finish()
     if isinstance(error, Exception) and not findings.is_reported(error):
         raised = Raised.of(error)
+        who = f"Rank {events.member['rank']}" if events.member.get("world_size", 1) > 1 else "The program"
         findings.report(
             "exception",
-            f"The program ended with {raised.type}: {raised.message}",
+            f"{who} ended with {raised.type}: {raised.message}",
             "Mend the program; its traceback is in its own output.",
             findings.stack_from(raised.stack),
+            is_echo=type(error).__name__ in _LAUNCHERS_ERRORS,
         )
+        findings.mark_reported(error)
     if handler is not None:
         signal.signal(signal.SIGINT, handler)

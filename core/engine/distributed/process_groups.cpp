@@ -1,0 +1,331 @@
+#include "core/engine/distributed/process_groups.h"
+
+#if GRAPHSTEP_TORCH_DISTRIBUTED
+
+#include <spdlog/fmt/ranges.h>
+#include <torch/csrc/distributed/c10d/GroupRegistry.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
+
+#include "core/base/scope_exit.h"
+#include "core/engine/distributed/made_up.h"
+#include "core/engine/record/interception.h"
+#include "core/engine/values/dispatch_state.h"
+
+namespace graphstep {
+namespace {
+
+using Work = c10::intrusive_ptr<c10d::Work>;
+
+/// An operator and its arguments, without the tensors and the group, which they would keep alive.
+struct Recipe {
+    c10::OperatorHandle handle;
+    torch::jit::Stack arguments;
+};
+
+struct Watch {
+    CollectiveHooks hooks;
+    std::mutex mutex;
+    std::map<std::string, Recipe> recipes;
+    Work latest;
+    std::atomic<int> calls_under_way = 0;
+};
+
+/// Never destroyed, since it holds what must not outlive the interpreter.
+Watch& watch() {
+    static auto* const state = new Watch;
+    return *state;
+}
+
+class MadeUpWork : public c10d::Work {
+public:
+    MadeUpWork(std::vector<at::Tensor> outputs, int source) : outputs_(std::move(outputs)), source_(source) {
+        finish();
+    }
+    int sourceRank() const override { return source_; }
+    std::vector<at::Tensor> result() override { return outputs_; }
+    c10::intrusive_ptr<c10::ivalue::Future> getFuture() override {
+        auto future = c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors());
+        future->markCompleted(outputs_);
+        return future;
+    }
+
+private:
+    std::vector<at::Tensor> outputs_;
+    int source_;
+};
+
+/// Waiting for a receive at once could deadlock, so it is recorded where the program waits for it.
+class RecordedReceive : public c10d::Work {
+public:
+    RecordedReceive(graphstep::Work real, CollectiveCall call)
+        : real_(std::move(real)), call_(std::move(call)) {}
+
+    bool wait(std::chrono::milliseconds timeout) override {
+        Recorder* const recorder = Recorder::active();
+        if (recorder == nullptr || std::exchange(recorded_, true)) {
+            return real_->wait(timeout);
+        }
+        bool completed = false;
+        record_collective(*recorder, call_, [&] { completed = real_->wait(timeout); });
+        return completed;
+    }
+    bool isCompleted() override { return real_->isCompleted(); }
+    bool isSuccess() const override { return real_->isSuccess(); }
+    std::exception_ptr exception() const override { return real_->exception(); }
+    int sourceRank() const override { return real_->sourceRank(); }
+    std::vector<at::Tensor> result() override { return real_->result(); }
+    void synchronize() override { real_->synchronize(); }
+    void abort() override { real_->abort(); }
+    c10::intrusive_ptr<c10::ivalue::Future> getFuture() override { return real_->getFuture(); }
+
+private:
+    graphstep::Work real_;
+    CollectiveCall call_;
+    bool recorded_ = false;
+};
+
+/// "reduce_scatter" for `_reduce_scatter_base_`, and empty for what is no collective.
+std::string kind_of(const c10::OperatorHandle& handle) {
+    const auto joined = [](std::string name) {
+        std::erase(name, '_');
+        return name;
+    };
+    const std::string name = joined(handle.operator_name().name);
+    // Longer kinds come before those that they hold.
+    const auto* const kind = std::ranges::find_if(
+        collective_kinds, [&](const char* known) { return name.find(joined(known)) != std::string::npos; });
+    return kind != collective_kinds.end() && handle.schema().argumentIndexWithName("process_group") ? *kind
+                                                                                                    : "";
+}
+
+/// The arguments before it are the outputs and the inputs, or tensors that are both.
+int group_position(const c10::OperatorHandle& handle) {
+    return handle.schema().argumentIndexWithName("process_group").value_or(0);
+}
+
+std::vector<at::Tensor> tensors_in(const c10::IValue& value) {
+    std::vector<at::Tensor> tensors;
+    if (value.isTensor()) {
+        return {value.toTensor()};
+    }
+    for (const c10::IValue& element : value.toListRef()) {
+        std::ranges::move(tensors_in(element), std::back_inserter(tensors));
+    }
+    return tensors;
+}
+
+/// A value laid out as `shape` is, whose tensors `next` gives.
+c10::IValue with_tensors(const c10::IValue& shape, const std::function<at::Tensor()>& next) {
+    if (shape.isTensor()) {
+        return next();
+    }
+    c10::impl::GenericList list(shape.toList().elementType());
+    for (const c10::IValue& element : shape.toListRef()) {
+        list.push_back(with_tensors(element, next));
+    }
+    return list;
+}
+
+std::string reduction_name(const c10::IValue& value) {
+    constexpr std::array names{"sum", "avg", "product", "min", "max", "band", "bor", "bxor", "premul_sum"};
+    const std::size_t number = value.toCustomClass<c10d::ReduceOp>()->op_;
+    return number < names.size() ? names.at(number) : "other";
+}
+
+CollectiveCall describe_call(const c10::OperatorHandle& handle, std::span<const c10::IValue> arguments,
+                             const c10d::ProcessGroup& group) {
+    CollectiveCall call{{kind_of(handle), group.getGroupName(), watch().hooks.ranks_of(group.getGroupName())},
+                        handle.operator_name().name,
+                        tensors_in(arguments[0]),
+                        tensors_in(arguments[group_position(handle) - 1])};
+    Exchange& exchange = call.exchange;
+    while (std::ssize(exchange.ranks) < group.getSize()) {
+        exchange.ranks.push_back(std::ssize(exchange.ranks));
+    }
+    std::int64_t peer = no_id;
+    for (std::size_t position = 0; const c10::Argument& parameter : handle.schema().arguments()) {
+        const std::string& name = parameter.name();
+        const c10::IValue& value = arguments[position++];
+        if (name == "reduce_op") {
+            exchange.reduction = reduction_name(value);
+        } else if (name == "root_rank" || name == "src" || name == "dst") {
+            peer = value.toInt();
+        } else if (name == "tag") {
+            call.call += fmt::format(" tag={}", value.toInt());
+        } else if (name.ends_with("split_sizes") && !value.toListRef().empty()) {
+            call.call += fmt::format(" {}={}", name, value.toIntVector());
+        }
+    }
+    if (peer >= 0 && peer < std::ssize(exchange.ranks)) {
+        exchange.peer = static_cast<int>(exchange.ranks[peer]);
+    }
+    const bool gives = exchange.kind == "send" || (exchange.kind == "broadcast" && peer == group.getRank());
+    if (gives || exchange.kind == "barrier") {
+        call.outputs.clear();
+    }
+    if (!gives && (exchange.kind == "recv" || exchange.kind == "broadcast" || exchange.kind == "barrier")) {
+        call.inputs.clear();
+    }
+    return call;
+}
+
+std::string recipe_key(const CollectiveCall& call) {
+    return fmt::format("{}|{}|{}|{}|{}|{}", call.call, call.exchange.group, call.exchange.reduction,
+                       call.exchange.peer, call.outputs.size(), call.inputs.size());
+}
+
+void keep_recipe(const CollectiveCall& call, const c10::OperatorHandle& handle,
+                 std::span<const c10::IValue> arguments) {
+    Recipe recipe{handle, {arguments.begin(), arguments.end()}};
+    const int group = group_position(handle);
+    for (int position = 0; position < group && call.exchange.kind != "barrier"; ++position) {
+        recipe.arguments[position] = with_tensors(arguments[position], [] { return at::Tensor(); });
+    }
+    recipe.arguments[group] = {};
+    const std::scoped_lock lock(watch().mutex);
+    watch().recipes.insert_or_assign(recipe_key(call), std::move(recipe));
+}
+
+/// Null for an operator that returns none, and when NCCL has ordered the call on the current stream.
+Work returned_work(const c10::OperatorHandle& handle, const torch::jit::Stack& stack) {
+    return !handle.schema().returns().empty() && stack.back().isCustomClass()
+               ? stack.back().toCustomClass<c10d::Work>()
+               : Work();
+}
+
+void imitate(const CollectiveCall& call, const c10::OperatorHandle& handle, int position,
+             torch::jit::Stack& stack) {
+    make_up_result(call.exchange, position, call.outputs, call.inputs);
+    const c10::IValue first = stack[stack.size() - handle.schema().arguments().size()];
+    torch::jit::drop(stack, handle.schema().arguments().size());
+    if (handle.schema().returns().size() > 1) {
+        stack.push_back(first);
+    }
+    if (!handle.schema().returns().empty()) {
+        stack.emplace_back(Work(c10::make_intrusive<MadeUpWork>(tensors_in(first), position == 0 ? 1 : 0)));
+    }
+}
+
+void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+    const c10::DispatchKeySet below =
+        keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);
+    const std::span arguments = std::span(*stack).last(handle.schema().arguments().size());
+    const CollectiveHooks& hooks = watch().hooks;
+    Recorder* const recorder = Recorder::active();
+    const bool records = recorder != nullptr && !recorder->inside_custom_op();
+    if (below.has_backend(c10::BackendComponent::MetaBit) || !(records || hooks.on_call || hooks.imitating)) {
+        handle.redispatchBoxed(below, stack);
+        return;
+    }
+    const auto group = arguments[group_position(handle)].toCustomClass<c10d::ProcessGroup>();
+    const CollectiveCall call = describe_call(handle, arguments, *group);
+    if (hooks.on_call) {
+        hooks.on_call(call);
+    }
+    Work work;
+    const auto start = [&] {
+        const Intercepting inside_kernel(false);
+        ++watch().calls_under_way;
+        const ScopeExit leave([] { --watch().calls_under_way; });
+        hooks.imitating ? imitate(call, handle, group->getRank(), *stack)
+                        : handle.redispatchBoxed(below, stack);
+        work = returned_work(handle, *stack);
+        Work latest = hooks.on_call ? work : Work();
+        const std::scoped_lock lock(watch().mutex);
+        watch().latest.swap(latest);
+    };
+    if (!records) {
+        start();
+        return;
+    }
+    keep_recipe(call, handle, arguments);
+    if (call.exchange.kind == "recv" && !hooks.imitating) {
+        start();
+        if (work) {
+            stack->back() = Work(c10::make_intrusive<RecordedReceive>(work, call));
+        } else {
+            record_collective(*recorder, call, [] {});
+        }
+        return;
+    }
+    const RecorderOptions& options = recorder->options();
+    record_collective(*recorder, call, [&] {
+        start();
+        if (work && call.exchange.kind != "send" && (options.keeps_values || options.bystander)) {
+            work->wait();
+        }
+    });
+}
+
+}  // namespace
+
+void watch_collectives(CollectiveHooks hooks) {
+    watch().hooks = std::move(hooks);
+    static std::once_flag registered;
+    std::call_once(registered, [] {
+        c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
+        static auto* const registrations = new std::vector<c10::RegistrationHandleRAII>;
+        for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
+            const std::optional<c10::OperatorHandle> handle =
+                name.name.starts_with("c10d::") ? dispatcher.findSchema(name) : std::nullopt;
+            // Every call passes this key, and these operators have no use for it.
+            if (handle && !kind_of(*handle).empty()) {
+                registrations->push_back(
+                    dispatcher.registerImpl(name, c10::DispatchKey::BackendSelect,
+                                            c10::KernelFunction::makeFromBoxedFunction<&on_collective>(),
+                                            std::nullopt, nullptr, "graphstep"));
+            }
+        }
+    });
+}
+
+void repeat_collective(const CollectiveCall& call) {
+    auto [handle, stack] = [&] {
+        const std::scoped_lock lock(watch().mutex);
+        return watch().recipes.at(recipe_key(call));
+    }();
+    const int group = group_position(handle);
+    for (int position = 0; position < group && call.exchange.kind != "barrier"; ++position) {
+        const bool is_output = position == 0 && (group == 2 || !call.outputs.empty());
+        auto tensor = (is_output ? call.outputs : call.inputs).begin();
+        stack[position] = with_tensors(stack[position], [&] { return *tensor++; });
+    }
+    stack[group] = c10d::resolve_process_group(call.exchange.group);
+    const DirectDispatch direct;
+    handle.callBoxed(stack);
+    if (const Work work = returned_work(handle, stack)) {
+        work->wait();
+    }
+}
+
+std::optional<bool> collective_is_pending() {
+    const std::scoped_lock lock(watch().mutex);
+    if (watch().calls_under_way > 0) {
+        return true;
+    }
+    return watch().latest ? std::optional(!watch().latest->isCompleted()) : std::nullopt;
+}
+
+void forget_latest_collective() {
+    Work latest;
+    const std::scoped_lock lock(watch().mutex);
+    watch().latest.swap(latest);
+}
+
+}  // namespace graphstep
+
+#else
+
+// This PyTorch was built without torch.distributed, so there is nothing to watch.
+namespace graphstep {
+
+void watch_collectives(CollectiveHooks /*hooks*/) {}
+void repeat_collective(const CollectiveCall& /*call*/) {}
+std::optional<bool> collective_is_pending() {
+    return false;
+}
+void forget_latest_collective() {}
+
+}  // namespace graphstep
+
+#endif

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/analysis/rules/judge.h"
+#include "core/engine/check/program.h"
+
+namespace graphstep {
+
+/// Records whatever this thread of a running job does from now on, until it is told that the step is over.
+class StepRecording {
+public:
+    StepRecording(Program& program, const CheckOptions& options, const Environment& environment);
+    StepRecording(const StepRecording&) = delete;
+    StepRecording& operator=(const StepRecording&) = delete;
+    ~StepRecording();
+
+    void stop();
+    /// Replays the step, judges it and saves it. Throws `InputError` if it could not be recorded.
+    void finish(const std::optional<Raised>& raised, const std::filesystem::path& file);
+    /// From another thread, which must keep this one from running Python: saves the ops so far, if the last
+    /// is a collective that has not come to its end. The recording goes on.
+    bool save_if_waiting(const std::filesystem::path& file);
+
+private:
+    Program& program_;
+    Capture capture_;
+    RecordingContext context_;
+    std::optional<Recorder> recorder_;
+    bool recording_ = false;
+};
+
+}  // namespace graphstep

@@ -1,0 +1,1 @@
+"""Process groups for code that has no launcher, and what graphstep knows of any group."""

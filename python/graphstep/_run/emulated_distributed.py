@@ -1,0 +1,57 @@
+"""What of torch.distributed takes a device's name, on a machine with no GPU."""
+
+import functools
+import inspect
+from types import ModuleType
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from graphstep._patches import Replacements
+from graphstep._placement import Function
+
+
+def _without(*names: str) -> Any:
+    def wrap(original: Function) -> Function:
+        signature = inspect.signature(original)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            given = signature.bind(*args, **kwargs).arguments
+            return original(**{name: value for name, value in given.items() if name not in names})
+
+        return call
+
+    return wrap
+
+
+def _mesh_on_cpu(owner: ModuleType | type, name: str, position: int) -> None:
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if args[position : position + 1] == ("cuda",):
+            args = (*args[:position], "cpu", *args[position + 1 :])
+        return original(
+            *args, **kwargs | ({"device_type": "cpu"} if kwargs.get("device_type") == "cuda" else {})
+        )
+
+    setattr(owner, name, call)
+
+
+def install(replaced: Replacements) -> None:
+    if not dist.is_available():
+        return
+    replaced.wrap(
+        [
+            (
+                torch.nn.parallel.DistributedDataParallel,
+                ["__init__"],
+                _without("device_ids", "output_device"),
+            ),
+            (dist, ["barrier"], _without("device_ids")),
+        ]
+    )
+    _mesh_on_cpu(dist.device_mesh, "init_device_mesh", 0)
+    _mesh_on_cpu(dist.device_mesh.DeviceMesh, "__init__", 1)
+    vars(dist)["init_device_mesh"] = dist.device_mesh.init_device_mesh

@@ -1,0 +1,210 @@
+"""A rank's training or serving loop, told by the calls of its model. One turn of it becomes its capture."""
+
+import json
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from graphstep import _native
+from graphstep._errors import Raised
+from graphstep._program import Program, argument_leaves, tensors_in_result
+from graphstep._run import events, findings
+from graphstep._run.variables import users_frames, variables_of
+from graphstep._slots import Slot, walk
+from graphstep._state import NamedTensor, is_addressable, named_state, tensor_slots
+
+COMPARED_BATCHES = 8
+
+
+class _Step(Program):
+    """It only supplies names: the program makes the calls."""
+
+    def __init__(self, model: torch.nn.Module, inputs: list[NamedTensor]) -> None:
+        super().__init__()
+        self._inputs = inputs
+        self._roots = [Slot("", model)]
+        self._named: dict[str, NamedTensor] = {}
+        self._outputs: list[NamedTensor] = []
+
+    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
+        kinds = (torch.Tensor, torch.nn.Module, torch.optim.Optimizer)
+        variables = [slot for slot in variables_of(users_frames()) if issubclass(type(slot.value), kinds)]
+        self._slots = walk(self._roots + [Slot(slot.name, slot.value) for slot in variables])
+        self._note_state(self._slots, gradients=False)
+        self._note_devices([slot.value for slot in tensor_slots(walk(self._roots))])
+        self._keep_to_this_thread()
+        self._run_uncompiled()
+        self._exits.enter_context(register_optimizer_step_pre_hook(self._note_gradients))
+
+    def _note_state(self, slots: list[Slot], gradients: bool = True) -> None:
+        state = _native.call_unrecorded(named_state, (slots,), {})
+        self._named |= {entry.name: entry for entry in state if gradients or not entry.name.endswith(".grad")}
+
+    def _note_gradients(self, *step: Any) -> None:
+        """The program may have dropped them by the end."""
+        self._note_state(walk(self._roots))
+
+    def prepare(self, run: int, is_capture: bool) -> list[NamedTensor]:
+        return self._inputs
+
+    def note_result(self, result: Any) -> None:
+        # Detached, so that the autograd graph goes when the program drops it.
+        self._outputs = [
+            NamedTensor(entry.name, _native.call_unrecorded(torch.detach, (entry.tensor,), {}))
+            for entry in tensors_in_result(result)
+            if is_addressable(entry.tensor)
+        ]
+
+    def take_outputs(self) -> list[NamedTensor]:
+        return self._outputs
+
+    def state(self) -> list[NamedTensor]:
+        self._note_state(self._slots)
+        return list(self._named.values())
+
+
+class Steps:
+    """`log` adds a line to the rank's log. Unless it `records`, it only logs the first batches."""
+
+    def __init__(self, log: Callable[..., None], records: bool) -> None:
+        self._log, self._settings = log, events.settings()
+        self._thread = threading.get_ident()
+        self._model: torch.nn.Module | None = None
+        self._calls = 0
+        self._in_model = False
+        self._open: tuple[_Step, _native.StepRecording] | None = None
+        self._file = events.CaptureFile("step")
+        self._is_saved = False
+        # From here, since leaving a block such as inference_mode() puts it back as it was on entering.
+        self._records, self._was_intercepting = records, records and _native.intercept_this_thread(True)
+        call_impl: Callable[..., Any] = torch.nn.Module._call_impl
+        self._call_impl, self._recorded_call = call_impl, _native.watch_module_calls(call_impl)
+
+        def watched(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+            if torch.compiler.is_compiling():
+                return call_impl(module, *args, **kwargs)
+            return (self._call_model if self._is_model(module) else self._call)(module, args, kwargs)
+
+        self._watched = torch.nn.Module._call_impl = watched  # type: ignore[assignment,method-assign]
+
+    @property
+    def has_begun(self) -> bool:
+        return self._calls > 0
+
+    def _call(self, module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return (self._recorded_call if self._open else self._call_impl)(module, *args, **kwargs)
+
+    def _is_model(self, module: torch.nn.Module) -> bool:
+        in_backward = torch._C._current_graph_task_id() != -1
+        if self._in_model or in_backward or threading.get_ident() != self._thread:
+            return False
+        if _native.recording() and not self._open:
+            return False
+        parallel = torch.nn.parallel.DistributedDataParallel
+        is_better = isinstance(module, parallel) and not isinstance(self._model, parallel)
+        if is_better or (self._model is None and next(module.parameters(), None) is not None):
+            self._close()
+            self._model, self._calls = module, 0
+            self._log(model_call=findings.stack_from(findings.current_frames()))
+        return module is self._model
+
+    def _call_model(self, model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        chosen = self._settings["warm_ups"]
+        self._save(None)
+        if self._calls > chosen:
+            self.stop_recording()
+        inputs = [
+            NamedTensor(path, leaf)
+            for path, leaf in argument_leaves(args, kwargs)
+            if isinstance(leaf, torch.Tensor) and is_addressable(leaf)
+        ]
+        if inputs and self._calls < COMPARED_BATCHES:
+            self._log(batch=_native.fingerprint([entry.tensor for entry in inputs]))
+        # The first is kept in case the job gets no further. Those between bring the ranks into step again.
+        if self._records and self._calls in (0, chosen):
+            self._begin(model, inputs)
+        self._calls += 1
+        if not self._records and self._calls >= COMPARED_BATCHES:
+            self.stop()
+        self._in_model = True
+        try:
+            result = self._call(model, args, kwargs)
+        finally:
+            self._in_model = False
+        if self._open:
+            self._open[0].note_result(result)
+        return result
+
+    def _begin(self, model: torch.nn.Module, inputs: list[NamedTensor]) -> None:
+        options = {
+            "maker": "step",
+            "target": f"step {self._calls + 1} of {type(model).__name__}",
+            "folder": os.getcwd(),
+            "warm_ups": 0,
+            "retraces": 0,
+            "timing": False,
+            "save_tensors": self._settings["save_tensors"],
+        }
+        step = _Step(model, inputs)
+        with findings.leaving_the_program_alone("record a step", "warning"):
+            _native.intercept_this_thread(True)
+            self._open = step, _native.StepRecording(step, json.dumps(options))
+        if not self._open:
+            step.restore()
+            self.stop_recording()
+
+    def _close(self) -> _native.StepRecording | None:
+        if not self._open:
+            return None
+        (step, recording), self._open = self._open, None
+        recording.stop()
+        step.restore()
+        return recording
+
+    def _save(self, error: BaseException | None) -> None:
+        if recording := self._close():
+            with findings.leaving_the_program_alone("save a step", "warning"):
+                recording.finish(Raised.of(error) if isinstance(error, Exception) else None, self._file.path)
+                self._note_saved()
+                if error is not None:
+                    findings.mark_reported(error)
+
+    def _note_saved(self) -> None:
+        self._is_saved = True
+        self._file.announce(whole=False)
+
+    def make_way_for(self, program: Program) -> None:
+        """The program's own captures are what it is run for, and a step would not see their replays."""
+        if not isinstance(program, _Step):
+            self.stop_recording()
+
+    def save_if_waiting(self) -> None:
+        """From another thread."""
+        if (step := self._open) and step[1].save_if_waiting(self._file.path):
+            self._note_saved()
+
+    def stop_recording(self) -> None:
+        """A step that is under way is dropped."""
+        self._close()
+        if self._records and self._is_saved:
+            self._file.announce()
+        if self._records and not self._was_intercepting and threading.get_ident() == self._thread:
+            _native.intercept_this_thread(False)
+        self._records = False
+
+    def stop(self, error: BaseException | None = None) -> None:
+        self._save(error)
+        self.stop_recording()
+        self._thread, self._model = 0, None
+        if torch.nn.Module._call_impl is self._watched:
+            torch.nn.Module._call_impl = self._call_impl  # type: ignore[method-assign]
+
+    def disown(self) -> None:
+        """In a fork. It frees nothing, since the fork cannot use a GPU."""
+        if self._open:
+            self._open[1].stop()
+        self._thread = 0
