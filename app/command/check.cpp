@@ -24,8 +24,8 @@ int status_of(Verdict verdict) {
 
 std::optional<Capture> check(const CheckCommand& command, const std::filesystem::path& output) {
     ProgressLine progress;
-    progress({"Starting PyTorch"});
-    EngineClient engine({.python = command.python});
+    progress(starting_engine(command.host));
+    EngineClient engine({.python = command.python, .host = command.host});
     std::optional<Capture> capture =
         run_check(engine, command.options, output, std::ref(progress), interrupted);
     engine.finish();
@@ -60,7 +60,11 @@ int run(CheckCommand command) {
                           : ""));
     }
     if (!scratch && !command.json) {
-        print_message("saved " + command.output);
+        const Remote& remote = capture->options.remote;
+        print_message("saved " + command.output +
+                      (remote.file.empty()
+                           ? ""
+                           : fmt::format("; its tensors stay on {}, in {}", remote.host, remote.file)));
     }
     return status_of(capture->verdict);
 }

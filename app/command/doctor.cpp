@@ -20,11 +20,11 @@ Ability ability(std::string key, std::string title, const std::string& problem, 
     return {std::move(key), std::move(title), problem.empty(), problem.empty() ? detail : problem};
 }
 
-Reply ask_engine(const std::string& python) {
+Reply ask_engine(const DoctorCommand& command) {
     try {
         ProgressLine progress;
-        progress({"Starting PyTorch"});
-        EngineClient engine({.python = python});
+        progress(starting_engine(command.host));
+        EngineClient engine({.python = command.python, .host = command.host});
         Reply reply = engine.call("doctor", Json::object(), std::ref(progress), interrupted);
         engine.finish();
         return reply;
@@ -33,8 +33,9 @@ Reply ask_engine(const std::string& python) {
     }
 }
 
-std::vector<Ability> engine_abilities(const std::string& python) {
-    const Reply reply = ask_engine(python);
+std::vector<Ability> engine_abilities(const DoctorCommand& command, const Reply& reply) {
+    const std::string python =
+        command.host ? command.host.interpreter() + " on " + command.host.name : command.python;
     const bool answered = reply.status == Reply::Status::done;
     const Environment found =
         answered ? reply.message.body.at("environment").get<Environment>() : Environment();
@@ -49,6 +50,16 @@ std::vector<Ability> engine_abilities(const std::string& python) {
             ability("cuda_graphs", "CUDA graphs", problem("graphs", "it needs a GPU"),
                     "a small one was captured and replayed"),
             ability("cupti", "Kernel times", problem("cupti", "it needs a GPU"), "CUPTI is free")};
+}
+
+Ability host_ability(const Reply& reply) {
+    if (reply.status != Reply::Status::done) {
+        return {"host_copies", "The host's copies", false, "it needs the engine"};
+    }
+    const Json& copies = reply.message.body.at("copies");
+    return {"host_copies", "The host's copies", true,
+            fmt::format("{}, {}, in {}", count_text(copies.at("captures"), "capture"),
+                        bytes_text(copies.at("bytes")), copies.at("folder").get<std::string>())};
 }
 
 std::vector<Ability> window_abilities() {
@@ -66,7 +77,11 @@ std::vector<Ability> window_abilities() {
 
 int run(const DoctorCommand& command) {
     defer_interrupts();
-    std::vector<Ability> abilities = engine_abilities(command.python);
+    const Reply reply = ask_engine(command);
+    std::vector<Ability> abilities = engine_abilities(command, reply);
+    if (command.host) {
+        abilities.push_back(host_ability(reply));
+    }
     if (interrupted()) {
         return exit_status::interrupted;
     }

@@ -20,7 +20,10 @@ struct ReplayJob {
           destination(command.script.empty() ? command.save : command.script),
           scenario{.inputs = {.files = command.inputs}, .replays = command.replays, .budget_bytes = 0} {
         require_distinct(file, destination);
-        if (!capture.main().has_state) {
+        if (!command.host) {
+            require_tensors_here(capture, file);
+        }
+        if (!capture.main().has_state && capture.options.remote.file.empty()) {
             throw InputError("{} holds no tensors, so it cannot be replayed{}", file,
                              capture.options.save_tensors ? "" : "; capture again without --no-tensors");
         }
@@ -59,8 +62,8 @@ struct ReplayJob {
 
 Reply replay(const ReplayCommand& command, const ReplayJob& job, const std::filesystem::path& staged) {
     ProgressLine progress;
-    progress({"Starting PyTorch"});
-    EngineClient engine({.python = command.python});
+    progress(starting_engine(command.host));
+    EngineClient engine({.python = command.python, .host = command.host});
     Reply reply = engine.call("open", {{"file", job.file}, {"imports", command.imports}}, std::ref(progress),
                               interrupted);
     if (reply.status == Reply::Status::done) {
@@ -101,7 +104,7 @@ int run(const ReplayCommand& command) {
         print_message(reply.error);
         return exit_status::model_failed;
     }
-    if (reply.status == Reply::Status::refused) {
+    if (reply.status == Reply::Status::refused || reply.status == Reply::Status::disconnected) {
         if (!result.contains("cause") || result.at("cause") == "capture") {
             throw InputError("{}", reply.error);
         }

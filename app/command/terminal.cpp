@@ -41,6 +41,11 @@ bool interrupted() {
     return interrupt_arrived;
 }
 
+Progress starting_engine(const Host& host) {
+    // Short, since ssh may write a prompt over it.
+    return {host ? "Connecting" : "Starting PyTorch"};
+}
+
 ProgressLine::ProgressLine() : on_terminal_(::isatty(STDERR_FILENO) != 0), last_line_ns_(now_ns()) {}
 
 ProgressLine::~ProgressLine() {

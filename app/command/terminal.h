@@ -16,6 +16,9 @@ void print_result(std::string_view text);
 void defer_interrupts();
 bool interrupted();
 
+/// What to show until an engine reports.
+Progress starting_engine(const Host& host);
+
 /// Shows progress on stderr: in place on a terminal, else as a line every few seconds.
 class ProgressLine {
 public:

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/io/capture_tables.h"
 #include "core/io/files.h"
+#include "core/trace/collective.h"
 #include "core/trace/validate.h"
 
 namespace graphstep {
@@ -61,6 +62,10 @@ Database open_capture(const fs::path& path) {
 }  // namespace
 
 int format_version_of(const Capture& capture) {
+    if (capture.options.maker == Maker::step ||
+        std::ranges::any_of(capture.symbols.operators, is_collective)) {
+        return 3;
+    }
     return capture.on_gpu() ? 2 : 1;
 }
 
@@ -161,6 +166,16 @@ void require_replaceable_by_capture(const fs::path& path) {
     }
 }
 
+void forget_tensors(Capture& capture) {
+    for (Run& run : capture.runs) {
+        run.has_state = false;
+        std::ranges::fill(run.generators, "");
+        for (Storage& storage : run.storages) {
+            storage.blob.clear();
+        }
+    }
+}
+
 void copy_capture(const fs::path& source, const fs::path& destination, bool with_tensors) {
     require_replaceable_by_capture(destination);
     StagedFile staged(destination);
@@ -177,13 +192,8 @@ void copy_capture(const fs::path& source, const fs::path& destination, bool with
         require_distinct(source, destination);
         Capture capture = CaptureReader(source).read();
         capture.options.save_tensors = false;
-        for (Run& run : capture.runs) {
-            run.has_state = false;
-            std::ranges::fill(run.generators, "");
-            for (Storage& storage : run.storages) {
-                storage.blob.clear();
-            }
-        }
+        capture.options.remote.file.clear();
+        forget_tensors(capture);
         CaptureWriter(staged.path()).commit(capture);
     }
     staged.commit();

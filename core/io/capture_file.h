@@ -11,7 +11,7 @@
 
 namespace graphstep {
 
-inline constexpr int newest_format_version = 2;
+inline constexpr int newest_format_version = 3;
 /// The oldest that can hold the capture, so that as many releases as possible open it.
 int format_version_of(const Capture& capture);
 
@@ -51,6 +51,8 @@ private:
 void roll_back_capture(const std::filesystem::path& path);
 /// Throws `InputError` if `path` holds something other than a capture, which saving would destroy.
 void require_replaceable_by_capture(const std::filesystem::path& path);
+/// Makes the capture one that refers to no blobs, and so cannot be replayed.
+void forget_tensors(Capture& capture);
 /// Copies a capture safely over `destination`. Without tensors, the copy cannot be replayed.
 void copy_capture(const std::filesystem::path& source, const std::filesystem::path& destination,
                   bool with_tensors);

@@ -183,7 +183,7 @@ std::string why_values_cannot_be_compared(const RunDiff& diff) {
             return fmt::format("a file keeps the state of its capture, not of {}",
                                run_name(*side.capture, side.index));
         }
-        if (!side.run().has_state) {
+        if (!side.run().has_state && side.capture->options.remote.file.empty()) {
             return "a file was saved without tensors";
         }
     }

@@ -83,6 +83,16 @@ void locate_fault(Capture& capture, const std::filesystem::path& file, const Eng
     }
 }
 
+/// The host has itself seen to an engine that died or lost its GPU.
+Capture take_from_host(const Reply& reply, StagedFile& staged) {
+    if (reply.status != Reply::Status::done) {
+        throw InputError("{}", reply.error);
+    }
+    Capture capture = CaptureReader(staged.path()).read();
+    staged.commit();
+    return capture;
+}
+
 }  // namespace
 
 std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
@@ -95,6 +105,9 @@ std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& optio
         engine.call("check", {{"options", options}, {"file", staged.path()}}, on_progress, cancelled);
     if (reply.status == Reply::Status::superseded || (cancelled && cancelled())) {
         return std::nullopt;
+    }
+    if (engine.host()) {
+        return take_from_host(reply, staged);
     }
     // An engine that loses its GPU still saves the capture, unless that happens where it cannot.
     if (reply.status == Reply::Status::refused && !lost_the_gpu(reply)) {

@@ -13,7 +13,7 @@ namespace graphstep {
 ///
 /// After a GPU fault it starts further engines, to find the node. If the engine dies, the capture holds what
 /// had been saved by then and a `crash` finding. Returns nothing if cancelled, and throws `InputError` on bad
-/// input; `output` is then as it was.
+/// input; `output` is then as it was. An engine on a host keeps the tensors there.
 std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
                                  const std::filesystem::path& output,
                                  const EngineClient::OnProgress& on_progress,

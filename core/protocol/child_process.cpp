@@ -25,13 +25,27 @@ std::vector<char*> argument_vector(const std::vector<std::string>& command) {
     return words;
 }
 
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& variables) {
+    std::vector<std::string> entries;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        if (!variables.contains(std::string(*entry, std::strcspn(*entry, "=")))) {
+            entries.emplace_back(*entry);
+        }
+    }
+    for (const auto& [name, value] : variables) {
+        entries.push_back(fmt::format("{}={}", name, value));
+    }
+    return entries;
+}
+
 std::string ending_text(bool exited, int status_or_signal) {
     return exited
                ? fmt::format("exited with status {}", status_or_signal)
                : fmt::format("was killed by signal {} ({})", status_or_signal, ::strsignal(status_or_signal));
 }
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment attachment)
+ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment attachment,
+                           const std::map<std::string, std::string>& variables)
     : attachment_(attachment) {
     const bool has_stdin = ::fcntl(STDIN_FILENO, F_GETFD) >= 0;
     // A socket, unlike a pipe, can be written after the reader has gone without raising SIGPIPE.
@@ -42,7 +56,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment a
         ::close(errors[1]);
     });
     if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link.data()) != 0 ||
-        (attachment == Attachment::background && ::pipe2(errors.data(), O_CLOEXEC) != 0)) {
+        (attachment != Attachment::terminal && ::pipe2(errors.data(), O_CLOEXEC) != 0)) {
         throw InputError("cannot start {}: {}", command.front(), std::strerror(errno));
     }
 
@@ -52,9 +66,15 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment a
     posix_spawnattr_init(&attributes);
     constexpr int passed_stdin = 3;
     posix_spawn_file_actions_adddup2(&actions, link[1], STDOUT_FILENO);
-    if (attachment == Attachment::background) {
+    if (attachment != Attachment::terminal) {
         posix_spawn_file_actions_adddup2(&actions, errors[1], STDERR_FILENO);
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+        sigset_t interrupt;
+        ::sigemptyset(&interrupt);
+        ::sigaddset(&interrupt, SIGINT);
+        posix_spawnattr_setsigmask(&attributes, &interrupt);
+        posix_spawnattr_setflags(&attributes, attachment == Attachment::background ? POSIX_SPAWN_SETPGROUP
+                                              : attachment == Attachment::detached ? POSIX_SPAWN_SETSID
+                                                                                   : POSIX_SPAWN_SETSIGMASK);
     }
     if (attachment == Attachment::terminal && has_stdin) {
         posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, passed_stdin);
@@ -64,7 +84,17 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, Attachment a
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDIN_FILENO);
 
     const std::vector<char*> words = argument_vector(command);
-    const int error = ::posix_spawnp(&pid_, words.front(), &actions, &attributes, words.data(), environ);
+    const std::vector<std::string> environment = environment_with(variables);
+    // A shell between ssh and its proxy may unblock the signal, but leaves it ignored.
+    struct sigaction on_interrupt{};
+    const bool shielded = attachment == Attachment::prompting &&
+                          ::sigaction(SIGINT, nullptr, &on_interrupt) == 0 &&
+                          std::signal(SIGINT, SIG_IGN) != SIG_ERR;
+    const int error = ::posix_spawnp(&pid_, words.front(), &actions, &attributes, words.data(),
+                                     argument_vector(environment).data());
+    if (shielded) {
+        ::sigaction(SIGINT, &on_interrupt, nullptr);
+    }
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     if (error != 0) {
@@ -98,9 +128,10 @@ void ChildProcess::close_input() const {
     ::shutdown(socket_, SHUT_WR);
 }
 
-void ChildProcess::kill() const {
+void ChildProcess::kill(int signal) const {
     // The child is reaped only in the destructor, so its pid cannot have been reused.
-    ::kill(attachment_ == Attachment::background ? -pid_ : pid_, SIGKILL);
+    const bool leads_group = attachment_ == Attachment::background || attachment_ == Attachment::detached;
+    ::kill(leads_group ? -pid_ : pid_, signal);
 }
 
 std::optional<std::string> ChildProcess::ending() const {

@@ -1,40 +1,23 @@
 #include "core/protocol/engine_client.h"
 
-#include <poll.h>
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
-#include <array>
 #include <future>
 
 #include "core/base/error.h"
-#include "core/base/installation.h"
+#include "core/protocol/engine_connection.h"
 
 namespace graphstep {
-namespace {
 
 using namespace std::chrono_literals;
 
-std::vector<std::string> engine_command(const std::string& python) {
-    const std::filesystem::path script = python_package_folder() / "_engine_main.py";
-    if (!std::filesystem::exists(script)) {
-        throw InputError("this graphstep was built without its engine ({} is missing)", script.string());
-    }
-    return {python, script.string()};
-}
-
-}  // namespace
-
 EngineClient::EngineClient(Options options)
     : options_(std::move(options)),
-      process_(engine_command(options_.python), options_.on_output ? ChildProcess::Attachment::background
-                                                                   : ChildProcess::Attachment::terminal),
-      listener_([this] { listen(); }) {
-    spdlog::debug("started the engine with {}", options_.python);
-}
+      connection_(options_.host ? start_remote_engine(options_) : start_local_engine(options_)),
+      listener_([this] { end(connection_->listen(std::bind_front(&EngineClient::receive, this))); }) {}
 
 EngineClient::~EngineClient() {
-    process_.kill();
+    kill();
     listener_.join();
 }
 
@@ -62,7 +45,7 @@ Reply EngineClient::call(const std::string& kind, Json parameters, OnProgress on
         std::move(on_progress));
     while (reply.wait_for(20ms) != std::future_status::ready) {
         if (cancelled && cancelled()) {
-            process_.kill();
+            kill();
         }
     }
     return reply.get();
@@ -73,14 +56,22 @@ void EngineClient::interrupt() {
 }
 
 void EngineClient::finish() {
-    process_.close_input();
+    connection_->close_input();
     std::unique_lock lock(mutex_);
     ended_.wait_for(lock, 3s, [&] { return final_reply_.has_value(); });
 }
 
-bool EngineClient::alive() const {
+void EngineClient::kill() {
+    connection_->kill();
+}
+
+std::optional<Reply> EngineClient::ending() const {
     const std::scoped_lock lock(mutex_);
-    return !final_reply_;
+    return final_reply_;
+}
+
+void EngineClient::discard_on_host(const std::string& file) {
+    connection_->discard_on_host(file);
 }
 
 void EngineClient::drop(const std::function<bool(const Request&)>& matches, const Reply& reply) {
@@ -90,7 +81,7 @@ void EngineClient::drop(const std::function<bool(const Request&)>& matches, cons
         if (in_flight_ && in_flight_->on_reply && matches(*in_flight_)) {
             dropped.push_back(std::exchange(in_flight_->on_reply, nullptr));
             in_flight_->on_progress = nullptr;
-            process_.send(encode({{{"kind", "cancel"}, {"id", in_flight_->id}}}));
+            connection_->send({{"kind", "cancel"}, {"id", in_flight_->id}});
         }
         for (const Request& waiting : waiting_) {
             if (matches(waiting)) {
@@ -109,46 +100,8 @@ void EngineClient::send_next() {
     if (ready_ && !in_flight_ && !waiting_.empty()) {
         in_flight_ = std::move(waiting_.front());
         waiting_.pop_front();
-        process_.send(encode(
-            {{{"kind", in_flight_->kind}, {"id", in_flight_->id}, {"parameters", in_flight_->parameters}}}));
-    }
-}
-
-void EngineClient::listen() {
-    MessageDecoder decoder;
-    std::array<pollfd, 2> sources{{{process_.descriptor(), POLLIN}, {process_.error_descriptor(), POLLIN}}};
-    std::string buffer(1 << 16, '\0');
-    const auto drain = [&](pollfd& source) {
-        const ssize_t count = source.revents != 0 ? ::read(source.fd, buffer.data(), buffer.size()) : 0;
-        if (source.revents != 0 && count <= 0) {
-            source.fd = -1;
-        }
-        return std::string_view(buffer.data(), std::max<ssize_t>(count, 0));
-    };
-    while (true) {
-        // The model's own children may hold the socket open, so its end cannot be relied on.
-        const std::optional<std::string> ending = process_.ending();
-        const int ready = ::poll(sources.data(), sources.size(), ending ? 0 : sources[0].fd < 0 ? 2 : 100);
-        if (ready > 0) {
-            if (const std::string_view output = drain(sources[1]); !output.empty()) {
-                options_.on_output(output);
-            }
-            decoder.feed(drain(sources[0]));
-        }
-        try {
-            while (std::optional<Message> message = decoder.next()) {
-                receive(std::move(*message));
-            }
-        } catch (const std::exception& error) {
-            const std::scoped_lock lock(mutex_);
-            fatal_error_ = fmt::format("the engine broke the protocol: {}", error.what());
-            decoder = {};
-            process_.kill();
-        }
-        if (ending && sources[0].revents == 0) {
-            end(*ending);
-            return;
-        }
+        connection_->send(
+            {{"kind", in_flight_->kind}, {"id", in_flight_->id}, {"parameters", in_flight_->parameters}});
     }
 }
 
@@ -167,8 +120,6 @@ void EngineClient::receive(Message message) {
         if (on_progress) {
             on_progress({message.body.at("stage"), message.body.at("fraction")});
         }
-    } else if (type == "fatal") {
-        fatal_error_ = message.body.at("error");
     } else if (!in_flight_ || message.body.at("id") != in_flight_->id) {
         spdlog::debug("ignored a {} message that belongs to no request", type);
     } else if (type == "progress") {
@@ -191,14 +142,8 @@ void EngineClient::receive(Message message) {
     }
 }
 
-void EngineClient::end(const std::string& how) {
+void EngineClient::end(const Reply& reply) {
     std::unique_lock lock(mutex_);
-    Reply reply{ready_ ? Reply::Status::died : Reply::Status::refused, fatal_error_};
-    if (reply.error.empty()) {
-        reply.error = ready_ ? fmt::format("the engine {}", how)
-                             : fmt::format("{} {} before the engine started; is it Python 3.11 or later?",
-                                           options_.python, how);
-    }
     final_reply_ = reply;
     std::deque<Request> unanswered = std::exchange(waiting_, {});
     if (in_flight_ && in_flight_->on_reply) {

@@ -3,14 +3,17 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
 
-#include "core/protocol/child_process.h"
 #include "core/protocol/framing.h"
+#include "core/protocol/host.h"
 
 namespace graphstep {
+
+class EngineConnection;
 
 struct Progress {
     std::string stage;
@@ -21,9 +24,10 @@ struct Progress {
 struct Reply {
     enum class Status {
         done,
-        refused,     ///< bad input, an interruption, or the engine could not start
-        died,        ///< the engine ended before it answered
-        superseded,  ///< by a newer request of the same kind
+        refused,       ///< bad input, an interruption, or the engine could not start
+        died,          ///< the engine ended before it answered
+        superseded,    ///< by a newer request of the same kind
+        disconnected,  ///< its host could not be reached, or the link was lost
     };
     Status status = Status::done;
     std::string error;
@@ -43,9 +47,13 @@ public:
         std::function<void(std::string_view)> on_output;
         /// Told how the engine ended.
         std::function<void(const std::string&)> on_exit;
+        /// Where the engine runs, in place of `python`. Files in requests are still this machine's.
+        Host host;
+        /// Whether ssh asks its questions in a dialog.
+        bool in_window = false;
     };
 
-    /// Throws `InputError` if the interpreter cannot be started.
+    /// Throws `InputError` if the interpreter, or ssh, cannot be started.
     explicit EngineClient(Options options);
     ~EngineClient();
 
@@ -59,11 +67,15 @@ public:
     void interrupt();
     /// Gives the engine a few seconds to exit by itself, so that the model's exit handlers run.
     void finish();
-    void kill() { process_.kill(); }
-    bool alive() const;
+    void kill();
+    /// Once the engine has ended: what every request is then answered.
+    std::optional<Reply> ending() const;
+    const Host& host() const { return options_.host; }
+    /// Has the host remove its copy of a capture when the link closes.
+    void discard_on_host(const std::string& file);
     /// For another engine like this one, whose output and exit are of no interest.
     Options quiet_options() const {
-        return {options_.python, [](std::string_view /*output*/) {}};
+        return {options_.python, [](std::string_view /*output*/) {}, {}, options_.host, options_.in_window};
     }
 
 private:
@@ -77,12 +89,11 @@ private:
 
     void drop(const std::function<bool(const Request&)>& matches, const Reply& reply);
     void send_next();
-    void listen();
     void receive(Message message);
-    void end(const std::string& how);
+    void end(const Reply& reply);
 
     Options options_;
-    ChildProcess process_;
+    std::unique_ptr<EngineConnection> connection_;
     mutable std::mutex mutex_;
     std::condition_variable ended_;
     std::deque<Request> waiting_;
@@ -90,9 +101,6 @@ private:
     std::optional<Request> in_flight_;
     std::int64_t last_id_ = 0;
     bool ready_ = false;
-    /// Why the engine could not start or was stopped, if it or this client has said so.
-    std::string fatal_error_;
-    /// The answer to every request once the engine has ended.
     std::optional<Reply> final_reply_;
     std::thread listener_;
 };

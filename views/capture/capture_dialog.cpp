@@ -12,6 +12,8 @@
 
 #include "core/base/error.h"
 #include "core/base/installation.h"
+#include "views/capture/rank_fields.h"
+#include "views/host/host_field.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -30,8 +32,7 @@ CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& pyt
     setWindowTitle("Capture a Model");
     setAttribute(Qt::WA_DeleteOnClose);
     setMinimumWidth(620);
-    form_ = build_form();
-    python_->setText(qt_path(python));
+    form_ = build_form(python);
     status_ = paragraph();
     status_->setObjectName("capture_status");
     progress_ = new QProgressBar;
@@ -51,13 +52,17 @@ CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& pyt
     show_form({});
 }
 
-QWidget* CaptureDialog::build_form() {
+QWidget* CaptureDialog::build_form(const std::string& python) {
     target_ = line_edit("target", qt_path(options_.target), "model.py:make, or package.module:make");
     inputs_ =
         line_edit("inputs", qt_path(options_.inputs), "model.py:inputs; otherwise drawn from the example");
-    folder_ =
-        line_edit("folder", options_.folder.empty() ? QDir::currentPath() : qt_path(options_.folder), {});
-    python_ = line_edit("python", {}, qt_path(default_python()));
+    const Remote& remote = options_.remote;
+    const bool here = remote.host.empty();
+    folder_ = line_edit("folder",
+                        options_.folder.empty() && here ? QDir::currentPath() : qt_path(options_.folder), {});
+    python_ = line_edit("python", qt_path(here ? python : remote.python), qt_path(default_python()));
+    host_ = new HostField(qt_line(remote.host), python_, folder_, {qt_path(python), QDir::currentPath()});
+    ranks_ = new RankFields(options_.world_size, options_.rank);
     device_ = new QComboBox;
     device_->setObjectName("device");
     device_->addItem("The GPU if there is one, else the CPU", "auto");
@@ -82,6 +87,7 @@ QWidget* CaptureDialog::build_form() {
 
     auto* browse_button = new QPushButton("Browse…");
     browse_button->setAutoDefault(false);
+    host_->disable_for_hosts(browse_button);
     connect(browse_button, &QPushButton::clicked, this, &CaptureDialog::browse);
     QHBoxLayout* target_row = row(nullptr, 0, 6);
     target_row->addWidget(target_);
@@ -101,6 +107,8 @@ QWidget* CaptureDialog::build_form() {
     form->addRow("Calls", calls_row);
     form->addRow("Training", train_);
     form->addRow("Speed", speed_row);
+    form->addRow("Ranks", ranks_);
+    form->addRow("Host", host_);
     form->addRow("Folder", folder_);
     form->addRow("Python", python_);
     return widget;
@@ -122,6 +130,10 @@ std::string CaptureDialog::python() const {
     return text_of(python_).empty() ? default_python() : text_of(python_);
 }
 
+Host CaptureDialog::host() const {
+    return text_of(host_).empty() ? Host() : Host{text_of(host_), text_of(python_), text_of(folder_)};
+}
+
 void CaptureDialog::start() {
     if (text_of(target_).empty()) {
         show_form("Name the function that builds the model.");
@@ -136,9 +148,11 @@ void CaptureDialog::start() {
                 .retraces = retraces_->value(),
                 .timeout_s = static_cast<double>(timeout_->value()),
                 .streams = streams_->value(),
-                .timing = timing_->isChecked()};
+                .timing = timing_->isChecked(),
+                .world_size = ranks_->world_size(),
+                .rank = ranks_->rank()};
     try {
-        job_ = std::make_unique<CaptureJob>(options_, python());
+        job_ = std::make_unique<CaptureJob>(options_, python(), host());
     } catch (const InputError& error) {
         show_form(qt(error.what()));
         return;
@@ -147,10 +161,11 @@ void CaptureDialog::start() {
     connect(job_.get(), &CaptureJob::printed, this, &CaptureDialog::printed);
     connect(job_.get(), &CaptureJob::refused, this, &CaptureDialog::show_form);
     connect(job_.get(), &CaptureJob::finished, this, [this](const DocumentPtr& document) {
+        host_->remember();
         Q_EMIT captured(document);
         accept();
     });
-    show_progress("Starting PyTorch", -1);
+    show_progress(host() ? "Connecting to " + host_->name() : "Starting PyTorch", -1);
 }
 
 void CaptureDialog::reject() {

@@ -13,6 +13,9 @@ class QSpinBox;
 
 namespace graphstep {
 
+class HostField;
+class RankFields;
+
 /// Asks what to capture, and shows the capture's progress.
 class CaptureDialog : public QDialog {
     Q_OBJECT
@@ -23,6 +26,7 @@ public:
     void start();
     void reject() override;
     std::string python() const;
+    Host host() const;
     std::unique_ptr<EngineLink> take_engine() { return job_->take_engine(); }
 
 Q_SIGNALS:
@@ -30,7 +34,7 @@ Q_SIGNALS:
     void captured(const graphstep::DocumentPtr& document);
 
 private:
-    QWidget* build_form();
+    QWidget* build_form(const std::string& python);
     void browse();
     void show_progress(const QString& stage, double fraction);
     void show_form(const QString& error);
@@ -39,6 +43,8 @@ private:
     QWidget* form_ = nullptr;
     QLineEdit* target_ = nullptr;
     QLineEdit* inputs_ = nullptr;
+    RankFields* ranks_ = nullptr;
+    HostField* host_ = nullptr;
     QLineEdit* folder_ = nullptr;
     QLineEdit* python_ = nullptr;
     QComboBox* device_ = nullptr;

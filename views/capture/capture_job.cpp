@@ -20,8 +20,8 @@ bool leaves_engine_usable(const Capture& capture) {
 
 }  // namespace
 
-CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python)
-    : link_(std::make_unique<EngineLink>(python)) {
+CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python, const Host& host)
+    : link_(std::make_unique<EngineLink>(python, host)) {
     connect(link_.get(), &EngineLink::printed, this, &CaptureJob::printed);
     const auto report = on_ui_thread<Progress>(
         this, [this](const Progress& progress) { Q_EMIT progressed(qt(progress.stage), progress.fraction); });

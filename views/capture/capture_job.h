@@ -12,8 +12,8 @@ class CaptureJob : public QObject {
     Q_OBJECT
 
 public:
-    /// Throws `InputError` if the interpreter cannot be started.
-    CaptureJob(const CheckOptions& options, const std::string& python);
+    /// On the host if there is one. Throws `InputError` if the interpreter, or ssh, cannot be started.
+    CaptureJob(const CheckOptions& options, const std::string& python, const Host& host);
     ~CaptureJob() override;
 
     /// Null if the engine did not outlive the model.

@@ -5,29 +5,34 @@
 #include <optional>
 
 #include "core/io/run_report.h"
+#include "core/protocol/host.h"
 
 namespace graphstep {
 
 /// What to give `graphstep run`, as the user typed it.
 struct Launch {
-    enum class Field { interpreter, folder, arguments, variables, output };
+    enum class Field { interpreter, folder, arguments, variables, output, host };
     struct Problem {
         Field field;
         QString text;
     };
 
-    /// The last one that was remembered, or else one for `python` in the current folder.
-    static Launch last(const QString& python);
+    /// The last one that was remembered, or else one for `python` in the current folder. A `given` host takes
+    /// the place of its own.
+    static Launch last(const QString& python, const Host& given = {});
     /// As far as a report tells. `output` is the folder that it lies in.
     static Launch of_report(const RunReport& report, const QString& output);
     void remember() const;
 
     /// The first reason why it cannot start. The functions below need there to be none.
     std::optional<Problem> problem() const;
+    /// With the Python that has graphstep: the interpreter, or the one beside a launcher.
+    Host remote_host() const;
+    /// On this machine.
     QString working_folder() const;
     QString output_folder() const;
     QProcessEnvironment environment() const;
-    /// Empty if there is no such program.
+    /// Empty if there is no such program on this machine.
     QString interpreter_path() const;
     /// The interpreter and its arguments.
     QStringList command() const;
@@ -40,12 +45,16 @@ struct Launch {
     /// NAME=value, quoted as the arguments are.
     QString variables;
     QString module;
-    /// Relative to `folder`.
+    /// On this machine, relative to `working_folder`.
     QString output = "graphstep-run";
     int warm_ups = CheckOptions().warm_ups;
     int retraces = CheckOptions().retraces;
     bool save_tensors = true;
     bool emulate = true;
+    int world_size = 1;
+    int rank = 0;
+    /// If there is one, `interpreter` and `folder` are its own.
+    QString host;
 };
 
 }  // namespace graphstep

@@ -10,6 +10,8 @@
 
 #include <array>
 
+#include "views/capture/rank_fields.h"
+#include "views/host/host_field.h"
 #include "views/run/shell_words.h"
 #include "views/theme/widgets.h"
 
@@ -19,12 +21,14 @@ LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget*
     : QDialog(parent),
       interpreter_(line_edit("interpreter", launch.interpreter, python)),
       folder_(line_edit("folder", launch.folder, {})),
+      host_(new HostField(launch.host, interpreter_, folder_, {python, QDir::currentPath()})),
       arguments_(line_edit("arguments", launch.arguments, "train.py --epochs 1, or -m package.module")),
       variables_(line_edit("variables", launch.variables, "CUDA_VISIBLE_DEVICES=0 NAME=\"a value\"")),
       module_(line_edit("module", launch.module, "A class name or a path, to check its calls too")),
       output_(line_edit("output_folder", launch.output, Launch().output)),
       warm_ups_(spin_box(launch.warm_ups, 1000, " before the capture")),
       retraces_(spin_box(launch.retraces, 1000, " after")),
+      ranks_(new RankFields(launch.world_size, launch.rank)),
       save_tensors_(new QCheckBox("Save weights and inputs, so that values can be shown")),
       emulate_(new QCheckBox("Emulate CUDA if there is no GPU")),
       problem_(paragraph("error")) {
@@ -64,11 +68,13 @@ QLayout* LaunchDialog::build_form(const Launch& launch) {
                  with_chooser(arguments_, false, [this](const QString& file) { use_script(file); }));
     form->addRow(
         "", plain_label("With its arguments, quoted as in a shell. $NAME and * stay as they are.", "muted"));
+    form->addRow("Host", host_);
     form->addRow("Interpreter", with_chooser(interpreter_, false));
     form->addRow("Folder", with_chooser(folder_, true));
     form->addRow("Environment", variables_);
     form->addRow("Module", module_);
     form->addRow("Its calls", calls);
+    form->addRow("Ranks", ranks_);
     form->addRow("Captures in", with_chooser(output_, true));
     form->addRow("", save_tensors_);
     form->addRow("", emulate_);
@@ -79,6 +85,9 @@ QLayout* LaunchDialog::with_chooser(QLineEdit* field, bool for_folder,
                                     std::function<void(const QString&)> chosen) {
     auto* button = new QPushButton("Browse…");
     button->setAutoDefault(false);
+    if (field != output_) {
+        host_->disable_for_hosts(button);
+    }
     connect(button, &QPushButton::clicked, this, [this, field, for_folder, chosen = std::move(chosen)] {
         auto* chooser = new QFileDialog(this, for_folder ? "Choose a Folder" : "Choose a Program",
                                         entered().working_folder());
@@ -109,7 +118,8 @@ Launch LaunchDialog::entered() const {
     const auto or_default = [](const QLineEdit* field) {
         return field->text().trimmed().isEmpty() ? field->placeholderText() : field->text().trimmed();
     };
-    return {.interpreter = or_default(interpreter_),
+    const bool hosts_default = !host_->name().isEmpty() && interpreter_->text().trimmed().isEmpty();
+    return {.interpreter = hosts_default ? qt(Host().interpreter()) : or_default(interpreter_),
             .folder = folder_->text().trimmed(),
             .arguments = arguments_->text(),
             .variables = variables_->text(),
@@ -118,7 +128,10 @@ Launch LaunchDialog::entered() const {
             .warm_ups = warm_ups_->value(),
             .retraces = retraces_->value(),
             .save_tensors = save_tensors_->isChecked(),
-            .emulate = emulate_->isChecked()};
+            .emulate = emulate_->isChecked(),
+            .world_size = ranks_->world_size(),
+            .rank = ranks_->rank(),
+            .host = host_->name()};
 }
 
 void LaunchDialog::accept() {
@@ -126,12 +139,13 @@ void LaunchDialog::accept() {
     if (const std::optional<Launch::Problem> problem = launch.problem()) {
         problem_->setText(problem->text);
         problem_->show();
-        std::array{interpreter_, folder_, arguments_, variables_, output_}
+        std::array<QLineEdit*, 6>{interpreter_, folder_, arguments_, variables_, output_, host_}
             .at(static_cast<int>(problem->field))
             ->setFocus();
         return;
     }
     launch.remember();
+    host_->remember();
     QDialog::accept();
     on_launch(launch);
 }

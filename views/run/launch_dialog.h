@@ -13,6 +13,9 @@ class QSpinBox;
 
 namespace graphstep {
 
+class HostField;
+class RankFields;
+
 /// Asks which program to run, and stays open until that can start.
 class LaunchDialog : public QDialog {
 public:
@@ -31,12 +34,14 @@ private:
 
     QLineEdit* interpreter_;
     QLineEdit* folder_;
+    HostField* host_;
     QLineEdit* arguments_;
     QLineEdit* variables_;
     QLineEdit* module_;
     QLineEdit* output_;
     QSpinBox* warm_ups_;
     QSpinBox* retraces_;
+    RankFields* ranks_;
     QCheckBox* save_tensors_;
     QCheckBox* emulate_;
     QLabel* problem_;

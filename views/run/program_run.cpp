@@ -40,23 +40,26 @@ void ProgramRun::start(const Launch& launch) {
     replace(native_path(launch.output_folder()), std::move(blank), launch);
 }
 
-void ProgramRun::open(const std::filesystem::path& folder, RunReport report) {
-    replace(folder, std::move(report), {});
+void ProgramRun::open(const std::vector<std::filesystem::path>& folders, RunReport report) {
+    replace(folders.front(), std::move(report), {}, {folders.begin() + 1, folders.end()});
 }
 
 void ProgramRun::close() {
     replace({}, {}, {});
 }
 
-void ProgramRun::replace(std::filesystem::path folder, RunReport report, std::optional<Launch> launch) {
+void ProgramRun::replace(std::filesystem::path folder, RunReport report, std::optional<Launch> launch,
+                         std::vector<std::filesystem::path> other_nodes) {
     process_.reset();
     next_launch_.reset();
-    if (!launch || report.command != report_.command) {
+    if (!launch ||
+        (report.command != report_.command && !(launch_ && launch_->command() == launch->command()))) {
         earlier_ = {};
     } else if (!report_.captures.empty()) {
         earlier_ = std::move(report_);
     }
     folder_ = std::move(folder);
+    other_nodes_ = std::move(other_nodes);
     report_ = std::move(report);
     launch_ = std::move(launch);
     command_ending_.clear();
@@ -72,10 +75,21 @@ void ProgramRun::replace(std::filesystem::path folder, RunReport report, std::op
     Q_EMIT state_changed();
 }
 
+std::vector<std::filesystem::path> ProgramRun::all_folders() const {
+    std::vector folders = other_nodes_;
+    folders.insert(folders.begin(), folder_);
+    return folders;
+}
+
 ProgramRun::Stamp ProgramRun::report_stamp() const {
-    std::error_code missing;
-    const std::filesystem::path file = folder_ / run_report_name;
-    return {std::filesystem::last_write_time(file, missing), std::filesystem::file_size(file, missing)};
+    Stamp stamp;
+    for (const std::filesystem::path& folder : all_folders()) {
+        std::error_code missing;
+        const std::filesystem::path file = folder / run_report_name;
+        stamp.emplace_back(std::filesystem::last_write_time(file, missing),
+                           std::filesystem::file_size(file, missing));
+    }
+    return stamp;
 }
 
 void ProgramRun::read_report() {
@@ -83,7 +97,7 @@ void ProgramRun::read_report() {
         return;
     }
     try {
-        report_ = read_run_report(folder_);
+        report_ = other_nodes_.empty() ? read_run_report(folder_) : read_job_reports(all_folders());
     } catch (const InputError& error) {
         spdlog::debug("keeping the last report: {}", error.what());
         return;
@@ -126,7 +140,7 @@ QString ProgramRun::command_text() const {
     for (const std::string& word : report_.command) {
         words.append(qt_line(words.isEmpty() ? std::filesystem::path(word).filename().string() : word));
     }
-    return join_shell_words(words);
+    return join_shell_words(words) + (launch_ && !launch_->host.isEmpty() ? " on " + launch_->host : "");
 }
 
 QString ProgramRun::state_text() const {

@@ -16,11 +16,13 @@ public:
     /// A program that is still running is ended first. `launch` must have no problem.
     void start(const Launch& launch);
     /// A run that was made elsewhere. Its report is followed, since it may still be under way.
-    void open(const std::filesystem::path& folder, RunReport report);
+    /// It has a folder for each node.
+    void open(const std::vector<std::filesystem::path>& folders, RunReport report);
     void close();
 
     bool is_open() const { return !folder_.empty(); }
     const std::filesystem::path& folder() const { return folder_; }
+    const std::vector<std::filesystem::path>& other_nodes() const { return other_nodes_; }
     const RunReport& report() const { return report_; }
     /// Set if this window started it.
     const std::optional<Launch>& launch() const { return launch_; }
@@ -49,14 +51,17 @@ Q_SIGNALS:
     void printed(const QString& text);
 
 private:
-    using Stamp = std::pair<std::filesystem::file_time_type, std::uintmax_t>;
+    using Stamp = std::vector<std::pair<std::filesystem::file_time_type, std::uintmax_t>>;
 
-    void replace(std::filesystem::path folder, RunReport report, std::optional<Launch> launch);
+    void replace(std::filesystem::path folder, RunReport report, std::optional<Launch> launch,
+                 std::vector<std::filesystem::path> other_nodes = {});
+    std::vector<std::filesystem::path> all_folders() const;
     Stamp report_stamp() const;
     void read_report();
     void finish(const QString& how);
 
     std::filesystem::path folder_;
+    std::vector<std::filesystem::path> other_nodes_;
     RunReport report_;
     RunReport earlier_;
     std::optional<Launch> launch_;

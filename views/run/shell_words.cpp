@@ -36,11 +36,11 @@ QString read_shell_word(const QString& line, qsizetype& at) {
 
 }  // namespace
 
-QStringList split_shell_words(const QString& line) {
+QStringList split_shell_words(const QString& line, bool for_host) {
     QStringList words;
     for (qsizetype at = 0; at < line.size(); ++at) {
         if (!line[at].isSpace()) {
-            const bool from_home = line[at] == '~';
+            const bool from_home = line[at] == '~' && !for_host;
             const QString word = read_shell_word(line, at);
             words.append(from_home ? with_home(word) : word);
         }

@@ -7,13 +7,14 @@
 
 namespace graphstep {
 
-EngineLink::EngineLink(const std::string& python) {
+EngineLink::EngineLink(const std::string& python, const Host& host) {
     const auto print = on_ui_thread<QString>(this, [this](const QString& text) { Q_EMIT printed(text); });
     // A character may be split between two reads.
     const auto decoder = std::make_shared<QStringDecoder>(QStringDecoder::Utf8);
     client_ = std::make_shared<EngineClient>(EngineClient::Options{
         python, [print, decoder](std::string_view bytes) { print(decoder->decode(QByteArrayView(bytes))); },
-        on_ui_thread<std::string>(this, [this](const std::string& how) { Q_EMIT ended(qt(how)); })});
+        on_ui_thread<std::string>(this, [this](const std::string& how) { Q_EMIT ended(qt(how)); }), host,
+        true});
 }
 
 EngineLink::~EngineLink() {

@@ -13,8 +13,8 @@ class EngineLink : public QObject {
     Q_OBJECT
 
 public:
-    /// Throws `InputError` if the interpreter cannot be started.
-    explicit EngineLink(const std::string& python);
+    /// On the host if there is one. Throws `InputError` if the interpreter, or ssh, cannot be started.
+    EngineLink(const std::string& python, const Host& host);
     ~EngineLink() override;
 
     /// `on_reply` is dropped if `context` goes first, or if a newer request of the same kind replaces this

@@ -102,7 +102,10 @@ void Inspection::fetch() {
 
 QString Inspection::explain(const std::string& error) const {
     const Capture& capture = session_.document()->capture;
-    if (!capture.main().has_state) {
+    if (session_.engine().state() == ReplayEngine::State::unconnected) {
+        return "There are no values until the host is connected.";
+    }
+    if (!capture.main().has_state && capture.options.remote.file.empty()) {
         return "There are no values: this capture holds no tensors. To see them, capture the model again, "
                "and save it "
                "with its tensors.";

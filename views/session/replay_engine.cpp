@@ -6,19 +6,52 @@
 
 namespace graphstep {
 
+ReplayEngine::~ReplayEngine() {
+    *searching_ = false;
+    discard_unsaved_copy();
+}
+
+void ReplayEngine::discard_unsaved_copy() {
+    if (link_ && document_->scratch && !saved_ && !document_->capture.options.remote.file.empty()) {
+        link_->client()->discard_on_host(document_->capture.options.remote.file);
+    }
+}
+
+Host ReplayEngine::chosen_host() const {
+    const Remote& remote = document_->capture.options.remote;
+    if (const auto agreed = settings.agreed_hosts.find(remote.host);
+        agreed != settings.agreed_hosts.end() &&
+        (!remote.file.empty() || (settings.host && !document_->scratch))) {
+        return agreed->second;
+    }
+    return document_->scratch ? Host() : settings.host;
+}
+
 void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) {
+    if (document != document_) {
+        discard_unsaved_copy();
+        saved_ = false;
+    }
     document_ = std::move(document);
     link_.reset();
     *searching_ = false;
     Q_EMIT progressed({}, 0);
-    if (!document_ || !document_->run().has_state) {
+    host_ = {};
+    const Remote remote = document_ ? document_->capture.options.remote : Remote();
+    if (!document_ || (!document_->run().has_state && remote.file.empty())) {
         set_state(document_ ? State::unavailable : State::idle, "this capture holds no tensors");
         return;
     }
+    host_ = link ? link->client()->host() : chosen_host();
+    if (!host_ && !remote.file.empty()) {
+        set_state(State::unconnected, "this capture's tensors are on " + qt_line(remote.host));
+        return;
+    }
+    const State without_engine = host_ ? State::unconnected : State::unavailable;
     try {
-        link_ = link ? std::move(link) : std::make_unique<EngineLink>(settings.python);
+        link_ = link ? std::move(link) : std::make_unique<EngineLink>(settings.python, host_);
     } catch (const InputError& error) {
-        set_state(State::unavailable, qt(error.what()));
+        set_state(without_engine, qt(error.what()));
         return;
     }
     connect(link_.get(), &EngineLink::printed, this, &ReplayEngine::printed);
@@ -29,10 +62,10 @@ void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) 
         }
     });
     link_->request("open", {{"file", document_->file}, {"imports", settings.imports}}, this,
-                   [this](const Reply& reply) {
+                   [this, without_engine](const Reply& reply) {
                        set_state(reply.status == Reply::Status::done   ? State::ready
                                  : reply.status == Reply::Status::died ? State::died
-                                                                       : State::unavailable,
+                                                                       : without_engine,
                                  qt(reply.error));
                    });
     set_state(State::starting);
@@ -43,7 +76,7 @@ void ReplayEngine::request(const std::string& kind, Json parameters, QObject* co
     if (state_ == State::starting || state_ == State::ready) {
         link_->request(kind, std::move(parameters), context,
                        [this, on_reply = std::move(on_reply)](Reply reply) {
-                           if (state_ == State::unavailable) {
+                           if (state_ == State::unavailable || state_ == State::unconnected) {
                                reply.error = problem_.toStdString();
                            }
                            on_reply(std::move(reply));

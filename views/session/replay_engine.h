@@ -18,7 +18,8 @@ public:
         ready,
         unavailable,  ///< the file or this machine cannot replay; everything else still works
         died,
-        recovering,  ///< the GPU has faulted, and the node is being looked for
+        recovering,   ///< the GPU has faulted, and the node is being looked for
+        unconnected,  ///< its host has not been agreed to, or has not been reached
     };
 
     /// `link` is the engine that made the capture, if it is still there; it knows the model's custom ops.
@@ -36,7 +37,15 @@ public:
                           std::function<void(const FaultingNode&, const QString&)> done);
     void give_up(const QString& why) { set_state(State::died, why); }
 
-    ~ReplayEngine() override { *searching_ = false; }
+    /// The capture has been saved, so a host's copy of it is to outlast the window.
+    void keep_host_copy() { saved_ = true; }
+
+    ~ReplayEngine() override;
+    /// Where the engine runs, or was last tried.
+    const Host& host() const { return host_; }
+    bool waits_for_host(const DocumentPtr& shown) const {
+        return shown == document_ && state_ == State::unconnected;
+    }
     State state() const { return state_; }
     /// Why it is unavailable, or how it died.
     const QString& problem() const { return problem_; }
@@ -49,10 +58,14 @@ Q_SIGNALS:
     void progressed(const QString& stage, double fraction);
 
 private:
+    Host chosen_host() const;
+    void discard_unsaved_copy();
     void set_state(State state, const QString& problem = {});
 
     DocumentPtr document_;
     std::unique_ptr<EngineLink> link_;
+    Host host_;
+    bool saved_ = false;
     State state_ = State::idle;
     QString problem_;
     std::shared_ptr<std::atomic<bool>> searching_ = std::make_shared<std::atomic<bool>>(false);

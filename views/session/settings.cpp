@@ -5,6 +5,18 @@
 
 #include "core/protocol/scenario.h"
 
+namespace graphstep {
+
+bool EngineSettings::allows(const std::string& host_name, const std::string& interpreter) const {
+    const auto matches = [&](const Host& one) {
+        return one.name == host_name && one.interpreter() == interpreter;
+    };
+    return matches(host) ||
+           std::ranges::any_of(agreed_hosts, [&](const auto& entry) { return matches(entry.second); });
+}
+
+}  // namespace graphstep
+
 namespace graphstep::settings {
 
 QStringList recent_files() {

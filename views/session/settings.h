@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/protocol/host.h"
+
 namespace graphstep {
 
 /// How to start an engine.
@@ -12,6 +14,14 @@ struct EngineSettings {
     std::string python;
     /// Modules that register custom ops. They are never taken from a capture file.
     std::vector<std::string> imports;
+    /// From `--host`: where every capture that is opened is replayed.
+    Host host;
+    /// Those that the user has chosen in this window, by the name that captures know them by. They are never
+    /// taken from a capture file, nor remembered.
+    std::map<std::string, Host> agreed_hosts;
+
+    /// Whether the user has asked for this interpreter on this host.
+    bool allows(const std::string& host_name, const std::string& interpreter) const;
 };
 
 /// What the window remembers between runs.

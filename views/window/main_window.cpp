@@ -11,8 +11,10 @@
 #include <array>
 
 #include "core/base/text.h"
+#include "core/report/rank_report.h"
 #include "views/capture/capture_dialog.h"
 #include "views/graph/dump_page.h"
+#include "views/host/connect_dialog.h"
 #include "views/notice/notice_bar.h"
 #include "views/notice/verdict_banner.h"
 #include "views/replay_bar/replay_bar.h"
@@ -25,11 +27,11 @@
 namespace graphstep {
 namespace {
 
-/// One, or two to show on one timeline. None if there are more.
+/// None if any is no local file.
 QStringList dropped_files(const QMimeData* data) {
     QStringList paths;
     std::ranges::transform(data->urls(), std::back_inserter(paths), &QUrl::toLocalFile);
-    return paths.size() > 2 || paths.contains(QString()) ? QStringList() : paths;
+    return paths.contains(QString()) ? QStringList() : paths;
 }
 
 }  // namespace
@@ -104,7 +106,13 @@ void MainWindow::build_status_bar() {
 }
 
 void MainWindow::capture(const CheckOptions& options, bool at_once) {
-    auto* dialog = new CaptureDialog(options, session_.engine().settings.python, this);
+    const EngineSettings& engines = session_.engine().settings;
+    CheckOptions offered = options;
+    if (options.target.empty() && engines.host) {
+        offered.remote = {engines.host.name, engines.host.python};
+        offered.folder = engines.host.folder;
+    }
+    auto* dialog = new CaptureDialog(offered, engines.python, this);
     workspace_->clear_output();
     connect(dialog, &CaptureDialog::printed, workspace_, &Workspace::append_output);
     connect(dialog, &CaptureDialog::captured, this, [this, dialog](const DocumentPtr& document) {
@@ -114,11 +122,17 @@ void MainWindow::capture(const CheckOptions& options, bool at_once) {
                              earlier->capture.options.folder == document->capture.options.folder;
         cancel_loading();
         close_imports();
-        session_.engine().settings.python = dialog->python();
+        if (const Host host = dialog->host()) {
+            session_.engine().settings.agreed_hosts[host.name] = host;
+        } else {
+            session_.engine().settings.python = dialog->python();
+        }
         session_.open(document, dialog->take_engine(), repeats ? earlier : nullptr);
     });
     dialog->open();
-    if (at_once) {
+    // A capture may come from anyone, so a host that it names is shown before it is used.
+    if (at_once &&
+        (options.remote.host.empty() || engines.allows(options.remote.host, options.remote.python))) {
         dialog->start();
     }
 }
@@ -150,6 +164,7 @@ void MainWindow::follow_files() {
     }
     enable_actions();
     follow_run();
+    offer_connection();
     setWindowTitle(title());
 }
 
@@ -166,6 +181,9 @@ void MainWindow::enable_actions() {
 QString MainWindow::title() const {
     if (run_in_front_) {
         return run_.command_text() + " – graphstep";
+    }
+    if (trace_.stack() != nullptr) {
+        return qt(stack_title(*trace_.stack())) + " – graphstep";
     }
     QStringList names;
     for (const Subject& subject : trace_.subjects()) {
@@ -186,12 +204,28 @@ void MainWindow::follow_engine() {
     ReplayEngine& engine = session_.engine();
     memory_status_->clear();
     interrupt_->setEnabled(engine.state() == ReplayEngine::State::ready);
-    engine_status_->setText(
-        std::array{"", "Engine starting", "Engine ready", "No replay", "Engine stopped", "GPU fault"}.at(
-            static_cast<int>(engine.state())));
+    const QString state =
+        std::array{"",          "Engine starting", "Engine ready", "No replay", "Engine stopped",
+                   "GPU fault", "Not connected"}
+            .at(static_cast<int>(engine.state()));
+    const bool on_host = engine.host() && engine.state() != ReplayEngine::State::unconnected;
+    engine_status_->setText(on_host ? state + " on " + qt_line(engine.host().name) : state);
     if (engine.state() == ReplayEngine::State::died) {
         notice_->report("Tensors cannot be shown, because " + engine.problem() + ". The capture is unharmed.",
-                        "Restart Engine", [&engine] { engine.restart(); });
+                        on_host ? "Reconnect" : "Restart Engine", [&engine] { engine.restart(); });
+    }
+    offer_connection();
+}
+
+void MainWindow::offer_connection() {
+    ReplayEngine& engine = session_.engine();
+    if (engine.waits_for_host(session_.document()) && !run_in_front_) {
+        notice_->report(
+            "Values need a connection: " + engine.problem() + (engine.problem().endsWith('.') ? "" : "."),
+            "Connect…", [this, &engine] {
+                connect(ask_to_connect(engine, session_.document()->capture.options, this),
+                        &QDialog::rejected, this, &MainWindow::offer_connection);
+            });
     }
 }
 
@@ -226,7 +260,7 @@ void MainWindow::dropEvent(QDropEvent* event) {
                  .folder = native_path(QFileInfo(path).path())},
                 false);
     } else {
-        open_file(path, paths.value(1));
+        open_several(paths);
     }
 }
 

@@ -61,7 +61,8 @@ SettingsDialog::SettingsDialog(Session& session, QWidget* parent) : QDialog(pare
                 settings::set_checkpoint_budget(budget->value() * megabyte);
                 session.playback().set_budget(budget->value() * megabyte);
                 if (chosen.python != engine.settings.python || chosen.imports != engine.settings.imports) {
-                    engine.settings = std::move(chosen);
+                    engine.settings.python = chosen.python;
+                    engine.settings.imports = chosen.imports;
                     engine.restart();
                 }
                 accept();

@@ -9,6 +9,9 @@ namespace {
 
 Capture read_replayable(CaptureReader& reader) {
     Capture capture = reader.read();
+    if (const Remote& remote = capture.options.remote; !remote.file.empty()) {
+        throw InputError("the capture's tensors are on {}, and this engine is not", remote.host);
+    }
     if (!capture.main().has_state) {
         throw InputError("the capture holds no tensors, so it cannot be replayed");
     }
