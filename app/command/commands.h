@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/protocol/host.h"
 #include "core/report/export_request.h"
 
 // Each command returns its exit status, and throws `InputError` on bad input.
@@ -24,15 +25,22 @@ struct CheckCommand {
     std::string output;
     std::string python;
     bool json = false;
+    Host host;
 };
 
 struct RunCommand {
     std::vector<std::string> words;
     std::string output = "graphstep-run";
     std::string module;
-    /// Only the numbers of runs, and whether to save tensors.
+    /// Only the numbers of runs, whether to save tensors, and the rank to imitate.
     CheckOptions options;
     bool emulate = true;
+    /// As long as NCCL waits.
+    double hang_limit_s = 600;
+    Host host;
+    /// For a host: NAME=VALUE pairs, and the options that its own `run` is given.
+    std::vector<std::string> variables;
+    std::vector<std::string> options_for_host;
 };
 
 struct ReplayCommand {
@@ -46,6 +54,7 @@ struct ReplayCommand {
     std::string until;
     std::vector<std::string> imports;
     std::string python;
+    Host host;
 };
 
 struct DiffCommand {
@@ -57,6 +66,7 @@ struct DiffCommand {
     std::optional<double> atol;
     std::vector<std::string> imports;
     std::string python;
+    Host host;
 };
 
 struct InfoCommand {
@@ -65,29 +75,36 @@ struct InfoCommand {
     std::optional<int> streams;
     bool json = false;
     bool nodes = false;
+    /// Further ranks, or folders of further nodes.
+    std::vector<std::string> more_files;
 };
 
 struct DoctorCommand {
     std::string python;
     bool json = false;
+    Host host;
 };
 
 struct OpenCommand {
     /// A file, a target, or empty for the start page.
     std::string subject;
+    /// Further ranks, or folders of further nodes.
+    std::vector<std::string> more_files;
     /// A file to show below the first.
     std::string second;
     std::vector<std::string> imports;
     std::string python;
+    Host host;
 };
 
 int run(CheckCommand command);
 int run(const RunCommand& command);
+int run_on_host(const RunCommand& command);
 int run(const ReplayCommand& command);
 int run(const DiffCommand& command);
-int run(const InfoCommand& command);
+int run(InfoCommand command);
 int run(const DoctorCommand& command);
 int run(const ExportRequest& request);
-int run(const OpenCommand& command);
+int run(OpenCommand command);
 
 }  // namespace graphstep

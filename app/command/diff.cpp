@@ -9,6 +9,7 @@
 #include "core/io/diff_report.h"
 #include "core/io/run_names.h"
 #include "core/report/diff_tables.h"
+#include "core/report/job_files.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -17,9 +18,13 @@ namespace {
 void compare_values(const DiffCommand& command, const std::string& left, const std::string& right,
                     DiffReport& report) {
     ProgressLine progress;
-    progress({"Starting PyTorch"});
+    progress(starting_engine(command.host));
     try {
-        EngineClient engine({.python = command.python});
+        if (!command.host) {
+            require_tensors_here(*report.diff.left.capture, left);
+            require_tensors_here(*report.diff.right.capture, right);
+        }
+        EngineClient engine({.python = command.python, .host = command.host});
         const Reply reply =
             engine.call("compare", {{"left", left}, {"right", right}, {"imports", command.imports}},
                         std::ref(progress), interrupted);
@@ -38,10 +43,9 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
     }
 }
 
-int diff_traces(const DiffCommand& command) {
+int diff_traces(const DiffCommand& command, const std::string& left, const std::string& right) {
     constexpr std::size_t listed_kernels = 25;
-    const Arrangement both({import_for_counting(command.left), import_for_counting(command.right)}, {},
-                           Medium::data);
+    const Arrangement both({import_for_counting(left), import_for_counting(right)}, {}, Medium::data);
     KernelDiff diff(both);
     if (command.rtol || command.atol) {
         diff.least_share = command.rtol.value_or(0);
@@ -58,15 +62,15 @@ int diff_traces(const DiffCommand& command) {
 }  // namespace
 
 int run(const DiffCommand& command) {
-    const auto [left_file, left_run] = split_run(command.left);
-    const auto [right_file, right_run] = split_run(command.right);
+    const auto [left_file, left_run] = split_run(resolve_rank(command.left));
+    const auto [right_file, right_run] = split_run(resolve_rank(command.right));
     const FileKind kind = kind_of_file(left_file);
     require_comparable(left_file, kind, right_file, kind_of_file(right_file));
     if (kind == FileKind::trace) {
         if (!(left_run + right_run).empty()) {
             throw InputError("a trace has no runs such as {}", left_run.empty() ? right_run : left_run);
         }
-        return diff_traces(command);
+        return diff_traces(command, left_file, right_file);
     }
     defer_interrupts();
     const auto left = std::make_shared<const Capture>(CaptureReader(left_file).read());

@@ -86,8 +86,10 @@ void add_figure_options(CLI::App& app, ExportRequest& request) {
 CLI::App* add_export(CLI::App& app, ExportRequest& request) {
     CLI::App* exporter =
         app.add_subcommand("export", "Write a view of a capture, a trace or a graph dump to a file");
-    exporter->add_option("FILE", request.file, "A capture, a trace or a CUDA graph dump")
+    exporter->add_option("FILE", request.file, "A capture, a trace, a CUDA graph dump, or a job's folder")
         ->required()
+        ->type_name("");
+    exporter->add_option("MORE", request.more_files, "A job's other ranks, or the folders of its other nodes")
         ->type_name("");
     exporter->add_option("--view", request.view, "What to export")
         ->required()
@@ -128,6 +130,7 @@ Examples:
   graphstep export model.gstep --view timeline -o timeline.pdf --columns 1
   graphstep export eager.json --against replay.json --view timeline -o figure.pdf --save-preset fig3
   graphstep export new.json --against replay.json --view timeline -o figure.pdf --preset fig3
+  graphstep export rank0.json rank1.json --view timeline -o ranks.pdf
   graphstep export model.gstep --view graph -o graph.pdf --depth 2 --color time
   graphstep export model.gstep --view report -o report.html)");
     return exporter;

@@ -5,6 +5,7 @@
 #include "core/io/capture_file.h"
 #include "core/io/gpu_text.h"
 #include "core/io/info_report.h"
+#include "core/report/rank_report.h"
 #include "core/report/trace_report.h"
 
 namespace graphstep {
@@ -27,9 +28,30 @@ std::string describe_import(const InfoCommand& command, FileKind kind) {
                         : dump_text(dump, command.nodes);
 }
 
+std::string describe_job(const InfoCommand& command, const Paths& paths) {
+    if (command.streams || command.nodes) {
+        throw InputError("{} takes one rank, not a whole job; name its file, or write FOLDER@RANK",
+                         command.streams ? "--streams" : "--nodes");
+    }
+    const ImportProgress progress = terminal_progress("Reading the ranks");
+    const std::vector<Subject> ranks = stack_ranks(find_job_files(paths, progress), {progress, false});
+    for (const Subject& rank : ranks) {
+        print_warnings(rank.notes());
+    }
+    const RankStack& stack = *ranks.front().stack;
+    return command.json ? json_text(stack_json(stack), 2) + "\n" : stack_text(stack);
+}
+
 }  // namespace
 
-int run(const InfoCommand& command) {
+int run(InfoCommand command) {
+    Paths paths{command.file};
+    paths.insert(paths.end(), command.more_files.begin(), command.more_files.end());
+    if (names_a_job(paths)) {
+        print_result(describe_job(command, paths));
+        return exit_status::success;
+    }
+    command.file = resolve_rank(command.file);
     if (const FileKind kind = kind_of_file(command.file); kind != FileKind::capture) {
         print_result(describe_import(command, kind));
         return exit_status::success;

@@ -5,6 +5,8 @@
 
 #include "app/command/commands.h"
 #include "app/command/export_options.h"
+#include "app/command/host/serve_link.h"
+#include "app/command/remote/host_options.h"
 #include "app/command/terminal.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
@@ -51,6 +53,21 @@ void add_capture_options(CLI::App& app, CheckOptions& options) {
         ->capture_default_str();
     app.add_flag("!--no-tensors", options.save_tensors,
                  "Leave weights and inputs out of the file, for sharing");
+    CLI::Option* world_size = app.add_option("--world-size", options.world_size,
+                                             "Imitate one rank of this many, with made-up collectives")
+                                  ->check(CLI::Range(1, 1'000'000).description(""))
+                                  ->type_name("N");
+    app.add_option("--rank", options.rank, "Which of them; by default 0")
+        ->check(CLI::Range(0, 1'000'000).description(""))
+        ->needs(world_size)
+        ->type_name("R");
+    app.callback([&options] {
+        if (options.rank >= options.world_size) {
+            throw CLI::ValidationError(
+                "--rank", fmt::format("there is no rank {} among {}, since they count from 0", options.rank,
+                                      options.world_size));
+        }
+    });
 }
 
 CLI::App* add_check(CLI::App& app, CheckCommand& command) {
@@ -88,6 +105,7 @@ Examples:
   graphstep check model.py:make
   graphstep check model.py:make --train -o step.gstep
   graphstep check model.py:make --inputs model.py:batch --json
+  graphstep check model.py:make --host me@box --python env/bin/python --host-folder work -o model.gstep
 
 Exit status: 0 replayable, 1 not replayable, 2 bad input, 3 the model raised, crashed or timed out.)");
     return check;
@@ -104,12 +122,20 @@ CLI::App* add_run(CLI::App& app, RunCommand& command) {
         ->add_option("--module", command.module, "Also check the calls of this module, by class name or path")
         ->type_name("NAME");
     add_capture_options(*watcher, command.options);
+    watcher
+        ->add_option("--timeout", command.hang_limit_s,
+                     "The longest that a rank may wait in a collective; 0 for no limit")
+        ->check(CLI::Range(0.0, 1e6).description(""))
+        ->type_name("SECONDS")
+        ->capture_default_str();
     watcher->add_flag("!--no-emulation", command.emulate, "Without a GPU, do not pretend that there is one");
     watcher->footer(R"(Without a GPU, CUDA is emulated on the CPU. --warm-ups and --retraces are for --module.
+Each rank of a distributed job gets a capture of the step that follows its warm-ups.
 
 Examples:
   graphstep run -- python train.py --epochs 1
   graphstep run -o captures --module Decoder -- python -m app.serve
+  graphstep run -- torchrun --nproc-per-node 2 train.py
   graphstep graphstep-run
 
 Exit status: 3 if the program failed, else 1 on any error finding, else 0. 2 is bad input.)");
@@ -169,7 +195,7 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
 
 CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
     CLI::App* diff = app.add_subcommand("diff", "Show how two runs, two captures or two traces differ");
-    diff->add_option("A", command.left, "FILE, or FILE@RUN with a run's number or name")
+    diff->add_option("A", command.left, "FILE, FILE@RUN with a run's number or name, or FOLDER@RANK")
         ->required()
         ->type_name("");
     diff->add_option("B", command.right, "The same for the other side")->required()->type_name("");
@@ -190,15 +216,18 @@ CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
   graphstep diff before.gstep after.gstep
   graphstep diff before.gstep after.gstep --rtol 1e-3 --atol 1e-4 --json
   graphstep diff before.json.gz after.json.gz
+  graphstep diff graphstep-run@0 graphstep-run@1
 
 Exit status: 0 no difference beyond rounding, 1 different, 2 bad input.)");
     return diff;
 }
 
 CLI::App* add_info(CLI::App& app, InfoCommand& command) {
-    CLI::App* info = app.add_subcommand("info", "Describe a capture, a trace or a CUDA graph dump");
+    CLI::App* info = app.add_subcommand("info", "Describe a capture, a trace, a CUDA graph dump or a job");
     info->add_option("FILE", command.file, "Known by its contents, and perhaps gzipped")
         ->required()
+        ->type_name("");
+    info->add_option("MORE", command.more_files, "A job's other ranks, or the folders of its other nodes")
         ->type_name("");
     info->add_flag("--json", command.json, "Print one JSON document");
     info->add_flag("--nodes", command.nodes, "List the nodes of its CUDA graph, each under its op");
@@ -206,7 +235,9 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
     info->footer(R"(Examples:
   graphstep info model.gstep
   graphstep info model.gstep --json | jq .ops
-  graphstep info trace.json.gz)");
+  graphstep info trace.json.gz
+  graphstep info rank0.json rank1.json
+  graphstep info node0-run node1-run)");
     return info;
 }
 
@@ -232,6 +263,8 @@ int run_command_line(int argc, char** argv) {
     app.add_option("FILE|TARGET", open.subject,
                    "Open a capture, a trace or a CUDA graph dump in the window, or capture a model there")
         ->type_name("");
+    app.add_option("MORE", open.more_files, "A job's other ranks, or the folders of its other nodes")
+        ->type_name("");
     app.add_option("--against", open.second, "Show this file's timeline below the first's")
         ->type_name("FILE");
     add_import_option(app, open.imports);
@@ -245,14 +278,19 @@ int run_command_line(int argc, char** argv) {
     InfoCommand info;
     ExportRequest exporter;
     DoctorCommand doctor;
-    const CLI::App* check_app = add_check(app, check);
-    const CLI::App* run_app = add_run(app, watcher);
-    const CLI::App* replay_app = add_replay(app, replay);
-    const CLI::App* diff_app = add_diff(app, diff);
+    CLI::App* check_app = add_check(app, check);
+    CLI::App* run_app = add_run(app, watcher);
+    CLI::App* replay_app = add_replay(app, replay);
+    CLI::App* diff_app = add_diff(app, diff);
     const CLI::App* info_app = add_info(app, info);
     CLI::App* export_app = add_export(app, exporter);
     add_streams_option(*export_app, exporter.streams, "Schedule on at most this many streams");
-    const CLI::App* doctor_app = add_doctor(app, doctor);
+    CLI::App* doctor_app = add_doctor(app, doctor);
+    Host host;
+    for (CLI::App* command : {&app, check_app, replay_app, diff_app, doctor_app}) {
+        add_host_options(*command, host);
+    }
+    add_remote_run_options(*run_app, watcher, host);
     app.footer(R"(Examples:
   graphstep                                      open the window
   graphstep model.py:make                        capture a model and step through it
@@ -260,6 +298,7 @@ int run_command_line(int argc, char** argv) {
   graphstep run -- python train.py               check the graphs that a program captures
   graphstep model.gstep                          open a saved capture
   graphstep eager.json --against replay.json     two profiler traces on one scale
+  graphstep rank0.json rank1.json                a job's ranks, aligned on their collectives
 
 graphstep COMMAND --help describes one command.)");
 
@@ -279,6 +318,10 @@ graphstep COMMAND --help describes one command.)");
         throw InputError("{} was not expected before the command; see graphstep --help",
                          open.subject.empty() ? "--against" : open.subject);
     }
+    const std::string own_python = check.python + replay.python + diff.python + doctor.python;
+    open.host = check.host = watcher.host = replay.host = diff.host = doctor.host =
+        chosen_host(app, host, own_python.empty() ? open.python : own_python);
+    watcher.options_for_host = options_for_host(*run_app);
     for (std::string* python : {&check.python, &replay.python, &diff.python, &doctor.python}) {
         if (python->empty()) {
             *python = open.python.empty() ? default_python() : open.python;
@@ -287,7 +330,7 @@ graphstep COMMAND --help describes one command.)");
     replay.imports.insert(replay.imports.begin(), open.imports.begin(), open.imports.end());
     diff.imports.insert(diff.imports.begin(), open.imports.begin(), open.imports.end());
     return *check_app    ? run(check)
-           : *run_app    ? run(watcher)
+           : *run_app    ? (watcher.host ? run_on_host(watcher) : run(watcher))
            : *replay_app ? run(replay)
            : *diff_app   ? run(diff)
            : *info_app   ? run(info)
@@ -304,7 +347,8 @@ int main(int argc, char** argv) {
     using namespace graphstep;
     try {
         start_logging("graphstep");
-        return run_command_line(argc, argv);
+        return argc == 3 && std::string_view(argv[1]) == serve_link_flag ? serve_link(argv[2])
+                                                                         : run_command_line(argc, argv);
     } catch (const std::exception& error) {
         print_message(error.what());
         if (std::ranges::any_of(std::span(argv, own_words(std::span(argv, argc))),

@@ -1,26 +1,39 @@
 #include "app/command/commands.h"
+#include "app/command/imports.h"
 #include "app/command/window_program.h"
 #include "core/base/error.h"
 #include "core/io/capture_file.h"
-#include "core/io/run_report.h"
+#include "core/report/job_files.h"
 
 namespace graphstep {
 
 namespace {
 
-void refuse_unless_readable(const std::string& file) {
-    if (std::error_code missing; std::filesystem::is_directory(file, missing) || is_run_report(file)) {
-        read_run_report(file);
-    } else if (kind_of_file(file) == FileKind::capture) {
-        const CaptureReader refuses_damage(file);
+void refuse_unless_readable(const Paths& paths) {
+    if (const Paths folders = run_folders(paths); !folders.empty()) {
+        read_nodes(folders);
+    } else if (names_a_job(paths)) {
+        find_job_files(paths, terminal_progress("Reading the ranks"));
+    } else if (kind_of_file(paths.front()) == FileKind::capture) {
+        const CaptureReader refuses_damage(paths.front());
     }
 }
 
 }  // namespace
 
-int run(const OpenCommand& command) {
+int run(OpenCommand command) {
+    for (std::string* name : {&command.subject, &command.second}) {
+        if (std::error_code missing; !std::filesystem::exists(*name, missing)) {
+            *name = resolve_rank(*name);
+        }
+    }
+    Paths paths{command.subject};
+    paths.insert(paths.end(), command.more_files.begin(), command.more_files.end());
     std::vector<std::string> arguments;
-    if (!command.python.empty()) {
+    if (command.host) {
+        arguments = {"--host=" + command.host.name, "--host-python=" + command.host.interpreter(),
+                     "--host-folder=" + (command.host.folder.empty() ? "." : command.host.folder)};
+    } else if (!command.python.empty()) {
         arguments.push_back("--python=" + command.python);
     }
     for (const std::string& module : command.imports) {
@@ -31,9 +44,12 @@ int run(const OpenCommand& command) {
         if (command.subject.ends_with(".py")) {
             throw InputError("name the function that builds the model, as in {}:make", command.subject);
         }
-        refuse_unless_readable(command.subject);
-        arguments.insert(arguments.end(), {"--", command.subject});
+        refuse_unless_readable(paths);
     } else if (command.subject.find(':') != std::string::npos) {
+        if (!command.more_files.empty()) {
+            throw InputError("{} was not expected after the target; see graphstep --help",
+                             command.more_files.front());
+        }
         arguments.push_back("--target=" + command.subject);
     } else if (!command.subject.empty()) {
         throw InputError(
@@ -41,12 +57,16 @@ int run(const OpenCommand& command) {
             command.subject);
     }
     if (!command.second.empty()) {
-        if (!std::filesystem::exists(command.subject, ignored) || is_run_report(command.subject)) {
+        if (!std::filesystem::exists(command.subject, ignored) || names_a_job(paths)) {
             throw InputError("--against needs a file to go below, as in graphstep eager.json --against {}",
                              command.second);
         }
-        refuse_unless_readable(command.second);
-        arguments.push_back(command.second);
+        refuse_unless_readable({resolve_rank(command.second)});
+        arguments.push_back("--below=" + command.second);
+    }
+    if (std::filesystem::exists(command.subject, ignored)) {
+        arguments.emplace_back("--");
+        arguments.insert(arguments.end(), paths.begin(), paths.end());
     }
     if (!has_display()) {
         throw InputError(

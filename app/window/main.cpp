@@ -14,6 +14,7 @@
 #include "core/base/messages.h"
 #include "core/report/export_request.h"
 #include "views/export/exports.h"
+#include "views/host/ssh_prompt.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -44,14 +45,22 @@ int show_window(const QCommandLineParser& parser) {
     const QString python = parser.isSet("python") ? parser.value("python") : settings::python();
     EngineSettings engine{python.isEmpty() ? default_python() : native_path(python).string()};
     std::ranges::transform(parser.values("import"), std::back_inserter(engine.imports), native_path);
+    const Host host =
+        engine.host = {native_path(parser.value("host")), native_path(parser.value("host-python")),
+                       native_path(parser.value("host-folder"))};
 
     MainWindow window(std::move(engine));
     window.resize(QSize(1600, 1000).boundedTo(window.screen()->availableSize()));
     window.show();
     if (parser.isSet("target")) {
-        window.capture({.target = native_path(parser.value("target"))}, true);
+        window.capture({.target = native_path(parser.value("target")),
+                        .folder = host.folder,
+                        .remote = {host.name, host.python}},
+                       true);
+    } else if (parser.positionalArguments().size() > 1) {
+        window.open_job(parser.positionalArguments());
     } else if (!parser.positionalArguments().isEmpty()) {
-        window.open_file(parser.positionalArguments().front(), parser.positionalArguments().value(1));
+        window.open_file(parser.positionalArguments().front(), parser.value("below"));
     }
     return QApplication::exec();
 }
@@ -61,6 +70,7 @@ void export_picture(std::span<char*> words) {
     auto request = parse_json(words[0]).get<ExportRequest>();
     std::tie(request.file, request.against, request.output, request.preset, request.save_as_preset) =
         std::tie(words[1], words[2], words[3], words[4], words[5]);
+    request.more_files.assign(words.begin() + 6, words.end());
     const ExportJob job = request.prepare([](double /*fraction*/) {});
     print_warnings(job.notes());
     const QStringList colorings{"stream", "time", "finding", "error", "pass"};
@@ -73,7 +83,7 @@ void export_picture(std::span<char*> words) {
 int run(int argc, char** argv) {
     prepare_desktop();
     constexpr int export_words = 8;
-    if (argc == export_words && std::string_view(argv[1]) == "--export") {
+    if (argc >= export_words && std::string_view(argv[1]) == "--export") {
         qputenv("QT_QPA_PLATFORM", "offscreen");
         // Qt would take a file named -style for an option of its own.
         int program_only = 1;
@@ -81,11 +91,17 @@ int run(int argc, char** argv) {
         export_picture(std::span(argv, argc).subspan(2));
         return 0;
     }
+    if (argc == 2 && qEnvironmentVariableIsSet(ssh_prompt_variable)) {
+        int program_only = 1;
+        const QApplication application(program_only, argv);
+        apply_theme();
+        return answer_ssh_prompt(qt(argv[1]));
+    }
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("graphstep");
     QApplication::setApplicationName("graphstep");
     QCommandLineParser parser;
-    for (const char* option : {"python", "import", "target"}) {
+    for (const char* option : {"python", "import", "target", "below", "host", "host-python", "host-folder"}) {
         parser.addOption({option, {}, "value"});
     }
     parser.process(application);

@@ -156,6 +156,19 @@ std::optional<Table> ExportJob::diff_table() const {
     return table;
 }
 
+std::optional<Table> ExportJob::op_time_table() const {
+    if (stack() == nullptr || !subjects.front().capture || subjects.size() < 2) {
+        return std::nullopt;
+    }
+    const KernelDiff diff(arrange(Medium::data), {}, sides());
+    Table table = kernel_diff_table(diff, diff.left.title, diff.right.title);
+    table.columns.front().title = "Operator";
+    table.notes.push_back(fmt::format("Between ops, as in Python or a data loader, A spends {} and B {}.",
+                                      duration_text(diff.left.duration_ns - diff.left_all.total_ns),
+                                      duration_text(diff.right.duration_ns - diff.right_all.total_ns)));
+    return table;
+}
+
 Table ExportJob::required_diff_table() const {
     if (std::optional<Table> table = diff_table()) {
         return std::move(*table);

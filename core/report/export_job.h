@@ -24,6 +24,8 @@ struct ExportJob {
     /// The two files or, for a capture alone, its capture and the retrace that says most. Nothing if there
     /// is no other.
     std::optional<Table> diff_table() const;
+    /// The same two by the time of each operator. Nothing unless they are captures of a job's ranks.
+    std::optional<Table> op_time_table() const;
     /// Throws where `diff_table` gives nothing.
     Table required_diff_table() const;
     /// Those of the imports, and the lanes that the settings name and the files lack.

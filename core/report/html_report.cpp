@@ -177,6 +177,9 @@ std::string job_report(const ExportJob& job, const ReportPictures& pictures) {
     if (const std::optional<Table> diff = job.subjects.size() > 1 ? job.diff_table() : std::nullopt) {
         body += element("h2", "Diff") + table_html(diff->shortened(most_report_kernels));
     }
+    if (const std::optional<Table> times = job.op_time_table()) {
+        body += table_html(times->shortened(most_report_kernels));
+    }
     return html_page("A job: " + stack_title(stack), body);
 }
 

@@ -183,7 +183,7 @@ RunReport read_nodes(const Paths& folders) {
 }
 
 JobFiles files_of_run(const RunReport& report, int like) {
-    JobFiles job{.findings = report.findings};
+    JobFiles job{.findings = report.findings, .folder = report.folder};
     if (report.captures.empty()) {
         return job;
     }

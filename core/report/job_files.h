@@ -20,6 +20,8 @@ struct JobFiles {
     std::vector<std::string> notes;
     /// Those of a run that belong to no one capture.
     std::vector<Finding> findings;
+    /// Where that run was started.
+    std::string folder;
 };
 
 using Paths = std::vector<std::filesystem::path>;

@@ -168,7 +168,8 @@ Table meeting_table(const RankStack& stack) {
 }
 
 std::string stack_text(const RankStack& stack) {
-    std::string text = findings_text({.findings = stack.findings}) + stack.lateness.summary + "\n\n";
+    std::string text = findings_text({.options = {.folder = stack.folder}, .findings = stack.findings}) +
+                       stack.lateness.summary + "\n\n";
     Table ranks = rank_table(stack);
     std::ranges::copy(stack_sentences(stack), std::back_inserter(ranks.notes));
     text += table_text(ranks);

@@ -9,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
+#include "core/trace/describe.h"
 
 namespace graphstep {
 namespace {
@@ -17,14 +18,20 @@ using RankRanges = std::vector<std::array<int, 2>>;
 
 /// "rank 3", "ranks 0, 2 to 127"
 std::string ranges_text(const RankRanges& ranges) {
+    constexpr std::size_t most_listed = 8;
     std::vector<std::string> parts;
-    std::ranges::transform(ranges, std::back_inserter(parts), [](const std::array<int, 2>& range) {
-        return range[0] == range[1]
-                   ? std::to_string(range[0])
-                   : fmt::format("{}{}{}", range[0], range[1] - range[0] > 1 ? " to " : ", ", range[1]);
-    });
-    return fmt::format("rank{} {}", ranges.size() == 1 && ranges[0][0] == ranges[0][1] ? "" : "s",
-                       fmt::join(parts, ", "));
+    std::int64_t more = 0;
+    for (const auto& [first, last] : ranges) {
+        if (parts.size() == most_listed) {
+            more += last - first + 1;
+        } else {
+            parts.push_back(first == last
+                                ? std::to_string(first)
+                                : fmt::format("{}{}{}", first, last - first > 1 ? " to " : ", ", last));
+        }
+    }
+    return fmt::format("rank{} {}{}", ranges.size() == 1 && ranges[0][0] == ranges[0][1] ? "" : "s",
+                       fmt::join(parts, ", "), more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 /// Notes `text`, after the ranks of the members for which `applies` holds.
@@ -85,6 +92,14 @@ void note_limits(RankStack& stack) {
         },
         "moved by more than the trace lasts; if the clocks were right, these are other steps that look "
         "alike");
+}
+
+/// The op that a rank hung or died in has no length, so its slice would be overlooked.
+std::string stop_text(const Capture* capture) {
+    if (capture == nullptr || capture->main().ops.empty() || capture->main().ops.back().finished) {
+        return {};
+    }
+    return fmt::format("; stopped in {}", op_name(capture->symbols, capture->main().ops.back()));
 }
 
 void load_rank(RankFile& rank, const TraceOptions& options, RankStack& stack, Subject& subject,
@@ -154,6 +169,7 @@ std::vector<Subject> stack_ranks(JobFiles files, const TraceOptions& options) {
     const auto stack = std::make_shared<RankStack>();
     stack->files = std::move(files.ranks);
     stack->file_notes = std::move(files.notes);
+    stack->folder = std::move(files.folder);
     stack->findings = std::move(files.findings);
     const auto count = static_cast<int>(stack->files.size());
     std::vector<Subject> subjects(count);
@@ -172,6 +188,7 @@ std::vector<Subject> stack_ranks(JobFiles files, const TraceOptions& options) {
     note_limits(*stack);
     for (int member = 0; member < count; ++member) {
         add_standing(*timelines[member], stack->members, stack->alignment, stack->lateness, member);
+        timelines[member]->stacked->standing += stop_text(subjects[member].capture.get());
         subjects[member].file = stack->files[member].file;
         subjects[member].timeline = timelines[member];
         subjects[member].stack = stack;

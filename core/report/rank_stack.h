@@ -24,6 +24,8 @@ struct RankStack {
     std::vector<std::string> limits;
     std::vector<std::string> file_notes;
     std::vector<Finding> findings;
+    /// What their files are named relative to.
+    std::string folder;
 };
 
 /// A subject for each rank, with its timeline in place. Throws `InputError`.

@@ -197,6 +197,27 @@ TEST(Ranks, StepsThatAreAllAlikeAreToldApartByTheClocksOrTheirNumbers) {
     EXPECT_EQ(start_found(60'000 * one_ms, true), 600 * one_ms);
 }
 
+TEST(Ranks, TheProfilersStepNumbersStandInForClocksThatAreFarOff) {
+    SimulatedJob regular(2, 0, 0);
+    for (int step = 0; step < 20; ++step) {
+        regular.all_work(99 * one_ms, 0);
+        regular.meet();
+    }
+    std::vector members{regular.record(0, 0, 0, 1000 * one_ms),
+                        regular.record(1, 60'000 * one_ms, 600 * one_ms)};
+    members[0].steps = {{0, 0}, {7, 700 * one_ms}};
+    members[1].steps = {{7, 110 * one_ms}};
+    EXPECT_EQ(align_ranks(members).clocks[1].start_ns, 600 * one_ms);
+
+    // The ends alone would fit, but both the clocks and the numbers say that these are other steps.
+    const SimulatedJob job = training(2, 0, 10);
+    members = {job.record(0), job.record(1, 60'000 * one_ms)};
+    EXPECT_FALSE(align_ranks(members).meetings.empty());
+    members[0].steps = {{0, 0}};
+    members[1].steps = {{1000, 0}};
+    EXPECT_TRUE(align_ranks(members).meetings.empty());
+}
+
 TEST(Ranks, ADelayThatIsPassedOnThroughSubGroupsStaysWithItsSource) {
     for (const bool named : {true, false}) {
         SimulatedJob job(4, 3);
@@ -252,6 +273,24 @@ TEST(Ranks, CapturesThatBeganAtDifferentTimesEndTheirCollectiveTogether) {
     EXPECT_EQ(stack.lateness.standings[1].late_ns, 80 * one_ms);
     EXPECT_EQ(stack.absent_ranks(), (std::vector<std::array<int, 2>>{{1, 1}}));
     EXPECT_EQ(resolve_rank(folder.path().string() + "@2"), folder.path() / "b.gstep");
+}
+
+TEST(Ranks, ACollectiveThatHungAlignsNothingAndIsNamed) {
+    const TemporaryFolder folder;
+    for (const int rank : {0, 1}) {
+        Capture capture = rank_capture({Peers::real, rank, 3}, (10 + 50 * rank) * one_ms, 95 * one_ms);
+        auto& run = capture.runs.front();
+        run.ops.pop_back();
+        run.storages.pop_back();
+        run.tensors.pop_back();
+        run.finished = run.ops.back().finished = false;
+        save_capture(capture, folder.path() / (std::to_string(rank) + ".gstep"));
+    }
+    const TraceOptions options;
+    const std::vector<Subject> ranks =
+        stack_ranks(find_job_files({folder.path()}, options.progress), options);
+    EXPECT_EQ(ranks[1].stack->lateness.straggler, no_id);
+    EXPECT_EQ(ranks[1].timeline->stacked->standing, "not aligned; stopped in collective::all_reduce");
 }
 
 TEST(Ranks, ImitatedRanksNameNoStragglerAndTheirValuesAreMadeUp) {

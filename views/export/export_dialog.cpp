@@ -135,7 +135,7 @@ ExportView ExportDialog::view() const {
 
 std::optional<ExportJob> ExportDialog::current_job() {
     try {
-        return ExportJob{job_.subjects, form_->settings(), job_.streams};
+        return ExportJob{job_.subjects, form_->settings(), job_.streams, job_.compared};
     } catch (const InputError& error) {
         tell(sentence(qt(error.what())), "error");
         return std::nullopt;

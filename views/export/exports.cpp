@@ -17,10 +17,14 @@ DocumentPtr document_of(const ExportJob& job) {
                         : Document::of_capture(subject.file, *subject.capture, job.streams);
 }
 
+bool has_slices(const Subject& subject) {
+    return subject.timeline && !subject.timeline->rows.empty();
+}
+
 ReportPictures report_pictures(const ExportJob& job) {
     const Subject& first = job.subjects.front();
     ReportPictures pictures;
-    if (first.kind() != FileKind::trace) {
+    if (first.kind() != FileKind::trace && !first.stack) {
         const DocumentPtr document = document_of(job);
         const bool has_problems = document->problem_in(Outline::root) != nullptr;
         if (!document->tasks->analysis.graph.tasks.empty()) {
@@ -30,7 +34,7 @@ ReportPictures report_pictures(const ExportJob& job) {
                 ".svg");
         }
     }
-    if (first.timeline && !first.timeline->rows.empty()) {
+    if (first.stack ? std::ranges::any_of(job.subjects, has_slices) : has_slices(first)) {
         pictures.timeline = timeline_figure(job).svg().toStdString();
     }
     return pictures;

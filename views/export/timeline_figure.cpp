@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/report/rank_report.h"
 #include "core/report/trace_report.h"
 #include "core/timeline/activity.h"
 #include "views/export/legend.h"
@@ -31,6 +32,20 @@ QString busy_note(const Timeline& timeline, const std::vector<RowId>& work, Inte
                   : fmt::format("GPU busy {:.0f}%{}", most, has_one_stream ? "" : " over all streams"));
 }
 
+QString stack_caption(const ExportJob& job) {
+    if (job.stack() == nullptr) {
+        return {};
+    }
+    const RankStack& stack = *job.stack();
+    const bool was_moved =
+        !job.settings.align.empty() ||
+        std::ranges::any_of(job.settings.choices.zero_ns, [](std::int64_t ns) { return ns != 0; });
+    QStringList parts{qt(stack.lateness.summary), was_moved ? QString() : qt(alignment_text(stack))};
+    std::ranges::transform(stack_sentences(stack, false), std::back_inserter(parts), qt_line);
+    parts.removeAll(QString());
+    return parts.join(' ') + ' ';
+}
+
 class TimelineFigure {
 public:
     explicit TimelineFigure(const ExportJob& job)
@@ -56,7 +71,8 @@ public:
         SlicePainter slices(layout_);
         paint_lanes(painter, slices, tally_);
         legend_.emplace(job.settings.legend ? tally_ : PaintTally(), look_, width_);
-        caption_ = job.settings.caption ? wrapped(caption_text(), look_.font, width_) : QStringList();
+        caption_ = job.settings.caption ? wrapped(stack_caption(job) + caption_text(), look_.font, width_)
+                                        : QStringList();
         for (const Band& band : arrangement_.bands) {
             if (band.is_heading() && !band.hidden) {
                 heading_notes_[&band] = heading_note(band, job.settings.caption);
@@ -127,7 +143,9 @@ private:
         const Interval shown = arrangement_.part_within(heading, range_);
         const std::vector<RowId> work = timeline.rows_in(heading.section, Layer::work);
         QStringList parts;
-        if (shown.duration_ns == section.duration_ns) {
+        if (timeline.stacked) {
+            parts.append(qt(timeline.stacked->standing));
+        } else if (shown.duration_ns == section.duration_ns) {
             parts.append(qt(duration_text(section.duration_ns)));
         }
         if (!work.empty() && is_gpu_work(timeline.labels.kind(timeline.slices(work.front()).front().label)) &&
@@ -147,7 +165,9 @@ private:
         for (const Band& band : arrangement_.bands) {
             if (band.is_heading() && !band.hidden) {
                 const Timeline& timeline = arrangement_.timeline_of(band);
-                const bool differ = arrangement_.files.front()->caption != arrangement_.files.back()->caption;
+                const bool differ = std::ranges::any_of(arrangement_.files, [&](const TimelinePtr& other) {
+                    return other->caption != timeline.caption;
+                });
                 machines.append(qt_line(
                     (differ ? (timeline.sections.size() == 1 ? band.name : timeline.short_title()) + ": "
                             : "") +
@@ -212,7 +232,8 @@ private:
                 continue;
             }
             const QString note =
-                metrics.elidedText(heading_notes_.at(place.band), Qt::ElideRight, width_ / 2);
+                metrics.elidedText(heading_notes_.at(place.band), Qt::ElideRight,
+                                   arrangement_.timeline_of(*place.band).stacked ? 0.8 * width_ : width_ / 2);
             const double note_width = metrics.horizontalAdvance(note) + 0.6 * em_;
             const QString shown = bold.elidedText(name, Qt::ElideMiddle, width_ - note_width);
             // A marker's line passes behind it.

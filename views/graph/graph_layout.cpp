@@ -141,7 +141,12 @@ NodeLabel label_of(const Document& document, const TaskView& tasks, NodeId id) {
                                                       : size)};
     }
     const TensorId tensor = headline_tensor(document.run(), node);
-    return {qt(node.title), qt(node.detail),
+    const bool is_exchange = node.kind == OutlineNode::Kind::op &&
+                             tasks.analysis.graph.tasks[tasks.tasks_of(node).first].is_collective;
+    return {qt(node.title),
+            !is_exchange                                                ? qt(node.detail)
+            : document.capture.environment.job.peers == Peers::imitated ? "made up"
+                                                                        : "collective",
             qt(node.kind != OutlineNode::Kind::op && (tensor == no_id || node.tasks > 1)
                    ? count_text(node.tasks, "task")
                : tensor != no_id ? shape_text(document.run().tensors[tensor].sizes)

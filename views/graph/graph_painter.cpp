@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "views/graph/edge_painter.h"
+#include "views/streams/schedule_color.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -174,7 +175,7 @@ private:
         }
         for (const auto& [stream, share] : scene_.stream_shares(box.node)) {
             bar.setWidth(length * share);
-            painter_.fillRect(bar, stream_color(stream));
+            painter_.fillRect(bar, schedule_color(scene_.tasks->analysis.schedule, stream));
             bar.moveLeft(bar.right());
         }
     }
@@ -194,7 +195,11 @@ private:
                 const int stream =
                     scene_.tasks->analysis.schedule.stream_of[scene_.tasks->tasks_of(node).first];
                 paint_pair(node.children.empty() ? line : paint_expander(line, false), label.title,
-                           scene_.style.coloring == Coloring::stream && node.kernel == no_id
+                           node.kernel == no_id &&
+                                   scene_.tasks->analysis.graph.tasks[scene_.tasks->tasks_of(node).first]
+                                       .is_collective
+                               ? label.kind
+                           : scene_.style.coloring == Coloring::stream && node.kernel == no_id
                                ? QString("s%1").arg(stream)
                                : "",
                            true);

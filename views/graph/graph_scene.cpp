@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "views/streams/schedule_color.h"
 #include "views/theme/theme.h"
 
 namespace graphstep {
@@ -78,7 +79,7 @@ QBrush GraphScene::fill_of(NodeId id) const {
             const auto [first, end] = tasks->tasks_of(node);
             const auto streams = std::span(tasks->analysis.schedule.stream_of).subspan(first, end - first);
             return std::ranges::adjacent_find(streams, std::not_equal_to()) == streams.end()
-                       ? tint(stream_color(streams.front()), 0.24)
+                       ? tint(schedule_color(tasks->analysis.schedule, streams.front()), 0.24)
                        : colors::paper;
         }
         case Coloring::time:
@@ -111,6 +112,9 @@ QString GraphScene::legend() const {
                               "Green is equal, red differs, grey was not compared.",
                               "Blue is forward, orange backward."}
                        .at(static_cast<int>(style.coloring))) +
+           (style.coloring != Coloring::stream || tasks->analysis.schedule.collective_stream < 0
+                ? ""
+                : " Plum is that of the collectives.") +
            " Grey edges carry data; dashed purple ones are waits.";
 }
 

@@ -48,10 +48,15 @@ QString box_tooltip(const GraphScene& scene, NodeId box) {
     return (same != no_id ? node_tooltip(*scene.document, same)
                           : tooltip(qt(fmt::format("{} {}\nOps {} to {}", node.title, node.detail,
                                                    node.first_op, node.end_op - 1)))) +
-           tooltip(qt(fmt::format("{} of work on {}; {}", duration_text(scene.tasks->work_of(node)),
-                                  streams == 1 ? fmt::format("stream {}", analysis.schedule.stream_of[first])
-                                               : count_text(streams, "stream"),
-                                  slack == 0 ? "on the critical path" : "slack " + duration_text(slack))));
+           tooltip(qt(fmt::format(
+               "{} of work on {}; {}", duration_text(scene.tasks->work_of(node)),
+               streams == 1
+                   ? fmt::format("stream {}{}", analysis.schedule.stream_of[first],
+                                 analysis.schedule.stream_of[first] == analysis.schedule.collective_stream
+                                     ? ", that of the collectives"
+                                     : "")
+                   : count_text(streams, "stream"),
+               slack == 0 ? "on the critical path" : "slack " + duration_text(slack))));
 }
 
 }  // namespace

@@ -203,19 +203,29 @@ void InspectorPanel::follow_values() {
         return;
     }
     const Operand& operand = *inspection.operand();
+    const bool is_made_up = session_.document()->made_up.holds(
+        session_.document()->run().tensors[operand.tensor].storage, operand.position);
     if (const OutlineNode& node = session_.document()->outline[session_.node()]; node.kernel != no_id) {
         const bool is_last = node.row + 1 == std::ssize(session_.document()->outline[node.parent].children);
-        restyle(moment_, "role", !values->warning.isEmpty() ? "error" : edited ? "what_if" : "muted");
+        restyle(moment_, "role",
+                !values->warning.isEmpty() ? "error"
+                : edited || is_made_up     ? "what_if"
+                                           : "muted");
         moment_->setText(
             (qt(operand.is_output ? fmt::format("In the CUDA graph, after node {}{}. ", node.kernel,
                                                 is_last ? "" : "; the op has not finished")
                                   : fmt::format("In the CUDA graph, before op {}. ", node.first_op)) +
-             (edited ? "They follow a what-if. " : "") + values->warning)
+             (edited ? "They follow a what-if. " : "") +
+             (is_made_up ? "They are made up, from imitated ranks. " : "") + values->warning)
                 .trimmed());
         return;
     }
+    restyle(moment_, "role", edited || is_made_up ? "what_if" : "muted");
     moment_->setText(qt(fmt::format(
-        "{} {} op {}{}{}", edited ? "What-if values, not the model's:" : "Replayed values",
+        "{} {} op {}{}{}",
+        edited       ? "What-if values, not the model's:"
+        : is_made_up ? "Made-up values, from imitated ranks:"
+                     : "Replayed values",
         operand.is_output ? "after" : "before", operand.position - (operand.is_output ? 1 : 0),
         session_.playback().scenario().replays > 1 ? fmt::format(" of replay {}", values->query.replay + 1)
                                                    : "",

@@ -1,5 +1,6 @@
 #include "views/notice/file_chooser.h"
 
+#include <QAbstractItemView>
 #include <QFileDialog>
 
 namespace graphstep {
@@ -23,6 +24,24 @@ void choose_file(QWidget* parent, const QString& title, const QString& filter, c
             dialog->setDefaultSuffix(suffix);
         }
     });
+    dialog->open();
+}
+
+void choose_several(QWidget* parent, const QString& title, const QString& filter,
+                    std::function<void(const QStringList&)> chosen) {
+    auto* dialog = new QFileDialog(parent, title, {}, filter);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(filter.isEmpty() ? QFileDialog::Directory : QFileDialog::ExistingFiles);
+    if (filter.isEmpty()) {
+        // The desktops' own dialogs take a single folder.
+        dialog->setOption(QFileDialog::DontUseNativeDialog);
+        for (const char* name : {"listView", "treeView"}) {
+            if (auto* view = dialog->findChild<QAbstractItemView*>(name)) {
+                view->setSelectionMode(QAbstractItemView::ExtendedSelection);
+            }
+        }
+    }
+    QObject::connect(dialog, &QFileDialog::filesSelected, parent, std::move(chosen));
     dialog->open();
 }
 

@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/trace/describe.h"
 #include "views/notice/emulation_mark.h"
+#include "views/notice/made_up_mark.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -16,15 +17,20 @@ VerdictBanner::VerdictBanner(Session& session)
       icon_(new QLabel),
       title_(plain_label({}, "heading")),
       reason_(paragraph()),
+      made_up_(made_up_mark("capture_made_up")),
       emulated_(emulation_mark("capture_emulated")),
+      rank_(plain_label({}, "heading")),
       facts_(plain_label({}, "muted")) {
     title_->setObjectName("verdict");
     reason_->setObjectName("verdict_reason");
+    rank_->setObjectName("capture_rank");
     QHBoxLayout* layout = row(this, 8, 10);
     layout->addWidget(icon_);
     layout->addWidget(title_);
     layout->addWidget(reason_, 1);
+    layout->addWidget(made_up_, 0, Qt::AlignVCenter);
     layout->addWidget(emulated_, 0, Qt::AlignVCenter);
+    layout->addWidget(rank_);
     layout->addWidget(facts_);
     connect(&session, &Session::document_changed, this, &VerdictBanner::refresh);
     refresh();
@@ -63,6 +69,11 @@ void VerdictBanner::refresh() {
                               changes->fixed.size(), remaining, added);
     }
     reason_->setText(qt(reason));
+    const Membership& job = capture.environment.job;
+    made_up_->setVisible(job.peers == Peers::imitated);
+    rank_->setVisible(job.peers != Peers::none);
+    rank_->setText(QString("Rank %1 of %2").arg(job.rank).arg(job.world_size));
+    rank_->setToolTip(tooltip(qt(rank_text(job))));
     emulated_->setVisible(capture.options.emulated);
     facts_->setText(qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
                                    capture.on_gpu() ? "GPU" : "CPU", capture.environment.torch)));

@@ -22,7 +22,9 @@ private:
     QLabel* icon_;
     QLabel* title_;
     QLabel* reason_;
+    QLabel* made_up_;
     QLabel* emulated_;
+    QLabel* rank_;
     QLabel* facts_;
 };
 

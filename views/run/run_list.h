@@ -17,6 +17,9 @@ class RunList : public QSplitter {
 public:
     explicit RunList(const ProgramRun& run);
 
+    /// That of the current row, or `no_id`.
+    int chosen_capture() const { return chosen().capture; }
+
 Q_SIGNALS:
     /// `finding` may be `no_id`.
     void capture_chosen(int capture, int finding);

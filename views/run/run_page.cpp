@@ -2,10 +2,12 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <QAction>
 #include <QPushButton>
 
 #include "core/base/text.h"
 #include "views/notice/emulation_mark.h"
+#include "views/notice/made_up_mark.h"
 #include "views/run/run_console.h"
 #include "views/run/run_list.h"
 #include "views/theme/widgets.h"
@@ -17,7 +19,9 @@ RunPage::RunPage(ProgramRun& run)
       header_(new QFrame),
       command_(plain_label({}, "heading")),
       state_(paragraph()),
+      made_up_(made_up_mark("run_made_up")),
       emulated_(emulation_mark("run_emulated")),
+      ranks_(push_button("Ranks' Timeline", "secondary")),
       stop_(push_button({}, "secondary")),
       again_(push_button({}, "secondary")),
       list_(new RunList(run)),
@@ -32,7 +36,9 @@ RunPage::RunPage(ProgramRun& run)
     words->addWidget(state_);
     QHBoxLayout* parts = row(header_, 10, 10);
     parts->addLayout(words, 1);
+    parts->addWidget(made_up_, 0, Qt::AlignVCenter);
     parts->addWidget(emulated_, 0, Qt::AlignVCenter);
+    parts->addWidget(ranks_);
     parts->addWidget(stop_);
     parts->addWidget(again_);
 
@@ -51,6 +57,13 @@ RunPage::RunPage(ProgramRun& run)
     connect(&run, &ProgramRun::state_changed, this, &RunPage::refresh);
 }
 
+void RunPage::offer_ranks(QAction* action) {
+    ranks_->setObjectName("ranks_button");
+    ranks_->setToolTip(action->toolTip());
+    connect(ranks_, &QPushButton::clicked, action, &QAction::trigger);
+    connect(action, &QAction::enabledChanged, ranks_, &QWidget::setVisible);
+}
+
 void RunPage::refresh() {
     const RunReport& report = run_.report();
     const bool succeeded = report.ending == "exited with status 0";
@@ -66,13 +79,20 @@ void RunPage::refresh() {
     const auto bad = std::ranges::count_if(report.captures, [](const ReportedCapture& capture) {
         return capture.verdict != Verdict::replayable;
     });
-    state_->setText(run_.state_text() + ". " +
-                    qt(report.captures.empty()
-                           ? ""
-                           : fmt::format("{} in {}{}.", count_text(std::ssize(report.captures), "capture"),
-                                         run_.folder().filename().string(),
-                                         bad > 0 ? fmt::format(", {} not replayable", bad) : "")));
+    state_->setText(
+        run_.state_text() + ". " +
+        qt(report.captures.empty()
+               ? ""
+               : fmt::format("{} in {}{}.", count_text(std::ssize(report.captures), "capture"),
+                             run_.other_nodes().empty()
+                                 ? run_.folder().filename().string()
+                                 : fmt::format("the folders of {} nodes", run_.other_nodes().size() + 1),
+                             bad > 0 ? fmt::format(", {} not replayable", bad) : "")));
     state_->setToolTip(tooltip(qt_path(run_.folder())));
+    made_up_->setVisible(std::ranges::any_of(report.captures, [](const ReportedCapture& capture) {
+        const Json::json_pointer peers("/job/peers");
+        return capture.result.contains(peers) && capture.result[peers] == "imitated";
+    }));
     emulated_->setVisible(report.emulated);
     stop_->setText(run_.stopping() ? "Kill" : "Stop");
     stop_->setVisible(run_.running());

@@ -21,6 +21,8 @@ public:
     explicit RunPage(ProgramRun& run);
 
     RunList& list() { return *list_; }
+    /// Shown while the action is enabled.
+    void offer_ranks(QAction* action);
 
 Q_SIGNALS:
     void again_requested();
@@ -32,7 +34,9 @@ private:
     QFrame* header_;
     QLabel* command_;
     QLabel* state_;
+    QLabel* made_up_;
     QLabel* emulated_;
+    QPushButton* ranks_;
     QPushButton* stop_;
     QPushButton* again_;
     RunList* list_;

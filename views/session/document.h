@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "core/analysis/imitation.h"
 #include "core/analysis/memory_profile.h"
 #include "core/import/dump_capture.h"
 #include "core/io/files.h"
@@ -33,6 +34,7 @@ struct Document {
     MemoryProfile memory;
     /// Under the cap that it was loaded with, by default the capture's own.
     TaskViewPtr tasks;
+    MadeUpValues made_up;
 
     const Run& run() const { return capture.main(); }
     const Symbols& symbols() const { return capture.symbols; }

@@ -12,6 +12,7 @@
 #include "core/base/text.h"
 #include "core/io/gpu_text.h"
 #include "core/trace/describe.h"
+#include "views/streams/schedule_color.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -53,7 +54,7 @@ public:
                                                         : duration_text(static_cast<double>(value)));
         }
         if (role == Qt::DecorationRole && index.column() == stream_column) {
-            return stream_color(static_cast<int>(value));
+            return schedule_color(tasks_->analysis.schedule, static_cast<int>(value));
         }
         return role == Qt::ForegroundRole && critical ? colors::error : QVariant();
     }

@@ -104,6 +104,13 @@ void add_lane_commands(QMenu& menu, TimelineState& state, const Band& band) {
 void add_slice_commands(QMenu& menu, TimelineState& state, Pick pick) {
     const Interval time = time_of(state.arrangement(), pick);
     const Timeline& timeline = *state.arrangement().files[pick.file];
+    if (state.stack() != nullptr && state.subjects()[pick.file].capture) {
+        const SliceOrigin* origin = timeline.origin_of(timeline[pick.slice]);
+        menu.addAction("&Open in Its Rank's Capture", &state,
+                       [&state, pick, op = origin != nullptr ? origin->first_op : no_id] {
+                           Q_EMIT state.rank_requested(pick.file, op, no_id);
+                       });
+    }
     menu.addAction("Select Its R&ange", &state, [&state, time] { state.select_range(time); })
         ->setEnabled(time.duration_ns > 0);
     menu.addAction("&Mark…", &state, [&state, time, parent = menu.parentWidget()] {

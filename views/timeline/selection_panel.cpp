@@ -13,7 +13,9 @@ Table selection_table(const Arrangement& arrangement, std::optional<Interval> ra
     Table table = range_table(arrangement, range.value_or(arrangement.extent()));
     if (!range) {
         table.title = "Everything. Drag across the timeline to select a range.";
-        for (const TimelinePtr& file : arrangement.files | std::views::reverse) {
+        // Ranks are alike, and their captions would crowd out their times.
+        const std::size_t told = arrangement.files.front()->stacked ? 1 : arrangement.files.size();
+        for (const TimelinePtr& file : arrangement.files | std::views::take(told) | std::views::reverse) {
             table.notes.insert(table.notes.begin(),
                                file->title + ": " + file->caption +
                                    (file->origins.empty() ? " " + counts_sentence(*file) : ""));

@@ -124,8 +124,13 @@ void TimelineCanvas::paint_name(QPainter& painter, const BandLayout::Place& plac
     if (band.is_heading()) {
         const Section& section = layout_.arrangement().timeline_of(band).sections[band.section];
         painter.fillRect(QRectF(0, place.top, size.width(), place.height - 1), colors::chrome);
-        const double end = write(6, size.width(), band.name + "  " + duration_text(section.duration_ns),
-                                 look.bold(), colors::ink);
+        double end = write(6, size.width(), band.name + "  " + duration_text(section.duration_ns),
+                           look.bold(), colors::ink);
+        if (const std::optional<StackPlace>& stacked = layout_.arrangement().timeline_of(band).stacked) {
+            end = write(end + 12, size.width(), stacked->standing,
+                        stacked->is_straggler ? look.bold() : look.font,
+                        stacked->is_straggler ? colors::error : colors::ink);
+        }
         const bool tells_path = layout_.arrangement().choices.critical_path && !section.critical_path.empty();
         write(end + 12, size.width(),
               section.method + (tells_path ? ". Critical path: " + section.critical_path : ""), look.font,

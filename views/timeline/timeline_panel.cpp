@@ -9,7 +9,11 @@
 #include <QToolButton>
 
 #include "core/base/text.h"
+#include "core/report/rank_report.h"
 #include "core/report/trace_report.h"
+#include "views/ranks/rank_pair_chooser.h"
+#include "views/ranks/rank_places.h"
+#include "views/ranks/straggler_bar.h"
 #include "views/session/background.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/lane_commands.h"
@@ -19,34 +23,77 @@
 namespace graphstep {
 namespace {
 
-/// A tab whose table is worked out on another thread, and that is hidden while there is none.
-void add_derived_tab(QTabWidget* tabs, TablePanel* panel, const QString& title, TimelineState& state,
-                     std::optional<Table> (*derive)(const std::vector<Subject>&)) {
-    const int index = tabs->addTab(panel, title);
-    QObject::connect(&state, &TimelineState::subjects_changed, panel,
-                     [=, &state, newest = std::make_shared<int>()] {
-                         tabs->setTabVisible(index, false);
-                         const auto take = [=, number = ++*newest](std::optional<Table> table) {
-                             if (table && number == *newest) {
-                                 tabs->setTabVisible(index, true);
-                                 panel->resize(tabs->size());
-                                 panel->show_table(std::move(*table));
-                             }
-                         };
-                         if (!state.subjects().empty()) {
-                             in_background(
-                                 panel, [derive, subjects = state.subjects()] { return derive(subjects); },
-                                 take, [take](const QString& error) { take(Table{error.toStdString()}); });
-                         }
-                     });
+using DeriveTable = std::optional<Table> (*)(const ExportJob&);
+
+/// A tab whose table is worked out on another thread, and that is hidden while there is none. `page` is the
+/// panel, or holds it. Returns what works it out again.
+std::function<void()> add_derived_tab(QTabWidget* tabs, QWidget* page, TablePanel* panel,
+                                      const QString& title, TimelineState& state, DeriveTable derive) {
+    const int index = tabs->addTab(page, title);
+    const auto refresh = [=, &state, newest = std::make_shared<int>()] {
+        const auto take = [=, number = ++*newest](std::optional<Table> table) {
+            if (table && number == *newest) {
+                tabs->setTabVisible(index, true);
+                if (!panel->isVisible()) {
+                    panel->resize(tabs->size());
+                }
+                panel->show_table(std::move(*table));
+            }
+        };
+        if (!state.subjects().empty()) {
+            const ExportJob whole{.subjects = state.subjects(), .compared = state.export_job().compared};
+            in_background(
+                panel, [derive, whole] { return derive(whole); }, take,
+                [take](const QString& error) { take(Table{error.toStdString()}); });
+        }
+    };
+    QObject::connect(&state, &TimelineState::subjects_changed, panel, [=] {
+        tabs->setTabVisible(index, false);
+        refresh();
+    });
+    return refresh;
 }
 
-std::optional<Table> streams_of(const std::vector<Subject>& subjects) {
+std::optional<Table> streams_of(const ExportJob& job) {
+    const std::vector<Subject>& subjects = job.subjects;
     Table all = stream_table(*subjects.front().timeline);
-    if (subjects.size() > 1) {
+    if (job.stack() != nullptr) {
+        all.rows.clear();
+        all.notes.clear();
+        for (const Subject& rank : subjects) {
+            for (Table::Row& row : stream_table(*rank.timeline).rows) {
+                row.cells.front().text.insert(0, rank.timeline->title + ", ");
+                all.rows.push_back(std::move(row));
+            }
+        }
+    } else if (subjects.size() > 1) {
         all.title = "Streams of " + subjects.front().timeline->title;
     }
     return all.rows.empty() ? std::nullopt : std::optional(std::move(all));
+}
+
+void add_rank_tabs(QTabWidget* tabs, TimelineState& state) {
+    auto* ranks = new TablePanel("ranks");
+    const int index = tabs->addTab(ranks, "Ranks");
+    QObject::connect(&state, &TimelineState::subjects_changed, ranks, [=, &state] {
+        tabs->setTabVisible(index, state.stack() != nullptr);
+        tabs->setCurrentIndex(state.stack() != nullptr ? index : 0);
+        ranks->resize(tabs->size());
+        ranks->show_table(state.stack() != nullptr ? rank_table(*state.stack()) : Table());
+    });
+    QObject::connect(ranks, &TablePanel::row_chosen, &state, [&state](const QString& title) {
+        const auto rank = std::ranges::find(
+            state.subjects(), title, [](const Subject& subject) { return qt(subject.timeline->title); });
+        go_to_rank(state, static_cast<int>(rank - state.subjects().begin()));
+    });
+    auto* meetings = new TablePanel("collectives");
+    add_derived_tab(tabs, meetings, meetings, "Collectives", state, [](const ExportJob& job) {
+        return job.stack() != nullptr && !job.stack()->alignment.meetings.empty()
+                   ? std::optional(meeting_table(*job.stack()))
+                   : std::nullopt;
+    });
+    QObject::connect(meetings, &TablePanel::row_chosen, &state,
+                     [&state](const QString& number) { go_to_meeting(state, number.toInt() - 1); });
 }
 
 }  // namespace
@@ -62,6 +109,7 @@ TimelinePanel::TimelinePanel(TimelineState& state, Room room)
         layout->addWidget(view_, 1);
     } else {
         auto* splitter = new QSplitter(Qt::Vertical);
+        layout->insertWidget(0, straggler_ = new StragglerBar(state));
         splitter->addWidget(view_);
         splitter->addWidget(build_tables());
         splitter->setCollapsible(0, false);
@@ -118,7 +166,7 @@ QLayout* TimelinePanel::build_bar() {
     lanes->setMenu(new QMenu(lanes));
     connect(lanes->menu(), &QMenu::aboutToShow, this, [this, menu = lanes->menu()] {
         menu->clear();
-        if (state_.subjects().size() > 1) {
+        if (state_.subjects().size() > 1 && state_.stack() == nullptr) {
             menu->addAction("Close the &Second File", this,
                             [this] { state_.replace({state_.subjects().front()}); });
         }
@@ -132,11 +180,22 @@ QWidget* TimelinePanel::build_tables() {
     auto* tabs = new QTabWidget;
     tabs->setObjectName("timeline_tables");
     tabs->addTab(new SelectionPanel(state_), "Selection");
-    add_derived_tab(tabs, new TablePanel("trace_streams"), "Streams", state_, streams_of);
+    add_rank_tabs(tabs, state_);
+    auto* streams = new TablePanel("trace_streams");
+    add_derived_tab(tabs, streams, streams, "Streams", state_, streams_of);
     auto* diff = new TablePanel("kernel_diff");
-    add_derived_tab(tabs, diff, "Diff", state_, [](const std::vector<Subject>& subjects) {
-        return subjects.size() > 1 ? ExportJob{subjects}.diff_table() : std::nullopt;
-    });
+    auto* diff_page = new QWidget;
+    QVBoxLayout* diff_parts = column(diff_page, 0, 0);
+    diff_parts->addWidget(new RankPairChooser(state_));
+    diff_parts->addWidget(diff, 1);
+    connect(&state_, &TimelineState::compared_changed, diff,
+            add_derived_tab(tabs, diff_page, diff, "Diff", state_, [](const ExportJob& job) {
+                return job.subjects.size() > 1 ? job.diff_table() : std::nullopt;
+            }));
+    auto* times = new TablePanel("op_times");
+    connect(&state_, &TimelineState::compared_changed, times,
+            add_derived_tab(tabs, times, times, "Diff of Times", state_,
+                            [](const ExportJob& job) { return job.op_time_table(); }));
     connect(diff, &TablePanel::row_chosen, this,
             [this](const QString& /*title*/, const QString& name) { state_.find(name); });
     connect(&state_, &TimelineState::selection_changed, tabs, [this, tabs] {
@@ -162,7 +221,11 @@ void TimelinePanel::keyPressEvent(QKeyEvent* event) {
 void TimelinePanel::add_button(QAction* action) {
     auto* button = new QToolButton;
     button->setDefaultAction(action);
-    layout()->itemAt(0)->layout()->addWidget(button);
+    layout()->itemAt(straggler_ == nullptr ? 0 : 1)->layout()->addWidget(button);
+}
+
+void TimelinePanel::add_way_back(QAction* action) {
+    straggler_->add_button(action);
 }
 
 void TimelinePanel::start_search() {

@@ -9,6 +9,7 @@ class QLineEdit;
 
 namespace graphstep {
 
+class StragglerBar;
 class TimelineView;
 
 /// A timeline with its search, its switches and its tables.
@@ -22,6 +23,8 @@ public:
     TimelinePanel(TimelineState& state, Room room);
 
     void add_button(QAction* action);
+    /// Above a job's ranks, while the action is enabled. Only on a page.
+    void add_way_back(QAction* action);
     void start_search();
 
 protected:
@@ -33,6 +36,7 @@ private:
     void tell_matches();
 
     TimelineState& state_;
+    StragglerBar* straggler_ = nullptr;
     TimelineView* view_;
     QLineEdit* search_;
     QLabel* match_count_;

@@ -25,10 +25,12 @@ void TimelineState::replace(std::vector<Subject> subjects) {
     const bool keeps_second =
         subjects.size() > 1 && subjects_.size() > 1 && subjects[1].timeline == subjects_[1].timeline;
     subjects_ = std::move(subjects);
+    compared_.reset();
     pick_.reset();
     neighbours_ = {};
     matches_.reset();
     TimelineChoices choices = arrangement_->choices;
+    choices.pack = choices.pack || stack() != nullptr;
     if (!keeps_second) {
         choices.zero_ns.resize(1);
         std::erase_if(choices.lanes, [](const auto& lane) { return lane.first.starts_with("2/"); });
@@ -38,6 +40,11 @@ void TimelineState::replace(std::vector<Subject> subjects) {
     show_all();
     Q_EMIT subjects_changed();
     Q_EMIT selection_changed();
+}
+
+void TimelineState::compare(std::array<int, 2> members) {
+    compared_ = members;
+    Q_EMIT compared_changed();
 }
 
 void TimelineState::arrange(TimelineChoices choices) {
@@ -218,7 +225,7 @@ void TimelineState::step_match(int direction) {
 }
 
 ExportJob TimelineState::export_job() const {
-    ExportJob job{subjects_};
+    ExportJob job{.subjects = subjects_, .compared = compared_};
     job.settings.choices = arrangement_->choices;
     job.settings.choices.pack = FigureSettings().choices.pack;
     const Interval view{std::llround(start_ns_), std::llround(end_ns_ - start_ns_)};

@@ -23,6 +23,10 @@ public:
     /// Keeps the choices, but for those about a second file that goes.
     void replace(std::vector<Subject> subjects);
     const std::vector<Subject>& subjects() const { return subjects_; }
+    /// Null unless the subjects are a job's ranks.
+    const RankStack* stack() const { return subjects_.empty() ? nullptr : subjects_.front().stack.get(); }
+    /// Chooses the two of them that a diff compares.
+    void compare(std::array<int, 2> members);
     /// It stays the same object until `arranged`.
     const Arrangement& arrangement() const { return *arrangement_; }
     std::shared_ptr<const Arrangement> shared_arrangement() const { return arrangement_; }
@@ -73,11 +77,15 @@ Q_SIGNALS:
     void view_changed();
     void selection_changed();
     void matches_changed();
+    void compared_changed();
+    /// The user wants a rank's capture opened. `op` and `compared_member` may be `no_id`.
+    void rank_requested(int member, int op, int compared_member);
 
 private:
     void arrange(TimelineChoices choices);
 
     std::vector<Subject> subjects_;
+    std::optional<std::array<int, 2>> compared_;
     std::shared_ptr<const Arrangement> arrangement_ = std::make_shared<Arrangement>();
     double start_ns_ = 0;
     double end_ns_ = 1;

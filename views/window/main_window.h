@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "core/report/job_files.h"
 #include "views/run/program_run.h"
 #include "views/session/session.h"
 #include "views/timeline/timeline_state.h"
@@ -39,6 +40,10 @@ public:
     /// timeline.
     void open_file(const QString& path, const QString& below = {});
     void open_below(const QString& path);
+    /// The folders of a job's nodes, or the files of its ranks.
+    void open_job(const QStringList& paths);
+    /// As a job, unless they are two files that are no ranks of one: those go one below the other.
+    void open_several(const QStringList& paths);
     /// Shows the capture dialog, already under way if `at_once`.
     void capture(const CheckOptions& options, bool at_once);
 
@@ -77,11 +82,15 @@ private:
     /// `find_earlier` runs on another thread, and gives what the findings are marked against, or null.
     void open_capture(const QString& path, std::function<DocumentPtr(const Capture&)> find_earlier,
                       std::function<void()> done);
+    /// `find` runs on another thread.
+    void open_ranks(std::function<JobFiles(const ImportProgress&)> find);
+    void show_stacked(const std::vector<Subject>& ranks);
     void report_import(const std::vector<Subject>& subjects);
     void close_front();
     void close_files();
     void close_imports();
     void choose_file_to_open();
+    void choose_folders_to_open();
     void choose_file_to_open_below();
     void save(bool with_tensors);
     void export_figure(ExportView view);
@@ -104,12 +113,16 @@ private:
     void show_run();
     /// `action` ends the run, so it is only offered while the program is running.
     void once_run_is_stopped(const QString& offer, std::function<void()> action);
-    void open_run(const std::filesystem::path& folder, const RunReport& report);
+    void open_run(const Paths& folders, const RunReport& report);
     /// The open capture's index in the run's report, or `no_id`.
     int shown_run_capture() const;
     bool shown_capture_is_amended() const;
     void offer_amendments();
     void open_run_capture(int index, int finding);
+    bool run_has_ranks() const;
+    /// Those of the run, or those that the open capture was reached from.
+    void show_ranks();
+    void open_rank(int member, OpId op, int compared_member);
 
     void build_status_bar();
     void follow_document();
@@ -117,6 +130,7 @@ private:
     void enable_actions();
     QString title() const;
     void follow_engine();
+    void offer_connection();
     void show_progress(const QString& stage, double fraction);
 
     Session session_;
@@ -134,6 +148,9 @@ private:
     DumpPage* dump_page_ = nullptr;
     RunPage* run_page_ = nullptr;
     QAction* show_run_ = nullptr;
+    QAction* show_ranks_ = nullptr;
+    /// The ranks that the open capture was reached from, if it was.
+    Paths rank_files_;
     QAction* stop_run_ = nullptr;
     QLabel* run_status_ = nullptr;
     NoticeBar* notice_ = nullptr;

@@ -88,6 +88,8 @@ void MainWindow::build_file_menu(QToolBar* tools) {
         add_action(
             menu, "open", "&Open…", QKeySequence::Open, [this] { choose_file_to_open(); }, Needs::nothing),
         "open", {});
+    add_action(
+        menu, "open_folders", "Open &Folders…", {}, [this] { choose_folders_to_open(); }, Needs::nothing);
     QMenu* recent = menu->addMenu("Open &Recent");
     connect(menu, &QMenu::aboutToShow, this, [this, recent] {
         recent->clear();

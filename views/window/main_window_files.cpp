@@ -8,7 +8,9 @@
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/io/capture_file.h"
+#include "core/report/rank_stack.h"
 #include "views/export/export_dialog.h"
 #include "views/graph/dump_page.h"
 #include "views/graph/graph_export.h"
@@ -25,6 +27,7 @@ namespace graphstep {
 namespace {
 
 constexpr int message_ms = 6000;
+constexpr int most_import_notes = 8;
 constexpr std::int64_t progress_pause_ns = 50'000'000;
 const char* const capture_filter = "Captures (*.gstep);;All files (*)";
 const char* const any_filter =
@@ -35,11 +38,12 @@ struct Opened {
     DocumentPtr document;
     std::vector<Subject> subjects;
     std::optional<RunReport> run;
+    Paths run_folders;
 };
 
 /// Also true of a damaged report, which would otherwise be taken for a trace.
 bool stands_for_run(const std::filesystem::path& path) {
-    if (std::error_code missing; std::filesystem::is_directory(path, missing) || is_run_report(path)) {
+    if (is_run_report(path)) {
         return true;
     }
     std::string first_key;
@@ -55,9 +59,29 @@ Subject timeline_subject(const std::filesystem::path& file, const ImportProgress
     return Subject::load(file, {}, {progress});
 }
 
+Paths native_paths(const QStringList& paths) {
+    Paths native;
+    std::ranges::transform(paths, std::back_inserter(native), native_path);
+    return native;
+}
+
+Opened open_ranks_or_nodes(const Paths& paths, const ImportProgress& progress) {
+    Paths folders = run_folders(paths);
+    if (folders.empty()) {
+        return {.subjects = stack_ranks(find_job_files(paths, progress), {progress})};
+    }
+    std::ranges::for_each(folders,
+                          [](std::filesystem::path& folder) { folder = std::filesystem::canonical(folder); });
+    return {.run = read_nodes(folders), .run_folders = folders};
+}
+
 Opened open_any(const std::filesystem::path& file, const ImportProgress& progress) {
+    if (names_a_job({file})) {
+        return open_ranks_or_nodes({file}, progress);
+    }
     if (stands_for_run(file)) {
-        return {.run = read_run_report(file)};
+        return {.run = read_run_report(file),
+                .run_folders = {std::filesystem::canonical(file).parent_path()}};
     }
     if (kind_of_file(file) == FileKind::capture) {
         return {Document::load(file)};
@@ -116,9 +140,10 @@ void MainWindow::cancel_loading() {
 void MainWindow::open_file(const QString& path, const QString& below) {
     load_in_background(path, open_any, [this, path, below](const Opened& opened) {
         if (opened.run) {
-            const QFileInfo given(path);
-            return open_run(native_path(given.isDir() ? given.canonicalFilePath() : given.canonicalPath()),
-                            *opened.run);
+            if (opened.run_folders.size() > 1) {
+                settings::add_recent_file(path);
+            }
+            return open_run(opened.run_folders, *opened.run);
         }
         settings::add_recent_file(path);
         workspace_->clear_output();
@@ -133,6 +158,46 @@ void MainWindow::open_file(const QString& path, const QString& below) {
             open_below(below);
         }
     });
+}
+
+void MainWindow::open_job(const QStringList& paths) {
+    load_in_background(
+        paths.front(),
+        [all = native_paths(paths)](const std::filesystem::path& /*first*/, const ImportProgress& progress) {
+            return open_ranks_or_nodes(all, progress);
+        },
+        [this](const Opened& opened) {
+            opened.run ? open_run(opened.run_folders, *opened.run) : show_stacked(opened.subjects);
+        });
+}
+
+void MainWindow::open_several(const QStringList& paths) {
+    if (paths.size() != 2) {
+        return paths.size() > 2 ? open_job(paths) : open_file(paths.value(0));
+    }
+    load_in_background(
+        paths.front(),
+        [both = native_paths(paths)](const std::filesystem::path& /*first*/, const ImportProgress& progress) {
+            return names_a_job({both.front()}) || names_a_job({both.back()}) ||
+                   are_ranks_of_one_job(both, progress);
+        },
+        [this, paths](bool is_job) { is_job ? open_job(paths) : open_file(paths.front(), paths.back()); });
+}
+
+void MainWindow::open_ranks(std::function<JobFiles(const ImportProgress&)> find) {
+    load_in_background(
+        "the ranks",
+        [find = std::move(find)](const std::filesystem::path& /*name*/, const ImportProgress& progress) {
+            return stack_ranks(find(progress), {progress});
+        },
+        [this](const std::vector<Subject>& ranks) { show_stacked(ranks); });
+}
+
+void MainWindow::show_stacked(const std::vector<Subject>& ranks) {
+    workspace_->clear_output();
+    close_files();
+    trace_.open(ranks);
+    report_import(ranks);
 }
 
 void MainWindow::open_capture(const QString& path, std::function<DocumentPtr(const Capture&)> find_earlier,
@@ -156,6 +221,9 @@ void MainWindow::open_below(const QString& path) {
     if (timeline() == nullptr) {
         return notice_->report("Only a capture or a trace has a timeline to put another below.");
     }
+    if (timeline()->stack() != nullptr) {
+        return notice_->report("A job's ranks take no further file. The Diff tab compares any two of them.");
+    }
     load_in_background(path, timeline_subject, [this](const Subject& subject) {
         timeline()->replace({timeline()->subjects().front(), subject});
         workspace_->show_timeline();
@@ -169,6 +237,11 @@ void MainWindow::report_import(const std::vector<Subject>& subjects) {
         for (const std::string& note : subject.notes()) {
             lines.append(qt(note) + ".");
         }
+    }
+    if (lines.size() > most_import_notes + 1) {
+        const qsizetype more = lines.size() - most_import_notes;
+        lines.resize(most_import_notes);
+        lines.append(qt(count_text(more, "more warning") + "; graphstep info lists them all."));
     }
     if (!lines.isEmpty()) {
         notice_->report(lines.join('\n'));
@@ -203,7 +276,12 @@ void MainWindow::close_imports() {
 }
 
 void MainWindow::choose_file_to_open() {
-    choose_file(this, "Open", any_filter, {}, [this](const QString& path) { open_file(path); });
+    choose_several(this, "Open", any_filter, [this](const QStringList& paths) { open_several(paths); });
+}
+
+void MainWindow::choose_folders_to_open() {
+    choose_several(this, "Open a Run's Folders, or a Folder of Traces", {},
+                   [this](const QStringList& paths) { open_several(paths); });
 }
 
 void MainWindow::choose_file_to_open_below() {
@@ -217,6 +295,9 @@ QString MainWindow::suggested_stem() {
     if (document && document->scratch) {
         const QString target = qt_path(document->capture.options.target);
         return QFileInfo(target.left(target.lastIndexOf(':'))).completeBaseName();
+    }
+    if (!document && trace_.stack() != nullptr) {
+        return "ranks";
     }
     return qt_path(title_of_file(document ? document->file : trace_.subjects().front().file));
 }
@@ -247,6 +328,9 @@ void MainWindow::save(bool with_tensors) {
     choose_file(this, "Save the Capture", capture_filter,
                 suggested_stem() + (with_tensors ? ".gstep" : "-no-tensors.gstep"),
                 [this, with_tensors, document = session_.document()](const QString& path) {
+                    if (with_tensors) {
+                        session_.engine().keep_host_copy();
+                    }
                     write_in_background(
                         path,
                         [document, file = native_path(path), with_tensors] {

@@ -13,6 +13,7 @@
 #include "views/run/run_list.h"
 #include "views/run/run_page.h"
 #include "views/theme/widgets.h"
+#include "views/timeline/timeline_panel.h"
 #include "views/window/main_window.h"
 #include "views/window/workspace.h"
 
@@ -47,7 +48,15 @@ void MainWindow::add_run_actions(QMenu* menu, QToolBar* tools) {
         Needs::nothing);
     show_run_->setIconText("‹ All Captures");
     show_run_->setToolTip("Back to the run's list  Alt+Left");
+    show_ranks_ = add_action(
+        menu, "show_ranks", "Ran&ks' Timeline", Qt::CTRL | Qt::SHIFT | Qt::Key_K, [this] { show_ranks(); },
+        Needs::nothing);
+    show_ranks_->setIconText("All Ranks");
+    show_ranks_->setToolTip("All ranks in one timeline, aligned on their collectives  Ctrl+Shift+K");
+    banner_->add_button(show_ranks_);
     banner_->add_button(show_run_);
+    trace_page_->add_way_back(show_run_);
+    run_page_->offer_ranks(show_ranks_);
     stop_run_ = add_action(
         menu, "stop_run", "Stop the Program", Qt::CTRL | Qt::Key_F2, [this] { run_.stop(); }, Needs::nothing);
 }
@@ -56,6 +65,7 @@ void MainWindow::connect_run() {
     connect(run_page_, &RunPage::again_requested, this, &MainWindow::run_again);
     connect(&run_page_->list(), &RunList::capture_chosen, this, &MainWindow::open_run_capture);
     connect(&run_page_->list(), &RunList::failed, this, [this](const QString& why) { notice_->report(why); });
+    connect(&trace_, &TimelineState::rank_requested, this, &MainWindow::open_rank);
     connect(&run_, &ProgramRun::replaced, this, [this] {
         if (run_.is_open()) {
             close_files();
@@ -74,6 +84,10 @@ void MainWindow::connect_run() {
 
 void MainWindow::follow_run() {
     show_run_->setEnabled(run_.is_open() && !run_in_front_);
+    const bool came_from_ranks =
+        session_.document() && std::ranges::count(rank_files_, session_.document()->file) > 0;
+    show_ranks_->setEnabled(run_in_front_ || shown_run_capture() != no_id ? run_has_ranks()
+                                                                          : came_from_ranks);
     stop_run_->setEnabled(run_.running());
     run_status_->setVisible(run_.launch() && !run_in_front_);
     run_status_->setText(run_.state_text() + ", with " +
@@ -82,7 +96,8 @@ void MainWindow::follow_run() {
 
 void MainWindow::ask_for_launch(const std::optional<Launch>& given) {
     const QString python = qt_path(session_.engine().settings.python);
-    auto* dialog = new LaunchDialog(given ? *given : Launch::last(python), python, this);
+    auto* dialog = new LaunchDialog(given ? *given : Launch::last(python, session_.engine().settings.host),
+                                    python, this);
     dialog->on_launch = [this](const Launch& chosen) { launch(chosen); };
     dialog->open();
 }
@@ -91,6 +106,9 @@ void MainWindow::launch(const Launch& chosen) {
     // The captures are replayed with the PyTorch that made them. A launcher such as torchrun is no Python.
     if (const QString path = chosen.interpreter_path(); QFileInfo(path).fileName().startsWith("python")) {
         session_.engine().settings.python = native_path(path);
+    }
+    if (const Host host = chosen.remote_host()) {
+        session_.engine().settings.agreed_hosts[host.name] = host;
     }
     run_.start(chosen);
     show_run();
@@ -130,13 +148,16 @@ void MainWindow::once_run_is_stopped(const QString& offer, std::function<void()>
     run_.running() ? notice_->report("The program is still running.", offer, std::move(action)) : action();
 }
 
-void MainWindow::open_run(const std::filesystem::path& folder, const RunReport& report) {
-    if (std::error_code gone; run_.running() && std::filesystem::equivalent(folder, run_.folder(), gone)) {
+void MainWindow::open_run(const Paths& folders, const RunReport& report) {
+    if (std::error_code gone; run_.running() && folders.size() == 1 &&
+                              std::filesystem::equivalent(folders.front(), run_.folder(), gone)) {
         return show_run();
     }
-    once_run_is_stopped("Stop It and Open", [this, folder, report] {
-        settings::add_recent_file(qt_path(folder));
-        run_.open(folder, report);
+    once_run_is_stopped("Stop It and Open", [this, folders, report] {
+        if (folders.size() == 1) {
+            settings::add_recent_file(qt_path(folders.front()));
+        }
+        run_.open(folders, report);
     });
 }
 
@@ -160,6 +181,42 @@ void MainWindow::offer_amendments() {
                             }
                         });
     }
+}
+
+bool MainWindow::run_has_ranks() const {
+    const std::vector<ReportedCapture>& captures = run_.report().captures;
+    return std::ranges::adjacent_find(captures, std::not_equal_to(), &ReportedCapture::rank) !=
+           captures.end();
+}
+
+void MainWindow::show_ranks() {
+    if (run_in_front_ || shown_run_capture() != no_id) {
+        const int like = run_in_front_ ? run_page_->list().chosen_capture() : shown_run_capture();
+        open_ranks([report = run_.report(), like](const ImportProgress& /*progress*/) {
+            return files_of_run(report, like);
+        });
+    } else {
+        open_ranks(std::bind_front(find_job_files, rank_files_));
+    }
+}
+
+void MainWindow::open_rank(int member, OpId op, int compared_member) {
+    const std::vector<Subject>& ranks = trace_.subjects();
+    rank_files_.clear();
+    std::ranges::transform(ranks, std::back_inserter(rank_files_),
+                           [](const Subject& rank) { return std::filesystem::absolute(rank.file); });
+    open_capture(
+        qt_path(rank_files_[member]), [](const Capture& /*later*/) { return nullptr; },
+        [this, op, stacked_run = ranks[member].capture->main_run,
+         other = compared_member == no_id ? QString() : qt_path(rank_files_[compared_member])] {
+            // A capture that failed in a retrace shows that call, whose ops have other numbers.
+            if (session_.document()->capture.main_run == stacked_run) {
+                session_.select_op(op);
+            }
+            if (!other.isEmpty()) {
+                session_.compare_with_file(other);
+            }
+        });
 }
 
 void MainWindow::open_run_capture(int index, int finding) {

@@ -9,6 +9,7 @@
 #include "core/analysis/diff/alignment.h"
 #include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/trace/collective.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -101,6 +102,29 @@ Hunk::Kind kind_of(const OpChange& change) {
         return Hunk::Kind::constant;
     }
     return change.value ? Hunk::Kind::value : Hunk::Kind::equal;
+}
+
+/// The root of a broadcast or a gather passes other lists than the rest, which is no difference between
+/// ranks.
+bool are_sides_of_one_collective(RunRef left, OpId left_op, RunRef right, OpId right_op) {
+    if (left.capture->environment.job.rank == right.capture->environment.job.rank) {
+        return false;
+    }
+    const std::optional<Collective> first = collective_of(left.symbols(), left.op(left_op));
+    const std::optional<Collective> second = collective_of(right.symbols(), right.op(right_op));
+    if (!first || !second || first->peer == no_id ||
+        static_cast<const Exchange&>(*first) != static_cast<const Exchange&>(*second)) {
+        return false;
+    }
+    const auto payload = [](RunRef side, const Collective& collective) {
+        const bool takes_outputs = collective.inputs.empty() || collective.kind == "scatter";
+        std::vector<std::string> tensors;
+        std::ranges::transform(takes_outputs ? collective.outputs : collective.inputs,
+                               std::back_inserter(tensors),
+                               [&](TensorId tensor) { return tensor_text(side.run().tensors[tensor]); });
+        return tensors;
+    };
+    return payload(left, *first) == payload(right, *second);
 }
 
 /// The length of the shortest block that `keys` is a whole number of copies of.
@@ -234,8 +258,10 @@ RunDiff diff_runs(RunRef left, RunRef right) {
     for (OpId op = 0; op < std::ssize(left_keys); ++op) {
         if (const OpId partner = diff.partners[op]; partner != no_id) {
             cover(Hunk::Kind::structure, op, partner);
-            cover(kind_of(compare_ops(left.run(), left.op(op), right.run(), right.op(partner))), op + 1,
-                  partner + 1);
+            cover(are_sides_of_one_collective(left, op, right, partner)
+                      ? Hunk::Kind::equal
+                      : kind_of(compare_ops(left.run(), left.op(op), right.run(), right.op(partner))),
+                  op + 1, partner + 1);
         }
     }
     cover(Hunk::Kind::structure, static_cast<OpId>(left_keys.size()), static_cast<OpId>(right_keys.size()));

@@ -9,6 +9,7 @@ namespace graphstep {
 namespace {
 
 constexpr std::size_t most_scored_calls = 48;
+constexpr int calls_before_giving_up = 6;
 /// Calls at each end of a rank, and between them, that are tried against every call that is like them.
 constexpr std::size_t pivots_a_place = 3;
 constexpr std::size_t fewest_to_trim = 6;
@@ -115,19 +116,23 @@ public:
     ClockFitter(std::span<const ComparableCall> reference, std::span<const ComparableCall> other)
         : reference_(reference, other), other_(other, reference) {}
 
-    std::optional<ClockFit> fit(std::optional<std::int64_t> by_clocks) const {
+    std::optional<ClockFit> fit(std::span<const std::int64_t> hints) const {
         if (other_.calls.empty()) {
             return std::nullopt;
         }
         if (const std::optional<ClockFit> exact = fit_by_numbers()) {
             return exact;
         }
-        if (const std::optional<Guess> chosen = choose(guesses(), by_clocks)) {
+        if (const std::optional<Guess> chosen = choose(guesses(), hints)) {
             return refined(chosen->offset_ns);
         }
-        const bool clocks_fit =
-            by_clocks && 2 * offsets_of_pairs(*by_clocks).size() >= shared_stretch(*by_clocks).size();
-        return clocks_fit ? refined(*by_clocks) : std::nullopt;
+        for (const std::int64_t hint : hints) {
+            if (const std::size_t pairs = offsets_of_pairs(hint).size();
+                pairs > 0 && 2 * pairs >= shared_stretch(hint).size()) {
+                return refined(hint);
+            }
+        }
+        return std::nullopt;
     }
 
 private:
@@ -152,7 +157,9 @@ private:
                 std::ranges::upper_bound(other_.calls, reference_.last_ns() + margin, {}, end_of)};
     }
 
-    Guess guess_from(int signature, std::int64_t reference_end, std::int64_t other_end) const {
+    /// Nothing if its first few calls fall short of `hopeless`.
+    std::optional<Guess> guess_from(int signature, std::int64_t reference_end, std::int64_t other_end,
+                                    double hopeless) const {
         Guess guess{reference_end - other_end, std::min(reference_.room_around(signature, reference_end),
                                                         other_.room_around(signature, other_end)) /
                                                    2};
@@ -170,7 +177,9 @@ private:
             const double by_chance =
                 recorded / static_cast<double>(4 * reference_.alike(call.signature).size());
             guess.quality += std::log(std::max(by_chance / (apart + timer_grain_ns), 1.0));
-            ++guess.tested;
+            if (++guess.tested == calls_before_giving_up && guess.quality < hopeless * guess.tested) {
+                return std::nullopt;
+            }
         }
         guess.quality /= std::max(guess.tested, 1);
         return guess;
@@ -178,22 +187,30 @@ private:
 
     std::vector<Guess> guesses() const {
         std::vector<Guess> all;
+        double best_score = 0;
+        const auto try_pair = [&](int signature, Interval reference, Interval other) {
+            if (const std::optional<Guess> guess = guess_from(signature, reference.end_ns(), other.end_ns(),
+                                                              best_score - 2 * clearly_better)) {
+                all.push_back(*guess);
+                best_score = std::max(best_score, guess->score());
+            }
+        };
         for (const ComparableCall& pivot : other_.pivots()) {
             for (const Interval time : reference_.alike(pivot.signature)) {
-                all.push_back(guess_from(pivot.signature, time.end_ns(), pivot.time.end_ns()));
+                try_pair(pivot.signature, time, pivot.time);
             }
         }
         for (const ComparableCall& pivot : reference_.pivots()) {
             for (const Interval time : other_.alike(pivot.signature)) {
-                all.push_back(guess_from(pivot.signature, pivot.time.end_ns(), time.end_ns()));
+                try_pair(pivot.signature, pivot.time, time);
             }
         }
         return all;
     }
 
-    /// Steps repeat, so an offset that is wrong by whole steps can fit as well as the true one. The clocks
-    /// then decide, if they point at one of them.
-    static std::optional<Guess> choose(std::vector<Guess> all, std::optional<std::int64_t> by_clocks) {
+    /// Steps repeat, so an offset that is wrong by whole steps can fit as well as the true one. A hint then
+    /// decides, if it points at one of them.
+    static std::optional<Guess> choose(std::vector<Guess> all, std::span<const std::int64_t> hints) {
         std::ranges::stable_sort(all, std::greater(), &Guess::score);
         const Guess best = all.front();
         if (best.score() < clearly_better) {
@@ -207,16 +224,17 @@ private:
             })) {
             return best;
         }
-        if (!by_clocks) {
-            return std::nullopt;
+        for (const std::int64_t hint : hints) {
+            const auto error_of = [&](const Guess& guess) { return std::abs(guess.offset_ns - hint); };
+            const Guess nearest = std::ranges::min(all, {}, error_of);
+            const auto is_nearest = [&](const Guess& guess) { return guess.is_same_as(nearest); };
+            if (std::ranges::all_of(all, [&](const Guess& guess) {
+                    return is_nearest(guess) || guess.distance_to(nearest) > 2 * error_of(nearest);
+                })) {
+                return *std::ranges::find_if(all, is_nearest);
+            }
         }
-        const auto error_of = [&](const Guess& guess) { return std::abs(guess.offset_ns - *by_clocks); };
-        const Guess nearest = std::ranges::min(all, {}, error_of);
-        const auto is_nearest = [&](const Guess& guess) { return guess.is_same_as(nearest); };
-        const bool stands_alone = std::ranges::all_of(all, [&](const Guess& guess) {
-            return is_nearest(guess) || guess.distance_to(nearest) > 2 * error_of(nearest);
-        });
-        return stands_alone ? std::optional(*std::ranges::find_if(all, is_nearest)) : std::nullopt;
+        return std::nullopt;
     }
 
     /// Of calls that are each other's nearest, and under way at the same time.
@@ -247,13 +265,8 @@ private:
 
 std::optional<ClockFit> fit_clock(std::span<const ComparableCall> reference,
                                   std::span<const ComparableCall> other,
-                                  std::optional<std::int64_t> by_clocks) {
-    std::optional<ClockFit> fit = ClockFitter(reference, other).fit(by_clocks);
-    // Ends that scatter by more than that are no reason to doubt the clocks.
-    if (fit && by_clocks && std::abs(fit->offset_ns - *by_clocks) <= fit->spread_ns) {
-        fit->offset_ns = *by_clocks;
-    }
-    return fit;
+                                  std::span<const std::int64_t> hints) {
+    return ClockFitter(reference, other).fit(hints);
 }
 
 }  // namespace graphstep

@@ -35,9 +35,8 @@ struct ClockFit {
 };
 
 /// The offset at which two ranks' collectives end together, or nothing if none stands out. Both lists are in
-/// the order of their ends. `by_clocks` is the offset that their machines' clocks give.
+/// the order of their ends. `hints` are rough offsets from other sources, the most trusted first.
 std::optional<ClockFit> fit_clock(std::span<const ComparableCall> reference,
-                                  std::span<const ComparableCall> other,
-                                  std::optional<std::int64_t> by_clocks);
+                                  std::span<const ComparableCall> other, std::span<const std::int64_t> hints);
 
 }  // namespace graphstep

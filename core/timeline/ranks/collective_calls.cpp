@@ -12,6 +12,7 @@ namespace {
 /// A file may claim any time, and sums of times must not overflow.
 constexpr std::int64_t latest_call_ns = 1'000'000'000'000'000;
 constexpr std::int64_t latest_clock_ns = 2'000'000'000'000'000'000;
+constexpr double largest_count = 1e18;
 
 bool is_believable(Interval time) {
     return time.start_ns >= 0 && time.duration_ns >= 0 && time.start_ns < latest_call_ns &&
@@ -46,6 +47,18 @@ std::string_view kind_named_in(std::string_view name) {
     return found == words.end() ? "collective" : found->second;
 }
 
+std::string_view without_quotes(std::string_view value) {
+    return value.size() >= 2 && value.front() == '"' ? value.substr(1, value.size() - 2) : value;
+}
+
+/// Also "7.0", as a trip through a data frame leaves it.
+std::optional<std::int64_t> count_in(std::string_view value) {
+    const std::optional<double> number = parse_real(without_quotes(value));
+    return number && *number >= 0 && *number < largest_count
+               ? std::optional(static_cast<std::int64_t>(*number))
+               : std::nullopt;
+}
+
 /// Of the first tensor in "[[64, 10]]".
 std::int64_t elements_in_dims(std::string_view dims) {
     const std::size_t end = dims.find(']');
@@ -55,17 +68,16 @@ std::int64_t elements_in_dims(std::string_view dims) {
     }
     double elements = 1;
     for (const std::string_view size : split(dims.substr(start + 1, end - start - 1), ",")) {
-        elements *= static_cast<double>(parse_integer(size).value_or(1));
+        elements *= static_cast<double>(count_in(size).value_or(1));
     }
-    return elements >= 0 && elements < 1e18 ? static_cast<std::int64_t>(elements) : no_id;
+    return elements < largest_count ? static_cast<std::int64_t>(elements) : no_id;
 }
 
 CollectiveCall call_labelled(const Label& label) {
     const std::vector<SliceArgument> arguments = arguments_of(label);
     const auto argument = [&](std::string_view key) {
         const auto found = std::ranges::find(arguments, key, &SliceArgument::key);
-        const std::string_view value = found == arguments.end() ? std::string_view() : found->value;
-        return value.size() >= 2 && value.front() == '"' ? value.substr(1, value.size() - 2) : value;
+        return found == arguments.end() ? std::string_view() : without_quotes(found->value);
     };
     const std::string_view named = argument("Collective name");
     CollectiveCall call{.kind = std::string(kind_named_in(named.empty() ? label.name : named)),
@@ -73,10 +85,18 @@ CollectiveCall call_labelled(const Label& label) {
                         .members = std::string(argument("Process Group Ranks"))};
     if (sizes_must_agree(call.kind)) {
         call.elements =
-            parse_integer(argument("In msg nelems")).value_or(elements_in_dims(argument("Input Dims")));
+            count_in(argument("In msg nelems")).value_or(elements_in_dims(argument("Input Dims")));
     }
-    call.sequence = call.group.empty() ? no_id : parse_integer(argument("Seq")).value_or(no_id);
+    call.sequence = call.group.empty() ? no_id : count_in(argument("Seq")).value_or(no_id);
     return call;
+}
+
+void note_step(std::string_view name, Interval time, RankCalls& found) {
+    constexpr std::string_view prefix = "ProfilerStep#";
+    if (const std::optional<std::int64_t> step =
+            name.starts_with(prefix) ? parse_integer(name.substr(prefix.size())) : std::nullopt) {
+        found.steps.try_emplace(*step, time.start_ns);
+    }
 }
 
 }  // namespace
@@ -88,6 +108,10 @@ RankCalls calls_in_trace(const Timeline& trace, int rank) {
     for (const LaneRow& row : trace.rows) {
         for (const Slice& slice : row.content.slices()) {
             const SliceKind kind = trace.labels.kind(slice.label);
+            if (kind == SliceKind::annotation && trace.lanes[row.lane].kind == LaneKind::host &&
+                is_believable(slice.time)) {
+                note_step(trace.labels[slice.label].name, slice.time, found);
+            }
             if ((kind != SliceKind::collective && kind != SliceKind::host_collective) ||
                 !is_believable(slice.time)) {
                 continue;
@@ -116,11 +140,14 @@ RankCalls calls_in_capture(const Capture& capture, int rank) {
         if (!collective || collective->is_point_to_point() || !op.finished || !is_believable(op.time)) {
             continue;
         }
-        const bool has_size = sizes_must_agree(collective->kind) && !collective->outputs.empty();
+        // The root of a broadcast has only inputs, and the others only outputs.
+        const std::vector<TensorId>& tensors =
+            collective->inputs.empty() ? collective->outputs : collective->inputs;
+        const bool has_size = sizes_must_agree(collective->kind) && !tensors.empty();
         // A rank that failed early shows another of the module's calls, which met none of these.
         found.calls.push_back({op.time, collective->kind, collective->group,
                                index_text(collective->ranks) + " in run " + std::to_string(capture.main_run),
-                               has_size ? run.tensors[collective->outputs.front()].element_count() : no_id,
+                               has_size ? run.tensors[tensors.front()].element_count() : no_id,
                                counts[collective->group]++});
         found.duration_ns = std::max(found.duration_ns, op.time.end_ns());
     }

@@ -27,6 +27,8 @@ struct RankCalls {
     std::optional<std::int64_t> clock_ns;
     /// Without sends and receives, which need not end together.
     std::vector<CollectiveCall> calls;
+    /// By their numbers, the starts of the profiler's steps.
+    std::map<std::int64_t, std::int64_t> steps;
 };
 
 /// NCCL's and RCCL's kernels, and gloo's events.

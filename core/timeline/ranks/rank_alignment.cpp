@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "core/timeline/ranks/clock_fit.h"
@@ -85,6 +86,42 @@ private:
                    : std::nullopt;
     }
 
+    std::optional<std::int64_t> offset_by_steps(int reference, int other) const {
+        const auto& theirs = members_[reference].steps;
+        // From the end, since the first step holds the profiler's start.
+        for (const auto& [step, start] : members_[other].steps | std::views::reverse) {
+            if (const auto same = theirs.find(step); same != theirs.end()) {
+                return same->second - start;
+            }
+        }
+        return std::nullopt;
+    }
+
+    std::optional<ClockFit> fit_pair(int reference, int other) const {
+        const std::optional<std::int64_t> by_clocks = offset_by_clocks(reference, other);
+        const std::optional<std::int64_t> by_steps = offset_by_steps(reference, other);
+        std::vector<std::int64_t> hints;
+        for (const std::optional<std::int64_t>& hint : {by_clocks, by_steps}) {
+            if (hint) {
+                hints.push_back(*hint);
+            }
+        }
+        std::optional<ClockFit> fit = fit_clock(calls_[reference], calls_[other], hints);
+        if (!fit || !by_clocks) {
+            return fit;
+        }
+        const std::int64_t correction = std::abs(fit->offset_ns - *by_clocks);
+        const bool are_other_steps =
+            !by_steps && !members_[reference].steps.empty() && !members_[other].steps.empty();
+        if (are_other_steps &&
+            2 * correction > members_[other].duration_ns / std::ssize(members_[other].steps)) {
+            return std::nullopt;
+        }
+        // Ends that scatter by more than the correction are no reason to doubt the clocks.
+        fit->offset_ns = correction <= fit->spread_ns ? *by_clocks : fit->offset_ns;
+        return fit;
+    }
+
     bool have_like_calls(int left, int right) const {
         return std::ranges::any_of(signatures_[left], [&](int signature) {
             return std::ranges::binary_search(signatures_[right], signature);
@@ -109,8 +146,7 @@ private:
                     !have_like_calls(reference, other)) {
                     continue;
                 }
-                const std::optional<ClockFit> fit =
-                    fit_clock(calls_[reference], calls_[other], offset_by_clocks(reference, other));
+                const std::optional<ClockFit> fit = fit_pair(reference, other);
                 if (!fit) {
                     ++failures_[other];
                     continue;

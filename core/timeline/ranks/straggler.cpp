@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <ranges>
 
@@ -18,6 +19,9 @@ constexpr std::int64_t straggler_lead = 3;
 /// It is either late again and again, for this part of the time...
 constexpr int fewest_late_arrivals = 3;
 constexpr double least_repeated_share = 0.02;
+/// ...with a lead of this many standard deviations, or with the others hardly ever late...
+constexpr double least_deviations = 2;
+constexpr std::int64_t unopposed_lead = 20;
 /// ...or so late that no accident of scheduling is likely.
 constexpr double least_single_share = 0.25;
 constexpr std::int64_t least_single_ns = 20'000'000;
@@ -127,16 +131,32 @@ private:
 
     std::int64_t compared_time(int member) const {
         const RankClock& own = alignment_.clocks[member];
+        const std::vector<Holdup>& holdups = result_.standings[member].holdups;
+        // The others may have been waiting before its own recording began.
+        const std::int64_t start =
+            holdups.empty() ? own.start_ns : std::min(own.start_ns, holdups.front().time.start_ns);
+        const std::int64_t end = own.start_ns + members_[member].duration_ns;
         std::int64_t longest = 0;
         for (int other = 0; other < std::ssize(members_) && own.aligned_with != no_id; ++other) {
             if (const RankClock& theirs = alignment_.clocks[other];
                 other != member && theirs.aligned_with == own.aligned_with) {
-                longest = std::max(longest, std::min(own.start_ns + members_[member].duration_ns,
-                                                     theirs.start_ns + members_[other].duration_ns) -
-                                                std::max(own.start_ns, theirs.start_ns));
+                longest = std::max(longest, std::min(end, theirs.start_ns + members_[other].duration_ns) -
+                                                std::max(start, theirs.start_ns));
             }
         }
         return longest;
+    }
+
+    /// Of the lead of one member over another, if a coin decided whose each of their delays was.
+    double deviation_between(int one, int other) const {
+        double squares = 0;
+        for (const int member : {one, other}) {
+            for (const Holdup& holdup : result_.standings[member].holdups) {
+                squares +=
+                    holdup.member == member ? std::pow(static_cast<double>(holdup.time.duration_ns), 2) : 0;
+            }
+        }
+        return std::sqrt(squares);
     }
 
     std::string judge() {
@@ -167,16 +187,18 @@ private:
             return fmt::format("No single straggler: rank {} is {}, and rank {} by {}.", rank, figures,
                                members_[order[1]].rank, duration_text(next_ns));
         }
-        const bool is_repeated =
-            worst.late_in >= fewest_late_arrivals &&
-            worst.late_ns - worst.longest_ns >= std::max(straggler_lead * next_ns, worst.late_ns / 5);
+        const bool is_clear = worst.late_ns >= unopposed_lead * next_ns ||
+                              static_cast<double>(worst.late_ns - next_ns) >=
+                                  least_deviations * deviation_between(order[0], order[1]);
+        const bool is_one_delay = 5 * worst.longest_ns > 4 * worst.late_ns;
+        const bool is_repeated = worst.late_in >= fewest_late_arrivals && is_clear && !is_one_delay;
         if (!is_repeated && (share < least_single_share || worst.late_ns < least_single_ns)) {
             return fmt::format("No straggler is named: rank {} is {}, but too seldom to tell from chance.",
                                rank, figures);
         }
         result_.straggler = order[0];
         return fmt::format("Rank {} is the straggler: {}.{}", rank, figures,
-                           is_repeated ? "" : " That is mostly one delay, which may not repeat.");
+                           is_one_delay ? " That is mostly one delay, which may not repeat." : "");
     }
 
     const std::vector<RankCalls>& members_;
