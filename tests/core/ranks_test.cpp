@@ -32,7 +32,7 @@ public:
     }
 
     /// Of all ranks, unless some are named.
-    void meet(CollectiveCall call = {.kind = "all_reduce"}, std::vector<int> group = {}) {
+    void meet(const CollectiveCall& call = {.kind = "all_reduce"}, std::vector<int> group = {}) {
         if (group.empty()) {
             group.resize(now_.size());
             std::iota(group.begin(), group.end(), 0);

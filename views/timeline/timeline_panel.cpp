@@ -30,7 +30,7 @@ using DeriveTable = std::optional<Table> (*)(const ExportJob&);
 std::function<void()> add_derived_tab(QTabWidget* tabs, QWidget* page, TablePanel* panel,
                                       const QString& title, TimelineState& state, DeriveTable derive) {
     const int index = tabs->addTab(page, title);
-    const auto refresh = [=, &state, newest = std::make_shared<int>()] {
+    auto refresh = [=, &state, newest = std::make_shared<int>()] {
         const auto take = [=, number = ++*newest](std::optional<Table> table) {
             if (table && number == *newest) {
                 tabs->setTabVisible(index, true);

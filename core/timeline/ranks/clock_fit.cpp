@@ -177,7 +177,8 @@ private:
             const double by_chance =
                 recorded / static_cast<double>(4 * reference_.alike(call.signature).size());
             guess.quality += std::log(std::max(by_chance / (apart + timer_grain_ns), 1.0));
-            if (++guess.tested == calls_before_giving_up && guess.quality < hopeless * guess.tested) {
+            ++guess.tested;
+            if (guess.tested == calls_before_giving_up && guess.quality < hopeless * guess.tested) {
                 return std::nullopt;
             }
         }
