@@ -6,6 +6,7 @@
 
 #include "core/analysis/job/job_rules.h"
 #include "core/base/clock.h"
+#include "core/base/messages.h"
 #include "core/io/files.h"
 #include "core/io/rank_log_file.h"
 
@@ -81,6 +82,11 @@ bool JobMonitor::hangs(double limit_s) {
     const Standstill standstill = find_standstill(logs);
     // The logs of a long job take a while to read.
     next_look_ns_ += 20 * (now_ns() - before);
+    if (!standstill.is_final && standstill.seconds < limit_s && !standstill.text.empty() &&
+        std::exchange(told_, standstill.text) != standstill.text) {
+        print_message(
+            fmt::format("{}; after {:g} s of that the job is ended (--timeout)", standstill.text, limit_s));
+    }
     return std::min(standstill.seconds, undisturbed_s) >=
            (standstill.is_final ? std::min(limit_s, hopeless_wait_s) : limit_s);
 }

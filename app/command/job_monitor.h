@@ -35,6 +35,8 @@ private:
     std::int64_t next_look_ns_ = 0;
     /// When a rank was last seen in a debugger. Waiting for that one does not count.
     std::int64_t debugged_ns_ = 0;
+    /// The last long wait that the user was told of.
+    std::string told_;
     bool stopped_ = false;
 };
 

@@ -139,6 +139,11 @@ void WatchedProcess::take_interrupt(const siginfo_t& signal) {
     }
 }
 
+void WatchedProcess::end() {
+    signal_descendants(SIGTERM);
+    deadline_ns_ = now_ns() + grace_ns;
+}
+
 std::optional<WatchedProcess::Ending> WatchedProcess::wait() {
     siginfo_t signal{};
     for (timespec limit = moment; ::sigtimedwait(&awaited_, &signal, &limit) > 0; limit = {}) {

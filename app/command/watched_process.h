@@ -30,6 +30,8 @@ public:
 
     /// Waits a moment, passing interrupts on. Nothing while the program runs.
     std::optional<Ending> wait();
+    /// Asks all its processes to end. `wait` kills them if they do not.
+    void end();
     /// Once it has ended: gives its other processes a few seconds, ends them, and says how many those were.
     int end_leftovers(bool at_once);
 

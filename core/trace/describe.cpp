@@ -198,9 +198,10 @@ std::string verdict_reason(const Capture& capture) {
         return capture.gpu.fault.code != 0 ? "The GPU faulted, so the check did not reach its end."
                                            : "The check did not reach its end.";
     }
-    return fmt::format("The model did not get through {}; the {} up to there {} kept.",
-                       run_name(capture, capture.main_run), count_text(std::ssize(capture.main().ops), "op"),
-                       capture.main().ops.size() == 1 ? "is" : "are");
+    return fmt::format(
+        "The model did not get through {}; the {} up to there {} kept.",
+        capture.options.maker == Maker::step ? "the step" : run_name(capture, capture.main_run),
+        count_text(std::ssize(capture.main().ops), "op"), capture.main().ops.size() == 1 ? "is" : "are");
 }
 
 }  // namespace graphstep

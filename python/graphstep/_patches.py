@@ -56,7 +56,13 @@ class Replacements:
         name = "_get_capturable_supported_devices"
 
         def with_cpu(original: Callable[..., list[str]]) -> Callable[..., list[str]]:
-            return lambda *args, **kwargs: [*original(*args, **kwargs), "cpu"]
+            # torch.distributed.optim compiles it as TorchScript.
+            def devices(supports_xla: bool = True) -> list[str]:
+                found = original(supports_xla)
+                found.append("cpu")
+                return found
+
+            return devices
 
         for module_name, module in list(sys.modules.items()):
             if module_name.startswith("torch.optim.") and name in vars(module):

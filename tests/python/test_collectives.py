@@ -200,3 +200,34 @@ print(list(sampler)[:2], names)
 def test_a_rank_that_the_job_lacks_is_refused(here):
     done = here.run("check", "model.py:make", "--world-size", "2", "--rank", "2", status=2)
     assert "there is no rank 2 among 2" in done.stderr
+
+
+def test_sharded_and_synchronised_models_keep_their_results(here):
+    source = """
+def work(rank):
+    from torch.distributed.fsdp import fully_shard
+    from torch.distributed.optim import ZeroRedundancyOptimizer
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 2)).cuda()
+    for part in model[0], model:
+        fully_shard(part, mesh=dist.init_device_mesh("cuda", (2,)))
+    optimizer = torch.optim.Adam(model.parameters())
+    for _ in range(4):
+        model(torch.randn(3, 4).cuda() + rank).sum().backward()
+        optimizer.step()
+
+    whole = torch.randn(5, 3, 2, requires_grad=True)
+    own = whole.detach().split(3)[rank].requires_grad_()
+    plain, synchronised = nn.BatchNorm1d(3), DistributedDataParallel(nn.SyncBatchNorm(3))
+    ZeroRedundancyOptimizer(synchronised.parameters(), torch.optim.Adam)
+    (expected := plain(whole)).sin().sum().backward()
+    (actual := synchronised(own)).sin().sum().backward()
+    torch.testing.assert_close(
+        (actual, own.grad, synchronised.module.running_var),
+        (expected.split(3)[rank], whole.grad.split(3)[rank], plain.running_var),
+    )
+"""
+    report, _ = run_job(here, source, "fork", status=0)
+    assert [(capture["target"], capture["verdict"]) for capture in report["captures"]] == [
+        ("step 3 of FSDPSequential", "replayable")
+    ] * 2

@@ -4,6 +4,7 @@
 #include <QTextBrowser>
 #include <QTreeWidget>
 
+#include "core/analysis/job/job_rules.h"
 #include "core/base/text.h"
 #include "core/io/source_excerpts.h"
 #include "core/trace/describe.h"
@@ -160,7 +161,10 @@ void RunList::refresh() {
         const auto bad = std::ranges::find_if(report.captures, [](const ReportedCapture& capture) {
             return capture.verdict != Verdict::replayable;
         });
-        list_->setCurrentItem(bad != report.captures.end()
+        // What went wrong between ranks is why their captures failed.
+        const bool job_failed = !report.findings.empty() && is_job_finding(report.findings.front()) &&
+                                report.findings.front().severity == Severity::error;
+        list_->setCurrentItem(bad != report.captures.end() && !job_failed
                                   ? list_->topLevelItem(static_cast<int>(bad - report.captures.begin()) + 1)
                               : report.findings.empty() ? list_->topLevelItem(1)
                                                         : own->child(0));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "core/analysis/job/disagreements.h"
 #include "core/analysis/job/rank_text.h"
@@ -54,7 +55,15 @@ public:
                        return side.site == nullptr && !side.log->was_stopped();
                    });
         };
-        return {waited_s_, first_to_fail_ != nullptr || std::ranges::any_of(disagreements_, is_final)};
+        if (waiter_ == nullptr) {
+            return {};
+        }
+        const Consequence place = at_place(last_call_stack(*waiter_), "");
+        return {waited_s_,
+                first_to_fail_ != nullptr || std::ranges::any_of(disagreements_, is_final) || is_deadlock(),
+                fmt::format("rank {} waits in {} at {}", waiter_->member.rank,
+                            collective_text(waiter_->sites[waiter_->calls.back()]),
+                            Frame{place.file, place.line}.short_location())};
     }
 
     /// Whatever went wrong first is the cause of the rest, so there is one finding at most.
@@ -84,6 +93,32 @@ public:
 private:
     /// A launcher sends SIGTERM to the ranks that are left, and an exception has a finding of its own.
     bool is_lost() const { return first_to_fail_ != nullptr && first_to_fail_->ending.kind != "exception"; }
+
+    /// Whether some ranks are left once all who wait for none of the others have been set aside.
+    bool is_deadlock() const {
+        std::set<const RankLog*> stuck;
+        for (const RankLog& log : logs_) {
+            if (is_waiting(log, disagreements_)) {
+                stuck.insert(&log);
+            }
+        }
+        for (std::size_t before = 0; before != stuck.size();) {
+            before = stuck.size();
+            std::set<const RankLog*> held;
+            for (const Disagreement& found : disagreements_) {
+                const bool lacks_stuck_rank = std::ranges::any_of(found.sides, [&](const auto& side) {
+                    return side.site == nullptr && stuck.contains(side.log);
+                });
+                for (const auto& side : found.sides) {
+                    if (lacks_stuck_rank && side.site != nullptr) {
+                        held.insert(side.log);
+                    }
+                }
+            }
+            std::erase_if(stuck, [&](const RankLog* log) { return !held.contains(log); });
+        }
+        return !stuck.empty();
+    }
 
     static std::string place_in_channel(const Disagreement& found) {
         const CollectiveSite& site = *std::ranges::max(found.sides, {}, &Disagreement::Side::call).site;

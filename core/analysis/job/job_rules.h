@@ -17,8 +17,11 @@ void note_stand_in(const Membership& job, std::vector<Finding>& findings);
 struct Standstill {
     /// The longest that a rank has been waiting in a collective.
     double seconds = 0;
-    /// Whether ranks have conflicted, or one that is needed has gone, so that no wait can mend it.
+    /// Whether ranks have conflicted, wait for each other, or need one that has gone, so that time cannot
+    /// mend it.
     bool is_final = false;
+    /// "rank 0 waits in barrier at train.py:12"
+    std::string text;
 };
 Standstill find_standstill(std::span<const RankLog> logs);
 

@@ -32,6 +32,13 @@ void Recorder::add_state_outputs(const std::vector<NamedTensor>& state) {
         }
     }
     std::vector<bool> covered(run.storages.size());
+    // A sharded model frees its whole weights by resizing their storages.
+    for (const auto& [storage, live, before] : recording_.journal.writes) {
+        if (live.size() < before.size()) {
+            written[storage] = false;
+            covered[storage] = true;
+        }
+    }
     for (const bool gradients : {true, false}) {
         for (const auto& [name, tensor, on_host] : state) {
             const StorageId storage = tensors_.find_storage(tensor);

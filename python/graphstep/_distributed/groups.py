@@ -12,7 +12,7 @@ import torch
 import torch.distributed as dist
 
 from graphstep import _native
-from graphstep._distributed import membership, variables
+from graphstep._distributed import membership, sync_batch_norm, variables
 from graphstep._patches import Replacements
 
 Function = Callable[..., Any]
@@ -129,6 +129,8 @@ class Groups:
 
     def _join(self, asked: dict[str, Any]) -> None:
         _native.call_unrecorded(self._init_process_group, (), self._usable(asked))
+        if self._on_cpu and not self._had_group:
+            sync_batch_norm.allow_on_cpu(Replacements())
         self._had_group = True
         self._until_joined.undo()
         membership.current()

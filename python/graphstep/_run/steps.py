@@ -67,6 +67,13 @@ class _Step(Program):
         return list(self._named.values())
 
 
+def _class_name(model: torch.nn.Module) -> str:
+    """Looks through what DistributedDataParallel and torch.compile put around it."""
+    inner = list(model.named_children())
+    is_wrapper = len(inner) == 1 and inner[0][0] in ("module", "_orig_mod")
+    return _class_name(inner[0][1]) if is_wrapper else type(model).__name__
+
+
 class Steps:
     """`log` adds a line to the rank's log. Unless it `records`, it only logs the first batches."""
 
@@ -142,7 +149,7 @@ class Steps:
     def _begin(self, model: torch.nn.Module, inputs: list[NamedTensor]) -> None:
         options = {
             "maker": "step",
-            "target": f"step {self._calls + 1} of {type(model).__name__}",
+            "target": f"step {self._calls + 1} of {_class_name(model)}",
             "folder": os.getcwd(),
             "warm_ups": 0,
             "retraces": 0,
