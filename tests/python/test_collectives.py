@@ -29,7 +29,8 @@ def exchange(x):
     out["all_gather"] = torch.cat(parts)
     dist.gather(x, parts := [new() for _ in range(size)] if rank == size - 1 else None, size - 1)
     out["gather"] = torch.cat(parts or [x])
-    dist.scatter(out.setdefault("scatter", new(share)), list(x.chunk(size)) if rank == size - 1 else None, size - 1)
+    parts = list(x.chunk(size)) if rank == size - 1 else None
+    dist.scatter(out.setdefault("scatter", new(share)), parts, size - 1)
     dist.reduce_scatter(out.setdefault("reduce_scatter", new(share)), list(x.chunk(size)))
     dist.all_to_all_single(out.setdefault("all_to_all", new()), x)
     out["functional"] = functional.all_reduce(x, "sum", dist.group.WORLD) * 1

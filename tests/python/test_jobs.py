@@ -118,7 +118,8 @@ def test_a_hang_ends_with_each_ranks_last_op_and_line(here, launcher):
     assert whereabouts(finding) == [
         (
             line,
-            f"rank 0: last op all_gather of 2 times float32[3×2], its collective 6; was waiting at job.py:{line}",
+            "rank 0: last op all_gather of 2 times float32[3×2], its collective 6; "
+            f"was waiting at job.py:{line}",
         ),
         (
             line_of(here, "dist.all_reduce(y)"),

@@ -117,7 +117,8 @@ class Groups:
             backend = "cpu:gloo,cuda:nccl" if has_nccl else "gloo"
         membership.stand_in = membership.stand_in or "supplied"
         place = {"rank": self._rank, "world_size": self._world_size}
-        return asked | place | {"backend": backend, "store": dist.HashStore(), "init_method": None}
+        store = torch._C._distributed_c10d.HashStore()
+        return asked | place | {"backend": backend, "store": store, "init_method": None}
 
     def _usable(self, asked: dict[str, Any]) -> dict[str, Any]:
         if self._on_cpu:

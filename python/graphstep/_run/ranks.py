@@ -31,7 +31,7 @@ class Rank(groups.Listener):
         self._steps: Steps | None = None
         self._left = threading.Event()
         self._watcher: threading.Thread | None = None
-        _program.before_recording.append(lambda program: self._steps and self._steps.make_way_for(program))
+        _program.before_recording.append(self._make_way)
         os.register_at_fork(after_in_child=self._disown)
 
     @property
@@ -73,6 +73,10 @@ class Rank(groups.Listener):
         if self._steps:
             self._steps.stop(error)
         _native.forget_latest_collective()
+
+    def _make_way(self, program: _program.Program) -> None:
+        if self._steps:
+            self._steps.make_way_for(program)
 
     def _disown(self) -> None:
         if self._file:
