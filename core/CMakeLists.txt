@@ -1,7 +1,5 @@
 add_library(graphstep_core STATIC)
 graphstep_sources(graphstep_core FOLDERS base trace timeline analysis streams gpu io protocol)
-# The presets join a target's files, which only pays off with large headers.
-set_target_properties(graphstep_core PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(graphstep_core
   PUBLIC external::spdlog external::nlohmann_json Threads::Threads
   PRIVATE external::sqlite external::xxhash)

@@ -1,3 +1,5 @@
+#include <spdlog/fmt/fmt.h>
+
 #include <optional>
 
 #include "app/command/commands.h"

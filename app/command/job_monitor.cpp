@@ -41,7 +41,7 @@ RankPause read_pause(const fs::path& log) {
 
 void JobMonitor::add_rank(fs::path log, pid_t process, Membership member) {
     if (jobs_.empty() || std::ranges::any_of(jobs_.back(), [&](const Rank& rank) {
-            return rank.member.rank == member.rank;
+            return rank.member.rank == member.rank || rank.member.world_size != member.world_size;
         })) {
         jobs_.emplace_back();
     }

@@ -28,9 +28,17 @@ std::map<std::string, std::string> watching_variables(const RunCommand& command,
                         {"world_size", command.options.world_size},
                         {"rank", command.options.rank}};
     write_file(folder.inbox() / "settings", json_text(settings));
-    return {{"GRAPHSTEP_RUN", folder.inbox()},
-            {"PYTHONPATH",
-             startup.string() + (earlier != nullptr && *earlier != '\0' ? std::string(":") + earlier : "")}};
+    std::map<std::string, std::string> variables{
+        {"GRAPHSTEP_RUN", folder.inbox()},
+        {"PYTHONPATH",
+         startup.string() + (earlier != nullptr && *earlier != '\0' ? std::string(":") + earlier : "")}};
+    // A program may read them before it imports PyTorch.
+    if (command.options.world_size > 1) {
+        variables.insert({{"RANK", std::to_string(command.options.rank)},
+                          {"WORLD_SIZE", std::to_string(command.options.world_size)},
+                          {"LOCAL_RANK", "0"}});
+    }
+    return variables;
 }
 
 Finding unmatched_module(const RunCommand& command, const RunFolder& folder) {

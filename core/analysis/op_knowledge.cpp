@@ -7,7 +7,7 @@
 namespace graphstep {
 namespace {
 
-using Kind = Hazard::Kind;
+using HazardKind = Hazard::Kind;
 
 bool is_mask(const OpCall& call, const TensorRef& tensor) {
     const std::string& dtype = call.run.tensors[tensor.id].dtype;
@@ -56,12 +56,12 @@ bool compares_values(const OpCall& call) {
 
 OpFacts reads(std::string_view parameter, std::string_view reason, std::string_view fix,
               bool (*when)(const OpCall&) = nullptr) {
-    return {.hazard = {Kind::host_read, parameter, when, reason, fix}};
+    return {.hazard = {HazardKind::host_read, parameter, when, reason, fix}};
 }
 
 OpFacts sized_by(std::string_view parameter, std::string_view reason, std::string_view fix,
                  bool (*when)(const OpCall&) = nullptr) {
-    return {.hazard = {Kind::dynamic_shape, parameter, when, reason, fix}};
+    return {.hazard = {HazardKind::dynamic_shape, parameter, when, reason, fix}};
 }
 
 /// Keyed by "name" or, where overloads differ, "name.overload". ATen's namespace is left out.
@@ -259,8 +259,8 @@ bool writes_selected(const Operator& called) {
 
 const Hazard* hazard_of(const OpCall& call) {
     const Hazard& hazard = facts_of(call.called).hazard;
-    const bool applies = hazard.kind != Kind::none && !call.op.cpu_only && call.on_device(hazard.parameter) &&
-                         (hazard.when == nullptr || hazard.when(call));
+    const bool applies = hazard.kind != HazardKind::none && !call.op.cpu_only &&
+                         call.on_device(hazard.parameter) && (hazard.when == nullptr || hazard.when(call));
     return applies ? &hazard : nullptr;
 }
 

@@ -12,7 +12,7 @@
 namespace graphstep {
 namespace {
 
-using Kind = ValueVerdict::Kind;
+using Agreement = ValueVerdict::Kind;
 
 /// A kernel that sums thousands of terms can be this many of the dtype's steps from another.
 constexpr double steps_of_one_kernel = 100;
@@ -41,7 +41,7 @@ public:
 
     ValueVerdict judge() const {
         if (values_.exact()) {
-            return {Kind::identical, no_id,
+            return {Agreement::identical, no_id,
                     fmt::format("{} and {} agree bit for bit.", count_text(values_.compared_ops, "op"),
                                 count_text(values_.compared_outputs, "output"))};
         }
@@ -53,19 +53,19 @@ public:
                 break;
             }
             if (std::string why = why_real(error, largest); !why.empty()) {
-                return {Kind::real, error.op, std::move(why)};
+                return {Agreement::real, error.op, std::move(why)};
             }
             largest = std::max(largest, error.difference);
         }
         if (changed != values_.operands.end()) {
-            return {Kind::real, changed->op,
+            return {Agreement::real, changed->op,
                     fmt::format(
                         "{} starts out different in {}, by up to {} of its scale. It is first read by {}.",
                         changed->name, count_text(changed->changed_elements, "element"),
                         figure(changed->deviation.relative()), place(changed->op))};
         }
         if (!values_.interruption.empty()) {
-            return {Kind::real, values_.interrupted_op,
+            return {Agreement::real, values_.interrupted_op,
                     fmt::format("The comparison stopped: {}.", values_.interruption)};
         }
         for (const OutputError& output : values_.outputs) {
@@ -74,12 +74,12 @@ public:
                                        : output.deviation.relative() <=
                                              std::max(kernel_allowance(output.dtype), most_growth * largest);
             if (!explained) {
-                return {Kind::real, no_id,
+                return {Agreement::real, no_id,
                         fmt::format("{} differs by {} of its scale, and no op's rounding accounts for that.",
                                     output.name, figure(output.deviation.relative()))};
             }
         }
-        return {Kind::rounding, values_.ops.empty() ? no_id : values_.ops.front().op, why_rounding()};
+        return {Agreement::rounding, values_.ops.empty() ? no_id : values_.ops.front().op, why_rounding()};
     }
 
 private:
@@ -187,7 +187,7 @@ double kernel_allowance(std::string_view dtype) {
     return std::max(std::min(steps_of_one_kernel * epsilon, most_rounding_of_one_kernel), 2 * epsilon);
 }
 
-std::string_view name_of(Kind kind) {
+std::string_view name_of(Agreement kind) {
     return std::array{"identical", "rounding", "real"}.at(static_cast<int>(kind));
 }
 

@@ -11,9 +11,9 @@
 namespace graphstep {
 namespace {
 
-using Kind = Hunk::Kind;
+using Change = Hunk::Kind;
 
-constexpr std::array change_kinds{Kind::structure, Kind::shape, Kind::constant, Kind::value};
+constexpr std::array change_kinds{Change::structure, Change::shape, Change::constant, Change::value};
 constexpr std::size_t listed_places = 12;
 constexpr std::size_t listed_outputs = 3;
 
@@ -75,7 +75,7 @@ Json values_json(const DiffReport& report) {
 }
 
 /// Changes of one kind, with those on one line folded into the first.
-std::string changes_text(const RunDiff& diff, Kind kind) {
+std::string changes_text(const RunDiff& diff, Change kind) {
     std::vector<std::pair<const Hunk*, int>> groups;
     std::map<Frame, std::size_t> group_of;
     for (const Hunk& hunk : diff.hunks) {
@@ -131,7 +131,7 @@ bool DiffReport::different() const {
     };
     const auto is_change = [&](const Hunk& hunk) {
         // Replaying both on the same inputs says more than the numbers that each read from its own.
-        return hunk.kind != Kind::equal && (hunk.kind != Kind::value || !values);
+        return hunk.kind != Change::equal && (hunk.kind != Change::value || !values);
     };
     return std::ranges::any_of(diff.hunks, is_change) ||
            (values && (verdict_of(*this).kind == ValueVerdict::Kind::real ||
@@ -145,11 +145,11 @@ Json DiffReport::json() const {
         {"right", {{"name", right_name}, {"run", diff.right.index}, {"ops", diff.right.run().ops.size()}}},
         {"differences", Json::array()},
         {"values", values_json(*this)}};
-    for (const Kind kind : change_kinds) {
+    for (const Change kind : change_kinds) {
         json["counts"][name_of(kind)] = std::ranges::count(diff.hunks, kind, &Hunk::kind);
     }
     for (const Hunk& hunk : diff.hunks) {
-        if (hunk.kind != Kind::equal) {
+        if (hunk.kind != Change::equal) {
             json["differences"].push_back(hunk_json(diff, hunk));
         }
     }
@@ -163,7 +163,7 @@ std::string DiffReport::text() const {
         text += fmt::format("{} {} ({}, {})\n", label, name, run_name(*side.capture, side.index),
                             count_text(std::ssize(side.run().ops), "op"));
     }
-    for (const Kind kind : change_kinds) {
+    for (const Change kind : change_kinds) {
         text += changes_text(diff, kind);
     }
     text += (diff.equal() ? "\nThe ops, shapes and constants are the same.\n" : "") + values_text(*this);

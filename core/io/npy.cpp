@@ -11,9 +11,9 @@
 namespace graphstep {
 namespace {
 
-constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::size_t length_offset = magic.size() + 2;
-constexpr std::size_t alignment = 64;
+constexpr std::string_view npy_magic = "\x93NUMPY";
+constexpr std::size_t length_offset = npy_magic.size() + 2;
+constexpr std::size_t npy_alignment = 64;
 
 /// What follows `key` in the header, which is a Python dictionary.
 std::string_view header_value(std::string_view header, std::string_view key) {
@@ -48,14 +48,14 @@ const DtypeSpelling* spelling_of(std::string_view name, std::string_view DtypeSp
 }  // namespace
 
 bool looks_like_npy(std::string_view bytes) {
-    return bytes.starts_with(magic);
+    return bytes.starts_with(npy_magic);
 }
 
 NpyArray parse_npy(std::string_view bytes) {
     if (!looks_like_npy(bytes) || bytes.size() < length_offset + sizeof(std::uint32_t)) {
         throw InputError("it is not a whole .npy file");
     }
-    const int version = static_cast<unsigned char>(bytes[magic.size()]);
+    const int version = static_cast<unsigned char>(bytes[npy_magic.size()]);
     if (version < 1 || version > 3) {
         throw InputError("it has version {} of the .npy format, and only 1 to 3 are known", version);
     }
@@ -99,9 +99,9 @@ void write_npy(std::ostream& file, const Array& array) {
                                      dtype->bytes == 1 ? '|' : '<', dtype->numpy,
                                      fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
     const std::size_t prefix = length_offset + sizeof(std::uint16_t);
-    header.append(alignment - 1 - (prefix + header.size()) % alignment, ' ') += '\n';
-    file << magic << '\1' << '\0' << static_cast<char>(header.size()) << static_cast<char>(header.size() >> 8)
-         << header << array.bytes;
+    header.append(npy_alignment - 1 - (prefix + header.size()) % npy_alignment, ' ') += '\n';
+    file << npy_magic << '\1' << '\0' << static_cast<char>(header.size())
+         << static_cast<char>(header.size() >> 8) << header << array.bytes;
 }
 
 }  // namespace graphstep

@@ -11,7 +11,7 @@ void take_ending(RankLog& log, RankEnding ending) {
     // A rank leaves the job when it destroys its group, though how it fared may show only later.
     if (log.ending.kind.empty() || ending.kind == "stopped") {
         log.ending = std::move(ending);
-    } else if (log.ending.kind == "exit" && ending.kind == "exception") {
+    } else if (ending.kind != "signal" && (log.ending.kind == "exit" || log.ending.kind == "exception")) {
         log.ending.kind = ending.kind;
     }
 }

@@ -92,8 +92,8 @@ void add_folder(const std::filesystem::path& folder, const ImportProgress& progr
     std::vector<std::string> unusable;
     std::vector<std::string> later;
     for (const std::filesystem::path& file : entries_of(folder)) {
-        const std::string ending = lowercase(file.extension());
-        if (is_folder(file) || (ending != ".json" && ending != ".gz" && ending != ".gstep")) {
+        const std::string extension = lowercase(file.extension());
+        if (is_folder(file) || (extension != ".json" && extension != ".gz" && extension != ".gstep")) {
             continue;
         }
         // Outside the handler below, since it cancels by throwing.

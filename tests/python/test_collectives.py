@@ -52,6 +52,11 @@ def test_check_supplies_a_group_and_variables_only_when_they_are_needed(here):
         + """
 assert "RANK" not in os.environ and os.getenv("WORLD_SIZE") is None and not dist.is_initialized()
 def plain():
+    for probe in dist.is_available, dist.get_rank:
+        try:
+            probe(), os.environ["LOCAL_RANK"]
+        except (KeyError, ValueError):
+            pass
     return nn.ReLU(), (torch.ones(2),)
 def variables():
     assert [os.environ[name] for name in ("LOCAL_RANK", "RANK", "WORLD_SIZE")] == ["0", "0", "1"]

@@ -1,8 +1,10 @@
 """`graphstep run` around a launcher: a capture for each rank, and the rules that compare ranks."""
 
+import contextlib
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import time
 
@@ -155,7 +157,7 @@ def test_a_killed_rank_is_named_and_keeps_its_capture(here, launcher):
             "rank 1 calls all_reduce (max)",
         ),
         ("dist.broadcast(y, 0) if rank else dist.all_reduce(y)", 3, "broadcast of float32[3×2] from rank 0"),
-        ("dist.recv(y, 1 - rank)", 3, "recv of float32[3×2] from rank"),
+        ("dist.recv(y, 1 - rank)", 3, "recv of float32[6] from rank"),
         ("if rank == 0: return", 3, "rank 1 calls barrier, and rank 0 never answers"),
     ],
     ids=["silent", "kind", "deadlock", "left"],
@@ -220,3 +222,57 @@ def test_nodes_are_judged_together(here):
     assert [node.returncode for node in nodes] == [0, 0]
     assert "collective-mismatch" not in here.run("info", "node0").stdout
     assert "collective-mismatch" in here.run("info", "node1", "node0").stdout
+
+
+def test_overlap_and_other_uses_of_the_model_are_left_alone(here):
+    source = """
+def work(rank):
+    model, x = nn.Linear(4, 2), torch.randn(3, 4) + rank
+    torch.jit.trace(model, x)
+    torch.func.vmap(model)(x)
+    y = model(x).detach()
+    if rank == 0:
+        pending = dist.all_reduce(y, async_op=True)
+        dist.send(x, 1)
+        pending.wait()
+    else:
+        dist.recv(x.view(12), 0)
+        dist.all_reduce(y)
+    pending = dist.irecv(x, 1 - rank)
+    time.sleep(4)
+    dist.send(torch.ones(3, 4), 1 - rank)
+    pending.wait()
+    try:
+        next(iter([]))
+    except StopIteration:
+        dist.destroy_process_group()
+        sys.exit(0)
+"""
+    report, _ = run_job(here, source, "fork", status=0)
+    assert report["findings"] == []
+    assert [capture["verdict"] for capture in report["captures"]] == ["replayable"] * 2
+
+
+@pytest.mark.parametrize("seed, rules", [("0", ["same-data"]), ("rank", [])])
+def test_a_step_spans_accumulation_and_skips_evaluation(here, seed, rules):
+    source = f"""
+def work(rank):
+    model = DistributedDataParallel(nn.Linear(4, 2))
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    with torch.no_grad():
+        for _ in range(10 if rank == 0 else 9):
+            model(torch.ones(3, 4))
+    torch.manual_seed({seed})
+    for step in range(5):
+        with model.no_sync():
+            model(torch.randn(3, 4)).sum().backward()
+        model(torch.randn(3, 4)).sum().backward()
+        optimizer.step()
+"""
+    report, _ = run_job(here, source, "fork", status=0)
+    assert [finding["rule"] for finding in report["findings"]] == rules
+    with contextlib.closing(sqlite3.connect(report["captures"][0]["file"])) as database:
+        names = [
+            name for (name,) in database.execute("SELECT name FROM ops JOIN operators o ON o.id = operator")
+        ]
+    assert (names.count("aten::addmm"), names.count("collective::all_reduce")) == (2, 1)

@@ -29,10 +29,6 @@ double rounding_noise(const Capture& capture, int run, const std::string& output
     return found == check->values.outputs.end() ? 0 : found->deviation.relative();
 }
 
-bool is_error(const Finding& finding) {
-    return finding.severity == Severity::error;
-}
-
 bool mentions_line(const Finding& finding, const Frame* line) {
     const Frame* own = user_frame(finding.stack);
     const auto same = [&](const auto& place) { return place.file == line->file && place.line == line->line; };

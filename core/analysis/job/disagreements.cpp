@@ -6,7 +6,7 @@
 namespace graphstep {
 namespace {
 
-using Side = Disagreement::Side;
+using RankSide = Disagreement::Side;
 
 /// The calls that must pair up: a group's collectives, or the messages of one tag from one rank to another.
 struct Channel {
@@ -50,7 +50,7 @@ bool agree(const CollectiveSite& left, const CollectiveSite& right) {
                                             std::tie(right.kind, right.reduction, right.peer));
 }
 
-bool same_line(const Side& left, const Side& right) {
+bool same_line(const RankSide& left, const RankSide& right) {
     const Frame* one = user_frame(left.log->stacks[left.site->stack]);
     const Frame* other = user_frame(right.log->stacks[right.site->stack]);
     return one == nullptr || other == nullptr ||
@@ -66,13 +66,13 @@ std::optional<Disagreement> first_disagreement(Channel& channel, std::span<const
     }
     for (Disagreement found;; ++found.position) {
         found.sides.clear();
-        const Side* first = nullptr;
+        const RankSide* first = nullptr;
         bool all_came = true;
         bool one_line = true;
         found.sides.reserve(members.size());
         for (const auto& [log, calls] : members) {
             const std::int64_t call = found.position < std::ssize(*calls) ? (*calls)[found.position] : no_id;
-            const Side& side =
+            const RankSide& side =
                 found.sides.emplace_back(log, call == no_id ? nullptr : &log->sites[log->calls[call]], call);
             all_came = all_came && side.site != nullptr;
             if (side.site != nullptr) {
@@ -101,7 +101,7 @@ std::vector<Disagreement> find_disagreements(std::span<const RankLog> logs) {
         }
     }
     std::ranges::stable_sort(all, {}, [](const Disagreement& found) {
-        return std::pair(!found.conflicts, std::ranges::max(found.sides, {}, &Side::call).call);
+        return std::pair(!found.conflicts, std::ranges::max(found.sides, {}, &RankSide::call).call);
     });
     return all;
 }

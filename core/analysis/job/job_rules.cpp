@@ -50,10 +50,18 @@ public:
     }
 
     Standstill standstill() const {
-        const auto is_final = [](const Disagreement& found) {
-            return found.conflicts || std::ranges::any_of(found.sides, [](const auto& side) {
-                       return side.site == nullptr && !side.log->was_stopped();
-                   });
+        // Ranks may have got past a conflict, and be waiting for another reason.
+        const auto is_held = [&](const Disagreement::Side& side) {
+            return side.call + 1 == std::ssize(side.log->calls) && is_waiting(*side.log, disagreements_);
+        };
+        const auto is_final = [&](const Disagreement& found) {
+            const auto waits = [&](const auto& side) { return is_waiting(*side.log, disagreements_); };
+            const auto has_gone = [](const auto& side) {
+                return side.site == nullptr && !side.log->was_stopped();
+            };
+            return std::ranges::any_of(found.sides, has_gone) ||
+                   (found.conflicts &&
+                    (std::ranges::any_of(found.sides, is_held) || std::ranges::all_of(found.sides, waits)));
         };
         if (waiter_ == nullptr) {
             return {};

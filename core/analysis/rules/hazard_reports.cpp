@@ -13,7 +13,7 @@
 namespace graphstep {
 namespace {
 
-using Kind = HazardSite::Kind;
+using SiteKind = HazardSite::Kind;
 using Occurrence = HazardSite::Occurrence;
 
 OpId last_writer(const Run& run, TensorId tensor, OpId before) {
@@ -35,9 +35,9 @@ public:
         for (HazardSite& site : sites) {
             // A read on a line that also has a dynamic shape is how that shape reaches Python.
             const bool shadowed =
-                site.kind == Kind::read && !site.decides &&
+                site.kind == SiteKind::read && !site.decides &&
                 std::ranges::any_of(sites, [&](const HazardSite& other) {
-                    return other.kind == Kind::dynamic_shape &&
+                    return other.kind == SiteKind::dynamic_shape &&
                            inquiry_.place(other.first.spot) == inquiry_.place(site.first.spot);
                 });
             if (!shadowed) {
@@ -83,10 +83,10 @@ private:
                 "Use graphstep check, which answers that a capture is under way.");
             return;
         }
-        Wording wording = site.decides                       ? word_control(site)
-                          : site.kind == Kind::read          ? word_read(site)
-                          : site.kind == Kind::dynamic_shape ? word_shape(site)
-                                                             : word_upload(site);
+        Wording wording = site.decides                           ? word_control(site)
+                          : site.kind == SiteKind::read          ? word_read(site)
+                          : site.kind == SiteKind::dynamic_shape ? word_shape(site)
+                                                                 : word_upload(site);
         Finding*& group = group_for(site, wording.rule);
         if (group != nullptr) {
             inquiry_.fold(*group, site.first.spot, fmt::format("also here ({})", call_name(site)));
@@ -110,7 +110,7 @@ private:
             key = fmt::format("line {} {}", site.decides->governs.file, site.decides->line);
         } else if (is_installed(place)) {
             key = fmt::format("function {} {}", place.file, place.function);
-        } else if (site.kind == Kind::dynamic_shape && site.first.tensor != no_id) {
+        } else if (site.kind == SiteKind::dynamic_shape && site.first.tensor != no_id) {
             key = fmt::format("memory {}", run_of(site).storage_of(site.first.tensor).identity);
         }
         return groups_[rule + " " + key];
@@ -282,7 +282,7 @@ private:
     }
 
     void mention_origin(const HazardSite& site, Finding& finding) const {
-        if (site.kind == Kind::upload && site.first.tensor != no_id) {
+        if (site.kind == SiteKind::upload && site.first.tensor != no_id) {
             const Storage& storage = run_of(site).storage_of(site.first.tensor);
             if (storage.origin != StorageOrigin::state && storage.origin != StorageOrigin::input &&
                 storage.first_op != no_id) {
@@ -294,7 +294,7 @@ private:
 
     void note_untaken_branch(HazardSite& site) {
         const Frame place = inquiry_.place(site.first.spot);
-        if (site.kind != Kind::read || site.decides || is_installed(place) ||
+        if (site.kind != SiteKind::read || site.decides || is_installed(place) ||
             site.influence(inquiry_).controls.empty()) {
             return;
         }

@@ -6,10 +6,10 @@
 namespace graphstep {
 namespace {
 
-using Kind = HazardSite::Kind;
+using SiteKind = HazardSite::Kind;
 
 struct Sighting {
-    Kind kind;
+    SiteKind kind;
     HazardSite::Occurrence occurrence;
     const Hazard* hazard = nullptr;
     std::string call;
@@ -48,7 +48,7 @@ std::vector<Sighting> sightings_in(const Inquiry& inquiry, int index) {
     std::vector<Sighting> sightings;
     for (const HostEvent& event : run.events) {
         if (event.kind == HostEventKind::read || event.kind == HostEventKind::upload) {
-            sightings.push_back({event.kind == HostEventKind::read ? Kind::read : Kind::upload,
+            sightings.push_back({event.kind == HostEventKind::read ? SiteKind::read : SiteKind::upload,
                                  {inquiry.spot(index, event), event.position, false, event.tensor},
                                  nullptr,
                                  event.detail});
@@ -60,16 +60,18 @@ std::vector<Sighting> sightings_in(const Inquiry& inquiry, int index) {
         if (const Hazard* hazard = hazard_of(call)) {
             TensorId tensor = no_id;
             for_each_tensor(call[hazard->parameter], [&](const TensorRef& operand) { tensor = operand.id; });
-            sightings.push_back({hazard->kind == Hazard::Kind::host_read ? Kind::read : Kind::dynamic_shape,
-                                 {inquiry.spot(index, id), id, true, tensor},
-                                 hazard,
-                                 name});
+            sightings.push_back(
+                {hazard->kind == Hazard::Kind::host_read ? SiteKind::read : SiteKind::dynamic_shape,
+                 {inquiry.spot(index, id), id, true, tensor},
+                 hazard,
+                 name});
             continue;
         }
         const TensorRef* misplaced = misplaced_host_tensor(call);
         if (const TensorRef* host =
                 misplaced != nullptr ? misplaced : random_host_operand(run, call.op, random)) {
-            sightings.push_back({Kind::upload, {inquiry.spot(index, id), id, true, host->id}, nullptr, name});
+            sightings.push_back(
+                {SiteKind::upload, {inquiry.spot(index, id), id, true, host->id}, nullptr, name});
         }
     }
     std::ranges::stable_sort(sightings, {},
@@ -105,7 +107,7 @@ const Influence& HazardSite::influence(const Inquiry& inquiry) {
         // A shape travels with its tensor, but a number is used up by the op that takes it.
         if (inquiry.source != nullptr && !stack.empty()) {
             influence_ = inquiry.source->influence_of(
-                stack, kind == Kind::read ? lines_with_ops(inquiry) : SourceReader::LinesByFile());
+                stack, kind == SiteKind::read ? lines_with_ops(inquiry) : SourceReader::LinesByFile());
         } else {
             influence_.emplace().uses.emplace_back(place.file, place.line, place.line);
         }
@@ -115,7 +117,7 @@ const Influence& HazardSite::influence(const Inquiry& inquiry) {
 
 std::vector<HazardSite> find_hazard_sites(Inquiry& inquiry) {
     std::vector<HazardSite> sites;
-    std::map<std::pair<const Frame*, Kind>, std::size_t> known;
+    std::map<std::pair<const Frame*, SiteKind>, std::size_t> known;
     const auto collect = [&](int run, bool judged) {
         for (Sighting& sighting : sightings_in(inquiry, run)) {
             const std::pair key(user_frame(inquiry.symbols, sighting.occurrence.spot.stack), sighting.kind);

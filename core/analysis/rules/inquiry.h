@@ -59,4 +59,8 @@ bool is_optimizer_step(const std::vector<Frame>& stack);
 /// "5, 7 and 5"
 std::string series_text(const std::vector<std::string>& items);
 
+inline bool is_error(const Finding& finding) {
+    return finding.severity == Severity::error;
+}
+
 }  // namespace graphstep

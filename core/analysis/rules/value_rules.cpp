@@ -30,10 +30,6 @@ std::string birth_text(const Inquiry& inquiry, int run, const NonFiniteBirth& bi
                                             : "No output shows it, so it is absorbed later.");
 }
 
-bool is_error(const Finding& finding) {
-    return finding.severity == Severity::error;
-}
-
 void fold_mismatch(Inquiry& inquiry) {
     const auto explains = [](const Finding& finding) {
         return is_error(finding) && finding.evidence == Evidence::observed;

@@ -11,7 +11,7 @@
 namespace graphstep {
 namespace {
 
-using Kind = HazardSite::Kind;
+using SiteKind = HazardSite::Kind;
 
 /// A site whose outcome was not the same in the two runs, or could not be seen.
 struct Suspect {
@@ -83,17 +83,18 @@ private:
                 (occurrence.spot.run == diff_.left.index ? left : right).push_back(&occurrence);
             }
         }
-        for (std::size_t index = 0; index < std::min(left.size(), right.size()) && site.kind != Kind::upload;
-             ++index) {
+        for (std::size_t index = 0;
+             index < std::min(left.size(), right.size()) && site.kind != SiteKind::upload; ++index) {
             bool differs = !left[index]->is_op || !right[index]->is_op;
             if (!differs) {
                 const Op& op = diff_.left.op(left[index]->position);
                 const OpChange change = compare_ops(diff_.left.run(), op, diff_.right.run(),
                                                     diff_.right.op(right[index]->position));
-                differs = site.kind == Kind::read ? change.value || !op.writes.empty() : change.result_shapes;
+                differs =
+                    site.kind == SiteKind::read ? change.value || !op.writes.empty() : change.result_shapes;
             }
             if (differs) {
-                site.shapes_differed |= site.kind == Kind::dynamic_shape;
+                site.shapes_differed |= site.kind == SiteKind::dynamic_shape;
                 suspects_.push_back({&site, left[index]->position, right[index]->position});
                 return;
             }
@@ -174,7 +175,7 @@ private:
 
     void blame_control(HazardSite& site, std::optional<ControlStatement> control, const Hunk& hunk,
                        const Spot& spot, const std::vector<Frame>& stack) {
-        if (site.kind == Kind::read && !site.decides) {
+        if (site.kind == SiteKind::read && !site.decides) {
             if (!control) {
                 // The value picks a module or is passed to a callee, where the source reader does not follow
                 // it.
@@ -232,7 +233,7 @@ private:
             return nullptr;
         }
         const auto reader = std::ranges::find_if(sites_, [&](const HazardSite& site) {
-            return site.kind == Kind::read &&
+            return site.kind == SiteKind::read &&
                    std::ranges::any_of(site.occurrences, [&](const HazardSite::Occurrence& read) {
                        return read.spot.run == side.index && read.position >= first &&
                               read.position <= end - (read.is_op ? 1 : 0);
@@ -292,7 +293,7 @@ private:
                 inquiry_.run(site->first.spot.run).tensors[read].dtype == "bool") {
                 control = controls.front();
             }
-            if (control && !control->is_loop && site->kind == Kind::read && !site->decides) {
+            if (control && !control->is_loop && site->kind == SiteKind::read && !site->decides) {
                 site->decides = control;
             }
             latest_cause_ = sink_for(*site);
@@ -309,7 +310,7 @@ private:
 
     bool is_upload(const Spot& spot) const {
         return std::ranges::any_of(sites_, [&](const HazardSite& site) {
-            return site.kind == Kind::upload && inquiry_.place(site.first.spot) == inquiry_.place(spot);
+            return site.kind == SiteKind::upload && inquiry_.place(site.first.spot) == inquiry_.place(spot);
         });
     }
 

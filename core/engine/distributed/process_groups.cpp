@@ -6,6 +6,9 @@
 #include <torch/csrc/distributed/c10d/GroupRegistry.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
+#include <thread>
+
+#include "core/base/clock.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/distributed/made_up.h"
 #include "core/engine/record/interception.h"
@@ -54,20 +57,25 @@ private:
     int source_;
 };
 
-/// Waiting for a receive at once could deadlock, so it is recorded where the program waits for it.
-class RecordedReceive : public c10d::Work {
+/// A collective that is recorded where the program waits for it, since waiting any sooner could deadlock.
+class DeferredWork : public c10d::Work {
 public:
-    RecordedReceive(graphstep::Work real, CollectiveCall call)
+    DeferredWork(graphstep::Work real, CollectiveCall call)
         : real_(std::move(real)), call_(std::move(call)) {}
 
     bool wait(std::chrono::milliseconds timeout) override {
-        Recorder* const recorder = Recorder::active();
-        if (recorder == nullptr || std::exchange(recorded_, true)) {
-            return real_->wait(timeout);
-        }
         bool completed = false;
-        record_collective(*recorder, call_, [&] { completed = real_->wait(timeout); });
+        const auto wait_for_real = [&] { completed = real_->wait(timeout); };
+        if (!record(wait_for_real)) {
+            wait_for_real();
+        }
         return completed;
+    }
+    /// Nothing says when a future is waited for.
+    c10::intrusive_ptr<c10::ivalue::Future> getFuture() override {
+        c10::intrusive_ptr<c10::ivalue::Future> future = real_->getFuture();
+        record([&] { real_->wait(); });
+        return future;
     }
     bool isCompleted() override { return real_->isCompleted(); }
     bool isSuccess() const override { return real_->isSuccess(); }
@@ -76,9 +84,17 @@ public:
     std::vector<at::Tensor> result() override { return real_->result(); }
     void synchronize() override { real_->synchronize(); }
     void abort() override { real_->abort(); }
-    c10::intrusive_ptr<c10::ivalue::Future> getFuture() override { return real_->getFuture(); }
 
 private:
+    bool record(const std::function<void()>& wait_for_real) {
+        Recorder* const recorder = Recorder::active();
+        if (recorder == nullptr || std::exchange(recorded_, true)) {
+            return false;
+        }
+        record_collective(*recorder, call_, wait_for_real);
+        return true;
+    }
+
     graphstep::Work real_;
     CollectiveCall call_;
     bool recorded_ = false;
@@ -206,6 +222,24 @@ void imitate(const CollectiveCall& call, const c10::OperatorHandle& handle, int 
     }
 }
 
+/// gloo's reduce_scatter says that it has ended only once it is waited for.
+bool may_be_left_pending(const Exchange& exchange, const c10::OperatorHandle& handle,
+                         std::span<const c10::IValue> arguments) {
+    const std::optional<int> flag = handle.schema().argumentIndexWithName("async_op");
+    return exchange.kind == "recv" || (flag && arguments[*flag].toBool() && exchange.ranks.size() > 1 &&
+                                       exchange.kind != "reduce_scatter");
+}
+
+/// Ranks are aligned on the ends of their collectives, which only a wait shows.
+bool ends_soon(c10d::Work& work) {
+    using namespace std::chrono_literals;
+    const auto limit = std::chrono::steady_clock::now() + 5s;
+    while (!work.isCompleted() && std::chrono::steady_clock::now() < limit) {
+        std::this_thread::sleep_for(20us);
+    }
+    return work.isCompleted();
+}
+
 void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
     const c10::DispatchKeySet below =
         keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);
@@ -239,22 +273,30 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
         return;
     }
     keep_recipe(call, handle, arguments);
-    if (call.exchange.kind == "recv" && !hooks.imitating) {
-        start();
-        if (work) {
-            stack->back() = Work(c10::make_intrusive<RecordedReceive>(work, call));
-        } else {
-            record_collective(*recorder, call, [] {});
-        }
+    const RecorderOptions& options = recorder->options();
+    const bool waits = call.exchange.kind != "send" && (options.keeps_values || options.bystander);
+    if (!waits || hooks.imitating || !may_be_left_pending(call.exchange, handle, arguments)) {
+        record_collective(*recorder, call, [&] {
+            start();
+            if (work && waits) {
+                work->wait();
+            }
+        });
         return;
     }
-    const RecorderOptions& options = recorder->options();
+    recorder->expect_writes(call.outputs);
+    const std::int64_t start_ns = now_ns();
+    start();
+    if (work && (call.exchange.kind == "recv" || !ends_soon(*work))) {
+        stack->back() = Work(c10::make_intrusive<DeferredWork>(work, call));
+        return;
+    }
     record_collective(*recorder, call, [&] {
-        start();
-        if (work && call.exchange.kind != "send" && (options.keeps_values || options.bystander)) {
+        if (work) {
             work->wait();
         }
     });
+    recorder->backdate_last_op(start_ns);
 }
 
 }  // namespace

@@ -51,10 +51,12 @@ std::vector<std::string> agreed_tensors(const CollectiveCall& call) {
             (tensors.size() > 1 || call.call.find("split_sizes") != std::string::npos)) {
             return {dtype};
         }
-        // A number and a tensor of one element are taken for each other everywhere.
-        texts.push_back(
-            tensor_text({.dtype = dtype,
-                         .sizes = tensor.dim() == 0 ? std::vector<std::int64_t>{1} : tensor.sizes().vec()}));
+        // A number and a tensor of one element are taken for each other everywhere, and messages are often
+        // received flat.
+        texts.push_back(tensor_text({.dtype = dtype,
+                                     .sizes = tensor.dim() == 0 || call.exchange.is_point_to_point()
+                                                  ? std::vector{tensor.numel()}
+                                                  : tensor.sizes().vec()}));
     }
     return texts;
 }

@@ -23,15 +23,10 @@ GraphRecording::GraphRecording(Program& program, const CheckOptions& options, co
     recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
                       RecorderOptions{.keeps_values = !capture_.on_gpu()});
     recorder_->start();
-    recording_ = true;
-}
-
-GraphRecording::~GraphRecording() {
-    stop();
 }
 
 void GraphRecording::stop() {
-    if (std::exchange(recording_, false)) {
+    if (recorder_) {
         recorder_->stop();
     }
 }

@@ -33,9 +33,6 @@ struct RecordedGraph {
 class GraphRecording {
 public:
     GraphRecording(Program& program, const CheckOptions& options, const Environment& environment);
-    GraphRecording(const GraphRecording&) = delete;
-    GraphRecording& operator=(const GraphRecording&) = delete;
-    ~GraphRecording();
 
     void stop();
     /// Judges the capture and saves it. `inputs` names those of the program's tensors that are no model's.
@@ -52,7 +49,6 @@ private:
     Capture capture_;
     RecordingContext context_;
     std::optional<Recorder> recorder_;
-    bool recording_ = false;
 };
 
 }  // namespace graphstep

@@ -27,15 +27,10 @@ StepRecording::StepRecording(Program& program, const CheckOptions& options, cons
     recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
                       RecorderOptions{.keeps_values = options.save_tensors, .bystander = true});
     recorder_->start();
-    recording_ = true;
-}
-
-StepRecording::~StepRecording() {
-    stop();
 }
 
 void StepRecording::stop() {
-    if (std::exchange(recording_, false)) {
+    if (recorder_) {
         recorder_->stop();
     }
 }
@@ -73,7 +68,7 @@ void StepRecording::finish(const std::optional<Raised>& raised, const std::files
 
 bool StepRecording::save_if_waiting(const std::filesystem::path& file) {
     const std::unique_lock lock(context_.mutex, std::chrono::seconds(1));
-    if (!lock || !recording_ || !recorder_->refusal().empty()) {
+    if (!lock || !recorder_->is_running() || !recorder_->refusal().empty()) {
         return false;
     }
     const Recording& so_far = recorder_->so_far();

@@ -11,9 +11,6 @@ namespace graphstep {
 class StepRecording {
 public:
     StepRecording(Program& program, const CheckOptions& options, const Environment& environment);
-    StepRecording(const StepRecording&) = delete;
-    StepRecording& operator=(const StepRecording&) = delete;
-    ~StepRecording();
 
     void stop();
     /// Replays the step, judges it and saves it. Throws `InputError` if it could not be recorded.
@@ -27,7 +24,6 @@ private:
     Capture capture_;
     RecordingContext context_;
     std::optional<Recorder> recorder_;
-    bool recording_ = false;
 };
 
 }  // namespace graphstep

@@ -70,12 +70,15 @@ void Recorder::record(const std::function<void()>& call, Observer observer) {
 
 void Recorder::start() {
     outer_ = std::exchange(active_recorder, this);
+    running_ = true;
     start_ns_ = now_ns();
 }
 
 void Recorder::stop() {
-    active_recorder = outer_;
-    recording_.run.duration_ns = elapsed_ns();
+    if (std::exchange(running_, false)) {
+        active_recorder = outer_;
+        recording_.run.duration_ns = elapsed_ns();
+    }
 }
 
 std::int64_t Recorder::elapsed_ns() const {
@@ -291,6 +294,25 @@ void Recorder::note_randomness(Op& op, const at::Generator& generator, const at:
     }
     track->last_state = std::move(after);
     op.generator = track->entry;
+}
+
+void Recorder::expect_writes(const std::vector<at::Tensor>& tensors) {
+    const Intercepting paused(false);
+    const std::scoped_lock lock(context_.mutex);
+    for (const at::Tensor& tensor : tensors) {
+        const TensorId id = tensors_.intern(tensor, StorageOrigin::state);
+        tensors_.before_write(recording_.run.tensors[id].storage);
+    }
+}
+
+void Recorder::backdate_last_op(std::int64_t began_ns) {
+    const std::scoped_lock lock(context_.mutex);
+    if (std::vector<Op>& ops = recording_.run.ops; refusal_.empty()) {
+        const std::int64_t earliest = ops.size() > 1 ? ops[ops.size() - 2].time.end_ns() : 0;
+        const std::int64_t start =
+            std::max(earliest, std::min(began_ns - start_ns_, ops.back().time.start_ns));
+        ops.back().time = {start, ops.back().time.end_ns() - start};
+    }
 }
 
 void Recorder::enter_module(ModuleId module) {

@@ -71,6 +71,10 @@ public:
     Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
              RecorderOptions options = {});
 
+    Recorder(const Recorder&) = delete;
+    Recorder& operator=(const Recorder&) = delete;
+    ~Recorder() { stop(); }
+
     /// The recorder that this thread's ops go to, or null.
     static Recorder* active();
 
@@ -82,6 +86,7 @@ public:
     /// For ops that no one call holds. The thread must be intercepting between them.
     void start();
     void stop();
+    bool is_running() const { return running_; }
     /// `outputs` are what the call returned and `state` is everything of the model's that has a name.
     Recording finish(bool finished, const std::vector<NamedTensor>& outputs,
                      const std::vector<NamedTensor>& state) &&;
@@ -100,6 +105,10 @@ public:
     void enter_module(ModuleId module);
     void leave_module(std::span<const at::Tensor> outputs);
     ModuleId current_module() const;
+
+    /// For an op that is recorded after it has begun: before it does, and once it is recorded.
+    void expect_writes(const std::vector<at::Tensor>& tensors);
+    void backdate_last_op(std::int64_t began_ns);
 
     /// `tensor` may be undefined. `stack` defaults to where the program is.
     void add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor,
@@ -139,6 +148,7 @@ private:
     TensorTable tensors_;
     Observer observer_;
     Recorder* outer_ = nullptr;
+    bool running_ = false;
     std::string refusal_;
     std::int64_t start_ns_ = 0;
     CallId current_call_ = no_id;

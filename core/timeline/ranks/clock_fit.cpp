@@ -40,9 +40,9 @@ std::optional<ClockFit> fit_of(std::vector<std::int64_t> offsets) {
 }
 
 /// One rank's calls, of the signatures that both ranks have.
-class Side {
+class CallIndex {
 public:
-    Side(std::span<const ComparableCall> own, std::span<const ComparableCall> theirs) {
+    CallIndex(std::span<const ComparableCall> own, std::span<const ComparableCall> theirs) {
         for (const ComparableCall& call : theirs) {
             alike_.try_emplace(call.signature);
         }
@@ -258,8 +258,8 @@ private:
         return second ? second : first;
     }
 
-    Side reference_;
-    Side other_;
+    CallIndex reference_;
+    CallIndex other_;
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ import torch.distributed as dist
 
 from graphstep import _native
 from graphstep._distributed import membership, sync_batch_norm, variables
+from graphstep._distributed.probes import is_ready_for
 from graphstep._patches import Replacements
 
 Function = Callable[..., Any]
@@ -77,7 +78,12 @@ class Groups:
 
     def _supplying(self, original: Function) -> Function:
         def default_group() -> Any:
-            if not dist.is_initialized() and not self._had_group and self._may_stand_in():
+            lacks_group = not dist.is_initialized() and not self._had_group
+            if (
+                lacks_group
+                and self._may_stand_in()
+                and (self._world_size > 1 or not is_ready_for(ValueError))
+            ):
                 self.supply()
             return original()
 
@@ -103,7 +109,8 @@ class Groups:
         if self._world_size > 1 or not self._may_stand_in() or asked.get("world_size", -1) > 1:
             return self._world_size > 1
         by_variables = asked.get("store") is None and asked.get("init_method") in (None, "env://")
-        return self._supplied_variables or (by_variables and variables.lacks_rendezvous())
+        would_fail = by_variables and variables.lacks_rendezvous()
+        return self._supplied_variables or (would_fail and not is_ready_for(ValueError))
 
     def _alone(self, asked: dict[str, Any]) -> dict[str, Any]:
         """What makes a group that meets nobody."""

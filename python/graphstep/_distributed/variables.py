@@ -5,6 +5,7 @@ import socket
 import sys
 from collections.abc import Callable
 
+from graphstep._distributed.probes import is_ready_for
 from graphstep._frames import owner_of
 
 _NAMES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "MASTER_HOST")
@@ -31,7 +32,7 @@ def for_rank(rank: int, world_size: int) -> dict[str, str]:
 
 def supply_when_missed(supply: Callable[[], None]) -> None:
     """Calls `supply` where `os.environ[name]` would raise. Code that only asks whether there is a launcher,
-    with `get` or `in`, is still told that there is none."""
+    with `get`, `in` or `try`, is still told that there is none."""
     plain = type(os.environ)
 
     def look_up(environment: "os._Environ[str]", name: str) -> str:
@@ -39,6 +40,8 @@ def supply_when_missed(supply: Callable[[], None]) -> None:
             return plain.__getitem__(environment, name)
         except KeyError:
             if name not in _NAMES or owner_of(sys._getframe(1).f_code.co_filename) != "user":
+                raise
+            if is_ready_for(KeyError):
                 raise
         supply()
         return plain.__getitem__(environment, name)

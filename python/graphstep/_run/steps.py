@@ -13,6 +13,7 @@ from graphstep import _native
 from graphstep._errors import Raised
 from graphstep._program import Program, argument_leaves, tensors_in_result
 from graphstep._run import events, findings
+from graphstep._run.loop import Loop, is_transformed
 from graphstep._run.variables import users_frames, variables_of
 from graphstep._slots import Slot, walk
 from graphstep._state import NamedTensor, is_addressable, named_state, tensor_slots
@@ -80,8 +81,7 @@ class Steps:
     def __init__(self, log: Callable[..., None], records: bool) -> None:
         self._log, self._settings = log, events.settings()
         self._thread = threading.get_ident()
-        self._model: torch.nn.Module | None = None
-        self._calls = 0
+        self._loop = Loop()
         self._in_model = False
         self._open: tuple[_Step, _native.StepRecording] | None = None
         self._file = events.CaptureFile("step")
@@ -100,43 +100,44 @@ class Steps:
 
     @property
     def has_begun(self) -> bool:
-        return self._calls > 0
+        return self._loop.calls > 0
 
     def _call(self, module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return (self._recorded_call if self._open else self._call_impl)(module, *args, **kwargs)
 
     def _is_model(self, module: torch.nn.Module) -> bool:
-        in_backward = torch._C._current_graph_task_id() != -1
-        if self._in_model or in_backward or threading.get_ident() != self._thread:
+        if self._in_model or threading.get_ident() != self._thread or is_transformed():
             return False
         if _native.recording() and not self._open:
             return False
-        parallel = torch.nn.parallel.DistributedDataParallel
-        is_better = isinstance(module, parallel) and not isinstance(self._model, parallel)
-        if is_better or (self._model is None and next(module.parameters(), None) is not None):
+        if self._loop.starts_afresh_with(module):
             self._close()
-            self._model, self._calls = module, 0
             self._log(model_call=findings.stack_from(findings.current_frames()))
-        return module is self._model
+        return self._loop.is_turn(module)
 
-    def _call_model(self, model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        chosen = self._settings["warm_ups"]
-        self._save(None)
-        if self._calls > chosen:
-            self.stop_recording()
+    def _note_call(self, model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        loop, chosen = self._loop, self._settings["warm_ups"] + 1
+        begins_step = loop.count_call()
         inputs = [
             NamedTensor(path, leaf)
-            for path, leaf in argument_leaves(args, kwargs)
+            for path, leaf in (
+                argument_leaves(args, kwargs) if loop.calls <= COMPARED_BATCHES or begins_step else ()
+            )
             if isinstance(leaf, torch.Tensor) and is_addressable(leaf)
         ]
-        if inputs and self._calls < COMPARED_BATCHES:
+        if begins_step:
+            self._save(None)
+        if inputs and loop.calls <= COMPARED_BATCHES:
             self._log(batch=_native.fingerprint([entry.tensor for entry in inputs]))
         # The first is kept in case the job gets no further. Those between bring the ranks into step again.
-        if self._records and self._calls in (0, chosen):
+        if begins_step and self._records and loop.steps in (1, chosen):
             self._begin(model, inputs)
-        self._calls += 1
-        if not self._records and self._calls >= COMPARED_BATCHES:
-            self.stop()
+        elif (loop.steps > chosen or not self._records) and not loop.may_start_training():
+            (self.stop if loop.calls >= COMPARED_BATCHES else self.stop_recording)()
+
+    def _call_model(self, model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with findings.leaving_the_program_alone("follow the model's calls", "warning"):
+            self._note_call(model, args, kwargs)
         self._in_model = True
         try:
             result = self._call(model, args, kwargs)
@@ -149,7 +150,7 @@ class Steps:
     def _begin(self, model: torch.nn.Module, inputs: list[NamedTensor]) -> None:
         options = {
             "maker": "step",
-            "target": f"step {self._calls + 1} of {_class_name(model)}",
+            "target": f"step {self._loop.steps} of {_class_name(model)}",
             "folder": os.getcwd(),
             "warm_ups": 0,
             "retraces": 0,
@@ -206,7 +207,8 @@ class Steps:
     def stop(self, error: BaseException | None = None) -> None:
         self._save(error)
         self.stop_recording()
-        self._thread, self._model = 0, None
+        self._thread = 0
+        self._loop.close()
         if torch.nn.Module._call_impl is self._watched:
             torch.nn.Module._call_impl = self._call_impl  # type: ignore[method-assign]
 

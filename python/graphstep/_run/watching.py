@@ -54,7 +54,7 @@ def _finish_ranks_in_children(chosen: ChosenModule | None, rank: Rank) -> None:
             original(self)
         except BaseException as raised:
             # torch.multiprocessing.spawn turns an exception into an exit status.
-            error = raised.__context__ or raised if isinstance(raised, SystemExit) else raised
+            error = (raised.__context__ if isinstance(raised, SystemExit) and raised.code else None) or raised
             raise
         finally:
             if rank.has_joined:
