@@ -33,7 +33,7 @@ def exchange(x):
     dist.scatter(out.setdefault("scatter", new(share)), parts, size - 1)
     dist.reduce_scatter(out.setdefault("reduce_scatter", new(share)), list(x.chunk(size)))
     dist.all_to_all_single(out.setdefault("all_to_all", new()), x)
-    out["functional"] = functional.all_reduce(x, "sum", dist.group.WORLD) * 1
+    out["functional"] = functional.all_reduce(x, "sum", dist.group.WORLD).wait()
     return out
 """
 

@@ -228,7 +228,8 @@ def test_overlap_and_other_uses_of_the_model_are_left_alone(here):
     source = """
 def work(rank):
     model, x = nn.Linear(4, 2), torch.randn(3, 4) + rank
-    torch.jit.trace(model, x)
+    if hasattr(torch.jit, "trace"):
+        torch.jit.trace(model, x)
     torch.func.vmap(model)(x)
     y = model(x).detach()
     if rank == 0:

@@ -30,7 +30,7 @@ void on_program_op(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
     thread_local OperatorTable operators;
     const OperatorInfo* info = is_intercepting() ? &operators[handle] : nullptr;
     if (info == nullptr || !runs_whole(*info, handle, below, *stack)) {
-        pass_on(handle, below, stack);
+        Recorder::intercept(handle, below, stack);
         return;
     }
     const std::span arguments = std::span(*stack).last(info->parameters.size());

@@ -91,6 +91,9 @@ void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet 
     Recorder* const recorder = active();
     OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
     if (info == nullptr || !runs_whole(*info, handle, below, *stack)) {
+        if (info != nullptr && !info->ignored && below.has(c10::DispatchKey::Python)) {
+            recorder->missed_subclass_ = true;
+        }
         pass_on(handle, below, stack);
         return;
     }

@@ -95,6 +95,8 @@ public:
     const Recording& so_far() const { return recording_; }
     /// Why recording had to be given up, even if the model caught the error.
     const std::string& refusal() const { return refusal_; }
+    /// Whether a tensor subclass took an op, in a PyTorch that hides what it then does.
+    bool missed_subclass() const { return missed_subclass_; }
     const RecorderOptions& options() const { return options_; }
     RecordingContext& context() const { return context_; }
     /// By storage, the memory that is still allocated.
@@ -149,6 +151,7 @@ private:
     Observer observer_;
     Recorder* outer_ = nullptr;
     bool running_ = false;
+    bool missed_subclass_ = false;
     std::string refusal_;
     std::int64_t start_ns_ = 0;
     CallId current_call_ = no_id;
