@@ -171,7 +171,9 @@ void RunFolder::describe(std::size_t index, const Capture& capture) {
 
 void RunFolder::close(std::string ending, bool succeeded, bool interrupted) {
     collect();
-    for (const auto& entry : unfinished_) {
+    std::vector<std::pair<std::string, Json>> rest(unfinished_.begin(), unfinished_.end());
+    std::ranges::stable_sort(rest, {}, [](const auto& entry) { return entry.second.value("rank", 0); });
+    for (const auto& entry : rest) {
         reporting_failure([&] { publish(entry.first, entry.second); });
     }
     reporting_failure([&] { job.close(folder_, succeeded, interrupted, report_); });

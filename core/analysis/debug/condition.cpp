@@ -12,7 +12,7 @@ namespace {
 
 using Spelling = std::pair<std::string_view, Quantity>;
 
-constexpr auto spellings = std::to_array<Spelling>({
+constexpr auto quantity_spellings = std::to_array<Spelling>({
     {"nan", Quantity::nans},
     {"isnan", Quantity::nans},
     {"inf", Quantity::infinities},
@@ -33,8 +33,8 @@ constexpr auto spellings = std::to_array<Spelling>({
 Condition::Test Condition::parse_test(std::string_view text) {
     const std::size_t relation = text.find_first_of("<>");
     const std::string_view name = trimmed(text.substr(0, relation));
-    const auto* const known = std::ranges::find(spellings, name, &Spelling::first);
-    if (known == spellings.end()) {
+    const auto* const known = std::ranges::find(quantity_spellings, name, &Spelling::first);
+    if (known == quantity_spellings.end()) {
         throw InputError(
             "{}; use nan, inf, or one of abs, min, max, mean, std, error and rel_error "
             "with < or > and a number",
