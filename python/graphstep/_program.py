@@ -121,11 +121,7 @@ class Program:
 
     def prepare(self, run: int, is_capture: bool) -> list[NamedTensor]:
         self._args, self._kwargs = self._arguments(run, is_capture)
-        self._inputs = [
-            NamedTensor(path, leaf)
-            for path, leaf in argument_leaves(self._args, self._kwargs)
-            if isinstance(leaf, torch.Tensor)
-        ]
+        self._inputs = tensors_in_arguments(self._args, self._kwargs)
         self._clear_gradients()
         # Tracing is slow, so it is kept to the first retrace, and to what the capture was seen to rebind.
         earlier, self._before_capture = (
@@ -248,6 +244,11 @@ def tensors_in_result(result: Any, name: str = "result") -> list[NamedTensor]:
     others = [slot for slot in found if not isinstance(slot.value, torch.Tensor) and not callable(slot.value)]
     held = tensor_slots(found) + tensor_slots(walk(others, through_modules=False))
     return [NamedTensor(slot.name, slot.value) for slot in held]
+
+
+def tensors_in_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[NamedTensor]:
+    found = argument_leaves(args, kwargs)
+    return [NamedTensor(path, leaf) for path, leaf in found if isinstance(leaf, torch.Tensor)]
 
 
 def argument_leaves(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[tuple[str, Any]]:

@@ -4,13 +4,13 @@ import csv
 import json
 import os
 import random
-import socket
 import subprocess
 import sys
 from decimal import Decimal
 
 import pytest
 from commands import needs_window
+from jobs import LOOPBACK, free_port
 from traces import PUBLIC, events_of, needs_public, work
 
 ALL_REDUCE = "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)"
@@ -164,15 +164,7 @@ def test_files_that_are_no_job_are_refused(here, arguments, message):
 
 def start_ranks(here, commands):
     """One process for each rank, as on a node of its own."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    job = {
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(port),
-        "GLOO_SOCKET_IFNAME": "lo",
-        "WORLD_SIZE": "2",
-    }
+    job = LOOPBACK | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
     ranks = [
         subprocess.Popen(command, cwd=here.folder, env=os.environ | job | {"RANK": str(rank)})
         for rank, command in enumerate(commands)

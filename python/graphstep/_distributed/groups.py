@@ -15,8 +15,7 @@ from graphstep import _native
 from graphstep._distributed import membership, sync_batch_norm, variables
 from graphstep._distributed.probes import is_ready_for
 from graphstep._patches import Replacements
-
-Function = Callable[..., Any]
+from graphstep._placement import Function
 
 
 class Listener:
@@ -106,8 +105,10 @@ class Groups:
         return init_process_group
 
     def _needs_stand_in(self, asked: dict[str, Any]) -> bool:
-        if self._world_size > 1 or not self._may_stand_in() or asked.get("world_size", -1) > 1:
-            return self._world_size > 1
+        if self._world_size > 1:
+            return True
+        if not self._may_stand_in() or asked.get("world_size", -1) > 1:
+            return False
         by_variables = asked.get("store") is None and asked.get("init_method") in (None, "env://")
         would_fail = by_variables and variables.lacks_rendezvous()
         return self._supplied_variables or (would_fail and not is_ready_for(ValueError))

@@ -1,8 +1,6 @@
 """What of torch.distributed takes a device's name, on a machine with no GPU."""
 
-import functools
 import inspect
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -25,18 +23,18 @@ def _without(*names: str) -> Any:
     return wrap
 
 
-def _mesh_on_cpu(owner: ModuleType | type, name: str, position: int) -> None:
-    original = getattr(owner, name)
+def _with_cpu_at(position: int) -> Any:
+    def wrap(original: Function) -> Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if args[position : position + 1] == ("cuda",):
+                args = (*args[:position], "cpu", *args[position + 1 :])
+            if kwargs.get("device_type") == "cuda":
+                kwargs["device_type"] = "cpu"
+            return original(*args, **kwargs)
 
-    @functools.wraps(original)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if args[position : position + 1] == ("cuda",):
-            args = (*args[:position], "cpu", *args[position + 1 :])
-        return original(
-            *args, **kwargs | ({"device_type": "cpu"} if kwargs.get("device_type") == "cuda" else {})
-        )
+        return call
 
-    setattr(owner, name, call)
+    return wrap
 
 
 def install(replaced: Replacements) -> None:
@@ -50,8 +48,8 @@ def install(replaced: Replacements) -> None:
                 _without("device_ids", "output_device"),
             ),
             (dist, ["barrier"], _without("device_ids")),
+            (dist, ["init_device_mesh"], _with_cpu_at(0)),
+            (dist.device_mesh, ["init_device_mesh"], _with_cpu_at(0)),
+            (dist.device_mesh.DeviceMesh, ["__init__"], _with_cpu_at(1)),
         ]
     )
-    _mesh_on_cpu(dist.device_mesh, "init_device_mesh", 0)
-    _mesh_on_cpu(dist.device_mesh.DeviceMesh, "__init__", 1)
-    vars(dist)["init_device_mesh"] = dist.device_mesh.init_device_mesh

@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
+from types import FrameType
 from typing import Any
 
 from graphstep._errors import text_of
@@ -24,9 +25,14 @@ def stack_from(frames: Iterable[Frame]) -> Stack:
     ]
 
 
-def current_frames() -> list[Frame]:
-    frames = traceback.walk_stack(sys._getframe(1))
+def frames_of(innermost: FrameType) -> list[Frame]:
+    """Outermost first."""
+    frames = traceback.walk_stack(innermost)
     return [Frame(frame.f_code.co_filename, line or 0, frame.f_code.co_name) for frame, line in frames][::-1]
+
+
+def current_frames() -> list[Frame]:
+    return frames_of(sys._getframe(1))
 
 
 def place_in(frames: Sequence[Frame]) -> Frame:

@@ -5,14 +5,13 @@ import functools
 import json
 import os
 import sys
-import traceback
 from types import FrameType
 from typing import Any
 
 import torch
 
 from graphstep import _native
-from graphstep._frames import Frame, owner_of
+from graphstep._frames import owner_of
 from graphstep._run import findings, graphs
 
 LOOK_INTERVAL_S = 0.5
@@ -65,15 +64,14 @@ class Pauses:
         return self._still_s if waiting else 0
 
     def _write(self, frame: FrameType, waiting: bool | None) -> None:
-        running = traceback.walk_stack(frame)
-        frames = [Frame(step.f_code.co_filename, line or 0, step.f_code.co_name) for step, line in running]
+        frames = findings.frames_of(frame)
         pause = {
             "calls": self._calls,
             "seconds": self._quiet_s if waiting is False else self._still_s,
             "waiting": waiting is True,
             "may_be_waiting": waiting is None,
             "in_debugger": any(owner_of(step.file) == "debugger" or "pydevd" in step.file for step in frames),
-            "stack": findings.stack_from(reversed(frames)),
+            "stack": findings.stack_from(frames),
         }
         with open(self._file + "-new", "w", encoding="utf-8", errors="replace") as file:
             json.dump(pause, file, ensure_ascii=False)

@@ -11,7 +11,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from graphstep import _native
 from graphstep._errors import Raised
-from graphstep._program import Program, argument_leaves, tensors_in_result
+from graphstep._program import Program, tensors_in_arguments, tensors_in_result
 from graphstep._run import events, findings
 from graphstep._run.loop import Loop, is_transformed
 from graphstep._run.variables import users_frames, variables_of
@@ -118,16 +118,12 @@ class Steps:
     def _note_call(self, model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         loop, chosen = self._loop, self._settings["warm_ups"] + 1
         begins_step = loop.count_call()
-        inputs = [
-            NamedTensor(path, leaf)
-            for path, leaf in (
-                argument_leaves(args, kwargs) if loop.calls <= COMPARED_BATCHES or begins_step else ()
-            )
-            if isinstance(leaf, torch.Tensor) and is_addressable(leaf)
-        ]
+        is_compared = loop.calls <= COMPARED_BATCHES
+        given = tensors_in_arguments(args, kwargs) if is_compared or begins_step else []
+        inputs = [entry for entry in given if is_addressable(entry.tensor)]
         if begins_step:
             self._save(None)
-        if inputs and loop.calls <= COMPARED_BATCHES:
+        if inputs and is_compared:
             self._log(batch=_native.fingerprint([entry.tensor for entry in inputs]))
         # The first is kept in case the job gets no further. Those between bring the ranks into step again.
         if begins_step and self._records and loop.steps in (1, chosen):
