@@ -44,6 +44,8 @@ int run(CheckCommand command) {
         command.options.save_tensors = false;
         scratch.emplace();
     }
+    std::error_code unreadable;
+    const bool replaces = !scratch && std::filesystem::exists(command.output, unreadable);
     const std::optional<Capture> capture =
         check(command, scratch ? scratch->path() / "capture.gstep" : std::filesystem::path(command.output));
     if (!capture) {
@@ -61,7 +63,9 @@ int run(CheckCommand command) {
                           ? stream_text(*capture, command.options.streams, false)
                           : ""));
     }
-    if (!scratch && !command.json) {
+    if (replaces && died_empty(*capture)) {
+        print_message(command.output + " is as it was, since the engine had saved nothing");
+    } else if (!scratch && !command.json) {
         const Remote& remote = capture->options.remote;
         print_message("saved " + command.output +
                       (remote.file.empty()

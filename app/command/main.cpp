@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <csignal>
 #include <span>
 
 #include "app/command/commands.h"
@@ -347,6 +348,9 @@ int main(int argc, char** argv) {
     using namespace graphstep;
     try {
         start_logging("graphstep");
+        // A write past `ulimit -f` then fails as on a full disk. Unlike SIG_IGN, programs do not inherit
+        // this.
+        std::signal(SIGXFSZ, [](int /*signal*/) {});
         return argc == 3 && std::string_view(argv[1]) == serve_link_flag ? serve_link(argv[2])
                                                                          : run_command_line(argc, argv);
     } catch (const std::exception& error) {

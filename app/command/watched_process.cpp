@@ -15,6 +15,7 @@
 #include "core/base/error.h"
 #include "core/base/messages.h"
 #include "core/base/text.h"
+#include "core/io/janitor.h"
 #include "core/protocol/child_process.h"
 
 namespace graphstep {
@@ -26,7 +27,7 @@ constexpr timespec moment{0, 50'000'000};
 constexpr std::int64_t grace_ns = 10'000'000'000;
 constexpr int presses_to_kill = 3;
 
-/// The living descendants of this process.
+/// The living descendants of this process, but for its own janitors.
 std::vector<pid_t> descendants() {
     std::multimap<pid_t, pid_t> children;
     std::error_code gone;
@@ -37,7 +38,7 @@ std::vector<pid_t> descendants() {
         if (pid && std::getline(std::ifstream(entry.path() / "stat"), stat, '\0')) {
             const std::vector<std::string_view> fields =
                 split(std::string_view(stat).substr(stat.rfind(')') + 2), " ");
-            if (fields.size() > 1 && fields[0] != "Z") {
+            if (fields.size() > 1 && fields[0] != "Z" && !Janitor::is_one(static_cast<pid_t>(*pid))) {
                 children.emplace(parse_integer(fields[1]).value_or(0), *pid);
             }
         }
@@ -109,20 +110,24 @@ WatchedProcess::WatchedProcess(const std::vector<std::string>& command,
 
 WatchedProcess::~WatchedProcess() {
     // One may fork while the others are being killed.
-    for (int round = 0; round < 100 && reap(); ++round) {
+    for (int round = 0; round < 100 && any_left(); ++round) {
         signal_descendants(SIGKILL);
         std::this_thread::sleep_for(10ms);
     }
 }
 
-/// Whether any child is left.
-bool WatchedProcess::reap() {
+void WatchedProcess::reap() {
     int status = 0;
     pid_t ended = 0;
     while ((ended = ::waitpid(-1, &status, WNOHANG)) > 0) {
         status_ = ended == pid_ ? status : status_;
     }
-    return ended == 0;
+}
+
+bool WatchedProcess::any_left() {
+    const bool any = !descendants().empty();
+    reap();
+    return any;
 }
 
 // The terminal sends Ctrl+C to the program too, which may be a debugger that goes on.
@@ -168,7 +173,7 @@ std::optional<WatchedProcess::Ending> WatchedProcess::wait() {
 
 bool WatchedProcess::wait_for_all(double seconds) {
     const std::int64_t end = now_ns() + static_cast<std::int64_t>(seconds * 1e9);
-    while (reap()) {
+    while (any_left()) {
         if (now_ns() > end) {
             return false;
         }

@@ -37,7 +37,8 @@ public:
 
 private:
     void take_interrupt(const siginfo_t& signal);
-    bool reap();
+    void reap();
+    bool any_left();
     bool wait_for_all(double seconds);
 
     pid_t pid_ = -1;

@@ -14,6 +14,57 @@ namespace graphstep {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// Chosen ahead of the file, so that its janitor is there first.
+std::string unique_name() {
+    std::random_device random;
+    return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+fs::path journal_of(const fs::path& database) {
+    return database.string() + "-journal";
+}
+
+fs::path system_temporary_folder() {
+    const char* chosen = std::getenv("TMPDIR");
+    return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+}
+
+[[noreturn]] void fail_to_write(const fs::path& path) {
+    throw InputError("cannot write {}: {}", path.string(),
+                     errno == ENOENT ? "its folder does not exist" : std::strerror(errno));
+}
+
+/// What a link points at is replaced, not the link.
+fs::path writable_destination(const fs::path& path) {
+    struct stat existing{};
+    if (::stat(path.c_str(), &existing) != 0) {
+        if (errno != ENOENT || !path.has_filename()) {
+            fail_to_write(path);
+        }
+        return path;
+    }
+    if (!S_ISREG(existing.st_mode)) {
+        throw InputError("cannot write {}: it is {}", path.string(),
+                         S_ISDIR(existing.st_mode) ? "a folder" : "not a regular file");
+    }
+    if (::access(path.c_str(), W_OK) != 0) {
+        fail_to_write(path);
+    }
+    return fs::canonical(path);
+}
+
+/// Makes a rename last through a power cut, where the file system can.
+void sync_folder(const fs::path& folder) {
+    if (const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); descriptor >= 0) {
+        ::fsync(descriptor);
+        ::close(descriptor);
+    }
+}
+
+}  // namespace
+
 std::ifstream open_for_reading(const fs::path& path) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
@@ -40,29 +91,16 @@ std::string read_file(const fs::path& path) {
     return bytes;
 }
 
-StagedFile::StagedFile(const fs::path& destination) : destination_(destination) {
-    struct stat existing{};
-    const bool exists = ::stat(destination.c_str(), &existing) == 0;
-    if (exists) {
-        if (!S_ISREG(existing.st_mode)) {
-            throw InputError("cannot write {}: it is {}", destination.string(),
-                             S_ISDIR(existing.st_mode) ? "a folder" : "not a regular file");
-        }
-        if (::access(destination.c_str(), W_OK) != 0) {
-            fail();
-        }
-        // Replaces what a link points at, not the link.
-        destination_ = fs::canonical(destination);
-    } else if (errno != ENOENT || !destination.has_filename()) {
-        fail();
-    }
-    staging_ = fs::absolute(destination_).parent_path() /
-               fmt::format(".graphstep-{}-{:08x}.partial", ::getpid(), std::random_device()());
-    descriptor_ = ::open(staging_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+StagedFile::StagedFile(const fs::path& destination)
+    : destination_(writable_destination(destination)),
+      staging_(fs::absolute(destination_).parent_path() /
+               fmt::format(".graphstep-{}.partial", unique_name())),
+      janitor_({staging_, journal_of(staging_)}),
+      descriptor_(::open(staging_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
     if (descriptor_ < 0) {
-        fail();
+        fail_to_write(destination_);
     }
-    if (exists) {
+    if (struct stat existing{}; ::stat(destination_.c_str(), &existing) == 0) {
         ::fchmod(descriptor_, existing.st_mode & 0777);
     }
 }
@@ -76,7 +114,7 @@ void StagedFile::append(std::string_view bytes) {
     while (!bytes.empty()) {
         const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
         if (written < 0 && errno != EINTR) {
-            fail();
+            fail_to_write(destination_);
         }
         bytes.remove_prefix(std::max<ssize_t>(written, 0));
     }
@@ -84,18 +122,14 @@ void StagedFile::append(std::string_view bytes) {
 
 void StagedFile::commit() {
     if (::fsync(descriptor_) != 0 || ::rename(staging_.c_str(), destination_.c_str()) != 0) {
-        fail();
+        fail_to_write(destination_);
     }
-}
-
-void StagedFile::fail() const {
-    throw InputError("cannot write {}: {}", destination_.string(),
-                     errno == ENOENT ? "its folder does not exist" : std::strerror(errno));
+    sync_folder(staging_.parent_path());
 }
 
 void discard_staged(const fs::path& path) {
     ::unlink(path.c_str());
-    ::unlink((path.string() + "-journal").c_str());
+    ::unlink(journal_of(path).c_str());
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
@@ -110,14 +144,13 @@ void require_distinct(const fs::path& input, const fs::path& output) {
     }
 }
 
-TemporaryFolder::TemporaryFolder(const fs::path& parent) {
-    const char* chosen = std::getenv("TMPDIR");
-    const fs::path usual = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-    std::string name = parent.empty() ? usual / "graphstep-XXXXXX" : parent / ".graphstep-XXXXXX";
-    if (::mkdtemp(name.data()) == nullptr) {
-        throw InputError("cannot create the temporary folder {}: {}", name, std::strerror(errno));
+TemporaryFolder::TemporaryFolder(const fs::path& parent)
+    : path_(fs::absolute(parent.empty() ? system_temporary_folder() / ("graphstep-" + unique_name())
+                                        : parent / (".graphstep-" + unique_name()))),
+      janitor_({path_}) {
+    if (::mkdir(path_.c_str(), 0700) != 0) {
+        throw InputError("cannot create the temporary folder {}: {}", path_.string(), std::strerror(errno));
     }
-    path_ = fs::absolute(name);
 }
 
 TemporaryFolder::~TemporaryFolder() {

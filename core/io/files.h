@@ -5,13 +5,16 @@
 #include <string>
 #include <string_view>
 
+#include "core/io/janitor.h"
+
 namespace graphstep {
 
 /// Throws `InputError` with the cause unless `path` is a regular file that can be read.
 std::ifstream open_for_reading(const std::filesystem::path& path);
 std::string read_file(const std::filesystem::path& path);
 
-/// A file written beside its destination and renamed over it, so a failure harms nothing.
+/// A file written beside its destination and renamed over it, so a failure harms nothing. Nor does it
+/// outlast a process that is killed.
 class StagedFile {
 public:
     /// Throws `InputError` at once if the destination cannot be written.
@@ -26,10 +29,9 @@ public:
     void commit();
 
 private:
-    [[noreturn]] void fail() const;
-
     std::filesystem::path destination_;
     std::filesystem::path staging_;
+    Janitor janitor_;
     int descriptor_ = -1;
 };
 
@@ -39,7 +41,7 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 /// Throws `InputError` if writing `output` would replace `input`.
 void require_distinct(const std::filesystem::path& input, const std::filesystem::path& output);
 
-/// A private folder, removed with its contents.
+/// A private folder, removed with its contents, even if the process is killed.
 class TemporaryFolder {
 public:
     /// By default among the system's temporary files. Inside another `parent` it is hidden.
@@ -52,6 +54,7 @@ public:
 
 private:
     std::filesystem::path path_;
+    Janitor janitor_;
 };
 
 }  // namespace graphstep

@@ -83,17 +83,19 @@ void locate_fault(Capture& capture, const std::filesystem::path& file, const Eng
     }
 }
 
-/// The host has itself seen to an engine that died or lost its GPU.
-Capture take_from_host(const Reply& reply, StagedFile& staged) {
-    if (reply.status != Reply::Status::done) {
-        throw InputError("{}", reply.error);
+/// A bare notice of death is worth less than whatever it would replace.
+void publish(const Capture& capture, StagedFile& staged, const std::filesystem::path& output) {
+    if (!died_empty(capture) || !std::filesystem::exists(output)) {
+        staged.commit();
     }
-    Capture capture = CaptureReader(staged.path()).read();
-    staged.commit();
-    return capture;
 }
 
 }  // namespace
+
+bool died_empty(const Capture& capture) {
+    return capture.runs.empty() && capture.findings.size() == 1 && capture.findings.front().rule == "crash" &&
+           capture.findings.front().stack.empty();
+}
 
 std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
                                  const std::filesystem::path& output,
@@ -106,8 +108,14 @@ std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& optio
     if (reply.status == Reply::Status::superseded || (cancelled && cancelled())) {
         return std::nullopt;
     }
+    // A host has itself seen to an engine that died or lost its GPU.
     if (engine.host()) {
-        return take_from_host(reply, staged);
+        if (reply.status != Reply::Status::done) {
+            throw InputError("{}", reply.error);
+        }
+        Capture capture = CaptureReader(staged.path()).read();
+        publish(capture, staged, output);
+        return capture;
     }
     // An engine that loses its GPU still saves the capture, unless that happens where it cannot.
     if (reply.status == Reply::Status::refused && !lost_the_gpu(reply)) {
@@ -125,7 +133,7 @@ std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& optio
         }
         CaptureWriter(staged.path()).commit(capture);
     }
-    staged.commit();
+    publish(capture, staged, output);
     return capture;
 }
 
