@@ -5,7 +5,6 @@ import json
 import os
 import random
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,16 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from measure import measure_graphstep
 from torch import Tensor, nn
 
 DOT_PATIENCE = 100
 OPS_A_STEP = 5.24
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 Target = tuple[Callable[[Tensor], Tensor], tuple[Tensor]]
 
 
@@ -62,15 +56,8 @@ def check(target: str, *arguments: str | Path, **environment: str) -> Any:
 
 def first_picture(file: Path) -> tuple[float, int]:
     """The best of three whole processes that read the file, schedule it, lay it out and paint it."""
-    runs = []
-    for _ in range(3):
-        command = ["graphstep", "export", str(file), "--view", "graph", "-o", str(file.with_suffix(".svg"))]
-        # A child's peak memory starts from its parent's, so the parent must be small.
-        output = subprocess.run(
-            [sys.executable, "-c", MEASURE, *command], check=True, capture_output=True
-        ).stdout
-        runs.append((float(output.split()[0]), 1024 * int(output.split()[1])))
-    return min(runs)
+    picture = file.with_suffix(".svg")
+    return min(measure_graphstep("export", file, "--view", "graph", "-o", picture) for _ in range(3))
 
 
 def flat_dot_seconds(file: Path, patience: float) -> float:

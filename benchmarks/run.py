@@ -9,6 +9,7 @@ from pathlib import Path
 import graphs
 import prepared
 import recording
+import scale
 import stepping
 import traces
 
@@ -55,7 +56,17 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, required=True, help="where to keep the peers' packages")
     parser.add_argument(
         "--only",
-        choices=["recording", "prepared", "alignment", "stepping", "scrolling", "graphs", "traces", "frames"],
+        choices=[
+            "recording",
+            "prepared",
+            "alignment",
+            "stepping",
+            "scrolling",
+            "graphs",
+            "traces",
+            "frames",
+            "scale",
+        ],
     )
     arguments = parser.parse_args()
     if arguments.only in (None, "recording"):
@@ -72,6 +83,8 @@ def main() -> None:
     if arguments.only in (None, "traces"):
         install_peer(arguments.peers, "hta")
         traces.report()
+    if arguments.only in (None, "scale"):
+        scale.report()
     for name in ("scrolling", "frames"):
         if arguments.only in (None, name):
             sys.stdout.flush()

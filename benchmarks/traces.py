@@ -6,32 +6,20 @@ import logging
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from measure import measure_graphstep
+
 PUBLIC_TRACE = Path(__file__).resolve().parents[2] / "shared/traces/kineto/diff_control.json.gz"
 ROUNDS = 7
-MEASURE = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 KERNEL = "void at::native::vectorized_elementwise_kernel<4, at::native::Functor{}<float> >(int, float*)"
 
 
 def run_quietly(*command: str | Path) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def measure_graphstep(*arguments: str | Path) -> tuple[float, int]:
-    """Its seconds, and its peak memory in bytes."""
-    # A child's peak starts at its parent's size, so a fresh interpreter goes between.
-    seconds, peak = run_quietly(sys.executable, "-Sc", MEASURE, "graphstep", *arguments).split()
-    return float(seconds), 1024 * int(peak)
 
 
 def seconds_of(action: Callable[[], object]) -> float:

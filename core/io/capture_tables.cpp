@@ -6,7 +6,7 @@
 #include <concepts>
 #include <span>
 
-#include "core/trace/json.h"
+#include "core/io/json_cells.h"
 
 namespace graphstep {
 namespace {
@@ -255,7 +255,7 @@ private:
             } else if constexpr (std::is_enum_v<T>) {
                 insert.bind(checksum.add(Json(value).template get<std::string>()));
             } else {
-                insert.bind(checksum.add(json_text(value)));
+                insert.bind(checksum.add(cell_text(value)));
             }
         };
         columns(bind, row);
@@ -315,7 +315,7 @@ private:
             } else if constexpr (std::is_enum_v<T>) {
                 Json(checksum.add(select.bytes(index))).get_to(value);
             } else {
-                parse_json(checksum.add(select.bytes(index))).get_to(value);
+                read_cell(checksum.add(select.bytes(index)), value);
             }
         };
         columns(fetch, row);

@@ -3,6 +3,7 @@
 Old interpreters must get as far as the version check, so the syntax here is plain.
 """
 
+import gc
 import importlib.util
 import json
 import os
@@ -52,7 +53,11 @@ def main() -> None:
 
     from graphstep._engine import obstacle
 
+    # PyTorch's objects live as long as the process, and searching them for cycles slows its start and end.
+    gc.disable()
     error = obstacle(lambda stage, fraction: send(replies, type="starting", stage=stage, fraction=fraction))
+    gc.freeze()
+    gc.enable()
     if error:
         send(replies, type="fatal", error=error)
         sys.exit(2)

@@ -31,6 +31,12 @@ std::span<const c10::IValue> last_values(const torch::jit::Stack& stack, std::si
     return std::span(stack).last(count);
 }
 
+/// The line tells a loop that never ends from a model that is too large.
+std::string last_place_text(const Symbols& symbols, StackId stack) {
+    const Frame* frame = user_frame(symbols, stack);
+    return frame == nullptr ? "" : fmt::format("; it had got to {}:{}", frame->file, frame->line);
+}
+
 }  // namespace
 
 Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
@@ -238,8 +244,8 @@ void Recorder::watch_inside_kernel(const OperatorInfo& info) {
 void Recorder::begin_op(OperatorInfo& info, StackId stack) {
     std::vector<Op>& ops = recording_.run.ops;
     if (ops.size() >= most_ops) {
-        throw std::length_error(
-            fmt::format("one call ran more than {} ops, the most that graphstep records", most_ops));
+        throw InputError("one call ran more than {} ops, the most that graphstep records{}", most_ops,
+                         last_place_text(context_.symbols, stack));
     }
     if (info.id == no_id) {
         info.id = static_cast<OperatorId>(context_.symbols.operators.size());
