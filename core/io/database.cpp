@@ -7,9 +7,10 @@ namespace graphstep {
 Database::Database(const std::filesystem::path& path, Access access) : handle_(nullptr, sqlite3_close) {
     sqlite3* opened = nullptr;
     // Absolute, so that SQLite never takes the name for a URI or for ":memory:".
-    const int status =
-        sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &opened,
-                        access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, nullptr);
+    const int status = sqlite3_open_v2(
+        std::filesystem::absolute(path).c_str(), &opened,
+        SQLITE_OPEN_NOMUTEX | (access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE),
+        nullptr);
     handle_.reset(opened);
     check(status);
     sqlite3_db_config(opened, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);

@@ -105,6 +105,10 @@ std::vector<Fact> stream_facts(const Capture& capture, const StreamAnalysis& ana
     std::vector<std::string> forecasts;
     for (const auto& [streams, speedup] : analysis.forecasts()) {
         forecasts.push_back(fmt::format("{:.2f}x on {}", speedup, streams));
+        if (forecasts.back().starts_with(fmt::format("{:.2f}x", analysis.best_speedup()))) {
+            forecasts.back() += " or more";
+            break;
+        }
     }
     std::vector<Fact> facts{
         {"Schedule",

@@ -3,7 +3,9 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <set>
 
 #include "core/analysis/rules/hazard_sites.h"
 #include "core/analysis/rules/trip_counts.h"
@@ -138,37 +140,47 @@ private:
                    : fmt::format("the result of {} ({})", op_name(inquiry_.symbols, run.ops[writer]), shape);
     }
 
-    /// One text for each run that the site was compared in, in the order of the runs.
-    template <typename Describe>
-    std::string by_run(const HazardSite& site, const Describe& describe) const {
-        std::map<int, std::vector<Occurrence>> runs;
-        for (const int run : inquiry_.judged_runs) {
-            runs[run];
-        }
+    /// The runs that the site was compared in, in order. Warm-ups count if they reached it.
+    std::set<int> runs_of(const HazardSite& site) const {
+        std::set<int> runs(inquiry_.judged_runs.begin(), inquiry_.judged_runs.end());
         for (const Occurrence& occurrence : site.occurrences) {
-            runs[occurrence.spot.run].push_back(occurrence);
+            runs.insert(occurrence.spot.run);
         }
+        return runs;
+    }
+
+    std::string by_run(const HazardSite& site, const std::function<std::string(int run)>& describe) const {
         std::vector<std::string> texts;
-        texts.reserve(runs.size());
-        for (const auto& [run, occurrences] : runs) {
-            texts.push_back(
-                fmt::format("{} in {}", describe(run, occurrences), run_name(inquiry_.capture, run)));
+        for (const int run : runs_of(site)) {
+            texts.push_back(fmt::format("{} in {}", describe(run), run_name(inquiry_.capture, run)));
         }
         return series_text(texts);
     }
 
+    /// A line may run hundreds of times in a call. This shows the first time at which the runs disagree.
     std::string results_by_run(const HazardSite& site) const {
-        return by_run(site, [&](int index, const std::vector<Occurrence>& occurrences) -> std::string {
-            constexpr std::size_t listed = 4;
-            std::string text;
-            for (std::size_t place = 0; place < std::min(occurrences.size(), listed); ++place) {
-                const Op& op = inquiry_.run(index).ops[occurrences[place].spot.op];
-                text +=
-                    (text.empty() ? "" : "/") +
-                    (op.results.empty() ? "nothing" : argument_text(inquiry_.run(index), op.results.front()));
+        std::map<int, std::vector<OpId>> ops;
+        for (const Occurrence& occurrence : site.occurrences) {
+            ops[occurrence.spot.run].push_back(occurrence.spot.op);
+        }
+        const auto result_at = [&](std::size_t time, int index) -> std::string {
+            if (time >= ops[index].size()) {
+                return "not reached";
             }
-            return occurrences.empty() ? "not reached" : occurrences.size() > listed ? text + "/…" : text;
-        });
+            const Op& op = inquiry_.run(index).ops[ops[index][time]];
+            return op.results.empty() ? "nothing" : argument_text(inquiry_.run(index), op.results.front());
+        };
+        const std::set<int> runs = runs_of(site);
+        for (std::size_t time = 0; time < site.occurrences.size(); ++time) {
+            const std::string captured = result_at(time, inquiry_.captured);
+            if (std::ranges::any_of(runs, [&](int run) { return result_at(time, run) != captured; })) {
+                return by_run(site, std::bind_front(result_at, time)) +
+                       (time == 0 ? ""
+                                  : fmt::format(", after {} that agreed",
+                                                count_text(static_cast<std::int64_t>(time), "call")));
+            }
+        }
+        return by_run(site, std::bind_front(result_at, 0));
     }
 
     Wording word_control(const HazardSite& site) const {
@@ -183,8 +195,7 @@ private:
                     "own."};
         }
         const std::map<int, int> counts = trip_counts(inquiry_.capture, *site.decides);
-        const std::string trips =
-            by_run(site, [&](int run, const std::vector<Occurrence>& /*reads*/) { return counts.at(run); });
+        const std::string trips = by_run(site, [&](int run) { return std::to_string(counts.at(run)); });
         return {"data-dependent-loop", Evidence::observed,
                 fmt::format("How often this loop runs is decided by {}, which is on the device. Its trip "
                             "count was {}. A replay always runs it as often as the capture did.",
