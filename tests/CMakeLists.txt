@@ -1,14 +1,19 @@
 find_package(GTest REQUIRED)
-find_package(Qt6 REQUIRED COMPONENTS Test)
 
 add_subdirectory(fake_gpu)
-add_subdirectory(cuda)
+add_subdirectory(fuzz)
 
-add_executable(core_tests)
+# `./dev test` builds and runs it once, with the sanitize preset.
+add_executable(core_tests EXCLUDE_FROM_ALL)
 graphstep_sources(core_tests FOLDERS core)
-target_link_libraries(core_tests PRIVATE graphstep_import fake_driver GTest::gtest_main)
+target_link_libraries(core_tests PRIVATE fuzz_targets fake_driver GTest::gtest_main)
 target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
-add_test(NAME core COMMAND core_tests)
+
+if(NOT GRAPHSTEP_ENGINE OR NOT GRAPHSTEP_WINDOW)
+  return()
+endif()
+find_package(Qt6 REQUIRED COMPONENTS Test)
+add_subdirectory(cuda)
 
 # From the sources, since ThreadSanitizer must see all the code that the threads run.
 add_executable(stream_races races/stream_races.cpp ../core/streams/stream_workers.cpp

@@ -36,6 +36,16 @@ int rank_of(const ReportedRank& rank) {
     return rank.member.rank;
 }
 
+/// The rules tell logs apart by their ranks.
+RankLog log_of(const ReportedRank& rank) {
+    RankLog log = read_rank_log(rank.log);
+    if (log.member.rank != rank.member.rank) {
+        throw InputError("{} is the log of rank {}, but its run's report gives it to rank {}",
+                         rank.log.string(), log.member.rank, rank.member.rank);
+    }
+    return log;
+}
+
 /// Without every log, or with a rank twice, the nodes' own findings stand.
 void judge_nodes_together(RunReport& job) {
     std::error_code missing;
@@ -45,7 +55,7 @@ void judge_nodes_together(RunReport& job) {
         return;
     }
     std::vector<RankLog> logs;
-    std::ranges::transform(job.ranks, std::back_inserter(logs), read_rank_log, &ReportedRank::log);
+    std::ranges::transform(job.ranks, std::back_inserter(logs), log_of);
     std::erase_if(job.findings, is_job_finding);
     const std::vector<Finding> findings = judge_job(logs);
     job.findings.insert(job.findings.begin(), findings.begin(), findings.end());

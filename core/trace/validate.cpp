@@ -1,14 +1,17 @@
 #include "core/trace/validate.h"
 
 #include <algorithm>
+#include <functional>
+#include <span>
 
 #include "core/base/error.h"
 
 namespace graphstep {
 namespace {
 
-/// Far above any real size or time, and low enough that sums of them cannot overflow.
+/// Far above any real size or time, and any real total of them. Adding a few totals cannot overflow.
 constexpr std::int64_t largest_quantity = std::int64_t{1} << 50;
+constexpr std::int64_t largest_total = std::int64_t{1} << 60;
 constexpr int deepest_call = 1000;
 
 void require(bool holds, const char* what) {
@@ -34,6 +37,22 @@ void require_quantity(std::int64_t value, const char* what) {
 void validate(const Interval& time) {
     require_quantity(time.start_ns, "a time");
     require_quantity(time.duration_ns, "a duration");
+}
+
+/// For rows whose own quantities have been checked.
+void require_total(const auto& rows, const auto& quantity_of, const char* what) {
+    std::int64_t total = 0;
+    for (const auto& row : rows) {
+        total += std::invoke(quantity_of, row);
+        require(total < largest_total, what);
+    }
+}
+
+void validate(const std::vector<Interval>& times) {
+    for (const Interval& time : times) {
+        validate(time);
+    }
+    require_total(times, &Interval::duration_ns, "the total of a replay's times");
 }
 
 void validate(const Run& run, const Tensor& tensor) {
@@ -109,6 +128,8 @@ void validate(const Symbols& symbols, const Run& run) {
     for (OpId op = 0; op < std::ssize(run.ops); ++op) {
         validate(symbols, run, op);
     }
+    require_total(run.storages, &Storage::bytes, "the total of a run's memory");
+    require_total(run.ops, [](const Op& op) { return op.time.duration_ns; }, "the total of a run's times");
     for (const NonFiniteBirth& birth : run.non_finite) {
         require_id(birth.op, run.ops.size(), "a NaN's op");
     }
@@ -125,9 +146,8 @@ void validate(const Symbols& symbols, const Run& run) {
     }
 }
 
-void validate_replays(const Capture& capture) {
-    const int captured = capture.captured_run();
-    const std::size_t ops = captured == no_id ? 0 : capture.runs[captured].ops.size();
+void validate_replays(const Capture& capture, std::span<const Op> captured_ops) {
+    const std::size_t ops = captured_ops.size();
     for (const ReplayCheck& check : capture.replay_checks) {
         require_id(check.run, capture.runs.size(), "a replay's run");
         require_optional_id(check.values.interrupted_op, ops, "a replay's op");
@@ -145,30 +165,24 @@ void validate_replays(const Capture& capture) {
     require(timing.ops.size() == (timing.replays == 0 ? 0 : ops) || (capture.on_gpu() && timing.ops.empty()),
             "the number of replay times");
     require_quantity(timing.duration_ns, "a replay's duration");
-    for (const Interval& time : timing.ops) {
-        validate(time);
-    }
+    validate(timing.ops);
     const StreamTiming& threaded = timing.threaded;
-    const auto tasks = threaded.time.runs == 0 || captured == no_id
-                           ? 0
-                           : std::ranges::count(capture.runs[captured].ops, OpKind::work, &Op::kind);
+    const auto tasks =
+        threaded.time.runs == 0 ? 0 : std::ranges::count(captured_ops, OpKind::work, &Op::kind);
     require(std::ssize(threaded.tasks) == (capture.on_gpu() ? 0 : tasks) &&
                 std::ssize(threaded.stream_of) == tasks,
             "the number of stream times");
     require_quantity(threaded.time.median_ns, "a replay's duration");
     require_quantity(timing.eager.median_ns, "a call's duration");
-    for (const Interval& time : threaded.tasks) {
-        validate(time);
-    }
+    validate(threaded.tasks);
     for (const int stream : threaded.stream_of) {
         require_id(stream, threaded.stream_of.size(), "a task's stream");
     }
 }
 
-void validate_gpu(const Capture& capture) {
+void validate_gpu(const Capture& capture, std::size_t ops) {
     const GpuReport& gpu = capture.gpu;
     const int captured = capture.captured_run();
-    const std::size_t ops = captured == no_id ? 0 : capture.runs[captured].ops.size();
     require((gpu.nodes.empty() && gpu.events.empty() && gpu.trials.empty()) ||
                 (captured != no_id && capture.main_run == captured),
             "the run of a graph");
@@ -187,6 +201,9 @@ void validate_gpu(const Capture& capture) {
             require_id(event.stream, gpu.events.size(), "an event's stream");
         }
     }
+    require_total(
+        gpu.events, [](const GpuEvent& event) { return event.time.duration_ns; },
+        "the total of a GPU's times");
     for (const GraphTrial& trial : gpu.trials) {
         require_optional_id(trial.error_place.op, ops, "a capture error's op");
         require(captured + trial.replays.size() <= capture.runs.size(), "the number of a graph's replays");
@@ -217,8 +234,10 @@ void validate(const Capture& capture) {
         require_optional_id(finding.op, finding.run == no_id ? 0 : capture.runs[finding.run].ops.size(),
                             "a finding's op");
     }
-    validate_replays(capture);
-    validate_gpu(capture);
+    const int captured = capture.captured_run();
+    const auto captured_ops = captured == no_id ? std::span<const Op>() : capture.runs[captured].ops;
+    validate_replays(capture, captured_ops);
+    validate_gpu(capture, captured_ops.size());
 }
 
 }  // namespace graphstep

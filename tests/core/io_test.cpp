@@ -8,7 +8,9 @@
 #include "core/io/markdown_report.h"
 #include "core/io/safetensors.h"
 #include "core/protocol/framing.h"
+#include "core/trace/validate.h"
 #include "tests/core/fixtures.h"
+#include "tests/core/refusal.h"
 
 namespace graphstep {
 namespace {
@@ -63,6 +65,17 @@ TEST_F(CaptureFile, RefusesIdsThatPointNowhere) {
     capture.runs[0].ops[1].reads = {99};
     CaptureWriter(path).commit(capture);
     EXPECT_THROW(CaptureReader(path).read(), InputError);
+}
+
+TEST_F(CaptureFile, RefusesSizesAndTimesWhoseSumsWouldOverflow) {
+    constexpr std::int64_t nearly_too_large = (std::int64_t{1} << 50) - 1;
+    auto& run = capture.runs[0];
+    Op slow = run.ops.back();
+    slow.time.duration_ns = nearly_too_large;
+    run.ops.resize(10'000, slow);
+    EXPECT_EQ(refusal_of([&] { validate(capture); }), "the total of a run's times is out of range");
+    run.storages.resize(10'000, {.bytes = nearly_too_large});
+    EXPECT_EQ(refusal_of([&] { validate(capture); }), "the total of a run's memory is out of range");
 }
 
 TEST_F(CaptureFile, NoticesAnEditedValueAndALaterFormat) {

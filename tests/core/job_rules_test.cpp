@@ -8,6 +8,8 @@
 #include "core/base/error.h"
 #include "core/io/files.h"
 #include "core/io/rank_log_file.h"
+#include "core/io/run_report.h"
+#include "tests/core/refusal.h"
 
 namespace graphstep {
 namespace {
@@ -111,6 +113,23 @@ TEST(RankLog, ACutLineIsLeftOutAndABadOneIsNamed) {
         write_file(folder.path() / "log", start + line);
         EXPECT_THROW(read_rank_log(folder.path() / "log"), InputError) << line;
     }
+}
+
+TEST(JobRules, NodesWhoseLogsClaimOneRankAreRefused) {
+    const TemporaryFolder folder;
+    std::vector<std::filesystem::path> nodes;
+    for (const int rank : {0, 1}) {
+        const std::string log = fmt::format("rank{}.jsonl", rank);
+        write_file(folder.path() / log,
+                   rank_log_line("member", Membership{Peers::real, 0, 2}) +
+                       rank_log_line("stack", Json::array()) +
+                       rank_log_line("site", CollectiveSite{{"barrier", "0", {0, 1}}, "", {}, 0}) +
+                       (rank == 0 ? "0\n0\n" : ""));
+        write_file(nodes.emplace_back(folder.path() / (log + ".json")),
+                   json_text(run_report_json({.ranks = {{{Peers::real, rank, 2}, 0, log}}})));
+    }
+    EXPECT_NE(refusal_of([&] { read_job_reports(nodes); }).find("rank1.jsonl is the log of rank 0"),
+              std::string::npos);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@ add_library(fake_driver STATIC)
 graphstep_sources(fake_driver FOLDERS driver)
 
 # PyTorch lets only one library be its CUDA device.
-if(NOT torch_cuda)
+if(GRAPHSTEP_ENGINE AND NOT torch_cuda)
   Python_add_library(fake_device MODULE WITH_SOABI)
   graphstep_sources(fake_device FOLDERS device MAY_INCLUDE torch)
   target_link_libraries(fake_device PRIVATE fake_driver external::torch pybind11::headers)
