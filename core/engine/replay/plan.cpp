@@ -3,6 +3,7 @@
 #include "core/analysis/dependencies.h"
 #include "core/analysis/op_knowledge.h"
 #include "core/base/error.h"
+#include "core/engine/replay/view_bounds.h"
 #include "core/engine/values/names.h"
 
 namespace graphstep {
@@ -11,12 +12,35 @@ namespace {
 /// What replaying an op costs beyond its kernel.
 constexpr double overhead_ns = 1000;
 
+void require_no_file_access(const Operator& called) {
+    if (facts_of(called).touches_files) {
+        throw InputError("the capture calls {}, which touches files, so it will not be replayed",
+                         called.full_name());
+    }
+}
+
+/// Returns, by operator, whether its ops need `require_view_in_bounds`.
+std::vector<bool> screen_run_from_file(const Symbols& symbols, const Run& run) {
+    std::vector<bool> seen(symbols.operators.size());
+    std::vector<bool> unchecked_views(symbols.operators.size());
+    for (OpId id = 0; id < std::ssize(run.ops); ++id) {
+        if (const OperatorId called = run.ops[id].operator_id; !seen[called]) {
+            seen[called] = true;
+            require_no_file_access(symbols.operators[called]);
+            unchecked_views[called] = takes_view_by_numbers(symbols.operators[called]);
+        }
+        if (run.ops[id].kind != OpKind::view) {
+            require_results_in_bounds(symbols, run, id);
+        }
+    }
+    return unchecked_views;
+}
+
 }  // namespace
 
 c10::OperatorHandle find_operator(const Operator& called, ReplayPlan::Source source) {
-    if (source == ReplayPlan::Source::file && facts_of(called).touches_files) {
-        throw InputError("the capture calls {}, which touches files, so it will not be replayed",
-                         called.full_name());
+    if (source == ReplayPlan::Source::file) {
+        require_no_file_access(called);
     }
     const std::optional<c10::OperatorHandle> handle =
         c10::Dispatcher::singleton().findSchema({called.name, called.overload});
@@ -40,6 +64,8 @@ ReplayPlan::ReplayPlan(const Symbols& symbols, const Run& run, Source source, c1
       run_(run),
       device_(device),
       handles_(symbols.operators.size()),
+      unchecked_views_(source == Source::file ? screen_run_from_file(symbols, run)
+                                              : std::vector<bool>(symbols.operators.size())),
       dying_(run.ops.size()) {
     for (const Op& op : run.ops) {
         elapsed_ns_.push_back(elapsed_ns_.back() +

@@ -14,7 +14,8 @@ namespace graphstep {
 /// What every replay of a run needs and none changes. The symbols and the run must outlive it.
 class ReplayPlan {
 public:
-    /// A run from a file may not touch files; one recorded in this process has done so already.
+    /// A run from a file may not touch files or reach outside its memory. One recorded in this process has
+    /// done whatever it does already.
     enum class Source { this_process, file };
 
     /// Throws `InputError` if an operator is missing, has changed, or is refused.
@@ -26,6 +27,8 @@ public:
     c10::Device device_of(const Storage& storage) const { return storage.on_host ? host_device : device_; }
     const c10::OperatorHandle& handle(const Op& op) const { return *handles_[op.operator_id]; }
     c10::ScalarType dtype(TensorId tensor) const { return dtypes_[tensor]; }
+    /// Whether the op comes from a file, and needs `require_view_in_bounds`.
+    bool has_unchecked_view(const Op& op) const { return unchecked_views_[op.operator_id]; }
     /// The storages that nothing needs once `op` has run.
     const std::vector<StorageId>& dying_after(OpId op) const { return dying_[op]; }
     /// An estimate from the recorded times, of how long the ops before `position` take.
@@ -36,6 +39,7 @@ private:
     const Run& run_;
     c10::Device device_;
     std::vector<std::optional<c10::OperatorHandle>> handles_;
+    std::vector<bool> unchecked_views_;
     std::vector<c10::ScalarType> dtypes_;
     std::vector<std::vector<StorageId>> dying_;
     std::vector<double> elapsed_ns_{0.0};

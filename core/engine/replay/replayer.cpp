@@ -6,6 +6,7 @@
 #include "core/base/scope_exit.h"
 #include "core/base/text.h"
 #include "core/engine/replay/argument_builder.h"
+#include "core/engine/replay/view_bounds.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 #include "core/engine/values/names.h"
@@ -47,6 +48,9 @@ void Replayer::step() {
 
 void Replayer::run_alone(OpId id, const Memory* stand_in, const torch::jit::Stack* arguments) {
     const Op& op = plan_->run().ops[id];
+    if (op.finished && plan_->has_unchecked_view(op)) {
+        require_view_in_bounds(plan_->symbols(), plan_->run(), id, state_);
+    }
     const auto fail = [&](ReplayError::Cause cause, const std::string& why) {
         return ReplayError(cause, id, fmt::format("op {} ({}) {}", id, op_name(plan_->symbols(), op), why));
     };

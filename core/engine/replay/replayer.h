@@ -36,7 +36,8 @@ public:
     OpId position() const { return position_; }
     bool at_end() const { return position_ == std::ssize(plan_->run().ops); }
 
-    /// Throws `ReplayError`, after which the values are undefined.
+    /// Throws `ReplayError` if the op fails, and `InputError` if it is refused. The values are then
+    /// undefined.
     void step();
     /// `after_op` is called with each op's id once it has run.
     void run_to(OpId position, const std::function<void(OpId)>& after_op = {});

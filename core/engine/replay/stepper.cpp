@@ -71,6 +71,9 @@ void Stepper::advance() {
             failure_.emplace(error, now_.replay);
             restore(now_);
             throw ReplayFailure(*failure_);
+        } catch (const InputError&) {
+            restore(now_);
+            throw;
         }
         ++now_.position;
         ++ops_run_;
