@@ -1,8 +1,9 @@
 // The window's program. The graphstep command starts it, and its arguments are not a public interface.
 
+#include <spdlog/spdlog.h>
+
 #include <QApplication>
 #include <QCommandLineParser>
-#include <QScreen>
 #include <QTimer>
 
 #include <atomic>
@@ -39,6 +40,15 @@ void quit_on_signals() {
     poll->start(200);
 }
 
+void log_qt_messages() {
+    qInstallMessageHandler([](QtMsgType type, const QMessageLogContext& /*context*/, const QString& message) {
+        spdlog::log(type == QtDebugMsg || type == QtInfoMsg ? spdlog::level::debug
+                    : type == QtWarningMsg                  ? spdlog::level::warn
+                                                            : spdlog::level::err,
+                    "Qt: {}", message.toStdString());
+    });
+}
+
 int show_window(const QCommandLineParser& parser) {
     apply_theme();
     quit_on_signals();
@@ -50,8 +60,7 @@ int show_window(const QCommandLineParser& parser) {
                        native_path(parser.value("host-folder"))};
 
     MainWindow window(std::move(engine));
-    window.resize(QSize(1600, 1000).boundedTo(window.screen()->availableSize()));
-    window.show();
+    window.show_as_left();
     if (parser.isSet("target")) {
         window.capture({.target = native_path(parser.value("target")),
                         .folder = host.folder,
@@ -62,7 +71,9 @@ int show_window(const QCommandLineParser& parser) {
     } else if (!parser.positionalArguments().isEmpty()) {
         window.open_file(parser.positionalArguments().front(), parser.value("below"));
     }
-    return QApplication::exec();
+    const int status = QApplication::exec();
+    window.remember_layout();
+    return status;
 }
 
 /// The request as JSON, and then its paths.
@@ -82,6 +93,8 @@ void export_picture(std::span<char*> words) {
 
 int run(int argc, char** argv) {
     prepare_desktop();
+    QApplication::setOrganizationName("graphstep");
+    QApplication::setApplicationName("graphstep");
     constexpr int export_words = 8;
     if (argc >= export_words && std::string_view(argv[1]) == "--export") {
         qputenv("QT_QPA_PLATFORM", "offscreen");
@@ -97,9 +110,11 @@ int run(int argc, char** argv) {
         apply_theme();
         return answer_ssh_prompt(qt(argv[1]));
     }
+    keep_recent_log();
     const QApplication application(argc, argv);
-    QApplication::setOrganizationName("graphstep");
-    QApplication::setApplicationName("graphstep");
+    log_qt_messages();
+    spdlog::info("graphstep {} with Qt {} on {}", version(), qVersion(),
+                 QApplication::platformName().toStdString());
     QCommandLineParser parser;
     for (const char* option : {"python", "import", "target", "below", "host", "host-python", "host-folder"}) {
         parser.addOption({option, {}, "value"});

@@ -51,6 +51,13 @@ std::string grouped_digits(std::int64_t count) {
     return digits;
 }
 
+std::string shifted_decimal(std::int64_t number, int places) {
+    std::string text = fmt::format("{:0{}}", number, places + (number < 0 ? 2 : 1));
+    text.insert(text.end() - places, '.');
+    text.erase(text.find_last_not_of('0') + 1);
+    return text.substr(0, text.size() - (text.ends_with('.') ? 1 : 0));
+}
+
 std::string count_text(std::int64_t count, std::string_view noun, std::string_view plural) {
     const std::string digits = grouped_digits(count);
     if (count == 1) {

@@ -15,6 +15,8 @@ std::string duration_text(double nanoseconds);
 std::string bytes_text(std::int64_t bytes);
 /// "1,204"
 std::string grouped_digits(std::int64_t count);
+/// `number` over ten to the power of `places`, exactly: "1.5" for 1500 and 3.
+std::string shifted_decimal(std::int64_t number, int places);
 /// "1 op", "1,204 ops". The plural defaults to the noun and an "s".
 std::string count_text(std::int64_t count, std::string_view noun, std::string_view plural = {});
 /// "1×3×224×224", or "scalar".

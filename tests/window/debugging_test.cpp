@@ -79,7 +79,7 @@ TEST_F(Debugging, FindsAPlantedNan) {
     press(Qt::ALT | Qt::Key_2);
     wait_until([&] {
         const QImage picture = find<HeatMap>("inspector_map").grab().toImage();
-        return picture.pixelColor(picture.width() / 2 + 96, picture.height() / 2 + 20) == colors::nan;
+        return picture.pixelColor(picture.width() / 2 + 96, picture.height() / 2 + 20) == colors().nan;
     });
 
     press(Qt::Key_BracketLeft);
@@ -127,6 +127,8 @@ TEST_F(Debugging, FindsAPlantedWrongLayer) {
     expect_text("stop_report", "(1.fc.bias)");
     EXPECT_TRUE(title().ends_with("addmm in 1.fc"));
     expect_text("compare_verdict", "4 of 24 elements differ");
+    expect_text("replay_element", "[" + expected[0] + ", 3] = ");
+    session.inspection().set_element(0);
     press(Qt::CTRL | Qt::Key_J);
     for (const auto& [pane, value] :
          {std::pair("reference_element", expected[1]), std::pair("replay_element", expected[2])}) {

@@ -1,5 +1,6 @@
 #include "tests/window/driver.h"
 
+#include <QAbstractScrollArea>
 #include <QApplication>
 #include <QFileDialog>
 #include <QLineEdit>
@@ -7,12 +8,19 @@
 #include <QSettings>
 
 #include "core/base/installation.h"
+#include "core/base/logging.h"
+#include "views/graph/graph_view.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/values/cell_grid.h"
 
 namespace graphstep {
+
+WindowTest::FreshSettings::FreshSettings() {
+    QSettings().clear();
+    choose_theme(Theme::system);
+}
 
 WindowTest::WindowTest() : window({default_python()}) {
     window.resize(1600, 1000);
@@ -50,6 +58,46 @@ void WindowTest::press(const QKeySequence& keys) {
     window.activateWindow();
     wait_until([&] { return window.isActiveWindow(); });
     QTest::keySequence(&window, keys);
+}
+
+void WindowTest::type_keys(const QKeySequence& keys) {
+    wait_until([] {
+        return QApplication::activePopupWidget() != nullptr || QApplication::activeWindow() != nullptr;
+    });
+    QWidget* front = QApplication::activePopupWidget() != nullptr ? QApplication::activePopupWidget()
+                                                                  : QApplication::activeWindow();
+    QTest::keySequence(front->windowHandle(), keys);
+}
+
+QString WindowTest::sample_capture(const QString& name) {
+    static const TemporaryFolder kept;
+    QString file = qt_path(kept.path()) + "/" + name + ".gstep";
+    if (!QFile::exists(file)) {
+        QProcess check;
+        check.setWorkingDirectory(qt_path(sample_models_folder()));
+        QStringList words{"check", name + ".py:make", "-o", file};
+        if (name == "data_dependent_loop") {
+            words << "--inputs" << name + ".py:inputs";
+        }
+        check.start(QCoreApplication::applicationDirPath() + "/graphstep", words);
+        check.waitForFinished(-1);
+        EXPECT_TRUE(QFile::exists(file)) << check.readAllStandardError().toStdString();
+    }
+    return file;
+}
+
+bool is_on_screen(const QWidget* widget) {
+    // An opaque viewport covers all of its view.
+    const auto* area = qobject_cast<const QAbstractScrollArea*>(widget);
+    return !(area != nullptr ? area->viewport() : widget)->visibleRegion().isEmpty();
+}
+
+void WindowTest::open_without_values(const QString& sample) {
+    session.engine().settings.python = folder.path() / "no-python";
+    wait_for_new_capture([&] { window.open_file(sample_capture(sample)); });
+    wait_until([&] { return find<GraphView>("graph").is_laid_out() && session.comparison(); });
+    window.activateWindow();
+    wait_until([&] { return window.isActiveWindow(); });
 }
 
 void WindowTest::start_capture(const QString& target, const QString& inputs) {
@@ -114,6 +162,9 @@ int main(int argc, char** argv) {
     qputenv("XDG_CONFIG_HOME", settings.path().c_str());
     qputenv("QT_QPA_PLATFORM", "offscreen");
     qputenv("OMP_NUM_THREADS", "1");
+    qputenv("GRAPHSTEP_LOG", qgetenv("GRAPHSTEP_LOG").isEmpty() ? "off" : qgetenv("GRAPHSTEP_LOG"));
+    graphstep::start_logging("window");
+    graphstep::keep_recent_log();
     qInstallMessageHandler(
         [](QtMsgType /*type*/, const QMessageLogContext& /*context*/, const QString& message) {
             if (!message.startsWith("This plugin does not support")) {

@@ -11,6 +11,8 @@
 
 namespace graphstep {
 
+bool is_on_screen(const QWidget* widget);
+
 /// The real window with the real engine, worked by mouse and keyboard.
 class WindowTest : public testing::Test {
 protected:
@@ -51,6 +53,17 @@ protected:
     /// The first slice of that title, in the order of the rows.
     Pick pick_named(std::string_view title, int file = 0);
 
+    /// A capture of one of sample_models, made once for all tests.
+    static QString sample_capture(const QString& name);
+    /// Opens it with no engine, which is much quicker.
+    void open_without_values(const QString& sample);
+    /// As the keyboard sends them, to whatever has the focus.
+    static void type_keys(const QKeySequence& keys);
+
+    /// No test sees what another had the window remember.
+    struct FreshSettings {
+        FreshSettings();
+    } fresh_settings;
     TemporaryFolder folder;
     MainWindow window;
     Session& session = window.session();

@@ -6,6 +6,7 @@
 #include <QTreeWidget>
 
 #include "core/base/text.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -21,6 +22,10 @@ BreakpointsPanel::BreakpointsPanel(Session& session)
     problem_->hide();
     list_->setObjectName("breakpoints");
     list_->setRootIsDecorated(false);
+    list_->setAccessibleName("Breakpoints");
+    set_empty_hint(list_,
+                   "No breakpoints. Type one above, or set one on the selection with {toggle_breakpoint}. "
+                   "Then use {continue}.");
     list_->setHeaderLabels({"Breakpoint (F2 edits, Delete removes)", "Tested at"});
     list_->header()->setStretchLastSection(false);
     list_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
@@ -62,7 +67,7 @@ void BreakpointsPanel::refresh() {
         item->setText(0, qt(breakpoint.text));
         item->setText(
             1, breakpoint.has_place ? qt(count_text(std::ssize(breakpoint.nodes), "place")) : "every op");
-        item->setForeground(1, colors::muted);
+        set_text_color(item, 1, &Colors::muted);
     }
 }
 

@@ -1,5 +1,8 @@
 #include "views/capture/capture_job.h"
 
+#include <spdlog/spdlog.h>
+
+#include "core/base/text.h"
 #include "core/protocol/check_job.h"
 #include "core/trace/describe.h"
 #include "views/session/background.h"
@@ -22,6 +25,7 @@ bool leaves_engine_usable(const Capture& capture) {
 
 CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python, const Host& host)
     : link_(std::make_unique<EngineLink>(python, host)) {
+    spdlog::info("capturing {} in {}", one_line(options.target), one_line(options.folder));
     connect(link_.get(), &EngineLink::printed, this, &CaptureJob::printed);
     const auto report = on_ui_thread<Progress>(
         this, [this](const Progress& progress) { Q_EMIT progressed(qt(progress.stage), progress.fraction); });
@@ -38,12 +42,17 @@ CaptureJob::CaptureJob(const CheckOptions& options, const std::string& python, c
             if (!document) {
                 return;
             }
+            spdlog::info("captured {}: {}", count_text(document->op_count(), "op"),
+                         verdict_title(document->capture.verdict));
             if (!leaves_engine_usable(document->capture)) {
                 link_.reset();
             }
             Q_EMIT finished(document);
         },
-        [this](const QString& error) { Q_EMIT refused(error); });
+        [this](const QString& error) {
+            spdlog::warn("nothing was captured: {}", one_line(error.toStdString()));
+            Q_EMIT refused(error);
+        });
 }
 
 CaptureJob::~CaptureJob() {

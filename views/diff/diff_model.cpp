@@ -115,19 +115,20 @@ QVariant DiffModel::data(const QModelIndex& index, int role) const {
         case Qt::DisplayRole:
             return text(row, index.column());
         case Qt::ToolTipRole:
-            return tooltip(row.kind == Row::Kind::fold ? "Click to unfold." : text(row, index.column()));
+            return tooltip(row.kind == Row::Kind::fold ? "Click, or press Enter, to unfold."
+                                                       : text(row, index.column()));
         case Qt::ForegroundRole:
-            return row.kind == Row::Kind::heading                           ? change_color(kind).darker(130)
-                   : row.kind == Row::Kind::fold || index.column() % 2 == 1 ? colors::muted
-                                                                            : colors::ink;
+            return row.kind == Row::Kind::heading ? stronger(change_color(kind), 0.3)
+                   : row.kind == Row::Kind::fold || index.column() % 2 == 1 ? colors().muted
+                                                                            : colors().ink;
         case Qt::BackgroundRole:
             if (row.kind != Row::Kind::ops) {
-                return row.kind == Row::Kind::heading ? tint(change_color(kind), 0.2) : colors::chrome;
+                return row.kind == Row::Kind::heading ? tint(change_color(kind), 0.2) : colors().chrome;
             }
             if ((index.column() < right_op ? row.left : row.right) == no_id) {
-                return QBrush(colors::rule, Qt::BDiagPattern);
+                return QBrush(colors().rule, Qt::BDiagPattern);
             }
-            return kind == Hunk::Kind::equal ? colors::paper : tint(change_color(kind), 0.09);
+            return kind == Hunk::Kind::equal ? colors().paper : tint(change_color(kind), 0.09);
         default:
             return {};
     }

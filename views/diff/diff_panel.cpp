@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/trace/describe.h"
 #include "views/diff/comparison_chooser.h"
+#include "views/theme/item_views.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -27,6 +28,9 @@ DiffPanel::DiffPanel(Session& session)
         table_->header()->resizeSection(section + 1, 110);
     }
     table_->setTextElideMode(Qt::ElideMiddle);
+    set_empty_hint(table_,
+                   "Two runs are shown side by side here, op by op. Choose a retrace above, or another "
+                   "capture with {compare}.");
     QHBoxLayout* top = row(nullptr, 6, 8);
     top->addWidget(plain_label("Compared with"));
     top->addWidget(new ComparisonChooser(session));
@@ -53,6 +57,14 @@ DiffPanel::DiffPanel(Session& session)
     };
     connect(table_, &QTreeView::clicked, this, unfold);
     connect(table_, &QTreeView::activated, this, unfold);
+}
+
+// The ops matter most, and the source panel shows the chosen one's line.
+void DiffPanel::resizeEvent(QResizeEvent* /*event*/) {
+    constexpr int least_width_with_lines = 760;
+    for (const int section : {DiffModel::left_line, DiffModel::right_line}) {
+        table_->setColumnHidden(section, width() < least_width_with_lines);
+    }
 }
 
 void DiffPanel::refresh() {

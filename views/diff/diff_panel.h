@@ -14,6 +14,9 @@ class DiffPanel : public QWidget {
 public:
     explicit DiffPanel(Session& session);
 
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
     void refresh();
     void span_rows();

@@ -1,5 +1,7 @@
 #include "views/export/export_dialog.h"
 
+#include <spdlog/spdlog.h>
+
 #include <QClipboard>
 #include <QComboBox>
 #include <QGuiApplication>
@@ -9,6 +11,7 @@
 #include <QScrollArea>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "views/export/exports.h"
 #include "views/export/figure_form.h"
 #include "views/notice/file_chooser.h"
@@ -71,7 +74,7 @@ ExportDialog::ExportDialog(ExportJob job, ExportView view, const QString& sugges
     QHBoxLayout* layout = row(this, 12, 14);
     layout->addWidget(controls);
     layout->addLayout(right, 1);
-    resize(QSize(1200, 660).boundedTo(screen()->availableSize()));
+    resize(QSize(1200, 660).boundedTo(screen()->availableSize() * 0.92));
 
     view_->setCurrentIndex(static_cast<int>(std::ranges::find(dialog_views, view) - dialog_views.begin()));
     for (QComboBox* choice : {view_, zoom_}) {
@@ -236,7 +239,10 @@ void ExportDialog::save() {
                             write_export(*job, chosen, file);
                             return true;
                         },
-                        [this, path](bool /*written*/) { tell("Wrote " + path, "good"); },
+                        [this, path](bool /*written*/) {
+                            spdlog::info("wrote {}", one_line(path.toStdString()));
+                            tell("Wrote " + path, "good");
+                        },
                         [this](const QString& error) { tell(sentence(error), "error"); });
                 });
 }

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/report/trace_report.h"
+#include "views/focus/panel_cycle.h"
 #include "views/graph/graph_panel.h"
 #include "views/table/table_panel.h"
 #include "views/theme/widgets.h"
@@ -23,6 +24,7 @@ DumpPage::DumpPage() : graph_(new GraphPanel(session_)), node_(new TablePanel("d
     splitter->addWidget(side);
     splitter->setSizes({680, 320});
     column(this, 0, 0)->addWidget(splitter);
+    std::ranges::for_each(std::initializer_list<QWidget*>{graph_, node_, names}, mark_as_panel);
     connect(&session_, &Session::selection_changed, this, &DumpPage::describe_selection);
     connect(names, &TablePanel::row_chosen, graph_, &GraphPanel::find);
     connect(&session_, &Session::document_changed, this, [this, names] {

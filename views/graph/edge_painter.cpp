@@ -54,13 +54,13 @@ void paint_edges(QPainter& painter, const GraphScene& scene, const GroupLayout& 
         painter.setOpacity(is_dimmed(scene, group, edge) ? 0.25 : 1);
         if (carries_data || !edge.stands_for.waits) {
             paint_arrow(painter, path,
-                        QPen(critical   ? colors::error
-                             : selected ? colors::accent
-                                        : colors::faint,
+                        QPen(critical   ? colors().error
+                             : selected ? colors().accent
+                                        : colors().faint,
                              width, carries_data ? Qt::SolidLine : Qt::DotLine));
         }
         if (edge.stands_for.waits) {
-            paint_arrow(painter, path, QPen(colors::difference, width + 0.3, Qt::DashLine, Qt::FlatCap));
+            paint_arrow(painter, path, QPen(colors().difference, width + 0.3, Qt::DashLine, Qt::FlatCap));
         }
     }
     painter.setOpacity(1);
@@ -71,7 +71,9 @@ void paint_edge_shapes(QPainter& painter, const GraphScene& scene, const GroupLa
     const QFontMetricsF metrics(painter.font());
     std::vector<QRectF> taken;
     std::ranges::transform(group.boxes, std::back_inserter(taken), &GroupLayout::Box::rect);
-    painter.setPen(colors::muted);
+    painter.setPen(colors().muted);
+    QColor backing = colors().paper;
+    backing.setAlpha(170);
     for (const GroupLayout::Edge& edge : group.edges) {
         if (edge.stands_for.tensor == no_id || edge.path.elementCount() < 2 ||
             is_dimmed(scene, group, edge)) {
@@ -87,7 +89,7 @@ void paint_edge_shapes(QPainter& painter, const GraphScene& scene, const GroupLa
                 std::ranges::none_of(taken, [&](const QRectF& other) { return other.intersects(place); })) {
                 taken.push_back(place.adjusted(-4, 0, 4, 0));
                 if (place.intersects(visible)) {
-                    painter.fillRect(place, QColor(255, 255, 255, 170));
+                    painter.fillRect(place, backing);
                     painter.drawText(place, Qt::AlignVCenter, text);
                 }
                 break;

@@ -28,8 +28,8 @@ void paint_picture(QPaintDevice& device, const GraphScene& scene, QSizeF size, d
     QPainter painter(&device);
     painter.setFont(scene.layout.font());
     painter.scale(scale, scale);
-    painter.fillRect(QRectF({}, size), colors::paper);
-    painter.setPen(colors::muted);
+    painter.fillRect(QRectF({}, size), colors().paper);
+    painter.setPen(colors().muted);
     painter.drawText(
         QRectF(10, size.height() - caption_height, size.width() - 20, caption_height),
         Qt::AlignCenter | Qt::TextWordWrap,
@@ -42,6 +42,7 @@ void paint_picture(QPaintDevice& device, const GraphScene& scene, QSizeF size, d
 }  // namespace
 
 std::string graph_picture(const GraphScene& scene, const std::string& extension) {
+    const OnWhitePaper on_white;
     const QSizeF size = scene.layout.inside(Outline::root)->size.expandedTo({narrowest_picture, 0}) +
                         QSizeF(60, caption_height);
     const double longest = std::max(size.width(), size.height());
@@ -72,7 +73,7 @@ std::string graph_picture(const GraphScene& scene, const std::string& extension)
                 "the graph is too large for a readable PNG; open fewer modules, or export it as .svg");
         }
         QImage image((size * scale).toSize(), QImage::Format_RGB32);
-        image.fill(colors::paper);
+        image.fill(colors().paper);
         paint_picture(image, scene, size, scale);
         image.save(&buffer, "PNG");
     }
@@ -80,12 +81,14 @@ std::string graph_picture(const GraphScene& scene, const std::string& extension)
 }
 
 void export_graph(const GraphScene& scene, const std::filesystem::path& path) {
-    const std::string format = format_of(ExportView::graph, path);
-    const Document& document = *scene.document;
-    write_file(path, needs_window_program(ExportView::graph, format)
-                         ? graph_picture(scene, format)
-                         : (format == ".json" ? graph_json : graph_dot)(
-                               document.capture, scene.tasks->analysis, document.dump != nullptr));
+    if (const std::string format = format_of(ExportView::graph, path);
+        needs_window_program(ExportView::graph, format)) {
+        return write_file(path, graph_picture(scene, format));
+    }
+    const DocumentPtr& document = scene.document;
+    const Subject subject{
+        .file = document->file, .capture = {document, &document->capture}, .dump = document->dump};
+    ExportJob{.subjects = {subject}, .streams = scene.tasks->cap}.write_data(ExportView::graph, path);
 }
 
 GraphScene scene_for_export(const DocumentPtr& document, int depth, Coloring coloring, int readable_boxes) {

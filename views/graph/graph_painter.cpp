@@ -51,7 +51,7 @@ public:
 private:
     void paint_terminal(NodeId group, const QRectF& rect, bool is_entry) {
         painter_.setPen(Qt::NoPen);
-        painter_.setBrush(group == Outline::root ? colors::muted : colors::faint);
+        painter_.setBrush(group == Outline::root ? colors().muted : colors().faint);
         painter_.drawRoundedRect(rect, rect.height() / 2, rect.height() / 2);
         if (group == Outline::root && with_text_) {
             const Run& run = scene_.document->run();
@@ -60,7 +60,7 @@ private:
                     return port.name.starts_with("output.");
                 });
             painter_.setFont(regular_);
-            painter_.setPen(colors::paper);
+            painter_.setPen(colors().paper);
             painter_.drawText(rect, Qt::AlignCenter, qt(count_text(count, is_entry ? "input" : "output")));
         }
     }
@@ -76,15 +76,15 @@ private:
         const bool open = scene_.layout.inside(box.node) != nullptr;
         const Finding* problem = open ? nullptr : scene_.document->problem_in(node);
         QPen border = problem != nullptr ? QPen(severity_color(problem->severity), 1.6)
-                                         : QPen(open ? colors::rule.darker(108) : colors::faint, 1);
+                                         : QPen(open ? stronger(colors().rule, 0.09) : colors().faint, 1);
         painter_.setOpacity(scene_.is_dimmed(box.node) ? dimmed_opacity : 1);
         if (!open && !scene_.style.matches.empty() && scene_.style.matches[box.node]) {
-            paint_halo(box.rect, QColor(0xff, 0xd2, 0x3f));
+            paint_halo(box.rect, colors().match);
         } else if (box.node == scene_.selected) {
-            paint_halo(box.rect, tint(colors::accent, 0.25));
+            paint_halo(box.rect, tint(colors().accent, 0.25));
         }
         if (box.node == scene_.selected) {
-            border = QPen(problem != nullptr ? border.color() : colors::accent, 2);
+            border = QPen(problem != nullptr ? border.color() : colors().accent, 2);
         }
         painter_.setPen(border);
         painter_.setBrush(open ? scene_.open_fill_of(box.node) : scene_.fill_of(box.node));
@@ -119,7 +119,7 @@ private:
         font.setPixelSize(static_cast<int>(
             std::min(0.85 * regular_.pixelSize() / zoom_, open ? 1000 : 0.7 * box.rect.height())));
         painter_.setFont(font);
-        painter_.setPen(colors::ink);
+        painter_.setPen(colors().ink);
         const QRectF room = box.rect.adjusted(corner, 0, -corner, 0);
         painter_.drawText(room, open ? Qt::AlignTop | Qt::AlignLeft : Qt::AlignCenter,
                           painter_.fontMetrics().elidedText(qt(outline_[box.node].title), Qt::ElideLeft,
@@ -129,14 +129,14 @@ private:
     /// Left and right on one line. The right side gives way first.
     void paint_pair(const QRectF& line, const QString& left, const QString& right, bool is_title) {
         painter_.setFont(is_title ? bold_ : regular_);
-        painter_.setPen(is_title ? colors::ink : colors::muted);
+        painter_.setPen(is_title ? colors().ink : colors().muted);
         const QString shown =
             painter_.fontMetrics().elidedText(left, Qt::ElideMiddle, static_cast<int>(line.width()));
         const int room =
             static_cast<int>(line.width() - inset) - painter_.fontMetrics().horizontalAdvance(shown);
         painter_.drawText(line, Qt::AlignLeft | Qt::AlignVCenter, shown);
         painter_.setFont(regular_);
-        painter_.setPen(colors::muted);
+        painter_.setPen(colors().muted);
         painter_.drawText(line, Qt::AlignRight | Qt::AlignVCenter,
                           painter_.fontMetrics().elidedText(right, Qt::ElideRight, room));
     }
@@ -145,7 +145,7 @@ private:
     QRectF paint_expander(const QRectF& line, bool open) {
         const QPointF at(line.left() + 3, line.center().y());
         painter_.setPen(Qt::NoPen);
-        painter_.setBrush(colors::muted);
+        painter_.setBrush(colors().muted);
         painter_.drawPolygon(open ? QPolygonF{at + QPointF(-4, -2), at + QPointF(4, -2), at + QPointF(0, 3)}
                                   : QPolygonF{at + QPointF(-2, -4), at + QPointF(-2, 4), at + QPointF(3, 0)});
         return line.adjusted(12, 0, 0, 0);
@@ -170,7 +170,7 @@ private:
         if (scene_.style.coloring != Coloring::stream) {
             bar.setWidth(length * static_cast<double>(scene_.tasks->work_of(node)) /
                          static_cast<double>(scene_.tasks->work_of(outline_[node.parent])));
-            painter_.fillRect(bar, colors::faint);
+            painter_.fillRect(bar, colors().faint);
             return;
         }
         for (const auto& [stream, share] : scene_.stream_shares(box.node)) {
@@ -211,7 +211,7 @@ private:
     void paint_badges(const GroupLayout::Box& box, const Finding* problem) {
         QPointF at = box.rect.topRight() + QPointF(-4, 0);
         const auto badge = [&](QColor color, const QString& symbol) {
-            painter_.setPen(QPen(colors::paper, 1.5));
+            painter_.setPen(QPen(colors().paper, 1.5));
             painter_.setBrush(color);
             painter_.drawEllipse(at, 8.5, 8.5);
             painter_.setFont(bold_);
@@ -242,7 +242,7 @@ private:
             return;
         }
         painter_.setFont(regular_);
-        painter_.setPen(colors::faint);
+        painter_.setPen(colors().faint);
         const QRectF side(box.rect.right() + 3, box.rect.top(), 60, std::min(box.rect.height(), 44.0));
         if (box.hidden_in > 0) {
             painter_.drawText(side, Qt::AlignTop, QString("←%1").arg(box.hidden_in));

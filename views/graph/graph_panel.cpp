@@ -7,8 +7,8 @@
 #include <QToolButton>
 
 #include "core/base/text.h"
-#include "core/trace/describe.h"
 #include "views/graph/graph_view.h"
+#include "views/op_tree/node_text.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -20,7 +20,7 @@ GraphPanel::GraphPanel(Session& session)
       coloring_(new QComboBox),
       highlight_(new QComboBox),
       shapes_(new QCheckBox("Shapes")),
-      legend_(plain_label({}, "muted")) {
+      legend_(paragraph("muted")) {
     search_->setObjectName("graph_search");
     search_->setPlaceholderText("Search");
     search_->setClearButtonEnabled(true);
@@ -31,7 +31,6 @@ GraphPanel::GraphPanel(Session& session)
     highlight_->addItems({"No highlight", "Critical path", "Ancestors", "Descendants"});
     shapes_->setChecked(true);
     legend_->setObjectName("graph_legend");
-    legend_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     legend_->setContentsMargins(6, 2, 6, 2);
     auto* levels = new QToolButton;
     levels->setText("Open");
@@ -77,11 +76,7 @@ void GraphPanel::search() {
     const std::string wanted = lowercase(search_->text().trimmed().toStdString());
     const DocumentPtr& document = session_.document();
     for (NodeId id = 1; document && !wanted.empty() && id < std::ssize(document->graph.outline.nodes); ++id) {
-        const OutlineNode& node = document->graph.outline[id];
-        const std::string name = node.kind == OutlineNode::Kind::module
-                                     ? module_path(document->symbols(), document->run(), node.call)
-                                     : node.title;
-        if (lowercase(name + " " + node.detail).find(wanted) != std::string::npos) {
+        if (node_matches(*document, document->graph.outline[id], wanted)) {
             matches_.push_back(id);
         }
     }

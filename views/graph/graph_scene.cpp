@@ -19,9 +19,10 @@ QBrush error_fill(const GraphScene& scene, const OutlineNode& node) {
     }
     if (largest > 0) {
         constexpr double decades = 8;
-        return tint(colors::error, 0.08 + 0.55 * std::clamp(1 + std::log10(largest) / decades, 0.0, 1.0));
+        return tint(colors().error, 0.08 + (colors().is_dark ? 0.35 : 0.55) *
+                                               std::clamp(1 + std::log10(largest) / decades, 0.0, 1.0));
     }
-    return all_compared ? tint(colors::good, 0.18) : colors::rule;
+    return all_compared ? tint(colors().good, 0.18) : colors().rule;
 }
 
 }  // namespace
@@ -72,7 +73,7 @@ std::map<int, double> GraphScene::stream_shares(NodeId node) const {
 QBrush GraphScene::fill_of(NodeId id) const {
     const OutlineNode& node = outline()[id];
     if (node.kernel != no_id) {
-        return colors::paper;
+        return colors().paper;
     }
     switch (style.coloring) {
         case Coloring::stream: {
@@ -80,26 +81,27 @@ QBrush GraphScene::fill_of(NodeId id) const {
             const auto streams = std::span(tasks->analysis.schedule.stream_of).subspan(first, end - first);
             return std::ranges::adjacent_find(streams, std::not_equal_to()) == streams.end()
                        ? tint(schedule_color(tasks->analysis.schedule, streams.front()), 0.24)
-                       : colors::paper;
+                       : colors().paper;
         }
         case Coloring::time:
-            return tint(colors::backward, 0.85 * std::sqrt(static_cast<double>(tasks->work_of(node)) /
-                                                           static_cast<double>(layout.heaviest_box_ns())));
+            return tint(colors().backward, (colors().is_dark ? 0.5 : 0.85) *
+                                               std::sqrt(static_cast<double>(tasks->work_of(node)) /
+                                                         static_cast<double>(layout.heaviest_box_ns())));
         case Coloring::finding: {
             const Finding* problem = document->problem_in(node);
-            return problem == nullptr ? colors::paper : tint(severity_color(problem->severity), 0.3);
+            return problem == nullptr ? colors().paper : tint(severity_color(problem->severity), 0.3);
         }
         case Coloring::error:
             return error_fill(*this, node);
         case Coloring::pass:
             break;
     }
-    return tint(document->run().ops[node.first_op].backward ? colors::backward : colors::forward,
+    return tint(document->run().ops[node.first_op].backward ? colors().backward : colors().forward,
                 node.kind == OutlineNode::Kind::op ? 0.24 : 0.1);
 }
 
 QColor GraphScene::open_fill_of(NodeId node) const {
-    return tint(colors::module, outline()[node].depth % 2 == 1 ? 0.45 : 0.1);
+    return tint(colors().module, outline()[node].depth % 2 == 1 ? 0.45 : 0.1);
 }
 
 QString GraphScene::legend() const {
@@ -107,15 +109,15 @@ QString GraphScene::legend() const {
         return "A dump has no streams: colours are those that graphstep would assign, and dashed purple "
                "edges its waits.";
     }
-    return QString(std::array{"A colour for each stream; a white box has several.", "Darker takes longer.",
-                              "Red has an error, amber a warning.",
+    return QString(std::array{"A colour for each stream; a plain box has several.",
+                              "More orange takes longer.", "Red has an error, amber a warning.",
                               "Green is equal, red differs, grey was not compared.",
                               "Blue is forward, orange backward."}
                        .at(static_cast<int>(style.coloring))) +
            (style.coloring != Coloring::stream || tasks->analysis.schedule.collective_stream < 0
                 ? ""
                 : " Plum is that of the collectives.") +
-           " Grey edges carry data; dashed purple ones are waits.";
+           " Grey edges are data, purple ones waits.";
 }
 
 }  // namespace graphstep

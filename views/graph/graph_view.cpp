@@ -5,9 +5,9 @@
 #include <QScopedValueRollback>
 #include <QToolTip>
 
-#include "core/base/text.h"
+#include "views/commands/view_keys.h"
+#include "views/graph/box_tooltip.h"
 #include "views/graph/graph_painter.h"
-#include "views/op_tree/op_tree_model.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -22,49 +22,14 @@ constexpr double smallest_opening_scale = 0.8;
 constexpr int opening_boxes = 45;
 constexpr double opening_share = 0.3;
 
-QString box_tooltip(const GraphScene& scene, NodeId box) {
-    const OutlineNode& node = scene.outline()[box];
-    if (const auto& dump = scene.document->dump) {
-        constexpr std::size_t longest_name = 600;
-        const GraphDump::Node& first = dump->node_of(node.first_op);
-        return tooltip(
-            qt(node.kind == OutlineNode::Kind::op
-                   ? fmt::format("{}\n{} {}",
-                                 first.cuda.kind == CudaNodeKind::kernel
-                                     ? first.cuda.name.substr(0, longest_name)
-                                     : node.title,
-                                 first.id, first.size_text())
-                   : fmt::format("{} {}\n{}", node.title, node.detail, count_text(node.tasks, "node"))));
-    }
-    if (node.kernel != no_id) {
-        return node_tooltip(*scene.document, scene.document->graph.tree_node[box]);
-    }
-    const StreamAnalysis& analysis = scene.tasks->analysis;
-    const auto [first, end] = scene.tasks->tasks_of(node);
-    const std::int64_t slack =
-        std::ranges::min(std::span(analysis.critical.slack_ns).subspan(first, end - first));
-    const std::size_t streams = scene.stream_shares(box).size();
-    const NodeId same = scene.document->graph.tree_node[box];
-    return (same != no_id ? node_tooltip(*scene.document, same)
-                          : tooltip(qt(fmt::format("{} {}\nOps {} to {}", node.title, node.detail,
-                                                   node.first_op, node.end_op - 1)))) +
-           tooltip(qt(fmt::format(
-               "{} of work on {}; {}", duration_text(scene.tasks->work_of(node)),
-               streams == 1
-                   ? fmt::format("stream {}{}", analysis.schedule.stream_of[first],
-                                 analysis.schedule.stream_of[first] == analysis.schedule.collective_stream
-                                     ? ", that of the collectives"
-                                     : "")
-                   : count_text(streams, "stream"),
-               slack == 0 ? "on the critical path" : "slack " + duration_text(slack))));
-}
-
 }  // namespace
 
 GraphView::GraphView(Session& session) : session_(session) {
     setObjectName("graph");
     setFocusPolicy(Qt::StrongFocus);
-    setMinimumSize(200, 120);
+    setMinimumSize(200, 60);
+    add_keys();
+    on_theme_change(this, [this] { redraw(); });
     connect(&session, &Session::document_changed, this, &GraphView::reset);
     connect(&session, &Session::selection_changed, this, [this] {
         if (!selecting_) {
@@ -244,7 +209,7 @@ void GraphView::reveal_selection() {
     if (!box || view.contains(*box) || (box->height() > view.height() / 2 && view.intersects(*box))) {
         return;
     }
-    const bool fits_across = box->left() >= 0 && box->right() <= view.right();
+    const bool fits_across = box->left() >= view.width() / 8 && box->right() <= view.width() * 7 / 8;
     pan({fits_across ? 0 : view.center().x() - box->center().x(),
          std::max(view.center().y() - box->height() / 2, border_gap) - box->top()});
 }
@@ -289,12 +254,12 @@ bool GraphView::event(QEvent* event) {
 
 void GraphView::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
-    painter.fillRect(rect(), colors::canvas);
+    painter.fillRect(rect(), colors().canvas);
     if (!session_.document()) {
         return;
     }
     const GroupLayout* root = layout_.inside(Outline::root);
-    painter.setPen(colors::muted);
+    painter.setPen(colors().muted);
     if (root == nullptr || root->boxes.empty()) {
         painter.drawText(rect(), Qt::AlignCenter,
                          !problem_.isEmpty() ? problem_
@@ -371,28 +336,27 @@ void GraphView::wheelEvent(QWheelEvent* event) {
     }
 }
 
-void GraphView::keyPressEvent(QKeyEvent* event) {
+void GraphView::add_keys() {
     constexpr double stride = 60;
-    const QPointF centre = QRectF(rect()).center();
-    switch (event->key()) {
-        case Qt::Key_Space:
-            return fit();
-        case Qt::Key_Return:
-        case Qt::Key_Enter:
-            return toggle(marked_box());
-        case Qt::Key_Plus:
-        case Qt::Key_Equal:
-            return zoom(1.25, centre);
-        case Qt::Key_Minus:
-            return zoom(0.8, centre);
-        case Qt::Key_Up:
-        case Qt::Key_Down:
-            return pan({0, event->key() == Qt::Key_Up ? stride : -stride});
-        case Qt::Key_Left:
-        case Qt::Key_Right:
-            return pan({event->key() == Qt::Key_Left ? stride : -stride, 0});
-        default:
-            return QWidget::keyPressEvent(event);
+    auto* keys = new ViewKeys(this, "Graph");
+    keys->add({Qt::Key_Period}, "Select the next box", [this] { step_box(1); });
+    keys->add({Qt::Key_Comma}, "Select the previous box", [this] { step_box(-1); });
+    keys->add({Qt::Key_Return}, "Open or close the selected group", [this] { toggle(marked_box()); });
+    keys->add({Qt::Key_Plus, Qt::Key_Equal}, "Zoom in", [this] { zoom(1.25, QRectF(rect()).center()); });
+    keys->add({Qt::Key_Minus}, "Zoom out", [this] { zoom(0.8, QRectF(rect()).center()); });
+    keys->add({Qt::Key_Space}, "Fit everything", [this] { fit(); });
+    keys->add_arrows("Pan", [this](int right, int down) { pan(-stride * QPointF(right, down)); });
+}
+
+// Boxes are numbered in the order in which they run, each group before what it holds.
+void GraphView::step_box(int direction) {
+    const NodeId count =
+        session_.document() ? static_cast<NodeId>(session_.document()->graph.outline.nodes.size()) : 0;
+    for (NodeId box = std::max(marked_box(), Outline::root) + direction; box > Outline::root && box < count;
+         box += direction) {
+        if (rect_on_screen(box)) {
+            return select_box(box);
+        }
     }
 }
 

@@ -39,9 +39,10 @@ protected:
     void mouseReleaseEvent(QMouseEvent* event) override;
     void mouseDoubleClickEvent(QMouseEvent* event) override;
     void wheelEvent(QWheelEvent* event) override;
-    void keyPressEvent(QKeyEvent* event) override;
 
 private:
+    void add_keys();
+    void step_box(int direction);
     void reset();
     void redraw();
     void toggle(NodeId box);

@@ -13,14 +13,14 @@ void paint_blocks(QPainter& painter, const GraphScene& scene, NodeId group, cons
         }
         const bool matches = !scene.style.matches.empty() && scene.style.matches[box.node];
         if (scene.layout.inside(box.node) != nullptr && block.height() > 2) {
-            painter.fillRect(block, scene.open_fill_of(box.node).darker(104));
+            painter.fillRect(block, stronger(scene.open_fill_of(box.node), 0.05));
             paint_blocks(painter, scene, box.node,
                          QTransform::fromTranslate(box.rect.x(), box.rect.y()) * to_image);
         } else {
             painter.fillRect(QRectF(block.topLeft(), block.size().expandedTo({1, 1})),
-                             matches                     ? colors::warning
-                             : scene.is_dimmed(box.node) ? colors::rule
-                                                         : scene.fill_of(box.node).color().darker(130));
+                             matches                     ? colors().warning
+                             : scene.is_dimmed(box.node) ? colors().rule
+                                                         : stronger(scene.fill_of(box.node).color(), 0.27));
         }
     }
 }
@@ -55,18 +55,18 @@ void Minimap::paint(QPainter& painter, const GraphScene& scene, const QRect& vie
     if (map.isEmpty()) {
         return;
     }
-    if (picture_.size() != map.size()) {
-        picture_ = QImage(map.size(), QImage::Format_RGB32);
-        picture_.fill(colors::paper);
+    if (const QSize pixels = map.size() * painter.device()->devicePixelRatio(); picture_.size() != pixels) {
+        picture_ = QImage(pixels, QImage::Format_RGB32);
+        picture_.fill(colors().paper);
         QPainter blocks(&picture_);
         paint_blocks(blocks, scene, Outline::root,
                      stretching({{}, scene.layout.inside(Outline::root)->size}, picture_.rect()));
     }
     painter.drawImage(map, picture_);
     painter.setBrush(Qt::NoBrush);
-    painter.setPen(colors::faint);
+    painter.setPen(colors().faint);
     painter.drawRect(map);
-    painter.setPen(QPen(colors::accent, 1.5));
+    painter.setPen(QPen(colors().accent, 1.5));
     painter.drawRect(stretching(whole, map).mapRect(QRectF(view)) & QRectF(map));
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -20,6 +21,9 @@ HistoryPanel::HistoryPanel(Session& session)
     title_->setObjectName("history_title");
     list_->setObjectName("history");
     list_->setRootIsDecorated(false);
+    set_empty_hint(list_,
+                   "Every op that wrote one element is listed here. Mark an element in the inspector, then "
+                   "use {history}.");
     list_->setUniformRowHeights(true);
     list_->setHeaderLabels({"Written by", "Before", "After", "Through", "Line"});
     list_->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
@@ -45,8 +49,9 @@ void HistoryPanel::follow_inspected_element() {
 void HistoryPanel::fetch() {
     history_ = {};
     list_->clear();
+    title_->setHidden(query_.tensor == no_id);
     if (query_.tensor == no_id) {
-        title_->setText("Choose an element in the inspector and press Ctrl+H to see every op that wrote it.");
+        title_->clear();
         return;
     }
     title_->setText("Following " + subject_ + "…");
@@ -83,9 +88,10 @@ void HistoryPanel::show_history() {
                     qt(index_text(write.index) + " of " + tensor_text(document.run().tensors[write.view])),
                     place == nullptr ? QString() : qt(place->short_location())});
         for (int column = 0; column < list_->columnCount(); ++column) {
-            item->setForeground(column, write.is_edit       ? colors::warning
-                                        : write.passed_over ? colors::faint
-                                                            : colors::ink);
+            set_text_color(item, column,
+                           write.is_edit       ? &Colors::warning
+                           : write.passed_over ? &Colors::faint
+                                               : &Colors::ink);
         }
         // The write that gave the value which was being looked at.
         if (Moment{write.replay, write.op} < query_.moment()) {

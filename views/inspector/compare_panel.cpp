@@ -28,6 +28,11 @@ ComparePanel::ComparePanel(Session& session)
     layout->addWidget(values_, 1);
     connect(&session.inspection(), &Inspection::values_changed, this, &ComparePanel::refresh);
     connect(worst_button_, &QPushButton::clicked, this, &ComparePanel::go_to_worst);
+    connect(&session.inspection(), &Inspection::operands_changed, this, [this] { awaits_worst_ = false; });
+    connect(&session.navigator(), &Navigator::arrived_at_mismatch, this, [this] {
+        awaits_worst_ = !worst_;
+        go_to_worst();
+    });
 }
 
 void ComparePanel::showEvent(QShowEvent* /*event*/) {
@@ -101,10 +106,13 @@ void ComparePanel::judge(const ShownValues& reference, const ShownValues& differ
         return;
     }
     worst_ = figures.worst;
+    if (std::exchange(awaits_worst_, false)) {
+        go_to_worst();
+    }
     const double relative = figures.magnitude() / reference.statistics.magnitude();
     const std::int64_t not_finite = figures.nans + figures.infinities;
     show_verdict(
-        qt(fmt::format("{} of {} {}. The worst is {}, by {}{}.", differing,
+        qt(fmt::format("{} of {} {}. The worst is {}, by {}{}.", grouped_digits(differing),
                        count_text(figures.elements(), "element"), differing == 1 ? "differs" : "differ",
                        index_text(index_in_tensor(difference.slice, figures.worst)),
                        not_finite > 0 ? figures.worst_text : fmt::format("{:.3g}", figures.magnitude()),

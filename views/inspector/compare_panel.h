@@ -33,6 +33,8 @@ private:
     QPushButton* worst_button_;
     ValueView* values_;
     std::optional<std::int64_t> worst_;
+    /// At a mismatch, the first cells of the grid may well be equal.
+    bool awaits_worst_ = false;
 };
 
 }  // namespace graphstep

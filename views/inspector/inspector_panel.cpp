@@ -12,6 +12,7 @@
 #include "core/trace/describe.h"
 #include "core/trace/kernel_text.h"
 #include "views/inspector/tensor_links.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/values/figures.h"
@@ -21,6 +22,7 @@ namespace graphstep {
 namespace {
 
 constexpr int listed_operands = 4;
+constexpr int least_value_lines = 9;
 
 /// The arguments that are no tensors, which the list of operands leaves out.
 std::string settings_text(const Document& document, const Op& op) {
@@ -87,6 +89,7 @@ InspectorPanel::InspectorPanel(Session& session)
     operand_list_->setObjectName("operands");
     operand_list_->setColumnCount(3);
     operand_list_->setHeaderHidden(true);
+    set_empty_hint(operand_list_, "The selected op's tensors are listed here.");
     operand_list_->setRootIsDecorated(false);
     operand_list_->setUniformRowHeights(true);
     operand_list_->setTextElideMode(Qt::ElideLeft);
@@ -101,7 +104,9 @@ InspectorPanel::InspectorPanel(Session& session)
     bottom->addWidget(moment_, 1);
     bottom->addWidget(retry_);
 
-    QVBoxLayout* layout = column(this, 8, 5);
+    // On a low screen it scrolls, where it would make the window taller.
+    values_->setMinimumHeight(least_value_lines * fontMetrics().height());
+    QVBoxLayout* layout = column(scrolling_content(this), 8, 5);
     for (QWidget* part : std::initializer_list<QWidget*>{report_frame_, title_, subtitle_, operand_list_,
                                                          new TensorLinks(session), slice_, slice_problem_}) {
         layout->addWidget(part);
@@ -168,7 +173,7 @@ void InspectorPanel::follow_operands() {
             new QTreeWidgetItem(operand_list_, {(operand.is_output ? "← " : "→ ") + qt(operand.role),
                                                 qt(tensor_text(document.run().tensors[operand.tensor])),
                                                 qt(document.run().storage_of(operand.tensor).name)});
-        item->setForeground(2, colors::muted);
+        set_text_color(item, 2, &Colors::muted);
         item->setToolTip(2, tooltip(item->text(2)));
     }
     operand_list_->resizeColumnToContents(0);

@@ -52,12 +52,10 @@ void ask_for_what_if(Session& session, QWidget* parent) {
             : index_text(inspection.element_index().value_or(std::vector<std::int64_t>()));
     auto* dialog = new PromptDialog(
         "What If",
-        qt(fmt::format(
-            "Overwrite part of {}, {}, and replay the rest with it. The capture is not changed.\n\nThe "
-            "values "
-            "are a number, such as 0 or nan; a list; a .npy or .safetensors file; or the word reference. An "
-            "empty slice takes the whole tensor.",
-            operand.role, tensor_text(tensor))),
+        qt(fmt::format("Overwrite part of {}, {}, and replay the rest with it. The capture is not "
+                       "changed.\n\nThe values are a number, such as 0 or nan; a list; a .npy or "
+                       ".safetensors file; or the word reference. An empty slice takes the whole tensor.",
+                       operand.role, tensor_text(tensor))),
         {{"Slice", qt(slice)}, {"Values", {}}}, parent);
     dialog->on_submit = [&session, dialog, target = inspection.op_query(),
                          sizes = tensor.sizes](const QStringList& texts) {

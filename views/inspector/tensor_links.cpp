@@ -6,6 +6,7 @@
 #include "core/analysis/debug/lineage.h"
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -67,6 +68,11 @@ TensorLinks::TensorLinks(Session& session) : session_(session) {
     setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     setFixedHeight(link_lines * (fontMetrics().lineSpacing() + 1));
     connect(&session.inspection(), &Inspection::query_changed, this, &TensorLinks::refresh);
+    // A label takes its links' colour when its text is set.
+    on_theme_change(this, [this] {
+        clear();
+        refresh();
+    });
     connect(this, &QLabel::linkActivated, this, [this](const QString& address) {
         // Following a link replaces them all.
         const std::function<void()> action = actions_.at(address.toInt());
@@ -105,7 +111,7 @@ QString TensorLinks::layout_line(const Operand& operand) {
                                            op_text(session_.document()->symbols(), run, op)),
                                [this, op, tensor] { session_.navigator().go_to_tensor(op, tensor, true); }});
         }
-        offer(entries, this, QCursor::pos());
+        offer(entries, this, underMouse() ? QCursor::pos() : mapToGlobal(rect().center()));
     };
     return html(fmt::format("{}; {} of storage with ", strides_text(run.tensors[operand.tensor]),
                             bytes_text(storage.bytes))) +

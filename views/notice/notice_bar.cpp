@@ -1,7 +1,10 @@
 #include "views/notice/notice_bar.h"
 
+#include <spdlog/spdlog.h>
+
 #include <QPushButton>
 
+#include "core/base/text.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -11,11 +14,10 @@ NoticeBar::NoticeBar() : message_(paragraph()), offer_(new QPushButton) {
     setProperty("tone", "caution");
     message_->setObjectName("notice");
     offer_->setObjectName("notice_offer");
-    auto* symbol = new QLabel;
-    symbol->setPixmap(severity_icon(Severity::warning).pixmap(20));
+
     auto* dismiss = new QPushButton("Dismiss");
     QHBoxLayout* layout = row(this, 8, 10);
-    layout->addWidget(symbol);
+    layout->addWidget(new IconLabel(20, severity_icon(Severity::warning)));
     layout->addWidget(message_, 1);
     layout->addWidget(offer_);
     layout->addWidget(dismiss);
@@ -28,6 +30,9 @@ NoticeBar::NoticeBar() : message_(paragraph()), offer_(new QPushButton) {
 }
 
 void NoticeBar::report(const QString& message, const QString& offer, std::function<void()> accept) {
+    if (isHidden() || message != message_->text()) {
+        spdlog::warn("{}", one_line(message.toStdString()));
+    }
     message_->setText(message);
     offer_->setText(offer);
     offer_->setVisible(accept != nullptr);

@@ -1,12 +1,10 @@
 #include "views/notice/verdict_banner.h"
 
-#include <QAction>
 #include <QToolButton>
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
-#include "views/notice/emulation_mark.h"
-#include "views/notice/made_up_mark.h"
+#include "views/notice/marks.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -14,7 +12,7 @@ namespace graphstep {
 
 VerdictBanner::VerdictBanner(Session& session)
     : session_(session),
-      icon_(new QLabel),
+      icon_(new IconLabel(20)),
       title_(plain_label({}, "heading")),
       reason_(paragraph()),
       made_up_(made_up_mark("capture_made_up")),
@@ -37,10 +35,7 @@ VerdictBanner::VerdictBanner(Session& session)
 }
 
 void VerdictBanner::add_button(QAction* action) {
-    auto* button = new QToolButton;
-    button->setDefaultAction(action);
-    static_cast<QBoxLayout*>(layout())->insertWidget(0, button);
-    connect(action, &QAction::enabledChanged, button, &QWidget::setVisible);
+    static_cast<QBoxLayout*>(layout())->insertWidget(0, button_while_enabled(action));
 }
 
 void VerdictBanner::refresh() {
@@ -51,7 +46,7 @@ void VerdictBanner::refresh() {
     const Capture& capture = session_.document()->capture;
     const bool good = capture.verdict == Verdict::replayable;
     restyle(this, "tone", good ? "good" : "bad");
-    icon_->setPixmap((good ? icon("good", colors::good) : icon("error", colors::error)).pixmap(20));
+    icon_->set_icon(good ? icon("good", &Colors::good) : icon("error", &Colors::error));
     title_->setText(qt(verdict_title(capture.verdict)));
     std::string reason = verdict_reason(capture);
     if (const auto warnings = std::ranges::count(capture.findings, Severity::warning, &Finding::severity);

@@ -8,6 +8,8 @@ class QLabel;
 
 namespace graphstep {
 
+class IconLabel;
+
 class VerdictBanner : public QFrame {
 public:
     explicit VerdictBanner(Session& session);
@@ -19,7 +21,7 @@ private:
     void refresh();
 
     Session& session_;
-    QLabel* icon_;
+    IconLabel* icon_;
     QLabel* title_;
     QLabel* reason_;
     QLabel* made_up_;

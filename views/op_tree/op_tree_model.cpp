@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/trace/describe.h"
 #include "core/trace/kernel_text.h"
+#include "views/op_tree/node_text.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -79,11 +80,11 @@ QVariant OpTreeModel::data(const QModelIndex& index, int role) const {
             return QVariant::fromValue((index.column() >= time_column ? Qt::AlignRight : Qt::AlignLeft) |
                                        Qt::AlignVCenter);
         case Qt::ForegroundRole:
-            return node.kernel != no_id                 ? colors::muted
-                   : node.tasks == 0                    ? colors::faint
-                   : !is_name                           ? colors::muted
-                   : node.kind == OutlineNode::Kind::op ? colors::accent
-                                                        : colors::ink;
+            return node.kernel != no_id                 ? colors().muted
+                   : node.tasks == 0                    ? colors().faint
+                   : !is_name                           ? colors().muted
+                   : node.kind == OutlineNode::Kind::op ? colors().accent
+                                                        : colors().ink;
         case Qt::DecorationRole:
             if (const QIcon mark = is_name && mark_of ? mark_of(node_at(index)) : QIcon(); !mark.isNull()) {
                 return mark;
@@ -104,34 +105,6 @@ QVariant OpTreeModel::headerData(int section, Qt::Orientation /*orientation*/, i
     }
     return role == Qt::DisplayRole ? std::array{"Module or op", "Output", "Time", "Op"}.at(section)
                                    : QVariant();
-}
-
-QString node_tooltip(const Document& document, NodeId id) {
-    const OutlineNode& node = document.outline[id];
-    const std::string time = duration_text(static_cast<double>(node.duration_ns));
-    std::string text;
-    if (node.kernel != no_id) {
-        constexpr std::size_t longest_name = 600;
-        const CudaNode& launch = document.capture.gpu.nodes[node.kernel];
-        const std::string& name = launch.kind == CudaNodeKind::kernel ? launch.name : node.title;
-        text = fmt::format("{}{}\nNode {} {}{}", name.substr(0, longest_name),
-                           name.size() > longest_name ? "…" : "", node.kernel, launch_text(launch),
-                           node.duration_ns < 0 ? "" : ", " + time + " in the graph");
-    } else if (node.kind == OutlineNode::Kind::op) {
-        const Op& op = document.run().ops[node.first_op];
-        text = fmt::format("{}\nOp {}, {}{}", call_text(document.symbols(), document.run(), op),
-                           node.first_op, time, op.kind == OpKind::work ? "" : "; launches no work");
-    } else {
-        const std::string path = node.kind == OutlineNode::Kind::module
-                                     ? module_path(document.symbols(), document.run(), node.call)
-                                     : "";
-        text = fmt::format("{} {}\nOps {} to {}, {}", path.empty() ? node.title : path, node.detail,
-                           node.first_op, node.end_op - 1, time);
-    }
-    if (const Finding* problem = document.problem_in(id)) {
-        text += fmt::format("\n\n{}: {}", problem->rule, problem->message);
-    }
-    return tooltip(qt(text));
 }
 
 }  // namespace graphstep

@@ -35,7 +35,4 @@ private:
     QIcon warning_icon_;
 };
 
-/// What the tree and the graph say of a node when the mouse rests on it.
-QString node_tooltip(const Document& document, NodeId id);
-
 }  // namespace graphstep

@@ -10,6 +10,8 @@
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
+#include "views/op_tree/node_text.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -20,8 +22,8 @@ OpTreePanel::OpTreePanel(Session& session)
       model_(new OpTreeModel(this)),
       tree_(new QTreeView),
       search_(new QLineEdit),
-      breakpoint_icon_(icon("breakpoint", colors::error)),
-      what_if_icon_(icon("what-if", colors::warning)) {
+      breakpoint_icon_(icon("breakpoint", &Colors::error)),
+      what_if_icon_(icon("what-if", &Colors::warning)) {
     model_->mark_of = std::bind_front(&OpTreePanel::mark_of, this);
     search_->setObjectName("op_search");
     search_->setPlaceholderText("Find a module, an op or an op's number");
@@ -32,28 +34,34 @@ OpTreePanel::OpTreePanel(Session& session)
     tree_->setUniformRowHeights(true);
     tree_->setIndentation(13);
     tree_->setAllColumnsShowFocus(true);
+    tree_->setTextElideMode(Qt::ElideMiddle);
+    set_empty_hint(tree_, "The model ran no op. The Problems panel says what stopped it.");
     QHeaderView* header = tree_->header();
     header->setStretchLastSection(false);
+    header->setMinimumSectionSize(20);
     header->setSectionResizeMode(OpTreeModel::name_column, QHeaderView::Stretch);
-    for (const auto& [section, sample] :
-         {std::pair(OpTreeModel::output_column, "1×256×112×112"),
-          std::pair(OpTreeModel::time_column, "88.8 ms"), std::pair(OpTreeModel::op_column, "8888")}) {
-        header->resizeSection(section, fontMetrics().horizontalAdvance(sample) + 10);
-    }
     QVBoxLayout* layout = column(this, 0, 0);
     QHBoxLayout* top = row(nullptr, 4, 0);
     top->addWidget(search_);
     layout->addLayout(top);
     layout->addWidget(tree_);
 
+    tree_->installEventFilter(this);
     tree_->viewport()->installEventFilter(this);
     connect(&session.breakpoints(), &BreakpointList::changed, tree_->viewport(),
             qOverload<>(&QWidget::update));
     connect(&session.playback(), &Playback::scenario_changed, tree_->viewport(),
             qOverload<>(&QWidget::update));
     connect(search_, &QLineEdit::returnPressed, this, &OpTreePanel::find_next);
-    connect(&session, &Session::document_changed, this,
-            [this] { model_->set_document(session_.document()); });
+    connect(&session, &Session::document_changed, this, [this] {
+        model_->set_document(session_.document());
+        // A wrapper's one or two rows say nothing of the model.
+        constexpr int fewest_telling_rows = 4;
+        if (model_->rowCount({}) < fewest_telling_rows) {
+            tree_->expandToDepth(0);
+        }
+        measure_columns();
+    });
     connect(&session, &Session::selection_changed, this, &OpTreePanel::follow_selection);
     connect(tree_->selectionModel(), &QItemSelectionModel::currentRowChanged, this,
             [this](const QModelIndex& current) {
@@ -61,6 +69,49 @@ OpTreePanel::OpTreePanel(Session& session)
                     session_.select_node(OpTreeModel::node_at(current));
                 }
             });
+}
+
+void OpTreePanel::measure_columns() {
+    constexpr NodeId most_measured = 400;
+    constexpr int padding = 10;
+    constexpr int icon_room = 22;
+    const NodeId count =
+        session_.document() ? static_cast<NodeId>(session_.document()->outline.nodes.size()) : 0;
+    for (int column = 0; column < OpTreeModel::column_count; ++column) {
+        std::vector<int> widths;
+        for (NodeId node = count - 1; node > Outline::root; node -= 1 + count / most_measured) {
+            const int indent = session_.document()->outline[node].depth * tree_->indentation() + icon_room;
+            widths.push_back(fontMetrics().horizontalAdvance(
+                                 model_->index_of(node).siblingAtColumn(column).data().toString()) +
+                             padding + (column == OpTreeModel::name_column ? indent : 0));
+        }
+        std::ranges::sort(widths);
+        // A few long names or shapes must not take the room of all the rest.
+        const std::size_t percent = column == OpTreeModel::name_column     ? 80
+                                    : column == OpTreeModel::output_column ? 95
+                                                                           : 100;
+        wanted_widths_.at(column) = std::max(widths.empty() ? 0 : widths[(widths.size() - 1) * percent / 100],
+                                             tree_->header()->sectionSizeHint(column));
+    }
+    fit_columns();
+}
+
+// Names matter most, so in a narrow panel the other columns give way. The tooltip has them all.
+void OpTreePanel::fit_columns() {
+    constexpr int widest_claim_of_names = 220;
+    int room = width() - style()->pixelMetric(QStyle::PM_ScrollBarExtent) -
+               std::min(wanted_widths_[OpTreeModel::name_column], widest_claim_of_names);
+    for (const int column : {OpTreeModel::op_column, OpTreeModel::output_column, OpTreeModel::time_column}) {
+        const bool fits = wanted_widths_.at(column) <= room;
+        room -= fits ? wanted_widths_.at(column) : 0;
+        tree_->setColumnHidden(column, !fits);
+        tree_->setColumnWidth(column, wanted_widths_.at(column));
+    }
+}
+
+void OpTreePanel::resizeEvent(QResizeEvent* /*event*/) {
+    fit_columns();
+    tree_->scrollTo(tree_->currentIndex());
 }
 
 void OpTreePanel::start_search() {
@@ -88,9 +139,11 @@ QIcon OpTreePanel::mark_of(NodeId id) const {
 }
 
 // A right click must not select, or there would be nowhere left to run to.
-bool OpTreePanel::eventFilter(QObject* /*watched*/, QEvent* event) {
+bool OpTreePanel::eventFilter(QObject* watched, QEvent* event) {
     if (event->type() == QEvent::ContextMenu) {
-        offer_menu(static_cast<QContextMenuEvent*>(event)->pos());
+        // The Menu key reaches the tree, and the mouse its viewport.
+        offer_menu(watched == tree_ ? tree_->visualRect(tree_->currentIndex()).center()
+                                    : static_cast<QContextMenuEvent*>(event)->pos());
         return true;
     }
     return event->type() == QEvent::MouseButtonPress &&
@@ -128,11 +181,7 @@ void OpTreePanel::find_next() {
     const auto count = static_cast<NodeId>(document.outline.nodes.size());
     for (NodeId ahead = 1; ahead <= count; ++ahead) {
         const NodeId id = (session_.node() + ahead) % count;
-        const OutlineNode& node = document.outline[id];
-        const std::string name = node.kind == OutlineNode::Kind::module
-                                     ? module_path(document.symbols(), document.run(), node.call)
-                                     : node.title;
-        if (lowercase(name + " " + node.detail).find(wanted) != std::string::npos) {
+        if (node_matches(document, document.outline[id], wanted)) {
             session_.select_node(id);
             return;
         }

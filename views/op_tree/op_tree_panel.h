@@ -2,6 +2,8 @@
 
 #include <QWidget>
 
+#include <array>
+
 #include "views/op_tree/op_tree_model.h"
 #include "views/session/session.h"
 
@@ -18,8 +20,11 @@ public:
 
 protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
 
 private:
+    void measure_columns();
+    void fit_columns();
     QIcon mark_of(NodeId node) const;
     void offer_menu(QPoint position);
     void follow_selection();
@@ -31,6 +36,7 @@ private:
     QLineEdit* search_;
     QIcon breakpoint_icon_;
     QIcon what_if_icon_;
+    std::array<int, OpTreeModel::column_count> wanted_widths_{};
     bool following_ = false;
 };
 

@@ -13,7 +13,7 @@ QString link(const QString& target, const QString& content) {
 }
 
 QString muted(const QString& content) {
-    return "<span style='color:" + colors::muted.name() + "'>" + content + "</span>";
+    return "<span style='color:" + colors().muted.name() + "'>" + content + "</span>";
 }
 
 QString block(const QString& content) {
@@ -52,7 +52,7 @@ QString finding_html(const Capture& capture, const Finding& finding, bool with_l
     const Frame* place = user_frame(finding.stack);
     if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : "";
         !code.empty()) {
-        text += block("<code style='background:" + colors::current.name() + "'>" + html(trimmed(code)) +
+        text += block("<code style='background:" + colors().current.name() + "'>" + html(trimmed(code)) +
                       "</code>");
     }
     text += block(html(finding.message)) + block("<b>Fix:</b> " + html(finding.fix));

@@ -12,6 +12,7 @@
 #include "core/trace/describe.h"
 #include "views/problems/finding_html.h"
 #include "views/source/editor.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -27,11 +28,12 @@ QTreeWidgetItem* add_finding(QTreeWidget* list, const Finding& finding, ItemType
     auto* item = new QTreeWidgetItem(
         list, {qt(finding.rule), place != nullptr ? qt(place->short_location()) : QString(), status}, type);
     item->setData(0, index_role, index);
-    item->setIcon(0, type == fixed_item ? icon("good", colors::good) : severity_icon(finding.severity));
-    item->setForeground(1, colors::muted);
-    item->setForeground(2, type == fixed_item ? colors::good
-                           : status == "new"  ? colors::error
-                                              : colors::muted);
+    item->setIcon(0, type == fixed_item ? icon("good", &Colors::good) : severity_icon(finding.severity));
+    set_text_color(item, 1, &Colors::muted);
+    set_text_color(item, 2,
+                   type == fixed_item ? &Colors::good
+                   : status == "new"  ? &Colors::error
+                                      : &Colors::muted);
     return item;
 }
 
@@ -44,6 +46,10 @@ ProblemsPanel::ProblemsPanel(Session& session)
     list_->setHeaderHidden(true);
     list_->setRootIsDecorated(false);
     list_->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
+    list_->header()->setSectionResizeMode(1, QHeaderView::Stretch);
+    list_->header()->setStretchLastSection(false);
+    list_->header()->setMinimumSectionSize(0);
+    list_->setTextElideMode(Qt::ElideMiddle);
     list_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     list_->setContextMenuPolicy(Qt::ActionsContextMenu);
     details_->setObjectName("problem_details");
@@ -52,7 +58,7 @@ ProblemsPanel::ProblemsPanel(Session& session)
     auto* splitter = new QSplitter;
     splitter->addWidget(list_);
     splitter->addWidget(details_);
-    splitter->setSizes({380, 620});
+    splitter->setSizes({420, 580});
     row(this, 0, 0)->addWidget(splitter);
 
     QAction* copy = list_->addAction("Copy as Markdown", QKeySequence::Copy, this, [this] {
@@ -63,7 +69,18 @@ ProblemsPanel::ProblemsPanel(Session& session)
         }
     });
     copy->setShortcutContext(Qt::WidgetShortcut);
-    list_->addAction("Open in Editor", this, [this] { open_editor(list_->currentItem()); });
+    QAction* edit = list_->addAction("Open in Editor", this, [this] { open_editor(list_->currentItem()); });
+    edit->setShortcuts({Qt::Key_Return, Qt::Key_Enter});
+    edit->setShortcutContext(Qt::WidgetShortcut);
+    list_->setAccessibleName("Problems");
+    set_empty_hint(list_,
+                   "No findings. Whatever would break a capture is listed here, with its line and a fix.");
+    on_theme_change(this, [this] {
+        if (list_->currentItem() != nullptr && list_->currentItem()->type() == finding_item &&
+            session_.finding() != no_id) {
+            follow_finding();
+        }
+    });
 
     connect(&session, &Session::document_changed, this, &ProblemsPanel::list_findings);
     connect(&session, &Session::finding_selected, this, &ProblemsPanel::follow_finding);
@@ -107,7 +124,8 @@ void ProblemsPanel::list_replayable_parts() {
     for (int index = 0; index < std::ssize(parts); ++index) {
         auto* item = new QTreeWidgetItem(list_, {qt(part_text(parts[index]))}, part_item);
         item->setData(0, index_role, index);
-        item->setIcon(0, icon("good", colors::good));
+        item->setIcon(0, icon("good", &Colors::good));
+        item->setToolTip(0, tooltip(item->text(0)));
         item->setFirstColumnSpanned(true);
     }
 }

@@ -1,11 +1,9 @@
 #include "views/ranks/straggler_bar.h"
 
-#include <QAction>
 #include <QToolButton>
 
 #include "core/report/rank_report.h"
-#include "views/notice/emulation_mark.h"
-#include "views/notice/made_up_mark.h"
+#include "views/notice/marks.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -30,10 +28,7 @@ StragglerBar::StragglerBar(const TimelineState& state)
 }
 
 void StragglerBar::add_button(QAction* action) {
-    auto* button = new QToolButton;
-    button->setDefaultAction(action);
-    static_cast<QBoxLayout*>(layout())->insertWidget(0, button);
-    connect(action, &QAction::enabledChanged, button, &QWidget::setVisible);
+    static_cast<QBoxLayout*>(layout())->insertWidget(0, button_while_enabled(action));
 }
 
 void StragglerBar::refresh() {

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "views/run/shell_words.h"
 #include "views/theme/widgets.h"
 
@@ -65,6 +66,7 @@ void ProgramRun::replace(std::filesystem::path folder, RunReport report, std::op
     command_ending_.clear();
     stamp_ = launch_ ? report_stamp() : Stamp();
     if (launch_) {
+        spdlog::info("running {}", command_text().toStdString());
         process_ = std::make_unique<RunProcess>(*launch_);
         connect(process_.get(), &RunProcess::printed, this, &ProgramRun::printed);
         connect(process_.get(), &RunProcess::ended, this, &ProgramRun::finish);
@@ -112,6 +114,8 @@ void ProgramRun::finish(const QString& how) {
     process_.release()->deleteLater();
     command_ending_ = how;
     read_report();
+    spdlog::info("graphstep run {}, with {}", how.toStdString(),
+                 count_text(std::ssize(report_.captures), "capture"));
     Q_EMIT state_changed();
     if (const std::optional<Launch> next = std::exchange(next_launch_, {})) {
         start(*next);

@@ -1,9 +1,10 @@
 #include "views/run/run_console.h"
 
-#include <QKeyEvent>
 #include <QLineEdit>
 #include <QPushButton>
 
+#include "views/commands/view_keys.h"
+#include "views/focus/panel_cycle.h"
 #include "views/output/output_view.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -13,7 +14,13 @@ namespace graphstep {
 RunConsole::RunConsole(ProgramRun& run) : run_(run), input_(line_edit("program_input", {}, {})) {
     auto* output = new OutputView("program_output", "What the program prints appears here.");
     input_->setFont(code_font());
-    input_->installEventFilter(this);
+    mark_as_panel(output);
+    mark_as_panel(input_);
+    auto* keys = new ViewKeys(input_, "A program's input");
+    keys->add({Qt::Key_Up}, "Recall the line before", [this] { recall(-1); });
+    keys->add({Qt::Key_Down}, "Recall the line after", [this] { recall(1); });
+    keys->add({Qt::CTRL | Qt::Key_D}, "Send end-of-file",
+              [this] { input_->text().isEmpty() ? run_.end_input() : input_->del(); });
     QLabel* label = plain_label("&Input");
     label->setBuddy(input_);
     auto* end = new QPushButton("End Input");
@@ -53,22 +60,6 @@ void RunConsole::submit() {
 void RunConsole::recall(int direction) {
     recalled_ = std::clamp<qsizetype>(recalled_ + direction, 0, history_.size());
     input_->setText(history_.value(recalled_));
-}
-
-bool RunConsole::eventFilter(QObject* /*watched*/, QEvent* event) {
-    if (event->type() != QEvent::KeyPress) {
-        return false;
-    }
-    const QKeyCombination keys = static_cast<QKeyEvent*>(event)->keyCombination();
-    if (keys == (Qt::CTRL | Qt::Key_D) && input_->text().isEmpty()) {
-        run_.end_input();
-        return true;
-    }
-    if (keys.key() == Qt::Key_Up || keys.key() == Qt::Key_Down) {
-        recall(keys.key() == Qt::Key_Up ? -1 : 1);
-        return true;
-    }
-    return false;
 }
 
 }  // namespace graphstep

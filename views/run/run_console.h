@@ -13,9 +13,6 @@ class RunConsole : public QWidget {
 public:
     explicit RunConsole(ProgramRun& run);
 
-protected:
-    bool eventFilter(QObject* watched, QEvent* event) override;
-
 private:
     void submit();
     void recall(int direction);

@@ -8,8 +8,10 @@
 #include "core/base/text.h"
 #include "core/io/source_excerpts.h"
 #include "core/trace/describe.h"
+#include "views/focus/panel_cycle.h"
 #include "views/problems/finding_html.h"
 #include "views/source/editor.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -58,7 +60,7 @@ void fill_finding_rows(QTreeWidgetItem* holder, const std::vector<Finding>& find
             item->setIcon(run_name_column, severity_icon(finding.severity));
         }
         item->setText(run_maker_column, place != nullptr ? qt_line(place->short_location()) : QString());
-        item->setForeground(run_maker_column, colors::muted);
+        set_text_color(item, run_maker_column, &Colors::muted);
         if (grew && (open_for_notes || finding.severity != Severity::note)) {
             holder->setExpanded(true);
         }
@@ -69,13 +71,13 @@ void fill_capture_row(QTreeWidgetItem* item, const ReportedCapture& capture) {
     std::error_code unreadable;
     const bool missing = !std::filesystem::exists(capture.file, unreadable);
     item->setText(run_name_column, qt_line(capture.file.filename().string()) + (missing ? " (missing)" : ""));
-    item->setForeground(run_name_column, missing ? colors::muted : colors::ink);
+    set_text_color(item, run_name_column, missing ? &Colors::muted : &Colors::ink);
     item->setText(run_maker_column,
                   (capture.maker == Maker::module ? "Calls of " : "") + qt_line(capture.target));
     item->setToolTip(run_maker_column, tooltip(item->text(run_maker_column)));
     item->setText(run_verdict_column, qt(verdict_title(capture.verdict)));
-    item->setForeground(run_verdict_column,
-                        capture.verdict == Verdict::replayable ? colors::good : colors::error);
+    set_text_color(item, run_verdict_column,
+                   capture.verdict == Verdict::replayable ? &Colors::good : &Colors::error);
     item->setText(run_ops_column, qt(grouped_digits(capture.ops)));
     item->setText(run_rank_column, QString::number(capture.rank));
     for (const int number : {run_ops_column, run_rank_column}) {
@@ -120,6 +122,10 @@ RunList::RunList(const ProgramRun& run) : run_(run), list_(new QTreeWidget), det
     addWidget(details_);
     setSizes({6200, 3800});
     setFocusProxy(list_);
+    list_->setAccessibleName("A run's captures");
+    mark_as_panel(list_);
+    mark_as_panel(details_);
+    on_theme_change(this, [this] { show_details(false); });
 
     QAction* open = list_->addAction("Open", this, &RunList::activate);
     open->setShortcuts({Qt::Key_Return, Qt::Key_Enter});

@@ -6,8 +6,7 @@
 #include <QPushButton>
 
 #include "core/base/text.h"
-#include "views/notice/emulation_mark.h"
-#include "views/notice/made_up_mark.h"
+#include "views/notice/marks.h"
 #include "views/run/run_console.h"
 #include "views/run/run_list.h"
 #include "views/theme/widgets.h"

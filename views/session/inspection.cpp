@@ -107,8 +107,7 @@ QString Inspection::explain(const std::string& error) const {
     }
     if (!capture.main().has_state && capture.options.remote.file.empty()) {
         return "There are no values: this capture holds no tensors. To see them, capture the model again, "
-               "and save it "
-               "with its tensors.";
+               "and save it with its tensors.";
     }
     if (session_.engine().state() == ReplayEngine::State::unavailable &&
         error.find("needs one to be replayed") != std::string::npos) {
@@ -116,12 +115,10 @@ QString Inspection::explain(const std::string& error) const {
     }
     if (session_.engine().state() == ReplayEngine::State::unavailable) {
         return qt(
-            fmt::format("There are no values: {}.\n\nValues come from replaying the capture, which needs a "
-                        "Python with PyTorch "
-                        "and graphstep's engine. It was made with Python {} and PyTorch {}. Choose the "
-                        "interpreter, and any "
-                        "modules with custom ops, in File ▸ Settings.",
-                        std::string_view(error).substr(0, error.find_last_not_of('.') + 1),
+            fmt::format("There are no values: {}\n\nValues come from replaying the capture, which needs a "
+                        "Python with PyTorch and graphstep's engine. It was made with Python {} and PyTorch "
+                        "{}. Choose the interpreter, and any modules with custom ops, in File ▸ Settings.",
+                        error.ends_with('.') || error.ends_with('?') ? error : error + '.',
                         capture.environment.python, capture.environment.torch));
     }
     return "Not computed: " + qt(error) + ".";

@@ -248,6 +248,9 @@ void Navigator::run_to_first_mismatch() {
         ask("first_mismatch", {{"tolerance", tolerance ? Json(*tolerance) : Json()}},
             [this](const Stop& stop) {
                 show_first(stop, "No op differs from the reference beyond the tolerance");
+                if (stop.found()) {
+                    Q_EMIT arrived_at_mismatch();
+                }
             });
     } else if (capture.main_run + 1 == std::ssize(capture.runs) ||
                !playback.scenario().inputs.files.empty()) {

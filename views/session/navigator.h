@@ -57,6 +57,7 @@ public:
     std::optional<double> tolerance;
 
 Q_SIGNALS:
+    void arrived_at_mismatch();
     void reported();
 
 private:

@@ -1,6 +1,9 @@
 #include "views/session/replay_engine.h"
 
+#include <spdlog/spdlog.h>
+
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "views/session/background.h"
 #include "views/theme/widgets.h"
 
@@ -122,6 +125,12 @@ void ReplayEngine::interrupt() {
 }
 
 void ReplayEngine::set_state(State state, const QString& problem) {
+    if (state == State::ready) {
+        spdlog::info("the engine is ready");
+    } else if (state != State::idle && state != State::starting) {
+        spdlog::log(state == State::died ? spdlog::level::err : spdlog::level::info, "no values, because {}",
+                    one_line(problem.toStdString()));
+    }
     state_ = state;
     problem_ = problem;
     Q_EMIT state_changed();

@@ -1,5 +1,8 @@
 #include "views/session/session.h"
 
+#include <spdlog/spdlog.h>
+
+#include "core/base/text.h"
 #include "core/trace/describe.h"
 #include "views/session/background.h"
 #include "views/theme/widgets.h"
@@ -31,6 +34,9 @@ std::vector<Frame> stack_of(const Document& document, NodeId id) {
 }  // namespace
 
 void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const DocumentPtr& earlier) {
+    if (document_) {
+        spdlog::info("closed {}", one_line(document_->file.string()));
+    }
     document_ = std::move(document);
     changes_ = document_ && earlier ? std::optional(compare_findings(earlier->capture, document_->capture))
                                     : std::nullopt;
@@ -162,6 +168,7 @@ void Session::compare_with_run(std::optional<int> run) {
 }
 
 void Session::compare_with_file(const QString& path) {
+    spdlog::info("comparing with {}", one_line(path.toStdString()));
     compare([shown = document_, file = native_path(path)] {
         const DocumentPtr other = Document::load(file);
         return Comparison::make(shown, other, other->capture.main_run);

@@ -1,5 +1,6 @@
 #include "views/session/settings.h"
 
+#include <QCryptographicHash>
 #include <QFileInfo>
 #include <QSettings>
 
@@ -18,6 +19,24 @@ bool EngineSettings::allows(const std::string& host_name, const std::string& int
 }  // namespace graphstep
 
 namespace graphstep::settings {
+
+namespace {
+
+QByteArray seal_of(const QByteArray& state) {
+    return QCryptographicHash::hash(state, QCryptographicHash::Sha1);
+}
+
+}  // namespace
+
+QByteArray layout(const QString& name) {
+    const QByteArray stored = QByteArray::fromBase64(QSettings().value("layout/" + name).toByteArray());
+    const QByteArray state = stored.mid(seal_of({}).size());
+    return stored.startsWith(seal_of(state)) ? state : QByteArray();
+}
+
+void set_layout(const QString& name, const QByteArray& state) {
+    QSettings().setValue("layout/" + name, QString::fromLatin1((seal_of(state) + state).toBase64()));
+}
 
 QStringList recent_files() {
     return QSettings().value("recent_files").toStringList();

@@ -35,6 +35,9 @@ void set_python(const QString& path);
 /// A command with {file} and {line} in it; empty to look for a known editor.
 QString editor();
 void set_editor(const QString& command);
+/// Empty if none is stored, or if it has been damaged, since Qt trusts what it restores.
+QByteArray layout(const QString& name);
+void set_layout(const QString& name, const QByteArray& state);
 /// In bytes.
 std::int64_t checkpoint_budget();
 void set_checkpoint_budget(std::int64_t bytes);

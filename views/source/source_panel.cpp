@@ -7,6 +7,7 @@
 #include <QTextBlock>
 
 #include "core/base/text.h"
+#include "views/commands/view_keys.h"
 #include "views/source/editor.h"
 #include "views/source/python_highlighter.h"
 #include "views/theme/theme.h"
@@ -26,7 +27,7 @@ public:
 protected:
     void highlightBlock(const QString& text) override {
         PythonHighlighter::highlightBlock(text);
-        setFormat(0, number_width, colors::faint);
+        setFormat(0, number_width, colors().faint);
     }
 };
 
@@ -41,9 +42,18 @@ SourcePanel::SourcePanel(Session& session)
     code_->setTextInteractionFlags(Qt::TextSelectableByMouse | Qt::TextSelectableByKeyboard);
     code_->setFont(code_font());
     code_->setLineWrapMode(QPlainTextEdit::NoWrap);
-    code_->setPlaceholderText("There is no source line for this.");
+    code_->setPlaceholderText(
+        "The line that ran the selected op is shown here. The capture holds none for this one.");
     code_->viewport()->installEventFilter(this);
-    new ListingHighlighter(code_->document());
+    on_theme_change(this, [this, highlighter = new ListingHighlighter(code_->document())] {
+        highlighter->rehighlight();
+        mark_lines();
+    });
+    (new ViewKeys(code_, "Source"))->add({Qt::Key_Return}, "Open the line in your editor", [this] {
+        if (const std::optional<Frame> line = cursor_line()) {
+            open_editor(*line);
+        }
+    });
     QHBoxLayout* top = row(nullptr, 4, 0);
     top->addWidget(frames_);
     QVBoxLayout* layout = column(this, 0, 0);
@@ -122,14 +132,14 @@ void SourcePanel::mark_lines() {
         const int line = first_line_ + block.blockNumber();
         if (line == frame->line) {
             QTextCharFormat& format = marks.emplace_back(QTextCursor(block)).format;
-            format.setBackground(colors::current);
+            format.setBackground(colors().current);
             format.setProperty(QTextFormat::FullWidthSelection, true);
         }
         if (session_.breakpoints().marks(frame->file, line)) {
             QTextEdit::ExtraSelection& number = marks.emplace_back(QTextCursor(block));
             number.cursor.movePosition(QTextCursor::Right, QTextCursor::KeepAnchor, number_width + 1);
-            number.format.setBackground(colors::error);
-            number.format.setForeground(colors::paper);
+            number.format.setBackground(colors().error);
+            number.format.setForeground(colors().paper);
         }
     }
     code_->setExtraSelections(marks);
@@ -147,6 +157,12 @@ void SourcePanel::toggle_breakpoint(const Frame& line) {
             session_.breakpoints().toggle(breakpoint_text(session_.document()->symbols(), line));
         !problem.isEmpty()) {
         session_.navigator().set_report({"No breakpoint was set: " + problem + ".", "caution"});
+    }
+}
+
+void SourcePanel::open_editor(const Frame& line) {
+    if (const QString error = open_in_editor(line); !error.isEmpty()) {
+        Q_EMIT session_.failed(error);
     }
 }
 
@@ -168,9 +184,7 @@ bool SourcePanel::eventFilter(QObject* /*watched*/, QEvent* event) {
     if (!twice) {
         return false;
     }
-    if (const QString error = open_in_editor({chosen_frame()->file, line}); !error.isEmpty()) {
-        Q_EMIT session_.failed(error);
-    }
+    open_editor({chosen_frame()->file, line});
     return true;
 }
 

@@ -26,6 +26,7 @@ private:
     void list_frames(bool with_library);
     void show_frame();
     void mark_lines();
+    void open_editor(const Frame& line);
     const Frame* chosen_frame() const;
 
     Session& session_;

@@ -9,6 +9,8 @@
 #include <QStyledItemDelegate>
 
 #include "core/base/installation.h"
+#include "views/commands/command_list.h"
+#include "views/focus/panel_cycle.h"
 #include "views/session/settings.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -36,18 +38,18 @@ public:
         const QRectF card = QRectF(option.rect).adjusted(0.5, 0.5, -0.5, -7.5);
         painter->save();
         painter->setRenderHint(QPainter::Antialiasing);
-        painter->setPen(lit ? colors::accent : colors::rule);
-        painter->setBrush(enabled ? colors::paper : colors::chrome);
+        painter->setPen(lit ? colors().accent : colors().rule);
+        painter->setBrush(enabled ? colors().paper : colors().chrome);
         painter->drawRoundedRect(card, 6, 6);
         const QRectF text = card.adjusted(14, 9, -14, -9);
-        painter->setPen(colors::muted);
+        painter->setPen(colors().muted);
         painter->drawText(text, Qt::AlignBottom,
                           option.fontMetrics.elidedText(index.data(detail_role).toString(), Qt::ElideMiddle,
                                                         static_cast<int>(text.width())));
         QFont bold = option.font;
         bold.setWeight(QFont::DemiBold);
         painter->setFont(bold);
-        painter->setPen(enabled ? colors::ink : colors::muted);
+        painter->setPen(enabled ? colors().ink : colors().muted);
         painter->drawText(text, Qt::AlignTop, index.data().toString());
         painter->restore();
     }
@@ -76,7 +78,7 @@ protected:
 
 }  // namespace
 
-StartPage::StartPage() {
+StartPage::StartPage() : tip_(paragraph("muted")) {
     recent_ = new CardList("recent_files");
     connect(recent_, &QListWidget::itemClicked, this, [this](const QListWidgetItem* item) {
         if (item->flags().testFlag(Qt::ItemIsEnabled)) {
@@ -89,6 +91,7 @@ StartPage::StartPage() {
         QVBoxLayout* part = column(nullptr, 0, 10);
         part->addWidget(plain_label(title, "heading"));
         part->addWidget(list);
+        mark_as_panel(list);
         lists->addLayout(part, share);
     }
 
@@ -97,12 +100,11 @@ StartPage::StartPage() {
     QVBoxLayout* layout = column(content, 24, 32);
     layout->addLayout(build_header());
     layout->addLayout(lists, 1);
+    layout->addWidget(tip_);
     row(this, 0, 0)->addWidget(content);
 }
 
 QLayout* StartPage::build_header() {
-    auto* logo = new QLabel;
-    logo->setPixmap(icon("graphstep").pixmap(64));
     QLabel* title = plain_label("graphstep");
     QFont large = title->font();
     large.setPointSizeF(large.pointSizeF() * 2.2);
@@ -120,7 +122,7 @@ QLayout* StartPage::build_header() {
     connect(launch, &QPushButton::clicked, this, &StartPage::launch_requested);
     connect(open, &QPushButton::clicked, this, &StartPage::open_requested);
     QHBoxLayout* header = row(nullptr, 0, 12);
-    header->addWidget(logo);
+    header->addWidget(new IconLabel(64, icon("graphstep")));
     header->addLayout(words, 1);
     header->addWidget(capture);
     header->addWidget(launch);
@@ -153,6 +155,7 @@ QListWidget* StartPage::build_samples() {
 }
 
 void StartPage::showEvent(QShowEvent* /*event*/) {
+    tip_->setText(with_commands_named("Any command can be found by name in {palette}.", *window()));
     recent_->clear();
     for (const QString& path : settings::recent_files()) {
         auto* item = new QListWidgetItem(QFileInfo(path).fileName(), recent_);
@@ -161,7 +164,7 @@ void StartPage::showEvent(QShowEvent* /*event*/) {
     }
     if (recent_->count() == 0) {
         auto* item = new QListWidgetItem("None yet", recent_);
-        item->setData(detail_role, "Drop a .gstep or .py file on this window.");
+        item->setData(detail_role, "Drop a capture, a trace or a .py file here.");
         item->setFlags(Qt::NoItemFlags);
     }
 }

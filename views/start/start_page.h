@@ -30,6 +30,7 @@ private:
     QLayout* build_header();
     QListWidget* build_samples();
 
+    QLabel* tip_;
     QListWidget* recent_ = nullptr;
 };
 

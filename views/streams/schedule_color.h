@@ -7,7 +7,7 @@ namespace graphstep {
 
 /// The collectives' stream has the same colour in every capture.
 inline QColor schedule_color(const Schedule& schedule, int stream) {
-    return stream == schedule.collective_stream ? QColor(0x8c, 0x1d, 0x6b) : stream_color(stream);
+    return stream == schedule.collective_stream ? colors().collective : stream_color(stream);
 }
 
 }  // namespace graphstep

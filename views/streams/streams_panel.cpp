@@ -2,7 +2,6 @@
 
 #include <QFormLayout>
 #include <QHeaderView>
-#include <QScrollArea>
 #include <QSpinBox>
 #include <QTreeView>
 
@@ -13,6 +12,7 @@
 #include "core/io/gpu_text.h"
 #include "core/trace/describe.h"
 #include "views/streams/schedule_color.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -56,7 +56,7 @@ public:
         if (role == Qt::DecorationRole && index.column() == stream_column) {
             return schedule_color(tasks_->analysis.schedule, static_cast<int>(value));
         }
-        return role == Qt::ForegroundRole && critical ? colors::error : QVariant();
+        return role == Qt::ForegroundRole && critical ? colors().error : QVariant();
     }
 
     void sort(int column, Qt::SortOrder order) override {
@@ -100,6 +100,8 @@ StreamsPanel::StreamsPanel(Session& session)
     table_->setRootIsDecorated(false);
     table_->setUniformRowHeights(true);
     table_->setSortingEnabled(true);
+    add_sort_menu(table_);
+    set_empty_hint(table_, "No op of this run launches work, so there is nothing to put on streams.");
     table_->sortByColumn(TaskTable::time_column, Qt::DescendingOrder);
     table_->header()->setStretchLastSection(false);
     table_->header()->setDefaultSectionSize(84);
@@ -108,12 +110,7 @@ StreamsPanel::StreamsPanel(Session& session)
     top->addWidget(summary_, 1);
     top->addWidget(cap_);
     // In a scroll area, so that the figures never force the window to be taller.
-    auto* scroller = new QScrollArea;
-    scroller->setFrameShape(QFrame::NoFrame);
-    scroller->setWidgetResizable(true);
-    scroller->setWidget(new QWidget);
-    column(this, 0, 0)->addWidget(scroller);
-    QVBoxLayout* layout = column(scroller->widget(), 8, 6);
+    QVBoxLayout* layout = column(scrolling_content(this), 8, 6);
     layout->addLayout(top);
     layout->addLayout(facts_);
     layout->addWidget(table_, 1);

@@ -6,6 +6,7 @@
 #include <QHeaderView>
 #include <QTreeView>
 
+#include "views/theme/item_views.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -84,7 +85,8 @@ TablePanel::TablePanel(const QString& name)
     view_->setSortingEnabled(true);
     view_->header()->setSortIndicator(-1, Qt::DescendingOrder);
     view_->header()->setResizeContentsPrecision(100);
-    view_->setContextMenuPolicy(Qt::ActionsContextMenu);
+    view_->setAccessibleName("Tables");
+    add_sort_menu(view_);
     view_
         ->addAction(
             "&Copy as CSV", QKeySequence::Copy, this,

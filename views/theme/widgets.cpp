@@ -1,12 +1,13 @@
 #include "views/theme/widgets.h"
 
-#include <QAbstractItemView>
 #include <QAction>
 #include <QFile>
 #include <QLineEdit>
 #include <QPushButton>
+#include <QScrollArea>
 #include <QSpinBox>
 #include <QStyle>
+#include <QToolButton>
 
 #include "core/base/text.h"
 
@@ -99,15 +100,21 @@ void restyle(QWidget* widget, const char* property, const char* value) {
     widget->style()->polish(widget);
 }
 
-void add_remove_action(QAbstractItemView* list, std::function<void()> remove) {
-    QAction* action =
-        list->addAction("Remove", QKeySequence::Delete, list, [list, remove = std::move(remove)] {
-            if (list->currentIndex().isValid()) {
-                remove();
-            }
-        });
-    action->setShortcutContext(Qt::WidgetShortcut);
-    list->setContextMenuPolicy(Qt::ActionsContextMenu);
+QToolButton* button_while_enabled(QAction* action) {
+    auto* button = new QToolButton;
+    button->setDefaultAction(action);
+    QObject::connect(action, &QAction::enabledChanged, button, &QWidget::setVisible);
+    return button;
+}
+
+QWidget* scrolling_content(QWidget* panel) {
+    auto* scroller = new QScrollArea;
+    scroller->setFrameShape(QFrame::NoFrame);
+    scroller->setFocusPolicy(Qt::NoFocus);
+    scroller->setWidgetResizable(true);
+    scroller->setWidget(new QWidget);
+    column(panel, 0, 0)->addWidget(scroller);
+    return scroller->widget();
 }
 
 QVBoxLayout* column(QWidget* parent, int margin, int spacing) {

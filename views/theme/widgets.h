@@ -5,13 +5,13 @@
 #include <QString>
 
 #include <filesystem>
-#include <functional>
 #include <string_view>
 
-class QAbstractItemView;
+class QAction;
 class QLineEdit;
 class QPushButton;
 class QSpinBox;
+class QToolButton;
 
 namespace graphstep {
 
@@ -38,9 +38,11 @@ QSpinBox* spin_box(int value, int highest, const QString& suffix);
 /// Changes a property that the style sheet selects on.
 void restyle(QWidget* widget, const char* property, const char* value);
 
-/// Has Delete, and the context menu, call `remove` while the list has a current row.
-void add_remove_action(QAbstractItemView* list, std::function<void()> remove);
+/// A button that is only there while its action is enabled.
+QToolButton* button_while_enabled(QAction* action);
 
+/// Fills `panel` with a scroll area, and returns what scrolls in it when the panel is too small.
+QWidget* scrolling_content(QWidget* panel);
 QVBoxLayout* column(QWidget* parent, int margin, int spacing);
 QHBoxLayout* row(QWidget* parent, int margin, int spacing);
 

@@ -4,6 +4,7 @@
 #include <QGuiApplication>
 #include <QMenu>
 
+#include "core/base/text.h"
 #include "views/notice/prompt_dialog.h"
 #include "views/theme/widgets.h"
 
@@ -130,6 +131,29 @@ void add_marker_commands(QMenu& menu, TimelineState& state, int marker) {
         choices.markers.erase(choices.markers.begin() + marker);
     });
     add_change(menu, "Remove &All Markers", state, [](TimelineChoices& choices) { choices.markers.clear(); });
+}
+
+void add_headings_and_markers(QMenu& menu, TimelineState& state, const Band* lane) {
+    // The commands' dialogs belong to the menu's parent, and must outlive the menu.
+    const auto add_submenu = [&](const QString& title) -> QMenu& {
+        auto* submenu = new QMenu(title, menu.parentWidget());
+        QObject::connect(&menu, &QObject::destroyed, submenu, &QObject::deleteLater);
+        menu.addMenu(submenu);
+        return *submenu;
+    };
+    menu.addSeparator();
+    for (const Band& band : state.arrangement().bands) {
+        if (lane != nullptr && band.is_heading() && band.file == lane->file &&
+            band.section == lane->section) {
+            add_lane_commands(add_submenu("&Section"), state, band);
+        }
+    }
+    for (int index = 0; const Marker& marker : state.arrangement().choices.markers) {
+        const std::string name =
+            marker.label.empty() ? "at " + duration_text(marker.time.start_ns) : marker.label;
+        add_marker_commands(add_submenu("Marker " + qt_line(name).left(80).replace("&", "&&")), state,
+                            index++);
+    }
 }
 
 void add_lane_list(QMenu& menu, TimelineState& state) {

@@ -10,6 +10,8 @@ namespace graphstep {
 void add_lane_commands(QMenu& menu, TimelineState& state, const Band& band);
 void add_slice_commands(QMenu& menu, TimelineState& state, Pick pick);
 void add_marker_commands(QMenu& menu, TimelineState& state, int marker);
+/// Submenus for what only the mouse can point at: the section of `lane`, which may be null, and the markers.
+void add_headings_and_markers(QMenu& menu, TimelineState& state, const Band* lane);
 /// A tick for each lane that is shown.
 void add_lane_list(QMenu& menu, TimelineState& state);
 

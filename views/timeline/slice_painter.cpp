@@ -19,8 +19,10 @@ constexpr int speck_levels = 3;
 
 class SlicePainter::RowPass {
 public:
-    RowPass(SlicePainter& owner, const TimeScale& scale, int file, PaintTally& tally, const Matches* matches)
+    RowPass(SlicePainter& owner, QPainter& painter, const TimeScale& scale, int file, PaintTally& tally,
+            const Matches* matches)
         : owner_(owner),
+          painter_(painter),
           look_(owner.layout_.look()),
           scale_(scale),
           file_(file),
@@ -28,12 +30,14 @@ public:
           zero_ns_(owner.layout_.arrangement().zero_of(file)),
           marks_critical_(owner.layout_.arrangement().choices.critical_path),
           pixels_(static_cast<int>(std::ceil(scale.width() / look_.pixel))),
+          levels_per_ns_(static_cast<float>(speck_levels / (scale.ns_per_x() * look_.pixel))),
+          gap_(look_.is_figure ? look_.pixel : look_.hairline),
           tally_(tally),
           matches_(matches) {}
 
     void paint(RowId id, double top) {
         const LaneRow& row = timeline_.rows[id];
-        line_ = {scale_.left, top, scale_.width(), owner_.layout_.line_height() - look_.pixel};
+        line_ = {scale_.left, top, scale_.width(), owner_.layout_.line_height() - gap_};
         is_thin_ = timeline_.lanes[row.lane].kind == LaneKind::idle;
         row_is_work_ = row.layer == Layer::work;
         const double bar = 2 * look_.pixel;
@@ -73,33 +77,60 @@ private:
         tally_.has_critical = true;
     }
 
-    void paint_specks() {
+    /// How busy a pixel is, from 1 to `speck_levels`, and its colour. The level is 0 for nothing.
+    std::pair<int, QRgb> shape_of(const Speck& speck) {
+        const int level =
+            static_cast<int>(std::min(speck.busy_ns * levels_per_ns_ + 0.75F, float{speck_levels}));
+        // Gaps of a microsecond lie between all kernels, and would paint an idle lane full.
+        return speck.empty() || (is_thin_ && level == 0)
+                   ? std::pair(0, QRgb())
+                   : std::pair(std::max(level, 1), fill_of(speck.label));
+    }
+
+    double x_of(int pixel) const { return std::min(line_.left() + pixel * look_.pixel, line_.right()); }
+
+    double top_of(int level) const {
+        const double share =
+            is_thin_ || level == 0 ? 1.0 * level / speck_levels : (level + 1.0) / (speck_levels + 1);
+        return line_.bottom() - std::round(line_.height() * share);
+    }
+
+    void add_speck_rects() {
         const std::vector<Speck>& specks = owner_.raster_.specks;
-        const auto levels_per_ns = static_cast<float>(speck_levels / (scale_.ns_per_x() * look_.pixel));
-        const auto shape_of = [&](int pixel) {
-            const Speck& speck = specks[pixel];
-            const int level =
-                static_cast<int>(std::min(speck.busy_ns * levels_per_ns + 0.75F, float{speck_levels}));
-            // Gaps of a microsecond lie between all kernels, and would paint an idle lane full.
-            return speck.empty() || (is_thin_ && level == 0)
-                       ? std::pair(0, QRgb())
-                       : std::pair(std::max(level, 1), fill_of(speck.label));
-        };
-        const auto x_of = [&](int pixel) {
-            return std::min(line_.left() + pixel * look_.pixel, line_.right());
-        };
         for (int first = 0, end = 0; first < pixels_; first = end) {
-            const auto shape = shape_of(first);
-            for (end = first + 1; end < pixels_ && shape_of(end) == shape; ++end) {
+            const auto shape = shape_of(specks[first]);
+            for (end = first + 1; end < pixels_ && shape_of(specks[end]) == shape; ++end) {
             }
             if (shape.first > 0) {
-                const double height =
-                    std::round(line_.height() * (is_thin_ ? 1.0 * shape.first / speck_levels
-                                                          : (shape.first + 1.0) / (speck_levels + 1)));
-                owner_.add_rect(shape.second,
-                                {x_of(first), line_.bottom() - height, x_of(end) - x_of(first), height});
+                owner_.add_rect(shape.second, {QPointF(x_of(first), top_of(shape.first)),
+                                               QPointF(x_of(end), line_.bottom())});
             }
         }
+    }
+
+    /// A line of pixels for each level, stretched. A dense row would otherwise be a thousand rectangles.
+    void paint_speck_bands() {
+        QImage bands(pixels_, speck_levels, QImage::Format_ARGB32_Premultiplied);
+        const std::span colors(reinterpret_cast<QRgb*>(bands.bits()), std::size_t{speck_levels} * pixels_);
+        for (int pixel = 0; pixel < pixels_; ++pixel) {
+            const auto [level, fill] = shape_of(owner_.raster_.specks[pixel]);
+            for (int band = 0; band < speck_levels; ++band) {
+                colors[band * pixels_ + pixel] = band < level ? fill : 0;
+            }
+        }
+        for (int band = 0; band < speck_levels; ++band) {
+            painter_.drawImage(
+                QRectF(QPointF(x_of(0), top_of(band + 1)), QPointF(x_of(pixels_), top_of(band))), bands,
+                QRectF(0, band, pixels_, 1));
+        }
+    }
+
+    void paint_specks() {
+        if (owner_.raster_.merged == 0) {
+            return;
+        }
+        look_.is_figure ? add_speck_rects() : paint_speck_bands();
+        const std::vector<Speck>& specks = owner_.raster_.specks;
         for (int first = 0, end = 0; marks_critical_ && first < pixels_; first = end + 1) {
             for (end = first; end < pixels_ && specks[end].critical; ++end) {
             }
@@ -125,7 +156,7 @@ private:
         // A hairline of paper parts it from the next.
         rect.adjust(0, 0,
                     rect.width() > 3 * look_.pixel && !is_thin_
-                        ? -(look_.is_figure && row_is_work_ ? 0.5 : 1) * look_.pixel
+                        ? -(look_.is_figure && row_is_work_ ? 0.5 : 1) * gap_
                         : 0,
                     0);
         const QRgb fill = fill_of(slice.label);
@@ -145,6 +176,7 @@ private:
     }
 
     SlicePainter& owner_;
+    QPainter& painter_;
     const TimelineLook& look_;
     const TimeScale& scale_;
     int file_;
@@ -152,6 +184,8 @@ private:
     std::int64_t zero_ns_;
     bool marks_critical_;
     int pixels_;
+    float levels_per_ns_;
+    double gap_;
     PaintTally& tally_;
     const Matches* matches_;
     QRectF line_;
@@ -173,12 +207,21 @@ const SlicePainter::ShapedLabel& SlicePainter::shape(int file, LabelId id, doubl
     const double step = metrics_.height() / (layout_.look().is_figure ? 8 : 2);
     const auto steps = static_cast<std::uint64_t>(
         std::min(room / step, most_room_steps * (layout_.look().is_figure ? 4 : 1)));
-    const auto [entry, is_new] = shaped_.try_emplace(std::uint64_t{id} << 32 | steps << 20 | file);
+    room = static_cast<double>(steps) * step;
+    // Every room that holds the whole title shares one entry, or zooming would shape each label anew.
+    const auto [whole, is_unmeasured] = title_widths_.try_emplace(std::uint64_t{id} << 32 | file);
+    const auto title = [&] {
+        return qt_line(layout_.arrangement().files[file]->labels[id].title.substr(0, longest_label));
+    };
+    if (is_unmeasured) {
+        whole->second = metrics_.horizontalAdvance(title());
+    }
+    const bool fits = whole->second <= room;
+    const auto [entry, is_new] = shaped_.try_emplace(whole->first | (fits ? 0 : steps + 1) << 20);
     if (is_new) {
-        room = static_cast<double>(steps) * step;
         const Label label = layout_.arrangement().files[file]->labels[id];
-        QString text = qt_line(label.title.substr(0, longest_label));
-        if (metrics_.horizontalAdvance(text) > room) {
+        QString text = title();
+        if (!fits) {
             const QString terse = qt_line(terse_title(label).substr(0, longest_label));
             text = metrics_.elidedText(terse, Qt::ElideRight, room);
             entry->second.shortened = text != terse;
@@ -195,9 +238,10 @@ void SlicePainter::paint(QPainter& painter, const TimeScale& scale, double top, 
                          PaintTally& tally, const Matches* matches) {
     if (shaped_.size() > most_shaped_labels) {
         shaped_.clear();
+        title_widths_.clear();
     }
     for (const BandLayout::Place& place : layout_.places_between(top, bottom)) {
-        RowPass pass(*this, scale, place.band->file, tally, matches);
+        RowPass pass(*this, painter, scale, place.band->file, tally, matches);
         for (const std::vector<RowId>& line : place.band->lines) {
             if (const double y = *layout_.top_of(place.band->file, line.front());
                 y <= bottom && y + layout_.line_height() >= top) {
@@ -211,6 +255,8 @@ void SlicePainter::paint(QPainter& painter, const TimeScale& scale, double top, 
         if (layout_.look().is_figure) {
             painter.setBrush(color);
             painter.drawRects(rects.data(), static_cast<int>(rects.size()));
+        } else if (layout_.look().hairline != 1) {
+            std::ranges::for_each(rects, [&](const QRectF& rect) { painter.fillRect(rect, color); });
         } else {
             // Whole pixels take a path that is several times faster.
             std::ranges::for_each(rects, [&](const QRectF& rect) {
@@ -232,7 +278,7 @@ void SlicePainter::paint_labels(QPainter& painter) {
     }
     painter.setFont(look.font);
     for (const bool on_dark : {false, true}) {
-        painter.setPen(on_dark ? colors::paper : look.palette.ink);
+        painter.setPen(on_dark ? Qt::white : look.is_figure ? look.palette.ink : light_colors().ink);
         for (const PlacedLabel& placed : labels_) {
             if ((qGray(placed.fill) < darkest_under_black_text) == on_dark) {
                 look.is_figure

@@ -61,6 +61,8 @@ private:
     std::vector<PlacedLabel> labels_;
     /// By file, label and steps of room.
     std::unordered_map<std::uint64_t, ShapedLabel> shaped_;
+    /// By file and label.
+    std::unordered_map<std::uint64_t, double> title_widths_;
 };
 
 }  // namespace graphstep

@@ -102,7 +102,8 @@ void MarkerStrip::paint(QPainter& painter, double bottom) const {
     painter.setFont(look_.font);
     painter.setPen(look_.palette.marker);
     for (const Placed& placed : placed_) {
-        painter.fillRect(placed.box.adjusted(look_.pixel, 0, -look_.pixel, -2 * look_.pixel), Qt::white);
+        painter.fillRect(placed.box.adjusted(look_.pixel, 0, -look_.pixel, -2 * look_.pixel),
+                         look_.palette.paper);
         draw_line_of_text(painter,
                           {placed.box.left() + 3 * look_.pixel, placed.box.center().y() - look_.pixel},
                           placed.text);

@@ -7,14 +7,23 @@
 namespace graphstep {
 namespace {
 
-constexpr QColor selection_wash{0x24, 0x57, 0xc5, 40};
 constexpr double right_margin = 8;
 constexpr double name_inset = 20;
 
+QColor selection_wash() {
+    QColor wash = colors().accent;
+    wash.setAlpha(40);
+    return wash;
+}
+
 }  // namespace
 
-TimelineCanvas::TimelineCanvas(const TimelineState& state, const QFont& font)
-    : state_(state), layout_(state.arrangement(), {font, TimelinePalette::for_screen()}), slices_(layout_) {}
+TimelineCanvas::TimelineCanvas(const TimelineState& state, const QFont& font, double device_pixel_ratio)
+    : state_(state),
+      layout_(
+          state.arrangement(),
+          {.font = font, .palette = TimelinePalette::for_screen(), .hairline = hairline(device_pixel_ratio)}),
+      slices_(layout_) {}
 
 TimeScale TimelineCanvas::scale() const {
     return {layout_.gutter_width(size.width() / 4), size.width() - right_margin, state_.start_ns(),
@@ -78,12 +87,13 @@ int TimelineCanvas::marker_at(QPointF point) const {
 
 void TimelineCanvas::paint(QPainter& painter) {
     tally_ = {};
-    painter.fillRect(QRectF({}, size), colors::paper);
+    painter.fillRect(QRectF({}, size), colors().paper);
     const TimeAxis axis(scale(), layout_.look());
     paint_bands(painter, axis, fixed_height(), size.height());
     if (pinned_height() > 0) {
         paint_bands(painter, axis, header_height(), fixed_height());
-        painter.fillRect(QRectF(0, fixed_height() - 1, size.width(), 1), colors::faint);
+        painter.fillRect(QRectF(0, fixed_height() - 1, size.width(), layout_.look().hairline),
+                         colors().faint);
     }
     painter.setClipRect(QRectF(QPointF(0, header_height()), QPointF(size.width(), size.height())));
     paint_arrows(painter, layout_, scale(), row_tops(), tally_);
@@ -98,7 +108,8 @@ void TimelineCanvas::paint_bands(QPainter& painter, const TimeAxis& axis, double
     painter.save();
     painter.setClipRect(QRectF(0, top, size.width(), bottom - top));
     for (const TimeAxis::Tick& tick : axis.ticks) {
-        painter.fillRect(QRectF(std::round(tick.x), top, 1, bottom - top), layout_.look().palette.rule);
+        painter.fillRect(QRectF(std::round(tick.x), top, layout_.look().hairline, bottom - top),
+                         layout_.look().palette.rule);
     }
     painter.translate(0, top - first);
     for (const BandLayout::Place& place : layout_.places_between(first, last)) {
@@ -123,30 +134,30 @@ void TimelineCanvas::paint_name(QPainter& painter, const BandLayout::Place& plac
     };
     if (band.is_heading()) {
         const Section& section = layout_.arrangement().timeline_of(band).sections[band.section];
-        painter.fillRect(QRectF(0, place.top, size.width(), place.height - 1), colors::chrome);
+        painter.fillRect(QRectF(0, place.top, size.width(), place.height - 1), colors().chrome);
         double end = write(6, size.width(), band.name + "  " + duration_text(section.duration_ns),
-                           look.bold(), colors::ink);
+                           look.bold(), colors().ink);
         if (const std::optional<StackPlace>& stacked = layout_.arrangement().timeline_of(band).stacked) {
             end = write(end + 12, size.width(), stacked->standing,
                         stacked->is_straggler ? look.bold() : look.font,
-                        stacked->is_straggler ? colors::error : colors::ink);
+                        stacked->is_straggler ? colors().error : colors().ink);
         }
         const bool tells_path = layout_.arrangement().choices.critical_path && !section.critical_path.empty();
         write(end + 12, size.width(),
               section.method + (tells_path ? ". Critical path: " + section.critical_path : ""), look.font,
-              colors::muted);
+              colors().muted);
         return;
     }
     if (band.key == drop_target) {
-        painter.fillRect(QRectF(0, place.top, size.width(), place.height), colors::selection);
+        painter.fillRect(QRectF(0, place.top, size.width(), place.height), colors().selection);
     }
-    painter.fillRect(QRectF(0, place.top + place.height - 1, size.width(), 1), look.palette.rule);
+    painter.fillRect(QRectF(0, place.top + place.height - 1, size.width(), look.hairline), look.palette.rule);
     write(name_inset, scale().left - 4, layout_.name_of(band), look.font,
-          band.pinned ? colors::accent : colors::ink);
+          band.pinned ? colors().accent : colors().ink);
     if (band.can_fold) {
         painter.setRenderHint(QPainter::Antialiasing);
         painter.setPen(Qt::NoPen);
-        painter.setBrush(colors::muted);
+        painter.setBrush(colors().muted);
         painter.drawPolygon(
             (band.folded ? QPolygonF{{-2, -4}, {-2, 4}, {3, 0}} : QPolygonF{{-4, -2}, {4, -2}, {0, 3}})
                 .translated(name_inset / 2, middle));
@@ -163,8 +174,8 @@ void TimelineCanvas::paint_selection(QPainter& painter) const {
     const auto outline = [&](int file, RowId row, Interval time, bool washed) {
         const std::optional<double> top = layout_.top_of(file, row);
         if (top && in_view(time) && (*top < pinned_height() || screen_y(*top) >= fixed_height())) {
-            painter.setPen(QPen(colors::ink, 1.5));
-            painter.setBrush(washed ? QBrush(selection_wash) : Qt::NoBrush);
+            painter.setPen(QPen(colors().ink, 1.5));
+            painter.setBrush(washed ? QBrush(selection_wash()) : Qt::NoBrush);
             painter.drawRect(layout_.rect_of(along, time, screen_y(*top)));
         }
     };
@@ -179,7 +190,7 @@ void TimelineCanvas::paint_selection(QPainter& painter) const {
             for (const auto& [kind, arrow] :
                  std::span(*arrows).first(std::min(arrows->size(), most_arrows))) {
                 QPen pen = arrow_pen(layout_.look(), kind);
-                pen.setColor(colors::error);
+                pen.setColor(colors().error);
                 pen.setWidthF(1.8);
                 paint_arrow(painter, layout_, along, row_tops(), pick->file, arrow, pen);
             }
@@ -189,8 +200,8 @@ void TimelineCanvas::paint_selection(QPainter& painter) const {
     if (const std::optional<Interval>& range = state_.range(); range && in_view(*range)) {
         QRectF area = layout_.rect_of(along, *range, -1);
         area.setHeight(size.height() + 2);
-        painter.setPen(colors::accent);
-        painter.setBrush(selection_wash);
+        painter.setPen(colors().accent);
+        painter.setBrush(selection_wash());
         painter.drawRect(area);
     }
 }
@@ -206,20 +217,20 @@ void TimelineCanvas::paint_header(QPainter& painter, const TimeAxis& axis) const
         duration_box = {
             std::min(layout_.rect_of(scale(), *range, 0).center().x() - width / 2, size.width() - width), 1,
             width, line};
-        painter.fillRect(duration_box, colors::accent);
-        painter.setPen(colors::paper);
+        painter.fillRect(duration_box, colors().accent);
+        painter.setPen(colors().paper);
         painter.drawText(duration_box, Qt::AlignCenter, text);
     }
-    painter.setPen(colors::muted);
+    painter.setPen(colors().muted);
     for (const TimeAxis::Tick& tick : axis.ticks) {
         const QRectF box(std::round(tick.x), 3, metrics.horizontalAdvance(tick.label) + 6, line);
         if (!box.intersects(duration_box)) {
-            painter.fillRect(QRectF(box.left(), box.top(), 1, line), colors::rule);
+            painter.fillRect(QRectF(box.left(), box.top(), layout_.look().hairline, line), colors().rule);
             draw_line_of_text(painter, {box.left() + 4, line / 2 + 1},
                               box.right() < size.width() ? tick.label : QString());
         }
     }
-    painter.fillRect(QRectF(0, header_height() - 1, size.width(), 1), colors::rule);
+    painter.fillRect(QRectF(0, header_height() - 1, size.width(), layout_.look().hairline), colors().rule);
     paint_match_marks(painter);
     painter.translate(0, line);
     marker_strip().paint(painter, size.height());
@@ -241,7 +252,7 @@ void TimelineCanvas::paint_match_marks(QPainter& painter) const {
             return;
         }
         x = std::max(x, static_cast<int>(along.x_of(start_of(rest.front()))));
-        painter.fillRect(QRectF(x, header_height() - 5, mark_width, 4), colors::warning);
+        painter.fillRect(QRectF(x, header_height() - 5, mark_width, 4), colors().warning);
     }
 }
 

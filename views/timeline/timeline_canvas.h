@@ -10,7 +10,7 @@ namespace graphstep {
 /// them those that scroll. It holds until the state is arranged anew.
 class TimelineCanvas {
 public:
-    TimelineCanvas(const TimelineState& state, const QFont& font);
+    TimelineCanvas(const TimelineState& state, const QFont& font, double device_pixel_ratio = 1);
 
     void paint(QPainter& painter);
 

@@ -14,7 +14,28 @@ void paint_kinds(TimelinePalette& palette, QRgb fill, std::initializer_list<Slic
 }
 
 TimelinePalette on_paper() {
-    return {.marker = Qt::black, .ink = Qt::black, .muted = QColor(0x444444), .rule = QColor(0xdddddd)};
+    return {.marker = Qt::black,
+            .paper = Qt::white,
+            .ink = Qt::black,
+            .muted = QColor(0x444444),
+            .rule = QColor(0xdddddd)};
+}
+
+/// Pale fills, which stay in the background on white, would glare.
+void dim_for_dark_paper(TimelinePalette& palette) {
+    using enum SliceKind;
+    for (QRgb& fill : palette.by_name) {
+        const QColor pale(fill);
+        fill = QColor::fromHsv(pale.hsvHue(), 2 * pale.hsvSaturation(), 120).rgb();
+    }
+    paint_kinds(palette, colors().module.rgb(), {python});
+    paint_kinds(palette, 0x596273, {view, whole_call, unfinished, async, instant, idle});
+    paint_kinds(palette, 0x6f6345, {call});
+    paint_kinds(palette, 0x396b8a, {op, other});
+    paint_kinds(palette, 0x63452e, {graph});
+    paint_kinds(palette, 0x6b672c, {sync});
+    palette.arrows = {colors().muted, colors().ink, colors().faint};
+    palette.critical = colors().error;
 }
 
 }  // namespace
@@ -22,15 +43,19 @@ TimelinePalette on_paper() {
 TimelinePalette TimelinePalette::for_screen() {
     using enum SliceKind;
     TimelinePalette palette = for_color_print();
-    paint_kinds(palette, colors::module.rgb(), {module, annotation});
-    paint_kinds(palette, tint(colors::forward, 0.75).rgb(), {forward});
-    paint_kinds(palette, tint(colors::backward, 0.75).rgb(), {backward});
+    paint_kinds(palette, colors().module.rgb(), {module, annotation});
+    paint_kinds(palette, tint(colors().forward, 0.75).rgb(), {forward});
+    paint_kinds(palette, tint(colors().backward, 0.75).rgb(), {backward});
     palette.by_name = {0xffa9c6f2, 0xfff3c795, 0xffa5d9c0, 0xffedb4d0,
                        0xffa3dce6, 0xffded795, 0xffcdb9ec, 0xffc4dfa4};
-    palette.marker = colors::difference;
-    palette.ink = colors::ink;
-    palette.muted = colors::muted;
-    palette.rule = tint(colors::rule, 0.6);
+    if (colors().is_dark) {
+        dim_for_dark_paper(palette);
+    }
+    palette.paper = colors().paper;
+    palette.marker = colors().difference;
+    palette.ink = colors().ink;
+    palette.muted = colors().muted;
+    palette.rule = tint(colors().rule, 0.6);
     return palette;
 }
 

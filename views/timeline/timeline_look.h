@@ -24,6 +24,7 @@ struct TimelinePalette {
     std::array<QColor, arrow_kinds.size()> arrows;
     QColor critical;
     QColor marker;
+    QColor paper;
     QColor ink;
     QColor muted;
     QColor rule;
@@ -35,6 +36,8 @@ struct TimelineLook {
     /// The finest thing to draw, in the painter's units: a pixel of the screen, half a point of a figure.
     double pixel = 1;
     bool is_figure = false;
+    /// On a screen, the width of rules and of the gaps between slices.
+    double hairline = 1;
 
     double text_height() const;
     QFont bold() const;

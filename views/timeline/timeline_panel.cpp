@@ -1,7 +1,6 @@
 #include "views/timeline/timeline_panel.h"
 
 #include <QCheckBox>
-#include <QKeyEvent>
 #include <QLineEdit>
 #include <QMenu>
 #include <QSplitter>
@@ -11,6 +10,8 @@
 #include "core/base/text.h"
 #include "core/report/rank_report.h"
 #include "core/report/trace_report.h"
+#include "views/commands/view_keys.h"
+#include "views/focus/panel_cycle.h"
 #include "views/ranks/rank_pair_chooser.h"
 #include "views/ranks/rank_places.h"
 #include "views/ranks/straggler_bar.h"
@@ -112,11 +113,14 @@ TimelinePanel::TimelinePanel(TimelineState& state, Room room)
         layout->insertWidget(0, straggler_ = new StragglerBar(state));
         splitter->addWidget(view_);
         splitter->addWidget(build_tables());
+        mark_as_panel(view_);
+        mark_as_panel(splitter->widget(1));
         splitter->setCollapsible(0, false);
         splitter->setSizes({700, 300});
         layout->addWidget(splitter, 1);
     }
     setFocusProxy(view_);
+    add_keys();
 
     connect(search_, &QLineEdit::textChanged, this,
             [this](const QString& text) { state_.search(text.trimmed().toStdString()); });
@@ -207,15 +211,15 @@ QWidget* TimelinePanel::build_tables() {
 }
 
 // These come up from the search field or the view, neither of which takes them.
-void TimelinePanel::keyPressEvent(QKeyEvent* event) {
-    if (event->key() == Qt::Key_Slash) {
-        start_search();
-    } else if (event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter) {
-        state_.step_match(event->modifiers().testFlag(Qt::ShiftModifier) ? -1 : 1);
+void TimelinePanel::add_keys() {
+    const auto step = [this](int direction) {
+        state_.step_match(direction);
         view_->setFocus();
-    } else {
-        QWidget::keyPressEvent(event);
-    }
+    };
+    auto* keys = new ViewKeys(this, "Timeline");
+    keys->add({Qt::Key_Slash}, "Search names and arguments", [this] { start_search(); });
+    keys->add({Qt::Key_Return}, "Go to the next match", std::bind_front(step, 1));
+    keys->add({Qt::SHIFT | Qt::Key_Return}, "Go to the previous match", std::bind_front(step, -1));
 }
 
 void TimelinePanel::add_button(QAction* action) {

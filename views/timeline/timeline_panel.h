@@ -27,12 +27,10 @@ public:
     void add_way_back(QAction* action);
     void start_search();
 
-protected:
-    void keyPressEvent(QKeyEvent* event) override;
-
 private:
     QLayout* build_bar();
     QWidget* build_tables();
+    void add_keys();
     void tell_matches();
 
     TimelineState& state_;

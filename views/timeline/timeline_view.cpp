@@ -7,8 +7,12 @@
 #include <QToolTip>
 
 #include "core/base/text.h"
+#include "views/commands/view_keys.h"
+#include "views/theme/item_views.h"
+#include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/lane_commands.h"
+#include "views/timeline/pick_steps.h"
 #include "views/timeline/slice_table.h"
 
 namespace graphstep {
@@ -19,6 +23,11 @@ TimelineView::TimelineView(TimelineState& state) : state_(state) {
     setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     viewport()->setAttribute(Qt::WA_OpaquePaintEvent);
     verticalScrollBar()->setSingleStep(20);
+    add_keys();
+    on_theme_change(this, [this] { canvas_.reset(); });
+    connect(&state, &TimelineState::subjects_changed, this, [this] { last_pick_.reset(); });
+    connect(&state, &TimelineState::selection_changed, this,
+            [this] { last_pick_ = state_.pick() ? state_.pick() : last_pick_; });
     connect(&state, &TimelineState::arranged, this, [this] {
         canvas_.reset();
         update_scroll_range();
@@ -31,8 +40,8 @@ TimelineView::TimelineView(TimelineState& state) : state_(state) {
 }
 
 TimelineCanvas& TimelineView::canvas() {
-    if (!canvas_) {
-        canvas_.emplace(state_, font());
+    if (!canvas_ || canvas_->layout().look().hairline != hairline(devicePixelRatio())) {
+        canvas_.emplace(state_, font(), devicePixelRatio());
     }
     canvas_->size = viewport()->size();
     canvas_->scroll = verticalScrollBar()->value();
@@ -94,12 +103,6 @@ QString TimelineView::tooltip_at(QPointF point) {
 }
 
 bool TimelineView::event(QEvent* event) {
-    // Esc otherwise interrupts the engine.
-    if (event->type() == QEvent::ShortcutOverride &&
-        static_cast<QKeyEvent*>(event)->key() == Qt::Key_Escape && state_.range()) {
-        event->accept();
-        return true;
-    }
     if (event->type() == QEvent::FontChange) {
         canvas_.reset();
     }
@@ -118,6 +121,12 @@ bool TimelineView::viewportEvent(QEvent* event) {
 void TimelineView::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(viewport());
     canvas().paint(painter);
+    painter.end();
+    if (canvas().layout().height() == 0) {
+        paint_hint(viewport(), state_.arrangement().bands.empty()
+                                   ? "Nothing here has a time. A capture has times once its ops have run."
+                                   : "All lanes are hidden. The Lanes menu brings them back.");
+    }
 }
 
 void TimelineView::resizeEvent(QResizeEvent* /*event*/) {
@@ -194,20 +203,24 @@ void TimelineView::mouseDoubleClickEvent(QMouseEvent* event) {
 }
 
 void TimelineView::contextMenuEvent(QContextMenuEvent* event) {
-    // From the keyboard, it is about the selected slice.
-    const std::optional<QRectF> picked = state_.pick() ? canvas().rect_of(*state_.pick()) : std::nullopt;
-    const QPointF at =
-        event->reason() == QContextMenuEvent::Keyboard && picked ? picked->center() : event->pos();
+    const bool by_key = event->reason() == QContextMenuEvent::Keyboard;
+    const std::optional<Pick> pick = by_key ? state_.pick() : canvas().pick_at(event->pos());
+    const std::optional<QRectF> picked = by_key && pick ? canvas().rect_of(*pick) : std::nullopt;
+    const QPointF at = picked ? picked->center() : event->pos();
     auto* menu = new QMenu(this);
     menu->setAttribute(Qt::WA_DeleteOnClose);
-    if (const int marker = canvas().marker_at(at); marker != no_id) {
+    if (const int marker = by_key ? no_id : canvas().marker_at(at); marker != no_id) {
         add_marker_commands(*menu, state_, marker);
     }
-    if (const std::optional<Pick> pick = canvas().pick_at(at)) {
+    if (pick) {
         add_slice_commands(*menu, state_, *pick);
     }
-    if (const Band* band = canvas().band_at(at)) {
+    const Band* band = !by_key ? canvas().band_at(at) : pick ? band_of(state_.arrangement(), *pick) : nullptr;
+    if (band != nullptr) {
         add_lane_commands(*menu, state_, *band);
+    }
+    if (by_key) {
+        add_headings_and_markers(*menu, state_, band);
     }
     connect(&state_, &TimelineState::subjects_changed, menu, &QMenu::close);
     menu->isEmpty() ? menu->deleteLater() : menu->popup(viewport()->mapToGlobal(at.toPoint()));
@@ -224,35 +237,66 @@ void TimelineView::wheelEvent(QWheelEvent* event) {
     }
 }
 
-void TimelineView::keyPressEvent(QKeyEvent* event) {
-    const std::optional<Interval> selected = state_.selected_time();
-    const int key = event->modifiers().testFlag(Qt::ControlModifier) ? 0 : event->key();
-    switch (key) {
-        case Qt::Key_W:
-        case Qt::Key_S:
-            return zoom(key == Qt::Key_W ? 0.75 : 1 / 0.75, pointer_x());
-        case Qt::Key_A:
-        case Qt::Key_D:
-            return pan(key == Qt::Key_A ? 80 : -80);
-        case Qt::Key_F:
-            return selected ? state_.show_around(*selected) : state_.show_all();
-        case Qt::Key_Space:
-            return state_.show_all();
-        case Qt::Key_M:
-            return toggle_marker(state_, selected.value_or(Interval{time_at(pointer_x()), 0}),
-                                 event->modifiers().testFlag(Qt::ShiftModifier), this);
-        case Qt::Key_R:
-            return selected && selected->duration_ns > 0 ? state_.select_range(*selected) : void();
-        case Qt::Key_Escape:
-            return state_.select({});
-        case Qt::Key_Comma:
-        case Qt::Key_Period:
-            return state_.step_along_row(key == Qt::Key_Comma ? -1 : 1);
-        case Qt::Key_BracketLeft:
-        case Qt::Key_BracketRight:
-            return state_.follow_arrow(key == Qt::Key_BracketLeft ? -1 : 1);
-        default:
-            return QAbstractScrollArea::keyPressEvent(event);
+void TimelineView::add_keys() {
+    auto* keys = new ViewKeys(this, "Timeline");
+    keys->add({Qt::Key_W}, "Zoom in", [this] { zoom(0.75, pointer_x()); });
+    keys->add({Qt::Key_S}, "Zoom out", [this] { zoom(1 / 0.75, pointer_x()); });
+    keys->add({Qt::Key_A}, "Pan left", [this] { pan(80); });
+    keys->add({Qt::Key_D}, "Pan right", [this] { pan(-80); });
+    keys->add({Qt::Key_F}, "Fit the selection", [this] {
+        state_.selected_time() ? state_.show_around(*state_.selected_time()) : state_.show_all();
+    });
+    keys->add({Qt::Key_Space}, "Fit everything", [this] { state_.show_all(); });
+    for (const int direction : {-1, 1}) {
+        const bool back = direction < 0;
+        keys->add({back ? Qt::Key_Comma : Qt::Key_Period},
+                  back ? "Select the slice before" : "Select the slice after", [this, direction] {
+                      state_.pick() ? state_.step_along_row(direction) : step_across_lines(1);
+                  });
+        keys->add({Qt::SHIFT | (back ? Qt::Key_Up : Qt::Key_Down)},
+                  back ? "Select the slice above" : "Select the slice below",
+                  [this, direction] { step_across_lines(direction); });
+        keys->add({Qt::SHIFT | (back ? Qt::Key_Left : Qt::Key_Right)},
+                  back ? "Extend the range by the slice before" : "Extend the range by the slice after",
+                  [this, direction] { extend_range(direction); });
+        keys->add({back ? Qt::Key_BracketLeft : Qt::Key_BracketRight},
+                  back ? "Follow an arrow back, in a trace" : "Follow an arrow on, in a trace",
+                  [this, direction] { state_.follow_arrow(direction); });
+    }
+    keys->add({Qt::Key_R}, "Select the slice's range", [this] {
+        if (const std::optional<Interval> selected = state_.selected_time();
+            selected && selected->duration_ns > 0) {
+            state_.select_range(*selected);
+        }
+    });
+    const auto mark = [this](bool labelled) {
+        toggle_marker(state_, state_.selected_time().value_or(Interval{time_at(pointer_x()), 0}), labelled,
+                      this);
+    };
+    keys->add({Qt::Key_M}, "Add or remove a marker", std::bind_front(mark, false));
+    keys->add({Qt::SHIFT | Qt::Key_M}, "Add a marker with a label", std::bind_front(mark, true));
+    // Esc otherwise interrupts the engine.
+    keys->add(
+        {Qt::Key_Escape}, "Select nothing", [this] { state_.select({}); },
+        [this] { return state_.range().has_value(); });
+}
+
+void TimelineView::step_across_lines(int direction) {
+    const Interval time = state_.selected_time().value_or(Interval{time_at(pointer_x()), 0});
+    // Of a slice that is wider than the view, the part in sight counts.
+    const double middle = (std::max(static_cast<double>(time.start_ns), state_.start_ns()) +
+                           std::min(static_cast<double>(time.end_ns()), state_.end_ns())) /
+                          2;
+    if (const std::optional<Pick> pick =
+            pick_on_next_line(canvas().layout(), state_.pick(), std::llround(middle), direction)) {
+        state_.go_to(*pick);
+    }
+}
+
+void TimelineView::extend_range(int direction) {
+    if (const std::optional<Interval> time = state_.selected_time(); time && last_pick_) {
+        state_.select_range(range_with_next_slice(state_.arrangement(), last_pick_->file,
+                                                  last_pick_->slice.row, *time, direction));
     }
 }
 

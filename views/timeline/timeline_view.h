@@ -26,13 +26,15 @@ protected:
     void mouseDoubleClickEvent(QMouseEvent* event) override;
     void contextMenuEvent(QContextMenuEvent* event) override;
     void wheelEvent(QWheelEvent* event) override;
-    void keyPressEvent(QKeyEvent* event) override;
 
 private:
     enum class Drag { none, undecided, range, pan, lane };
 
     void zoom(double factor, double x);
     void pan(double pixels);
+    void add_keys();
+    void step_across_lines(int direction);
+    void extend_range(int direction);
     void update_scroll_range();
     void scroll_to_pick();
     void click(QPointF point);
@@ -42,6 +44,8 @@ private:
 
     TimelineState& state_;
     std::optional<TimelineCanvas> canvas_;
+    /// The keys extend a range along its row.
+    std::optional<Pick> last_pick_;
     Drag drag_ = Drag::none;
     QPointF pressed_at_;
     QPointF last_mouse_;

@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "views/commands/view_keys.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 
 namespace graphstep {
@@ -14,14 +16,14 @@ namespace {
 struct Series {
     const char* name;
     double OpError::* value;
-    QColor color;
+    ColorRole color;
 };
 
 constexpr std::array series{
-    Series{"rounding (against float64)", &OpError::left_rounding, colors::faint},
-    Series{"run-to-run noise", &OpError::noise, colors::good},
-    Series{"difference", &OpError::difference, colors::accent},
-    Series{"difference in float64", &OpError::exact_difference, colors::error},
+    Series{"rounding (against float64)", &OpError::left_rounding, &Colors::faint},
+    Series{"run-to-run noise", &OpError::noise, &Colors::good},
+    Series{"difference", &OpError::difference, &Colors::accent},
+    Series{"difference in float64", &OpError::exact_difference, &Colors::error},
 };
 
 constexpr int lowest_shown_power = -18;
@@ -32,6 +34,10 @@ constexpr int highest_shown_power = 2;
 ErrorPlot::ErrorPlot() {
     setObjectName("error_plot");
     setMinimumHeight(130);
+    setFocusPolicy(Qt::StrongFocus);
+    auto* keys = new ViewKeys(this, "Error plot");
+    keys->add({Qt::Key_Left}, "Select the previous op that was compared", [this] { step(-1); });
+    keys->add({Qt::Key_Right}, "Select the next op that was compared", [this] { step(1); });
 }
 
 void ErrorPlot::show_errors(std::vector<OpError> errors, OpId op_count, OpId cause) {
@@ -79,10 +85,11 @@ void ErrorPlot::paint_axes(QPainter& painter) const {
     const int line = fontMetrics().height();
     const int stride =
         1 + static_cast<int>((highest_power_ - lowest_power_) * (line + 4) / std::max(plot.height(), 1.0));
-    painter.setPen(colors::muted);
+    painter.setPen(colors().muted);
     for (int power = highest_power_; power >= lowest_power_; power -= stride) {
         const double y = std::round(y_of(std::pow(10.0, power)));
-        painter.fillRect(QRectF(plot.left(), y, plot.width(), 1), tint(colors::rule, 0.6));
+        painter.fillRect(QRectF(plot.left(), y, plot.width(), hairline(devicePixelRatio())),
+                         tint(colors().rule, 0.6));
         painter.drawText(QRectF(0, y - line / 2.0, plot.left() - 6, line), Qt::AlignRight,
                          QString("1e%1").arg(power));
     }
@@ -93,14 +100,15 @@ void ErrorPlot::paint_axes(QPainter& painter) const {
 }
 
 void ErrorPlot::paintEvent(QPaintEvent* /*event*/) {
-    QPainter painter(this);
-    painter.fillRect(rect(), colors::paper);
+    QPainter(this).fillRect(rect(), colors().paper);
     if (errors_.empty()) {
-        return;
+        return paint_hint(
+            this, "Where two runs' values differ, each op's error is plotted here against its depth.");
     }
+    QPainter painter(this);
     paint_axes(painter);
     painter.setRenderHint(QPainter::Antialiasing);
-    for (const auto& [op, color] : {std::pair(current_, colors::ink), std::pair(cause_, colors::error)}) {
+    for (const auto& [op, color] : {std::pair(current_, colors().ink), std::pair(cause_, colors().error)}) {
         if (op != no_id) {
             painter.setPen(QPen(color, 1, Qt::DashLine));
             painter.drawLine(QPointF(x_of(op), area().top()), QPointF(x_of(op), area().bottom()));
@@ -119,11 +127,25 @@ void ErrorPlot::paintEvent(QPaintEvent* /*event*/) {
         }
         const double middle = 6 + fontMetrics().height() / 2.0;
         points.append({legend_x + 3, middle});
-        painter.setPen(QPen(one.color, errors_.size() > 100 ? 3.5 : 6, Qt::SolidLine, Qt::RoundCap));
+        painter.setPen(
+            QPen(colors().*one.color, errors_.size() > 100 ? 3.5 : 6, Qt::SolidLine, Qt::RoundCap));
         painter.drawPoints(points);
-        painter.setPen(colors::ink);
+        painter.setPen(colors().ink);
         painter.drawText(QPointF(legend_x + 12, 6 + fontMetrics().ascent()), one.name);
         legend_x += fontMetrics().horizontalAdvance(one.name) + 30;
+    }
+}
+
+void ErrorPlot::step(int direction) {
+    OpId nearest = no_id;
+    for (const OpError& error : errors_) {
+        if ((error.op - current_) * direction > 0 &&
+            (nearest == no_id || (nearest - error.op) * direction > 0)) {
+            nearest = error.op;
+        }
+    }
+    if (nearest != no_id) {
+        Q_EMIT op_chosen(nearest);
     }
 }
 

@@ -24,6 +24,7 @@ protected:
     void mousePressEvent(QMouseEvent* event) override;
 
 private:
+    void step(int direction);
     QRectF area() const;
     double x_of(OpId op) const;
     double y_of(double error) const;

@@ -10,6 +10,7 @@
 #include "core/analysis/op_errors.h"
 #include "core/io/diff_report.h"
 #include "views/diff/comparison_chooser.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/tolerance/error_plot.h"
@@ -44,6 +45,7 @@ TolerancePanel::TolerancePanel(Session& session)
     reason_->setObjectName("value_reason");
     table_->setObjectName("output_errors");
     table_->setRootIsDecorated(false);
+    set_empty_hint(table_, "Each output is judged here against rtol and atol.");
     table_->setHeaderLabels({"Output", "At this tolerance", "Worst element", "Smallest that passes"});
     QHBoxLayout* top = row(nullptr, 0, 8);
     top->addWidget(plain_label("Compared with"));
@@ -53,7 +55,7 @@ TolerancePanel::TolerancePanel(Session& session)
          std::initializer_list<QWidget*>{plain_label("rtol"), rtol_, plain_label("atol"), atol_}) {
         top->addWidget(part);
     }
-    QVBoxLayout* layout = column(this, 6, 6);
+    QVBoxLayout* layout = column(scrolling_content(this), 6, 6);
     layout->addLayout(top);
     layout->addWidget(verdict_);
     layout->addWidget(reason_);
@@ -131,7 +133,7 @@ void TolerancePanel::judge_outputs() {
     table_->clear();
     const std::optional<double> rtol = tolerance_in(rtol_);
     const std::optional<double> atol = tolerance_in(atol_);
-    const QIcon passed = icon("good", colors::good);
+    const QIcon passed = icon("good", &Colors::good);
     const QIcon failed = severity_icon(Severity::error);
     for (const OutputError& output : outputs_) {
         const ToleranceResult result = apply_tolerance(output, {rtol.value_or(0), atol.value_or(0)});

@@ -9,6 +9,7 @@
 #include <QScrollBar>
 
 #include "core/base/text.h"
+#include "views/commands/view_keys.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/values/value_colors.h"
@@ -64,6 +65,7 @@ void scroll_into_sight(QScrollBar* bar, std::int64_t cell, std::int64_t cells, i
 CellGrid::CellGrid(Playback& playback) : playback_(playback), cell_size_(1, fontMetrics().height() + 6) {
     setFrameShape(QFrame::NoFrame);
     setFocusPolicy(Qt::StrongFocus);
+    add_keys();
 }
 
 void CellGrid::show_values(const std::optional<ShownValues>& values, double range) {
@@ -173,13 +175,13 @@ void CellGrid::fetch(const CellWindow& needed) {
 
 void CellGrid::paint_cell(QPainter& painter, const QRect& box, Sheet::Cell cell) const {
     QString text = text_at(cell);
-    painter.setPen(text.isEmpty() ? colors::faint : colors::ink);
+    painter.setPen(text.isEmpty() ? colors().faint : colors().ink);
     if (!text.isEmpty()) {
         const std::vector<double> parts = numbers_in(text.toStdString());
         const double value = parts.size() == 1 ? parts[0] : std::hypot(parts[0], parts[1]);
         if (!std::isfinite(value)) {
-            painter.fillRect(box, std::isnan(value) ? colors::nan : colors::infinity);
-            painter.setPen(colors::paper);
+            painter.fillRect(box, std::isnan(value) ? colors().nan : colors().infinity);
+            painter.setPen(colors().paper);
         } else if (value != 0) {
             painter.fillRect(box, value_color(0.35 * std::clamp(value / range_, -1.0, 1.0)));
         }
@@ -191,7 +193,7 @@ void CellGrid::paint_cell(QPainter& painter, const QRect& box, Sheet::Cell cell)
     painter.drawText(box.adjusted(0, 0, -cell_padding, 0), Qt::AlignRight | Qt::AlignVCenter,
                      text.isEmpty() ? "…" : text);
     if (sheet_.cell_of(element_) == cell) {
-        painter.setPen(QPen(hasFocus() ? colors::accent : colors::muted, 2));
+        painter.setPen(QPen(hasFocus() ? colors().accent : colors().muted, 2));
         painter.drawRect(box.adjusted(1, 1, -1, -1));
     }
 }
@@ -204,13 +206,13 @@ void CellGrid::paintEvent(QPaintEvent* /*event*/) {
     fetch(shown);
     QPainter painter(viewport());
     const int height = cell_size_.height();
-    painter.fillRect(0, 0, viewport()->width(), height, colors::canvas);
-    painter.fillRect(0, 0, label_width_, viewport()->height(), colors::canvas);
+    painter.fillRect(0, 0, viewport()->width(), height, colors().canvas);
+    painter.fillRect(0, 0, label_width_, viewport()->height(), colors().canvas);
     for (int row = -1; row < shown.rows; ++row) {
         for (int column = -1; column < shown.columns; ++column) {
             const QRect box(QPoint(label_width_ + column * cell_size_.width(), (row + 1) * height),
                             cell_size_);
-            painter.setPen(colors::muted);
+            painter.setPen(colors().muted);
             if (row >= 0 && column >= 0) {
                 paint_cell(painter, box, {shown.first_row + row, shown.first_column + column});
             } else if (row >= 0) {
@@ -239,34 +241,23 @@ void CellGrid::mousePressEvent(QMouseEvent* event) {
     }
 }
 
-void CellGrid::keyPressEvent(QKeyEvent* event) {
-    const auto [row, column] = sheet_.cell_of(element_).value_or(Sheet::Cell());
-    const bool far = event->modifiers().testFlag(Qt::ControlModifier);
-    const int page = whole_cells_in_sight().height();
-    if (event->matches(QKeySequence::Copy)) {
-        QGuiApplication::clipboard()->setText(text_at({row, column}));
-        return;
-    }
-    switch (event->key()) {
-        case Qt::Key_Left:
-            return choose({row, column - 1});
-        case Qt::Key_Right:
-            return choose({row, column + 1});
-        case Qt::Key_Up:
-            return choose({row - 1, column});
-        case Qt::Key_Down:
-            return choose({row + 1, column});
-        case Qt::Key_PageUp:
-            return choose({row - page, column});
-        case Qt::Key_PageDown:
-            return choose({row + page, column});
-        case Qt::Key_Home:
-            return choose({far ? 0 : row, 0});
-        case Qt::Key_End:
-            return choose({far ? sheet_.rows() : row, sheet_.columns()});
-        default:
-            QAbstractScrollArea::keyPressEvent(event);
-    }
+void CellGrid::add_keys() {
+    const auto marked = [this] { return sheet_.cell_of(element_).value_or(Sheet::Cell()); };
+    const auto move = [this, marked](std::int64_t right, std::int64_t down) {
+        choose({marked().row + down, marked().column + right});
+    };
+    auto* keys = new ViewKeys(this, "Grid of values");
+    keys->add_arrows("Move the mark", move);
+    keys->add({Qt::Key_PageUp}, "Go a page up", [this, move] { move(0, -whole_cells_in_sight().height()); });
+    keys->add({Qt::Key_PageDown}, "Go a page down",
+              [this, move] { move(0, whole_cells_in_sight().height()); });
+    keys->add({Qt::Key_Home}, "Go to the start of the row", [this, move] { move(-sheet_.columns(), 0); });
+    keys->add({Qt::Key_End}, "Go to the end of the row", [this, move] { move(sheet_.columns(), 0); });
+    keys->add({Qt::CTRL | Qt::Key_Home}, "Go to the first element", [this] { choose({0, 0}); });
+    keys->add({Qt::CTRL | Qt::Key_End}, "Go to the last element",
+              [this] { choose({sheet_.rows(), sheet_.columns()}); });
+    keys->add({Qt::CTRL | Qt::Key_C, Qt::CTRL | Qt::Key_Insert}, "Copy the element with all its digits",
+              [this, marked] { QGuiApplication::clipboard()->setText(text_at(marked())); });
 }
 
 }  // namespace graphstep

@@ -28,7 +28,7 @@ Q_SIGNALS:
 protected:
     void paintEvent(QPaintEvent* event) override;
     void resizeEvent(QResizeEvent* event) override;
-    void keyPressEvent(QKeyEvent* event) override;
+
     void mousePressEvent(QMouseEvent* event) override;
 
 private:
@@ -37,6 +37,7 @@ private:
     QSize whole_cells_in_sight() const;
     QString row_label(std::int64_t row) const;
     QString column_label(std::int64_t column) const;
+    void add_keys();
     void update_scroll_bars();
     void fetch(const CellWindow& needed);
     void paint_cell(QPainter& painter, const QRect& box, Sheet::Cell cell) const;

@@ -3,6 +3,7 @@
 #include <QKeyEvent>
 #include <QPainter>
 
+#include "views/commands/view_keys.h"
 #include "views/theme/theme.h"
 #include "views/values/value_colors.h"
 
@@ -16,21 +17,18 @@ constexpr double thinnest_side = 48;
 constexpr double smallest_mark = 9;
 
 /// By the byte that the engine sends.
-const QList<QRgb>& palette_of_levels() {
-    static const QList<QRgb> table = [] {
-        QList<QRgb> colours;
-        for (int byte = 0; byte < 256; ++byte) {
-            const auto level = static_cast<std::int8_t>(byte);
-            colours.append((level == PictureRequest::gap   ? colors::rule
-                            : level == PictureRequest::nan ? colors::nan
-                            : level == PictureRequest::infinity
-                                ? colors::infinity
-                                : value_color(level / static_cast<double>(PictureRequest::full)))
-                               .rgb());
-        }
-        return colours;
-    }();
-    return table;
+QList<QRgb> palette_of_levels() {
+    QList<QRgb> colours;
+    for (int byte = 0; byte < 256; ++byte) {
+        const auto level = static_cast<std::int8_t>(byte);
+        colours.append((level == PictureRequest::gap   ? colors().rule
+                        : level == PictureRequest::nan ? colors().nan
+                        : level == PictureRequest::infinity
+                            ? colors().infinity
+                            : value_color(level / static_cast<double>(PictureRequest::full)))
+                           .rgb());
+    }
+    return colours;
 }
 
 struct Span {
@@ -55,6 +53,12 @@ Span span_in_sight(double origin, double zoom, double pixels, std::int64_t cells
 HeatMap::HeatMap(Playback& playback) : playback_(playback) {
     setFocusPolicy(Qt::StrongFocus);
     setToolTip("The wheel, + and - zoom; drag to pan; Space fits.");
+    on_theme_change(this, [this] { picture_.setColorTable(palette_of_levels()); });
+    auto* keys = new ViewKeys(this, "Heat map and mosaic");
+    keys->add_arrows("Move the mark", std::bind_front(&HeatMap::move_mark, this));
+    keys->add({Qt::Key_Plus, Qt::Key_Equal}, "Zoom in on the mark", [this] { zoom(2, mark_on_screen()); });
+    keys->add({Qt::Key_Minus}, "Zoom out", [this] { zoom(0.5, mark_on_screen()); });
+    keys->add({Qt::Key_Space}, "Fit everything", [this] { Q_EMIT camera_moved(std::nullopt); });
 }
 
 void HeatMap::show_values(const std::optional<ShownValues>& values, Sheet::Kind kind, double range) {
@@ -117,8 +121,11 @@ QRectF HeatMap::on_screen(QRectF cells) const {
 
 void HeatMap::fetch() {
     const auto [origin, zoom] = camera();
-    const Span rows = span_in_sight(origin.y(), zoom.height(), area().height(), sheet_.rows());
-    const Span columns = span_in_sight(origin.x(), zoom.width(), area().width(), sheet_.columns());
+    const double ratio = devicePixelRatio();
+    const Span rows =
+        span_in_sight(origin.y(), zoom.height() * ratio, area().height() * ratio, sheet_.rows());
+    const Span columns =
+        span_in_sight(origin.x(), zoom.width() * ratio, area().width() * ratio, sheet_.columns());
     const PictureRequest wanted{
         requested_.kind, requested_.plane, {rows.first, rows.count, columns.first, columns.count},
         rows.step,       columns.step,     requested_.range};
@@ -143,7 +150,7 @@ void HeatMap::fetch() {
 
 void HeatMap::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
-    painter.fillRect(rect(), colors::chrome);
+    painter.fillRect(rect(), colors().chrome);
     if (!values_ || sheet_.rows() == 0) {
         return;
     }
@@ -152,7 +159,7 @@ void HeatMap::paintEvent(QPaintEvent* /*event*/) {
     painter.setClipRect(area());
     // Hatched until it arrives, so that it is not taken for zeros.
     const QRectF whole = on_screen(QRectF(0, 0, sheet_.columns(), sheet_.rows())) & area();
-    painter.fillRect(whole, QBrush(colors::faint, Qt::BDiagPattern));
+    painter.fillRect(whole, QBrush(colors().faint, Qt::BDiagPattern));
     if (!picture_.isNull()) {
         painter.setClipRect(whole);
         painter.drawImage(on_screen(picture_cells_), picture_);
@@ -162,7 +169,7 @@ void HeatMap::paintEvent(QPaintEvent* /*event*/) {
         const QRectF box = on_screen(QRectF(cell->column, cell->row, 1, 1));
         QRectF mark({}, box.size().expandedTo({smallest_mark, smallest_mark}));
         mark.moveCenter(box.center());
-        painter.setPen(QPen(colors::good, 2));
+        painter.setPen(QPen(colors().good, 2));
         painter.drawRect(mark);
     }
 }
@@ -172,7 +179,7 @@ void HeatMap::paint_legend(QPainter& painter) const {
     const int top = height() - legend_height;
     int x = 2;
     const auto label = [&](const QString& text) {
-        painter.setPen(colors::muted);
+        painter.setPen(colors().muted);
         painter.drawText(QRect(x, top, width(), legend_height), Qt::AlignVCenter, text);
         x += fontMetrics().horizontalAdvance(text) + 5;
     };
@@ -188,7 +195,7 @@ void HeatMap::paint_legend(QPainter& painter) const {
     patch(std::clamp(width() / 8, 20, 90),
           [&](double along) { return value_color(has_negatives ? 2 * along - 1 : along); });
     label(QString::number(requested_.range, 'g', 3));
-    for (const auto& [colour, name] : {std::pair(colors::nan, "NaN"), std::pair(colors::infinity, "Inf")}) {
+    for (const auto& [colour, name] : {std::pair(colors().nan, "NaN"), std::pair(colors().infinity, "Inf")}) {
         patch(swatch, [&](double /*along*/) { return colour; });
         label(name);
     }
@@ -240,30 +247,15 @@ void HeatMap::choose(Sheet::Cell cell) {
     }
 }
 
-void HeatMap::keyPressEvent(QKeyEvent* event) {
+QPointF HeatMap::mark_on_screen() const {
     const Sheet::Cell cell = sheet_.cell_of(element_).value_or(Sheet::Cell());
-    const QPointF marked = on_screen(QRectF(cell.column, cell.row, 1, 1)).center();
-    const auto move = [&](int down, int right) {
-        const int reach = sheet_.stretch_at({cell.row + down, cell.column + right}).first ? 1 : 2;
-        choose({cell.row + reach * down, cell.column + reach * right});
-    };
-    switch (event->key()) {
-        case Qt::Key_Plus:
-        case Qt::Key_Equal:
-            return zoom(2, marked);
-        case Qt::Key_Minus:
-            return zoom(0.5, marked);
-        case Qt::Key_Space:
-            return Q_EMIT camera_moved(std::nullopt);
-        case Qt::Key_Left:
-        case Qt::Key_Right:
-            return move(0, event->key() == Qt::Key_Left ? -1 : 1);
-        case Qt::Key_Up:
-        case Qt::Key_Down:
-            return move(event->key() == Qt::Key_Up ? -1 : 1, 0);
-        default:
-            QWidget::keyPressEvent(event);
-    }
+    return on_screen(QRectF(cell.column, cell.row, 1, 1)).center();
+}
+
+void HeatMap::move_mark(int right, int down) {
+    const Sheet::Cell cell = sheet_.cell_of(element_).value_or(Sheet::Cell());
+    const int reach = sheet_.stretch_at({cell.row + down, cell.column + right}).first ? 1 : 2;
+    choose({cell.row + reach * down, cell.column + reach * right});
 }
 
 }  // namespace graphstep

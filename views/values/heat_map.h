@@ -38,7 +38,6 @@ protected:
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
-    void keyPressEvent(QKeyEvent* event) override;
 
 private:
     QRectF area() const;
@@ -47,6 +46,8 @@ private:
     QRectF on_screen(QRectF cells) const;
     void zoom(double factor, QPointF around);
     void choose(Sheet::Cell cell);
+    QPointF mark_on_screen() const;
+    void move_mark(int right, int down);
     void fetch();
     void paint_legend(QPainter& painter) const;
 

@@ -5,6 +5,7 @@
 #include <QToolTip>
 
 #include "core/base/text.h"
+#include "views/commands/view_keys.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/values/value_colors.h"
@@ -21,12 +22,33 @@ double value_along(const Histogram& histogram, double share) {
 
 }  // namespace
 
+HistogramView::HistogramView(Playback& playback) : playback_(playback) {
+    setFocusPolicy(Qt::StrongFocus);
+    auto* keys = new ViewKeys(this, "Histogram");
+    keys->add({Qt::Key_Left}, "Read the previous bar", [this] { step_bin(-1); });
+    keys->add({Qt::Key_Right}, "Read the next bar", [this] { step_bin(1); });
+}
+
+void HistogramView::step_bin(int direction) {
+    if (histogram_ && !histogram_->counts.empty()) {
+        marked_bin_ = std::clamp(marked_bin_ + direction, 0, static_cast<int>(histogram_->counts.size()) - 1);
+        update();
+    }
+}
+
+QString HistogramView::bin_text(int bin) const {
+    const auto bins = static_cast<double>(histogram_->counts.size());
+    return qt(fmt::format("{} from {:.4g} up to {:.4g}", count_text(histogram_->counts[bin], "element"),
+                          value_along(*histogram_, bin / bins), value_along(*histogram_, (bin + 1) / bins)));
+}
+
 void HistogramView::show_values(const std::optional<ShownValues>& values, bool logarithmic) {
     values_ = values;
     logarithmic_ = logarithmic;
     requested_ = false;
     histogram_.reset();
     problem_.clear();
+    marked_bin_ = no_id;
     update();
 }
 
@@ -39,6 +61,7 @@ void HistogramView::fetch() {
         playback_.request("histogram", {{"query", values_->query}}, this,
                           [this, query = values_->query](const Reply& reply) {
                               if (values_ && query == values_->query) {
+                                  marked_bin_ = no_id;
                                   histogram_ = reply.status == Reply::Status::done
                                                    ? std::optional(reply.message.body.get<Histogram>())
                                                    : std::nullopt;
@@ -51,8 +74,8 @@ void HistogramView::fetch() {
 
 void HistogramView::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
-    painter.fillRect(rect(), colors::paper);
-    painter.setPen(colors::muted);
+    painter.fillRect(rect(), colors().paper);
+    painter.setPen(colors().muted);
     if (values_) {
         fetch();
     }
@@ -74,16 +97,21 @@ void HistogramView::paintEvent(QPaintEvent* /*event*/) {
         painter.fillRect(QRectF(left, box.bottom() - height, width, height), colour);
     };
     const double bins = static_cast<double>(counts.size());
+    if (marked_bin_ != no_id) {
+        painter.fillRect(QRectF(box.left() + marked_bin_ * box.width() / bins, box.top(), box.width() / bins,
+                                box.height()),
+                         colors().selection);
+    }
     if (counts.size() == 1) {
-        bar(box.center().x() - 10, 20, counts.front(), colors::faint);
+        bar(box.center().x() - 10, 20, counts.front(), colors().faint);
     }
     for (int bin = 0; counts.size() > 1 && bin < std::ssize(counts); ++bin) {
         bar(box.left() + bin * box.width() / bins, std::max(box.width() / bins - 1, 1.0), counts[bin],
             value_color(value_along(*histogram_, (bin + 0.5) / bins) < 0 ? -0.7 : 0.7));
     }
     double left = box.right() + 10;
-    for (const auto& [count, colour, name] : {std::tuple(figures.nans, colors::nan, "NaN"),
-                                              std::tuple(figures.infinities, colors::infinity, "Inf")}) {
+    for (const auto& [count, colour, name] : {std::tuple(figures.nans, colors().nan, "NaN"),
+                                              std::tuple(figures.infinities, colors().infinity, "Inf")}) {
         bar(left + 6, side_bar_width - 12, count, colour);
         painter.drawText(QRectF(left, box.bottom(), side_bar_width, text_height), Qt::AlignCenter, name);
         left += side_bar_width;
@@ -99,9 +127,10 @@ void HistogramView::paintEvent(QPaintEvent* /*event*/) {
                              QString::number(value, 'g', figures.whole ? 10 : 4));
         }
     }
-    painter.drawText(QRectF(box.left(), 0, width(), text_height), Qt::AlignVCenter,
-                     qt("Tallest: " + count_text(tallest, "element")));
-    painter.setPen(colors::rule);
+    painter.drawText(
+        QRectF(box.left(), 0, width(), text_height), Qt::AlignVCenter,
+        marked_bin_ != no_id ? bin_text(marked_bin_) : qt("Tallest: " + count_text(tallest, "element")));
+    painter.setPen(colors().rule);
     painter.drawLine(box.bottomLeft(), QPointF(width(), box.bottom()));
 }
 
@@ -113,12 +142,7 @@ bool HistogramView::event(QEvent* event) {
     const auto bins = static_cast<double>(histogram_->counts.size());
     if (const double bin = std::floor((help->x() - plot().left()) / plot().width() * bins);
         bin >= 0 && bin < bins) {
-        QToolTip::showText(
-            help->globalPos(),
-            qt(fmt::format("{} from {:.4g} up to {:.4g}",
-                           count_text(histogram_->counts[static_cast<int>(bin)], "element"),
-                           value_along(*histogram_, bin / bins), value_along(*histogram_, (bin + 1) / bins))),
-            this);
+        QToolTip::showText(help->globalPos(), bin_text(static_cast<int>(bin)), this);
     }
     return true;
 }

@@ -12,7 +12,7 @@ class HistogramView : public QWidget {
     Q_OBJECT
 
 public:
-    explicit HistogramView(Playback& playback) : playback_(playback) {}
+    explicit HistogramView(Playback& playback);
 
     void show_values(const std::optional<ShownValues>& values, bool logarithmic);
 
@@ -22,6 +22,8 @@ protected:
 
 private:
     QRectF plot() const;
+    QString bin_text(int bin) const;
+    void step_bin(int direction);
     void fetch();
 
     Playback& playback_;
@@ -30,6 +32,8 @@ private:
     bool requested_ = false;
     std::optional<Histogram> histogram_;
     QString problem_;
+    /// Chosen with the keys, or `no_id`.
+    int marked_bin_ = no_id;
 };
 
 }  // namespace graphstep

@@ -5,6 +5,7 @@
 #include "core/analysis/debug/geometry.h"
 #include "core/analysis/dependencies.h"
 #include "core/trace/describe.h"
+#include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/values/figures.h"
@@ -21,6 +22,10 @@ constexpr int watched_figures = 6;
 WatchesPanel::WatchesPanel(Session& session) : session_(session) {
     setObjectName("watches");
     setUniformRowHeights(true);
+    setAccessibleName("Watches");
+    set_empty_hint(this,
+                   "A watch follows one tensor as you step, and across replays. Choose a tensor in the "
+                   "inspector, then use {watch}.");
     QStringList titles{"Watch", "Value"};
     std::copy_n(figure_names.begin(), watched_figures, std::back_inserter(titles));
     setHeaderLabels(titles);
@@ -112,7 +117,7 @@ void WatchesPanel::show_now(const Watch& watch, QTreeWidgetItem* item) {
         for (int column = state_column; column < columnCount(); ++column) {
             item->setText(column, column == state_column ? "not computed yet" : "");
         }
-        item->setForeground(state_column, colors::warning);
+        set_text_color(item, state_column, &Colors::warning);
         return;
     }
     // The values are the same from their last write on, so they are asked for once.
@@ -142,8 +147,9 @@ void WatchesPanel::show_query(const TensorQuery& query, QTreeWidgetItem* item) {
     for (int figure = 0; figure < watched_figures; ++figure) {
         item->setText(first_figure_column + figure, known ? figures.at(figure) : "");
     }
-    item->setForeground(first_figure_column + nan_figure, statistics.nans > 0 ? colors::error : colors::ink);
-    item->setForeground(state_column, known ? colors::ink : colors::warning);
+    set_text_color(item, first_figure_column + nan_figure,
+                   statistics.nans > 0 ? &Colors::error : &Colors::ink);
+    set_text_color(item, state_column, known ? &Colors::ink : &Colors::warning);
     QStringList words;
     if (!known) {
         words.append(answer == answers_.end() ? "…" : "not computed");

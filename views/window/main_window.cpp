@@ -1,6 +1,8 @@
 #include "views/window/main_window.h"
 
+#include <QApplication>
 #include <QDragEnterEvent>
+#include <QFileDialog>
 #include <QFileInfo>
 #include <QMimeData>
 #include <QProgressBar>
@@ -13,9 +15,12 @@
 #include "core/base/text.h"
 #include "core/report/rank_report.h"
 #include "views/capture/capture_dialog.h"
+#include "views/focus/focus_ring.h"
+#include "views/focus/panel_cycle.h"
 #include "views/graph/dump_page.h"
 #include "views/host/connect_dialog.h"
 #include "views/notice/notice_bar.h"
+#include "views/notice/prompt_dialog.h"
 #include "views/notice/verdict_banner.h"
 #include "views/replay_bar/replay_bar.h"
 #include "views/run/run_page.h"
@@ -56,6 +61,10 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     layout->addWidget(banner_ = new VerdictBanner(session_));
     layout->addWidget(replay_bar_ = new ReplayBar(session_));
     layout->addWidget(pages_, 1);
+    mark_as_panel(notice_);
+    mark_as_panel(replay_bar_);
+    outline_focused_views(this);
+    build_log_dock();
     build_actions();
     build_status_bar();
     connect_run();
@@ -141,7 +150,22 @@ TimelineState* MainWindow::timeline() {
     return session_.document() ? &workspace_->timeline() : trace_.subjects().empty() ? nullptr : &trace_;
 }
 
+// A file may finish loading while a menu or a dialog is still asking about the one before.
+void MainWindow::dismiss_questions() {
+    while (QWidget* popup = QApplication::activePopupWidget()) {
+        popup->close();
+    }
+    for (QDialog* dialog : findChildren<QDialog*>()) {
+        const bool asks =
+            dynamic_cast<PromptDialog*>(dialog) != nullptr || qobject_cast<QFileDialog*>(dialog) != nullptr;
+        if (asks && dialog->isVisible() && dialog->parentWidget()->window() == this) {
+            dialog->reject();
+        }
+    }
+}
+
 void MainWindow::follow_document() {
+    dismiss_questions();
     run_in_front_ = run_.is_open() && !session_.document() && !dump_page_->session().document() &&
                     trace_.subjects().empty();
     follow_files();

@@ -9,6 +9,7 @@
 #include "views/session/session.h"
 #include "views/timeline/timeline_state.h"
 
+class QDockWidget;
 class QLabel;
 class QProgressBar;
 class QPushButton;
@@ -31,6 +32,10 @@ class MainWindow : public QMainWindow {
 public:
     explicit MainWindow(EngineSettings engine_settings);
     ~MainWindow() override;
+
+    /// Shows the window where `remember_layout` last found it.
+    void show_as_left();
+    void remember_layout() const;
 
     Session& session() { return session_; }
     ProgramRun& run() { return run_; }
@@ -60,11 +65,19 @@ private:
     void build_actions();
     void build_file_menu(QToolBar* tools);
     void build_go_menu(QToolBar* tools);
-    void build_view_menu();
+    void list_recent_files();
     QAction* add_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
                         std::function<void()> action, Needs needs = Needs::capture);
+    static void keep_keys_in_tooltip(QAction* action, const QString& text);
     /// Without a label, the button shows its icon alone.
     static void add_tool(QToolBar* tools, QAction* action, const QString& icon_name, const QString& label);
+
+    // In main_window_view.cpp.
+    void build_log_dock();
+    void build_view_menu();
+    void add_panel_actions(QMenu* menu);
+    void add_theme_actions(QMenu* menu);
+    void build_help_menu();
 
     // In main_window_debug_actions.cpp.
     void build_step_menu(QToolBar* tools);
@@ -74,7 +87,7 @@ private:
     QAction* add_op_action(QMenu* menu, const char* name, const QString& text, const QKeySequence& keys,
                            std::function<void()> action, const std::function<bool()>& possible = {});
 
-    // In main_window_files.cpp.
+    // In main_window_open.cpp.
     /// With progress and Cancel. It takes the place of a load that is under way.
     template <typename Load, typename Done>
     void load_in_background(const QString& path, const Load& load, const Done& done);
@@ -92,6 +105,8 @@ private:
     void choose_file_to_open();
     void choose_folders_to_open();
     void choose_file_to_open_below();
+
+    // In main_window_save.cpp.
     void save(bool with_tensors);
     void export_figure(ExportView view);
     void export_graph_as();
@@ -126,6 +141,7 @@ private:
 
     void build_status_bar();
     void follow_document();
+    void dismiss_questions();
     void follow_files();
     void enable_actions();
     QString title() const;
@@ -153,6 +169,8 @@ private:
     Paths rank_files_;
     QAction* stop_run_ = nullptr;
     QLabel* run_status_ = nullptr;
+    QMenu* recent_menu_ = nullptr;
+    QDockWidget* log_dock_ = nullptr;
     NoticeBar* notice_ = nullptr;
     VerdictBanner* banner_ = nullptr;
     ReplayBar* replay_bar_ = nullptr;

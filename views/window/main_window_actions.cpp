@@ -1,16 +1,14 @@
 // The main window's menus and tool bar.
 
 #include <QClipboard>
-#include <QDockWidget>
 #include <QGuiApplication>
 #include <QMenuBar>
-#include <QMessageBox>
 #include <QStackedWidget>
 #include <QStatusBar>
 #include <QToolBar>
 
-#include "core/base/installation.h"
 #include "core/io/markdown_report.h"
+#include "views/commands/key_bindings.h"
 #include "views/diff/comparison_chooser.h"
 #include "views/graph/dump_page.h"
 #include "views/graph/graph_panel.h"
@@ -24,12 +22,19 @@
 
 namespace graphstep {
 
+void MainWindow::keep_keys_in_tooltip(QAction* action, const QString& text) {
+    const auto update = [action, text] {
+        action->setToolTip(text + "  " + action->shortcut().toString(QKeySequence::NativeText));
+    };
+    connect(action, &QAction::changed, action, update);
+    update();
+}
+
 void MainWindow::add_tool(QToolBar* tools, QAction* action, const QString& icon_name, const QString& label) {
     action->setIcon(icon_name.isEmpty() ? QIcon() : icon(icon_name));
     action->setIconText(label);
     action->setPriority(label.isEmpty() ? QAction::LowPriority : QAction::NormalPriority);
-    action->setToolTip(action->text().remove('&').remove("…") + "  " +
-                       action->shortcut().toString(QKeySequence::NativeText));
+    keep_keys_in_tooltip(action, title_of(*action).remove("…"));
     tools->addAction(action);
 }
 
@@ -45,6 +50,7 @@ QAction* MainWindow::add_action(QMenu* menu, const char* name, const QString& te
 
 void MainWindow::build_actions() {
     QToolBar* tools = addToolBar("Tools");
+    tools->setObjectName("tools");
     tools->setMovable(false);
     tools->setIconSize({20, 20});
     tools->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
@@ -54,14 +60,8 @@ void MainWindow::build_actions() {
     build_go_menu(tools);
     build_tensor_menu();
     build_view_menu();
-    add_action(
-        menuBar()->addMenu("&Help"), "about", "&About graphstep", {},
-        [this] {
-            QMessageBox::about(
-                this, "About graphstep",
-                qt("graphstep " + version() + "\nA debugger for captured and replayed PyTorch execution."));
-        },
-        Needs::nothing);
+    build_help_menu();
+    load_key_bindings(*this);
 }
 
 void MainWindow::build_file_menu(QToolBar* tools) {
@@ -90,14 +90,8 @@ void MainWindow::build_file_menu(QToolBar* tools) {
         "open", {});
     add_action(
         menu, "open_folders", "Open &Folders…", {}, [this] { choose_folders_to_open(); }, Needs::nothing);
-    QMenu* recent = menu->addMenu("Open &Recent");
-    connect(menu, &QMenu::aboutToShow, this, [this, recent] {
-        recent->clear();
-        for (const QString& path : settings::recent_files()) {
-            recent->addAction(QString(path).replace("&", "&&"), this, [this, path] { open_file(path); });
-        }
-        recent->setEnabled(!recent->isEmpty());
-    });
+    recent_menu_ = menu->addMenu("Open &Recent");
+    connect(menu, &QMenu::aboutToShow, this, &MainWindow::list_recent_files);
     add_action(
         menu, "compare", "Compare &With…", Qt::CTRL | Qt::SHIFT | Qt::Key_O,
         [this] {
@@ -136,6 +130,14 @@ void MainWindow::build_file_menu(QToolBar* tools) {
     add_action(menu, "close", "C&lose", Qt::CTRL | Qt::Key_W, [this] { close_front(); }, Needs::anything);
     add_action(menu, "quit", "&Quit", Qt::CTRL | Qt::Key_Q, [this] { close(); }, Needs::nothing);
     tools->addSeparator();
+}
+
+void MainWindow::list_recent_files() {
+    recent_menu_->clear();
+    for (const QString& path : settings::recent_files()) {
+        recent_menu_->addAction(QString(path).replace("&", "&&"), this, [this, path] { open_file(path); });
+    }
+    recent_menu_->setEnabled(!recent_menu_->isEmpty());
 }
 
 void MainWindow::build_go_menu(QToolBar* tools) {
@@ -184,25 +186,6 @@ void MainWindow::build_go_menu(QToolBar* tools) {
                  },
                  Needs::any_file),
              "fit", "Fit");
-}
-
-void MainWindow::build_view_menu() {
-    QMenu* menu = menuBar()->addMenu("&View");
-    for (const QDockWidget* dock : workspace_->docks()) {
-        menu->addAction(dock->toggleViewAction());
-    }
-    menu->addSeparator();
-    expand_ =
-        add_action(menu, "expand_timeline", "E&xpand the Timeline", Qt::CTRL | Qt::SHIFT | Qt::Key_T, [this] {
-            pages_->setCurrentWidget(expand_->isChecked() ? static_cast<QWidget*>(expanded_page_)
-                                                          : workspace_);
-            (expand_->isChecked() ? *expanded_page_ : workspace_->timeline_panel()).setFocus();
-        });
-    expand_->setCheckable(true);
-    expand_->setIconText("Expand");
-    expanded_page_->add_button(expand_);
-    workspace_->timeline_panel().add_button(expand_);
-    add_action(menu, "reset_layout", "&Reset Layout", {}, [this] { workspace_->reset_layout(); });
 }
 
 }  // namespace graphstep

@@ -47,12 +47,12 @@ void MainWindow::add_run_actions(QMenu* menu, QToolBar* tools) {
         menu, "show_run", "Back to the Run's L&ist", Qt::ALT | Qt::Key_Left, [this] { show_run(); },
         Needs::nothing);
     show_run_->setIconText("‹ All Captures");
-    show_run_->setToolTip("Back to the run's list  Alt+Left");
+    keep_keys_in_tooltip(show_run_, "Back to the run's list");
     show_ranks_ = add_action(
         menu, "show_ranks", "Ran&ks' Timeline", Qt::CTRL | Qt::SHIFT | Qt::Key_K, [this] { show_ranks(); },
         Needs::nothing);
     show_ranks_->setIconText("All Ranks");
-    show_ranks_->setToolTip("All ranks in one timeline, aligned on their collectives  Ctrl+Shift+K");
+    keep_keys_in_tooltip(show_ranks_, "All ranks in one timeline, aligned on their collectives");
     banner_->add_button(show_ranks_);
     banner_->add_button(show_run_);
     trace_page_->add_way_back(show_run_);

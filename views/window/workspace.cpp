@@ -5,6 +5,7 @@
 
 #include "views/breakpoints/breakpoints_panel.h"
 #include "views/diff/diff_panel.h"
+#include "views/focus/panel_cycle.h"
 #include "views/graph/graph_panel.h"
 #include "views/graph/graph_view.h"
 #include "views/history/history_panel.h"
@@ -26,11 +27,8 @@ namespace graphstep {
 namespace {
 
 constexpr int diff_tab = 1;
-
-void bring_up(QDockWidget* dock) {
-    dock->show();
-    dock->raise();
-}
+/// Raise it when a dock is added, removed or renamed, so that older layouts give way to the default.
+constexpr int dock_layout_version = 1;
 
 }  // namespace
 
@@ -73,6 +71,7 @@ Workspace::Workspace(Session& session)
         }
     });
     setCentralWidget(centre_);
+    mark_as_panel(centre_);
     reset_layout();
 
     connect(&session, &Session::document_changed, this, &Workspace::follow_document);
@@ -96,11 +95,73 @@ QDockWidget* Workspace::add_dock(const QString& title, QWidget* panel) {
     dock->setObjectName(title.toLower() + "_dock");
     dock->setFeatures(QDockWidget::DockWidgetMovable | QDockWidget::DockWidgetClosable);
     dock->setWidget(panel);
+    mark_as_panel(panel);
     docks_.append(dock);
     return dock;
 }
 
+void Workspace::bring_up(QDockWidget* dock) {
+    if (dock->isHidden()) {
+        end_enlargement();
+    }
+    dock->show();
+    dock->raise();
+}
+
+void Workspace::bring_up_tab(int tab) {
+    if (centre_->isHidden()) {
+        end_enlargement();
+    }
+    centre_->setCurrentIndex(tab);
+}
+
+std::vector<std::pair<QString, std::function<void()>>> Workspace::ways_to_panels() {
+    std::vector<std::pair<QString, std::function<void()>>> ways;
+    for (int tab = 0; tab < centre_->count(); ++tab) {
+        ways.emplace_back(centre_->tabText(tab), [this, tab] {
+            bring_up_tab(tab);
+            focus_panel(centre_);
+        });
+    }
+    for (QDockWidget* dock : docks_) {
+        ways.emplace_back(dock->windowTitle(), [this, dock] {
+            bring_up(dock);
+            focus_panel(dock->widget());
+        });
+    }
+    return ways;
+}
+
+void Workspace::toggle_enlargement() {
+    if (!before_enlargement_.isEmpty()) {
+        return end_enlargement();
+    }
+    before_enlargement_ = saveState(dock_layout_version);
+    const auto focused = std::ranges::find_if(
+        docks_, [this](const QDockWidget* dock) { return dock->isAncestorOf(window()->focusWidget()); });
+    const QDockWidget* kept = focused == docks_.end() ? nullptr : *focused;
+    for (QDockWidget* dock : docks_) {
+        dock->setVisible(dock == kept);
+    }
+    centre_->setVisible(kept == nullptr);
+}
+
+void Workspace::end_enlargement() {
+    if (!before_enlargement_.isEmpty()) {
+        centre_->show();
+        restoreState(std::exchange(before_enlargement_, {}), dock_layout_version);
+    }
+}
+
+void Workspace::remember_layout() const {
+    if (laid_out_) {
+        settings::set_layout(
+            "docks", before_enlargement_.isEmpty() ? saveState(dock_layout_version) : before_enlargement_);
+    }
+}
+
 void Workspace::reset_layout() {
+    end_enlargement();
     std::ranges::for_each(docks_, [this](QDockWidget* dock) { removeDockWidget(dock); });
     setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
     addDockWidget(Qt::LeftDockWidgetArea, ops_dock_);
@@ -112,7 +173,7 @@ void Workspace::reset_layout() {
         tabifyDockWidget(timeline_dock_, dock);
     }
     std::ranges::for_each(docks_, &QWidget::show);
-    resizeDocks({ops_dock_, inspector_dock_}, {width() * 23 / 100, width() * 30 / 100}, Qt::Horizontal);
+    resizeDocks({ops_dock_, inspector_dock_}, {width() * 24 / 100, width() * 30 / 100}, Qt::Horizontal);
     resizeDocks({timeline_dock_, source_dock_}, {width() * 44 / 100, width() * 26 / 100}, Qt::Horizontal);
     resizeDocks({timeline_dock_}, {std::min(height() * 36 / 100, 310)}, Qt::Vertical);
     // A tab cannot be raised until the docks have been laid out.
@@ -122,6 +183,7 @@ void Workspace::reset_layout() {
 void Workspace::showEvent(QShowEvent* /*event*/) {
     if (!std::exchange(laid_out_, true)) {
         reset_layout();
+        restoreState(settings::layout("docks"), dock_layout_version);
     }
 }
 
@@ -155,7 +217,7 @@ void Workspace::start_search() {
 }
 
 void Workspace::fit_graph() {
-    centre_->setCurrentWidget(graph_);
+    bring_up_tab(centre_->indexOf(graph_));
     graph()->fit();
 }
 
@@ -172,11 +234,11 @@ void Workspace::show_problems() {
 }
 
 void Workspace::show_diff() {
-    centre_->setCurrentIndex(diff_tab);
+    bring_up_tab(diff_tab);
 }
 
 void Workspace::show_comparison() {
-    centre_->setCurrentWidget(compare_);
+    bring_up_tab(centre_->indexOf(compare_));
 }
 
 void Workspace::toggle_breakpoint() {

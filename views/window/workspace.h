@@ -52,6 +52,12 @@ public:
     void show_history();
     void pin_watch();
 
+    /// Each panel's title, and what brings it up and gives it the focus.
+    std::vector<std::pair<QString, std::function<void()>>> ways_to_panels();
+    /// Gives the panel with the focus all the room, or puts the others back.
+    void toggle_enlargement();
+    /// For when a workspace is next shown for the first time.
+    void remember_layout() const;
     void reset_layout();
     const QList<QDockWidget*>& docks() const { return docks_; }
 
@@ -60,6 +66,9 @@ protected:
 
 private:
     QDockWidget* add_dock(const QString& title, QWidget* panel);
+    void bring_up(QDockWidget* dock);
+    void bring_up_tab(int tab);
+    void end_enlargement();
     void follow_document();
 
     Session& session_;
@@ -87,6 +96,8 @@ private:
     QDockWidget* output_dock_;
     QDockWidget* source_dock_;
     bool laid_out_ = false;
+    /// Empty unless one panel has all the room.
+    QByteArray before_enlargement_;
 };
 
 }  // namespace graphstep
