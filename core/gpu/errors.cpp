@@ -53,8 +53,7 @@ ErrorAdvice fault_advice(int code) {
         case cuda_error::device_assert:
             return {"gpu-fault", "A kernel's own check failed.",
                     "Look for an index, a class label or a position that is out of range. Step to the op and "
-                    "look "
-                    "at its operands."};
+                    "look at its operands."};
         case cuda_error::illegal_address:
             return {"gpu-fault", "A kernel touched memory that is not its own.",
                     "Look for an index out of range, or a tensor that was freed after the graph took its "

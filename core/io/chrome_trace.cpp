@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/base/text.h"
 #include "core/timeline/gpu_links.h"
 #include "core/trace/json.h"
 
@@ -277,9 +278,7 @@ void write_chrome_trace(const Arrangement& arrangement, std::optional<Interval> 
 }
 
 std::string microseconds_text(std::int64_t ns) {
-    std::string text = fmt::format("{}{}.{:03}", ns < 0 ? "-" : "", std::abs(ns / 1000), std::abs(ns % 1000));
-    text.erase(text.find_last_not_of('0') + 1);
-    return text.substr(0, text.size() - (text.ends_with('.') ? 1 : 0));
+    return shifted_decimal(ns, 3);
 }
 
 }  // namespace graphstep

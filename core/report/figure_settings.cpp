@@ -234,10 +234,7 @@ std::int64_t parse_time(std::string_view text) {
 }
 
 std::string exact_time_text(std::int64_t ns) {
-    std::string text =
-        fmt::format("{}{}.{:06}", ns < 0 ? "-" : "", std::abs(ns / 1'000'000), std::abs(ns % 1'000'000));
-    text.erase(text.find_last_not_of('0') + 1);
-    return text.substr(0, text.size() - (text.ends_with('.') ? 1 : 0)) + " ms";
+    return shifted_decimal(ns, 6) + " ms";
 }
 
 }  // namespace graphstep

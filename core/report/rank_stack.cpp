@@ -74,8 +74,7 @@ void note_limits(RankStack& stack) {
                    clocks[member].aligned_with == no_id;
         },
         "not aligned, since no collective could be told to be the same as another rank's; were the same "
-        "steps "
-        "recorded?");
+        "steps recorded?");
     std::set<int> firsts;
     std::ranges::transform(clocks, std::inserter(firsts, firsts.end()), &RankClock::aligned_with);
     firsts.erase(no_id);

@@ -130,15 +130,15 @@ private:
             }
         }
         const CapturePlace& first = gpu_.unrecorded.front().after;
-        Finding& finding = add(
-            first, "unrecorded-work", Severity::warning,
-            fmt::format(
-                "{} launched outside PyTorch's dispatcher, the first {}: {}. A CUDA graph holds such work, "
-                "but "
-                "graphstep's op-level replay misses it, so the values that it shows afterwards can be wrong.",
-                count_text(nodes, "node is", "nodes are"),
-                first.call.empty() ? "before any op" : "after this line's " + first.call, series_text(names)),
-            "To step through it, wrap the launch in torch.library.custom_op.");
+        Finding& finding =
+            add(first, "unrecorded-work", Severity::warning,
+                fmt::format("{} launched outside PyTorch's dispatcher, the first {}: {}. A CUDA graph holds "
+                            "such work, but graphstep's op-level replay misses it, so the values that it "
+                            "shows afterwards can be wrong.",
+                            count_text(nodes, "node is", "nodes are"),
+                            first.call.empty() ? "before any op" : "after this line's " + first.call,
+                            series_text(names)),
+                "To step through it, wrap the launch in torch.library.custom_op.");
         for (const UnrecordedWork& work : gpu_.unrecorded) {
             if (work.after.op != no_id) {
                 inquiry_.fold(finding, inquiry_.spot(inquiry_.captured, work.after.op),

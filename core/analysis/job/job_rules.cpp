@@ -275,18 +275,17 @@ std::optional<Finding> same_data(std::span<const RankLog> logs) {
             }
         }
         if (alike.size() > 1) {
-            return Finding{
-                .rule = "same-data",
-                .severity = Severity::warning,
-                .message =
-                    fmt::format("The model is fed identical batches in {}, over its first {}, so they repeat "
-                                "each other's work.",
-                                ranks_text(alike), count_text(std::ssize(log.batches), "call")),
-                .fix =
-                    "Shard by rank as well as by worker: use a DistributedSampler, or offset by get_rank() "
-                    "in an "
-                    "IterableDataset. Ranks that split the model, and not the data, are right as they are.",
-                .stack = log.model_call};
+            return Finding{.rule = "same-data",
+                           .severity = Severity::warning,
+                           .message = fmt::format(
+                               "The model is fed identical batches in {}, over its first {}, so they repeat "
+                               "each other's work.",
+                               ranks_text(alike), count_text(std::ssize(log.batches), "call")),
+                           .fix =
+                               "Shard by rank as well as by worker: use a DistributedSampler, or offset by "
+                               "get_rank() in an IterableDataset. Ranks that split the model, and not the "
+                               "data, are right as they are.",
+                           .stack = log.model_call};
         }
     }
     return std::nullopt;

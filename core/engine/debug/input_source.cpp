@@ -92,8 +92,7 @@ std::vector<at::Tensor> checked(Replayer replayer, const std::vector<Given>& giv
         if (deviation(given[index].first, replayer.value(ports[index].tensor)).differing_elements > 0) {
             throw InputError(
                 "{} shared its memory at capture, with another input or among its own elements, and the "
-                "values "
-                "in {} do not agree there",
+                "values in {} do not agree there",
                 ports[index].name, given[index].second);
         }
         values.push_back(given[index].first);

@@ -1,5 +1,7 @@
 #include "core/engine/record/tensor_table.h"
 
+#include <algorithm>
+
 #include "core/base/hash.h"
 #include "core/engine/values/names.h"
 
@@ -30,7 +32,8 @@ TensorTable::TensorTable(Recording& recording, StorageRegistry& registry, std::s
     recording.run.tensors.reserve(expected_tensors);
     recording.run.storages.reserve(expected_tensors);
     recording.state.memory.reserve(expected_tensors);
-    by_hash_.reserve(expected_tensors);
+    tracks_.reserve(expected_tensors);
+    dtypes_.reserve(expected_tensors);
 }
 
 StorageId TensorTable::intern_storage(const at::Tensor& tensor, StorageOrigin origin) {
@@ -53,15 +56,23 @@ StorageId TensorTable::intern_storage(const at::Tensor& tensor, StorageOrigin or
 
 std::pair<TensorId, std::uint64_t> TensorTable::look_up(const at::Tensor& tensor, StorageId storage) const {
     const bool opaque = recording_.run.storages[storage].opaque;
+    const auto is_it = [&](TensorId id) {
+        const Tensor& known = recording_.run.tensors[id];
+        return known.storage == storage &&
+               (opaque || (has_geometry(tensor, known, dtypes_[id]) && known.conjugate == tensor.is_conj() &&
+                           known.negative == tensor.is_neg()));
+    };
+    for (const TensorId id : tracks_[storage].first_tensors) {
+        if (id == no_id || is_it(id)) {
+            return {id, 0};
+        }
+    }
     for (std::uint64_t key = geometry_hash(tensor, storage, opaque);; ++key) {
         const auto slot = by_hash_.find(key);
         if (slot == by_hash_.end()) {
             return {no_id, key};
         }
-        const Tensor& known = recording_.run.tensors[slot->second];
-        if (known.storage == storage &&
-            (opaque || (has_geometry(tensor, known, dtypes_[slot->second]) &&
-                        known.conjugate == tensor.is_conj() && known.negative == tensor.is_neg()))) {
+        if (is_it(slot->second)) {
             return {slot->second, key};
         }
     }
@@ -80,7 +91,12 @@ TensorId TensorTable::intern(const at::Tensor& tensor, StorageOrigin origin) {
     }
     const bool opaque = recording_.run.storages[storage].opaque;
     std::vector<Tensor>& tensors = recording_.run.tensors;
-    by_hash_.emplace(key, static_cast<TensorId>(tensors.size()));
+    const auto id = static_cast<TensorId>(tensors.size());
+    if (auto& first = tracks_[storage].first_tensors; first.back() == no_id) {
+        *std::ranges::find(first, no_id) = id;
+    } else {
+        by_hash_.emplace(key, id);
+    }
     Tensor& described = tensors.emplace_back(storage, std::string(dtype_name(tensor.scalar_type())));
     dtypes_.push_back(tensor.scalar_type());
     if (!tensor.is_nested()) {
@@ -92,7 +108,7 @@ TensorId TensorTable::intern(const at::Tensor& tensor, StorageOrigin origin) {
         described.conjugate = tensor.is_conj();
         described.negative = tensor.is_neg();
     }
-    return static_cast<TensorId>(tensors.size()) - 1;
+    return id;
 }
 
 StorageId TensorTable::find_storage(const at::Tensor& tensor) const {

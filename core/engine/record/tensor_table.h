@@ -2,6 +2,8 @@
 
 #include <c10/util/flat_hash_map.h>
 
+#include <array>
+
 #include "core/engine/record/recording.h"
 #include "core/engine/record/storage_registry.h"
 
@@ -38,9 +40,11 @@ private:
         Placement placement = Placement::device;
         bool saved = false;
         bool unfilled = false;
+        /// Most storages have no more, and `by_hash_`, which has the rest, is slow to reach between kernels.
+        std::array<TensorId, 3> first_tensors{no_id, no_id, no_id};
     };
 
-    /// The tensor's id or `no_id`, and the key that it has or would get.
+    /// The tensor's id or `no_id`, and its key if it has or needs one.
     std::pair<TensorId, std::uint64_t> look_up(const at::Tensor& tensor, StorageId storage) const;
     StorageId intern_storage(const at::Tensor& tensor, StorageOrigin origin);
 
