@@ -20,6 +20,9 @@ void add_outputs(const std::vector<TensorId>& tensors, OpId position, std::vecto
 }
 
 std::vector<Operand> group_operands(const Run& run, const OutlineNode& node) {
+    if (node.first_op == node.end_op) {
+        return {};
+    }
     std::vector<Operand> operands;
     const bool returned = node.kind == OutlineNode::Kind::module && !run.ops[node.first_op].backward &&
                           run.calls[node.call].end_op == node.end_op;

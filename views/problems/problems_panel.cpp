@@ -108,6 +108,7 @@ void ProblemsPanel::list_findings() {
     for (int index = 0; changes && index < std::ssize(changes->fixed); ++index) {
         add_finding(list_, changes->fixed[index], fixed_item, index, "fixed");
     }
+    list_->setColumnHidden(2, !changes);
     list_replayable_parts();
     details_->setPlaceholderText(findings.empty() ? "Nothing stands in the way of capture."
                                                   : "Choose a finding, or press F8.");
@@ -122,10 +123,10 @@ void ProblemsPanel::list_replayable_parts() {
     heading->setFlags(Qt::NoItemFlags);
     heading->setFirstColumnSpanned(true);
     for (int index = 0; index < std::ssize(parts); ++index) {
-        auto* item = new QTreeWidgetItem(list_, {qt(part_text(parts[index]))}, part_item);
+        auto* item = new QTreeWidgetItem(list_, {qt(parts[index].module)}, part_item);
         item->setData(0, index_role, index);
         item->setIcon(0, icon("good", &Colors::good));
-        item->setToolTip(0, tooltip(item->text(0)));
+        item->setToolTip(0, tooltip(qt(part_text(parts[index]))));
         item->setFirstColumnSpanned(true);
     }
 }
