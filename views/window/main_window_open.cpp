@@ -1,5 +1,6 @@
 // Opening and closing files.
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include <QFileInfo>
@@ -261,6 +262,8 @@ void MainWindow::close_files() {
     if (session_.document()) {
         session_.open(nullptr);
     }
+    // A capture is many small blocks, whose pages glibc would keep for good.
+    ::malloc_trim(0);
 }
 
 void MainWindow::close_imports() {
