@@ -46,6 +46,14 @@ def test_a_process_that_vanishes_is_a_crash(here):
     assert (result["verdict"], result["findings"][0]["rule"]) == ("failed", "crash")
 
 
+def test_a_loop_that_never_ends_is_refused_at_the_limit_with_its_line(here):
+    here.write(MODEL.format(statement="while True: y.detach()"))
+    message = here.run("check", "model.py:make", "-o", "out.gstep", status=2).stderr
+    line = (here / "model.py").read_text().split("while True")[0].count("\n") + 1
+    assert "more than 2000000 ops" in message and f"model.py:{line}" in message
+    assert not (here / "out.gstep").exists()
+
+
 def test_an_error_only_under_capture_is_not_replayable(here):
     statement = "assert not torch.cuda.is_current_stream_capturing()  # expect: exception"
     assert here.check_labelled(MODEL.format(statement=statement))["verdict"] == "not-replayable"

@@ -73,7 +73,7 @@ OpTreePanel::OpTreePanel(Session& session)
 
 void OpTreePanel::measure_columns() {
     constexpr NodeId most_measured = 400;
-    constexpr int padding = 10;
+    constexpr int cell_margins = 10;
     constexpr int icon_room = 22;
     const NodeId count =
         session_.document() ? static_cast<NodeId>(session_.document()->outline.nodes.size()) : 0;
@@ -83,7 +83,7 @@ void OpTreePanel::measure_columns() {
             const int indent = session_.document()->outline[node].depth * tree_->indentation() + icon_room;
             widths.push_back(fontMetrics().horizontalAdvance(
                                  model_->index_of(node).siblingAtColumn(column).data().toString()) +
-                             padding + (column == OpTreeModel::name_column ? indent : 0));
+                             cell_margins + (column == OpTreeModel::name_column ? indent : 0));
         }
         std::ranges::sort(widths);
         // A few long names or shapes must not take the room of all the rest.

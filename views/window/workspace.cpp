@@ -117,6 +117,7 @@ void Workspace::bring_up_tab(int tab) {
 
 std::vector<std::pair<QString, std::function<void()>>> Workspace::ways_to_panels() {
     std::vector<std::pair<QString, std::function<void()>>> ways;
+    ways.reserve(centre_->count() + docks_.size());
     for (int tab = 0; tab < centre_->count(); ++tab) {
         ways.emplace_back(centre_->tabText(tab), [this, tab] {
             bring_up_tab(tab);

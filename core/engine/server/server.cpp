@@ -38,6 +38,8 @@ public:
                    {"result", {{"replay", failure.replay}, {"op", failure.op}, {"cause", cause}}}});
         } catch (const InputError& error) {
             reply({{"type", "error"}, {"error", error.what()}});
+        } catch (const std::bad_alloc&) {
+            reply({{"type", "error"}, {"error", "the engine ran out of memory"}});
         } catch (const std::exception& error) {
             spdlog::debug("{}", error.what());
             reply({{"type", "error"}, {"error", error_summary(error)}});
