@@ -28,6 +28,7 @@ PromptDialog::PromptDialog(const QString& title, const QString& explanation, con
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
     form->addRow(buttons);
     edits_.back()->setFocus();
+    fit_height();
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
     connect(buttons, &QDialogButtonBox::accepted, this, [this] {
         QStringList texts;
@@ -48,7 +49,14 @@ void PromptDialog::finish(const QString& problem, int field) {
     problems_.at(field)->setText(sentence(problem));
     problems_.at(field)->show();
     edits_.at(field)->setFocus();
-    adjustSize();
+    fit_height();
+}
+
+// Qt's own guess wraps the text at a narrower width, and leaves a gap.
+void PromptDialog::fit_height() {
+    ensurePolished();
+    const int fitted_width = isVisible() ? width() : minimumWidth();
+    resize(fitted_width, layout()->totalHeightForWidth(fitted_width));
 }
 
 }  // namespace graphstep

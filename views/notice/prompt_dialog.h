@@ -27,6 +27,8 @@ public:
     void finish(const QString& problem, int field = 0);
 
 private:
+    void fit_height();
+
     std::vector<QLineEdit*> edits_;
     std::vector<QLabel*> problems_;
     bool submitted_ = false;
