@@ -79,6 +79,11 @@ def bare_events(step: int) -> str:
     )
 
 
+def distinct_events(step: int) -> str:
+    """The worst case for memory: as short, and no name repeats."""
+    return bare_events(step).replace(f'"f{step % 50}"', f'"f{step}"')
+
+
 def generate(path: Path, events: Callable[[int], str], size: int) -> None:
     def batches() -> Iterator[str]:
         for first in range(0, size, 10_000):
@@ -94,7 +99,12 @@ def generate(path: Path, events: Callable[[int], str], size: int) -> None:
 
 def report_growth(folder: Path) -> None:
     print("\nOpening a generated trace with its arguments, as the window does")
-    for name, events in (("a profiler's events", profiler_events), ("bare events", bare_events)):
+    kinds = {
+        "a profiler's events": profiler_events,
+        "bare events": bare_events,
+        "distinct names": distinct_events,
+    }
+    for name, events in kinds.items():
         rates = []
         for size in (100_000_000, 1_000_000_000):
             generate(folder / "trace.json", events, size)

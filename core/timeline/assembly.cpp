@@ -138,6 +138,7 @@ void finish_timeline(Timeline& timeline) {
         make_lane_names_distinct(timeline, timeline.sections[section]);
         timeline.duration_ns = std::max(timeline.duration_ns, timeline.sections[section].duration_ns);
     }
+    timeline.labels.drop_index();
     for (LaneRow& row : timeline.rows) {
         row.content.summarize();
     }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstring>
 
 #include "core/trace/kernel_text.h"
 
@@ -14,6 +16,28 @@ constexpr std::size_t label_page_bytes = 1 << 18;
 constexpr std::size_t longest_short_text = 1000;
 /// JSON cannot hold it unescaped.
 constexpr char argument_separator = '\x1f';
+
+/// As a text's length, it says that the real one follows in four bytes.
+constexpr std::uint8_t long_text = 255;
+
+void put_text(std::string& page, std::string_view text) {
+    const auto size = static_cast<std::uint32_t>(text.size());
+    page.push_back(static_cast<char>(std::min<std::uint32_t>(size, long_text)));
+    if (size >= long_text) {
+        page.append(std::bit_cast<std::array<char, sizeof size>>(size).data(), sizeof size);
+    }
+    page.append(text);
+}
+
+std::string_view take_text(const char*& cursor) {
+    std::uint32_t size = static_cast<std::uint8_t>(*cursor++);
+    if (size == long_text) {
+        std::memcpy(&size, cursor, sizeof size);
+        cursor += sizeof size;
+    }
+    cursor += size;
+    return {cursor - size, size};
+}
 
 /// Categories are left out, since labels hardly ever differ in them alone.
 std::uint64_t hash_of(const Label& label) {
@@ -104,31 +128,48 @@ std::string_view terse_title(const Label& label) {
         label.kind == SliceKind::module && title.find_first_of("0123456789", number) == number ? number : 0);
 }
 
-std::size_t Labels::slot_of(const Label& label) const {
-    for (std::size_t slot = hash_of(label);; ++slot) {
-        slot &= slots_.size() - 1;
+Labels::Place Labels::place_of(const Label& label) const {
+    const std::uint64_t hash = hash_of(label);
+    const auto mask = static_cast<LabelId>(slots_.size() - 1);
+    const LabelId hash_bits = static_cast<LabelId>(hash >> 32) & ~mask;
+    for (std::size_t slot = hash & mask;; slot = (slot + 1) & mask) {
         if (slots_[slot] == 0) {
-            return slot;
+            return {slot, hash_bits, std::nullopt};
         }
-        const Label known = (*this)[slots_[slot] - 1];
-        if (known.kind == label.kind && known.name == label.name && known.arguments == label.arguments &&
-            known.category == label.category) {
-            return slot;
+        if ((slots_[slot] & ~mask) == hash_bits) {
+            const LabelId id = (slots_[slot] & mask) - 1;
+            const Label known = (*this)[id];
+            if (known.kind == label.kind && known.name == label.name && known.arguments == label.arguments &&
+                known.category == label.category) {
+                return {slot, hash_bits, id};
+            }
         }
     }
 }
 
-std::optional<LabelId> Labels::find(const Label& label) const {
-    const LabelId found = slots_[slot_of(label)];
-    return found == 0 ? std::nullopt : std::optional(found - 1);
+void Labels::make_room_in_index() {
+    if (4 * entries_.size() < 3 * slots_.size()) {
+        return;
+    }
+    drop_index();
+    slots_.resize(std::bit_ceil(std::max<std::size_t>(1024, 3 * entries_.size() / 2)));
+    for (LabelId id = 0; id < size(); ++id) {
+        put_in_index(place_of((*this)[id]), id);
+    }
+}
+
+std::optional<LabelId> Labels::find(const Label& label) {
+    make_room_in_index();
+    return place_of(label).id;
 }
 
 LabelId Labels::add(const Label& given) {
+    make_room_in_index();
     Label label = given;
     label.category = label.category.substr(0, longest_short_text);
-    const std::size_t slot = slot_of(label);
-    if (slots_[slot] != 0) {
-        return slots_[slot] - 1;
+    const Place place = place_of(label);
+    if (place.id) {
+        return *place.id;
     }
     std::string title(label.title);
     if (is_kernel(label.kind)) {
@@ -137,40 +178,30 @@ LabelId Labels::add(const Label& given) {
         title = label.name.substr(3, label.name.size() - 6);
     }
     title.resize(title == label.name || title.size() > longest_short_text ? 0 : title.size());
-    const std::size_t bytes =
-        label.name.size() + label.category.size() + label.arguments.size() + title.size();
-    if (pages_.empty() || pages_.back().capacity() - pages_.back().size() < bytes) {
+    const std::array<std::string_view, 4> texts{label.name, label.category, label.arguments, title};
+    std::size_t bytes = 0;
+    for (const std::string_view text : texts) {
+        bytes += 1 + sizeof(std::uint32_t) + text.size();
+    }
+    // A page never moves, since labels point into it.
+    if (pages_.empty() || pages_.back().size() + bytes > label_page_bytes) {
         pages_.emplace_back().reserve(std::max(bytes, label_page_bytes));
     }
-    std::string& page = pages_.back();
-    entries_.push_back({page.data() + page.size(), static_cast<std::uint32_t>(label.name.size()),
-                        static_cast<std::uint32_t>(label.arguments.size()),
-                        static_cast<std::uint16_t>(label.category.size()),
-                        static_cast<std::uint16_t>(title.size()), label.kind});
-    page.append(label.name).append(label.category).append(label.arguments).append(title);
-    slots_[slot] = size();
-    if (4 * entries_.size() > 3 * slots_.size()) {
-        const std::size_t grown = 2 * slots_.size();
-        slots_ = {};
-        slots_.resize(grown);
-        for (LabelId id = 0; id < size(); ++id) {
-            slots_[slot_of((*this)[id])] = id + 1;
-        }
+    entries_.push_back({static_cast<std::uint32_t>(pages_.size() - 1),
+                        static_cast<std::uint32_t>(pages_.back().size()), label.kind});
+    for (const std::string_view text : texts) {
+        put_text(pages_.back(), text);
     }
+    put_in_index(place, size() - 1);
     return size() - 1;
 }
 
 Label Labels::operator[](LabelId id) const {
     const Entry& entry = entries_[id];
-    const char* category = entry.text + entry.name_size;
-    const char* arguments = category + entry.category_size;
-    const std::string_view name(entry.text, entry.name_size);
-    return {
-        entry.kind,
-        name,
-        {category, entry.category_size},
-        {arguments, entry.arguments_size},
-        entry.title_size == 0 ? name : std::string_view(arguments + entry.arguments_size, entry.title_size)};
+    const char* cursor = pages_[entry.page].data() + entry.offset;
+    Label label{entry.kind, take_text(cursor), take_text(cursor), take_text(cursor), take_text(cursor)};
+    label.title = label.title.empty() ? label.name : label.title;
+    return label;
 }
 
 }  // namespace graphstep

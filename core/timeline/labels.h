@@ -86,29 +86,37 @@ public:
     Labels& operator=(Labels&&) = default;
 
     LabelId add(const Label& label);
-    std::optional<LabelId> find(const Label& label) const;
+    std::optional<LabelId> find(const Label& label);
+    /// Frees what only `add` and `find` need. They make it anew.
+    void drop_index() { slots_ = std::vector<LabelId>(); }
     Label operator[](LabelId id) const;
     SliceKind kind(LabelId id) const { return entries_[id].kind; }
     LabelId size() const { return static_cast<LabelId>(entries_.size()); }
 
 private:
+    /// Where its name, category, arguments and title lie, each after its length. An empty title is the name.
     struct Entry {
-        /// The name, category, arguments and title, one after the other.
-        const char* text;
-        std::uint32_t name_size;
-        std::uint32_t arguments_size;
-        std::uint16_t category_size;
-        /// 0 if it is the name.
-        std::uint16_t title_size;
-        SliceKind kind;
+        std::uint32_t page;
+        std::uint32_t offset : 24;
+        SliceKind kind : 8;
     };
 
-    std::size_t slot_of(const Label& label) const;
+    /// A label's place in the index, or the one that it would take.
+    struct Place {
+        std::size_t slot;
+        LabelId hash_bits;
+        std::optional<LabelId> id;
+    };
+
+    void make_room_in_index();
+    Place place_of(const Label& label) const;
+    void put_in_index(const Place& place, LabelId id) { slots_[place.slot] = place.hash_bits | (id + 1); }
 
     std::deque<Entry> entries_;
     std::deque<std::string> pages_;
-    /// A hash table of ids plus one.
-    std::vector<LabelId> slots_ = std::vector<LabelId>(1024);
+    /// A hash table of ids plus one. The bits that no id needs hold part of the hash, which spares most
+    /// look-ups a visit to other labels' texts.
+    std::vector<LabelId> slots_;
 };
 
 }  // namespace graphstep

@@ -176,5 +176,32 @@ TEST(Timeline, TimesAreReadAsDecimals) {
     }
 }
 
+TEST(Labels, KeepTextsOfAnyLengthAndAreFoundAgainWithoutTheirIndex) {
+    std::vector<std::string> names;
+    for (const std::size_t size : {0, 254, 255, 256, 300'000, 17'000'000, 1}) {
+        names.emplace_back(size, 'x');
+    }
+    for (int number = 0; number < 50'000; ++number) {
+        names.push_back(std::to_string(number));
+    }
+    const auto label_named = [](std::string_view name) {
+        return Label{SliceKind::idle, name, "category", name.substr(0, 255)};
+    };
+    Labels labels;
+    for (const std::string& name : names) {
+        labels.add(label_named(name));
+    }
+    labels.drop_index();
+
+    for (LabelId id = 0; id < names.size(); ++id) {
+        const Label given = label_named(names[id]);
+        ASSERT_EQ(labels.add(given), id);
+        const Label kept = labels[id];
+        ASSERT_TRUE(std::tie(kept.kind, kept.name, kept.category, kept.arguments, kept.title) ==
+                    std::tie(given.kind, given.name, given.category, given.arguments, given.name))
+            << id;
+    }
+}
+
 }  // namespace
 }  // namespace graphstep
