@@ -14,7 +14,7 @@ constexpr int report_graph_boxes = 60;
 DocumentPtr document_of(const ExportJob& job) {
     const Subject& subject = job.subjects.front();
     return subject.dump ? Document::of_dump(subject.file, subject.dump, job.streams)
-                        : Document::of_capture(subject.file, *subject.capture, job.streams);
+                        : Document::of_capture(subject.file, subject.capture, job.streams);
 }
 
 bool has_slices(const Subject& subject) {

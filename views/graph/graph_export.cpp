@@ -87,7 +87,7 @@ void export_graph(const GraphScene& scene, const std::filesystem::path& path) {
     }
     const DocumentPtr& document = scene.document;
     const Subject subject{
-        .file = document->file, .capture = {document, &document->capture}, .dump = document->dump};
+        .file = document->file, .capture = document->shared_capture, .dump = document->dump};
     ExportJob{.subjects = {subject}, .streams = scene.tasks->cap}.write_data(ExportView::graph, path);
 }
 

@@ -21,17 +21,18 @@ DocumentPtr completed(Document given, std::optional<int> stream_cap) {
 }  // namespace
 
 DocumentPtr Document::load(const std::filesystem::path& path, std::shared_ptr<TemporaryFolder> scratch) {
-    return completed({path, std::move(scratch), CaptureReader(path).read()}, {});
+    return completed({path, std::move(scratch), std::make_shared<const Capture>(CaptureReader(path).read())},
+                     {});
 }
 
-DocumentPtr Document::of_capture(const std::filesystem::path& path, Capture capture,
+DocumentPtr Document::of_capture(const std::filesystem::path& path, std::shared_ptr<const Capture> capture,
                                  std::optional<int> stream_cap) {
     return completed({path, {}, std::move(capture)}, stream_cap);
 }
 
 DocumentPtr Document::of_dump(const std::filesystem::path& path, std::shared_ptr<const DumpCapture> dump,
                               std::optional<int> stream_cap) {
-    Capture capture = dump->capture;
+    std::shared_ptr<const Capture> capture(dump, &dump->capture);
     return completed({path, {}, std::move(capture), std::move(dump)}, stream_cap);
 }
 

@@ -18,7 +18,8 @@ struct Document {
     /// temporary.
     static std::shared_ptr<const Document> load(const std::filesystem::path& path,
                                                 std::shared_ptr<TemporaryFolder> scratch = {});
-    static std::shared_ptr<const Document> of_capture(const std::filesystem::path& path, Capture capture,
+    static std::shared_ptr<const Document> of_capture(const std::filesystem::path& path,
+                                                      std::shared_ptr<const Capture> capture,
                                                       std::optional<int> stream_cap);
     static std::shared_ptr<const Document> of_dump(const std::filesystem::path& path,
                                                    std::shared_ptr<const DumpCapture> dump,
@@ -26,9 +27,10 @@ struct Document {
 
     std::filesystem::path file;
     std::shared_ptr<TemporaryFolder> scratch;
-    Capture capture;
+    std::shared_ptr<const Capture> shared_capture;
     /// Set if `capture` only stands for a dump of a CUDA graph, and so has no times, shapes or source.
     std::shared_ptr<const DumpCapture> dump;
+    const Capture& capture = *shared_capture;
     Outline outline;
     GraphOutline graph;
     MemoryProfile memory;

@@ -23,13 +23,13 @@ namespace {
 /// What to mark the findings of `later` against, or null if that file is gone.
 DocumentPtr earlier_capture(const std::filesystem::path& file, const Capture& later, bool still_running) {
     try {
-        Document earlier{.file = file, .capture = CaptureReader(file).read()};
+        const auto earlier = std::make_shared<Capture>(CaptureReader(file).read());
         // Only a replay shows these, so it is too early to call them fixed.
-        std::erase_if(earlier.capture.findings, [&](const Finding& finding) {
+        std::erase_if(earlier->findings, [&](const Finding& finding) {
             return still_running && (finding.rule == "dead-input" || finding.rule == "overwritten-output") &&
                    std::ranges::count(later.findings, finding.rule, &Finding::rule) == 0;
         });
-        return std::make_shared<const Document>(std::move(earlier));
+        return std::make_shared<const Document>(Document{.file = file, .shared_capture = earlier});
     } catch (const InputError&) {
         return nullptr;
     }
