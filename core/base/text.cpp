@@ -46,7 +46,7 @@ std::string bytes_text(std::int64_t bytes) {
 std::string grouped_digits(std::int64_t count) {
     std::string digits = std::to_string(count);
     for (auto position = std::ssize(digits) - 3; position > (count < 0 ? 1 : 0); position -= 3) {
-        digits.insert(position, ",");
+        digits.insert(position, 1, ',');
     }
     return digits;
 }
