@@ -72,16 +72,9 @@ def profiler_events(step: int) -> str:
     )
 
 
-def bare_events(step: int) -> str:
+def bare_event(step: int, name: int) -> str:
     """Nearly as short as an event can be, so that a gigabyte holds the most slices."""
-    return (
-        f'{{"ph":"X","name":"f{step % 50}","pid":1,"tid":{step % 8},"ts":{3 * step},"dur":{2 + step % 19}}},'
-    )
-
-
-def distinct_events(step: int) -> str:
-    """The worst case for memory: as short, and no name repeats."""
-    return bare_events(step).replace(f'"f{step % 50}"', f'"f{step}"')
+    return f'{{"ph":"X","name":"f{name}","pid":1,"tid":{step % 8},"ts":{3 * step},"dur":{2 + step % 19}}},'
 
 
 def generate(path: Path, events: Callable[[int], str], size: int) -> None:
@@ -99,10 +92,10 @@ def generate(path: Path, events: Callable[[int], str], size: int) -> None:
 
 def report_growth(folder: Path) -> None:
     print("\nOpening a generated trace with its arguments, as the window does")
-    kinds = {
+    kinds: dict[str, Callable[[int], str]] = {
         "a profiler's events": profiler_events,
-        "bare events": bare_events,
-        "distinct names": distinct_events,
+        "bare events": lambda step: bare_event(step, step % 50),
+        "distinct names": lambda step: bare_event(step, step),
     }
     for name, events in kinds.items():
         rates = []
