@@ -11,7 +11,7 @@ function(graphstep_install_sources root staging package layout environment)
     WORKING_DIRECTORY ${staging} COMMAND_ERROR_IS_FATAL ANY)
 
   # Engines are interchangeable if these agree.
-  file(GLOB_RECURSE engine_sources ${root}/core/*.cpp ${root}/core/*.h)
+  file(GLOB_RECURSE engine_sources ${root}/core/*.cpp ${root}/core/*.h ${root}/core/*.json)
   set(digests)
   foreach(source IN LISTS engine_sources)
     file(SHA256 ${source} digest)

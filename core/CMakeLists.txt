@@ -3,6 +3,10 @@ graphstep_sources(graphstep_core FOLDERS base trace timeline analysis streams gp
 target_link_libraries(graphstep_core
   PUBLIC external::spdlog external::nlohmann_json Threads::Threads
   PRIVATE external::sqlite external::xxhash)
+file(READ analysis/op_table.json op_table)
+file(CONFIGURE OUTPUT op_table/op_table.inc CONTENT "R\"json(@op_table@)json\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS analysis/op_table.json)
+target_include_directories(graphstep_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/op_table)
 target_precompile_headers(graphstep_core PRIVATE
   <algorithm> <filesystem> <map> <unordered_map> <variant> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS

@@ -15,6 +15,9 @@ endif()
 find_package(Qt6 REQUIRED COMPONENTS Test)
 add_subdirectory(cuda)
 
+add_executable(op_table_query op_table/query.cpp)
+target_link_libraries(op_table_query PRIVATE graphstep_core)
+
 # From the sources, since ThreadSanitizer must see all the code that the threads run.
 add_executable(stream_races races/stream_races.cpp ../core/streams/stream_workers.cpp
   ../core/analysis/streams/schedule.cpp ../core/analysis/streams/matching.cpp ../core/analysis/streams/reduction.cpp)

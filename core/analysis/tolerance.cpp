@@ -21,6 +21,8 @@ constexpr double most_rounding_of_one_kernel = 0.03;
 constexpr double margin_over_measured = 8;
 /// How far an error may grow in one op, when no float64 replay of both sides can say more.
 constexpr double most_growth = 100;
+/// Noise can tip an element over a threshold, such as a ReLU's, but does so to few.
+constexpr double most_tipped_share = 0.01;
 
 std::string figure(double value) {
     return fmt::format("{:.2g}", value);
@@ -48,14 +50,19 @@ public:
         const auto changed = std::ranges::find_if(
             values_.operands, [](const OperandError& operand) { return operand.changed_elements > 0; });
         double largest = 0;
+        bool after_noise = false;
         for (const OpError& error : values_.ops) {
             if (changed != values_.operands.end() && changed->op <= error.op) {
                 break;
             }
-            if (std::string why = why_real(error, largest); !why.empty()) {
+            if (std::string why = why_real(error, largest, after_noise); !why.empty()) {
                 return {Agreement::real, error.op, std::move(why)};
             }
-            largest = std::max(largest, error.difference);
+            // A result that is all noise must not excuse whatever follows it.
+            const bool is_all_noise = error.difference > std::sqrt(epsilon_of(error.dtype)) &&
+                                      within_noise(error.difference, error.noise);
+            largest = is_all_noise ? largest : std::max(largest, error.difference);
+            after_noise |= error.noise > 0;
         }
         if (changed != values_.operands.end()) {
             return {Agreement::real, changed->op,
@@ -73,7 +80,9 @@ public:
                                        ? largest > 0
                                        : output.deviation.relative() <=
                                              std::max(kernel_allowance(output.dtype), most_growth * largest);
-            if (!explained) {
+            const bool is_noise = values_.stateless_ops == std::ssize(run_.ops) &&
+                                  within_noise(output.deviation.largest, output.noise);
+            if (!explained && !is_noise) {
                 return {Agreement::real, no_id,
                         fmt::format("{} differs by {} of its scale, and no op's rounding accounts for that.",
                                     output.name, figure(output.deviation.relative()))};
@@ -106,11 +115,13 @@ private:
                    : text + fmt::format(", and run-to-run noise is {}", figure(error.noise));
     }
 
-    std::string why_real(const OpError& error, double largest_before) const {
+    std::string why_real(const OpError& error, double largest_before, bool after_noise) const {
         const double epsilon = epsilon_of(error.dtype);
-        // Noise in the leading digits is hidden state or a race, which spoils the float64 replay too.
-        const double measured =
-            error.noise <= std::sqrt(epsilon) ? std::max(lesser_rounding(error), error.noise) : 0;
+        const bool stateless = error.op < values_.stateless_ops;
+        // Hidden state also makes noise in the leading digits, and spoils the float64 replay.
+        const double measured = error.noise <= std::sqrt(epsilon) || (stateless && std::isfinite(error.noise))
+                                    ? std::max(lesser_rounding(error), error.noise)
+                                    : 0;
         const double allowance = std::max(kernel_allowance(error.dtype), margin_over_measured * measured);
         if (error.inputs_agree && error.difference > allowance) {
             return fmt::format("{} is given the same inputs, yet its result differs by {} of its scale; {}.",
@@ -123,7 +134,9 @@ private:
                 "{} differs by {} of its scale, and still by {} when both sides are replayed in float64.",
                 place(error.op), figure(error.difference), figure(error.exact_difference));
         }
-        if (error.exact_difference == not_measured && epsilon > 0 &&
+        const bool tipped =
+            after_noise && stateless && error.outliers > 0 && error.outliers <= most_tipped_share;
+        if (error.exact_difference == not_measured && epsilon > 0 && !tipped &&
             error.difference > std::max(allowance, most_growth * largest_before)) {
             return fmt::format("At {} the difference jumps from {} to {} of the result's scale; {}.",
                                place(error.op), figure(largest_before), figure(error.difference),
@@ -134,7 +147,8 @@ private:
 
     std::string why_rounding() const {
         if (values_.ops.empty()) {
-            return "Only the last bits of some values differ.";
+            return values_.stateless_ops > 0 ? "The outputs differ no more than two replays do."
+                                             : "Only the last bits of some values differ.";
         }
         const OpError& first = values_.ops.front();
         std::string text =
@@ -185,6 +199,10 @@ double epsilon_of(std::string_view dtype) {
 double kernel_allowance(std::string_view dtype) {
     const double epsilon = epsilon_of(dtype);
     return std::max(std::min(steps_of_one_kernel * epsilon, most_rounding_of_one_kernel), 2 * epsilon);
+}
+
+bool within_noise(double difference, double noise) {
+    return std::isfinite(noise) && difference <= margin_over_measured * noise;
 }
 
 std::string_view name_of(Agreement kind) {

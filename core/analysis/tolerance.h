@@ -13,6 +13,9 @@ double epsilon_of(std::string_view dtype);
 /// The relative error that one kernel can put down to rounding.
 double kernel_allowance(std::string_view dtype);
 
+/// Whether a difference is of the size that runs which do the same were seen to have.
+bool within_noise(double difference, double noise);
+
 struct ValueVerdict {
     enum class Kind { identical, rounding, real };
     Kind kind = Kind::identical;

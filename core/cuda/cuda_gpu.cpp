@@ -1,8 +1,12 @@
 #include "core/cuda/cuda_gpu.h"
 
+#include <ATen/cuda/CUDAGeneratorImpl.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAStream.h>
 
+#include <mutex>
+
+#include "core/cuda/cublas_workspaces.h"
 #include "core/cuda/cuda_calls.h"
 #include "core/cuda/cupti_profiler.h"
 #include "core/cuda/torch_graph.h"
@@ -51,6 +55,12 @@ public:
         through_torch([] { c10::cuda::CUDACachingAllocator::emptyCache(); });
     }
 
+    void free_workspaces(StreamHandle stream) override { free_cublas_workspaces(native(stream)); }
+
+    bool reset_rnn_state(const at::Generator& generator) override {
+        return generator.get<at::CUDAGeneratorImpl>()->reset_rnn_state();
+    }
+
     // PyTorch's own streams come from a small pool that the model draws from too.
     StreamHandle new_stream() override {
         cudaStream_t stream = nullptr;
@@ -58,11 +68,17 @@ public:
         return stream;
     }
 
-    StreamHandle current_stream() override { return c10::cuda::getCurrentCUDAStream(0).stream(); }
+    StreamHandle current_stream() override {
+        const c10::cuda::CUDAStream current = c10::cuda::getCurrentCUDAStream(0);
+        const std::scoped_lock lock(mutex_);
+        return known_streams_.insert_or_assign(current.stream(), current).first->first;
+    }
 
     void set_current_stream(StreamHandle stream) override {
-        c10::cuda::setCurrentCUDAStream(stream == nullptr
-                                            ? c10::cuda::getDefaultCUDAStream(0)
+        const std::scoped_lock lock(mutex_);
+        const auto known = known_streams_.find(stream);
+        c10::cuda::setCurrentCUDAStream(known != known_streams_.end()
+                                            ? known->second
                                             : c10::cuda::getStreamFromExternal(native(stream), 0));
     }
 
@@ -104,6 +120,11 @@ public:
 
     std::unique_ptr<CudaGraph> new_graph() override { return new_torch_graph(); }
     std::unique_ptr<Profiler> start_profiler() override { return start_cupti_profiler(); }
+
+private:
+    std::mutex mutex_;
+    /// PyTorch's name for each stream that has been current. Wrapped anew, a stream would compare unequal.
+    std::map<StreamHandle, c10::cuda::CUDAStream> known_streams_;
 };
 
 }  // namespace

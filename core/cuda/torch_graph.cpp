@@ -36,14 +36,11 @@ class TorchGraph : public CudaGraph {
 public:
     void add_generator(const at::Generator& generator) override {
         through_torch([&] { register_generator(graph_, generator); });
+        generators_.push_back(generator);
     }
 
-    // The usual mode is torch.cuda.graph's, so that what fails there fails here.
     void begin() override {
-        through_torch([&] {
-            graph_.capture_begin(pool_, leaves_other_threads_alone ? cudaStreamCaptureModeThreadLocal
-                                                                   : cudaStreamCaptureModeGlobal);
-        });
+        through_torch([&] { graph_.capture_begin(pool_, mode()); });
         cudaStreamCaptureStatus status{};
         require_success(
             cudaStreamGetCaptureInfo(c10::cuda::getCurrentCUDAStream().stream(), &status, nullptr, &raw_));
@@ -85,6 +82,10 @@ public:
     }
 
 private:
+    cudaStreamCaptureMode mode() const {
+        return leaves_other_threads_alone ? cudaStreamCaptureModeThreadLocal : cudaStreamCaptureModeGlobal;
+    }
+
     /// Older releases throw from `capture_end` before they have told anyone that the capture is over.
     void recover() {
         static_cast<void>(cudaGetLastError());
@@ -94,12 +95,14 @@ private:
             unless_done([&] { c10::cuda::CUDACachingAllocator::releasePool(0, pool_); });
         }
         if constexpr (torch_release < 212) {
-            // Only a capture that succeeds takes the default generator out of capture mode. An empty one
-            // warns.
-            unless_done([] {
+            // Only a capture that succeeds takes generators out of capture mode. An empty one warns.
+            unless_done([&] {
                 const at::Tensor byte = at::empty({1}, at::TensorOptions(at::kCUDA).dtype(at::kByte));
                 at::cuda::CUDAGraph small;
-                small.capture_begin();
+                for (const at::Generator& generator : generators_) {
+                    register_generator(small, generator);
+                }
+                small.capture_begin({0, 0}, mode());
                 succeeded(cudaMemsetAsync(byte.mutable_data_ptr(), 0, 1,
                                           c10::cuda::getCurrentCUDAStream().stream()));
                 small.capture_end();
@@ -111,6 +114,7 @@ private:
     /// The graph does not tell its own after a failure.
     c10::MempoolId_t pool_ = at::cuda::graph_pool_handle();
     cudaGraph_t raw_ = nullptr;
+    std::vector<at::Generator> generators_;
 };
 
 }  // namespace

@@ -48,6 +48,13 @@ ErrorAdvice capture_advice(int code) {
     }
 }
 
+bool is_stale_autograd_stream(std::string_view error, const std::vector<Frame>& stack) {
+    // From 2.13 on, PyTorch says so itself. Before that, the engine's wait fails with error 905 or 906.
+    const auto says = [&](std::string_view text) { return error.find(text) != std::string_view::npos; };
+    return !stack.empty() && stack.back().function == "_engine_run_backward" &&
+           (says("stale reference") || says("uncaptured work") || says("legacy stream"));
+}
+
 ErrorAdvice fault_advice(int code) {
     switch (code) {
         case cuda_error::device_assert:

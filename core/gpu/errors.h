@@ -32,6 +32,16 @@ struct ErrorAdvice {
 ErrorAdvice capture_advice(int code);
 ErrorAdvice fault_advice(int code);
 
+/// Whether a capture failed with this text because autograd's engine used a stream from before the capture.
+bool is_stale_autograd_stream(std::string_view error, const std::vector<Frame>& stack);
+inline constexpr ErrorAdvice stale_autograd_advice{
+    "other-stream",
+    "The backward pass reaches an autograd node that was made on another stream before the capture, and that "
+    "something has kept alive, such as an earlier loss or DistributedDataParallel.",
+    "Delete or detach earlier losses and outputs before the capture. Build DistributedDataParallel on the "
+    "side "
+    "stream on which you warm up."};
+
 /// The capture error that a message from PyTorch quotes, or 0. Python code can only be heard by its text.
 int capture_code_in(Gpu& gpu, std::string_view message);
 /// The error that has ruined this process's use of the GPU, if one has. Not to be called during a capture.

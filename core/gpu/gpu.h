@@ -123,6 +123,10 @@ public:
     virtual void synchronize() = 0;
     /// Gives cached memory back, which cannot be done during a capture.
     virtual void empty_cache() = 0;
+    /// Frees cuBLAS's workspaces for the stream. The next matrix product there allocates another.
+    virtual void free_workspaces(StreamHandle stream) = 0;
+    /// As `CUDAGeneratorImpl`'s: whether the generator has been seeded or set since this was last asked.
+    virtual bool reset_rnn_state(const at::Generator& generator) = 0;
 
     /// It does not wait for the default stream, and lasts as long as the process.
     virtual StreamHandle new_stream() = 0;

@@ -22,12 +22,16 @@ std::string trial_text(const Capture& capture, const GraphTrial& trial) {
         return "cannot be captured: " + trial.error;
     }
     const GraphAgreement agreement = graph_agreement(capture, trial);
-    const std::string outcome = agreement.output == nullptr ? "equal eager bit for bit"
-                                : agreement.kind == ValueVerdict::Kind::rounding
-                                    ? fmt::format("equal eager but for rounding, up to {:.2g} of the scale",
-                                                  agreement.output->deviation.relative())
-                                    : fmt::format("do NOT equal eager: {} differs in {}",
-                                                  agreement.output->name, run_name(capture, agreement.run));
+    const double distance = agreement.output == nullptr ? 0 : agreement.output->deviation.relative();
+    const std::string outcome =
+        agreement.output == nullptr ? "equal eager bit for bit"
+        : agreement.kind == ValueVerdict::Kind::real
+            ? fmt::format("do NOT equal eager: {} differs in {}", agreement.output->name,
+                          run_name(capture, agreement.run))
+        : distance <= kernel_allowance(agreement.output->dtype)
+            ? fmt::format("equal eager but for rounding, up to {:.2g} of the scale", distance)
+            : fmt::format("equal eager but for run-to-run noise, up to {:.2g} in {}",
+                          agreement.output->deviation.largest, agreement.output->name);
     return fmt::format("{}{}; its replays ({}) {}", count_text(trial.nodes, "node"),
                        trial.streams > 1 ? " on " + count_text(trial.streams, "stream") : "",
                        trial.replays.size(), outcome);

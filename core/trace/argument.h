@@ -20,6 +20,8 @@ struct TensorRef {
     bool on_host = false;
     /// The value of a 0-dim host tensor, which a GPU kernel takes as a constant.
     std::optional<double> host_value;
+    /// In pinned host memory. Only the two ends of a copy say so.
+    bool pinned = false;
     bool operator==(const TensorRef&) const = default;
 };
 

@@ -137,6 +137,12 @@ struct GpuReport {
     /// Its code is 0 if there was none.
     GpuFault fault;
 
+    // Only the rules need these two, so a file does not keep them.
+    /// Sorted: the ops of the captured run that a real capture took in without breaking.
+    std::vector<OpId> captured_ops;
+    /// The leaves whose AccumulateGrad nodes were on another stream, from before the check.
+    std::vector<std::string> moved_accumulators;
+
     /// Null if it was not tried.
     const GraphTrial* trial(Execution execution) const;
     /// An op's nodes, from the first up to but excluding the second.

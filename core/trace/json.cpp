@@ -70,6 +70,9 @@ Json tensor_to_json(const TensorRef& tensor) {
     if (tensor.on_host) {
         json["on_host"] = true;
     }
+    if (tensor.pinned) {
+        json["pinned"] = true;
+    }
     if (tensor.host_value) {
         json["value"] = real_to_json(*tensor.host_value);
     }
@@ -78,9 +81,10 @@ Json tensor_to_json(const TensorRef& tensor) {
 
 Argument argument_from_object(const Json& json) {
     if (json.contains("tensor")) {
-        return {TensorRef{
-            json.at("tensor"), json.value("requires_grad", false), json.value("on_host", false),
-            json.contains("value") ? std::optional(real_from_json(json.at("value"))) : std::nullopt}};
+        return {
+            TensorRef{json.at("tensor"), json.value("requires_grad", false), json.value("on_host", false),
+                      json.contains("value") ? std::optional(real_from_json(json.at("value"))) : std::nullopt,
+                      json.value("pinned", false)}};
     }
     if (json.contains("integers")) {
         return {json.at("integers").get<Argument::Integers>()};
@@ -222,12 +226,12 @@ GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads,
                       gpu, cuda, cuda_settings, job)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)
 GRAPHSTEP_DEFINE_JSON(OpError, op, dtype, inputs_agree, difference, noise, left_rounding, right_rounding,
-                      exact_difference)
+                      exact_difference, scale, outliers)
 GRAPHSTEP_DEFINE_JSON(OperandError, name, op, deviation, changed_elements)
 GRAPHSTEP_DEFINE_JSON(OutputError, name, dtype, elements, deviation, worst_index, worst_left, worst_right,
-                      distances, magnitudes)
+                      distances, magnitudes, noise)
 GRAPHSTEP_DEFINE_JSON(ValueComparison, compared_ops, compared_outputs, ops, operands, outputs, interruption,
-                      interrupted_op, float64_problem)
+                      interrupted_op, float64_problem, stateless_ops)
 GRAPHSTEP_DEFINE_JSON(NonFiniteBirth, op, nans, infinities, from_constant_infinity, reaches_output)
 GRAPHSTEP_DEFINE_JSON(ReplayablePart, module, type, ops, share)
 GRAPHSTEP_DEFINE_JSON(ReplayCheck, run, values, unchanged_outputs)

@@ -37,13 +37,17 @@ struct OpError {
     /// Whether both sides gave the op the same bits.
     bool inputs_agree = false;
     double difference = 0;
-    /// Between two replays of the left side.
+    /// The largest between two replays of the left side.
     double noise = not_measured;
     /// Between each side and its own replay in float64.
     double left_rounding = not_measured;
     double right_rounding = not_measured;
     /// Between the two replays in float64.
     double exact_difference = not_measured;
+    /// What the figures above are fractions of.
+    double scale = 1;
+    /// The share of the elements that differ in their leading digits.
+    double outliers = 0;
     bool operator==(const OpError&) const = default;
 };
 
@@ -71,6 +75,8 @@ struct OutputError {
     /// are kept that could be the first to fail some tolerance.
     std::vector<double> distances;
     std::vector<double> magnitudes;
+    /// The largest difference in an element that was seen between runs which do the same. Not a fraction.
+    double noise = not_measured;
     bool operator==(const OutputError&) const = default;
 };
 
@@ -86,6 +92,9 @@ struct ValueComparison {
     OpId interrupted_op = no_id;
     /// Why the float64 replay did not, if it was tried.
     std::string float64_problem;
+    /// How many ops from the first are known to keep no hidden state, so that their noise is rounding however
+    /// large it is. It is looked into only if there is noise.
+    OpId stateless_ops = 0;
 
     bool exact() const { return ops.empty() && operands.empty() && outputs.empty() && interruption.empty(); }
     bool operator==(const ValueComparison&) const = default;

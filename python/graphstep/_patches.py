@@ -83,9 +83,12 @@ class Patches:
         self.capturing = False
         self._replaced = Replacements()
         self._essential = 0
+        self._is_really_capturing: Callable[[], bool] = lambda: False
 
     def install(self, on_gpu: bool = False, emulated: bool = False) -> None:
         replaced = self._replaced
+        if on_gpu:
+            self._is_really_capturing = vars(torch.cuda.graphs)["_cuda_isCurrentStreamCapturing"]
         replaced.set(torch.cuda.graphs, "_cuda_isCurrentStreamCapturing", self._is_capturing)
         if not on_gpu:
             replaced.allow_capturable_optimizers()
@@ -104,4 +107,5 @@ class Patches:
 
     def _is_capturing(self) -> bool:
         _native.note_capture_query()
-        return self.capturing
+        # A custom op asks too when graphstep captures the recorded ops.
+        return self.capturing or self._is_really_capturing()

@@ -2,6 +2,7 @@
 
 #include "core/analysis/finding_changes.h"
 #include "core/analysis/group_edges.h"
+#include "core/analysis/op_knowledge.h"
 #include "core/analysis/slice.h"
 #include "core/analysis/tolerance.h"
 #include "core/base/error.h"
@@ -59,8 +60,11 @@ TEST(Slice, FollowsPythonsRules) {
 
 class Tolerances : public testing::Test {
 protected:
-    ValueVerdict judge(std::vector<OpError> errors) const {
-        return judge_values({.ops = std::move(errors)}, capture_.symbols, capture_.main());
+    ValueVerdict judge(std::vector<OpError> errors, OpId stateless_ops = 0,
+                       std::vector<OutputError> outputs = {}) const {
+        return judge_values(
+            {.ops = std::move(errors), .outputs = std::move(outputs), .stateless_ops = stateless_ops},
+            capture_.symbols, capture_.main());
     }
 
 private:
@@ -79,11 +83,35 @@ TEST_F(Tolerances, MeasuredRoundingExcusesButLargeNoiseDoesNot) {
     EXPECT_EQ(judge({{0, "float32", true, 0.5, 0.5, 1e-7}}).kind, ValueVerdict::Kind::real);
 }
 
+TEST_F(Tolerances, LargeNoiseExcusesOnlyOpsWithoutHiddenStateAndNothingAfterThem) {
+    const OpError all_noise{0, "float32", true, 1.5, 1.2, 1};
+    EXPECT_EQ(judge({all_noise}, 1).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(judge({all_noise}, 0).kind, ValueVerdict::Kind::real);
+    EXPECT_EQ(judge({all_noise, {1, "float32", false, 0.5, 1e-7, 1e-7}}, 2).op, 1);
+
+    OutputError output{.name = "grad.bias", .dtype = "float32", .deviation = {16, 4e-9, 3e-9}, .noise = 2e-9};
+    EXPECT_EQ(judge({}, 2, {output}).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(judge({}, 1, {output}).kind, ValueVerdict::Kind::real);
+    output.noise = 1e-10;
+    EXPECT_EQ(judge({}, 2, {output}).kind, ValueVerdict::Kind::real);
+}
+
 TEST_F(Tolerances, Float64DecidesWhetherGrowthIsReal) {
     const OpError first{0, "float32", true, 1e-7, 0, 1e-7, 1e-7, 0};
     EXPECT_EQ(judge({first, {1, "float32", false, 0.5, 0, 1e-6, 0.5, 0}}).kind, ValueVerdict::Kind::rounding);
     const ValueVerdict verdict = judge({first, {1, "float32", false, 0.01, 0, 1e-6, 1e-6, 0.01}});
     EXPECT_EQ(std::pair(verdict.kind, verdict.op), std::pair(ValueVerdict::Kind::real, 1));
+}
+
+TEST(OpTable, AnEntryHoldsUntilTheReleaseThatMendsIt) {
+    const Operator inverse{"aten::linalg_inv_ex", "", {"A", "check_errors"}};
+    const graphstep::Run run{.tensors = {{.storage = 0, .dtype = "float32", .sizes = {4, 8, 32, 32}}},
+                             .storages = {{}}};
+    const Op op{.arguments = {{TensorRef{0}}, {false}}};
+    EXPECT_NE(hazard_of({inverse, run, op}, torch_release("2.11.0+cu130")), nullptr);
+    EXPECT_NE(hazard_of({inverse, run, op}, torch_release("")), nullptr);
+    EXPECT_EQ(hazard_of({inverse, run, op}, torch_release("2.16.0a0+git")), nullptr);
+    EXPECT_EQ(hazard_of({inverse, run, op}, torch_release("3.0")), nullptr);
 }
 
 TEST(FindingChanges, AFindingRemainsWhenItsLineMoves) {

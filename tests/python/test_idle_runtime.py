@@ -5,6 +5,7 @@ It computes nothing, so these tests look at structure and never at values. `./de
 
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -95,3 +96,47 @@ def test_a_failed_capture_is_named_and_pytorch_recovers(here, statement, rule, c
         # Eager random ops, allocations and further captures all depend on the recovery.
         after = Debugged(engine, here, MODEL.format("pass"), warm_ups=1)
         assert [trial["error"] for trial in json.loads(after.rows("gpu")[0]["trials"])] == [""] * 3
+
+
+def run_script(here, source):
+    script = here.write(source, prelude="import graphstep, torch\n")
+    subprocess.run([sys.executable, script], env=ENVIRONMENT, check=True)
+
+
+def test_prepare_gives_the_caller_its_own_stream_back(here):
+    run_script(
+        here,
+        """
+        with torch.cuda.stream(own := torch.cuda.Stream()):
+            graphstep.prepare(torch.sin, (torch.ones(4, device="cuda"),))
+            assert torch.cuda.current_stream() == own
+        """,
+    )
+
+
+def test_a_models_own_generator_works_after_a_failed_capture(here):
+    run_script(
+        here,
+        """
+        own = torch.Generator("cuda")
+        try:
+            step = lambda x: torch.rand(4, generator=own, device="cuda") * x.sum().item()
+            graphstep.prepare(step, (torch.ones(4, device="cuda"),))
+        except graphstep.CaptureError:
+            torch.rand(4, generator=own, device="cuda")
+        else:
+            raise AssertionError("it was captured")
+        """,
+    )
+
+
+def test_prepare_trains_a_model_whose_earlier_loss_is_alive(here):
+    run_script(
+        here,
+        """
+        model, x = torch.nn.PReLU().cuda(), torch.ones(4, device="cuda")
+        loss = model(x).sum()
+        loss.backward()
+        graphstep.prepare(model, (x,), training=True)(x).sum().backward()
+        """,
+    )

@@ -14,19 +14,17 @@ namespace {
 
 using Agreement = ValueVerdict::Kind;
 
-/// Kernels that use atomics round differently from run to run, but not by this much more.
-constexpr double margin_over_noise = 8;
-
-/// How far the op-by-op replay was from the model, where that was only rounding.
-double rounding_noise(const Capture& capture, int run, const std::string& output) {
-    const auto check = std::ranges::find(capture.replay_checks, run, &ReplayCheck::run);
-    if (check == capture.replay_checks.end() ||
-        judge_values(check->values, capture.symbols, capture.runs[capture.captured_run()]).kind ==
-            Agreement::real) {
-        return 0;
+/// By output, the furthest that an op-by-op replay was from the model, if that was only rounding.
+std::map<std::string_view, double> replay_noise(const Capture& capture) {
+    std::map<std::string_view, double> noise;
+    if (replays_differ_by_rounding_at_most(capture)) {
+        for (const ReplayCheck& check : capture.replay_checks) {
+            for (const OutputError& output : check.values.outputs) {
+                noise[output.name] = std::max(noise[output.name], output.deviation.largest);
+            }
+        }
     }
-    const auto found = std::ranges::find(check->values.outputs, output, &OutputError::name);
-    return found == check->values.outputs.end() ? 0 : found->deviation.relative();
+    return noise;
 }
 
 bool mentions_line(const Finding& finding, const Frame* line) {
@@ -43,6 +41,7 @@ public:
 
     void report(const GraphTrial& own) {
         report_strays();
+        note_moved_accumulators();
         if (!own.captured()) {
             report_failure(own);
             return;
@@ -76,7 +75,9 @@ private:
     void report_failure(const GraphTrial& own) {
         const std::string error =
             own.error + (own.error_code == 0 ? "" : fmt::format(" (CUDA error {})", own.error_code));
-        const ErrorAdvice advice = capture_advice(own.error_code);
+        const ErrorAdvice advice = is_stale_autograd_stream(own.error, own.error_place.stack)
+                                       ? stale_autograd_advice
+                                       : capture_advice(own.error_code);
         const bool strayed = std::ranges::count(gpu_.strays, own.error_place) > 0;
         const auto predicted = std::ranges::find_if(inquiry_.findings, [&](const Finding& finding) {
             return strayed ? finding.rule == "other-stream"
@@ -95,6 +96,23 @@ private:
                             : " in " + own.error_place.call,
                         error),
             advice.fix);
+    }
+
+    /// `prepare` replays ops, which know nothing of autograd.
+    void note_moved_accumulators() {
+        const Run& run = inquiry_.run(inquiry_.captured);
+        const auto backward = std::ranges::find_if(run.ops, &Op::backward);
+        if (gpu_.moved_accumulators.empty() || backward == run.ops.end() ||
+            capture_.options.maker == Maker::prepare) {
+            return;
+        }
+        add({.op = static_cast<OpId>(backward - run.ops.begin())}, "other-stream", Severity::note,
+            fmt::format(
+                "Something from before the check, such as a loss or DistributedDataParallel, keeps the "
+                "AccumulateGrad nodes of {} on another stream. graphstep moved them to its own stream, "
+                "which your capture will not do.",
+                series_text(gpu_.moved_accumulators)),
+            stale_autograd_advice.fix);
     }
 
     void report_strays() {
@@ -130,15 +148,18 @@ private:
             }
         }
         const CapturePlace& first = gpu_.unrecorded.front().after;
+        // A prepared model is a graph of the recorded ops, so it would lack this work.
+        const bool is_left_out = capture_.options.maker == Maker::prepare;
         Finding& finding =
-            add(first, "unrecorded-work", Severity::warning,
+            add(first, "unrecorded-work", is_left_out ? Severity::error : Severity::warning,
                 fmt::format("{} launched outside PyTorch's dispatcher, the first {}: {}. A CUDA graph holds "
-                            "such work, but graphstep's op-level replay misses it, so the values that it "
-                            "shows afterwards can be wrong.",
+                            "such work, but graphstep's op-level replay misses it, so {}.",
                             count_text(nodes, "node is", "nodes are"),
                             first.call.empty() ? "before any op" : "after this line's " + first.call,
-                            series_text(names)),
-                "To step through it, wrap the launch in torch.library.custom_op.");
+                            series_text(names),
+                            is_left_out ? "a prepared model would leave it out"
+                                        : "the values that it shows afterwards can be wrong"),
+                "Wrap the launch in torch.library.custom_op, so that it is recorded.");
         for (const UnrecordedWork& work : gpu_.unrecorded) {
             if (work.after.op != no_id) {
                 inquiry_.fold(finding, inquiry_.spot(inquiry_.captured, work.after.op),
@@ -221,7 +242,15 @@ private:
 
 }  // namespace
 
+bool replays_differ_by_rounding_at_most(const Capture& capture) {
+    return std::ranges::none_of(capture.replay_checks, [&](const ReplayCheck& check) {
+        return judge_values(check.values, capture.symbols, capture.runs[capture.captured_run()]).kind ==
+               Agreement::real;
+    });
+}
+
 GraphAgreement graph_agreement(const Capture& capture, const GraphTrial& trial) {
+    std::map<std::string_view, double> noise = replay_noise(capture);
     GraphAgreement worst;
     for (int replay = 0; replay < std::ssize(trial.replays) && worst.kind != Agreement::real; ++replay) {
         const int run = capture.captured_run() + replay;
@@ -229,7 +258,7 @@ GraphAgreement graph_agreement(const Capture& capture, const GraphTrial& trial) 
             const double distance = output.deviation.relative();
             const Agreement kind =
                 distance <= kernel_allowance(output.dtype) ||
-                        distance <= margin_over_noise * rounding_noise(capture, run, output.name)
+                        within_noise(output.deviation.largest, std::max(output.noise, noise[output.name]))
                     ? Agreement::rounding
                     : Agreement::real;
             if (kind > worst.kind || (kind == Agreement::rounding && kind == worst.kind &&

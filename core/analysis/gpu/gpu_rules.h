@@ -10,6 +10,9 @@ namespace graphstep {
 /// real capture can make.
 void report_real_captures(Inquiry& inquiry);
 
+/// Whether the op-by-op replays agree with the model's calls, so that what they differ by is noise.
+bool replays_differ_by_rounding_at_most(const Capture& capture);
+
 /// How a graph's replays compare with the model's calls.
 struct GraphAgreement {
     ValueVerdict::Kind kind = ValueVerdict::Kind::identical;

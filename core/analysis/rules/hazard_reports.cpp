@@ -85,7 +85,21 @@ private:
                 "Use graphstep check, which answers that a capture is under way.");
             return;
         }
+        if (site.overruled && !site.shapes_differed) {
+            inquiry_.report(
+                site.first.spot,
+                site.kind == SiteKind::upload ? "host-tensor"
+                : site.kind == SiteKind::read ? "host-sync"
+                                              : "dynamic-shape",
+                Severity::note, Evidence::predicted,
+                fmt::format("graphstep's op table says that {} breaks a capture, but on this GPU a real "
+                            "capture got past it.",
+                            site.call),
+                "Nothing, unless the model is to run on other GPUs or releases of PyTorch.");
+            return;
+        }
         Wording wording = site.decides                           ? word_control(site)
+                          : site.is_pinned_copy                  ? word_pinned_copy(site)
                           : site.kind == SiteKind::read          ? word_read(site)
                           : site.kind == SiteKind::dynamic_shape ? word_shape(site)
                                                                  : word_upload(site);
@@ -228,10 +242,28 @@ private:
             return {
                 "host-sync", Evidence::predicted,
                 fmt::format("{} is turned into a Python number. {}", capitalised(tensor_phrase(site)), why),
-                std::string(site.hazard->fix)};
+                site.hazard->fix};
         }
         return {"host-sync", Evidence::predicted,
-                fmt::format("{} {}. {}", site.call, site.hazard->reason, why), std::string(site.hazard->fix)};
+                fmt::format("{} {}. {}", site.call, site.hazard->reason, why), site.hazard->fix};
+    }
+
+    Wording word_pinned_copy(const HazardSite& site) const {
+        if (site.kind == SiteKind::read) {
+            return {"host-sync", Evidence::predicted,
+                    fmt::format(
+                        "{} is copied to pinned memory, which the host reads before the call ends. A capture "
+                        "runs no copy, and a replay does not repeat the read.",
+                        capitalised(tensor_phrase(site))),
+                    "Read it after the replay, once the stream has been synchronized."};
+        }
+        return {
+            "host-tensor", Evidence::predicted,
+            fmt::format(
+                "{} is computed on the host and copied from pinned memory. A replay repeats the copy, but "
+                "not the host's work.",
+                capitalised(tensor_phrase(site))),
+            "Fill the pinned tensor before each replay, outside the captured code."};
     }
 
     Wording word_shape(const HazardSite& site) const {
@@ -240,7 +272,7 @@ private:
                             site.hazard->reason,
                             site.shapes_differed ? ". It was " + results_by_run(site) + "."
                                                  : ", even though it came out the same in these runs."),
-                std::string(site.hazard->fix)};
+                site.hazard->fix};
     }
 
     Wording word_upload(const HazardSite& site) const {
@@ -250,6 +282,11 @@ private:
                                      : "A tensor (" + tensor_text(run.tensors[site.first.tensor]) + ")";
         const bool is_number = site.first.is_op && run.tensors[site.first.tensor].sizes.empty() &&
                                run.storage_of(site.first.tensor).origin == StorageOrigin::constant;
+        if (site.call == "where" && site.first.is_op && run.tensors[site.first.tensor].sizes.empty()) {
+            return {"host-tensor", Evidence::predicted,
+                    "where copies even a 0-dim host tensor to the device, which a capture does not allow.",
+                    "Pass the Python number itself, or a tensor that is already on the device."};
+        }
         if (is_number) {
             return {"host-tensor", Evidence::predicted,
                     fmt::format("The Python number given to {} is wrapped in a host tensor and copied to the "

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/analysis/rules/pinned_copies.h"
+
 namespace graphstep {
 namespace {
 
@@ -13,7 +15,17 @@ struct Sighting {
     HazardSite::Occurrence occurrence;
     const Hazard* hazard = nullptr;
     std::string call;
+    bool is_pinned_copy = false;
+    bool overruled = false;
 };
+
+/// Whether a real capture took in the op, or its like in the captured run.
+bool passed_real_capture(const Inquiry& inquiry, const Run& run, OpId id) {
+    const Run& captured = inquiry.run(inquiry.captured);
+    return std::ranges::binary_search(inquiry.capture.gpu.captured_ops, id) &&
+           captured.ops[id].operator_id == run.ops[id].operator_id &&
+           captured.ops[id].stack == run.ops[id].stack;
+}
 
 /// A 0-dim host tensor is normally a constant to the kernel that takes it, but not one drawn at random.
 std::vector<bool> host_random_storages(const Run& run) {
@@ -45,6 +57,8 @@ const TensorRef* random_host_operand(const Run& run, const Op& op, const std::ve
 std::vector<Sighting> sightings_in(const Inquiry& inquiry, int index) {
     const Run& run = inquiry.run(index);
     const std::vector<bool> random = host_random_storages(run);
+    const PinnedCopyFaults pinned = find_pinned_copy_faults(inquiry.symbols, run);
+    const int release = torch_release(inquiry.capture.environment.torch);
     std::vector<Sighting> sightings;
     for (const HostEvent& event : run.events) {
         if (event.kind == HostEventKind::read || event.kind == HostEventKind::upload) {
@@ -57,21 +71,37 @@ std::vector<Sighting> sightings_in(const Inquiry& inquiry, int index) {
     for (OpId id = 0; id < std::ssize(run.ops); ++id) {
         const OpCall call{inquiry.symbols.operators[run.ops[id].operator_id], run, run.ops[id]};
         const std::string name(call.called.short_name());
-        if (const Hazard* hazard = hazard_of(call)) {
+        if (const Hazard* hazard = hazard_of(call, release)) {
             TensorId tensor = no_id;
             for_each_tensor(call[hazard->parameter], [&](const TensorRef& operand) { tensor = operand.id; });
             sightings.push_back(
                 {hazard->kind == Hazard::Kind::host_read ? SiteKind::read : SiteKind::dynamic_shape,
                  {inquiry.spot(index, id), id, true, tensor},
                  hazard,
-                 name});
+                 name,
+                 false,
+                 passed_real_capture(inquiry, run, id)});
             continue;
         }
+        if (pinned.stale_uploads[id] || pinned.awaited_downloads[id]) {
+            const TensorRef* source = call.tensor(call.tensor("src") != nullptr ? "src" : "self");
+            sightings.push_back({pinned.stale_uploads[id] ? SiteKind::upload : SiteKind::read,
+                                 {inquiry.spot(index, id), id, true, source->id},
+                                 nullptr,
+                                 name,
+                                 true});
+            continue;
+        }
+        // A capture that allows a random host operand still freezes it.
+        const TensorRef* drawn = random_host_operand(run, call.op, random);
         const TensorRef* misplaced = misplaced_host_tensor(call);
-        if (const TensorRef* host =
-                misplaced != nullptr ? misplaced : random_host_operand(run, call.op, random)) {
-            sightings.push_back(
-                {SiteKind::upload, {inquiry.spot(index, id), id, true, host->id}, nullptr, name});
+        if (const TensorRef* host = misplaced != nullptr ? misplaced : drawn) {
+            sightings.push_back({SiteKind::upload,
+                                 {inquiry.spot(index, id), id, true, host->id},
+                                 nullptr,
+                                 name,
+                                 false,
+                                 drawn == nullptr && passed_real_capture(inquiry, run, id)});
         }
     }
     std::ranges::stable_sort(sightings, {},
@@ -122,13 +152,20 @@ std::vector<HazardSite> find_hazard_sites(Inquiry& inquiry) {
         for (Sighting& sighting : sightings_in(inquiry, run)) {
             const std::pair key(user_frame(inquiry.symbols, sighting.occurrence.spot.stack), sighting.kind);
             if (judged && known.emplace(key, sites.size()).second) {
-                HazardSite& site = sites.emplace_back();
+                sites.emplace_back();
+            }
+            // An occurrence that stands takes over from those that were overruled.
+            if (judged && sites[known.at(key)].overruled &&
+                (!sighting.overruled || sites[known.at(key)].occurrences.empty())) {
+                HazardSite& site = sites[known.at(key)];
+                site.overruled = sighting.overruled;
+                site.is_pinned_copy = sighting.is_pinned_copy;
                 site.kind = sighting.kind;
                 site.first = sighting.occurrence;
                 site.hazard = sighting.hazard;
                 site.call = std::move(sighting.call);
             }
-            if (judged) {
+            if (judged && !sighting.overruled) {
                 inquiry.blame_modules(sighting.occurrence.spot);
             }
             if (const auto site = known.find(key); site != known.end()) {

@@ -24,6 +24,10 @@ struct HazardSite {
     /// The op's hazard, or null if Python did it; `call` then says how.
     const Hazard* hazard = nullptr;
     std::string call;
+    /// A copy that a graph can hold, though not the host's work around it.
+    bool is_pinned_copy = false;
+    /// The op table objects to it, but a real capture took in every occurrence in the judged runs.
+    bool overruled = true;
 
     /// Set once a difference between runs has been traced to it.
     std::optional<ControlStatement> decides;

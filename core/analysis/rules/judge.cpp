@@ -11,6 +11,7 @@
 #include "core/analysis/rules/value_rules.h"
 #include "core/analysis/rules/variation.h"
 #include "core/base/text.h"
+#include "core/gpu/errors.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -21,6 +22,13 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
     finding.rule = "exception";
     const std::string text =
         failure.type + (failure.message.empty() ? "" : ": ") + std::string(trimmed(failure.message));
+    if (capture.options.maker == Maker::graph && is_stale_autograd_stream(text, failure.stack)) {
+        finding.rule = stale_autograd_advice.rule;
+        finding.message = fmt::format("{} The capture fails with: {}", stale_autograd_advice.cause,
+                                      split(text, "\n").front());
+        finding.fix = stale_autograd_advice.fix;
+        return;
+    }
     if (capture.options.maker == Maker::graph) {
         finding.message = fmt::format("During the capture, the program raised {}", text);
         finding.fix = "Do what the error asks, or keep this call out of the captured code.";

@@ -76,6 +76,9 @@ private:
     using Sink = std::function<void(const Spot&, std::string)>;
 
     void suspect(HazardSite& site) {
+        if (site.overruled && site.kind == SiteKind::read) {
+            return;
+        }
         std::vector<const HazardSite::Occurrence*> left;
         std::vector<const HazardSite::Occurrence*> right;
         for (const HazardSite::Occurrence& occurrence : site.occurrences) {
@@ -310,7 +313,8 @@ private:
 
     bool is_upload(const Spot& spot) const {
         return std::ranges::any_of(sites_, [&](const HazardSite& site) {
-            return site.kind == SiteKind::upload && inquiry_.place(site.first.spot) == inquiry_.place(spot);
+            return site.kind == SiteKind::upload && !site.overruled &&
+                   inquiry_.place(site.first.spot) == inquiry_.place(spot);
         });
     }
 

@@ -24,6 +24,10 @@ public:
 
     /// For the recorder, if the device needs one.
     virtual OpWatch* watch() { return nullptr; }
+    /// Makes the arguments of a call, and returns their tensors.
+    virtual std::vector<NamedTensor> prepare_call(int run, RunKind kind) {
+        return site_.program.prepare(run, kind);
+    }
     /// Around the captured call and each retrace.
     virtual void before_call(const std::vector<NamedTensor>& /*inputs*/) {}
     virtual void after_call(const Recording& /*recording*/) {}

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/analysis/diff/run_diff.h"
+#include "core/analysis/tolerance.h"
 #include "core/base/error.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/check/non_finite_scan.h"
@@ -82,6 +83,7 @@ void Checker::stop_replaying() {
     back_end_.reset();
     at_capture_.reset();
     replayer_.reset();
+    written_state_.clear();
     journal_ = {};
 }
 
@@ -130,12 +132,13 @@ void Checker::make_run() {
                  ? "Capturing"
                  : fmt::format("Retrace {} of {}", run - warm_ups, options().retraces));
     watchdog_.allow(options().timeout_s);
-    const std::vector<NamedTensor> inputs = program_.prepare(run, kind);
+    const std::vector<NamedTensor> inputs = back_end_->prepare_call(run, kind);
     std::optional<Lockstep> lockstep;
     if (kind == RunKind::retrace) {
         std::vector<at::Tensor> values;
         std::ranges::transform(inputs, std::back_inserter(values), &NamedTensor::tensor);
-        if (watches_only()) {
+        // Carried on, rounding would grow from call to call until it looked like a fault.
+        if (watches_only() || std::exchange(replay_has_rounded_, false)) {
             take_live_state();
         }
         lockstep.emplace(*replayer_, values);
@@ -260,8 +263,15 @@ void Checker::replay_capture(const Recording& captured) {
     plan_.emplace(capture_.symbols, capture_.runs.back(), ReplayPlan::Source::this_process,
                   context_.device());
     replayer_.emplace(*plan_, captured.state);
-    ValueComparison& values = capture_.replay_checks.emplace_back(capture_.main_run).values;
-    compare_outputs(*replayer_, captured, values);
+    for (const auto& [storage, live, before] : captured.journal.writes) {
+        if (captured.run.storages[storage].origin == StorageOrigin::state) {
+            written_state_.emplace_back(storage, live);
+        }
+    }
+    const ValueComparison& values =
+        capture_.replay_checks.emplace_back(capture_.main_run, compare_whole_replay(*replayer_, captured))
+            .values;
+    note_rounding(values);
     if (!values.interruption.empty()) {
         return;
     }
@@ -293,9 +303,10 @@ void Checker::measure() {
 void Checker::finish_retrace(Lockstep& lockstep, const Recording& retrace) {
     const int run = static_cast<int>(capture_.runs.size()) - 1;
     ReplayCheck check{run, lockstep.finish(retrace)};
-    if (!check.values.ops.empty() &&
+    if ((!check.values.ops.empty() || !check.values.outputs.empty()) &&
         diff_runs({&capture_, capture_.captured_run()}, {&capture_, run}).equal()) {
         measure_rounding(check.values, lockstep.start(), hooks_.on_progress);
+        note_rounding(check.values);
     }
     const auto unchanged = [](const Replayer& before, const Replayer& after, const Port& port) {
         return before.has_value(port.tensor) &&
@@ -312,6 +323,18 @@ void Checker::finish_retrace(Lockstep& lockstep, const Recording& retrace) {
         }
     }
     capture_.replay_checks.push_back(std::move(check));
+}
+
+void Checker::note_rounding(const ValueComparison& values) {
+    replay_has_rounded_ =
+        judge_values(values, capture_.symbols, plan_->run()).kind == ValueVerdict::Kind::rounding;
+}
+
+// A graph works on the model's own memory.
+void Checker::take_live_state() {
+    for (const auto& [storage, live] : written_state_) {
+        replayer_->state().memory[storage] = live.clone();
+    }
 }
 
 void Checker::conclude(SourceReader* source) {

@@ -59,12 +59,13 @@ private:
     void add_lost_run(const Recording& recording);
     void replay_capture(const Recording& captured);
     void finish_retrace(Lockstep& lockstep, const Recording& retrace);
+    void note_rounding(const ValueComparison& values);
+    void take_live_state();
     void conclude(SourceReader* source);
     void measure();
     void stop_replaying();
 
     void keep(const Recording& recording);
-    void take_live_state();
     void report_reseeding();
 
     void note_disaster(const Disaster& disaster);
@@ -84,6 +85,10 @@ private:
     std::optional<ReplayPlan> plan_;
     /// Carries the replay's state from one retrace to the next.
     std::optional<Replayer> replayer_;
+    /// The model's own memory for the state that the captured run writes.
+    std::vector<std::pair<StorageId, Memory>> written_state_;
+    /// Whether the latest replay differed from the model, but only by rounding.
+    bool replay_has_rounded_ = false;
     /// The first replay, before its first op and after its last.
     std::optional<std::pair<Replayer, Replayer>> at_capture_;
     std::optional<Failure> failure_;

@@ -22,15 +22,6 @@ const Recording* Checker::captured() const {
     return kept_ && kept_->run.kind == RunKind::capture && kept_->run.finished ? &*kept_ : nullptr;
 }
 
-// A graph works on the program's own memory, which may have been written since the last call.
-void Checker::take_live_state() {
-    for (const auto& [storage, live, before] : kept_->journal.writes) {
-        if (kept_->run.storages[storage].origin == StorageOrigin::state) {
-            replayer_->state().memory[storage] = live.clone();
-        }
-    }
-}
-
 bool Checker::commit() {
     if (capture_.main_run == no_id) {
         return false;

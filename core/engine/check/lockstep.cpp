@@ -21,6 +21,28 @@ at::Tensor first_tensor(std::span<const c10::IValue> values) {
     return {};
 }
 
+/// Runs the replay to its end and adds to `values` how its outputs compare with the model's.
+void compare_outputs(Replayer& replayer, const Recording& model, ValueComparison& values) {
+    const Run& run = replayer.plan().run();
+    try {
+        replayer.run_to(static_cast<OpId>(run.ops.size()));
+    } catch (const ReplayError& error) {
+        values.interrupted_op = error.op;
+        values.interruption = error.what();
+        return;
+    }
+    std::unordered_map<std::string_view, const at::Tensor*> expected;
+    for (std::size_t index = 0; index < model.outputs.size(); ++index) {
+        expected.emplace(model.run.outputs[index].name, &model.outputs[index]);
+    }
+    for (const Port& port : run.outputs) {
+        if (const auto found = expected.find(port.name);
+            found != expected.end() && replayer.has_value(port.tensor)) {
+            compare_output(port.name, *found->second, replayer.value(port.tensor), values);
+        }
+    }
+}
+
 }  // namespace
 
 Lockstep::Lockstep(Replayer& replayer, const std::vector<at::Tensor>& inputs)
@@ -109,25 +131,12 @@ ValueComparison Lockstep::finish(const Recording& live) {
     return std::move(values_);
 }
 
-void compare_outputs(Replayer& replayer, const Recording& model, ValueComparison& values) {
-    const Run& run = replayer.plan().run();
-    try {
-        replayer.run_to(static_cast<OpId>(run.ops.size()));
-    } catch (const ReplayError& error) {
-        values.interrupted_op = error.op;
-        values.interruption = error.what();
-        return;
-    }
-    std::unordered_map<std::string_view, const at::Tensor*> expected;
-    for (std::size_t index = 0; index < model.outputs.size(); ++index) {
-        expected.emplace(model.run.outputs[index].name, &model.outputs[index]);
-    }
-    for (const Port& port : run.outputs) {
-        if (const auto found = expected.find(port.name);
-            found != expected.end() && replayer.has_value(port.tensor)) {
-            compare_output(port.name, *found->second, replayer.value(port.tensor), values);
-        }
-    }
+ValueComparison compare_whole_replay(Replayer& replayer, const Recording& model) {
+    ValueComparison values;
+    compare_outputs(replayer, model, values);
+    measure_rounding(values, {replayer.plan(), model.state},
+                     [](const std::string& /*stage*/, double /*fraction*/) {});
+    return values;
 }
 
 }  // namespace graphstep

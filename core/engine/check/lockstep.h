@@ -31,7 +31,7 @@ private:
     bool in_step_ = true;
 };
 
-/// Runs the replay to its end and adds to `values` how its outputs compare with the model's.
-void compare_outputs(Replayer& replayer, const Recording& model, ValueComparison& values);
+/// Runs a replay that starts from the model's state to its end, and compares the outputs alone.
+ValueComparison compare_whole_replay(Replayer& replayer, const Recording& model);
 
 }  // namespace graphstep

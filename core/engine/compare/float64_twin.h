@@ -14,6 +14,8 @@ public:
     /// Throws `ReplayError` only if the ordinary replay fails.
     void run_to(OpId position);
     const Replayer& native() const { return native_; }
+    /// Empty once the float64 replay has failed.
+    const std::optional<Replayer>& exact() const { return exact_; }
     /// Undefined once the float64 replay has failed.
     at::Tensor exact_value(TensorId tensor) const;
     const std::string& problem() const { return problem_; }

@@ -2,8 +2,11 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <cmath>
+
 #include "core/analysis/tolerance.h"
 #include "core/engine/compare/float64_twin.h"
+#include "core/engine/compare/noise.h"
 #include "core/engine/compare/output_error.h"
 #include "core/engine/values/compare.h"
 #include "core/engine/values/dispatch_state.h"
@@ -29,8 +32,8 @@ std::int64_t changed_beyond_last_bits(const at::Tensor& reference, const at::Ten
     return close.numel() - close.sum().item<std::int64_t>();
 }
 
-double relative_distance(const at::Tensor& reference, const at::Tensor& value) {
-    return reference.defined() && value.defined() ? deviation(reference, value).relative() : not_measured;
+double relative_distance(const at::Tensor& left, const at::Tensor& right, const OpError& error) {
+    return left.defined() && right.defined() ? deviation(left, right).largest / error.scale : not_measured;
 }
 
 class SideBySide {
@@ -116,12 +119,11 @@ private:
 
 void measure(ValueComparison& values, const Replayer& left_start, const Replayer* right_start,
              const std::vector<OpId>& partners, const ReportProgress& progress) {
-    if (values.ops.empty()) {
+    if (values.ops.empty() && values.outputs.empty()) {
         return;
     }
     const Run& run = left_start.plan().run();
     Float64Twin left(left_start);
-    Replayer again = left_start;
     std::optional<Float64Twin> right;
     if (right_start != nullptr) {
         right.emplace(*right_start);
@@ -131,21 +133,20 @@ void measure(ValueComparison& values, const Replayer& left_start, const Replayer
             progress("Replaying in float64",
                      static_cast<double>(error.op) / static_cast<double>(run.ops.size()));
             left.run_to(error.op + 1);
-            again.run_to(error.op + 1);
             const TensorId mine = compared_tensor(run, run.ops[error.op]);
-            error.noise = relative_distance(left.native().value(mine), again.value(mine));
-            error.left_rounding = relative_distance(left.exact_value(mine), left.native().value(mine));
+            error.left_rounding = relative_distance(left.exact_value(mine), left.native().value(mine), error);
             if (right) {
                 const Run& right_run = right_start->plan().run();
                 right->run_to(partners[error.op] + 1);
                 const TensorId theirs = compared_tensor(right_run, right_run.ops[partners[error.op]]);
                 error.right_rounding =
-                    relative_distance(right->exact_value(theirs), right->native().value(theirs));
+                    relative_distance(right->exact_value(theirs), right->native().value(theirs), error);
                 error.exact_difference =
-                    relative_distance(left.exact_value(mine), right->exact_value(theirs));
+                    relative_distance(left.exact_value(mine), right->exact_value(theirs), error);
             }
         }
         values.float64_problem = right && left.problem().empty() ? right->problem() : left.problem();
+        measure_noise(values, left_start);
     } catch (const ReplayError& error) {
         values.float64_problem = error.what();
     }
@@ -161,7 +162,16 @@ void AgreementTracker::note(OpId id, const at::Tensor& reference, const at::Tens
         std::ranges::none_of(op.reads, [&](StorageId storage) { return differs_[storage]; });
     const Deviation found = deviation(reference, value);
     if (found.differing_elements > 0) {
-        values.ops.push_back({id, coarser_dtype(reference, value), inputs_agree, found.relative()});
+        OpError& error = values.ops.emplace_back(id, coarser_dtype(reference, value), inputs_agree);
+        // A sum that should be zero may come out as exactly that.
+        error.scale = found.scale > 0                                     ? found.scale
+                      : std::isfinite(found.largest) && found.largest > 0 ? found.largest
+                                                                          : 1;
+        error.difference = found.largest / error.scale;
+        if (const double last_digits = std::sqrt(epsilon_of(error.dtype));
+            error.difference > last_digits && std::isfinite(error.difference)) {
+            error.outliers = share_beyond(reference, value, last_digits * error.scale);
+        }
     }
     // An op's other results are not compared, so they count as agreeing only if nothing says otherwise.
     if (found.differing_elements > 0 || (!inputs_agree && op.writes.size() > 1)) {

@@ -28,7 +28,7 @@ TensorId compared_tensor(const Run& run, const Op& op);
 ValueComparison compare_replays(const Replayer& left, const Replayer& right,
                                 const std::vector<OpId>& partners, const ReportProgress& progress);
 
-/// Fills in the noise and the float64 figures of the ops that differ, for the left side only.
+/// Fills in the noise and the float64 figures of what differs, for the left side only.
 void measure_rounding(ValueComparison& values, const Replayer& left, const ReportProgress& progress);
 
 }  // namespace graphstep

@@ -4,7 +4,9 @@
 #include "core/base/scope_exit.h"
 #include "core/engine/compare/output_error.h"
 #include "core/engine/gpu/gpu_timing.h"
+#include "core/engine/gpu/grad_accumulators.h"
 #include "core/engine/gpu/model_capture.h"
+#include "core/engine/gpu/output_noise.h"
 #include "core/engine/values/generator_state.h"
 #include "core/engine/values/names.h"
 #include "core/gpu/errors.h"
@@ -12,21 +14,16 @@
 namespace graphstep {
 namespace {
 
-/// What one call of the model took and gave, kept on the host.
-struct EagerCall {
-    std::vector<Memory> input_memory;
-    std::vector<at::Tensor> inputs;
-    std::vector<std::pair<std::string, at::Tensor>> outputs;
-    /// Before their first use: the model's own generators, and the same by entry of `Run::generators`.
-    Journal generators;
-    std::vector<at::Tensor> generator_states;
-};
+/// Rounding can tip an element over a threshold in one launch and not in the next. A fault shows in all.
+constexpr int most_launch_series = 3;
 
 /// A graph as a trial sees it.
 struct Launchable {
     std::vector<at::Tensor> inputs;
     std::map<std::string, at::Tensor> outputs;
     std::function<void(const EagerCall&)> launch;
+    /// Puts its state back to before the captured call.
+    std::function<void()> rewind;
 };
 
 bool copy_inputs(const std::vector<at::Tensor>& buffers, const EagerCall& call) {
@@ -49,11 +46,21 @@ public:
     GpuBackEnd(Gpu& gpu, const CheckSite& site)
         : BackEnd(site), gpu_(gpu), stream_(gpu, 1), on_stream_(gpu, stream_.origin()) {
         gpu.synchronize();
+        accumulators_.move_to_current_stream(site.program.state());
     }
 
     OpWatch* watch() override { return this; }
 
+    // The user's function for the inputs may seed the generators, which the model itself does not.
+    std::vector<NamedTensor> prepare_call(int run, RunKind kind) override {
+        std::vector<NamedTensor> inputs;
+        keeping_rnn_dropout_state(default_generator(gpu_device),
+                                  [&] { inputs = BackEnd::prepare_call(run, kind); });
+        return inputs;
+    }
+
     void before_call(const std::vector<NamedTensor>& inputs) override {
+        accumulators_.move_to_current_stream(inputs);
         EagerCall& call = calls_.emplace_back();
         for (const NamedTensor& input : inputs) {
             call.input_memory.push_back(Memory::of(input.tensor).clone(host_device));
@@ -86,7 +93,9 @@ public:
     }
 
     void try_graphs(const Replayer& start) override {
-        GpuReport report;
+        GpuReport report{.moved_accumulators = accumulators_.names()};
+        noise_.emplace(site_.capture, start, calls_);
+        const ScopeExit forget_start([&] { noise_.reset(); });
         noting_faults(report, [&] {
             attempt(report, Execution::model_graph, [&](GraphTrial& trial) { try_model(report, trial); });
             if (!report.trials.front().captured()) {
@@ -171,20 +180,23 @@ private:
     }
 
     void try_model(GpuReport& report, GraphTrial& trial) {
-        const std::vector<NamedTensor> inputs =
-            site_.program.prepare(site_.capture.captured_run(), RunKind::capture);
+        const std::vector<NamedTensor> inputs = prepare_call(site_.capture.captured_run(), RunKind::capture);
         rewind_.undo();
-        std::vector<at::Generator> generators;
+        std::unique_ptr<CudaGraph> empty = gpu_.new_graph();
         for (const auto& [generator, state] : rewind_.generators) {
             if (generator.device().is_cuda() && generator != default_generator(gpu_device)) {
-                generators.push_back(generator);
+                empty->add_generator(generator);
             }
         }
+        // A check fails where torch.cuda.graph would, but `prepare` shares its process with the user's
+        // threads.
+        empty->leaves_other_threads_alone = site_.capture.options.maker == Maker::prepare;
         ModelCapture own =
-            capture_model(gpu_, site_.program, site_.context, site_.capture.main(), inputs, generators);
+            capture_model(gpu_, std::move(empty), site_.program, site_.context, site_.capture.main(), inputs);
         trial = std::move(own.trial);
         report.strays = std::move(own.strays);
         report.unrecorded = std::move(own.unrecorded);
+        report.captured_ops = std::move(own.captured_ops);
         if (own.graph) {
             Launchable graph{{}, std::move(own.outputs), [&](const EagerCall& call) {
                                  call.generators.undo();
@@ -193,8 +205,8 @@ private:
                              }};
             std::ranges::transform(inputs, std::back_inserter(graph.inputs), &NamedTensor::tensor);
             // Whatever did not go into the graph has run, and may have written the model's state.
-            rewind_.undo();
-            compare_replays_with_calls(graph, trial);
+            graph.rewind = [&] { rewind_.undo(); };
+            compare_allowing_for_noise(graph, trial);
             copy_inputs(graph.inputs, calls_.front());
         }
     }
@@ -214,8 +226,21 @@ private:
                 graph.outputs.emplace(port.name, replay.value(port.tensor));
             }
         }
-        replay.load(start.state());
-        compare_replays_with_calls(graph, trial);
+        graph.rewind = [&] { replay.load(start.state()); };
+        compare_allowing_for_noise(graph, trial);
+    }
+
+    void compare_allowing_for_noise(const Launchable& graph, GraphTrial& trial) {
+        for (int series = 0; series < most_launch_series; ++series) {
+            graph.rewind();
+            trial.replays.clear();
+            compare_replays_with_calls(graph, trial);
+            noise_->add_to(trial);
+            const GraphAgreement agreement = graph_agreement(site_.capture, trial);
+            if (agreement.kind != ValueVerdict::Kind::real || agreement.output->noise <= 0) {
+                return;
+            }
+        }
     }
 
     void compare_replays_with_calls(const Launchable& graph, GraphTrial& trial) {
@@ -237,7 +262,9 @@ private:
     Gpu& gpu_;
     StreamLease stream_;
     StreamScope on_stream_;
+    MovedGradAccumulators accumulators_;
     std::vector<EagerCall> calls_;
+    std::optional<OutputNoise> noise_;
     /// Puts the model's memory back to before the captured call.
     Journal rewind_;
     std::optional<GraphReplay> one_stream_;

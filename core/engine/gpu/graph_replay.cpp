@@ -1,7 +1,6 @@
 #include "core/engine/gpu/graph_replay.h"
 
 #include "core/engine/replay/task_memory.h"
-#include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 
 namespace graphstep {
@@ -26,11 +25,6 @@ std::vector<int> users_before_freeing(const Run& run, const TaskGraph& tasks, co
     return users;
 }
 
-bool is_pinned(const Memory& memory) {
-    const DirectDispatch direct;
-    return memory.bytes && memory.as_bytes().is_pinned();
-}
-
 }  // namespace
 
 int gpu_streams(int cap) {
@@ -53,11 +47,16 @@ GraphReplay::GraphReplay(Gpu& gpu, const Replayer& start, const TaskGraph& tasks
         issue(warm_up, tasks, schedule, stand_in, nullptr);
         gpu.synchronize();
     }
+    // cuBLAS's workspaces are to come from the graph's pool. Any other, torch.compile may free under the
+    // graph.
+    for (int stream = 0; stream < streams_; ++stream) {
+        gpu.free_workspaces(lease_[stream]);
+    }
     make_buffers(replaceable, writes);
     make_generators();
     replayer_.purpose = Replayer::Purpose::capture;
     const StreamScope on_origin(gpu, lease_.origin());
-    graph_->leaves_other_threads_alone = writes == Writes::in_place;
+    graph_->leaves_other_threads_alone = true;
     OpenGraph capture(gpu, *graph_);
     issue(replayer_, tasks, schedule, stand_in, &capture);
     capture.finish();
@@ -74,13 +73,15 @@ void GraphReplay::make_buffers(const std::vector<StorageId>& replaceable, Writes
     std::ranges::for_each(replaceable, [&](StorageId storage) { buffered_[storage] = true; });
     for (StorageId id = 0; id < std::ssize(buffered_); ++id) {
         Memory& memory = replayer_.state().memory[id];
-        const Storage& storage = run().storages[id];
-        buffered_[id] = memory.exists() &&
-                        (writes == Writes::to_buffers || (storage.on_host && !is_pinned(memory))) &&
-                        (buffered_[id] || storage.on_host || storage.origin == StorageOrigin::input);
+        // Attention's seed is recorded on the host, but another graph leaves it on the device.
+        const bool on_host = run().storages[id].on_host && memory.device().is_cpu();
+        buffered_[id] =
+            memory.exists() &&
+            (writes == Writes::to_buffers || (on_host && !(memory.bytes && is_pinned(memory.as_bytes())))) &&
+            (buffered_[id] || on_host || run().storages[id].origin == StorageOrigin::input);
         if (buffered_[id]) {
             // A graph can copy only from host memory that is pinned.
-            memory = storage.on_host && memory.bytes ? memory.pinned_clone() : memory.clone();
+            memory = on_host && memory.bytes ? memory.pinned_clone() : memory.clone();
         }
     }
 }

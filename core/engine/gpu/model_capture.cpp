@@ -33,6 +33,9 @@ public:
     void after(OpId op) override {
         capture_.claim_new_nodes(op);
         note_break(op);
+        if (capture_.takes_current_stream()) {
+            taken.push_back(op);
+        }
         running_ = no_id;
     }
 
@@ -44,6 +47,7 @@ public:
     }
 
     OpId broken_at = no_id;
+    std::vector<OpId> taken;
     std::vector<OpId> elsewhere;
     std::vector<Gap> gaps;
 
@@ -68,10 +72,14 @@ public:
             return {};
         }
         const Op& op = watched_.ops[id];
-        const bool same = id < std::ssize(captured_.ops) && captured_.ops[id].operator_id == op.operator_id &&
-                          captured_.ops[id].stack == op.stack;
         return {symbols_.frames_of(source_stack(watched_, op)), module_path(symbols_, watched_, op.call),
-                std::string(op_name(symbols_, op)), same ? id : no_id};
+                std::string(op_name(symbols_, op)), is_in_captured_run(id) ? id : no_id};
+    }
+
+    bool is_in_captured_run(OpId id) const {
+        return id < std::ssize(captured_.ops) &&
+               captured_.ops[id].operator_id == watched_.ops[id].operator_id &&
+               captured_.ops[id].stack == watched_.ops[id].stack;
     }
 
     /// The op that raised, or else the Python call that did, which follows the last op.
@@ -100,14 +108,11 @@ bool launches_on_device(const Run& run, const Op& op) {
 
 }  // namespace
 
-ModelCapture capture_model(Gpu& gpu, Program& program, RecordingContext& context, const Run& captured,
-                           const std::vector<NamedTensor>& inputs,
-                           const std::vector<at::Generator>& generators) {
-    ModelCapture result{.graph = gpu.new_graph()};
+ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& program,
+                           RecordingContext& context, const Run& captured,
+                           const std::vector<NamedTensor>& inputs) {
+    ModelCapture result{.graph = std::move(graph)};
     GraphTrial& trial = result.trial;
-    for (const at::Generator& generator : generators) {
-        result.graph->add_generator(generator);
-    }
     OpenGraph capture(gpu, *result.graph);
     capture.claim_new_nodes(no_id);
     CaptureWatch watch(capture);
@@ -138,6 +143,8 @@ ModelCapture capture_model(Gpu& gpu, Program& program, RecordingContext& context
                                       : unjoined != no_id      ? capture.nodes()[unjoined].op
                                                                : static_cast<OpId>(run.ops.size()) - 1);
     }
+    std::ranges::copy_if(watch.taken, std::back_inserter(result.captured_ops),
+                         [&](OpId op) { return places.is_in_captured_run(op); });
     for (const OpId op : watch.elsewhere) {
         if (launches_on_device(run, run.ops[op])) {
             result.strays.push_back(places.at(op));

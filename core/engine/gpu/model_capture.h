@@ -11,6 +11,8 @@ struct ModelCapture {
     GraphTrial trial;
     std::vector<CapturePlace> strays;
     std::vector<UnrecordedWork> unrecorded;
+    /// As `GpuReport` has them.
+    std::vector<OpId> captured_ops;
     /// Instantiated, or null if the capture failed.
     std::unique_ptr<CudaGraph> graph;
     /// The tensors that a launch fills, named as the outputs of a recorded run are.
@@ -18,9 +20,9 @@ struct ModelCapture {
 };
 
 /// Calls the program on the `inputs` that it has prepared. It must have been warmed up on the current stream.
-/// `generators` are those it draws from besides the default one. Places name ops of `captured`.
-ModelCapture capture_model(Gpu& gpu, Program& program, RecordingContext& context, const Run& captured,
-                           const std::vector<NamedTensor>& inputs,
-                           const std::vector<at::Generator>& generators);
+/// `graph` is new, and knows the program's generators. Places name ops of `captured`.
+ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& program,
+                           RecordingContext& context, const Run& captured,
+                           const std::vector<NamedTensor>& inputs);
 
 }  // namespace graphstep

@@ -20,9 +20,21 @@ GraphRecording::GraphRecording(Program& program, const CheckOptions& options, co
     program.load(options, context_);
     capture_.environment.job = program.membership();
     note_settings(capture_.environment);
-    recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
-                      RecorderOptions{.keeps_values = !capture_.on_gpu()});
+    if (capture_.on_gpu()) {
+        // If there is no back end, this says so before any op of the program's would.
+        require_gpu();
+    }
+    recorder_.emplace(
+        context_, RunKind::capture, program.prepare(0, RunKind::capture),
+        RecorderOptions{.watch = capture_.on_gpu() ? this : nullptr, .keeps_values = !capture_.on_gpu()});
     recorder_->start();
+}
+
+void GraphRecording::after(OpId op) {
+    Gpu& gpu = require_gpu();
+    if (gpu.capture_state(gpu.current_stream()).status == CaptureState::Status::active) {
+        capture_.gpu.captured_ops.push_back(op);
+    }
 }
 
 void GraphRecording::stop() {
@@ -62,7 +74,7 @@ Recording GraphRecording::take_recording(const std::vector<Memory>& living,
 void GraphRecording::compare_with_replay(const Recording& recording) {
     const ReplayPlan plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process, host_device);
     Replayer replayer(plan, recording.state);
-    compare_outputs(replayer, recording, capture_.replay_checks.emplace_back(0).values);
+    capture_.replay_checks.emplace_back(0, compare_whole_replay(replayer, recording));
 }
 
 void GraphRecording::list_memory(const Recording& recording, const std::vector<Memory>& living,

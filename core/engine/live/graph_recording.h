@@ -30,7 +30,7 @@ struct RecordedGraph {
 
 /// Records what a running program does between the two ends of a CUDA graph capture, on this thread. On a GPU
 /// it only watches the real capture.
-class GraphRecording {
+class GraphRecording : OpWatch {
 public:
     GraphRecording(Program& program, const CheckOptions& options, const Environment& environment);
 
@@ -40,6 +40,8 @@ public:
                          const std::filesystem::path& file);
 
 private:
+    void before(OpId /*op*/) override {}
+    void after(OpId op) override;
     Recording take_recording(const std::vector<Memory>& living, const std::vector<std::string>& inputs);
     void compare_with_replay(const Recording& recording);
     void list_memory(const Recording& recording, const std::vector<Memory>& living,

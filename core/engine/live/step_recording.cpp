@@ -52,8 +52,8 @@ void StepRecording::finish(const std::optional<Raised>& raised, const std::files
         const ReplayPlan plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process,
                               context_.device());
         Replayer replayer(plan, recording.state);
-        ValueComparison& values = capture_.replay_checks.emplace_back(0).values;
-        compare_outputs(replayer, recording, values);
+        const ValueComparison& values =
+            capture_.replay_checks.emplace_back(0, compare_whole_replay(replayer, recording)).values;
         if (values.interruption.empty()) {
             run.non_finite = scan_for_non_finite({plan, recording.state});
         }

@@ -14,4 +14,9 @@ std::optional<std::uint64_t> running_autograd_node() {
     return node ? std::optional(node->sequence_nr()) : std::nullopt;
 }
 
+std::string running_autograd_node_name() {
+    const auto node = torch::autograd::get_current_node();
+    return node ? node->name() : "";
+}
+
 }  // namespace graphstep

@@ -144,7 +144,12 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, const OperatorInfo::P
                       on_host && read && parameter.origin != StorageOrigin::received &&
                               !is_by_product(recording_.run, storage)
                           ? host_value(tensor)
-                          : std::nullopt}};
+                          : std::nullopt,
+                      is_pinned_end_of_copy(tensor)}};
+}
+
+bool OpWriter::is_pinned_end_of_copy(const at::Tensor& tensor) const {
+    return registry_.on_gpu && info_.transfers && is_pinned(tensor);
 }
 
 void OpWriter::settle_placement() {
@@ -227,7 +232,8 @@ Argument OpWriter::take_result(const at::Tensor& tensor) {
     if (described.origin == StorageOrigin::created && !described.opaque) {
         described.bytes = std::max(described.bytes, static_cast<std::int64_t>(tensor.storage().nbytes()));
     }
-    return {TensorRef{id, false, tensors_.placement(tensor, storage) == Placement::host}};
+    return {TensorRef{id, false, tensors_.placement(tensor, storage) == Placement::host, std::nullopt,
+                      is_pinned_end_of_copy(tensor)}};
 }
 
 void OpWriter::write_results(std::span<const c10::IValue> results) {

@@ -40,6 +40,7 @@ private:
     Argument convert(const c10::IValue& value, const ConvertTensor& convert_tensor);
     Argument take_argument(const at::Tensor& tensor, const OperatorInfo::Parameter& parameter, bool written);
     Argument take_result(const at::Tensor& tensor);
+    bool is_pinned_end_of_copy(const at::Tensor& tensor) const;
     void settle_placement();
     void keep_reads();
 

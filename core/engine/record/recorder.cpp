@@ -9,7 +9,6 @@
 #include "core/base/scope_exit.h"
 #include "core/engine/record/autograd_position.h"
 #include "core/engine/record/interception.h"
-#include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 
 namespace graphstep {
@@ -103,9 +102,12 @@ void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet 
         pass_on(handle, below, stack);
         return;
     }
+    if (!recorder->inside_custom_op_ && recorder->rewrite_max_backward(info->description, *stack)) {
+        return;
+    }
     const Intercepting inside_kernel(false);
     if (recorder->inside_custom_op_) {
-        recorder->watch_inside_kernel(*info);
+        recorder->watch_inside_kernel(*info, last_values(*stack, info->parameters.size()));
         pass_on(handle, below, stack);
         return;
     }
@@ -134,7 +136,7 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
                          torch::jit::Stack& stack) {
     const CallSite site = context_.call_sites != nullptr ? context_.call_sites->current() : CallSite();
     if (site.in_debugger) {
-        if (facts_of(info.description).hazard.kind != Hazard::Kind::none) {
+        if (!facts_of(info.description).hazards.empty()) {
             add_event(HostEventKind::read, "the debugger", {}, site.stack);
         }
         pass_on(handle, below, &stack);
@@ -148,9 +150,13 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     Op& op = recording_.run.ops.back();
     const auto id = static_cast<OpId>(recording_.run.ops.size()) - 1;
     const bool never_drops = info.dropout_rate != no_id && op.arguments[info.dropout_rate] == Argument{0.0};
-    std::optional<at::Generator> generator = options_.keeps_values ? writer.generator() : std::nullopt;
-    if (!generator && options_.keeps_values && info.may_be_random && !never_drops) {
+    std::optional<at::Generator> generator = writer.generator();
+    if (!generator && info.may_be_random && !never_drops) {
         generator = default_generator(generator_device(op, context_.device()));
+    }
+    // A CUDA generator's state cannot be read during a capture.
+    if (generator && generator->device().is_cuda() && !options_.keeps_values) {
+        generator.reset();
     }
     const at::Tensor generator_state = generator ? state_of(*generator) : at::Tensor();
     const at::Tensor moved =
@@ -187,7 +193,7 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     }
 }
 
-// A graph can hold a copy that does not block, if its end on the host is pinned and stays where it is.
+// A graph can hold a copy that does not block, if its end on the host is pinned.
 void Recorder::note_transfer(const OperatorInfo& info, const Op& op, const at::Tensor& source,
                              const at::Tensor& destination) {
     const StorageId storage = tensors_.find_storage(source);
@@ -201,13 +207,8 @@ void Recorder::note_transfer(const OperatorInfo& info, const Op& op, const at::T
     if (source.is_cuda() == destination.is_cuda() || source.is_meta() || destination.is_meta()) {
         return;
     }
-    const DirectDispatch direct;
-    const bool graph_can =
-        OpCall{info.description, recording_.run, op}.is_true("non_blocking") && options_.keeps_values &&
-        (source.is_cuda()
-             ? destination.is_pinned()
-             : source.is_pinned() && (origin == StorageOrigin::state || origin == StorageOrigin::input));
-    if (!graph_can) {
+    if (!OpCall{info.description, recording_.run, op}.is_true("non_blocking") ||
+        !is_pinned(source.is_cuda() ? destination : source)) {
         add_event(source.is_cuda() ? HostEventKind::read : HostEventKind::upload, "a copy", source, op.stack);
     }
 }
@@ -224,23 +225,6 @@ void Recorder::run_kernel(const OperatorInfo& info, const c10::OperatorHandle& h
     pass_on(handle, below, &stack);
 }
 
-// Only a kernel written in Python counts: one in C++ has a CUDA version of its own, which may not read.
-void Recorder::watch_inside_kernel(const OperatorInfo& info) {
-    const Hazard& hazard = facts_of(info.description).hazard;
-    if (hazard.kind == Hazard::Kind::none || hazard.when != nullptr || hints.reads_on_cpu_only ||
-        context_.call_sites == nullptr) {
-        return;
-    }
-    const Op& custom = recording_.run.ops.back();
-    if (const StackId stack = context_.call_sites->current().stack; stack != custom.stack) {
-        const std::string_view name = info.description.short_name();
-        add_event(HostEventKind::read,
-                  fmt::format("{} inside {}", name == "_local_scalar_dense" ? "item()" : name,
-                              context_.symbols.operators[custom.operator_id].name),
-                  {}, stack);
-    }
-}
-
 void Recorder::begin_op(OperatorInfo& info, StackId stack) {
     std::vector<Op>& ops = recording_.run.ops;
     if (ops.size() >= most_ops) {
@@ -251,10 +235,13 @@ void Recorder::begin_op(OperatorInfo& info, StackId stack) {
         info.id = static_cast<OperatorId>(context_.symbols.operators.size());
         context_.symbols.operators.push_back(info.description);
     }
+    const bool ends_max_backward =
+        max_backward_step_ == MaxBackwardStep::fill && info.description.name == "aten::masked_fill_";
+    max_backward_step_ = ends_max_backward ? MaxBackwardStep::read : max_backward_step_;
     Op op{.operator_id = info.id,
           .stack = stack,
           .call = current_call_,
-          .cpu_only = hints.reads_on_cpu_only,
+          .cpu_only = hints.reads_on_cpu_only || ends_max_backward,
           .modes = current_modes(context_.device().type())};
     if (const std::optional<std::uint64_t> node = running_autograd_node()) {
         link_to_forward(op, *node);

@@ -130,11 +130,17 @@ private:
         at::Tensor last_state;
     };
 
+    /// The next step in the backward pass of max(), which recorder_max_backward.cpp explains.
+    enum class MaxBackwardStep { read, comparison, fill };
+
+    bool is_read_in_max_backward(const Operator& called) const;
+    /// Says whether it has taken the op's place.
+    bool rewrite_max_backward(const Operator& called, torch::jit::Stack& stack);
     void record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                    torch::jit::Stack& stack);
     void run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                     torch::jit::Stack& stack);
-    void watch_inside_kernel(const OperatorInfo& info);
+    void watch_inside_kernel(const OperatorInfo& info, std::span<const c10::IValue> arguments);
     void begin_op(OperatorInfo& info, StackId stack);
     void link_to_forward(Op& op, std::uint64_t node) const;
     void note_randomness(Op& op, const at::Generator& generator, const at::Tensor& before, bool passed);
@@ -157,6 +163,7 @@ private:
     CallId current_call_ = no_id;
     bool inside_custom_op_ = false;
     bool kernel_has_run_ = false;
+    MaxBackwardStep max_backward_step_ = MaxBackwardStep::read;
     /// By call: made during a backward pass, as when a checkpoint recomputes.
     std::vector<bool> recomputed_;
     /// For each count of autograd nodes, the first op that saw it.

@@ -2,6 +2,7 @@
 
 #include <ATen/ScalarOps.h>
 
+#include "core/analysis/op_knowledge.h"
 #include "core/analysis/streams/task_graph.h"
 #include "core/base/error.h"
 #include "core/base/overloaded.h"
@@ -114,6 +115,20 @@ torch::jit::Stack build_arguments(const ReplayPlan& plan, const RunState& state,
         stack.push_back(builder.build(op.arguments[position], parameters[position].type()));
     }
     return stack;
+}
+
+void move_seeds_to_host(const ReplayPlan& plan, const Op& op, torch::jit::Stack& arguments) {
+    const Operator& called = plan.symbols().operators[op.operator_id];
+    const std::vector<std::string>& seeds = facts_of(called).on_host_unless_captured;
+    for (std::size_t position = 0; position < arguments.size(); ++position) {
+        const auto* recorded = op.arguments[position].as<TensorRef>();
+        // The table is needed only for a recording that was itself made in a capture.
+        if (recorded != nullptr && recorded->id != no_id && arguments[position].toTensor().is_cuda() &&
+            (recorded->on_host || std::ranges::count(seeds, called.parameters[position]) > 0) &&
+            !std::ranges::binary_search(op.writes, plan.run().tensors[recorded->id].storage)) {
+            arguments[position] = arguments[position].toTensor().cpu();
+        }
+    }
 }
 
 }  // namespace graphstep

@@ -10,4 +10,9 @@ namespace graphstep {
 torch::jit::Stack build_arguments(const ReplayPlan& plan, const RunState& state, const Op& op,
                                   const std::optional<at::Generator>& generator, const Memory* stand_in);
 
+/// Memory-efficient attention returns its seed on the device in a capture and on the host outside, and its
+/// backward pass takes the seed to be wherever it would have put it. For an op that is about to run outside a
+/// capture, this brings such arguments to the host.
+void move_seeds_to_host(const ReplayPlan& plan, const Op& op, torch::jit::Stack& arguments);
+
 }  // namespace graphstep

@@ -93,6 +93,9 @@ void Replayer::execute(const Op& op, const Memory* stand_in, const torch::jit::S
 
     torch::jit::Stack stack =
         arguments != nullptr ? *arguments : build_arguments(*plan_, state_, op, generator, stand_in);
+    if (purpose != Purpose::capture && plan_->device().is_cuda()) {
+        move_seeds_to_host(*plan_, op, stack);
+    }
     {
         const ModeScope modes(op.modes, plan_->device().type());
         plan_->handle(op).callBoxed(stack);

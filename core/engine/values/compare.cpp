@@ -52,6 +52,18 @@ at::Tensor widened(const at::Tensor& tensor) {
     return strided(tensor).to(tensor.is_complex() ? c10::kComplexDouble : c10::kDouble);
 }
 
+double scale_of(const at::Tensor& tensor) {
+    const DirectDispatch direct;
+    return tensor.numel() == 0 ? 0 : widened(tensor).abs().nan_to_num(0, 0).max().item<double>();
+}
+
+double share_beyond(const at::Tensor& reference, const at::Tensor& value, double limit) {
+    const DirectDispatch direct;
+    const at::Tensor close =
+        widened(value).to(reference.device()).isclose(widened(reference), 0, limit, true);
+    return 1 - close.sum().item<double>() / static_cast<double>(close.numel());
+}
+
 Deviation deviation(const at::Tensor& reference, const at::Tensor& value) {
     const DirectDispatch direct;
     if (reference.is_meta() || value.is_meta() || same_bytes(reference, value)) {
@@ -74,7 +86,7 @@ Deviation deviation(const at::Tensor& reference, const at::Tensor& value) {
     }
     const at::Tensor distance =
         actual.sub(expected).abs().nan_to_num(infinity, infinity).masked_fill(equal, 0);
-    return {differing, distance.max().item<double>(), expected.abs().nan_to_num(0, 0).max().item<double>()};
+    return {differing, distance.max().item<double>(), scale_of(expected)};
 }
 
 }  // namespace graphstep

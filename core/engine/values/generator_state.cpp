@@ -31,6 +31,26 @@ const at::Generator& default_generator(c10::Device device) {
                            : at::globalContext().defaultGenerator(device);
 }
 
+void keeping_rnn_dropout_state(const at::Generator& generator, const std::function<void()>& action) {
+    if (generator.device().is_cpu()) {
+        action();
+    } else if (require_gpu().reset_rnn_state(generator)) {
+        // The program has seeded it, and asking has made the generator forget that.
+        at::Generator(generator).set_state(state_of(generator));
+        action();
+    } else {
+        action();
+        require_gpu().reset_rnn_state(generator);
+    }
+}
+
+void set_state(at::Generator generator, const at::Tensor& state) {
+    keeping_rnn_dropout_state(generator, [&] {
+        const std::scoped_lock lock(generator.mutex());
+        generator.set_state(state);
+    });
+}
+
 at::Generator new_generator(c10::Device device) {
     return device.is_cpu() ? at::detail::createCPUGenerator()
                            : at::globalContext()

@@ -4,6 +4,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstring>
+#include <functional>
 #include <mutex>
 
 #include "core/trace/run.h"
@@ -21,10 +22,11 @@ inline at::Tensor state_of(at::Generator generator) {
     return generator.get_state();
 }
 
-inline void set_state(at::Generator generator, const at::Tensor& state) {
-    const std::scoped_lock lock(generator.mutex());
-    generator.set_state(state);
-}
+/// After a CUDA generator has been seeded or set, cuDNN's next RNN makes its dropout state anew, which waits
+/// for the device and so breaks a capture. What `action` does to the generator does not count as that.
+void keeping_rnn_dropout_state(const at::Generator& generator, const std::function<void()>& action);
+/// Keeps the RNNs' dropout state.
+void set_state(at::Generator generator, const at::Tensor& state);
 
 inline bool same_state(const at::Tensor& left, const at::Tensor& right) {
     return left.nbytes() == right.nbytes() &&

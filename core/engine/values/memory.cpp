@@ -136,6 +136,11 @@ bool is_opaque(const at::Tensor& tensor) {
            impl.is_nested() || impl.is_quantized() || impl._is_zerotensor() || impl.is_python_dispatch();
 }
 
+bool is_pinned(const at::Tensor& tensor) {
+    const DirectDispatch direct;
+    return tensor.is_cpu() && !is_opaque(tensor) && tensor.is_pinned();
+}
+
 at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType dtype) {
     if (memory.whole.defined()) {
         return memory.whole;

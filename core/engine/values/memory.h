@@ -47,6 +47,8 @@ struct Memory {
 /// Whether a tensor's values cannot be addressed by offset, sizes and strides.
 bool is_opaque(const at::Tensor& tensor);
 
+bool is_pinned(const at::Tensor& tensor);
+
 /// A new tensor on `memory`. Throws `InputError` if it would reach outside.
 at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType dtype);
 at::Tensor view_of(const Memory& memory, const Tensor& tensor);

@@ -36,6 +36,11 @@ void release_free_blocks(std::uint32_t pool);
 void remember_memory();
 void forget_captured_work(std::uint32_t pool);
 
+/// As cuBLAS's: the current stream's is allocated on first use, and a kernel keeps its address.
+const at::Tensor& current_workspace();
+/// Of one stream or, given null, of all.
+void free_workspaces(const Stream* stream);
+
 void* host_address(std::uintptr_t device_address);
 /// The same elements as a CPU tensor, which does not keep them allocated.
 at::Tensor host_alias(const at::Tensor& tensor);
@@ -46,7 +51,12 @@ const at::Generator& default_device_generator();
 at::Generator new_device_generator();
 /// Advances the generator. The function gives the seed for a kernel, each time that the kernel runs.
 std::function<std::uint64_t()> draw_seed(const at::Generator& generator);
+/// As `CUDAGeneratorImpl`'s.
+bool reset_rnn_state(const at::Generator& generator);
 std::unique_ptr<CudaGraph> new_device_graph();
+
+/// As torch.cuda.set_sync_debug_mode("error").
+inline bool refuses_syncs = false;
 
 void register_kernels();
 

@@ -16,7 +16,7 @@ struct Philox {
 };
 
 void require_no_capture() {
-    TORCH_CHECK(!the_gpu().current->capture,
+    TORCH_CHECK(!the_gpu().current()->capture,
                 "Cannot read or set a generator's state during CUDA graph capture");
 }
 
@@ -26,8 +26,12 @@ struct DeviceGenerator : c10::GeneratorImpl {
     void set_current_seed(std::uint64_t seed) override {
         require_no_capture();
         state = {seed, 0};
+        was_seeded = true;
     }
-    void set_offset(std::uint64_t offset) override { state.offset = offset; }
+    void set_offset(std::uint64_t offset) override {
+        state.offset = offset;
+        was_seeded = true;
+    }
     std::uint64_t get_offset() const override { return state.offset; }
     std::uint64_t current_seed() const override { return state.seed; }
     std::uint64_t seed() override { return state.seed; }
@@ -36,6 +40,7 @@ struct DeviceGenerator : c10::GeneratorImpl {
         require_no_capture();
         TORCH_CHECK(bytes.is_cpu() && bytes.numel() == sizeof state, "RNG state is wrong size");
         std::memcpy(&state, bytes.data(), sizeof state);
+        was_seeded = true;
     }
 
     c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
@@ -52,6 +57,7 @@ struct DeviceGenerator : c10::GeneratorImpl {
     }
 
     Philox state;
+    bool was_seeded = true;
 };
 
 /// What a graph's kernels read their seed and first offset from, and how far one launch advances.
@@ -115,7 +121,7 @@ at::Generator new_device_generator() {
 std::function<std::uint64_t()> draw_seed(const at::Generator& generator) {
     TORCH_CHECK(generator.device().is_cuda(), "Expected a 'cuda' device type for generator but found 'cpu'");
     Philox& state = generator.get<DeviceGenerator>()->state;
-    if (!the_gpu().current->capture) {
+    if (!the_gpu().current()->capture) {
         return [seed = mix(state.seed, state.offset++)] { return seed; };
     }
     const auto draws = std::ranges::find(*draws_being_captured, generator, &Draws::generator);
@@ -123,6 +129,10 @@ std::function<std::uint64_t()> draw_seed(const at::Generator& generator) {
                 "Attempt to increase offset for a CUDA generator not in capture mode.");
     return
         [base = draws->at_launch, offset = draws->count++] { return mix(base->seed, base->offset + offset); };
+}
+
+bool reset_rnn_state(const at::Generator& generator) {
+    return std::exchange(generator.get<DeviceGenerator>()->was_seeded, false);
 }
 
 std::unique_ptr<CudaGraph> new_device_graph() {

@@ -1,4 +1,5 @@
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
@@ -84,13 +85,18 @@ const at::Tensor& resize(const at::Tensor& self, c10::IntArrayRef sizes,
     return self;  // NOLINT(bugprone-return-const-ref-from-parameter): the schema demands it
 }
 
+void wait_for_device() {
+    TORCH_CHECK(!refuses_syncs, "called a synchronizing CUDA operation");
+    as_torch([] { the_gpu().driver.synchronize(*the_gpu().current()); });
+}
+
 /// Runs now even under capture; see `remember_memory`.
 void launch_now(CudaNode description, std::function<void()> run) {
     as_torch([&] {
-        the_gpu().driver.require_launchable(*the_gpu().current);
+        the_gpu().driver.require_launchable(*the_gpu().current());
         const std::int64_t began = now_ns();
         run();
-        the_gpu().driver.submit(*the_gpu().current, {std::move(description), std::move(run)}, began);
+        the_gpu().driver.submit(*the_gpu().current(), {std::move(description), std::move(run)}, began);
     });
 }
 
@@ -101,11 +107,11 @@ at::Tensor& copy(at::Tensor& self, const at::Tensor& source, bool non_blocking) 
     const bool crosses = self.is_cuda() != source.is_cuda();
     if (crosses) {
         TORCH_CHECK(
-            !the_gpu().current->capture || is_pinned((self.is_cuda() ? source : self).const_data_ptr()),
+            !the_gpu().current()->capture || is_pinned((self.is_cuda() ? source : self).const_data_ptr()),
             "Cannot copy between CPU and CUDA tensors during CUDA graph capture unless the CPU tensor is "
             "pinned.");
         if (!non_blocking) {
-            as_torch([] { the_gpu().driver.synchronize(*the_gpu().current); });
+            wait_for_device();
         }
     }
     const bool plain = crosses || (self.is_contiguous() && source.is_contiguous() &&
@@ -139,6 +145,24 @@ at::Tensor& zero(at::Tensor& self) {
     return self;
 }
 
+bool is_among(const c10::OperatorHandle& op, std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, op.schema().name()) > 0;
+}
+
+/// Whether CUDA's kernel adds with atomics, in an order that changes from run to run.
+bool uses_atomics(const c10::OperatorHandle& op) {
+    return is_among(op, {"aten::upsample_bilinear2d_backward", "aten::index_add", "aten::scatter_add"}) ||
+           (is_among(op, {"aten::convolution_backward"}) && !at::globalContext().deterministicCuDNN());
+}
+
+void disturb_last_bits(const at::Tensor& values) {
+    static const at::Generator order = at::detail::createCPUGenerator(std::random_device()());
+    if (values.is_floating_point()) {
+        const at::Tensor changes = values.clone().bernoulli_(0.25, order).ne(0).logical_and(values.ne(0));
+        values.copy_(values.nextafter(values.mul(2)).where(changes, values));
+    }
+}
+
 /// One op with its addresses and numbers frozen, as a kernel has them.
 struct Kernel {
     c10::OperatorHandle op;
@@ -169,6 +193,9 @@ struct Kernel {
                 Driver::fail(cuda_error::device_assert);
             }
             throw;
+        }
+        if (uses_atomics(op)) {
+            std::ranges::for_each(tensors_in(stack), disturb_last_bits);
         }
         return stack;
     }
@@ -212,6 +239,9 @@ Kernel freeze(const c10::OperatorHandle& op, const std::vector<c10::IValue>& giv
     if (op.hasTag(at::Tag::nondeterministic_seeded)) {
         kernel.seed = draw_seed(generator);
     }
+    if (is_among(op, {"aten::mm", "aten::addmm", "aten::bmm"})) {
+        kernel.aliases.push_back(host_alias(current_workspace()));
+    }
     return kernel;
 }
 
@@ -250,10 +280,8 @@ void run_on_device(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
     }
     const std::vector<c10::IValue> given = torch::jit::pop(*stack, schema.arguments().size());
     Driver& driver = the_gpu().driver;
-    as_torch([&] {
-        waits_for_device(op, given) ? driver.synchronize(*the_gpu().current)
-                                    : driver.require_launchable(*the_gpu().current);
-    });
+    waits_for_device(op, given) ? wait_for_device()
+                                : as_torch([&] { driver.require_launchable(*the_gpu().current()); });
     const std::int64_t began = now_ns();
     Kernel kernel = freeze(op, given);
     const std::vector<c10::IValue> results = as_torch([&] { return kernel.compute(); });
@@ -273,7 +301,7 @@ void run_on_device(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
         }));
     }
     kernel.deliver(results);
-    driver.submit(*the_gpu().current,
+    driver.submit(*the_gpu().current(),
                   {kernel_named(schema.name().substr(schema.name().rfind(':') + 1), elements),
                    [kernel] { kernel.deliver(kernel.compute()); }},
                   began);

@@ -1,3 +1,5 @@
+#include <ATen/EmptyTensor.h>
+
 #include <cstring>
 #include <map>
 
@@ -24,6 +26,9 @@ struct Heap {
     std::map<char*, Block> blocks;
     std::multimap<std::tuple<std::uint32_t, std::uint32_t, std::size_t>, char*> free;
     std::map<const char*, std::size_t> pinned;
+    /// A loader's thread pins while the others work.
+    std::mutex pinned_mutex;
+    std::map<const Stream*, at::Tensor> workspaces;
 };
 
 Heap& heap() {
@@ -45,7 +50,7 @@ struct DeviceAllocator : c10::Allocator {
         if (bytes == 0) {
             return {nullptr, cuda_device};
         }
-        const Stream& stream = *the_gpu().current;
+        const Stream& stream = *the_gpu().current();
         const Block wanted{(bytes + granule - 1) / granule * granule,
                            stream.capture ? stream.capture->graph->id : 0, stream.number};
         char* address = nullptr;
@@ -67,6 +72,10 @@ struct DeviceAllocator : c10::Allocator {
 struct PinnedAllocator : c10::Allocator {
     // Never freed, since a graph may go on using it.
     c10::DataPtr allocate(std::size_t bytes) override {
+        if (!the_gpu().current()->capture) {
+            as_torch([] { the_gpu().driver.require_safe_call(); });
+        }
+        const std::scoped_lock lock(heap().pinned_mutex);
         void* address = std::aligned_alloc(granule, (bytes / granule + 1) * granule);
         heap().pinned.emplace(static_cast<char*>(address), bytes);
         return {address, c10::Device(c10::kCPU)};
@@ -89,6 +98,7 @@ c10::Allocator& pinned_allocator() {
 }
 
 bool is_pinned(const void* address) {
+    const std::scoped_lock lock(heap().pinned_mutex);
     const auto after = heap().pinned.upper_bound(static_cast<const char*>(address));
     return after != heap().pinned.begin() && address < std::prev(after)->first + std::prev(after)->second;
 }
@@ -117,6 +127,22 @@ void forget_captured_work(std::uint32_t pool) {
         }
         std::ranges::copy(std::exchange(block.remembered, {}), address);
     }
+}
+
+const at::Tensor& current_workspace() {
+    // A size that no test's tensor has.
+    constexpr std::int64_t bytes = 37 * granule;
+    at::Tensor& workspace = heap().workspaces[the_gpu().current()];
+    if (!workspace.defined()) {
+        workspace = at::detail::empty_generic({bytes}, &device_allocator(),
+                                              c10::DispatchKeySet(c10::DispatchKey::CUDA), c10::kByte, {});
+    }
+    return workspace;
+}
+
+void free_workspaces(const Stream* stream) {
+    std::erase_if(heap().workspaces,
+                  [&](const auto& entry) { return stream == nullptr || entry.first == stream; });
 }
 
 void* host_address(std::uintptr_t device_address) {

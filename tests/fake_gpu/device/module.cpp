@@ -8,6 +8,7 @@
 
 // libtorch_python's, whose header is slow to compile.
 extern "C++" PyObject* THPGenerator_Wrap(const at::Generator& generator);
+extern "C++" at::Generator THPGenerator_Unwrap(PyObject* generator);
 
 namespace graphstep::fake {
 namespace {
@@ -17,6 +18,8 @@ struct DeviceGpu : FakeGpu {
         FakeGpu::empty_cache();
         release_free_blocks(0);
     }
+    void free_workspaces(StreamHandle stream) override { fake::free_workspaces(&stream_of(stream)); }
+    bool reset_rnn_state(const at::Generator& generator) override { return fake::reset_rnn_state(generator); }
     std::unique_ptr<CudaGraph> new_graph() override { return new_device_graph(); }
 };
 
@@ -36,7 +39,9 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
     void uncheckedSetDevice(c10::Device /*device*/) const noexcept override {}
     c10::DeviceIndex deviceCount() const noexcept override { return 1; }
 
-    c10::Stream getStream(c10::Device /*device*/) const override { return torch_stream(*the_gpu().current); }
+    c10::Stream getStream(c10::Device /*device*/) const override {
+        return torch_stream(*the_gpu().current());
+    }
     c10::Stream getDefaultStream(c10::Device /*device*/) const override {
         return torch_stream(the_gpu().driver.stream(0));
     }
@@ -44,7 +49,7 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
         return torch_stream(the_gpu().driver.new_stream());
     }
     c10::Stream exchangeStream(c10::Stream stream) const override {
-        return torch_stream(*std::exchange(the_gpu().current, &stream_of(stream)));
+        return torch_stream(*std::exchange(the_gpu().current(), &stream_of(stream)));
     }
     bool isStreamCapturing(const c10::Stream& stream) const override {
         return stream_of(stream).capture != nullptr;
@@ -118,17 +123,26 @@ PYBIND11_MODULE(_fake_gpu, module) {
     module.def("default_generator", [] {
         return py::reinterpret_steal<py::object>(THPGenerator_Wrap(default_device_generator()));
     });
+    module.def("reset_rnn_state", [] { return reset_rnn_state(default_device_generator()); });
+    module.def("empty_cache", [] { as_torch([] { the_gpu().empty_cache(); }); });
+    module.def("free_workspaces", [] { free_workspaces(nullptr); });
+    module.def("refuse_syncs", [](bool on) { refuses_syncs = on; });
     module.def("hold_profiler", [] { the_gpu().profiler_held = true; });
     module.def("spoil_records", [](int count) { the_gpu().spoilt_records = count; });
     module.def("add_one_in_a_host_node", [](std::uintptr_t address) {
-        the_gpu().driver.launch(*the_gpu().current, {{CudaNodeKind::host_call}, [=] {
-                                                         *static_cast<float*>(host_address(address)) += 1;
-                                                     }});
+        the_gpu().driver.launch(*the_gpu().current(), {{CudaNodeKind::host_call}, [=] {
+                                                           *static_cast<float*>(host_address(address)) += 1;
+                                                       }});
     });
     py::class_<CudaGraph>(module, "Graph")
         .def(py::init(&new_device_graph))
+        .def_readwrite("leaves_other_threads_alone", &CudaGraph::leaves_other_threads_alone)
+        .def("add_generator",
+             [](CudaGraph& graph, const py::handle& generator) {
+                 graph.add_generator(THPGenerator_Unwrap(generator.ptr()));
+             })
         .def("begin", &CudaGraph::begin)
-        .def("end", &CudaGraph::end)
+        .def("end", [](CudaGraph& graph) { as_torch([&] { graph.end(); }); })
         .def("instantiate", &CudaGraph::instantiate)
         .def("replay", &CudaGraph::launch);
 }

@@ -61,6 +61,11 @@ void Driver::require_launchable(Stream& stream) const {
     if (stream.capture && stream.capture->invalidated) {
         fail(cuda_error::capture_invalidated);
     }
+    for (std::size_t other = 1; stream.number == 0 && other < streams_.size(); ++other) {
+        if (streams_[other].blocking && streams_[other].capture) {
+            break_capture(*streams_[other].capture, cuda_error::capture_implicit);
+        }
+    }
 }
 
 void Driver::run_or_fault(const Work& work) {
@@ -160,6 +165,7 @@ void Driver::synchronize(Stream& stream) const {
     if (stream.capture) {
         break_capture(*stream.capture, cuda_error::capture_unsupported);
     }
+    require_safe_call();
 }
 
 void Driver::synchronize(const Event& event) const {
@@ -167,6 +173,7 @@ void Driver::synchronize(const Event& event) const {
     if (const std::shared_ptr<OpenCapture> capture = event.capture.lock()) {
         break_capture(*capture, cuda_error::captured_event);
     }
+    require_safe_call();
 }
 
 void Driver::synchronize_device() const {
@@ -178,13 +185,26 @@ void Driver::synchronize_device() const {
     }
 }
 
-void Driver::begin_capture(Stream& stream, Graph& graph) {
+void Driver::require_safe_call() const {
+    require_health();
+    for (const Stream& stream : streams_) {
+        OpenCapture* capture = stream.capture.get();
+        if (capture != nullptr && capture->mode != CaptureMode::relaxed &&
+            thread_mode != CaptureMode::relaxed &&
+            (capture->thread == std::this_thread::get_id() ||
+             (capture->mode == CaptureMode::global && thread_mode == CaptureMode::global))) {
+            break_capture(*capture, cuda_error::capture_unsupported);
+        }
+    }
+}
+
+void Driver::begin_capture(Stream& stream, Graph& graph, CaptureMode mode) {
     require_health();
     if (stream.number == 0 || stream.capture) {
         fail(cuda_error::capture_unsupported);
     }
     graph.id = ++graphs_;
-    stream.capture = std::make_shared<OpenCapture>(&graph, &stream, std::this_thread::get_id());
+    stream.capture = std::make_shared<OpenCapture>(&graph, &stream, std::this_thread::get_id(), mode);
 }
 
 void Driver::end_capture(Stream& stream) {
@@ -195,14 +215,16 @@ void Driver::end_capture(Stream& stream) {
     if (capture->origin != &stream) {
         break_capture(*capture, cuda_error::capture_unmatched);
     }
-    const int code = capture->thread != std::this_thread::get_id() ? cuda_error::capture_wrong_thread
-                     : capture->invalidated                        ? cuda_error::capture_invalidated
+    const bool wrong_thread =
+        capture->mode != CaptureMode::relaxed && capture->thread != std::this_thread::get_id();
+    const int code = wrong_thread           ? cuda_error::capture_wrong_thread
+                     : capture->invalidated ? cuda_error::capture_invalidated
                      : count_with_ancestors(stream.frontier) < capture->graph->nodes.size()
                          ? cuda_error::capture_unjoined
                          : 0;
     for (Stream& member : streams_) {
         if (member.capture == capture) {
-            member = {member.number};
+            member = {member.number, member.blocking};
         }
     }
     if (code != 0) {
@@ -224,6 +246,9 @@ Executable Driver::instantiate(const Graph& graph) {
 
 void Driver::launch(const Executable& executable, Stream& stream) {
     require_launchable(stream);
+    if (stream.capture) {
+        break_capture(*stream.capture, cuda_error::capture_unsupported);
+    }
     const std::uint32_t correlation = note_call("cudaGraphLaunch", now_ns());
     std::map<const Node*, std::size_t> missing;
     std::multimap<const Node*, const Node*> followers;

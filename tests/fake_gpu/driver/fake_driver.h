@@ -38,16 +38,22 @@ struct Executable {
 
 struct Stream;
 
+/// In the order of `cudaStreamCaptureMode`.
+enum class CaptureMode { global, this_thread, relaxed };
+
 struct OpenCapture {
     Graph* graph;
     Stream* origin;
     std::thread::id thread;
+    CaptureMode mode;
     bool invalidated = false;
 };
 
 struct Stream {
     /// 0 for the legacy default stream.
     std::uint32_t number = 0;
+    /// It waits for the legacy default stream, and that for it. PyTorch's streams do not.
+    bool blocking = false;
     std::shared_ptr<OpenCapture> capture;
     std::vector<Node*> frontier;
 };
@@ -80,12 +86,14 @@ public:
     void wait(Stream& stream, const Event& event) const;
     void synchronize(Stream& stream) const;
     void synchronize(const Event& event) const;
-    /// Also stands for the other calls that no capture allows, such as cudaFree.
     void synchronize_device() const;
+    /// For a call such as cudaMalloc, which the modes of the open captures and of this thread may forbid.
+    void require_safe_call() const;
+    static inline thread_local CaptureMode thread_mode = CaptureMode::global;
     /// From now on, everything fails with this code.
     void fault(int code) { sticky_ = sticky_ != 0 ? sticky_ : code; }
 
-    void begin_capture(Stream& stream, Graph& graph);
+    void begin_capture(Stream& stream, Graph& graph, CaptureMode mode);
     void end_capture(Stream& stream);
     Executable instantiate(const Graph& graph);
     void launch(const Executable& executable, Stream& stream);

@@ -87,12 +87,13 @@ Graph& FakeGraph::readable() {
 }
 
 void FakeGraph::begin() {
-    gpu_.driver.begin_capture(*gpu_.current, graph_);
-    capture_ = gpu_.current->capture;
+    gpu_.driver.begin_capture(*gpu_.current(), graph_,
+                              leaves_other_threads_alone ? CaptureMode::this_thread : CaptureMode::global);
+    capture_ = gpu_.current()->capture;
 }
 
 void FakeGraph::end() {
-    gpu_.driver.end_capture(*gpu_.current);
+    gpu_.driver.end_capture(*gpu_.current());
     succeeded_ = true;
 }
 

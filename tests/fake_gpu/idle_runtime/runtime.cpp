@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <fstream>
 #include <utility>
 
 #include "tests/fake_gpu/idle_runtime/idle_runtime.h"
@@ -28,9 +29,8 @@ struct Configuration {
     cudaStream_t stream;
 };
 
-int last_error = 0;
+thread_local int last_error = 0;
 std::optional<Configuration> pushed;
-cudaStreamCaptureMode thread_mode = cudaStreamCaptureModeGlobal;
 
 std::map<const void*, const char*>& kernel_names() {
     static auto* const names = new std::map<const void*, const char*>;
@@ -71,9 +71,7 @@ cudaError_t give(Value* result, std::type_identity_t<Value> value) {
 }
 
 void forbid_under_capture() {
-    if (thread_mode != cudaStreamCaptureModeRelaxed) {
-        idle_driver().synchronize_device();
-    }
+    idle_driver().require_safe_call();
 }
 
 void* map_pages(std::size_t bytes) {
@@ -191,8 +189,34 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* device, int /*index*/) {
                .maxGridSize = {2147483647, 65535, 65535},
                .major = 9,
                .multiProcessorCount = 132,
-               .maxThreadsPerMultiProcessor = 2048};
+               .maxThreadsPerMultiProcessor = 2048,
+               .regsPerMultiprocessor = 65536,
+               .maxBlocksPerMultiProcessor = 32};
     return cudaSuccess;
+}
+
+// CUB and Thrust ask for these before they launch anything.
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
+    static const std::map<cudaDeviceAttr, int> values{{cudaDevAttrComputeCapabilityMajor, 9},
+                                                      {cudaDevAttrMultiProcessorCount, 132},
+                                                      {cudaDevAttrMaxThreadsPerMultiProcessor, 2048},
+                                                      {cudaDevAttrMaxThreadsPerBlock, 1024},
+                                                      {cudaDevAttrWarpSize, 32},
+                                                      {cudaDevAttrMaxGridDimX, 2147483647},
+                                                      {cudaDevAttrMaxSharedMemoryPerBlock, 49152}};
+    return give(value, values.contains(attribute) ? values.at(attribute) : 0);
+}
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*function*/) {
+    return give(attributes,
+                {.maxThreadsPerBlock = 1024, .numRegs = 32, .ptxVersion = 90, .binaryVersion = 90});
+}
+cudaError_t cudaFuncSetAttribute(const void* /*function*/, cudaFuncAttribute /*attribute*/, int /*value*/) {
+    return cudaSuccess;
+}
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* /*function*/,
+                                                                   int /*threads*/, std::size_t /*shared*/,
+                                                                   unsigned /*flags*/) {
+    return give(blocks, 2);
 }
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, unsigned /*version*/,
@@ -242,8 +266,10 @@ cudaError_t cudaMemsetAsync(void* /*to*/, int /*value*/, std::size_t bytes, cuda
     return launch(stream, {.kind = CudaNodeKind::fill, .bytes = static_cast<std::int64_t>(bytes)});
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-    return give(stream, reinterpret_cast<cudaStream_t>(&idle_driver().new_stream()));
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+    Stream& made = idle_driver().new_stream();
+    made.blocking = flags != cudaStreamNonBlocking;
+    return give(stream, reinterpret_cast<cudaStream_t>(&made));
 }
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int /*priority*/) {
     return cudaStreamCreateWithFlags(stream, flags);
@@ -277,10 +303,12 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 }
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-    return give(mode, std::exchange(thread_mode, *mode));
+    return give(mode, static_cast<cudaStreamCaptureMode>(
+                          std::exchange(Driver::thread_mode, static_cast<CaptureMode>(*mode))));
 }
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
-    return call([&] { idle_driver().begin_capture(stream_of(stream), *new Graph); });
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+    return call(
+        [&] { idle_driver().begin_capture(stream_of(stream), *new Graph, static_cast<CaptureMode>(mode)); });
 }
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     Graph* captured = stream_of(stream).capture ? stream_of(stream).capture->graph : nullptr;
@@ -355,6 +383,18 @@ cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t executable, cudaGraphNode_t 
 }
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
     return call([&] { idle_driver().launch(own<Executable>(executable), stream_of(stream)); });
+}
+cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char* path, unsigned /*flags*/) {
+    return call([&] {
+        std::ofstream file(path);
+        file << "digraph dot {\n";
+        for (const Node& node : own<Graph>(graph).nodes) {
+            for (const Node* need : node.needs) {
+                file << need->id << " -> " << node.id << ";\n";
+            }
+        }
+        file << "}\n";
+    });
 }
 // An executable graph may outlive its graph, so graphs are never freed.
 cudaError_t cudaGraphDestroy(cudaGraph_t /*graph*/) {

@@ -36,6 +36,14 @@ TWO_KERNELS = """
         return (x + 1).mul_(2)
 """
 
+HIDDEN_LAUNCH = """
+    def launch(x, out):
+        # As an extension's kernel, this is hidden from the recorder.
+        keys = map(torch._C._dispatch_key_parse, ("Fake", "DeferredInit"))
+        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(next(keys)).add(next(keys))):
+            torch.sin(x, out=out)
+"""
+
 
 def ask_pytorch(here, script):
     """Runs `script` beside model.py, with CUDA as the default device, and returns its `answer`."""

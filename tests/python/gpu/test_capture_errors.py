@@ -4,7 +4,7 @@ import re
 
 import pytest
 from commands import ROOT, raised
-from on_device import graphs_of
+from on_device import HIDDEN_LAUNCH, graphs_of
 
 FRAME = """
 def make():
@@ -69,13 +69,6 @@ def test_the_engine_is_fit_to_go_on_after_a_failed_capture(debug):
     assert set(after.value(after.output()).tolist()) == {0, 2}
 
 
-HIDDEN_LAUNCH = """
-    def launch(x, out):
-        # As an extension's kernel, this is hidden from the recorder.
-        keys = map(torch._C._dispatch_key_parse, ("Fake", "DeferredInit"))
-        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(next(keys)).add(next(keys))):
-            torch.sin(x, out=out)
-"""
 TRITON_LAUNCH = """
     import triton
     import triton.language as tl
@@ -118,7 +111,7 @@ def test_every_gpu_rule_has_an_entry():
     sources = (ROOT / "core/gpu/errors.cpp").read_text() + (
         ROOT / "core/analysis/gpu/gpu_rules.cpp"
     ).read_text()
-    named = re.findall(r'return \{\s*"([a-z-]+)",|"([a-z-]+)",\s*Severity::', sources)
+    named = re.findall(r'return \{\s*"([a-z-]+)",|"([a-z-]+)",\s*(?:\w+ \? )?Severity::', sources)
     assert {first or second for first, second in named} == set(ENTRIES)
 
 

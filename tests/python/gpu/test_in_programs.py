@@ -1,6 +1,6 @@
 """`graphstep.prepare` and `graphstep run` on a GPU. The programs assert their own results against eager."""
 
-from on_device import BRANCHY, ask_pytorch, info_of
+from on_device import BRANCHY, HIDDEN_LAUNCH, ask_pytorch, info_of
 
 
 def test_prepare_replays_a_graph(here):
@@ -92,3 +92,56 @@ def test_real_captures_are_watched(here, device):
     assert {capture["device"] for capture in report["captures"]} == {"cuda"}
     assert here.replay(capture=report["captures"][0]["file"])["output.0"].shape == (3, 2)
     assert all(run["replay"]["exact"] for run in captures["module", "replayable"]["runs"][2:])
+
+
+def test_prepare_lets_a_loader_thread_pin_memory(here):
+    here.write("""
+        import itertools
+        from concurrent.futures import ThreadPoolExecutor
+
+        loader, sizes, pinned = ThreadPoolExecutor(1), itertools.count(16), []
+
+        @torch.library.custom_op("tests::meanwhile", mutates_args=())
+        def meanwhile(x: torch.Tensor) -> torch.Tensor:
+            if torch.accelerator.current_stream().is_capturing():
+                # Each is larger than any that PyTorch has cached.
+                batch = loader.submit(lambda: torch.ones(1 << next(sizes), device="cpu").pin_memory())
+                pinned.append(batch.result())
+            return x + 1
+    """)
+    script = """
+        import graphstep
+        prepared = graphstep.prepare(lambda x: meanwhile(x) + x.sin(), (torch.zeros(2),))
+        answer = prepared(torch.zeros(2)).tolist(), len(pinned)
+    """
+    # The model's own graph, two graphs of its ops, and the one that is kept.
+    assert ask_pytorch(here, script) == ([1, 1], 4)
+
+
+def test_a_prepared_model_survives_torch_compile_freeing_the_cublas_workspaces(here):
+    here.write("model = nn.Linear(512, 512).cuda().eval()")
+    script = """
+        import graphstep
+        x = torch.randn(4, 512)
+        prepared = graphstep.prepare(model, (x,))
+        torch._C._cuda_clearCublasWorkspaces()
+        torch.cuda.empty_cache()
+        answer = torch.equal(prepared(x), model(x))
+    """
+    assert ask_pytorch(here, script)
+
+
+def test_prepare_refuses_work_that_it_would_leave_out(here):
+    here.write(HIDDEN_LAUNCH)
+    script = """
+        import graphstep
+
+        def step(x):
+            launch(x, out := torch.empty_like(x))
+            return out * 2
+        try:
+            graphstep.prepare(step, (torch.randn(32),))
+        except graphstep.CaptureError as error:
+            answer = error.findings[0].rule
+    """
+    assert ask_pytorch(here, script) == "unrecorded-work"

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+namespace graphstep {
+
+/// Those that PyTorch keeps for this stream, for cuBLAS and cuBLASLt and for every thread.
+void free_cublas_workspaces(cudaStream_t stream);
+
+}  // namespace graphstep
