@@ -37,3 +37,6 @@ dependencies:
   - clang-22=22.1.0  # brings the built-in headers that clang-tidy needs
   - ruff=0.16.9
   - mypy=1.20.0
+  - pip
+  - pip:
+      - expecttest==0.3.0  # PyTorch's OpInfo database imports it, and conda-forge lacks it

@@ -10,9 +10,9 @@ staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 bundle=$staging/graphstep-gpu
 extras=$bundle/bundled
-mkdir -p "$extras"/{include,lib/cmake,wheels}
+mkdir -p "$extras"/{include,lib/cmake}
 
-git -C "$root" ls-files -z --cached --others --exclude-standard -- . ':!docs/images' |
+git -C "$root" ls-files -z --cached --others --exclude-standard -- . ':!docs/images' ':!tests/ground_truth' |
     tar -C "$root" --null --ignore-failed-read -T - -c | tar -C "$bundle" -x
 
 # The C++ libraries go as headers, since the host's libstdc++ may be older than conda-forge's.
@@ -27,9 +27,8 @@ target_compile_definitions($package::$package INTERFACE FMT_HEADER_ONLY)
 END
 done
 
-python -m pip download --quiet --only-binary=:all: --python-version 3.12 --implementation cp \
-    --platform "manylinux_2_28_$(uname -m)" --platform "manylinux2014_$(uname -m)" --dest "$extras/wheels" \
-    pytest==9.1.1 pytest-xdist==3.8.0 safetensors==0.8.0 'numpy<3'
+# PyTorch's OpInfo database imports this, and PyTorch does not depend on it.
+python -m pip install --quiet --no-compile --no-deps --root-user-action=ignore --target "$extras/site" expecttest==0.3.0
 
 tar -C "$staging" -czf "$staging/bundle.tar.gz" graphstep-gpu
 bytes=$(stat -c %s "$staging/bundle.tar.gz")
@@ -37,4 +36,4 @@ bytes=$(stat -c %s "$staging/bundle.tar.gz")
 mkdir -p "$(dirname "$archive")"
 mv "$staging/bundle.tar.gz" "$archive"
 echo "Wrote $archive ($((bytes / 1000000)) MB). On the host:"
-echo "  tar xf ${archive##*/} && graphstep-gpu/scripts/cuda/on_gpu_host.sh RESULTS"
+echo "  tar xf ${archive##*/} && graphstep-gpu/scripts/cuda/on_gpu_host.sh RESULTS truth build"

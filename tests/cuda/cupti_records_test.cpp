@@ -18,6 +18,16 @@ using KernelRecord = CUpti_ActivityKernel10;
 using KernelRecord = CUpti_ActivityKernel9;
 #endif
 
+// The numbers in scripts/gpu_host/measure/cupti.py, which calls CUPTI without its headers.
+static_assert(CUPTI_ACTIVITY_KIND_MEMCPY == 1 && CUPTI_ACTIVITY_KIND_MEMSET == 2 &&
+              CUPTI_ACTIVITY_KIND_DRIVER == 4 && CUPTI_ACTIVITY_KIND_RUNTIME == 5 &&
+              CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL == 10 && CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION == 39);
+static_assert(CUPTI_CB_DOMAIN_RESOURCE == 3 && CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED == 20);
+static_assert(offsetof(KernelRecord, name) == 104);
+static_assert(offsetof(CUpti_ResourceData, resourceDescriptor) == 16);
+static_assert(offsetof(CUpti_GraphData, node) == 16 && offsetof(CUpti_GraphData, originalNode) == 24);
+static_assert(mark_kind == 5 && CUPTI_ACTIVITY_FLAG_FLUSH_FORCED == 1);
+
 class CuptiBuffer : public testing::Test {
 protected:
     template <typename Record>
