@@ -27,11 +27,18 @@ std::int64_t size_along(const Tensor& tensor, std::int64_t axis) {
 
 Json tensor_property(const OpCall& call, const TensorRef& reference, std::string_view property) {
     const Tensor& tensor = call.run.tensors[reference.id];
+    if (property == "on_host" || property == "pinned" || property == "uncoalesced") {
+        return property == "on_host"  ? reference.on_host
+               : property == "pinned" ? reference.pinned
+                                      : reference.uncoalesced;
+    }
+    if (property == "sparse") {
+        // The other opaque tensors are nested ones, which have no sizes, and quantized ones.
+        return call.run.storages[tensor.storage].opaque && !tensor.sizes.empty() &&
+               !tensor.dtype.starts_with('q');
+    }
     const auto* dim = call["dim"].as<std::int64_t>();
     const auto batch_end = tensor.sizes.end() - std::min<std::ptrdiff_t>(std::ssize(tensor.sizes), 2);
-    // The other opaque tensors are nested ones, which have no sizes, and quantized ones.
-    const bool sparse =
-        call.run.storages[tensor.storage].opaque && !tensor.sizes.empty() && !tensor.dtype.starts_with('q');
     const Json properties{
         {"dtype", tensor.dtype},
         {"sizes", tensor.sizes},
@@ -39,10 +46,7 @@ Json tensor_property(const OpCall& call, const TensorRef& reference, std::string
         {"rows", size_along(tensor, -2)},
         {"columns", size_along(tensor, -1)},
         {"batch", std::accumulate(tensor.sizes.begin(), batch_end, std::int64_t{1}, std::multiplies())},
-        {"size_along_dim", size_along(tensor, dim != nullptr ? *dim : -1)},
-        {"on_host", reference.on_host},
-        {"pinned", reference.pinned},
-        {"sparse", sparse}};
+        {"size_along_dim", size_along(tensor, dim != nullptr ? *dim : -1)}};
     return properties.at(property);
 }
 

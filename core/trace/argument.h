@@ -22,6 +22,8 @@ struct TensorRef {
     std::optional<double> host_value;
     /// In pinned host memory. Only the two ends of a copy say so.
     bool pinned = false;
+    /// A sparse COO tensor that may hold an index twice. Only arguments say so.
+    bool uncoalesced = false;
     bool operator==(const TensorRef&) const = default;
 };
 

@@ -73,6 +73,9 @@ Json tensor_to_json(const TensorRef& tensor) {
     if (tensor.pinned) {
         json["pinned"] = true;
     }
+    if (tensor.uncoalesced) {
+        json["uncoalesced"] = true;
+    }
     if (tensor.host_value) {
         json["value"] = real_to_json(*tensor.host_value);
     }
@@ -84,7 +87,7 @@ Argument argument_from_object(const Json& json) {
         return {
             TensorRef{json.at("tensor"), json.value("requires_grad", false), json.value("on_host", false),
                       json.contains("value") ? std::optional(real_from_json(json.at("value"))) : std::nullopt,
-                      json.value("pinned", false)}};
+                      json.value("pinned", false), json.value("uncoalesced", false)}};
     }
     if (json.contains("integers")) {
         return {json.at("integers").get<Argument::Integers>()};

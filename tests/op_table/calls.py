@@ -182,6 +182,11 @@ def calls():
         lambda: torch.sparse.softmax(sparse, 1).to_dense(),  # breaks
         lambda: sparse.to_dense().index_select(0, order),  # legal
         lambda: sparse @ x,  # legal
+        lambda: sparse.t() @ x,  # breaks
+        lambda: torch.sparse.mm(sparse.t(), x),  # breaks
+        lambda: uncoalesced().tanh().to_dense(),  # breaks
+        lambda: sparse.tanh().to_dense(),  # legal
+        lambda: uncoalesced().to_dense(),  # legal
     ]
 
 

@@ -26,8 +26,10 @@ Argument add_argument(const Json& described, Run& run) {
     const auto id = static_cast<TensorId>(run.tensors.size());
     run.storages.push_back({.opaque = described.value("opaque", false)});
     run.tensors.push_back({.storage = id, .dtype = described.at("dtype"), .sizes = described.at("sizes")});
-    return {TensorRef{
-        .id = id, .on_host = described.value("on_host", false), .pinned = described.value("pinned", false)}};
+    return {TensorRef{.id = id,
+                      .on_host = described.value("on_host", false),
+                      .pinned = described.value("pinned", false),
+                      .uncoalesced = described.value("uncoalesced", false)}};
 }
 
 std::string_view predicted_rule(const Json& described, int release) {

@@ -145,7 +145,7 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, const OperatorInfo::P
                               !is_by_product(recording_.run, storage)
                           ? host_value(tensor)
                           : std::nullopt,
-                      is_pinned_end_of_copy(tensor)}};
+                      is_pinned_end_of_copy(tensor), is_uncoalesced(tensor)}};
 }
 
 bool OpWriter::is_pinned_end_of_copy(const at::Tensor& tensor) const {

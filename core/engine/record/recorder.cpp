@@ -136,7 +136,7 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
                          torch::jit::Stack& stack) {
     const CallSite site = context_.call_sites != nullptr ? context_.call_sites->current() : CallSite();
     if (site.in_debugger) {
-        if (!facts_of(info.description).hazards.empty()) {
+        if (needs_host(info, last_values(stack, info.parameters.size()))) {
             add_event(HostEventKind::read, "the debugger", {}, site.stack);
         }
         pass_on(handle, below, &stack);

@@ -140,6 +140,7 @@ private:
                    torch::jit::Stack& stack);
     void run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                     torch::jit::Stack& stack);
+    bool needs_host(const OperatorInfo& info, std::span<const c10::IValue> arguments) const;
     void watch_inside_kernel(const OperatorInfo& info, std::span<const c10::IValue> arguments);
     void begin_op(OperatorInfo& info, StackId stack);
     void link_to_forward(Op& op, std::uint64_t node) const;

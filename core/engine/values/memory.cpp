@@ -136,6 +136,14 @@ bool is_opaque(const at::Tensor& tensor) {
            impl.is_nested() || impl.is_quantized() || impl._is_zerotensor() || impl.is_python_dispatch();
 }
 
+bool is_uncoalesced(const at::Tensor& tensor) {
+    if (!tensor.is_sparse()) {
+        return false;
+    }
+    const DirectDispatch direct;
+    return !tensor.is_coalesced();
+}
+
 bool is_pinned(const at::Tensor& tensor) {
     const DirectDispatch direct;
     return tensor.is_cpu() && !is_opaque(tensor) && tensor.is_pinned();

@@ -48,6 +48,7 @@ struct Memory {
 bool is_opaque(const at::Tensor& tensor);
 
 bool is_pinned(const at::Tensor& tensor);
+bool is_uncoalesced(const at::Tensor& tensor);
 
 /// A new tensor on `memory`. Throws `InputError` if it would reach outside.
 at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType dtype);

@@ -27,6 +27,8 @@ def label_breaks(label: str, version: str) -> bool:
 def _is_blocking_transfer(call: Row) -> bool:
     """The recorder sees these for itself, so the table has no entry for them."""
     arguments = dict(call["arguments"])
+    if call["op"] == "aten::lift_fresh":
+        return call["results"] == ["cuda"] and 0 not in arguments["self"]["sizes"]
     if call["op"] != "aten::_to_copy" or call["results"] == [
         "cpu" if arguments["self"].get("on_host") else "cuda"
     ]:

@@ -2,12 +2,15 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
 
+CAPTURES_BETWEEN_CLEANUPS = 50
+_captures = itertools.count(1)
 # On older releases, the allocators go on pointing at a graph whose capture failed.
 _failed_graphs: list[torch.cuda.CUDAGraph] = []
 
@@ -56,6 +59,9 @@ def on_side_stream() -> Iterator[None]:
 
 def capture(call: Callable[[], Any], keep_graph: bool = False) -> tuple[torch.cuda.CUDAGraph, Any]:
     """On the current stream. Unlike `torch.cuda.graph`, it keeps cached memory and cleans up a failure."""
+    # Each graph leaves a pool behind, and a capture cannot make room for itself.
+    if next(_captures) % CAPTURES_BETWEEN_CLEANUPS == 0:
+        torch.cuda.empty_cache()
     graph, pool = torch.cuda.CUDAGraph(keep_graph), torch.cuda.graph_pool_handle()
     torch.cuda.synchronize()
     graph.capture_begin(pool=pool)

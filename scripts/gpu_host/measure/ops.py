@@ -36,6 +36,7 @@ def _described(value: Any) -> Any:
         }
         facts = {"on_host": value.is_cpu, "opaque": value.layout != torch.strided or value.is_nested}
         facts["pinned"] = value.is_cpu and not facts["opaque"] and value.is_pinned()
+        facts["uncoalesced"] = value.is_sparse and not value.is_coalesced()
         return tensor | {fact: True for fact, holds in facts.items() if holds}
     if isinstance(value, list | tuple):
         return [_described(item) for item in value]
@@ -64,7 +65,9 @@ class _CallLog(TorchDispatchMode):
         result = func(*args, **kwargs) if syncs else result
         call = {"op": func.name(), "arguments": arguments, "syncs": syncs}
         call["results"] = [tensor.device.type for tensor in tensors_in(result)]
-        if not func.is_view and call not in self.calls:
+        if (
+            not func.is_view or syncs or func is torch.ops.aten.lift_fresh.default
+        ) and call not in self.calls:
             self.calls.append(call)
         return result
 

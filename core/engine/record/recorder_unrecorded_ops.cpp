@@ -1,4 +1,5 @@
-// The ops inside a custom op's kernel are no part of the run, but one of them may need the host.
+// The ops inside a custom op's kernel or at a debugger's prompt are no part of the run, but may need the
+// host.
 
 #include <torch/version.h>
 
@@ -18,7 +19,9 @@ Argument sketch_argument(const c10::IValue& value, const StorageRegistry& regist
             {.storage = id,
              .dtype = std::string(dtype_name(tensor.scalar_type())),
              .sizes = tensor.is_nested() ? Argument::Integers() : tensor.sizes().vec()});
-        return {TensorRef{.id = id, .on_host = registry.placement_of(tensor) == Placement::host}};
+        return {TensorRef{.id = id,
+                          .on_host = registry.placement_of(tensor) == Placement::host,
+                          .uncoalesced = is_uncoalesced(tensor)}};
     }
     if (value.isList()) {
         Argument::List list;
@@ -35,18 +38,22 @@ Argument sketch_argument(const c10::IValue& value, const StorageRegistry& regist
 
 }  // namespace
 
-// Only a kernel written in Python counts: one in C++ has a CUDA version of its own, which may not read.
-void Recorder::watch_inside_kernel(const OperatorInfo& info, std::span<const c10::IValue> arguments) {
-    if (facts_of(info.description).hazards.empty() || info.transfers || hints.reads_on_cpu_only ||
-        context_.call_sites == nullptr) {
-        return;
+bool Recorder::needs_host(const OperatorInfo& info, std::span<const c10::IValue> arguments) const {
+    if (facts_of(info.description).hazards.empty()) {
+        return false;
     }
     Run scratch;
-    Op inner;
+    Op op;
     for (const c10::IValue& argument : arguments) {
-        inner.arguments.push_back(sketch_argument(argument, context_.storages, scratch));
+        op.arguments.push_back(sketch_argument(argument, context_.storages, scratch));
     }
-    if (hazard_of({info.description, scratch, inner}, torch_release(TORCH_VERSION)) == nullptr) {
+    return hazard_of({info.description, scratch, op}, torch_release(TORCH_VERSION)) != nullptr;
+}
+
+// Only a kernel written in Python counts: one in C++ has a CUDA version of its own, which may not read.
+void Recorder::watch_inside_kernel(const OperatorInfo& info, std::span<const c10::IValue> arguments) {
+    if (info.transfers || hints.reads_on_cpu_only || context_.call_sites == nullptr ||
+        !needs_host(info, arguments)) {
         return;
     }
     const Op& custom = recording_.run.ops.back();
