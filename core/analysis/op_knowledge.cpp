@@ -63,8 +63,8 @@ bool lists(const std::vector<std::string>& names, std::string_view name) {
 int torch_release(std::string_view version) {
     int major = 0;
     int minor = 0;
-    const char* const end = version.data() + version.size();
-    if (const char* dot = std::from_chars(version.data(), end, major).ptr; dot != end) {
+    const char* const end = std::to_address(version.end());
+    if (const char* dot = std::from_chars(std::to_address(version.begin()), end, major).ptr; dot != end) {
         std::from_chars(dot + 1, end, minor);
     }
     return std::clamp(major, 0, 99) * 100 + std::clamp(minor, 0, 99);

@@ -11,7 +11,8 @@ from gpu_host.compare.op_table import label_breaks
 
 TABLE = json.loads((ROOT / "core/analysis/op_table.json").read_text())
 CALLS = ROOT / "tests/op_table/calls.py"
-PROPERTIES = "dtype sizes numel rows columns batch size_along_dim on_host pinned sparse uncoalesced device_masks".split()  # noqa: SIM905
+PROPERTIES = {"dtype", "sizes", "numel", "rows", "columns", "batch", "size_along_dim"}
+PROPERTIES |= {"on_host", "pinned", "sparse", "uncoalesced", "device_masks"}
 
 
 def test_every_call_that_breaks_is_flagged_and_no_legal_one(here):
