@@ -9,6 +9,7 @@
 #include "core/base/scope_exit.h"
 #include "core/engine/record/autograd_position.h"
 #include "core/engine/record/interception.h"
+#include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 
 namespace graphstep {
