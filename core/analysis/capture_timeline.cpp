@@ -158,6 +158,8 @@ Timeline capture_timeline(const Capture& capture, const Outline& outline, const 
     Timeline timeline{capture.options.target, measured_on(capture)};
     if (const std::string rank = rank_text(capture.environment.job); !rank.empty()) {
         timeline.caption += " " + rank + ".";
+        timeline.rank = capture.environment.job.rank;
+        timeline.world_size = capture.environment.job.world_size;
     }
     if (capture.main_run != no_id) {
         CaptureSections(capture, outline, analysis, timeline).add_all();

@@ -219,7 +219,11 @@ private:
 }  // namespace
 
 DotFile parse_dot(std::string_view text, const std::string& name) {
-    return DotParser(text, name).parse();
+    std::string with_newlines(text);
+    for (std::size_t at = 0; (at = with_newlines.find('\r', at)) != std::string::npos; ++at) {
+        with_newlines[at] = with_newlines[at + 1] == '\n' ? '\r' : '\n';
+    }
+    return DotParser(with_newlines, name).parse();
 }
 
 }  // namespace graphstep

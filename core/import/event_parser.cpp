@@ -128,7 +128,8 @@ private:
                : key == "ts"                 ? &event.ts
                : key == "dur"                ? &event.dur
                : key == "id" || key == "id2" ? &event.id
-               : key == "s" || key == "bp"   ? &event.scope
+               : key == "scope"              ? &event.scope
+               : key == "bp"                 ? &event.binding_point
                                              : nullptr;
     }
 

@@ -22,8 +22,10 @@ struct TraceEvent {
     std::string_view ts;
     std::string_view dur;
     std::string_view id;
-    /// "s" of an instant, and "bp" of a flow.
+    /// Keeps equal ids apart.
     std::string_view scope;
+    /// "bp" of a flow.
+    std::string_view binding_point;
     std::span<const SliceArgument> arguments;
 
     /// Without its quotes, but with any escapes.

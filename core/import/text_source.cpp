@@ -2,6 +2,7 @@
 
 #include <zlib-ng.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -39,8 +40,14 @@ std::string advice_for(std::string_view start) {
         }
     }
     constexpr std::size_t quoted = 24;
-    return fmt::format("it begins with \"{}\" at line 1",
-                       start.substr(0, std::min(quoted, start.find('\n'))));
+    const auto is_binary = [](unsigned char byte) { return byte < ' ' && std::isspace(byte) == 0; };
+    const std::string_view line = start.substr(0, start.find_first_of("\r\n"));
+    // A character may be cut in two at the end of what is quoted.
+    const std::string text = valid_utf8(line.substr(0, quoted));
+    if (std::ranges::any_of(start.substr(0, 1024), is_binary) || text.find("\uFFFD") < quoted - 3) {
+        return "it is binary, or text in an unknown encoding";
+    }
+    return fmt::format("it begins with \"{}\" at line 1", text);
 }
 
 }  // namespace

@@ -10,9 +10,9 @@ namespace graphstep {
 void TraceFlows::take(const TraceEvent& event, const TraceLanes::Thread& thread, std::int64_t ns) {
     const auto named =
         std::ranges::find(arrow_kinds, event.category, [](ArrowKind kind) { return name_of(kind); });
-    steps_.push_back({chain_of(event, false), ns, &thread,
+    steps_.push_back({chain_of(event, true), ns, &thread,
                       thread.is_ours && named != arrow_kinds.end() ? *named : ArrowKind::flow,
-                      event.phase == "f" && event.scope != "e" ? 'n' : event.phase.front()});
+                      event.phase == "f" && event.binding_point != "e" ? 'n' : event.phase.front()});
 }
 
 SliceRef TraceFlows::slice_at(const Timeline& timeline, const Step& step) {

@@ -183,7 +183,7 @@ private:
         // Ranks are matched by them.
         const bool is_collective = kind == SliceKind::collective || kind == SliceKind::host_collective;
         for (const SliceArgument& argument : event.arguments) {
-            if ((options_.with_arguments || is_collective) && !is_bookkeeping_argument(argument.key)) {
+            if ((options_.with_arguments || is_collective) && !is_bookkeeping_argument(argument.key, kind)) {
                 append_argument(arguments_, {argument.key, argument.value.size() > longest_argument
                                                                ? "\"(too long to keep)\""
                                                                : argument.value});
@@ -298,6 +298,10 @@ private:
 
     void describe(const TraceHeader& header) {
         timeline_.caption = trace_caption(header, timeline_, options_.rank_in_caption);
+        if (const std::optional<Membership> member = trace_membership(header)) {
+            timeline_.rank = member->rank;
+            timeline_.world_size = member->world_size;
+        }
         if (const auto base = header.fields.find("baseTimeNanoseconds"); base != header.fields.end()) {
             timeline_.base_ns = whole_number(trimmed(base->second)).value_or(0);
         }

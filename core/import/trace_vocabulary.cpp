@@ -114,12 +114,17 @@ bool is_launch_flow(const TraceEvent& event) {
 std::uint64_t chain_of(const TraceEvent& event, bool by_name) {
     const std::hash<std::string_view> hash;
     const bool is_local = event.id.find("\"local\"") != std::string_view::npos;
-    return mix(mix(mix(hash(event.category), hash(event.id)), by_name ? hash(event.name) : 0),
+    return mix(mix(mix(mix(hash(event.category), hash(event.scope)), hash(event.id)),
+                   by_name ? hash(event.name) : 0),
                is_local ? hash(event.pid) : 0);
 }
 
-bool is_bookkeeping_argument(std::string_view key) {
-    constexpr std::array<std::string_view, 19> keys{"External id",
+bool is_bookkeeping_argument(std::string_view key, SliceKind kind) {
+    // The lane shows these of the GPU's work. In any other event they may mean anything.
+    if (key == "device" || key == "stream" || key == "context") {
+        return is_gpu_work(kind) || layer_of(kind) == Layer::calls;
+    }
+    constexpr std::array<std::string_view, 16> keys{"External id",
                                                     "external id",
                                                     "correlation",
                                                     "Ev Idx",
@@ -131,9 +136,6 @@ bool is_bookkeeping_argument(std::string_view key) {
                                                     "Python module id",
                                                     "external ts",
                                                     "queued",
-                                                    "device",
-                                                    "stream",
-                                                    "context",
                                                     "cbid",
                                                     "cid",
                                                     "Profiler Event Index",
@@ -197,9 +199,10 @@ std::string trace_caption(const TraceHeader& header, const Timeline& timeline, b
     if (const Json nccl = member_of(job, "nccl_version"); nccl.is_string()) {
         parts.push_back("NCCL " + nccl.get<std::string>());
     }
-    if (const Json rank = member_of(job, "rank"), ranks = member_of(job, "world_size");
-        with_rank && rank.is_number() && ranks != 1) {
-        parts.push_back("rank " + rank.dump() + (ranks.is_number() ? " of " + ranks.dump() : ""));
+    if (const std::optional<Membership> member = trace_membership(header);
+        with_rank && member && member->world_size != 1) {
+        parts.push_back(fmt::format("rank {}{}", member->rank,
+                                    member->world_size > 0 ? fmt::format(" of {}", member->world_size) : ""));
     }
     return fmt::format("{}.", fmt::join(parts, ", "));
 }

@@ -15,7 +15,7 @@ bool is_launch_flow(const TraceEvent& event);
 /// Equal for the steps of one flow, or the edges of one async slice.
 std::uint64_t chain_of(const TraceEvent& event, bool by_name);
 /// A serial number, or one that the lane or the times already give.
-bool is_bookkeeping_argument(std::string_view key);
+bool is_bookkeeping_argument(std::string_view key, SliceKind kind);
 /// "counter events", for a phase that is not shown.
 std::string unshown_phase_text(std::string_view phase);
 

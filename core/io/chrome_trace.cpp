@@ -55,8 +55,8 @@ public:
         }
         about["environment"] = environment;
         const std::int64_t base = alone ? arrangement_.files.front()->base_ns : 0;
-        write_(fmt::format(R"({{"displayTimeUnit":"ns",{}"otherData":{},"traceEvents":[)",
-                           base == 0 ? "" : fmt::format(R"("baseTimeNanoseconds":{},)", base),
+        write_(fmt::format(R"({{"displayTimeUnit":"ns",{}{}"otherData":{},"traceEvents":[)",
+                           base == 0 ? "" : fmt::format(R"("baseTimeNanoseconds":{},)", base), rank_field(),
                            json_text(about)));
         for (file_ = 0; file_ < std::ssize(arrangement_.files); ++file_) {
             // One file keeps its own times, unless it was aligned. Several share a scale, on which Perfetto
@@ -69,6 +69,18 @@ public:
 
 private:
     const Timeline& timeline() const { return *arrangement_.files[file_]; }
+
+    /// As the profiler writes it.
+    std::string rank_field() const {
+        if (arrangement_.files.size() != 1 || timeline().rank == no_id) {
+            return "";
+        }
+        Json job{{"rank", timeline().rank}};
+        if (timeline().world_size > 0) {
+            job["world_size"] = timeline().world_size;
+        }
+        return fmt::format(R"("distributedInfo":{},)", json_text(job));
+    }
 
     std::int64_t lead_ns() const {
         std::int64_t lead = 0;

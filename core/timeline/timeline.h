@@ -111,6 +111,9 @@ struct Timeline {
     std::vector<std::string> warnings;
     /// Set if it was opened as one of a job's ranks.
     std::optional<StackPlace> stacked;
+    /// `no_id` and 0 where the file does not say.
+    int rank = no_id;
+    int world_size = 0;
 
     std::span<const Slice> slices(RowId row) const { return rows[row].content.slices(); }
     const Slice& operator[](SliceRef at) const { return slices(at.row)[at.index]; }

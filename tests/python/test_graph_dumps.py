@@ -89,10 +89,9 @@ def test_how_a_dump_is_saved_changes_nothing(here):
     (here / "GRAPH.TXT").write_bytes(
         gzip.compress(("// made\n" + DUMP).replace("\n", "\r\n").encode("utf-8-sig"))
     )
-    listed = [
-        here.run("info", name, "--json", "--nodes", status=0).stdout for name in ("graph.dot", "GRAPH.TXT")
-    ]
-    assert listed[0] == listed[1]
+    (here / "mac.dot").write_bytes(("// made\n" + DUMP).replace("\n", "\r").encode())
+    names = ("graph.dot", "GRAPH.TXT", "mac.dot")
+    assert len({here.run("info", name, "--json", "--nodes", status=0).stdout for name in names}) == 1
 
 
 def test_a_cut_dump_opens_up_to_the_cut(here):

@@ -323,3 +323,35 @@ def test_a_trace_is_not_taken_for_a_capture(here, saved):
     assert "not a graphstep capture" in here.run("replay", "trace.json", "--save", "out", status=2).stderr
     assert "no runs" in here.run("diff", "trace.json@2", "trace.json", status=2).stderr
     assert "no graph" in here.run("export", "trace.json", "--view", "graph", "-o", "g.json", status=2).stderr
+
+
+def test_flows_match_by_name_and_async_events_by_scope(here):
+    def event(phase, thread, time, name, **fields):
+        return {"ph": phase, "pid": 1, "tid": thread, "ts": time, "cat": "c", "name": name, **fields}
+
+    events = [event("X", 1 + n // 2, 10 * n, name, dur=5) for n, name in enumerate(["a", "b", "a2", "b2"])]
+    events[0]["args"] = {"device": "camera 2", "context": "login"}
+    events += [event("s", 1, 1, "a", id=1), event("s", 1, 11, "b", id=1)]
+    events += [event("f", 2, 21, "a", id=1, bp="e"), event("f", 2, 31, "b", id=1, bp="e")]
+    for scope, start, end in (("x", 0, 20), ("y", 10, 40)):
+        events += [
+            event("b", 1, start, scope, id=7, scope=scope),
+            event("e", 1, end, scope, id=7, scope=scope),
+        ]
+    job = {"rank": "3", "world_size": "4"}
+    (here / "trace.json").write_text(json.dumps({"distributedInfo": job, "traceEvents": events}))
+    assert "rank 3 of 4" in info_of(here, "trace.json")["environment"]
+    here.run("export", "trace.json", "--view", "timeline", "-o", "out.json", status=0)
+    exported = json.loads((here / "out.json").read_text())
+    assert exported["distributedInfo"] == {"rank": 3, "world_size": 4}
+    times = collections.defaultdict(list)
+    for found in exported["traceEvents"]:
+        if found["ph"] in "sfbe":
+            times[found["id"]].append(found["ts"])
+    assert sorted(times.values()) == [[0, 20], [0, 20], [10, 30], [10, 40]]
+    assert events[0]["args"] in [found.get("args") for found in exported["traceEvents"]]
+
+
+@pytest.mark.parametrize("content", [b"\x7fELF\x02\x01\x01\x00", b"\x89PNG\r\n", b"\x80\x04\x95model"])
+def test_a_binary_file_is_not_quoted(here, content):
+    assert refusal(here, content).endswith("it is binary, or text in an unknown encoding\n")
