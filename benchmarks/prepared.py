@@ -25,6 +25,7 @@ SECONDS_A_MODEL = 15
 FEWEST_ROUNDS = 15
 LEAST_SPEEDUP = {"gpt2_narrow": 4.0}
 MOST_SLOWDOWN = 1.02
+GUARDED, LARGEST_GUARDS_SHARE = "gpt2_narrow", 0.05
 
 
 class Flat(torch.nn.Module):
@@ -37,6 +38,12 @@ class Flat(torch.nn.Module):
     def forward(self, *args: Any) -> tuple[torch.Tensor, ...]:
         leaves = tree_leaves(self.model(*args, **self.kwargs))
         return tuple(leaf for leaf in leaves if isinstance(leaf, torch.Tensor))
+
+
+def guards_share(prepared: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> float:
+    """Of a prepared call. The two take turns, so that the guards find the caches as a call leaves them."""
+    call, guards = lambda: prepared(*args, **kwargs), prepared._guards.require_same
+    return statistics.median(nanoseconds(guards) / nanoseconds(call) for _ in range(1000))
 
 
 def measure(name: str) -> dict[str, Any]:
@@ -84,6 +91,8 @@ def measure(name: str) -> dict[str, Any]:
     for contender in calls.keys() - {"eager"}:
         pairs = zip(times["eager"], times[contender], strict=True)
         results[contender]["speedup"] = statistics.median(eager / other for eager, other in pairs)
+    if name == GUARDED:
+        results["guards"] = guards_share(graphstep.prepare(model, args, kwargs), args, kwargs)
     return results | {"eager": statistics.median(times["eager"]) / 1e6}
 
 
@@ -109,6 +118,10 @@ def report() -> None:
             f"{cell(results.get(contender)):22}" for contender in ("prepare", "jit.trace", "compile")
         )
         print(f"  {name:16} {results['eager']:7.1f} ms  {cells}{'MISSED' * missed}", flush=True)
+        if share := results.get("guards"):
+            print(
+                f"  {'':16} its guards take {share:.1%} of a call {'MISSED' * (share > LARGEST_GUARDS_SHARE)}"
+            )
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ if(GRAPHSTEP_ENGINE)
     OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR})
   set_source_files_properties(engine/distributed/process_groups.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS GRAPHSTEP_TORCH_DISTRIBUTED=${torch_distributed})
+  set_source_files_properties(engine/python/frame_slots.cpp PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
   add_dependencies(product graphstep_engine)
 
   if(TARGET external::cuda)

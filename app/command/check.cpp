@@ -18,6 +18,8 @@ int status_of(Verdict verdict) {
             return exit_status::success;
         case Verdict::not_replayable:
             return exit_status::not_replayable;
+        case Verdict::not_checked:
+            return exit_status::not_checked;
         case Verdict::failed:
             break;
     }
@@ -42,6 +44,7 @@ int run(CheckCommand command) {
     std::optional<TemporaryFolder> scratch;
     if (command.output.empty()) {
         command.options.save_tensors = false;
+        command.options.is_scratch = true;
         scratch.emplace();
     }
     std::error_code unreadable;

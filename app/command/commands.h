@@ -17,6 +17,7 @@ inline constexpr int different = 1;
 inline constexpr int cannot_check = 1;
 inline constexpr int bad_input = 2;
 inline constexpr int model_failed = 3;
+inline constexpr int not_checked = 4;
 inline constexpr int interrupted = 130;
 }  // namespace exit_status
 

@@ -9,6 +9,7 @@
 #include "core/base/messages.h"
 #include "core/io/files.h"
 #include "core/io/rank_log_file.h"
+#include "core/io/report_file.h"
 
 namespace graphstep {
 namespace {
@@ -105,6 +106,7 @@ void JobMonitor::note_stop() {
 
 void JobMonitor::close(const fs::path& folder, bool succeeded, bool interrupted, RunReport& report) {
     std::vector<Finding> findings;
+    std::map<int, fs::path> files;
     for (const Job& job : jobs_) {
         std::vector<RankLog> logs;
         report.ranks.clear();
@@ -117,7 +119,10 @@ void JobMonitor::close(const fs::path& folder, bool succeeded, bool interrupted,
                 add_to_log(rank.log, "ending", RankEnding{interrupted ? "stopped" : "exit"});
                 log = read_rank_log(rank.log);
             }
-            const fs::path file = folder / fmt::format("rank{}.jsonl", rank.member.rank);
+            // The logs of this run's earlier jobs give way to its last.
+            fs::path& file = files[rank.member.rank];
+            file = !file.empty() ? file
+                                 : claim_file_like(folder / fmt::format("rank{}.jsonl", rank.member.rank));
             fs::rename(rank.log, file);
             report.ranks.push_back({log.member, std::ssize(log.calls), file});
             logs.push_back(std::move(log));

@@ -108,7 +108,8 @@ Examples:
   graphstep check model.py:make --inputs model.py:batch --json
   graphstep check model.py:make --host me@box --python env/bin/python --host-folder work -o model.gstep
 
-Exit status: 0 replayable, 1 not replayable, 2 bad input, 3 the model raised, crashed or timed out.)");
+Exit status: 0 replayable, 1 not replayable, 2 bad input, 3 the model raised, crashed or timed out,
+4 not checked.)");
     return check;
 }
 
@@ -139,7 +140,8 @@ Examples:
   graphstep run -- torchrun --nproc-per-node 2 train.py
   graphstep graphstep-run
 
-Exit status: 3 if the program failed, else 1 on any error finding, else 0. 2 is bad input.)");
+Exit status: 3 if the program failed, else 1 on any error finding, else 4 if a capture is not checked,
+else 0. 2 is bad input.)");
     return watcher;
 }
 

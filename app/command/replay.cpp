@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/files.h"
+#include "core/io/replaceable.h"
 #include "core/io/run_names.h"
 #include "core/protocol/fault_search.h"
 #include "core/trace/describe.h"
@@ -31,6 +32,8 @@ struct ReplayJob {
             open_for_reading(input);
             require_distinct(input, destination);
         }
+        (command.script.empty() ? require_replaceable_by_tensors
+                                : require_replaceable_by_script)(destination);
         if (const std::string wanted = split_run(command.file).second; !wanted.empty()) {
             if (!command.inputs.empty()) {
                 throw InputError("@{} and --inputs both choose the inputs; give one of them", wanted);

@@ -1,4 +1,5 @@
 #include <spdlog/fmt/ranges.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
 
@@ -9,9 +10,15 @@
 #include "core/base/error.h"
 #include "core/base/installation.h"
 #include "core/base/text.h"
+#include "core/base/torchrun_variables.h"
 
 namespace graphstep {
 namespace {
+
+ino_t inode_of(const std::string& file) {
+    struct stat status{};
+    return ::stat(file.c_str(), &status) == 0 ? status.st_ino : 0;
+}
 
 /// Every Python that the command starts finds graphstep's sitecustomize first, which does the rest.
 std::map<std::string, std::string> watching_variables(const RunCommand& command, const RunFolder& folder) {
@@ -26,17 +33,17 @@ std::map<std::string, std::string> watching_variables(const RunCommand& command,
                         {"save_tensors", command.options.save_tensors},
                         {"emulate", command.emulate},
                         {"world_size", command.options.world_size},
-                        {"rank", command.options.rank}};
-    write_file(folder.inbox() / "settings", json_text(settings));
+                        {"rank", command.options.rank},
+                        {"local_events", folder.local_events()},
+                        {"local_events_inode", inode_of(folder.local_events())}};
     std::map<std::string, std::string> variables{
         {"GRAPHSTEP_RUN", folder.inbox()},
+        {"GRAPHSTEP_RUN_SETTINGS", json_text(settings)},
         {"PYTHONPATH",
          startup.string() + (earlier != nullptr && *earlier != '\0' ? std::string(":") + earlier : "")}};
     // A program may read them before it imports PyTorch.
     if (command.options.world_size > 1) {
-        variables.insert({{"RANK", std::to_string(command.options.rank)},
-                          {"WORLD_SIZE", std::to_string(command.options.world_size)},
-                          {"LOCAL_RANK", "0"}});
+        variables.merge(torchrun_variables(command.options.rank, command.options.world_size));
     }
     return variables;
 }
@@ -79,10 +86,9 @@ int run(const RunCommand& command) {
     bool hung = false;
     while (!(ending = process.wait())) {
         folder.collect();
-        if (folder.job.hangs(command.hang_limit_s)) {
+        if (folder.job_hangs(command.hang_limit_s)) {
             hung = true;
             print_message("the job hangs in a collective, so it is ended");
-            folder.job.note_stop();
             process.end();
         }
     }
@@ -108,15 +114,17 @@ int run(const RunCommand& command) {
     folder.write_report();
     // Standard output is the program's alone.
     std::fputs(("\n" + folder.text()).c_str(), stderr);
-    print_message(fmt::format("the program {}; {}{}, listed in {}", report.ending,
-                              count_text(std::ssize(report.captures), "capture"),
-                              report.emulated ? " with CUDA emulated" : "",
-                              (std::filesystem::path(command.output) / run_report_name).string()));
+    print_message(fmt::format(
+        "the program {}; {}{}, {}", report.ending, count_text(std::ssize(report.captures), "capture"),
+        report.emulated ? " with CUDA emulated" : "",
+        folder.report_problem.empty() ? "listed in " + (command.output / folder.report_name()).string()
+                                      : "but the report is incomplete: " + folder.report_problem));
     return ending->interrupted        ? exit_status::interrupted
            : !folder.obstacle.empty() ? exit_status::bad_input
            : !ending->succeeded       ? exit_status::model_failed
            : unmatched                ? exit_status::bad_input
            : report.has_error()       ? exit_status::not_replayable
+           : report.has_gap()         ? exit_status::not_checked
                                       : exit_status::success;
 }
 

@@ -1,14 +1,14 @@
 #include "app/command/run_folder.h"
 
-#include <fcntl.h>
 #include <spdlog/fmt/ranges.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <ranges>
 
 #include "core/base/error.h"
 #include "core/base/messages.h"
+#include "core/base/secrets.h"
 #include "core/base/text.h"
 #include "core/io/capture_file.h"
 #include "core/io/check_report.h"
@@ -20,55 +20,74 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path usable_folder(const fs::path& folder) {
-    std::error_code error;
-    fs::create_directories(folder, error);
-    if (error) {
-        throw InputError("cannot make the folder {}: {}", folder.string(), error.message());
-    }
-    if (fs::exists(folder / run_report_name) && !fs::is_empty(folder / run_report_name) &&
-        !is_run_report(folder)) {
-        throw InputError("{} exists and is no report of graphstep's, so it will not be replaced",
-                         (folder / run_report_name).string());
-    }
-    return fs::canonical(folder);
-}
-
-/// Makes the first file that is free, so that no capture of an earlier run is replaced.
-fs::path claim_name(const fs::path& folder, const std::string& stem, int& number) {
-    while (true) {
-        fs::path file = folder / fmt::format("{}-{}.gstep", stem, ++number);
-        if (const int descriptor = ::open(file.c_str(), O_CREAT | O_EXCL | O_WRONLY, 0666); descriptor >= 0) {
-            ::close(descriptor);
-            return file;
-        }
-        if (errno != EEXIST) {
-            throw InputError("cannot write {}: {}", file.string(), std::strerror(errno));
-        }
-    }
+/// A copy takes the capture's place, so that a reader, or a crash, never meets half of the change.
+void replace_capture(const fs::path& file, const Capture& capture) {
+    StagedFile staged(file);
+    fs::copy_file(file, staged.path(), fs::copy_options::overwrite_existing);
+    CaptureWriter(staged.path()).commit(capture);
+    staged.commit();
 }
 
 }  // namespace
 
 RunFolder::RunFolder(const fs::path& folder, std::vector<std::string> command)
-    : folder_(usable_folder(folder)), inbox_(folder_), report_{std::move(command), fs::current_path()} {}
+    : folder_(make_output_folder(folder)),
+      inbox_(folder_),
+      report_file_(inbox_.path()),
+      events_in_memory_(::memfd_create("events", MFD_CLOEXEC)),
+      report_{with_secrets_masked(std::move(command)), fs::current_path()} {}
 
-void RunFolder::write_report() const {
-    write_file(folder_ / run_report_name, json_text(run_report_json(report_), 2) + "\n");
+RunFolder::~RunFolder() {
+    ::close(events_in_memory_);
+}
+
+std::string RunFolder::local_events() const {
+    return fmt::format("/proc/{}/fd/{}", ::getpid(), events_in_memory_);
+}
+
+void RunFolder::write_report() {
+    try {
+        report_file_.write(run_report_json(report_));
+        report_problem.clear();
+    } catch (const InputError& error) {
+        report_problem = error.what();
+    }
+}
+
+bool RunFolder::take_events(const fs::path& file, std::streamoff& read) {
+    std::ifstream events(file);
+    const std::streamoff before = read;
+    events.seekg(before);
+    // A line without its end is still being written.
+    for (std::string line; std::getline(events, line) && !events.eof(); read += std::ssize(line) + 1) {
+        reporting_failure([&] { take(parse_json(line)); });
+    }
+    return read != before;
 }
 
 void RunFolder::collect() {
-    std::ifstream events(inbox() / "events");
-    const std::streamoff before = events_read_;
-    events.seekg(before);
-    // A line without its end is still being written.
-    for (std::string line; std::getline(events, line) && !events.eof();
-         events_read_ += std::ssize(line) + 1) {
-        reporting_failure([&] { take(parse_json(line)); });
+    // Programs often begin by deleting their output folder, which may hold this one.
+    std::error_code ignored;
+    const bool was_deleted = fs::create_directories(inbox(), ignored);
+    if (was_deleted) {
+        fs::permissions(inbox(), fs::perms::owner_all, ignored);
+        read_from_file_ = 0;
     }
-    if (events_read_ != before) {
+    const bool has_local_news = take_events(local_events(), read_from_memory_);
+    if (take_events(inbox() / "events", read_from_file_) || has_local_news || was_deleted) {
         write_report();
     }
+}
+
+bool RunFolder::job_hangs(double limit_s) {
+    bool hangs = false;
+    reporting_failure([&] {
+        hangs = job_.hangs(limit_s);
+        if (hangs) {
+            job_.note_stop();
+        }
+    });
+    return hangs;
 }
 
 void RunFolder::reporting_failure(const std::function<void()>& action) {
@@ -115,8 +134,8 @@ void RunFolder::take(const Json& event) {
 
 void RunFolder::take_rank(const Json& event) {
     const Membership member = event.at("member");
-    job.add_rank(inbox() / fs::path(event.at("log").get<std::string>()).filename(), event.at("process"),
-                 member);
+    job_.add_rank(inbox() / fs::path(event.at("log").get<std::string>()).filename(), event.at("process"),
+                  member);
     if (member.peers == Peers::supplied) {
         print_message("the program needs a process group, so it is given one of one rank");
     } else if (member.peers == Peers::imitated) {
@@ -133,11 +152,27 @@ void RunFolder::add_finding(Finding finding) {
 }
 
 void RunFolder::publish(const std::string& id, const Json& event) {
+    try {
+        if (const std::string problem = event.value("problem", ""); !problem.empty()) {
+            throw InputError("{}", problem);
+        }
+        move_into_folder(id, event);
+    } catch (const std::exception&) {
+        for (Json finding : event.value("findings", Json::array())) {
+            finding.erase("run");
+            finding.erase("op");
+            add_finding(finding);
+        }
+        throw;
+    }
+}
+
+void RunFolder::move_into_folder(const std::string& id, const Json& event) {
     const fs::path staged = inbox() / fs::path(id).filename();
     roll_back_capture(staged);
     const Capture capture = CaptureReader(staged).read();
     const std::string stem = fs::path(event.at("stem").get<std::string>()).filename();
-    const fs::path file = claim_name(folder_, stem, last_number_[stem]);
+    const fs::path file = claim_numbered_file(folder_, stem, ".gstep", last_number_[stem]);
     fs::rename(staged, file);
     published_[id] = report_.captures.size();
     report_.captures.push_back({file, event.at("rank")});
@@ -149,9 +184,12 @@ void RunFolder::publish(const std::string& id, const Json& event) {
 void RunFolder::amend(const std::string& id, Finding finding) {
     const std::size_t index = published_.at(id);
     const fs::path& file = report_.captures[index].file;
+    if (!fs::exists(file)) {
+        return add_finding(std::move(finding));
+    }
     Capture capture = CaptureReader(file).read();
     finding.run = finding.op == no_id ? no_id : capture.captured_run();
-    if (finding.severity == Severity::error && capture.verdict == Verdict::replayable) {
+    if (finding.severity == Severity::error && capture.verdict != Verdict::failed) {
         capture.verdict = Verdict::not_replayable;
     }
     capture.findings.insert(
@@ -159,7 +197,7 @@ void RunFolder::amend(const std::string& id, Finding finding) {
         std::move(finding));
     add_source_excerpts(capture);
     describe(index, capture);
-    CaptureWriter(file).commit(capture);
+    replace_capture(file, capture);
 }
 
 void RunFolder::describe(std::size_t index, const Capture& capture) {
@@ -176,7 +214,7 @@ void RunFolder::close(std::string ending, bool succeeded, bool interrupted) {
     for (const auto& entry : rest) {
         reporting_failure([&] { publish(entry.first, entry.second); });
     }
-    reporting_failure([&] { job.close(folder_, succeeded, interrupted, report_); });
+    reporting_failure([&] { job_.close(folder_, succeeded, interrupted, report_); });
     if (echo_ && !interrupted && !report_.has_error()) {
         add_finding(*echo_);
     }

@@ -5,6 +5,7 @@
 
 #include "app/command/job_monitor.h"
 #include "core/io/files.h"
+#include "core/io/report_file.h"
 #include "core/io/run_report.h"
 
 namespace graphstep {
@@ -15,10 +16,18 @@ class RunFolder {
 public:
     /// Throws `InputError` if the folder cannot be used.
     RunFolder(const std::filesystem::path& folder, std::vector<std::string> command);
+    RunFolder(const RunFolder&) = delete;
+    RunFolder& operator=(const RunFolder&) = delete;
+    ~RunFolder();
 
     const std::filesystem::path& inbox() const { return inbox_.path(); }
     const RunReport& report() const { return report_; }
-    void write_report() const;
+    /// A file in memory for the events of processes on this machine, which a full disk cannot lose.
+    std::string local_events() const;
+    std::filesystem::path report_name() const { return report_file_.name(); }
+    /// A failure only sets `report_problem`.
+    void write_report();
+    bool job_hangs(double limit_s);
     /// Takes in what has arrived.
     void collect();
     /// Takes in the captures that were still being added to, and judges the job.
@@ -34,19 +43,26 @@ public:
     /// Unless `--module` has matched: the names that it could have been given.
     bool module_matched = false;
     std::vector<std::string> near_names;
-    JobMonitor job;
+    /// Why the report could not be written, the last time.
+    std::string report_problem;
 
 private:
     void reporting_failure(const std::function<void()>& action);
+    bool take_events(const std::filesystem::path& file, std::streamoff& read);
     void take(const Json& event);
     void take_rank(const Json& event);
     void publish(const std::string& id, const Json& event);
+    void move_into_folder(const std::string& id, const Json& event);
     void amend(const std::string& id, Finding finding);
     void describe(std::size_t index, const Capture& capture);
 
     std::filesystem::path folder_;
     TemporaryFolder inbox_;
-    std::streamoff events_read_ = 0;
+    ReportFile report_file_;
+    int events_in_memory_;
+    std::streamoff read_from_memory_ = 0;
+    std::streamoff read_from_file_ = 0;
+    JobMonitor job_;
     RunReport report_;
     /// By capture of the report.
     std::vector<std::string> texts_;

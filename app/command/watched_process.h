@@ -28,7 +28,7 @@ public:
     WatchedProcess& operator=(const WatchedProcess&) = delete;
     ~WatchedProcess();
 
-    /// Waits a moment, passing interrupts on. Nothing while the program runs.
+    /// Waits a moment, passing signals on. Nothing while the program runs.
     std::optional<Ending> wait();
     /// Asks all its processes to end. `wait` kills them if they do not.
     void end();
@@ -36,17 +36,23 @@ public:
     int end_leftovers(bool at_once);
 
 private:
-    void take_interrupt(const siginfo_t& signal);
-    void reap();
-    bool any_left();
+    int signal_all(int signal) const;
+    void take_signal(const siginfo_t& signal);
+    void take_signals();
     bool wait_for_all(double seconds);
 
     pid_t pid_ = -1;
+    pid_t supervisor_ = -1;
+    /// The supervisor's pipe.
+    int reports_ = -1;
     std::optional<int> status_;
     sigset_t awaited_{};
     std::int64_t last_interrupt_ns_ = 0;
     int presses_ = 0;
-    /// When a program that was told to end is killed; 0 for never.
+    siginfo_t last_signal_{};
+    std::int64_t last_signal_ns_ = 0;
+    bool was_asked_to_end_ = false;
+    /// When a job that hangs is killed; 0 for never.
     std::int64_t deadline_ns_ = 0;
 };
 

@@ -9,6 +9,8 @@
 #include "core/base/error.h"
 #include "core/io/capture_tables.h"
 #include "core/io/files.h"
+#include "core/io/input_values.h"
+#include "core/io/source_excerpts.h"
 #include "core/trace/collective.h"
 #include "core/trace/validate.h"
 
@@ -100,7 +102,13 @@ std::string CaptureWriter::add_blob(std::string_view bytes) {
 
 void CaptureWriter::commit(const Capture& capture) {
     writing([&] {
-        write_tables(database_, capture);
+        if (capture.options.save_tensors || capture.options.is_scratch) {
+            write_tables(database_, capture);
+        } else {
+            Capture shareable = capture;
+            hide_input_values(shareable);
+            write_tables(database_, shareable);
+        }
         database_.execute(fmt::format("PRAGMA user_version = {}; COMMIT; BEGIN", format_version_of(capture)));
     });
 }
@@ -192,7 +200,8 @@ void copy_capture(const fs::path& source, const fs::path& destination, bool with
     } else {
         require_distinct(source, destination);
         Capture capture = CaptureReader(source).read();
-        capture.options.save_tensors = false;
+        capture.options.save_tensors = capture.options.is_scratch = false;
+        trim_source_excerpts(capture);
         capture.options.remote.file.clear();
         forget_tensors(capture);
         CaptureWriter(staged.path()).commit(capture);

@@ -4,6 +4,7 @@
 
 #include "core/analysis/job/job_rules.h"
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/io/check_report.h"
 #include "core/io/files.h"
 #include "core/io/rank_log_file.h"
@@ -15,11 +16,6 @@ namespace fs = std::filesystem;
 
 /// A profiler trace may have the same name, and be far larger.
 constexpr std::uintmax_t largest_report = 64 << 20;
-
-fs::path report_file(const fs::path& path) {
-    std::error_code missing;
-    return fs::is_directory(path, missing) ? path / run_report_name : path;
-}
 
 /// A check's JSON has null where a finding has no run or op.
 std::vector<Finding> reported_findings(const Json& holder) {
@@ -77,6 +73,20 @@ bool RunReport::has_error() const {
         return std::ranges::count(all, Severity::error, &Finding::severity) > 0;
     };
     return holds_error(findings) || std::ranges::any_of(captures, holds_error, &ReportedCapture::findings);
+}
+
+bool RunReport::has_gap() const {
+    return std::ranges::count(captures, Verdict::not_checked, &ReportedCapture::verdict) > 0;
+}
+
+fs::path report_file(const fs::path& path) {
+    const std::string stem = path.stem();
+    const bool is_numbered = stem.starts_with("report-") && parse_integer(stem.substr(stem.find('-') + 1));
+    std::error_code missing;
+    return (stem == "report" || is_numbered) && path.extension() == ".json" &&
+                   !fs::is_directory(path, missing)
+               ? path
+               : path / run_report_name;
 }
 
 Json run_report_json(const RunReport& report) {
@@ -139,7 +149,7 @@ RunReport read_job_reports(const std::vector<fs::path>& paths) {
 bool is_run_report(const fs::path& path) {
     const fs::path file = report_file(path);
     std::error_code missing;
-    if (file.filename() != run_report_name || fs::file_size(file, missing) > largest_report) {
+    if (fs::file_size(file, missing) > largest_report) {
         return false;
     }
     try {

@@ -43,6 +43,8 @@ struct RunReport {
     std::vector<ReportedRank> ranks;
 
     bool has_error() const;
+    /// Whether any capture has the verdict `not-checked`.
+    bool has_gap() const;
 };
 
 Json run_report_json(const RunReport& report);
@@ -52,7 +54,9 @@ RunReport read_run_report(const std::filesystem::path& path);
 /// The reports of a job's nodes as one, with its captures in order of rank and the findings that only the
 /// nodes together show. Throws `InputError`.
 RunReport read_job_reports(const std::vector<std::filesystem::path>& paths);
-/// Whether `path` is a report of this name, or a folder with one.
+/// `path` itself if it is named as a report is, report.json or report-N.json, and else that folder's report.
+std::filesystem::path report_file(const std::filesystem::path& path);
+/// Whether `report_file(path)` is one.
 bool is_run_report(const std::filesystem::path& path);
 
 }  // namespace graphstep

@@ -41,6 +41,12 @@ const DtypeSpelling& spelling_for(const Array& array) {
 
 }  // namespace
 
+bool safetensors_holds(std::string_view dtype) {
+    return std::ranges::any_of(dtype_spellings(), [&](const DtypeSpelling& spelling) {
+        return spelling.torch == dtype && !spelling.safetensors.empty();
+    });
+}
+
 bool looks_like_safetensors(std::string_view bytes) {
     return bytes.size() > length_bytes && bytes[length_bytes] == '{';
 }

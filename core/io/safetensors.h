@@ -8,6 +8,7 @@
 
 namespace graphstep {
 
+bool safetensors_holds(std::string_view dtype);
 bool looks_like_safetensors(std::string_view bytes);
 /// The arrays point into `bytes`. Throws `InputError` with the cause.
 std::vector<Array> parse_safetensors(std::string_view bytes);

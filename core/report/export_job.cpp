@@ -5,6 +5,7 @@
 #include "core/io/diff_report.h"
 #include "core/io/files.h"
 #include "core/io/graph_text.h"
+#include "core/io/replaceable.h"
 #include "core/report/diff_tables.h"
 #include "core/report/html_report.h"
 #include "core/report/rank_stack.h"
@@ -207,6 +208,7 @@ void ExportJob::require_other_than_input(const std::filesystem::path& output) co
 void ExportJob::write_data(ExportView view, const std::filesystem::path& output) const {
     const std::string format = format_of(view, output);
     require_other_than_input(output);
+    require_replaceable_by_export(output);
     const Subject& first = subjects.front();
     if (view == ExportView::timeline) {
         write_in_pieces(output, [&](const TextSink& write) {

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/files.h"
+#include "core/io/replaceable.h"
 #include "core/report/rank_stack.h"
 
 namespace graphstep {
@@ -144,7 +145,7 @@ std::vector<Subject> requested_subjects(const ExportRequest& request, std::optio
                          is_graph ? "--view graph" : "--against");
     }
     for (const std::filesystem::path& folder : run_folders(paths)) {
-        require_distinct(folder / run_report_name, request.output);
+        require_distinct(report_file(folder), request.output);
     }
     return stack_ranks(find_job_files(paths, progress), {progress});
 }
@@ -162,6 +163,7 @@ ExportJob ExportRequest::prepare(const ImportProgress& progress) const {
     ExportJob job{{}, requested_settings(*this), streams < 0 ? std::nullopt : std::optional(streams)};
     job.subjects = requested_subjects(*this, job.streams, progress);
     job.require_other_than_input(output);
+    require_replaceable_by_export(output);
     if (!save_as_preset.empty()) {
         job.require_other_than_input(save_as_preset);
         if (std::filesystem::absolute(save_as_preset).lexically_normal() ==

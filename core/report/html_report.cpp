@@ -95,7 +95,9 @@ std::string verdict_and_findings(const Capture& capture) {
         part += element("p", rank + ".", environment.job.peers == Peers::imitated ? "box warning" : "muted");
     }
     part += fmt::format("<div class=\"box {}\">{}{}</div>\n",
-                        capture.verdict == Verdict::replayable ? "good" : "error",
+                        capture.verdict == Verdict::replayable    ? "good"
+                        : capture.verdict == Verdict::not_checked ? "warning"
+                                                                  : "error",
                         element("h3", verdict_title(capture.verdict)), element("p", verdict_reason(capture)));
     part += element("h2", "Findings") + (capture.findings.empty() ? element("p", "There are none.") : "");
     for (const Finding& finding : capture.findings) {

@@ -153,7 +153,10 @@ Paths run_folders(const Paths& paths) {
             std::ranges::copy_if(entries_of(path), std::back_inserter(folders),
                                  [](const auto& entry) { return is_folder(entry) && is_run_report(entry); });
         } else if (is_run_report(path)) {
-            folders.push_back(path.has_parent_path() ? path.parent_path() : ".");
+            // A numbered report stands for its run, since its folder stands for another.
+            folders.push_back(path.filename() != run_report_name ? path
+                              : path.has_parent_path()           ? path.parent_path()
+                                                                 : ".");
         }
         if (folders.size() == before) {
             others.push_back(path);

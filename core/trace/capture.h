@@ -78,6 +78,8 @@ struct CheckOptions {
     int world_size = 1;
     int rank = 0;
     Remote remote;
+    /// The file is deleted once it has been read, so it keeps input values even without `save_tensors`.
+    bool is_scratch = false;
     bool operator==(const CheckOptions&) const = default;
 };
 
@@ -160,7 +162,7 @@ struct ReplayTiming {
     bool operator==(const ReplayTiming&) const = default;
 };
 
-/// The lines around those that a capture points at, by line number.
+/// The lines around those that a capture points at, within their functions, by line number.
 using SourceExcerpt = std::map<int, std::string>;
 
 struct Capture {

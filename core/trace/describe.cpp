@@ -167,11 +167,12 @@ std::string spread_text(const Spread& time) {
 }
 
 std::string_view verdict_title(Verdict verdict) {
-    return std::array{"Replayable", "Not replayable", "Failed"}.at(static_cast<int>(verdict));
+    return std::array{"Replayable", "Not replayable", "Failed", "Not checked"}.at(static_cast<int>(verdict));
 }
 
 std::string verdict_reason(const Capture& capture) {
-    if (capture.options.maker == Maker::step && capture.verdict != Verdict::failed) {
+    if (capture.options.maker == Maker::step && capture.verdict != Verdict::failed &&
+        capture.verdict != Verdict::not_checked) {
         return std::string(capture.replay_checks.empty() ? "It holds no tensors, so it was not replayed."
                            : capture.verdict == Verdict::replayable
                                ? "Replayed alone, it gives what the rank computed."
@@ -188,6 +189,8 @@ std::string verdict_reason(const Capture& capture) {
         case Verdict::not_replayable:
             return fmt::format("{} in the way of {}.", count_text(errors, "problem stands", "problems stand"),
                                capture.options.maker == Maker::graph ? "a right replay" : "capture");
+        case Verdict::not_checked:
+            return "No error was found, but part of the call could not be seen.";
         case Verdict::failed:
             break;
     }

@@ -5,7 +5,7 @@
 namespace graphstep {
 
 std::string_view name_of(Verdict verdict) {
-    return std::array{"replayable", "not-replayable", "failed"}.at(static_cast<int>(verdict));
+    return std::array{"replayable", "not-replayable", "failed", "not-checked"}.at(static_cast<int>(verdict));
 }
 
 std::string_view name_of(Severity severity) {

@@ -8,7 +8,7 @@
 
 namespace graphstep {
 
-enum class Verdict { replayable, not_replayable, failed };
+enum class Verdict { replayable, not_replayable, failed, not_checked };
 enum class Severity { error, warning, note };
 
 enum class Evidence {

@@ -23,7 +23,10 @@ std::string_view name_of(OpKind kind) {
 }
 
 std::string_view name_of(HostEventKind kind) {
-    return std::array{"read", "upload", "rebind", "random", "capture-query"}.at(static_cast<int>(kind));
+    return std::array{"read",          "upload",         "rebind",          "random",
+                      "capture-query", "changed-value",  "random-value",    "value-in-branch",
+                      "value-in-op",   "unrecorded-ops", "untraced-python", "kept-inputs"}
+        .at(static_cast<int>(kind));
 }
 
 std::string_view name_of(RunKind kind) {
@@ -161,12 +164,12 @@ double real_from_json(const Json& json) {
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-GRAPHSTEP_DEFINE_ENUM_JSON(Verdict, failed)
+GRAPHSTEP_DEFINE_ENUM_JSON(Verdict, not_checked)
 GRAPHSTEP_DEFINE_ENUM_JSON(Severity, note)
 GRAPHSTEP_DEFINE_ENUM_JSON(Evidence, predicted)
 GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, received)
 GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
-GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, capture_query)
+GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, kept_inputs)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
 GRAPHSTEP_DEFINE_ENUM_JSON(Maker, step)
 GRAPHSTEP_DEFINE_ENUM_JSON(Peers, imitated)
@@ -224,7 +227,7 @@ GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, s
 GRAPHSTEP_DEFINE_JSON(Membership, peers, rank, world_size, backend, node)
 GRAPHSTEP_DEFINE_JSON(Remote, host, python, file)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
-                      timeout_s, streams, timing, maker, emulated, world_size, rank, remote)
+                      timeout_s, streams, timing, maker, emulated, world_size, rank, remote, is_scratch)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic,
                       gpu, cuda, cuda_settings, job)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)

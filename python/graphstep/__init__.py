@@ -28,3 +28,6 @@ if not TYPE_CHECKING:
         home = importlib.import_module("graphstep._prepare." + _HOMES.get(name, "errors"))
         globals()[name] = getattr(home, name)
         return globals()[name]
+
+    def __dir__() -> "list[str]":
+        return __all__

@@ -1,6 +1,7 @@
 """Putting graphstep's watchers into PyTorch for the length of a check."""
 
 import functools
+import gc
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -11,37 +12,80 @@ import torch.jit._builtins
 import torch.utils._device
 
 from graphstep import _native, _placement
+from graphstep._slots import own_attributes
 
-_ABSENT = object()
+# Never freed, since PyTorch has tables by `id`, in which another function could take a wrapper's place.
+_wrappers: dict[tuple[int, _placement.Wrap], Any] = {}
+
+
+def _wrapper(original: Any, wrap: _placement.Wrap) -> Any:
+    if (id(original), wrap) not in _wrappers:
+        _wrappers[id(original), wrap] = functools.wraps(original)(wrap(original))
+    return _wrappers[id(original), wrap]
+
+
+def _reference_counts(wrappers: list[Any]) -> list[int]:
+    return list(map(sys.getrefcount, wrappers))
+
+
+def _take_back(wrappers: list[Any], earlier_counts: list[int]) -> None:
+    """A module that was imported meanwhile, or a table that was filled, may have kept a wrapper."""
+    counts = zip(_reference_counts(wrappers), earlier_counts, strict=True)
+    kept = tuple(wrapper for wrapper, (now, then) in zip(wrappers, counts, strict=True) if now > then)
+    ids = set(map(id, kept))
+    for holder in gc.get_referrers(*kept) if kept else ():
+        if type(holder) is list and holder is not wrappers:
+            holder[:] = [item.__wrapped__ if id(item) in ids else item for item in holder]
+        elif type(holder) is set:
+            holder |= {wrapper.__wrapped__ for wrapper in holder.intersection(kept)}
+            holder.difference_update(kept)
+        elif not issubclass(type(holder), tuple | type) and holder is not _wrappers:
+            table = holder if issubclass(type(holder), dict) else own_attributes(holder)
+            for key, value in list(dict.items(table)):
+                if id(key) in ids:
+                    table.setdefault(key.__wrapped__, table.pop(key))
+                elif id(value) in ids and key != "__wrapped__":
+                    table[key] = value.__wrapped__
 
 
 class Replacements:
     """Attributes of PyTorch that have been given other values, and the way back."""
 
     def __init__(self) -> None:
-        self._undo: list[tuple[Any, str, Any]] = []
+        self._undo: list[Callable[[], object]] = []
 
     def __len__(self) -> int:
         return len(self._undo)
 
     def set(self, owner: Any, name: str, value: Any) -> None:
-        self._undo.append((owner, name, vars(owner).get(name, _ABSENT)))
+        if name in vars(owner):
+            self._undo.append(functools.partial(setattr, owner, name, vars(owner)[name]))
+        else:
+            self._undo.append(functools.partial(delattr, owner, name))
         setattr(owner, name, value)
+
+    def _add_item(self, table: dict[Any, Any], key: Any, value: Any) -> None:
+        if key not in table:
+            self._undo.append(functools.partial(table.pop, key))
+            table[key] = value
 
     def wrap(self, wrappers: _placement.Wrappers) -> None:
         """TorchScript takes the wrappers for the originals, and earlier imports by name get them too."""
         # Cached on first use, and must hold the real functions.
         torch.utils._device._device_constructors()
+        builtins = torch.jit._builtins._get_builtin_table()
+        made = [_wrapper(getattr(owner, name), wrap) for owner, names, wrap in wrappers for name in names]
+        self._undo.append(functools.partial(_take_back, made, _reference_counts(made)))
         by_original: dict[int, Any] = {}
         for owner, names, wrap in wrappers:
             for name in names:
                 original = getattr(owner, name)
-                replacement = functools.wraps(original)(wrap(original))
+                replacement = _wrapper(original, wrap)
                 self.set(owner, name, replacement)
                 if isinstance(owner, ModuleType):
                     by_original[id(original)] = replacement
-                    if scripted_as := torch.jit._builtins._find_builtin(original):
-                        torch.jit._builtins._register_builtin(replacement, scripted_as)
+                    if id(original) in builtins:
+                        self._add_item(builtins, id(replacement), builtins[id(original)])
         for module_name, module in list(sys.modules.items()) if by_original else ():
             if type(module) is ModuleType and module_name.partition(".")[0] not in ("torch", "graphstep"):
                 for name, value in list(vars(module).items()):
@@ -70,11 +114,7 @@ class Replacements:
 
     def undo(self, keeping: int = 0) -> None:
         while len(self._undo) > keeping:
-            owner, name, original = self._undo.pop()
-            if original is _ABSENT:
-                delattr(owner, name)
-            else:
-                setattr(owner, name, original)
+            self._undo.pop()()
 
 
 class Patches:

@@ -171,7 +171,7 @@ class _Watched(TorchDispatchMode):
 
 
 def _without_cpu_shortcuts(original: Function) -> Function:
-    """Unless it is watched, PyTorch 2.16 fills memory here through a pointer, which no op shows."""
+    """Unless it is watched, PyTorch fills memory here through a pointer, which no op shows."""
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_compiling() or not _native.recording():
@@ -201,7 +201,7 @@ READERS: Wrappers = [
 ]
 CPU_KERNELS: Wrappers = [
     (torch.nn.functional, ["one_hot"], _one_hot),
-    (torch, ["quantile", "nanquantile"], _without_cpu_shortcuts),
+    (torch, ["quantile", "nanquantile", "max_pool1d"], _without_cpu_shortcuts),
     (torch.Tensor, ["quantile", "nanquantile"], _without_cpu_shortcuts),
 ]
 

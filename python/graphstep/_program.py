@@ -14,9 +14,12 @@ import torch
 from graphstep import _native, _rebinding
 from graphstep._default_device import cuda_by_default
 from graphstep._errors import InputError, Raised
-from graphstep._inputs import run_inputs
+from graphstep._guards.reads import Read
+from graphstep._guards.steering import report_steering
+from graphstep._guards.tracer import Tracer
+from graphstep._inputs import Variation, run_inputs
 from graphstep._patches import Patches
-from graphstep._slots import Slot, roots_of, walk
+from graphstep._slots import Slot, reachable, roots_of, walk
 from graphstep._state import NamedTensor, Snapshot, host_generators, named_state, tensor_slots
 from graphstep._target import Target, as_args, as_target, describe_error, find_function
 from graphstep._trees import leaves
@@ -46,6 +49,12 @@ class Program:
         self._before_capture: _rebinding.Bindings | None = None
         self._traced: list[Slot] = []
         self._train = False
+        self._variation = Variation.ALL_VALUES
+        # What the call reads and leaves as it is, once a retrace has been traced.
+        self.reads: list[Read] | None = None
+        self.asks_for_strides = False
+        self._tracer: Tracer | None = None
+        self._is_captured = self._traces_reads = self._met_debugger = False
         self.on_gpu = False
         self.gpu_index = 0
         self.emulated = False
@@ -84,10 +93,10 @@ class Program:
         # An argument that is no pytree, such as a cache, is the same object in every call, and so is state.
         example = [Slot(*leaf) for leaf in argument_leaves(target.args, target.kwargs)]
         self._roots += [slot for slot in example if not isinstance(slot.value, torch.Tensor)]
-        reachable = walk(self._roots + example)
-        self._snapshot = Snapshot(reachable)
+        with_example = walk(self._roots + example)
+        self._snapshot = Snapshot(with_example)
         self._slots = walk(self._roots)
-        held = tensor_slots(reachable)
+        held = tensor_slots(with_example)
         if self.on_gpu and held and not any(slot.value.is_cuda for slot in held):
             if device == "cuda":
                 raise InputError(
@@ -131,13 +140,28 @@ class Program:
         self._traced = (
             _rebinding.Bindings(self._slots).changed_since(earlier) if earlier and not is_capture else []
         )
+        self._traces_reads = self._is_captured and not is_capture and not self._traced and self.reads is None
+        self._is_captured |= is_capture
         self._generator_states = _generator_states()
         return self._inputs
+
+    def prepare_example(self) -> list[NamedTensor]:
+        variation, self._variation = self._variation, Variation.NONE
+        try:
+            return self.prepare(0, is_capture=False)
+        finally:
+            self._variation = variation
+
+    def can_vary_inputs_less(self) -> bool:
+        return not self._input_source and bool(self._inputs) and self._variation != Variation.NONE
+
+    def vary_inputs_less(self) -> None:
+        self._variation = Variation(self._variation + 1)
 
     def _arguments(self, run: int, is_capture: bool) -> Any:
         args = self._given_args(run) if self._input_source else self.target.args
         seed = None if is_capture or self._input_source else run
-        return run_inputs((args, self.target.kwargs), self._model_tensors, seed)
+        return run_inputs((args, self.target.kwargs), self._model_tensors, seed, self._variation)
 
     def _clear_gradients(self) -> None:
         if self._train:
@@ -164,9 +188,10 @@ class Program:
         self.patches.capturing = capturing
         try:
             with torch.set_grad_enabled(self._with_gradients()), _rebinding.tracing(self._traced):
-                self._call_model()
-                if self._train:
-                    self._run_backward()
+                if self._traces_reads:
+                    _native.call_watching_threads(self._trace_reads)
+                else:
+                    self._run_passes()
         except InputError:
             raise
         except BaseException as error:
@@ -175,15 +200,44 @@ class Program:
             self.patches.capturing = False
         return None
 
+    def _run_passes(self) -> None:
+        self._call_model()
+        if self._train:
+            self._run_backward()
+
+    def _trace_reads(self) -> None:
+        self._traces_reads = False
+        existing = [slot for slot, is_new in reachable(self._roots) if is_new]
+        self._tracer = tracer = Tracer(existing, skips_breakpoints=self._met_debugger)
+        try:
+            self._run_passes()
+        finally:
+            self._tracer = None
+        if tracer.met_debugger and not self._met_debugger:
+            # The next retrace is traced instead.
+            self._met_debugger = True
+            return
+        self.reads, self.asks_for_strides = report_steering(tracer), tracer.asks_for_strides
+        if self._variation.limit:
+            _native.note_event("kept-inputs", self._variation.limit, _native.recorder_position(), [])
+
+    def _tracing(self) -> contextlib.AbstractContextManager[None]:
+        """Around the user's code alone."""
+        return self._tracer.tracing() if self._tracer else contextlib.nullcontext()
+
     def _call_model(self) -> None:
-        self._result = self.target.callable(*self._args, **self._kwargs)
+        if self._tracer:
+            self._tracer.reads.function(self.target.callable)
+            self._tracer.reads.attribute(self.target.callable, "__call__")
+        with self._tracing():
+            self._result = self.target.callable(*self._args, **self._kwargs)
 
     def _note_raised(self, error: BaseException) -> Raised:
         return Raised.of(error)
 
     def time_call(self) -> int | None:
         self.patches.remove(watchers_only=True)
-        self._traced = []
+        self._traced, self._traces_reads = [], False
         self._clear_gradients()
         # The user has seen their breakpoints in every call that was checked.
         hook, sys.breakpointhook = sys.breakpointhook, lambda *args, **kwargs: None
@@ -207,7 +261,8 @@ class Program:
             raise InputError(
                 "--train has nothing to differentiate: no output of the model requires a gradient"
             )
-        torch.autograd.backward(outputs, [torch.ones_like(output) for output in outputs])
+        with self._tracing():
+            torch.autograd.backward(outputs, [torch.ones_like(output) for output in outputs])
 
     def generators_used(self) -> list[str]:
         return [

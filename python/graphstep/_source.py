@@ -3,6 +3,7 @@
 import ast
 import functools
 import linecache
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,6 +11,10 @@ from typing import NamedTuple
 from graphstep._frames import Frame
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_LOGGING = re.compile(
+    r"print|breakpoint|\w*pdb\.set_trace|warnings\.warn|[\w.]*log\w*\.(debug|info|warning|error)",
+    re.IGNORECASE,
+)
 _LOOPS = (ast.For, ast.While)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -163,3 +168,17 @@ def assignment_line(frame: Frame, variable: str) -> int:
         if any(name.rpartition(".")[2] == variable for name in _names(node, ast.Store)):
             return node.lineno
     return 0
+
+
+def only_logs(file: str, line: int) -> bool:
+    """Whether the line is the condition of an `if` that only prints, logs or stops in a debugger."""
+
+    def logs(statement: ast.stmt) -> bool:
+        call = statement.value if isinstance(statement, ast.Expr) else None
+        return isinstance(call, ast.Call) and _LOGGING.fullmatch(ast.unparse(call.func)) is not None
+
+    tree = parse_file(file)
+    return any(
+        isinstance(node, ast.If) and line in lines_of(node.test) and all(map(logs, node.body + node.orelse))
+        for node in (ast.walk(tree) if tree else ())
+    )

@@ -20,7 +20,7 @@ EXPECTATION = re.compile(r"\s*# expect: (\S+)")
 GPU_ENVIRONMENT = dict(os.environ)
 # Where there is a GPU it is the default device, which only the tests in gpu/ want.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
-STATUS = {"replayable": 0, "not-replayable": 1, "failed": 3}
+STATUS = {"replayable": 0, "not-replayable": 1, "failed": 3, "not-checked": 4}
 
 
 needs_window = pytest.mark.skipif(not shutil.which("graphstep-window"), reason="this build draws no pictures")

@@ -142,7 +142,7 @@ def test_a_killed_run_leaves_no_private_folder(scene):
 )
 def test_a_write_that_finds_no_room_is_refused(scene, saved, arguments, room):
     output = scene / ("good.gstep" if arguments[0] == "check" else "good.json")
-    output.write_text("precious")
+    output.write_text('{"tasks": ["precious"]}')
     done = scene.run(
         *[saved / "model.gstep" if word == "SAVED" else word for word in arguments],
         "-o",
@@ -151,5 +151,5 @@ def test_a_write_that_finds_no_room_is_refused(scene, saved, arguments, room):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
     assert "cannot write" in done.stderr
-    assert output.read_text() == "precious"
+    assert "precious" in output.read_text() and "will not be replaced" not in done.stderr
     scene.assert_tidy()

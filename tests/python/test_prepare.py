@@ -249,9 +249,10 @@ def test_a_sparse_tensor_made_in_the_call():
     places = torch.tensor([[0, 1], [1, 0]])
 
     def model(values, x):
-        return torch.sparse.mm(
-            torch.sparse_coo_tensor(places, values * 2, (2, 2), check_invariants=False), x.sin() + x.cos()
+        sparse = torch.sparse_coo_tensor(
+            places, values * 2, (2, 2), check_invariants=False, is_coalesced=True
         )
+        return torch.sparse.mm(sparse, x.sin() + x.cos())
 
     example = (torch.randn(2), torch.randn(2, 1))
     assert_same_bits(graphstep.prepare(model, example)(*example), model(*example))
@@ -474,6 +475,7 @@ def test_folding_batch_norms_shows_in_the_diff(here):
     assert diff.count("native_batch_norm") == 2
     values = json.loads(here.run("diff", "plain.gstep", "folded.gstep", "--json").stdout)["values"]
     assert values["outputs"][0]["largest_difference"] < 1e-5
+    assert values["verdict"] == "rounding"
 
 
 def test_bad_arguments(tmp_path):

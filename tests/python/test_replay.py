@@ -45,7 +45,7 @@ FUNCTIONS = {
         return lstm(x)""",
     "sparse in the middle": """
         index = torch.arange(4, device=x.device).expand(2, 4)
-        diagonal = torch.sparse_coo_tensor(index, x[:, 0], (4, 4), check_invariants=False)
+        diagonal = torch.sparse_coo_tensor(index, x[:, 0], (4, 4), check_invariants=False, is_coalesced=True)
         return diagonal @ x""",
     "empty and scalar": """
         return x[:0] + 1, x.sum(), x""",

@@ -118,12 +118,17 @@ def test_arguments_streams_and_the_users_sitecustomize_pass_through(here):
     assert (here / "graphstep-run/graph-1.gstep").exists()
 
 
-def test_a_used_folder_keeps_its_captures_but_not_its_report(here):
+def test_a_used_folder_keeps_its_captures_and_gets_a_new_report(here):
     first, _ = here.run_program(CAPTURE + "        raise ValueError('late')", status=3)
     assert raised(first) == [("exception", 8)] and first["ending"] == "exited with status 1"
     second, _ = here.run_program(CAPTURE + "        import os; os.abort()", status=3)
     assert [Path(capture["file"]).name for capture in second["captures"]] == ["graph-2.gstep"]
-    assert sorted(os.listdir(here / "out")) == ["graph-1.gstep", "graph-2.gstep", "report.json"]
+    assert sorted(os.listdir(here / "out")) == [
+        "graph-1.gstep",
+        "graph-2.gstep",
+        "report-1.json",
+        "report.json",
+    ]
 
     third, done = here.run_program("", status=0)
     assert third["captures"] == [] and "made no CUDA graph capture" in done.stderr

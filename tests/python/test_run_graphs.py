@@ -301,7 +301,7 @@ def test_the_hosts_work_is_not_replayed(here):
         """
         total, steps, graph = torch.zeros(2, device="cuda"), torch.tensor(1.0), torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
-            steps += 1
+            steps += 1  # expect: frozen-value
             total += steps
         assert total.tolist() == [0, 0] and steps == 2
         steps += 10

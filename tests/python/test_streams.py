@@ -95,10 +95,11 @@ def test_an_op_that_throws_on_a_stream_is_reported(here):
 @pytest.mark.parametrize("mishap", ["raise ValueError", "os.abort()"])
 def test_a_mishap_while_timing_costs_only_the_times(here, mishap):
     here.write(f"""
-        import itertools, os
-        calls = itertools.count()
+        import os
+        # Counted where graphstep cannot see it.
+        calls = os.open(__file__, os.O_RDONLY)
         def forward(x):
-            if next(calls) == 7:
+            if os.lseek(calls, 1, os.SEEK_CUR) == 8:
                 {mishap}
             return x.sin()
         def make():

@@ -1,6 +1,7 @@
 #include "views/export/exports.h"
 
 #include "core/io/files.h"
+#include "core/io/replaceable.h"
 #include "core/report/html_report.h"
 #include "views/export/table_figure.h"
 #include "views/export/timeline_figure.h"
@@ -51,6 +52,7 @@ void write_export(const ExportJob& job, ExportView view, const std::filesystem::
                   GraphChoices graph) {
     const std::string format = format_of(view, output);
     job.require_other_than_input(output);
+    require_replaceable_by_export(output);
     if (!needs_window_program(view, format)) {
         job.write_data(view, output);
     } else if (view == ExportView::report) {

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/io/replaceable.h"
 #include "core/trace/describe.h"
 #include "views/notice/prompt_dialog.h"
 #include "views/theme/widgets.h"
@@ -15,6 +16,8 @@ void write_with_engine(Session& session, const std::string& kind, Json parameter
     };
     try {
         require_distinct(session.document()->file, native_path(path));
+        (kind == "script" ? require_replaceable_by_script
+                          : require_replaceable_by_tensors)(native_path(path));
         const auto staged = std::make_shared<StagedFile>(native_path(path));
         parameters.update({{"scenario", session.playback().scenario()},
                            {"staged", staged->path()},

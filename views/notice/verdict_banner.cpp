@@ -45,8 +45,11 @@ void VerdictBanner::refresh() {
     }
     const Capture& capture = session_.document()->capture;
     const bool good = capture.verdict == Verdict::replayable;
-    restyle(this, "tone", good ? "good" : "bad");
-    icon_->set_icon(good ? icon("good", &Colors::good) : icon("error", &Colors::error));
+    const bool unknown = capture.verdict == Verdict::not_checked;
+    restyle(this, "tone", good ? "good" : unknown ? "caution" : "bad");
+    icon_->set_icon(good      ? icon("good", &Colors::good)
+                    : unknown ? icon("warning", &Colors::warning)
+                              : icon("error", &Colors::error));
     title_->setText(qt(verdict_title(capture.verdict)));
     std::string reason = verdict_reason(capture);
     if (const auto warnings = std::ranges::count(capture.findings, Severity::warning, &Finding::severity);

@@ -6,6 +6,7 @@
 #include <QStandardPaths>
 
 #include "core/base/error.h"
+#include "core/base/secrets.h"
 #include "core/io/files.h"
 #include "views/run/shell_words.h"
 #include "views/theme/widgets.h"
@@ -129,6 +130,10 @@ std::optional<Launch::Problem> Launch::problem() const {
             throw InputError("there is no program {}", interpreter.toStdString());
         }
         field = Field::arguments;
+        if (arguments.contains(qt(secret_mask))) {
+            throw InputError("the report hid a secret in these arguments; type it in place of {}",
+                             secret_mask);
+        }
         const QDir working(working_folder());
         require_script(split_shell_words(arguments), here ? &working : nullptr);
         field = Field::output;

@@ -87,7 +87,7 @@ ProgramRun::Stamp ProgramRun::report_stamp() const {
     Stamp stamp;
     for (const std::filesystem::path& folder : all_folders()) {
         std::error_code missing;
-        const std::filesystem::path file = folder / run_report_name;
+        const std::filesystem::path file = report_file(folder);
         stamp.emplace_back(std::filesystem::last_write_time(file, missing),
                            std::filesystem::file_size(file, missing));
     }

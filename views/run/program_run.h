@@ -21,7 +21,7 @@ public:
     void close();
 
     bool is_open() const { return !folder_.empty(); }
-    const std::filesystem::path& folder() const { return folder_; }
+    std::filesystem::path folder() const { return report_file(folder_).parent_path(); }
     const std::vector<std::filesystem::path>& other_nodes() const { return other_nodes_; }
     const RunReport& report() const { return report_; }
     /// Set if this window started it.

@@ -77,7 +77,9 @@ void fill_capture_row(QTreeWidgetItem* item, const ReportedCapture& capture) {
     item->setToolTip(run_maker_column, tooltip(item->text(run_maker_column)));
     item->setText(run_verdict_column, qt(verdict_title(capture.verdict)));
     set_text_color(item, run_verdict_column,
-                   capture.verdict == Verdict::replayable ? &Colors::good : &Colors::error);
+                   capture.verdict == Verdict::replayable    ? &Colors::good
+                   : capture.verdict == Verdict::not_checked ? &Colors::warning
+                                                             : &Colors::error);
     item->setText(run_ops_column, qt(grouped_digits(capture.ops)));
     item->setText(run_rank_column, QString::number(capture.rank));
     for (const int number : {run_ops_column, run_rank_column}) {

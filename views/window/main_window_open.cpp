@@ -76,8 +76,9 @@ Opened open_any(const std::filesystem::path& file, const ImportProgress& progres
         return open_ranks_or_nodes({file}, progress);
     }
     if (stands_for_run(file)) {
+        const std::filesystem::path report = std::filesystem::canonical(file);
         return {.run = read_run_report(file),
-                .run_folders = {std::filesystem::canonical(file).parent_path()}};
+                .run_folders = {file.filename() == run_report_name ? report.parent_path() : report}};
     }
     if (kind_of_file(file) == FileKind::capture) {
         return {Document::load(file)};

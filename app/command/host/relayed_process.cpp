@@ -9,6 +9,7 @@
 
 #include <cstring>
 
+#include "app/command/supervisor.h"
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/protocol/child_process.h"
@@ -41,7 +42,7 @@ RelayedProcess::RelayedProcess(Link& link, const std::vector<std::string>& comma
         ::setsid();
         ::ioctl(controlling, TIOCSCTTY, 0);
         ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-        for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+        for (const int number : forwarded_signals) {
             std::signal(number, SIG_DFL);
         }
         for (int stream = 0; stream < 3; ++stream) {
@@ -89,7 +90,7 @@ void RelayedProcess::open_terminal(Terminal terminal, std::array<int, 3>& theirs
 }
 
 RelayedProcess::~RelayedProcess() {
-    // `graphstep run` gives its program ten seconds, and alone knows the processes that have left the group.
+    // Nobody is left to see the program's output, so it gets only this long to save its work.
     constexpr std::int64_t longest_wait_ns = 20'000'000'000;
     signal(SIGTERM);
     for (const std::int64_t end = now_ns() + longest_wait_ns; !ending();) {

@@ -9,6 +9,7 @@
 
 #include "app/command/commands.h"
 #include "app/command/remote/run_mirror.h"
+#include "app/command/supervisor.h"
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/base/messages.h"
@@ -20,7 +21,7 @@ namespace graphstep {
 namespace {
 
 /// By number, how many have arrived and not been passed on. Those at 0 are presses of Ctrl+C.
-std::array<std::atomic<int>, SIGTERM + 1> signals_to_relay{};
+std::array<std::atomic<int>, NSIG> signals_to_relay{};
 
 void note_signals_to_relay() {
     struct sigaction noting{};
@@ -28,7 +29,7 @@ void note_signals_to_relay() {
     noting.sa_sigaction = [](int number, siginfo_t* signal, void* /*context*/) {
         ++signals_to_relay[number == SIGINT && signal->si_code == SI_KERNEL ? 0 : number];
     };
-    for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    for (const int number : forwarded_signals) {
         // A signal that the caller ignores, as nohup does, stays ignored.
         if (struct sigaction earlier{};
             ::sigaction(number, nullptr, &earlier) == 0 && earlier.sa_handler != SIG_IGN) {
@@ -77,7 +78,7 @@ private:
         if (const std::optional<std::int64_t> captures = mirror_.cut_off(why)) {
             message += fmt::format(". The host stops the program; {} had arrived, listed in {}",
                                    count_text(*captures, "capture"),
-                                   (std::filesystem::path(command_.output) / run_report_name).string());
+                                   (std::filesystem::path(command_.output) / mirror_.report_name()).string());
         }
         if (started_ || !hung_up_) {
             print_message(message);
@@ -165,10 +166,12 @@ private:
     void relay_signals() {
         constexpr std::int64_t in_a_row_ns = 2'500'000'000;
         constexpr std::int64_t killing_ns = 5'000'000'000;
-        for (int number = 0; number <= SIGTERM; ++number) {
+        for (int number = 0; number < NSIG; ++number) {
             for (int count = signals_to_relay[number].exchange(0); count > 0; --count) {
-                in_a_row_ = now_ns() - last_signal_ns_ < in_a_row_ns ? in_a_row_ + 1 : 1;
-                last_signal_ns_ = now_ns();
+                if (number == 0 || asks_to_end(number)) {
+                    in_a_row_ = now_ns() - last_signal_ns_ < in_a_row_ns ? in_a_row_ + 1 : 1;
+                    last_signal_ns_ = now_ns();
+                }
                 if (started_) {
                     host_.link().send({{{"type", "signal"},
                                         {"number", number == 0 ? SIGINT : number},

@@ -7,20 +7,11 @@
 
 namespace graphstep {
 
-RunMirror::RunMirror(const std::filesystem::path& folder, Host host) : host_(std::move(host)) {
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error) {
-        throw InputError("cannot make the folder {}: {}", folder.string(), error.message());
-    }
-    const std::filesystem::path report = folder / run_report_name;
-    if (std::filesystem::exists(report) && !std::filesystem::is_empty(report) && !is_run_report(folder)) {
-        throw InputError("{} exists and is no report of graphstep's, so it will not be replaced",
-                         report.string());
-    }
-    const StagedFile refuses_unwritable(report);
-    folder_ = std::filesystem::canonical(folder);
-}
+RunMirror::RunMirror(const std::filesystem::path& folder, Host host)
+    : folder_(make_output_folder(folder)),
+      host_(std::move(host)),
+      private_folder_(folder_),
+      report_file_(private_folder_.path()) {}
 
 std::vector<std::string> RunMirror::taken_names() const {
     std::vector<std::string> names;
@@ -35,16 +26,15 @@ std::vector<std::string> RunMirror::taken_names() const {
 // Whatever the host sends, it writes only new captures and ranks' logs, and only in this folder.
 std::filesystem::path RunMirror::place_for(const std::string& wanted) const {
     const std::filesystem::path name(wanted);
-    if (wanted.starts_with("rank") && name.extension() == ".jsonl" && name == name.filename() &&
-        parse_integer(name.stem().string().substr(4))) {
-        return folder_ / name;
-    }
-    if (name != name.filename() || name.extension() != ".gstep" || wanted.find('\0') != std::string::npos) {
+    const bool is_log = wanted.starts_with("rank") && name.extension() == ".jsonl" &&
+                        parse_integer(split(name.stem().string().substr(4), "-").front());
+    if (name != name.filename() || (!is_log && name.extension() != ".gstep") ||
+        wanted.find('\0') != std::string::npos) {
         throw InputError("{} sent {}, which is no name for a capture", host_.name, wanted);
     }
     std::filesystem::path file = folder_ / name;
     for (int number = 2; std::filesystem::exists(std::filesystem::symlink_status(file)); ++number) {
-        file = folder_ / fmt::format("{}-{}.gstep", name.stem().string(), number);
+        file = folder_ / fmt::format("{}-{}{}", name.stem().string(), number, name.extension().string());
     }
     return file;
 }
@@ -67,7 +57,7 @@ void RunMirror::take_report(Json report) {
     }
     report["host"] = {{"name", host_.name}, {"python", host_.interpreter()}};
     report_ = std::move(report);
-    write_report();
+    report_file_.write(report_);
 }
 
 std::optional<std::int64_t> RunMirror::cut_off(const std::string& why) {
@@ -81,12 +71,8 @@ std::optional<std::int64_t> RunMirror::cut_off(const std::string& why) {
         .push_back(finding_json({.rule = "not-recorded",
                                  .message = fmt::format("The report ends here, because {}.", why),
                                  .fix = "The host stops a program that has lost its link. Run it again."}));
-    write_report();
+    report_file_.write(report_);
     return std::ssize(report_.at("captures"));
-}
-
-void RunMirror::write_report() const {
-    write_file(folder_ / run_report_name, json_text(report_, 2) + "\n");
 }
 
 }  // namespace graphstep

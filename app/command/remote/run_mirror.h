@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/io/report_file.h"
 #include "core/protocol/host.h"
 #include "core/protocol/link.h"
 
@@ -18,13 +19,15 @@ public:
     void take_report(Json report);
     /// Says in the report, if one has arrived, why it ends here. Returns how many captures it lists.
     std::optional<std::int64_t> cut_off(const std::string& why);
+    std::filesystem::path report_name() const { return report_file_.name(); }
 
 private:
     std::filesystem::path place_for(const std::string& wanted) const;
-    void write_report() const;
 
     std::filesystem::path folder_;
     Host host_;
+    TemporaryFolder private_folder_;
+    ReportFile report_file_;
     IncomingFile incoming_;
     std::filesystem::path arriving_;
     /// By the host's name for each file that is whole.

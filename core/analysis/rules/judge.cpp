@@ -6,8 +6,10 @@
 
 #include "core/analysis/gpu/gpu_rules.h"
 #include "core/analysis/job/job_rules.h"
+#include "core/analysis/rules/gaps.h"
 #include "core/analysis/rules/replayable_parts.h"
 #include "core/analysis/rules/stale_state.h"
+#include "core/analysis/rules/steering_values.h"
 #include "core/analysis/rules/value_rules.h"
 #include "core/analysis/rules/variation.h"
 #include "core/base/text.h"
@@ -55,7 +57,7 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
         "window.";
     if (failure.run == no_id) {
         finding.fix = "Mend the function that builds the model.";
-    } else if (capture.options.inputs.empty() && capture.options.maker != Maker::module &&
+    } else if (capture.on_gpu() && capture.options.inputs.empty() && capture.options.maker != Maker::module &&
                capture.runs[failure.run].kind != RunKind::capture) {
         finding.fix += fmt::format(
             " This call had inputs drawn from the example; if the model needs a structure that shuffling "
@@ -95,6 +97,12 @@ Finding failure_finding(const Capture& capture, const Failure& failure) {
                 finding.fix = "The report of the run says what they were doing.";
                 break;
             }
+            if (failure.is_short_of_memory) {
+                finding.message =
+                    fmt::format("{}, the model was stopped here, as memory was running out.", when);
+                finding.fix = "Look for a loop that never ends, or give it a smaller input.";
+                break;
+            }
             finding.message =
                 fmt::format("{}, the model was still running after {:g} s.", when, capture.options.timeout_s);
             finding.fix =
@@ -108,7 +116,9 @@ Finding failure_finding(const Capture& capture, const Failure& failure) {
 /// A step was never meant for a CUDA graph, so only its values are judged. Returns whether it replays
 /// rightly.
 bool judge_step(Inquiry& inquiry) {
-    report_mismatch(inquiry);
+    if (!report_gaps(inquiry)) {
+        report_mismatch(inquiry);
+    }
     bool replays = true;
     for (Finding& finding : inquiry.findings) {
         replays = replays && finding.severity != Severity::error;
@@ -120,9 +130,14 @@ bool judge_step(Inquiry& inquiry) {
 
 std::vector<ReplayablePart> judge_for_a_graph(Inquiry& inquiry) {
     std::vector<HazardSite> sites = find_hazard_sites(inquiry);
-    explain_differences(inquiry, sites, report_stale_state(inquiry));
+    // The results of ops that are missing look like state that changes, and the replay lacks them.
+    const bool lacks_ops = report_gaps(inquiry);
+    explain_differences(inquiry, sites, lacks_ops ? nullptr : report_stale_state(inquiry));
     report_hazard_sites(inquiry, sites);
-    report_mismatch(inquiry);
+    report_steering_values(inquiry);
+    if (!lacks_ops) {
+        report_mismatch(inquiry);
+    }
     report_real_captures(inquiry);
     report_non_finite(inquiry);
     report_notes(inquiry);
@@ -159,6 +174,7 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
     const bool has_error = !findings.empty() && findings.front().severity == Severity::error;
     capture.verdict = failure && !failure->only_under_capture ? Verdict::failed
                       : has_error || !replays                 ? Verdict::not_replayable
+                      : std::ranges::any_of(findings, is_gap) ? Verdict::not_checked
                                                               : Verdict::replayable;
     note_stand_in(capture.environment.job, findings);
     capture.findings = std::move(findings);

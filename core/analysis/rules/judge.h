@@ -20,6 +20,8 @@ struct Failure {
     int run = no_id;
     /// The model got through the same call once it was told that no capture was under way.
     bool only_under_capture = false;
+    /// It was stopped before its time was up.
+    bool is_short_of_memory = false;
 };
 
 /// Sets the capture's findings, verdict and replayable parts from its runs and replays. docs/rules.md

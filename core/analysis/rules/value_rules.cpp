@@ -172,15 +172,6 @@ void report_notes(Inquiry& inquiry) {
         return;
     }
     note_ignored_inputs(inquiry);
-    const Run& run = inquiry.run(inquiry.captured);
-    const auto drawn = std::ranges::find(run.events, HostEventKind::random, &HostEvent::kind);
-    if (drawn != run.events.end() && std::ranges::none_of(inquiry.findings, is_error)) {
-        inquiry.report({}, "not-checked", Severity::note, Evidence::observed,
-                       fmt::format("The call draws from Python's {}, yet ran the same ops each time. A rare "
-                                   "branch may have been missed.",
-                                   drawn->detail),
-                       "Check again with more --retraces.");
-    }
     if (options.retraces == 0) {
         inquiry.report(
             {}, "not-checked", Severity::note, Evidence::observed,

@@ -306,6 +306,12 @@ private:
         } else if (latest_cause_ && ((shapes_differ_ && constant.as<double>() == nullptr) ||
                                      diff_.left.op(spot.op).backward)) {
             latest_cause_(spot, effect);
+        } else if (input_shapes_differ(diff_)) {
+            // The number may well be a size, and only inputs of one shape can tell.
+            if (!latest_cause_) {
+                latest_cause_ = sink_for(reports_.unforeseen_shape(diff_, spot, Hunk::Kind::constant));
+            }
+            latest_cause_(spot, effect);
         } else {
             latest_cause_ = sink_for(reports_.frozen_value(spot, argument));
         }

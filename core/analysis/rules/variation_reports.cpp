@@ -46,6 +46,14 @@ std::string movement_key(const Run& run, const std::vector<const Argument*>& val
 
 }  // namespace
 
+bool input_shapes_differ(const RunDiff& diff) {
+    return !std::ranges::equal(diff.left.run().inputs, diff.right.run().inputs,
+                               [&](const Port& left, const Port& right) {
+                                   return tensor_text(diff.left.run().tensors[left.tensor]) ==
+                                          tensor_text(diff.right.run().tensors[right.tensor]);
+                               });
+}
+
 std::string VariationReports::host_generator(int index) const {
     const Run& run = inquiry_.run(index);
     if (const auto event = std::ranges::find(run.events, HostEventKind::random, &HostEvent::kind);
@@ -129,19 +137,15 @@ Finding& VariationReports::frozen_value(const Spot& spot, int argument) {
     return *(on_line = in_step);
 }
 
-Finding& VariationReports::unforeseen_shape(const RunDiff& diff, const Spot& spot) {
+Finding& VariationReports::unforeseen_shape(const RunDiff& diff, const Spot& spot, Hunk::Kind kind) {
     Finding*& on_line = known_["dynamic-shape " + line_key(inquiry_.place(spot))];
     if (on_line == nullptr) {
         const OpId partner = diff.partners[spot.op];
-        const bool inputs_differ = !std::ranges::equal(
-            diff.left.run().inputs, diff.right.run().inputs, [&](const Port& left, const Port& right) {
-                return tensor_text(diff.left.run().tensors[left.tensor]) ==
-                       tensor_text(diff.right.run().tensors[right.tensor]);
-            });
+        const bool inputs_differ = input_shapes_differ(diff);
         on_line = &inquiry_.report(
             spot, "dynamic-shape", Severity::error, Evidence::observed,
             fmt::format("{} in {}{}. A capture holds one set of shapes.",
-                        diff.describe({Hunk::Kind::shape, {spot.op, spot.op + 1}, {partner, partner + 1}}),
+                        diff.describe({kind, {spot.op, spot.op + 1}, {partner, partner + 1}}),
                         run_name(inquiry_.capture, diff.right.index),
                         inputs_differ ? ", whose inputs have other shapes" : ""),
             inputs_differ ? "Pad the inputs to one shape, or capture a graph for each shape."

@@ -149,6 +149,16 @@ void Checker::make_run() {
     const Recording recording = record(
         run, kind, inputs, lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
     capture_.environment.job = program_.membership();
+    if (failure_ && blames_made_up_inputs(run, kind)) {
+        recording.journal.undo();
+        if (lockstep) {
+            replayer_.emplace(lockstep->start());
+            replay_has_rounded_ = true;
+        }
+        failure_.reset();
+        program_.vary_inputs_less();
+        return;
+    }
     // The model runs each op before the replay does, so if the replay raised, the fault is its own.
     const bool in_replay = lockstep && lockstep->replay_raised();
     const bool faulted = note_gpu_fault(run, in_replay ? Execution::one_stream : Execution::eager);
@@ -209,19 +219,8 @@ Recording Checker::record(int run, RunKind kind, const std::vector<NamedTensor>&
 }
 
 bool Checker::passes_outside_capture(const Run& failed, const std::vector<NamedTensor>& inputs) {
-    if (std::ranges::find(failed.events, HostEventKind::capture_query, &HostEvent::kind) ==
-        failed.events.end()) {
-        return false;
-    }
-    Recorder recorder(context_, RunKind::warm_up, inputs, {back_end_->watch()});
-    const ScopeExit stop([&] {
-        watchdog_.allow(0);
-        journal_.absorb(recorder.so_far().journal);
-    });
-    bool passed = false;
-    watchdog_.allow(options().timeout_s);
-    recorder.record([&] { passed = !program_.call(false); });
-    return passed;
+    return std::ranges::count(failed.events, HostEventKind::capture_query, &HostEvent::kind) > 0 &&
+           passes(inputs, false);
 }
 
 void Checker::set_in_progress(const Recorder* recorder) {

@@ -37,6 +37,9 @@ public:
     /// For a program that ends during the warm-up.
     void take_last_run_as_capture();
 
+    /// For a fault that only the caller can see.
+    void add_error(Finding finding);
+
     bool has_verdict() const { return concluded_; }
     const Capture& capture() const { return capture_; }
     /// Null if the check ended before it. A check of a target does not keep it.
@@ -53,6 +56,9 @@ private:
     void place_state();
     Recording record(int run, RunKind kind, const std::vector<NamedTensor>& inputs,
                      Recorder::Observer observer);
+    /// Makes a call that is not kept, and undoes its writes.
+    bool passes(const std::vector<NamedTensor>& inputs, bool capturing);
+    bool blames_made_up_inputs(int run, RunKind kind);
     bool passes_outside_capture(const Run& failed, const std::vector<NamedTensor>& inputs);
     void set_in_progress(const Recorder* recorder);
     void add_run(const Recording& recording, const Lockstep* lockstep = nullptr);

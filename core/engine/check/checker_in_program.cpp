@@ -44,6 +44,11 @@ void Checker::take_last_run_as_capture() {
     }
 }
 
+void Checker::add_error(Finding finding) {
+    capture_.verdict = capture_.verdict == Verdict::failed ? Verdict::failed : Verdict::not_replayable;
+    capture_.findings.insert(capture_.findings.begin(), std::move(finding));
+}
+
 // A check replays from saved generator states, but a prepared model draws from the generators as they stand.
 void Checker::report_reseeding() {
     if (options().maker != Maker::prepare || captured() == nullptr || failure_) {
@@ -62,9 +67,7 @@ void Checker::report_reseeding() {
     if (op == run.ops.end()) {
         return;
     }
-    capture_.verdict = Verdict::not_replayable;
-    capture_.findings.insert(
-        capture_.findings.begin(),
+    add_error(
         {.rule = "reseeded-generator",
          .message =
              fmt::format("{} draws from a generator that the call has seeded or rewound. A replay would "

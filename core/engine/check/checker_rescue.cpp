@@ -15,6 +15,7 @@ void Checker::note_disaster(const Disaster& disaster) {
     failure_ = disaster.signal == 0 ? Failure{Failure::Kind::timeout}
                                     : Failure{Failure::Kind::crash, "", ::strsignal(disaster.signal)};
     failure_->stack = disaster.stack;
+    failure_->is_short_of_memory = disaster.is_short_of_memory;
     if (in_progress_ != nullptr) {
         failure_->run = static_cast<int>(capture_.runs.size());
         // A GPU that hangs would hang whoever reads from it.

@@ -25,6 +25,11 @@ public:
     virtual std::optional<Raised> load(const CheckOptions& options, RecordingContext& context) = 0;
     /// Makes the arguments of a run, and returns their tensors.
     virtual std::vector<NamedTensor> prepare(int run, RunKind kind) = 0;
+    /// The same with the example's values.
+    virtual std::vector<NamedTensor> prepare_example() = 0;
+    /// Whether it makes up the runs' inputs, and could keep them closer to the example.
+    virtual bool can_vary_inputs_less() = 0;
+    virtual void vary_inputs_less() = 0;
     /// Calls the model on them. `capturing` is its answer if it asks whether a capture is under way.
     virtual std::optional<Raised> call(bool capturing) = 0;
     /// Takes the watchers out for good, calls the model on the last arguments again, and says how long that

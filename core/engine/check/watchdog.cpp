@@ -6,6 +6,7 @@
 #include <future>
 
 #include "core/base/clock.h"
+#include "core/base/free_memory.h"
 
 namespace graphstep {
 namespace {
@@ -100,11 +101,14 @@ void Watchdog::watch() {
         ::sem_timedwait(&wake_, &until);
         const int signal = signal_;
         const std::int64_t deadline = deadline_ns_;
-        if (signal == 0 && (deadline == 0 || now_ns() < deadline)) {
+        // The recorder stops a loop of ops sooner. This is for one that only Python runs.
+        const bool is_short_of_memory =
+            signal == 0 && deadline != 0 && free_memory_bytes() < memory_reserve_bytes / 2;
+        if (signal == 0 && !is_short_of_memory && (deadline == 0 || now_ns() < deadline)) {
             continue;
         }
         if (std::optional<std::vector<Frame>> stack = ask_for_stack(program_, signal == 0)) {
-            rescue_({signal, std::move(*stack)});
+            rescue_({signal, std::move(*stack), is_short_of_memory});
         }
         deadline_ns_ = now_ns() + allowance_ns_;
     }

@@ -18,6 +18,7 @@ struct Disaster {
     int signal = 0;
     /// Empty if the interpreter could not be asked.
     std::vector<Frame> stack;
+    bool is_short_of_memory = false;
 };
 
 /// Watches the thread that made it for fatal signals and hangs. Only one may watch at a time.

@@ -53,6 +53,12 @@ public:
             if (left_op.kind == OpKind::work) {
                 std::ranges::for_each(left_op.writes, [&](StorageId storage) { tracker_.mark(storage); });
             }
+        } else if (lacks_norm_on_one_side(left_op, right_.plan().run().ops[partner])) {
+            left_.step();
+            for (const StorageId storage : left_op.writes) {
+                tracker_.mark(storage);
+                before_norm_.insert(storage);
+            }
         } else {
             const Run& right_run = right_.plan().run();
             right_.run_to(partner);
@@ -84,6 +90,19 @@ public:
     }
 
 private:
+    /// A convolution with folded weights gives what the other side's batch norm does, so only what follows
+    /// the norm can be compared.
+    bool lacks_norm_on_one_side(const Op& mine, const Op& theirs) const {
+        const auto is_folded = [](const Run& run, const Op& op) {
+            return std::ranges::any_of(op.reads, [&](StorageId storage) {
+                return run.storages[storage].name.ends_with(" (folded)");
+            });
+        };
+        return is_folded(run_, mine) != is_folded(right_.plan().run(), theirs) ||
+               (op_name(left_.plan().symbols(), mine) == "cat" &&
+                std::ranges::any_of(mine.reads, [&](StorageId read) { return before_norm_.contains(read); }));
+    }
+
     void compare_starting_values(OpId op, const Op& partner) {
         const std::vector<TensorId> mine = tensor_ids(run_.ops[op].arguments);
         const std::vector<TensorId> theirs = tensor_ids(partner.arguments);
@@ -115,6 +134,7 @@ private:
     /// Written by now, so no longer what the run started with.
     std::vector<bool> settled_;
     std::unordered_set<TensorId> compared_;
+    std::unordered_set<StorageId> before_norm_;
 };
 
 void measure(ValueComparison& values, const Replayer& left_start, const Replayer* right_start,

@@ -28,7 +28,11 @@ bool can_reuse_arguments(const ReplayPlan& plan, const Op& op) {
                std::ranges::count(arguments, run.tensors[result].storage,
                                   [&](TensorId tensor) { return run.tensors[tensor].storage; }) > 0;
     };
-    return plan.symbols().operators[op.operator_id].name.starts_with("aten::") &&
+    // A list of optional tensors reaches the kernel by reference, and some kernels write into it.
+    const Operator& called = plan.symbols().operators[op.operator_id];
+    const int indices = called.parameter("indices");
+    return called.name.starts_with("aten::") &&
+           (indices == no_id || op.arguments[indices].as<Argument::List>() == nullptr) &&
            std::ranges::none_of(
                op.arguments, [](const Argument& argument) { return argument.as<ObjectRef>() != nullptr; }) &&
            std::ranges::none_of(arguments, is_opaque_tensor) &&

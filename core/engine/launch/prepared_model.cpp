@@ -239,6 +239,24 @@ bool PreparedModel::backward_reads(StorageId storage) const {
     return storage < std::ssize(backward_reads_) && backward_reads_[storage];
 }
 
+std::vector<StorageId> PreparedModel::folded_storages() const {
+    std::map<StorageId, int> reads;
+    for (const auto& [run, step] : {std::pair(&recorded_, 1), std::pair(&forward_.run, -1)}) {
+        for (const Op& op : run->ops) {
+            for (const StorageId storage : op.reads) {
+                reads[storage] += step;
+            }
+        }
+    }
+    std::vector<StorageId> folded;
+    for (const auto& [storage, count] : reads) {
+        if (folded_norms_ > 0 && count > 0 && recorded_.storages[storage].origin == StorageOrigin::state) {
+            folded.push_back(storage);
+        }
+    }
+    return folded;
+}
+
 void PreparedModel::save_rewritten(const std::filesystem::path& file) const {
     Capture rewritten{.options = capture_.options,
                       .environment = capture_.environment,

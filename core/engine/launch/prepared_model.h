@@ -51,6 +51,8 @@ public:
     bool backward_reads(StorageId storage) const;
     bool forward_writes(StorageId storage) const { return forward_writes_.at(storage); }
     int folded_norms() const { return folded_norms_; }
+    /// The state that ops read as recorded, but no longer once batch norms are folded.
+    std::vector<StorageId> folded_storages() const;
     /// Saves the run as it is launched, with its folded weights.
     void save_rewritten(const std::filesystem::path& file) const;
 

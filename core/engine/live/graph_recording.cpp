@@ -124,8 +124,13 @@ RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
     judge(capture_, std::nullopt, &program_);
 
     RecordedGraph graph;
-    if (capture_.verdict == Verdict::not_replayable && capture_.findings.front().rule != "numeric-mismatch") {
-        graph.refusal = capture_.findings.front();
+    // CUDA accepts a capture whose only fault is that it replays wrongly.
+    const auto refusal = std::ranges::find_if(capture_.findings, [](const Finding& finding) {
+        return finding.severity == Severity::error && finding.rule != "numeric-mismatch" &&
+               finding.rule != "frozen-value";
+    });
+    if (refusal != capture_.findings.end()) {
+        graph.refusal = *refusal;
     }
     // On a GPU, the exception is mostly how CUDA told of that refusal.
     if (raised && !(graph.refusal && capture_.on_gpu())) {
@@ -136,8 +141,13 @@ RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
     add_source_excerpts(capture_);
     list_memory(recording, living, graph);
     const bool has_values = !capture_.on_gpu() || !gpu_fault();
-    save_capture(file, capture_,
-                 has_values ? std::map{std::pair{0, recording.state}} : std::map<int, RunState>());
+    graph.findings = capture_.findings;
+    try {
+        save_capture(file, capture_,
+                     has_values ? std::map{std::pair{0, recording.state}} : std::map<int, RunState>());
+    } catch (const InputError& error) {
+        graph.save_problem = error.what();
+    }
     if (!capture_.on_gpu()) {
         graph.emulated = std::make_unique<EmulatedGraph>(capture_.symbols, recording, living);
     }

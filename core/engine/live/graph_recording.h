@@ -24,6 +24,9 @@ struct RecordedGraph {
     std::vector<at::Tensor> outputs;
     /// What would have made CUDA refuse the capture, as far as the rules know.
     std::optional<Finding> refusal;
+    std::vector<Finding> findings;
+    /// Why the capture could not be saved, which must not stop the program.
+    std::string save_problem;
     /// Null on a GPU.
     std::unique_ptr<EmulatedGraph> emulated;
 };

@@ -40,7 +40,6 @@ void StepRecording::finish(const std::optional<Raised>& raised, const std::files
     if (!recorder_->refusal().empty()) {
         throw InputError("{}", recorder_->refusal());
     }
-    const bool is_incomplete = recorder_->missed_subclass();
     const Recording recording =
         std::move(*recorder_).finish(!raised, program_.take_outputs(), program_.state());
     Run& run = capture_.runs.emplace_back(recording.run);
@@ -63,14 +62,6 @@ void StepRecording::finish(const std::optional<Raised>& raised, const std::files
                        Failure{Failure::Kind::exception, raised->type, raised->message, raised->stack, 0})
                  : std::nullopt,
           &program_);
-    if (is_incomplete) {
-        capture_.findings.push_back(
-            {.rule = "not-recorded",
-             .severity = Severity::warning,
-             .message =
-                 "This PyTorch hides the ops on tensor subclasses such as DTensor, so the step lacks them.",
-             .fix = "PyTorch 2.13 shows them."});
-    }
     add_source_excerpts(capture_);
     save_capture(file, capture_, states);
 }

@@ -159,8 +159,12 @@ StackId PythonCallSites::add_frame(StackId parent, const Frame& frame) {
 }
 
 StackId PythonCallSites::intern(std::vector<Frame> stack) {
-    StackId node = no_id;
     stack.erase(stack.begin(), stack.begin() + std::min(outer_frames_, stack.size()));
+    return intern_inner(std::move(stack));
+}
+
+StackId PythonCallSites::intern_inner(std::vector<Frame> stack) {
+    StackId node = no_id;
     for (const Frame& frame : owners_.tidy(std::move(stack))) {
         node = add_frame(node, frame);
     }

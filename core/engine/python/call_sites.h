@@ -43,6 +43,8 @@ public:
     void drop_anchor() { anchors_.pop_back(); }
     /// `stack` is a whole Python stack, outermost first.
     StackId intern(std::vector<Frame> stack);
+    /// `stack` begins inside the call.
+    StackId intern_inner(std::vector<Frame> stack);
 
     ModuleNames module_names;
 

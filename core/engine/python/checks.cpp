@@ -49,6 +49,10 @@ void define_checks(py::module_& module) {
             "make_run", [](PythonCheck& check) { check.checker.make_run(); }, Unlocked())
         .def("commit", [](PythonCheck& check) { return check.checker.commit(); })
         .def("take_last_run_as_capture", [](PythonCheck& check) { check.checker.take_last_run_as_capture(); })
+        .def("add_error",
+             [](PythonCheck& check, const std::string& rule, const py::str& message, const std::string& fix) {
+                 check.checker.add_error({.rule = rule, .message = from_python(message), .fix = fix});
+             })
         .def("has_committed", [](const PythonCheck& check) { return check.checker.has_verdict(); })
         .def("json", [](const PythonCheck& check) { return json_text(check_json(check.checker.capture())); })
         .def("text", [](const PythonCheck& check) { return to_python(check_text(check.checker.capture())); })
@@ -68,6 +72,7 @@ void define_checks(py::module_& module) {
         .def("output_storage", &PreparedModel::output_storage)
         .def("backward_reads", &PreparedModel::backward_reads)
         .def("forward_writes", &PreparedModel::forward_writes)
+        .def("folded_storages", &PreparedModel::folded_storages)
         .def("folded_norms", &PreparedModel::folded_norms)
         .def("save_rewritten", [](const PreparedModel& model, const py::str& file) {
             model.save_rewritten(from_python(file));

@@ -4,6 +4,7 @@
 #include "core/engine/python/python_program.h"
 #include "core/engine/python/python_tensors.h"
 #include "core/engine/record/interception.h"
+#include "core/trace/json.h"
 
 namespace py = pybind11;
 
@@ -33,17 +34,52 @@ Placement placement(bool on_host) {
     return on_host ? Placement::host : Placement::device;
 }
 
+std::vector<Frame> frames_from(const py::list& frames) {
+    std::vector<Frame> stack;
+    for (const py::handle entry : frames) {
+        const auto frame = entry.cast<py::tuple>();
+        stack.push_back({from_python(frame[0]), frame[1].cast<int>(), from_python(frame[2])});
+    }
+    return stack;
+}
+
+PythonCallSites& call_sites_of(const Recorder& recorder) {
+    return dynamic_cast<PythonCallSites&>(*recorder.context().call_sites);
+}
+
 void note_rebinding(const py::str& name, const py::handle& tensor, const py::list& frames) {
     if (Recorder* const recorder = Recorder::active()) {
-        std::vector<Frame> stack;
-        for (const py::handle entry : frames) {
-            const auto frame = entry.cast<py::tuple>();
-            stack.push_back({from_python(frame[0]), frame[1].cast<int>(), from_python(frame[2])});
-        }
-        auto& call_sites = dynamic_cast<PythonCallSites&>(*recorder->context().call_sites);
         recorder->add_event(HostEventKind::rebind, from_python(name), tensor_in(tensor.ptr()),
-                            call_sites.intern(std::move(stack)));
+                            call_sites_of(*recorder).intern(frames_from(frames)));
     }
+}
+
+using Position = std::pair<OpId, CallId>;
+
+Position recorder_position() {
+    const Recorder* const recorder = Recorder::active();
+    return recorder == nullptr
+               ? Position(0, no_id)
+               : Position(static_cast<OpId>(recorder->so_far().run.ops.size()), recorder->current_call());
+}
+
+void note_event(const std::string& kind, const py::str& detail, Position position, const py::list& frames) {
+    if (Recorder* const recorder = Recorder::active()) {
+        recorder->add_past_event({Json(kind).get<HostEventKind>(), from_python(detail), position.first, no_id,
+                                  call_sites_of(*recorder).intern_inner(frames_from(frames)),
+                                  position.second});
+    }
+}
+
+bool was_drawn_on_host(const py::handle& tensor, OpId first_op) {
+    const Recorder* const recorder = Recorder::active();
+    if (recorder == nullptr ||
+        recorder->context().storages.placement_of(tensor_in(tensor.ptr())) != Placement::host) {
+        return false;
+    }
+    const std::vector<Op>& ops = recorder->so_far().run.ops;
+    return std::any_of(ops.begin() + std::min<OpId>(first_op, std::ssize(ops)), ops.end(),
+                       [](const Op& op) { return op.generator != no_id; });
 }
 
 }  // namespace
@@ -82,6 +118,12 @@ void define_host_watch(py::module_& module) {
         }
     });
     module.def("note_rebinding", &note_rebinding);
+    module.def("inside_custom_op",
+               [] { return Recorder::active() != nullptr && Recorder::active()->inside_custom_op(); });
+    module.def("recorder_position", &recorder_position);
+    module.def("note_event", &note_event);
+    module.def("was_drawn_on_host", &was_drawn_on_host);
+    module.def("is_pinned", [](const py::handle& tensor) { return is_pinned(tensor_in(tensor.ptr())); });
     module.def("note_capture_query", [] {
         if (Recorder* const recorder = Recorder::active()) {
             recorder->add_event(HostEventKind::capture_query, "", {});

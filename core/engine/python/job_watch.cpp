@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "core/base/torchrun_variables.h"
 #include "core/engine/distributed/process_groups.h"
 #include "core/engine/distributed/rank_journal.h"
 #include "core/engine/live/step_recording.h"
@@ -85,6 +86,7 @@ void define_job_watch(py::module_& module) {
     module.def("forget_latest_collective", &forget_latest_collective,
                py::call_guard<py::gil_scoped_release>());
     module.def("fingerprint", &fingerprint);
+    module.def("torchrun_variables", &torchrun_variables);
     module.def("intercept_this_thread", [](bool on) {
         install_interception(&Recorder::intercept);
         const bool was_on = is_intercepting();

@@ -1,13 +1,16 @@
 // graphstep._native. python/graphstep/_native.pyi documents each function.
 
+#include <malloc.h>
 #include <pybind11/pybind11.h>
 
 #include "core/base/error.h"
 #include "core/base/logging.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/python/checks.h"
+#include "core/engine/python/guards.h"
 #include "core/engine/python/host_watch.h"
 #include "core/engine/python/job_watch.h"
+#include "core/engine/python/other_threads.h"
 #include "core/engine/python/program_watch.h"
 #include "core/engine/python/python_program.h"
 #include "core/engine/server/server.h"
@@ -47,7 +50,15 @@ void raise_input_error(std::exception_ptr thrown) {
     }
 }
 
+/// The recorder's small records pin the heap between large tensors, so glibc would otherwise hand memory back
+/// and fault it in again on every call. Only for a process of graphstep's own.
+void keep_freed_memory() {
+    ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
+}
+
 void serve_engine(int input, int output) {
+    keep_freed_memory();
     PythonInterpreter interpreter;
     const py::gil_scoped_release unlocked;
     serve(interpreter, input, output);
@@ -56,6 +67,7 @@ void serve_engine(int input, int output) {
 /// Makes the calls that a check would record, and keeps nothing. For measuring what recording costs.
 py::list time_recorded_calls(const py::object& python_program, const py::str& target, int calls,
                              const py::function& go_on) {
+    keep_freed_memory();
     Symbols symbols;
     RecordingContext context(symbols);
     PythonProgram program(python_program);
@@ -93,6 +105,8 @@ PYBIND11_MODULE(_native, module) {
     });
     define_host_watch(module);
     define_checks(module);
+    define_guards(module);
+    define_other_threads(module);
     define_program_watch(module);
     define_job_watch(module);
 }

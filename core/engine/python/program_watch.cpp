@@ -27,9 +27,9 @@ struct PythonGraphRecording {
         for (const auto& [memory, name, op, stack] : graph.operands) {
             operands.append(py::make_tuple(memory, to_python(name), op, json_text(stack)));
         }
-        return py::make_tuple(operands, graph.outputs,
-                              graph.refusal ? std::optional(json_text(*graph.refusal)) : std::nullopt,
-                              std::move(graph.emulated));
+        return py::make_tuple(
+            operands, graph.outputs, graph.refusal ? std::optional(json_text(*graph.refusal)) : std::nullopt,
+            std::move(graph.emulated), json_text(graph.findings), to_python(graph.save_problem));
     }
 
     PythonProgram program;

@@ -122,6 +122,18 @@ std::vector<NamedTensor> PythonProgram::prepare(int run, RunKind kind) {
     });
 }
 
+std::vector<NamedTensor> PythonProgram::prepare_example() {
+    return in_python([&] { return named_tensors(program_.attr("prepare_example")()); });
+}
+
+bool PythonProgram::can_vary_inputs_less() {
+    return in_python([&] { return program_.attr("can_vary_inputs_less")().cast<bool>(); });
+}
+
+void PythonProgram::vary_inputs_less() {
+    in_python([&] { program_.attr("vary_inputs_less")(); });
+}
+
 std::optional<Raised> PythonProgram::call(bool capturing) {
     return in_python([&] {
         call_sites_->start_stacks_here();

@@ -16,6 +16,9 @@ public:
 
     std::optional<Raised> load(const CheckOptions& options, RecordingContext& context) override;
     std::vector<NamedTensor> prepare(int run, RunKind kind) override;
+    std::vector<NamedTensor> prepare_example() override;
+    bool can_vary_inputs_less() override;
+    void vary_inputs_less() override;
     std::optional<Raised> call(bool capturing) override;
     std::optional<std::int64_t> time_call() override;
     std::vector<std::string> generators_used() override;

@@ -1,5 +1,7 @@
 #include "core/engine/record/interception.h"
 
+#include <c10/core/impl/PyInterpreterHooks.h>
+
 #include <atomic>
 #include <mutex>
 #include <span>
@@ -152,6 +154,27 @@ void pass_on(const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch
         }
     }
     handle.redispatchBoxed(below, stack);
+}
+
+bool hides_python_dispatch(c10::DispatchKeySet below) {
+    // A functorch transform dispatches what it makes of the op afresh.
+    return below.has(c10::DispatchKey::Python) && !below.has(c10::DispatchKey::FuncTorchDynamicLayerBackMode);
+}
+
+// This is PyTorch's own fallback for the Python key, except that our key stays in force.
+bool pass_to_subclass(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
+                      torch::jit::Stack* stack) {
+    using Keys = c10::DispatchKeySet;
+    if (below.highestPriorityTypeId() != c10::DispatchKey::Python ||
+        std::ranges::any_of(std::span(*stack).last(handle.schema().arguments().size()), is_conjugate)) {
+        return false;
+    }
+    const Keys above_python = Keys(Keys::FULL) ^ (Keys(Keys::FULL_AFTER, c10::DispatchKey::Python) |
+                                                  Keys(c10::DispatchKey::Python));
+    const c10::impl::ExcludeDispatchKeyGuard excluded(
+        above_python.remove(chosen_key).remove(c10::DispatchKey::DeferredInit));
+    (*c10::impl::getGlobalPyInterpreter())->dispatch(handle, stack);
+    return true;
 }
 
 Intercepting::Intercepting(bool on) {

@@ -17,6 +17,13 @@ void intercept_ahead(OpHandler first);
 /// Runs an op as if it had not been intercepted.
 void pass_on(const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack* stack);
 
+/// Whether the ops that a subclass's `__torch_dispatch__` runs would escape interception if it were passed
+/// on.
+bool hides_python_dispatch(c10::DispatchKeySet below);
+/// Calls `__torch_dispatch__` so that they do not. Returns false, having done nothing, if other keys come
+/// first.
+bool pass_to_subclass(const c10::OperatorHandle& handle, c10::DispatchKeySet below, torch::jit::Stack* stack);
+
 /// Switches interception on or off for this thread while it lives.
 class Intercepting {
 public:

@@ -1,12 +1,12 @@
 #include "core/engine/record/recorder.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
+#include "core/base/free_memory.h"
 #include "core/base/scope_exit.h"
+#include "core/base/text.h"
 #include "core/engine/record/autograd_position.h"
 #include "core/engine/record/interception.h"
 #include "core/engine/values/dispatch_state.h"
@@ -19,13 +19,6 @@ thread_local Recorder* active_recorder = nullptr;
 
 /// Growing the tables would cost as much as recording a short run.
 constexpr std::size_t usual_run = 1024;
-
-/// The recorder's small records pin the heap between large tensors, so glibc would otherwise hand memory back
-/// and fault it in again on every call.
-void keep_freed_memory() {
-    ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
-}
 
 std::span<const c10::IValue> last_values(const torch::jit::Stack& stack, std::size_t count) {
     return std::span(stack).last(count);
@@ -44,8 +37,6 @@ Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<Na
     : context_(context),
       options_(options),
       tensors_(recording_, context.storages, usual_run, options.keeps_values) {
-    static std::once_flag tuned;
-    std::call_once(tuned, keep_freed_memory);
     install_interception(&Recorder::intercept);
     recording_.run.kind = kind;
     recording_.run.ops.reserve(usual_run);
@@ -77,7 +68,7 @@ void Recorder::record(const std::function<void()>& call, Observer observer) {
 void Recorder::start() {
     outer_ = std::exchange(active_recorder, this);
     running_ = true;
-    start_ns_ = now_ns();
+    start_ns_ = memory_seen_ns_ = now_ns();
 }
 
 void Recorder::stop() {
@@ -98,7 +89,12 @@ void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet 
     OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
     if (info == nullptr || !runs_whole(*info, handle, below, *stack)) {
         if (info != nullptr && !info->ignored && below.has(c10::DispatchKey::Python)) {
-            recorder->missed_subclass_ = true;
+            if (pass_to_subclass(handle, below, stack)) {
+                return;
+            }
+            if (hides_python_dispatch(below) && !std::exchange(recorder->missed_subclass_, true)) {
+                recorder->add_event(HostEventKind::unrecorded_ops, "on a tensor subclass", {});
+            }
         }
         pass_on(handle, below, stack);
         return;
@@ -226,12 +222,29 @@ void Recorder::run_kernel(const OperatorInfo& info, const c10::OperatorHandle& h
     pass_on(handle, below, &stack);
 }
 
+void Recorder::require_free_memory(StackId stack) {
+    constexpr std::int64_t look_interval_ns = 20'000'000;
+    constexpr std::size_t ops_of_a_loop = 256;
+    const std::size_t ops = recording_.run.ops.size();
+    if (ops < ops_of_a_loop || ops % 8 != 0 || now_ns() - memory_seen_ns_ < look_interval_ns) {
+        return;
+    }
+    memory_seen_ns_ = now_ns();
+    // The tables of ops and tensors need room to double.
+    if (free_memory_bytes() < memory_reserve_bytes + static_cast<std::int64_t>(ops * 4 * sizeof(Op))) {
+        throw InputError("one call was stopped after {}, as memory was running out{}",
+                         count_text(static_cast<std::int64_t>(ops), "op"),
+                         last_place_text(context_.symbols, stack));
+    }
+}
+
 void Recorder::begin_op(OperatorInfo& info, StackId stack) {
     std::vector<Op>& ops = recording_.run.ops;
     if (ops.size() >= most_ops) {
         throw InputError("one call ran more than {} ops, the most that graphstep records{}", most_ops,
                          last_place_text(context_.symbols, stack));
     }
+    require_free_memory(stack);
     if (info.id == no_id) {
         info.id = static_cast<OperatorId>(context_.symbols.operators.size());
         context_.symbols.operators.push_back(info.description);
@@ -332,6 +345,16 @@ void Recorder::leave_module(std::span<const at::Tensor> outputs) {
 
 ModuleId Recorder::current_module() const {
     return current_call_ == no_id ? no_id : recording_.run.calls[current_call_].module;
+}
+
+std::optional<StorageOrigin> Recorder::origin_of(const at::Tensor& tensor) const {
+    const StorageId storage = tensors_.find_storage(tensor);
+    return storage == no_id ? std::nullopt : std::optional(recording_.run.storages[storage].origin);
+}
+
+void Recorder::add_past_event(HostEvent event) {
+    const std::scoped_lock lock(context_.mutex);
+    recording_.run.events.push_back(std::move(event));
 }
 
 void Recorder::add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor,

@@ -95,8 +95,8 @@ public:
     const Recording& so_far() const { return recording_; }
     /// Why recording had to be given up, even if the model caught the error.
     const std::string& refusal() const { return refusal_; }
-    /// Whether a tensor subclass took an op, in a PyTorch that hides what it then does.
-    bool missed_subclass() const { return missed_subclass_; }
+    /// Nothing unless this run has met the tensor's memory.
+    std::optional<StorageOrigin> origin_of(const at::Tensor& tensor) const;
     const RecorderOptions& options() const { return options_; }
     RecordingContext& context() const { return context_; }
     /// By storage, the memory that is still allocated.
@@ -107,6 +107,7 @@ public:
     void enter_module(ModuleId module);
     void leave_module(std::span<const at::Tensor> outputs);
     ModuleId current_module() const;
+    CallId current_call() const { return current_call_; }
 
     /// For an op that is recorded after it has begun: before it does, and once it is recorded.
     void expect_writes(const std::vector<at::Tensor>& tensors);
@@ -115,6 +116,8 @@ public:
     /// `tensor` may be undefined. `stack` defaults to where the program is.
     void add_event(HostEventKind kind, std::string detail, const at::Tensor& tensor,
                    std::optional<StackId> stack = {});
+
+    void add_past_event(HostEvent event);
 
     /// What the Python function that is running says of the ops it dispatches.
     struct Hints {
@@ -142,6 +145,7 @@ private:
                     torch::jit::Stack& stack);
     bool needs_host(const OperatorInfo& info, std::span<const c10::IValue> arguments) const;
     void watch_inside_kernel(const OperatorInfo& info, std::span<const c10::IValue> arguments);
+    void require_free_memory(StackId stack);
     void begin_op(OperatorInfo& info, StackId stack);
     void link_to_forward(Op& op, std::uint64_t node) const;
     void note_randomness(Op& op, const at::Generator& generator, const at::Tensor& before, bool passed);
@@ -161,6 +165,7 @@ private:
     bool missed_subclass_ = false;
     std::string refusal_;
     std::int64_t start_ns_ = 0;
+    std::int64_t memory_seen_ns_ = 0;
     CallId current_call_ = no_id;
     bool inside_custom_op_ = false;
     bool kernel_has_run_ = false;

@@ -1,8 +1,10 @@
 #include "core/engine/values/array_files.h"
 
 #include <ATen/EmptyTensor.h>
+#include <spdlog/fmt/ranges.h>
 
 #include <cstring>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -79,16 +81,23 @@ std::string write_tensors(const std::filesystem::path& staged, const std::filesy
                          tensors.size());
     }
     const DirectDispatch direct;
-    std::string note;
+    std::set<std::string> notes;
     std::vector<at::Tensor> packed;
     std::vector<Array> arrays;
     for (const auto& [key, tensor] : tensors) {
         at::Tensor& values = packed.emplace_back(strided(tensor).cpu().resolve_conj().resolve_neg());
         const c10::ScalarType dtype = values.scalar_type();
-        if (npy_dtype(dtype) != dtype && (as_npy || values.is_complex())) {
+        if (!as_npy && dtype == c10::kComplexDouble) {
+            values = values.contiguous().unsqueeze(-1).view(c10::kDouble);
+            notes.insert(
+                "The format has no complex128, so it is stored as pairs of float64 in a last dimension.");
+        } else if (npy_dtype(dtype) != dtype && (as_npy || values.is_complex())) {
             values = values.to(npy_dtype(dtype));
-            note = fmt::format("The format has no {}, so the same values are stored as {}.",
-                               dtype_name(dtype), dtype_name(values.scalar_type()));
+            notes.insert(fmt::format("The format has no {}, so the same values are stored as {}.",
+                                     dtype_name(dtype), dtype_name(values.scalar_type())));
+        } else if (!as_npy && tensors.size() > 1 && !safetensors_holds(dtype_name(dtype))) {
+            notes.insert(fmt::format("{} is left out, since the format has no {}.", key, dtype_name(dtype)));
+            continue;
         }
         values = values.contiguous();
         arrays.push_back({key,
@@ -102,7 +111,7 @@ std::string write_tensors(const std::filesystem::path& staged, const std::filesy
     if (!file) {
         throw InputError("cannot write the tensors: {}", std::strerror(errno));
     }
-    return note;
+    return fmt::format("{}", fmt::join(notes, " "));
 }
 
 }  // namespace graphstep

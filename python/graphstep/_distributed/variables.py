@@ -5,10 +5,12 @@ import socket
 import sys
 from collections.abc import Callable
 
+from graphstep import _native
 from graphstep._distributed.probes import is_ready_for
 from graphstep._frames import owner_of
 
-_NAMES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "MASTER_HOST")
+# torchpack reads MASTER_HOST.
+_NAMES = (*_native.torchrun_variables(0, 1), "MASTER_HOST")
 _LAUNCHERS_SIZES = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
@@ -22,12 +24,11 @@ def lacks_rendezvous() -> bool:
 
 
 def for_rank(rank: int, world_size: int) -> dict[str, str]:
-    """It is alone on its machine, so that it takes the first GPU."""
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address, port = unused.getsockname()
-    values = (rank, world_size, 0, 1, address, port, f"{address}:{port}")
-    return dict(zip(_NAMES, map(str, values), strict=True))
+    meeting = {"MASTER_PORT": str(port), "MASTER_HOST": f"{address}:{port}"}
+    return _native.torchrun_variables(rank, world_size) | meeting
 
 
 def supply_when_missed(supply: Callable[[], None]) -> None:

@@ -63,10 +63,8 @@ def prepare(
         checked = CheckedCall(target, options, inputs)
         if checked.is_replayable:
             _warn_of_training_mode(model, training)
-            if path := checked.program.changed_argument:
-                warnings.warn(
-                    f"the model sets or removes {path}, and the prepared one will not", stacklevel=2
-                )
+            if change := checked.program.python_change:
+                warnings.warn(f"the model {change}, which no replay does, so it runs eagerly", stacklevel=2)
             return WhollyPrepared(checked)
         if partial and checked.result["verdict"] != "failed":
             partly: Prepared[Result] = PartlyPrepared(checked)
@@ -90,7 +88,7 @@ def _warn_of_training_mode(model: Any, training: bool) -> None:
 
 
 def _refusal(checked: CheckedCall) -> CaptureError:
-    text = checked.text()
+    text = checked.check.text()
     if checked.result["replayable_submodules"]:
         text += "partial=True replays those submodules and runs the rest eagerly.\n"
     try:

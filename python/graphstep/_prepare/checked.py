@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from graphstep._prepare.program import CallersProgram, own_buffers
 from graphstep._target import Target
 
 NO_OP = -1
+# A check replaces attributes of PyTorch, which all threads share.
+_one_at_a_time = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class CheckedCall:
         """`once` leaves out the warm-ups and the retraces."""
         if _native.recording():
             raise InputError("a model cannot be prepared while graphstep is recording a call")
-        self.options, self.name = options, name_of(target.callable)
+        self.options, self.inputs, self.name = options, inputs, name_of(target.callable)
         with torch.inference_mode(False):
             args, kwargs = own_buffers((target.args, in_keyword_order(target.kwargs)), options.training)
             self.target = Target(target.callable, args, kwargs)
@@ -62,24 +65,19 @@ class CheckedCall:
             if once:
                 settings |= {"warm_ups": 0, "retraces": 0}
             self.check = _native.Check(self.program, json.dumps(settings), "")
-            self.check.run()
+            with _one_at_a_time:
+                self.check.run()
         if self.program.error is not None and not isinstance(self.program.error, Exception):
             raise self.program.error
-        self.result = json.loads(self.check.json())
-        self.findings = [Finding.from_json(finding) for finding in self.result["findings"]]
         if changed := self.program.changed_result:
             fix = "Return it as a tensor, or compute it outside the model."
-            self.findings.insert(
-                0, Finding("frozen-value", "error", "observed", changed, fix, "", None, None, [])
-            )
+            self.check.add_error("frozen-value", changed, fix)
+        self.result = json.loads(self.check.json())
+        self.findings = [Finding.from_json(finding) for finding in self.result["findings"]]
 
     @property
     def is_replayable(self) -> bool:
-        return self.result["verdict"] == "replayable" and not self.program.changed_result
-
-    def text(self) -> str:
-        changed = self.program.changed_result
-        return f"{changed}\n" if changed and self.result["verdict"] == "replayable" else self.check.text()
+        return bool(self.result["verdict"] == "replayable")
 
     def launchable(self) -> _native.PreparedModel:
         assert self.program.form is not None

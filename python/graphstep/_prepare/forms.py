@@ -66,6 +66,11 @@ class CallForm:
                 tensors.append(leaf)
             elif not same_constant(prepared, leaf):
                 then = "a tensor" if prepared is torch.Tensor else _text(prepared)
+                if then == _text(leaf) or " at 0x" in repr(prepared):
+                    raise MismatchError(
+                        f"{path} is another {type(leaf).__name__} than the model was prepared for; a replay "
+                        "uses that object's tensors, so pass it again, or register its class as a pytree node"
+                    )
                 raise MismatchError(
                     f"{path} is {_text(leaf)}, but the model was prepared for {then}; "
                     "only the values of tensors can change between calls"

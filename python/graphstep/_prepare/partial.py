@@ -13,6 +13,7 @@ from graphstep._prepare.checked import CheckedCall
 from graphstep._prepare.errors import MismatchError
 from graphstep._prepare.prepared import Prepared, Result, WhollyPrepared
 from graphstep._prepare.program import own_buffers
+from graphstep._program import tensors_in_arguments
 from graphstep._slots import walk
 from graphstep._target import Target
 
@@ -57,7 +58,7 @@ class PartlyPrepared(Prepared[Result]):
             with contextlib.suppress(InputError):
                 # The eager code around a part may hold on to its outputs.
                 part = CheckedCall(example, replace(checked.options, copy_outputs=True))
-                if part.is_replayable and not part.program.changed_argument:
+                if part.is_replayable and not part.program.python_change:
                     self._stand_ins[module] = _replay_or_call(WhollyPrepared(part), module)
                     self.parts.append(candidates[module])
 
@@ -78,10 +79,11 @@ class PartlyPrepared(Prepared[Result]):
             CheckedCall(self._checked.target, self._checked.options, once=True)
         return {module: examples[module] for module in modules if module in examples}
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Result:
-        with_gradients = self._checked.options.training and torch.is_grad_enabled()
-        with self._lock, _standing_in(self._stand_ins), torch.set_grad_enabled(with_gradients):
-            return self.model(*args, **kwargs)
+    def forward(self, *args: Any, **kwargs: Any) -> Result:
+        if not self._checked.options.training:
+            self._require_no_gradient([entry.tensor for entry in tensors_in_arguments(args, kwargs)])
+        with self._lock, _standing_in(self._stand_ins):
+            return self._call_eagerly(args, kwargs)
 
 
 def _replay_or_call(part: Prepared[Any], module: torch.nn.Module) -> Callable[..., Any]:
@@ -89,7 +91,7 @@ def _replay_or_call(part: Prepared[Any], module: torch.nn.Module) -> Callable[..
         # The part may itself call the module, to capture it again.
         with _standing_in({module: None}):
             try:
-                return part(*args, **kwargs)
+                return part.forward(*args, **kwargs)
             except MismatchError:
                 return module(*args, **kwargs)
 

@@ -1,7 +1,7 @@
 """The caller's model as the engine drives it, noting what a replay of its call needs."""
 
-import contextlib
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,11 @@ import torch
 from graphstep import _native
 from graphstep._errors import InputError, Raised
 from graphstep._inputs import run_inputs
-from graphstep._prepare.constants import ModelConstants
 from graphstep._prepare.forms import ResultForm
 from graphstep._prepare.stores import Contents, Store
 from graphstep._program import Program, argument_leaves, tensors_in_result
 from graphstep._slots import Slot
-from graphstep._state import NamedTensor, tensor_slots, version_of
+from graphstep._state import NamedTensor, is_addressable, tensor_slots, version_of
 from graphstep._target import Target
 from graphstep._trees import map_tensors
 
@@ -40,6 +39,12 @@ def own_buffers(values: Any, training: bool) -> Any:
     return map_tensors(copy, values)
 
 
+def layout_of(tensor: torch.Tensor) -> tuple[Any, ...] | None:
+    if not is_addressable(tensor):
+        return None
+    return tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.untyped_storage()._cdata
+
+
 class CallersProgram(Program):
     def __init__(self, target: Target, training: bool, inputs: Callable[[int], Sequence[Any]] | None) -> None:
         super().__init__()
@@ -54,10 +59,19 @@ class CallersProgram(Program):
         self.returned_inputs: dict[int, int] = {}
         self.written: set[str] = set()
         self.changed_result = self.changed_argument = ""
+        self.reshapes_input = False
+        self.input_strides: list[tuple[int, ...] | None] = []
         self._stored: list[tuple[Store, Slot]] = []
         self._is_capture = False
         self._seeds: list[torch.Tensor] = []
         self._gradients: list[NamedTensor] = []
+
+    @property
+    def python_change(self) -> str:
+        """What the call does to its arguments that is no write to a tensor's memory, as a predicate."""
+        if self.changed_argument:
+            return f"sets or removes {self.changed_argument}"
+        return "changes an input's shape or strides in place" if self.reshapes_input else ""
 
     @property
     def roots(self) -> list[Slot]:
@@ -66,7 +80,6 @@ class CallersProgram(Program):
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
         self.on_gpu = torch.cuda.is_initialized()
         self._adopt(self.target, train, "auto")
-        self.constants = ModelConstants(self._roots)
         # A cached cast of a weight would be taken for state, and miss later updates.
         self._exits.callback(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
         torch.clear_autocast_cache()
@@ -77,21 +90,19 @@ class CallersProgram(Program):
         self._is_capture = is_capture and self.form is None
         args = self._given_args(run) if self._input_source else self.target.args
         seed = None if is_capture or self._input_source else run
-        return run_inputs(own_buffers((args, self.target.kwargs), self._train), (), seed)
-
-    def call(self, capturing: bool) -> Raised | None:
-        # In a retrace, whose time does not matter.
-        with self.constants.noting_code() if self.form else contextlib.nullcontext():
-            return super().call(capturing)
+        return run_inputs(own_buffers((args, self.target.kwargs), self._train), (), seed, self._variation)
 
     def _call_model(self) -> None:
         before, self._stored = Contents(self._roots), []
         arguments = argument_leaves(self._args, self._kwargs)
         versions = [(slot, version_of(slot.value)) for slot in tensor_slots(self._slots)]
+        layouts = [layout_of(entry.tensor) for entry in self._inputs]
         super()._call_model()
         self._stored = before.stored_since()
         if self._is_capture:
             self.written = {slot.name for slot, version in versions if version_of(slot.value) != version}
+            self.reshapes_input = layouts != [layout_of(entry.tensor) for entry in self._inputs]
+            self.input_strides = [layout and layout[1] for layout in layouts]
             now = {(path, id(leaf)) for path, leaf in argument_leaves(self._args, self._kwargs)}
             changes = now ^ {(path, id(leaf)) for path, leaf in arguments}
             self.changed_argument = min((path for path, _ in changes), default="")
@@ -99,6 +110,10 @@ class CallersProgram(Program):
     def _outputs(self) -> list[NamedTensor]:
         stored = (tensors_in_result(slot.value, slot.name) for _, slot in self._stored)
         return [*tensors_in_result(self._result), *(tensor for some in stored for tensor in some)]
+
+    def vary_inputs_less(self) -> None:
+        super().vary_inputs_less()
+        self.error = None
 
     def _clear_gradients(self) -> None:
         pass
@@ -130,7 +145,8 @@ class CallersProgram(Program):
         first_op, gradients = _native.recorded_ops(), []
         if outputs and sources:
             _native.call_unrecorded(self._make_seeds, (list(outputs.values()),), {})
-            gradients = _gradients(list(outputs.values()), [source.tensor for source in sources], self._seeds)
+            tensors = [source.tensor for source in sources]
+            gradients = _gradients(list(outputs.values()), tensors, self._seeds, self._tracing())
         found = [place for place, gradient in enumerate(gradients) if gradient is not None]
         self._gradients = [NamedTensor(f"the gradient of {sources[n].name}", gradients[n]) for n in found]
         if self._is_capture and found:
@@ -145,7 +161,7 @@ class CallersProgram(Program):
     def _make_seeds(self, outputs: list[torch.Tensor]) -> None:
         """The same in every run, since a graph's buffers are."""
         if [(seed.shape, seed.dtype) for seed in self._seeds] != [(out.shape, out.dtype) for out in outputs]:
-            self._seeds = [torch.ones_like(out, memory_format=torch.contiguous_format) for out in outputs]
+            self._seeds = [_ones_like(out) for out in outputs]
 
     def take_outputs(self) -> list[NamedTensor]:
         result, outputs, stored = self._result, self._outputs(), self._stored
@@ -166,8 +182,17 @@ class CallersProgram(Program):
         return outputs + gradients
 
 
+def _ones_like(output: torch.Tensor) -> torch.Tensor:
+    if output.layout != torch.strided:
+        raise InputError("a sparse result cannot be prepared for training; return its values() or to_dense()")
+    return torch.ones_like(output, memory_format=torch.contiguous_format)
+
+
 def _gradients(
-    outputs: list[torch.Tensor], sources: list[torch.Tensor], seeds: list[torch.Tensor]
+    outputs: list[torch.Tensor],
+    sources: list[torch.Tensor],
+    seeds: list[torch.Tensor],
+    tracing: AbstractContextManager[None],
 ) -> list[Any]:
     # A tensor's hooks run when the replayed gradient reaches it, so they must not be captured as well.
     hooks = [
@@ -177,7 +202,7 @@ def _gradients(
         table.clear()
     try:
         # As a training loop's backward pass is, it is outside the forward pass's autocast.
-        with torch._C._DisableAutocast():
+        with torch._C._DisableAutocast(), tracing:
             return list(torch.autograd.grad(outputs, sources, seeds, allow_unused=True))
     finally:
         for table, entries in hooks:

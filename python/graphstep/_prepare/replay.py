@@ -10,6 +10,7 @@ from graphstep._prepare.checked import CheckedCall
 from graphstep._prepare.errors import MismatchError
 from graphstep._prepare.weights import Weights
 from graphstep._program import argument_leaves
+from graphstep._state import is_addressable
 
 
 class Replay:
@@ -18,7 +19,7 @@ class Replay:
         assert program.form is not None
         self.checked, self.form, self.backward = checked, program.form, program.backward
         self.native = native = checked.launchable()
-        self.weights = Weights(program.roots, native, options.training, native.folded_norms() > 0)
+        self.weights = Weights(program.roots, native, options.training, program.stores)
         examples = argument_leaves(checked.target.args, checked.target.kwargs)
         self.wants_gradient = [leaf.requires_grad for _, leaf in examples if isinstance(leaf, torch.Tensor)]
         ports = range(len(self.wants_gradient))
@@ -40,6 +41,19 @@ class Replay:
         self._leaves = (
             [(names.get(id(leaf), ""), leaf) for leaf in self.backward.leaves] if self.backward else []
         )
+
+    def fits_layouts(self, inputs: list[torch.Tensor]) -> bool:
+        """Whether a write goes to the input or to a copy, as after `contiguous()`, depends on its strides."""
+        program = self.checked.program
+        for port in range(len(inputs)) if program.asks_for_strides else self._written:
+            if is_addressable(inputs[port]) and inputs[port].stride() != program.input_strides[port]:
+                return False
+        if not self._written:
+            return True
+        memory = [
+            tensor.untyped_storage()._cdata if is_addressable(tensor) else id(tensor) for tensor in inputs
+        ]
+        return all(memory.count(memory[port]) == 1 for port in self._written)
 
     def __call__(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
         if self.backward is None or not torch.is_grad_enabled():

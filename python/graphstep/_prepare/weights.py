@@ -1,18 +1,16 @@
 """Keeping a prepared model on the model's tensors when they are given other memory."""
 
-import functools
 from collections.abc import Callable
-from operator import attrgetter
+from operator import attrgetter, is_
 from typing import Any, NamedTuple
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from graphstep import _native
-from graphstep._prepare.constants import SlotWatch
 from graphstep._prepare.errors import MismatchError
+from graphstep._prepare.stores import Store
 from graphstep._slots import Slot, walk
-from graphstep._state import is_addressable, tensor_slots, version_of
+from graphstep._state import is_addressable, tensor_slots
 
 NO_STORAGE = -1
 
@@ -38,35 +36,51 @@ def _reach(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().nbytes() - int(tensor.storage_offset()) * tensor.element_size()
 
 
-@functools.cache
-def _optimizer_steps() -> list[int]:
-    """Holds the number of steps that any optimizer has taken since the first call."""
-    steps = [0]
+class _SlotWatch:
+    """Says in a few nanoseconds a slot whether each still holds the very same object."""
 
-    def count(*arguments: Any) -> None:
-        steps[0] += 1
+    def __init__(self, slots: list[Slot]) -> None:
+        slots = [slot for slot in slots if slot.holder is not None and not isinstance(slot.holder, tuple)]
+        in_tables = [slot for slot in slots if isinstance(slot.holder, dict)]
+        self._tables, self._keys = [slot.holder for slot in in_tables], [slot.key for slot in in_tables]
+        self._values = [slot.value for slot in in_tables]
+        self._others = [slot for slot in slots if not isinstance(slot.holder, dict)]
 
-    register_optimizer_step_post_hook(count)
-    return steps
+    def all_same(self) -> bool:
+        return all(map(is_, map(dict.get, self._tables, self._keys), self._values)) and all(
+            slot.read() is slot.value for slot in self._others
+        )
+
+
+class _Values:
+    """Says whether tensors have been written. Their versions miss a write through `.data`."""
+
+    def __init__(self, tensors: list[torch.Tensor]) -> None:
+        self._tensors = [tensor.detach() for tensor in tensors]
+        self._copies = [tensor.clone() for tensor in self._tensors]
+
+    def all_same(self) -> bool:
+        if not self._tensors or self._tensors[0].is_cpu:
+            return all(map(torch.equal, self._tensors, self._copies))
+        distances = torch._foreach_norm(torch._foreach_sub(self._tensors, self._copies), 1)
+        return not torch.stack([distance.float() for distance in distances]).any()
 
 
 class Weights:
     """The parameters, buffers and other tensors that a prepared model uses."""
 
     def __init__(
-        self, roots: list[Slot], native: _native.PreparedModel, training: bool, folded: bool
+        self, roots: list[Slot], native: _native.PreparedModel, training: bool, stores: list[Store]
     ) -> None:
         self._roots, self._native, self._training = roots, native, training
         self._facts: list[Callable[[torch.Tensor], Any]] = [torch.Tensor.data_ptr, torch.Tensor.stride]
         self._facts += [attrgetter("requires_grad")] * training
-        # Folded weights are copies, to be made again after a write. Neither a batch norm nor a fused
-        # optimizer counts its writes, but the one counts its batches and the other's steps can be heard.
-        self._counted = [slot.value for slot in tensor_slots(walk(roots))] if folded else []
-        self._steps = _optimizer_steps() if folded else []
         self._uses: dict[str, _Use] = {}
+        stored = {(id(store.holder), store.key) for store in stores}
         for slot in tensor_slots(walk(roots)):
             tensor, storage = slot.value, native.state_storage(slot.value)
-            if storage != NO_STORAGE:
+            # What the call stores is its output, even if it began as another name for a weight.
+            if storage != NO_STORAGE and (id(slot.holder), slot.key) not in stored:
                 place = (int(tensor.storage_offset()), _reach(tensor)) if is_addressable(tensor) else (0, 0)
                 self._uses.setdefault(slot.name, _Use(storage, _form(tensor), *place, tensor.requires_grad))
         self._watch(self._slots_now())
@@ -80,26 +94,26 @@ class Weights:
 
     def _watch(self, slots: dict[str, Slot]) -> None:
         self.tensors: dict[str, torch.Tensor] = {name: slot.value for name, slot in slots.items()}
-        # Submodules are watched as constants.
+        # Submodules have guards.
         ways = {
             id(step): step
             for slot in slots.values()
             for step in slot.lineage()
             if not isinstance(step.value, torch.nn.Module)
         }
-        self._slots = SlotWatch(list(ways.values()))
+        self._slots = _SlotWatch(list(ways.values()))
         self._addressable = [tensor for tensor in self.tensors.values() if is_addressable(tensor)]
         self._seen = self._look()
+        # Folded weights are copies, to be made again after a write.
+        folded = set(self._native.folded_storages())
+        self._folded = _Values([self.tensors[name] for name in slots if self._uses[name].storage in folded])
 
     def _look(self) -> list[list[Any]]:
-        facts = [list(map(fact, self._addressable)) for fact in self._facts]
-        if self._counted:
-            facts.append([*self._steps, *map(version_of, self._counted + self._addressable)])
-        return facts
+        return [list(map(fact, self._addressable)) for fact in self._facts]
 
     def follow(self) -> None:
         """Raises `MismatchError` if a tensor has changed in more than its values and its address."""
-        if self._slots.all_same() and self._look() == self._seen:
+        if self._slots.all_same() and self._look() == self._seen and self._folded.all_same():
             return
         slots = self._slots_now()
         starts: dict[int, tuple[str, torch.Tensor, int]] = {}

@@ -161,14 +161,14 @@ class ChosenModule:
         return check
 
     def _stop(self) -> None:
-        is_saved = self._check is not None and self._check.has_committed()
+        result = json.loads(self._check.json()) if self._check and self._check.has_committed() else None
         self._finished, self._check, self._program, self._module = True, None, None, None
         if self._uncompiled:
             self._uncompiled.close()
         if torch.nn.Module._call_impl is self._watched:
             torch.nn.Module._call_impl = self._call_impl  # type: ignore[method-assign]
-        if is_saved:
-            self._file.announce()
+        if result:
+            self._file.announce(findings=result["findings"])
 
     def finish(self) -> None:
         if self._finished or os.getpid() != self._process:

@@ -12,25 +12,34 @@ import uuid
 from typing import Any
 
 INBOX = os.environ.get("GRAPHSTEP_RUN", "")
+_SETTINGS = json.loads(os.environ.get("GRAPHSTEP_RUN_SETTINGS", "{}"))
 # This process's place in the job that it has joined.
 member: Any = {}
 
 
 def settings() -> Any:
-    with open(os.path.join(INBOX, "settings"), encoding="utf-8") as file:
-        return json.load(file)
+    return _SETTINGS
 
 
 def append_line(path: str, fields: Any) -> None:
     """One write to a file in append mode, so that the lines of several processes do not mix."""
     line = json.dumps(fields, ensure_ascii=False) + "\n"
-    # A process that outlives the command has nobody to tell.
-    with contextlib.suppress(FileNotFoundError), open(path, "ab", buffering=0) as file:
+    # Neither a full disk nor a command that has gone may stop the program.
+    with contextlib.suppress(OSError), open(path, "ab", buffering=0) as file:
         file.write(line.encode(errors="replace"))
 
 
+def _local_events() -> str:
+    """The command's file in memory, or nothing if the command is on another machine or has gone."""
+    path: str = settings()["local_events"]
+    with contextlib.suppress(OSError):
+        if os.stat(path).st_ino == settings()["local_events_inode"]:
+            return path
+    return ""
+
+
 def tell(event: str, **fields: Any) -> None:
-    append_line(os.path.join(INBOX, "events"), {"event": event, **fields})
+    append_line(_local_events() or os.path.join(INBOX, "events"), {"event": event, **fields})
 
 
 class CaptureFile:
@@ -38,14 +47,22 @@ class CaptureFile:
 
     def __init__(self, stem: str) -> None:
         self.id, self._stem = uuid.uuid4().hex + ".gstep", stem
-        self.path = os.path.join(INBOX, self.id)
 
-    def announce(self, whole: bool = True) -> None:
-        """Unless it is `whole`, the command takes it only if the program ends first."""
+    @property
+    def path(self) -> str:
+        # The program may just have deleted the output folder.
+        if _local_events():
+            with contextlib.suppress(OSError):
+                os.makedirs(INBOX, 0o700, exist_ok=True)
+        return os.path.join(INBOX, self.id)
+
+    def announce(self, whole: bool = True, findings: Any = (), problem: str = "") -> None:
+        """Unless it is `whole`, the command takes it only if the program ends first. Its `findings` are
+        reported even if the file is lost, or a `problem` kept it from being written."""
         by_launcher = os.environ.get("RANK", "")
         rank = member.get("rank", int(by_launcher) if by_launcher.isdecimal() else 0)
         stem = f"rank{rank}-{self._stem}" if member.get("world_size", 1) > 1 else self._stem
-        tell("capture", id=self.id, stem=stem, whole=whole, rank=rank)
+        tell("capture", id=self.id, stem=stem, whole=whole, rank=rank, findings=findings, problem=problem)
 
 
 def start_or_exit() -> None:

@@ -132,10 +132,12 @@ class OpenCapture:
         file = events.CaptureFile("graph")
         raised = Raised.of(error) if isinstance(error, Exception) else None
         try:
-            operands, outputs, refusal, emulated = self._recording.finish(raised, loose, file.path)
+            operands, outputs, refusal, emulated, found, problem = self._recording.finish(
+                raised, loose, file.path
+            )
         finally:
             self._program.look_at([])
-        file.announce()
+        file.announce(findings=json.loads(found), problem=problem)
         if error is not None:
             findings.mark_reported(error)
         elif not (operands or outputs or refusal):

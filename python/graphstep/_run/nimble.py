@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from graphstep._errors import InputError
 from graphstep._prepare.checked import CheckedCall, Options
 from graphstep._prepare.program import own_buffers
 from graphstep._prepare.replay import Replay
@@ -105,9 +106,12 @@ class Nimble(torch.nn.Module):
             for module, mode in modes:
                 module.training = mode
         file = events.CaptureFile("nimble")
-        with findings.leaving_the_program_alone("save this capture"):
+        problem = ""
+        try:
             checked.check.save(file.path)
-            file.announce()
+        except InputError as unsaved:
+            problem = str(unsaved)
+        file.announce(findings=checked.result["findings"], problem=problem)
         if error := checked.program.error:
             findings.mark_reported(error)
             raise error

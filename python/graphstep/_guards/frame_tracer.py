@@ -1,0 +1,447 @@
+"""Following one frame, instruction by instruction.
+
+Every value on its stack or in its variables has its sources: an integer with a bit for each `Read`. A tensor
+on the device has none, since a graph follows its values.
+"""
+
+import contextvars
+import functools
+import operator
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import BuiltinFunctionType, CellType, FrameType, MethodType, MethodWrapperType
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from graphstep import _native
+from graphstep._frames import owner_of
+from graphstep._guards.bytecode import Instruction, bytecode_of
+from graphstep._guards.places import Place
+from graphstep._guards.reads import CONTAINERS, DEEPEST_CONTAINER, is_tensor
+from graphstep._slots import PLAIN_TYPES
+
+if TYPE_CHECKING:
+    from graphstep._guards.tracer import Tracer
+
+MOST_INSTRUCTIONS = 20_000_000
+_SCHEDULERS = f"{os.path.dirname(torch.__file__)}/optim/lr_scheduler.py"
+
+_READ_NOTHING = {"isinstance", "issubclass", "type", "id", "callable", "super", "print"}
+_READ_ATTRIBUTE = {"getattr", "hasattr", "__getattribute__"}
+_READ_ITEM = {"get", "__getitem__", "__contains__", "setdefault"}
+_READ_SHALLOWLY = {"items", "keys", "values", "iter", "enumerate", "zip", "reversed", "list", "tuple", "copy"}
+_ADD_OR_REMOVE = {"append", "appendleft", "extend", "insert", "add", "update", "clear", "discard"}
+_COMPUTING = ("BINARY_", "UNARY_", "FORMAT_", "CONVERT_VALUE", "COMPARE_OP", "CALL_INTRINSIC_")
+_COLLECTING = ("LIST_APPEND", "LIST_EXTEND", "SET_ADD", "SET_UPDATE", "MAP_ADD", "DICT_MERGE", "DICT_UPDATE")
+
+
+@dataclass(slots=True)
+class _Running:
+    """An instruction whose result is not there yet. It holds none of its operands, which may be freed."""
+
+    instruction: Instruction
+    sources: int
+    # Whether it is an operator or a function that may turn out to be an op.
+    computes: bool = False
+    takes_device_tensor: bool = False
+    takes_host_tensor: bool = False
+    # By `id`, for the function that it calls.
+    operands: dict[int, int] = field(default_factory=dict)
+    returned: int | None = None
+    has_result: bool = True
+    # Of a function in C, which may call Python and yet make its result from its arguments.
+    is_builtin: bool = False
+    on_result: Callable[[Any], int] | None = None
+
+
+class FrameTracer:
+    def __init__(self, tracer: "Tracer", frame: FrameType) -> None:
+        self.tracer, self._reads, self._code = tracer, tracer.reads, frame.f_code
+        self._instructions, self._first_slot = bytecode_of(self._code)
+        file = self._code.co_filename
+        self._is_users = owner_of(file) == "user" or file == _SCHEDULERS
+        self._caller = tracer.frames[-1].place() if tracer.frames else None
+        self._stack = [0] * (self._code.co_stacksize + 2)
+        self._variables: dict[Any, int] = {}
+        self._latest: Instruction | None = None
+        self._offset = -1
+        self._returning = 0
+        self.running: _Running | None = None
+        self._take_arguments(frame, tracer.frames[-1].running if tracer.frames else None)
+
+    def _take_arguments(self, frame: FrameType, call: _Running | None) -> None:
+        code = self._code
+        count = code.co_argcount + code.co_kwonlyargcount + (code.co_flags >> 2 & 3).bit_count()
+        for index, name in enumerate(code.co_varnames[:count]):
+            for slot in _native.frame_slots(frame, index, 1):
+                is_cell = name in code.co_cellvars and type(slot) is CellType
+                value = slot.cell_contents if is_cell else slot
+                if index == 0 and self._reads.existed(value):
+                    # C finds special methods and inherited ones with no instruction to show it.
+                    self._reads.class_attribute(type(value), code.co_name)
+                if call is not None:
+                    # A generator expression is given its iterator as ".0".
+                    is_data = type(value) in (int, float, bool, tuple, list, dict) or name == ".0"
+                    self._variables[name] = call.operands.get(id(value), call.sources if is_data else 0)
+                    if is_cell:
+                        self._reads.store(slot, None, self._variables[name])
+
+    def place(self) -> Place:
+        line = self._latest.line if self._latest else self._code.co_firstlineno
+        return Place(self._caller, self._code, line, _native.recorder_position())
+
+    def on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        try:
+            if event == "opcode":
+                self._step(frame)
+            elif event == "exception":
+                self.running = None
+            elif event == "return" and self.tracer.frames and self.tracer.frames[-1] is self:
+                self.tracer.frames.pop()
+                if self.tracer.frames and (call := self.tracer.frames[-1].running):
+                    if frame.f_back and frame.f_back.f_code is self.tracer.frames[-1]._code:
+                        call.returned = (call.returned or 0) | self._returning
+                    else:
+                        call.sources |= self._returning
+        except Exception as error:
+            self.tracer.give_up(f"{type(error).__name__} in {self._code.co_qualname}: {error}")
+        return frame.f_trace
+
+    def _step(self, frame: FrameType) -> None:
+        offset = frame.f_lasti
+        instruction = self._instructions[offset]
+        is_extended, self._offset = instruction is self._latest and offset > self._offset, offset
+        if is_extended:
+            return
+        if running := self.running:
+            self.running = None
+            if running.has_result and instruction.depth == running.instruction.depth_after:
+                self._stack[instruction.depth - 1] = self._result_sources(frame, running)
+        self._latest, self._reads.by_user = instruction, self._is_users
+        for slot in range(instruction.depth, instruction.depth_after):
+            self._stack[slot] = 0
+        if handler := _handler_of(instruction.name):
+            handler(self, frame, instruction)
+        self.tracer.instructions += 1
+        if self.tracer.instructions > MOST_INSTRUCTIONS:
+            self.tracer.give_up(f"it runs more than {MOST_INSTRUCTIONS:,} Python instructions")
+
+    def _values(self, frame: FrameType, depth: int, count: int) -> tuple[Any, ...]:
+        """The `count` values below `depth`, less the empty slot that a call may have."""
+        return _native.frame_slots(frame, self._first_slot + depth - count, count)
+
+    def _sources(self, depth: int, count: int) -> int:
+        return functools.reduce(operator.or_, self._stack[depth - count : depth], 0)
+
+    def _result_sources(self, frame: FrameType, running: _Running) -> int:
+        (result,) = self._values(frame, running.instruction.depth_after, 1) or (None,)
+        is_in_c = running.returned is None
+        keeps_sources = is_in_c or running.is_builtin or not running.computes
+        sources = (running.returned or 0) | (running.sources if keeps_sources else 0)
+        sources |= running.on_result(result) if running.on_result else 0
+        is_op = running.computes and is_in_c
+        if not is_tensor(result):
+            if not (is_op and running.takes_device_tensor):
+                return sources
+        elif self.tracer.is_on_host(result):
+            return sources | (self._reads.host_tensor(result) if self._reads.existed(result) else 0)
+        elif is_op and running.takes_host_tensor and not running.takes_device_tensor:
+            self.tracer.host_scalars[id(result)] = result
+            return sources
+        elif not is_op:
+            return 0
+        self.tracer.operands.add(sources, self.place)
+        return 0
+
+    def _compute(self, frame: FrameType, at: Instruction, count: int, read: int = 0) -> _Running:
+        running = self.running = _Running(at, read, computes=True)
+        for slot in range(at.depth - count, at.depth):
+            for value in self._values(frame, slot + 1, 1):
+                if is_tensor(value) and not self.tracer.is_on_host(value):
+                    running.takes_device_tensor = True
+                    continue
+                running.takes_host_tensor |= is_tensor(value)
+                running.sources |= self._stack[slot]
+                running.operands[id(value)] = running.operands.get(id(value), 0) | self._stack[slot]
+        return running
+
+    def _branch(self, sources: int) -> None:
+        if self._is_users:
+            self.tracer.branches.add(sources, self.place)
+
+    def move_variables(self, frame: FrameType, at: Instruction) -> None:
+        """One instruction may load or store two."""
+        names = at.argument if isinstance(at.argument, tuple) else (at.argument,)
+        kinds = [word for word in at.name.split("_") if word in ("LOAD", "STORE")]
+        depth = at.depth
+        for kind, name in zip(kinds, names, strict=True):
+            if kind == "LOAD":
+                self._stack[depth] = self._variables.get(name, 0)
+            else:
+                self._variables[name] = self._stack[depth - 1]
+            depth += 1 if kind == "LOAD" else -1
+
+    def load_global(self, frame: FrameType, at: Instruction) -> None:
+        sources = self._reads.global_variable(frame.f_globals, str(at.argument))
+        self.running = _Running(at, sources)
+
+    def store_global(self, frame: FrameType, at: Instruction) -> None:
+        self._wrote(self._reads.store(frame.f_globals, at.argument, self._stack[at.depth - 1]))
+
+    def load_cell(self, frame: FrameType, at: Instruction) -> None:
+        (cell,) = _native.frame_slots(frame, at.number, 1)
+        self.running = _Running(at, self._reads.cell(cell, str(at.argument)))
+
+    def store_cell(self, frame: FrameType, at: Instruction) -> None:
+        (cell,) = _native.frame_slots(frame, at.number, 1)
+        self._wrote(self._reads.store(cell, None, self._stack[at.depth - 1]))
+
+    def import_module(self, frame: FrameType, at: Instruction) -> None:
+        def on_result(module: Any) -> int:
+            self._reads.add_existing(module, str(at.argument))
+            return 0
+
+        self.running = _Running(at, 0, on_result=on_result)
+
+    def import_from(self, frame: FrameType, at: Instruction) -> None:
+        (module,) = self._values(frame, at.depth, 1)
+        self.running = _Running(at, self._reads.attribute(module, str(at.argument)))
+
+    def load_attribute(self, frame: FrameType, at: Instruction) -> None:
+        (owner,), inherited = self._values(frame, at.depth, 1), self._stack[at.depth - 1]
+        name = str(at.argument)
+        if name in ("stride", "is_contiguous", "storage_offset", "as_strided") and self._is_users:
+            self.tracer.asks_for_strides = True
+        if is_tensor(owner) and not self.tracer.is_on_host(owner):
+            inherited = 0
+        sources = self._reads.attribute(owner, name) | inherited
+        if at.depth_after > at.depth:
+            # A method and its object, in an order that depends on the release.
+            self._stack[at.depth] = self._stack[at.depth - 1] = inherited if is_tensor(owner) else sources
+        else:
+            self.running = _Running(at, sources)
+
+    def store_attribute(self, frame: FrameType, at: Instruction) -> None:
+        (value, owner), sources = self._values(frame, at.depth, 2), self._stack[at.depth - 2]
+        self._wrote(self._reads.store_attribute(owner, str(at.argument), sources))
+        self.running = _Running(at, 0, operands={id(value): sources}, has_result=False)
+
+    def _wrote(self, sources: int) -> None:
+        if self._is_users:
+            self.tracer.writes.add(sources, self.place)
+
+    def load_item(self, frame: FrameType, at: Instruction) -> None:
+        container, key = self._values(frame, at.depth, 2)
+        is_lookup = issubclass(type(container), (*CONTAINERS, tuple))
+        running = self._compute(frame, at, 2, self._reads.item(container, key) | self._reads.contents(key))
+        if is_lookup:
+            # The index picks a layer or a tensor, as a branch would.
+            def on_result(item: Any) -> int:
+                if type(item) not in PLAIN_TYPES:
+                    self._branch(index_sources)
+                return 0
+
+            index_sources, running.computes, running.on_result = self._stack[at.depth - 1], False, on_result
+
+    def store_item(self, frame: FrameType, at: Instruction) -> None:
+        count = at.depth - at.depth_after
+        value, container, key = self._values(frame, at.depth, count)[:3]
+        self.running = _Running(at, 0, operands={id(value): self._stack[at.depth - count]}, has_result=False)
+        if is_tensor(container):
+            if not self.tracer.is_on_host(container):
+                self.tracer.operands.add(self._sources(at.depth, count), self.place)
+            self._reads.contents((value, key))
+        elif type(key) in PLAIN_TYPES:
+            written = self._reads.store(container, key, self._stack[at.depth - count])
+            self._wrote(written | self._reads.add_to(container, 0))
+
+    def contains(self, frame: FrameType, at: Instruction) -> None:
+        key, container = self._values(frame, at.depth, 2)
+        is_dict = issubclass(type(container), dict)
+        sources = self._reads.item(container, key) if is_dict else self._reads.contents(container)
+        # Whether a key is there does not depend on its value.
+        is_there = is_dict and type(key) in PLAIN_TYPES and dict.__contains__(container, key)
+        self._compute(frame, at, 2, 0 if is_there else sources)
+
+    def compute(self, frame: FrameType, at: Instruction) -> None:
+        count = at.depth - at.depth_after + 1
+        operands = self._values(frame, at.depth, count)
+        running = self._compute(frame, at, count, self._reads.contents(operands, depth=0))
+        if at.name == "COMPARE_OP" and self.tracer.draws.is_foregone(*operands):
+            running.sources &= ~self.tracer.draws.sources
+
+    def build(self, frame: FrameType, at: Instruction) -> None:
+        self._stack[at.depth_after - 1] = self._sources(at.depth, at.depth - at.depth_after + 1)
+
+    def collect(self, frame: FrameType, at: Instruction) -> None:
+        count = at.depth - at.depth_after
+        sources = self._sources(at.depth, count)
+        if at.name.endswith(("EXTEND", "UPDATE", "MERGE")):
+            sources |= self._reads.contents(self._values(frame, at.depth, 1)[0], DEEPEST_CONTAINER)
+        self._stack[at.depth_after - at.number] |= sources
+
+    def unpack(self, frame: FrameType, at: Instruction) -> None:
+        (container,) = self._values(frame, at.depth, 1)
+        sources = self._stack[at.depth - 1] | self._reads.contents(container, DEEPEST_CONTAINER)
+        for slot in range(at.depth - 1, at.depth_after):
+            self._stack[slot] = sources
+
+    def match(self, frame: FrameType, at: Instruction) -> None:
+        """The instructions of `match` that look into their subject."""
+        count = {"MATCH_CLASS": 3, "MATCH_KEYS": 2}.get(at.name, 1)
+        subject, *_, last = self._values(frame, at.depth, count) * (2 if count == 1 else 1)
+        sources = self._sources(at.depth, count) | self._reads.contents(subject)
+        for name in (*last, *getattr(type(subject), "__match_args__", ())) if count == 3 else ():
+            sources |= self._reads.attribute(subject, name)
+        self._stack[at.depth_after - 1] = sources
+
+    def next_item(self, frame: FrameType, at: Instruction) -> None:
+        iterator = self._values(frame, at.depth, 1)[-1:]
+        sources = self._sources(at.depth, 1) | sum(map(self._advance, iterator))
+        self._branch(sources)
+        self.running = _Running(at, sources)
+
+    def _advance(self, iterator: Any) -> int:
+        """An iterator that outlives the call gives the next call other values."""
+        if not self._reads.existed(iterator) or _is_python(getattr(type(iterator), "__next__", None)):
+            return 0
+        source = self._reads.note_source(self._reads.name_of(iterator))
+        self._wrote(source)
+        return source
+
+    def test(self, frame: FrameType, at: Instruction) -> None:
+        (value,) = self._values(frame, at.depth, 1)
+        self._stack[at.depth - 1] |= self._reads.length(value)
+        if "JUMP" in at.name:
+            self._branch(self._stack[at.depth - 1])
+
+    def identical(self, frame: FrameType, at: Instruction) -> None:
+        """A counter is never None, but a flag may be True."""
+        are_flags = all(type(value) is bool for value in self._values(frame, at.depth, 2))
+        self._stack[at.depth - 2] = self._sources(at.depth, 2) if are_flags else 0
+
+    def copy(self, frame: FrameType, at: Instruction) -> None:
+        self._stack[at.depth] = self._stack[at.depth - at.number]
+
+    def swap(self, frame: FrameType, at: Instruction) -> None:
+        stack, top, other = self._stack, at.depth - 1, at.depth - at.number
+        stack[top], stack[other] = stack[other], stack[top]
+
+    def leave(self, frame: FrameType, at: Instruction) -> None:
+        self._returning = self._stack[at.depth - 1]
+
+    def call(self, frame: FrameType, at: Instruction) -> None:
+        count = at.depth - at.depth_after + 1
+        function, *arguments = self._values(frame, at.depth, count)
+        if at.name == "CALL_KW":
+            arguments.pop()
+        elif at.name == "CALL_FUNCTION_EX":
+            packed, *keywords = arguments
+            self._stack[at.depth - 1] |= self._reads.contents(tuple(arguments), DEEPEST_CONTAINER - 1)
+            arguments = [*(packed if type(packed) in (tuple, list) else ()), *keywords]
+        self._reads.function(function)
+        if type(function) in (BuiltinFunctionType, MethodWrapperType, MethodType):
+            is_method = function.__self__ is not None and not isinstance(function.__self__, type(sys))
+            arguments[:0] = [function.__self__] * is_method
+        name = _name_of(function)
+        if name == "set_trace" or (function is breakpoint and not self.tracer.skips_breakpoints):
+            self.tracer.make_way_for_debugger(frame)
+        running = self._compute(frame, at, count)
+        running.on_result = self.tracer.draws.watch_call(function, name, arguments)
+        if not _is_python(function):
+            running.is_builtin = True
+            self._call_c(running, function, name, arguments)
+
+    def _call_c(self, running: _Running, function: Any, name: str, arguments: list[Any]) -> None:
+        reads = self._reads
+        first, second = [*arguments, None, None][:2]
+        is_container = issubclass(type(first), CONTAINERS)
+        if name in _READ_NOTHING and not hasattr(function, "__objclass__"):
+            running.sources, running.computes = 0, False
+        elif name in _READ_ATTRIBUTE and type(second) is str:
+            sources = reads.attribute(first, second)
+            running.sources, running.computes = 0 if name == "hasattr" else sources | running.sources, False
+        elif name in ("setattr", "__setattr__") and type(second) is str:
+            self._wrote(reads.store_attribute(first, second, running.operands.get(id(arguments[-1]), 0)))
+            running.computes = False
+        elif type(function) is operator.attrgetter:
+            for path in function.__reduce__()[1]:
+                running.sources |= self._attribute_path(first, path)
+        elif name in ("vars", "__reduce_ex__") and reads.existed(first):
+            running.sources |= reads.contents(reads.attribute_table(first), DEEPEST_CONTAINER)
+        elif type(first) is contextvars.ContextVar and name == "get" and reads.existed(first):
+            running.sources |= reads.call_result(first, contextvars.ContextVar.get, first, None)
+        elif name in ("next", "__next__"):
+            running.sources, running.computes = running.sources | self._advance(first), False
+        elif name in ("len", "bool") and is_container:
+            running.sources |= reads.length(first)
+        elif is_container and name in _ADD_OR_REMOVE:
+            sources = running.sources | reads.contents(tuple(arguments[1:]), DEEPEST_CONTAINER - 1)
+            self._wrote(reads.add_to(first, sources))
+            running.computes = False
+        elif is_container and name in _READ_ITEM:
+            running.sources, running.computes = running.sources | reads.item(first, second), False
+        else:
+            depth = DEEPEST_CONTAINER - 1 if name in _READ_SHALLOWLY else 0
+            running.sources |= reads.contents(tuple(arguments), depth)
+            if is_container and name.startswith(("pop", "rotate", "remove")):
+                self._wrote(reads.add_to(first, 0))
+
+    def _attribute_path(self, owner: Any, path: str) -> int:
+        sources = 0
+        for name in path.split("."):
+            sources |= self._reads.attribute(owner, name)
+            owner = getattr(owner, name, None)
+        return sources
+
+
+def _is_python(function: Any) -> bool:
+    """Whether the tracer will see what it does with its arguments."""
+    function = function.__func__ if type(function) is MethodType else function
+    if issubclass(type(function), torch.nn.Module):
+        return True
+    return type(function) is type(_is_python) and owner_of(function.__code__.co_filename) != "graphstep"
+
+
+def _name_of(function: Any) -> str:
+    """Without running a `__getattr__` of the user's."""
+    kind = type(function)
+    is_routine = kind is type or kind.__module__ == "builtins" or kind.__name__.startswith("cython_function")
+    return str(getattr(function, "__name__", "")) if is_routine else ""
+
+
+@functools.cache
+def _handler_of(name: str) -> Callable[[FrameTracer, FrameType, Instruction], None] | None:
+    tracer = FrameTracer
+    by_prefix: list[tuple[str | tuple[str, ...], Any]] = [
+        (("LOAD_FAST", "STORE_FAST"), tracer.move_variables),
+        (("LOAD_GLOBAL", "LOAD_NAME"), tracer.load_global),
+        ("STORE_GLOBAL", tracer.store_global),
+        ("LOAD_DEREF", tracer.load_cell),
+        ("STORE_DEREF", tracer.store_cell),
+        ("IMPORT_NAME", tracer.import_module),
+        ("IMPORT_FROM", tracer.import_from),
+        (("LOAD_ATTR", "LOAD_METHOD"), tracer.load_attribute),
+        ("STORE_ATTR", tracer.store_attribute),
+        ("BINARY_SUBSCR", tracer.load_item),
+        (("STORE_SUBSCR", "STORE_SLICE"), tracer.store_item),
+        ("CONTAINS_OP", tracer.contains),
+        (("POP_JUMP_IF_NO", "POP_JUMP_FORWARD_IF_NO", "POP_JUMP_BACKWARD_IF_NO"), None),
+        (("POP_JUMP", "JUMP_IF", "TO_BOOL", "UNARY_NOT"), tracer.test),
+        (_COMPUTING, tracer.compute),
+        ("CALL", tracer.call),
+        ("BUILD_", tracer.build),
+        (_COLLECTING, tracer.collect),
+        (("UNPACK_", "GET_ITER", "GET_YIELD_FROM_ITER"), tracer.unpack),
+        (("MATCH_CLASS", "MATCH_KEYS", "GET_LEN"), tracer.match),
+        ("FOR_ITER", tracer.next_item),
+        ("IS_OP", tracer.identical),
+        ("COPY_FREE_VARS", None),
+        ("COPY", tracer.copy),
+        ("SWAP", tracer.swap),
+        (("RETURN_VALUE", "YIELD_VALUE"), tracer.leave),
+    ]
+    return next((handler for prefix, handler in by_prefix if name.startswith(prefix)), None)

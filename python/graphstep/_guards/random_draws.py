@@ -1,0 +1,68 @@
+"""Telling which of a call's values are random numbers that were drawn on the host."""
+
+import os
+import random
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from graphstep import _native
+from graphstep._guards.reads import Reads, is_tensor
+
+_FROM_ZERO_TO_ONE = {"random", "rand", "random_sample", "ranf", "uniform", "uniform_"}
+_DRAWS_NOTHING = {"getstate", "get_state", "__init__", "isinstance", "getattr"}
+
+
+def _generator_name(value: Any) -> str:
+    if issubclass(type(value), random.Random):
+        return "Python's random"
+    numpy = sys.modules.get("numpy.random")
+    is_numpys = numpy and issubclass(type(value), (numpy.Generator, numpy.RandomState, numpy.BitGenerator))
+    return "numpy.random" if is_numpys else ""
+
+
+class RandomDraws:
+    def __init__(self, reads: Reads) -> None:
+        self.sources = 0
+        self._reads = reads
+        # Generators that the call has seeded, which give the same numbers in every call.
+        self._seeded: list[Any] = []
+        self._from_zero_to_one: list[Any] = []
+
+    def watch_call(self, function: Any, name: str, arguments: list[Any]) -> Callable[[Any], int]:
+        """Returns what gives the sources of the call's result."""
+        generator = "os.urandom" if function is os.urandom else ""
+        if name == "seed" and type(function).__module__ != "builtins" and "numpy.random" in sys.modules:
+            self._seeded.append(sys.modules["numpy.random"].mtrand._rand if len(arguments) == 1 else None)
+        if arguments and _generator_name(arguments[0]) and name not in _DRAWS_NOTHING:
+            if name == "seed" and len(arguments) > 1:
+                self._seeded.append(arguments[0])
+            if all(arguments[0] is not seeded for seeded in self._seeded):
+                generator = _generator_name(arguments[0])
+        bounds = [value for value in arguments if type(value) in (int, float)]
+        is_unit = name in _FROM_ZERO_TO_ONE and (not name.startswith("uniform") or bounds in ([], [0, 1]))
+        has_seed = any(type(value) is int for value in arguments)
+        first_op = _native.recorded_ops()
+
+        def sources_of(result: Any) -> int:
+            if _generator_name(result):
+                self._seeded += [result] * has_seed
+                return 0
+            on_host = name != "" and is_tensor(result) and _native.was_drawn_on_host(result, first_op)
+            if not (generator or on_host):
+                return 0
+            self._from_zero_to_one += [result] * is_unit
+            source = self._reads.note_source(generator or "a random host tensor")
+            self.sources |= source
+            return source
+
+        return sources_of
+
+    def is_foregone(self, left: Any, right: Any) -> bool:
+        """Whether a comparison comes out the same for any draw, as LayerDrop's does with a rate of 0."""
+        return any(
+            type(bound) in (int, float)
+            and not 0 < bound < 1
+            and any(draw is known for known in self._from_zero_to_one)
+            for draw, bound in ((left, right), (right, left))
+        )

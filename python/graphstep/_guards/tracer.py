@@ -1,0 +1,123 @@
+"""Following a call through its frames, to see what it reads and what each value goes on to decide."""
+
+import contextlib
+import logging
+import os
+import random
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import torch
+
+from graphstep import _native
+from graphstep._frames import owner_of
+from graphstep._guards.frame_tracer import FrameTracer
+from graphstep._guards.places import Places
+from graphstep._guards.random_draws import RandomDraws
+from graphstep._guards.reads import Reads
+from graphstep._slots import Slot, own_attributes
+
+_TORCH = os.path.dirname(torch.__file__)
+# What happens in these makes no difference to the call, nor does what they call.
+_SKIPPED_WITH_CALLEES = (
+    "<frozen importlib",
+    os.path.dirname(logging.__file__) + "/",
+    warnings.formatwarning.__code__.co_filename,
+    random.__file__,
+    threading.__file__,
+    f"{_TORCH}/autograd/profiler",
+    f"{_TORCH}/profiler/",
+)
+_SKIPPED = (f"{_TORCH}/_dynamo/",)
+
+
+class Tracer:
+    def __init__(self, existing: list[Slot], skips_breakpoints: bool) -> None:
+        self.skips_breakpoints, self.met_debugger = skips_breakpoints, False
+        self.reads = Reads()
+        self.draws = RandomDraws(self.reads)
+        # For each source, where it decided a branch, reached an op, and was written.
+        self.branches, self.operands, self.writes = Places(), Places(), Places()
+        # Why a part of the call was not followed.
+        self.gap = ""
+        self.asks_for_strides = False
+        self.instructions = 0
+        self.frames: list[FrameTracer] = []
+        self.is_skipping = False
+        # `Module.cuda()` leaves these on the host, and with them what is computed from them alone.
+        self.host_scalars = {
+            id(value): value
+            for slot in existing
+            if issubclass(type(slot.value), torch.nn.Module)
+            for value in own_attributes(slot.value).values()
+            if type(value) is torch.Tensor and value.dim() == 0 and value.is_cpu
+            if _native.residence_of(value) != _native.Residence.device
+        }
+        for slot in existing:
+            self.reads.add_existing(slot.value, slot.name)
+
+    @contextlib.contextmanager
+    def tracing(self) -> Iterator[None]:
+        """A debugger or a coverage tool is set aside meanwhile."""
+        earlier, hook, own = sys.gettrace(), sys.breakpointhook, self._on_call
+        if self.skips_breakpoints:
+            sys.breakpointhook = lambda *args, **kwargs: None
+        # Python 3.12 reports instructions only if some frame has asked before tracing starts.
+        sys._getframe().f_trace_opcodes = True
+        sys._getframe().f_trace_opcodes = False
+        sys.settrace(own)
+        try:
+            yield
+        finally:
+            was_replaced = sys.gettrace() is not own
+            sys.settrace(earlier)
+            sys.breakpointhook = hook
+            self.frames.clear()
+            if was_replaced:
+                self.gap = self.gap or "a debugger took over"
+
+    def give_up(self, why: str) -> None:
+        self.gap = self.gap or why
+        sys.settrace(None)
+
+    def make_way_for_debugger(self, innermost: FrameType) -> None:
+        self.met_debugger = True
+        for frame, _ in traceback.walk_stack(innermost):
+            if isinstance(getattr(frame.f_trace, "__self__", None), FrameTracer):
+                frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = None, False, True
+        self.give_up("a debugger took over")
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        file = frame.f_code.co_filename
+        if self.is_skipping or owner_of(file) == "graphstep" or file.startswith(_SKIPPED):
+            return None
+        if not _native.recording():
+            # The replay runs beside the call, and calls the kernels of custom ops too.
+            return None
+        frame.f_trace_lines = False
+        if file.startswith(_SKIPPED_WITH_CALLEES):
+            self.is_skipping = True
+            if self.frames and self.frames[-1].running:
+                self.frames[-1].running.computes = False
+            return self._until_return
+        try:
+            resumed = getattr(frame.f_trace, "__self__", None)
+            tracer = resumed if isinstance(resumed, FrameTracer) and resumed.tracer is self else None
+            self.frames.append(tracer or FrameTracer(self, frame))
+        except Exception as error:
+            return self.give_up(str(error))
+        frame.f_trace = self.frames[-1].on_event
+        frame.f_trace_opcodes = True
+        return frame.f_trace
+
+    def _until_return(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self.is_skipping = event != "return"
+        return self._until_return
+
+    def is_on_host(self, tensor: torch.Tensor) -> bool:
+        return id(tensor) in self.host_scalars or _native.is_on_host(tensor)
