@@ -208,7 +208,7 @@ class Program:
     def _trace_reads(self) -> None:
         self._traces_reads = False
         existing = [slot for slot, is_new in reachable(self._roots) if is_new]
-        self._tracer = tracer = Tracer(existing, skips_breakpoints=self._met_debugger)
+        self._tracer = tracer = Tracer(self.target.callable, existing, skips_breakpoints=self._met_debugger)
         try:
             self._run_passes()
         finally:
@@ -226,9 +226,6 @@ class Program:
         return self._tracer.tracing() if self._tracer else contextlib.nullcontext()
 
     def _call_model(self) -> None:
-        if self._tracer:
-            self._tracer.reads.function(self.target.callable)
-            self._tracer.reads.attribute(self.target.callable, "__call__")
         with self._tracing():
             self._result = self.target.callable(*self._args, **self._kwargs)
 

@@ -125,6 +125,21 @@ def test_a_growing_input_is_a_dynamic_shape(here):
     assert "Pad the inputs" in report["captures"][0]["findings"][0]["fix"]
 
 
+def test_a_counter_is_reported_where_it_is_changed(here):
+    here.check_labelled("""
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.calls, self.step = 0, torch.tensor(0.0)
+            def forward(self, x):
+                self.calls += 1  # expect: host-control
+                self.step += 1  # expect: frozen-value
+                return x * self.step if self.calls < 100 else x
+        def make():
+            return Net(), (torch.randn(3),)
+    """)
+
+
 def test_a_counter_in_a_host_tensor_is_frozen_in_a_programs_graph(here):
     source = """
         step, x = torch.tensor(0.0), torch.randn(4, device="cuda")

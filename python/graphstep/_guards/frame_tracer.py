@@ -107,7 +107,7 @@ class FrameTracer:
                     else:
                         call.sources |= self._returning
         except Exception as error:
-            self.tracer.give_up(f"{type(error).__name__} in {self._code.co_qualname}: {error}")
+            self.tracer.give_up(f"graphstep raised {error!r} in {self._code.co_qualname}")
         return frame.f_trace
 
     def _step(self, frame: FrameType) -> None:
@@ -147,7 +147,10 @@ class FrameTracer:
             if not (is_op and running.takes_device_tensor):
                 return sources
         elif self.tracer.is_on_host(result):
-            return sources | (self._reads.host_tensor(result) if self._reads.existed(result) else 0)
+            own = self._reads.host_tensor(result) if self._reads.existed(result) else 0
+            # An op that returns a tensor which was there before has written it.
+            self._wrote(own if is_op else 0)
+            return sources | own
         elif is_op and running.takes_host_tensor and not running.takes_device_tensor:
             self.tracer.host_scalars[id(result)] = result
             return sources

@@ -37,7 +37,7 @@ _SKIPPED = (f"{_TORCH}/_dynamo/",)
 
 
 class Tracer:
-    def __init__(self, existing: list[Slot], skips_breakpoints: bool) -> None:
+    def __init__(self, model: Any, existing: list[Slot], skips_breakpoints: bool) -> None:
         self.skips_breakpoints, self.met_debugger = skips_breakpoints, False
         self.reads = Reads()
         self.draws = RandomDraws(self.reads)
@@ -58,8 +58,13 @@ class Tracer:
             if type(value) is torch.Tensor and value.dim() == 0 and value.is_cpu
             if _native.residence_of(value) != _native.Residence.device
         }
-        for slot in existing:
-            self.reads.add_existing(slot.value, slot.name)
+        try:
+            for slot in existing:
+                self.reads.add_existing(slot.value, slot.name)
+            self.reads.function(model)
+            self.reads.attribute(model, "__call__")
+        except Exception as error:
+            self.gap = f"graphstep raised {error!r}"
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[None]:
