@@ -17,6 +17,12 @@ namespace fs = std::filesystem;
 /// A profiler trace may have the same name, and be far larger.
 constexpr std::uintmax_t largest_report = 64 << 20;
 
+bool has_report_name(const fs::path& file) {
+    const std::string stem = file.stem();
+    const bool is_numbered = stem.starts_with("report-") && parse_integer(stem.substr(stem.find('-') + 1));
+    return (stem == "report" || is_numbered) && file.extension() == ".json";
+}
+
 /// A check's JSON has null where a finding has no run or op.
 std::vector<Finding> reported_findings(const Json& holder) {
     std::vector<Finding> findings;
@@ -80,13 +86,9 @@ bool RunReport::has_gap() const {
 }
 
 fs::path report_file(const fs::path& path) {
-    const std::string stem = path.stem();
-    const bool is_numbered = stem.starts_with("report-") && parse_integer(stem.substr(stem.find('-') + 1));
     std::error_code missing;
-    return (stem == "report" || is_numbered) && path.extension() == ".json" &&
-                   !fs::is_directory(path, missing)
-               ? path
-               : path / run_report_name;
+    const bool is_file = fs::exists(path, missing) ? !fs::is_directory(path, missing) : has_report_name(path);
+    return is_file ? path : path / run_report_name;
 }
 
 Json run_report_json(const RunReport& report) {
@@ -149,7 +151,7 @@ RunReport read_job_reports(const std::vector<fs::path>& paths) {
 bool is_run_report(const fs::path& path) {
     const fs::path file = report_file(path);
     std::error_code missing;
-    if (fs::file_size(file, missing) > largest_report) {
+    if (!has_report_name(file) || fs::file_size(file, missing) > largest_report) {
         return false;
     }
     try {

@@ -54,9 +54,9 @@ RunReport read_run_report(const std::filesystem::path& path);
 /// The reports of a job's nodes as one, with its captures in order of rank and the findings that only the
 /// nodes together show. Throws `InputError`.
 RunReport read_job_reports(const std::vector<std::filesystem::path>& paths);
-/// `path` itself if it is named as a report is, report.json or report-N.json, and else that folder's report.
+/// `path` itself if it is a file, and else that folder's report.json. The folder need not exist yet.
 std::filesystem::path report_file(const std::filesystem::path& path);
-/// Whether `report_file(path)` is one.
+/// Whether `report_file(path)` is a report, named report.json or report-N.json.
 bool is_run_report(const std::filesystem::path& path);
 
 }  // namespace graphstep
