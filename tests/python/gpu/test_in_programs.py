@@ -27,8 +27,10 @@ def test_prepare_replays_a_graph(here):
             torch.testing.assert_close(second.cpu(), model(inputs[1]).cpu(), rtol=1e-2, atol=1e-2)
         prepared.save("model.gstep")
         answer = []
-        model.stem.register_forward_hook(lambda *_: answer.append("the model ran"))
+        import sys
+        sys.setprofile(lambda frame, *_: frame.f_code is type(model).forward.__code__ and answer.append(1))
         prepared(inputs[0])
+        sys.setprofile(None)
         """,
     )
     assert eager_calls == []
