@@ -102,4 +102,6 @@ def set_up(target: Target, scratch: Path) -> tuple[str, dict[str, str]]:
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG",
         "CMAKE_UNITY_BUILD": "ON",
+        # As the tests' build groups the files, so that what compiled there compiles here.
+        "CMAKE_UNITY_BUILD_BATCH_SIZE": "24",
     }

@@ -40,8 +40,6 @@ def measure(task: str) -> Row:
     configure += [f"-DPython_EXECUTABLE={sys.executable}", f"-DCMAKE_PREFIX_PATH={BUNDLED}"]
     configure += [
         "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG",
-        # As the tests' build groups the files, so that what compiled there compiles here.
-        "-DCMAKE_UNITY_BUILD_BATCH_SIZE=24",
         f"-DGRAPHSTEP_CUDA={os.environ['GRAPHSTEP_CUDA']}",
     ]
     compile_all = ["cmake", "--build", folder, "--target", "product", "--", "-k", "0"]
