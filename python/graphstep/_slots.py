@@ -18,7 +18,7 @@ MOST_OBJECTS = 200_000
 MOST_ITEMS = 10_000
 
 PLAIN_TYPES = {type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, torch.Size}
-_MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 
 
 @dataclass(slots=True)
@@ -118,16 +118,20 @@ def _children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
     else:
         table = own_attributes(value)
         if issubclass(kind, torch.nn.Module):
-            for name in _MODULE_TABLES:
+            for name in MODULE_TABLES:
                 yield from _attributes(
                     slot.name, dict(table[name].items()) if _is_scripted(value) else table[name]
                 )
-        yield from _attributes(slot.name, table, [key for key in table if key not in _MODULE_TABLES])
+        yield from _attributes(slot.name, table, [key for key in table if key not in MODULE_TABLES])
         yield Slot("", kind)
 
 
 def _is_scripted(module: torch.nn.Module) -> bool:
     return not isinstance(vars(module)["_parameters"], dict)
+
+
+def is_array(value: Any) -> bool:
+    return "numpy" in sys.modules and issubclass(type(value), sys.modules["numpy"].ndarray)
 
 
 def own_attributes(value: Any) -> dict[str, Any]:

@@ -19,9 +19,6 @@ class Guards:
         entries = [(read.function, read.arguments, read.value, read.table) for read in self._reads]
         self._native = _native.Guards(entries, ABSENT)
 
-    def __len__(self) -> int:
-        return len(self._reads)
-
     def failure(self) -> str | None:
         """What has changed, as a clause."""
         for index in self._native.changed():

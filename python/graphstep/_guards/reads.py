@@ -17,14 +17,13 @@ import torch
 
 from graphstep import _native
 from graphstep._frames import owner_of
-from graphstep._slots import PLAIN_TYPES, own_attributes
+from graphstep._slots import MODULE_TABLES, PLAIN_TYPES, is_array, own_attributes
 from graphstep._state import version_of
 
 CONTAINERS = (dict, list, set, deque, bytearray)
 DEEPEST_CONTAINER = 3
 MOST_COMPARED_ELEMENTS = 64
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
-_MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 # `Module.compile` and a partly prepared model set it, and neither changes what the module computes.
 _IGNORED_ATTRIBUTE = "_compiled_call_impl"
 
@@ -58,10 +57,6 @@ class Read:
 
 def is_tensor(value: Any) -> bool:
     return issubclass(type(value), torch.Tensor)
-
-
-def is_array(value: Any) -> bool:
-    return "numpy" in sys.modules and issubclass(type(value), sys.modules["numpy"].ndarray)
 
 
 def contents_of(container: Any) -> Any:
@@ -280,7 +275,7 @@ class Reads:
 
     def _name_table(self, value: Any, name: str, prefix: str) -> None:
         """A module's parameters, buffers and submodules are named as its attributes."""
-        if name in _MODULE_TABLES and issubclass(type(value), dict):
+        if name in MODULE_TABLES and issubclass(type(value), dict):
             self._attribute_tables.add(id(value))
             self._existing[id(value)] = value, prefix
 

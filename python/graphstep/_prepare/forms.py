@@ -2,7 +2,6 @@
 
 import copy
 import reprlib
-import sys
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
@@ -12,7 +11,7 @@ import torch
 from graphstep._errors import InputError
 from graphstep._prepare.errors import MismatchError
 from graphstep._program import argument_leaves
-from graphstep._slots import PLAIN_TYPES
+from graphstep._slots import PLAIN_TYPES, is_array
 from graphstep._trees import leaves, split_node
 
 Builder = Callable[[Sequence[torch.Tensor]], Any]
@@ -22,16 +21,12 @@ def in_keyword_order(kwargs: dict[str, Any]) -> dict[str, Any]:
     return dict(sorted(kwargs.items(), key=itemgetter(0))) if len(kwargs) > 1 else kwargs
 
 
-def _is_array(value: Any) -> bool:
-    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
-
-
 def same_constant(then: Any, now: Any) -> bool:
     if then is now:
         return True
     if type(then) is not type(now):
         return False
-    if _is_array(then):
+    if is_array(then):
         return bool(then.dtype == now.dtype and then.shape == now.shape and then.tobytes() == now.tobytes())
     # NaN equals itself here, and 0.0 is not -0.0.
     return repr(then) == repr(now) if isinstance(then, float) else bool(then == now)
@@ -51,7 +46,7 @@ class CallForm:
             torch.Tensor
             if isinstance(leaf, torch.Tensor)
             else copy.copy(leaf)
-            if _is_array(leaf) or isinstance(leaf, set)
+            if is_array(leaf) or isinstance(leaf, set)
             else leaf
             for _, leaf in found
         ]
