@@ -165,6 +165,22 @@ TEST(Ranks, NoneIsNamedForJitterASingleHiccupOrTwoSlowRanks) {
     EXPECT_TRUE(lateness_of(two.record_all()).summary.starts_with("No single straggler"));
 }
 
+TEST(Ranks, OnTheHostAFewTimeSlicesMakeNoStraggler) {
+    const auto straggler = [](int steps, std::int64_t delay_ms, bool on_host) {
+        SimulatedJob job(2, 0);
+        for (int step = 0; step < steps; ++step) {
+            job.all_work(5 * one_ms + job.up_to(5 * one_ms), 0);
+            job.work(1, delay_ms * one_ms);
+            job.meet({.kind = "all_reduce", .on_host = on_host});
+        }
+        return lateness_of(job.record_all()).straggler;
+    };
+    EXPECT_EQ(straggler(6, 8, true), no_id);
+    EXPECT_EQ(straggler(6, 8, false), 1);
+    EXPECT_EQ(straggler(4, 20, true), 1);
+    EXPECT_EQ(straggler(30, 8, true), 1);
+}
+
 TEST(Ranks, OtherStepsOfTheSameProgramAreNotMatched) {
     for (unsigned seed = 0; seed < 40; ++seed) {
         const SimulatedJob job = training(2, seed, 30, 1);

@@ -119,6 +119,7 @@ RankCalls calls_in_trace(const Timeline& trace, int rank) {
             const auto [entry, is_new] = by_label.try_emplace(slice.label);
             if (is_new) {
                 entry->second = call_labelled(trace.labels[slice.label]);
+                entry->second.on_host = kind == SliceKind::host_collective;
             }
             if (entry->second.kind != "send" && entry->second.kind != "recv") {
                 found.calls.emplace_back(entry->second).time = slice.time;
@@ -148,7 +149,7 @@ RankCalls calls_in_capture(const Capture& capture, int rank) {
         found.calls.push_back({op.time, collective->kind, collective->group,
                                index_text(collective->ranks) + " in run " + std::to_string(capture.main_run),
                                has_size ? run.tensors[tensors.front()].element_count() : no_id,
-                               counts[collective->group]++});
+                               counts[collective->group]++, true});
         found.duration_ns = std::max(found.duration_ns, op.time.end_ns());
     }
     return found;

@@ -18,6 +18,8 @@ struct CollectiveCall {
     std::int64_t elements = no_id;
     /// Its place among the collectives of its group.
     std::int64_t sequence = no_id;
+    /// Timed on a CPU thread, and not on a GPU.
+    bool on_host = false;
 };
 
 struct RankCalls {

@@ -25,6 +25,11 @@ constexpr std::int64_t unopposed_lead = 20;
 /// ...or so late that no accident of scheduling is likely.
 constexpr double least_single_share = 0.25;
 constexpr std::int64_t least_single_ns = 20'000'000;
+/// On the host, a rank that has lost its core waits about this long to get one back...
+constexpr std::int64_t time_slice_ns = 10'000'000;
+/// ...so its delays must exceed that by this much in all, or add up to this much.
+constexpr std::int64_t least_beyond_time_slices_ns = 30'000'000;
+constexpr std::int64_t least_on_host_ns = 100'000'000;
 constexpr std::size_t most_meetings_looked_back = 1000;
 
 Arrival last_of(const Meeting& meeting) {
@@ -159,6 +164,18 @@ private:
         return std::sqrt(squares);
     }
 
+    bool scheduling_explains(int member) const {
+        const Standing& standing = result_.standings[member];
+        std::int64_t beyond_time_slices = 0;
+        for (const Holdup& holdup : standing.holdups) {
+            if (holdup.member == member) {
+                beyond_time_slices += std::max<std::int64_t>(holdup.time.duration_ns - time_slice_ns, 0);
+            }
+        }
+        return std::ranges::all_of(members_[member].calls, &CollectiveCall::on_host) &&
+               standing.late_ns < least_on_host_ns && beyond_time_slices < least_beyond_time_slices_ns;
+    }
+
     std::string judge() {
         if (alignment_.meetings.empty()) {
             return "No straggler is named: no collective could be matched between ranks.";
@@ -195,6 +212,12 @@ private:
         if (!is_repeated && (share < least_single_share || worst.late_ns < least_single_ns)) {
             return fmt::format("No straggler is named: rank {} is {}, but too seldom to tell from chance.",
                                rank, figures);
+        }
+        if (scheduling_explains(order[0])) {
+            return fmt::format(
+                "No straggler is named: rank {} is {}, which the operating system's scheduling can explain. "
+                "Record more steps.",
+                rank, figures);
         }
         result_.straggler = order[0];
         return fmt::format("Rank {} is the straggler: {}.{}", rank, figures,
