@@ -119,6 +119,7 @@ enum class HostEventKind {
     unrecorded_ops,   ///< ops ran that the run lacks; `detail` says where
     untraced_python,  ///< the call's Python values could not be followed; `detail` says why
     kept_inputs,      ///< the inputs were varied less than usual; `detail` says how
+    other_thread,     ///< the next op, and perhaps more, ran on a thread to which the call handed work
 };
 
 /// Something that Python did which no op shows.

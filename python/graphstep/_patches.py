@@ -11,7 +11,7 @@ import torch
 import torch.jit._builtins
 import torch.utils._device
 
-from graphstep import _native, _placement
+from graphstep import _native, _placement, _threads
 from graphstep._slots import own_attributes
 
 # Never freed, since PyTorch has tables by `id`, in which another function could take a wrapper's place.
@@ -140,6 +140,8 @@ class Patches:
             replaced.wrap(_placement.READERS + _placement.CPU_KERNELS + _placement.PREDICTORS)
             replaced.set(torch.Tensor, "device", _placement.device_property())
         replaced.watch_module_calls()
+        for owner, name, wrap in _threads.WRAPPERS:
+            replaced.set(owner, name, _wrapper(getattr(owner, name), wrap))
 
     def remove(self, watchers_only: bool = False) -> None:
         """The rest are what a model written for CUDA graphs needs in order to run on the CPU."""

@@ -119,6 +119,11 @@ READS = {
     "thread's own": (lambda: with_scale(threading.local()), scale_of, set_scale),
     "cached function": (cached_settings, lambda held: held().scale, lambda held: set_scale(held())),
     "nested": (lambda: {"a": [{"b": 1.0}]}, lambda h: h["a"][0]["b"], lambda h: h["a"][0].update(b=2.0)),
+    "deep in C": (
+        lambda: [[[[[[1.0]]]]]],
+        lambda held: 1 + (held == [[[[[[1.0]]]]]]),
+        lambda held: held[0][0][0][0][0].append(2.0),
+    ),
     "missing key": (dict, lambda held: held.get("a", 1.0), lambda held: held.update(a=2.0)),
     "key test": (dict, lambda held: 2.0 if "a" in held else 1.0, lambda held: held.update(a=0)),
     "keywords": (lambda: {"number": 1.0}, lambda h: round(**h), lambda held: held.update(number=2.0)),

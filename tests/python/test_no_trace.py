@@ -62,16 +62,16 @@ def test_prepare_leaves_no_trace(here):
 
 
 THREADED = """
-    from concurrent.futures import ThreadPoolExecutor
-    pool = ThreadPoolExecutor(1)
+    from multiprocessing.pool import ThreadPool
+    pool = ThreadPool(1)
     def work(x):
         return x * x.sum().item()  # expect: not-checked
     def make():
-        return lambda x: pool.submit(work, x + 1).result() + 1, (torch.randn(3),)
+        return lambda x: pool.apply(work, (x + 1,)) + 1, (torch.randn(3),)
 """
 
 
-def test_ops_on_another_thread_are_no_pass(here):
+def test_ops_on_a_thread_that_is_fed_by_a_queue_are_no_pass(here):
     assert here.check_labelled(THREADED, "-o", "model.gstep")["verdict"] == "not-checked"
     assert json.loads(here.run("info", "model.gstep", "--json").stdout)["verdict"] == "not-checked"
     module = (

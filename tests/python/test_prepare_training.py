@@ -233,3 +233,15 @@ def test_nothing_outlives_the_step_or_the_prepared_model():
     del model, prepared, loss
     gc.collect()
     assert weight() is None
+
+
+def test_a_sparse_result_passes_its_gradient_back():
+    pattern = torch.eye(3).to_sparse_csr()
+
+    def forward(x):
+        return torch.sparse.sampled_addmm(pattern, x, x.T)
+
+    prepared = graphstep.prepare(forward, (torch.randn(3, 2, requires_grad=True),), training=True)
+    x = torch.randn(3, 2, requires_grad=True)
+    ours, theirs = (torch.autograd.grad(call(x).values().square().sum(), x) for call in (prepared, forward))
+    torch.testing.assert_close(ours, theirs)

@@ -32,11 +32,7 @@ std::filesystem::path RunMirror::place_for(const std::string& wanted) const {
         wanted.find('\0') != std::string::npos) {
         throw InputError("{} sent {}, which is no name for a capture", host_.name, wanted);
     }
-    std::filesystem::path file = folder_ / name;
-    for (int number = 2; std::filesystem::exists(std::filesystem::symlink_status(file)); ++number) {
-        file = folder_ / fmt::format("{}-{}{}", name.stem().string(), number, name.extension().string());
-    }
-    return file;
+    return claim_file_like(folder_ / name);
 }
 
 void RunMirror::take_piece(const Message& piece) {

@@ -19,6 +19,15 @@ bool report_gaps(Inquiry& inquiry) {
                         ? "Give --inputs, with values that the model accepts."
                         : "Give inputs=, with values that the model accepts.");
             }
+            // prepare() launches the recorded ops itself, whichever thread ran them.
+            if (event.kind == HostEventKind::other_thread && run == inquiry.captured &&
+                inquiry.capture.options.maker != Maker::prepare && reported.insert("other thread").second) {
+                inquiry.report(inquiry.spot(run, event), "not-checked", Severity::warning, Evidence::observed,
+                               "This runs on another thread, which has a current stream of its own. A graph "
+                               "leaves its ops out unless that stream is capturing, which was not checked.",
+                               "Run it on the calling thread, or under torch.cuda.stream() with the caller's "
+                               "stream. graphstep.prepare() needs neither.");
+            }
             const bool is_of_ops = event.kind == HostEventKind::unrecorded_ops;
             if ((is_of_ops || event.kind == HostEventKind::untraced_python) && run >= inquiry.captured &&
                 reported.insert(event.detail).second) {

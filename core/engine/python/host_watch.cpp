@@ -26,7 +26,11 @@ py::object call_with_hints(Recorder::Hints hints, const py::object& function, co
         return call(function, args, kwargs);
     }
     const Recorder::Hints outer = std::exchange(recorder->hints, hints);
-    const ScopeExit restore([&] { recorder->hints = outer; });
+    const ScopeExit restore([&] {
+        if (thread_recorder().recorder == recorder) {
+            recorder->hints = outer;
+        }
+    });
     return call(function, args, kwargs);
 }
 

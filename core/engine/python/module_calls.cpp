@@ -40,6 +40,10 @@ PyObject* call_module(PyObject* call_impl, PyObject* const* arguments, Py_ssize_
     recorder->enter_module(call_sites.module_names.id_of(arguments[0], *recorder));
     call_sites.add_anchor();
     PyObject* const result = PyObject_Vectorcall(call_impl, arguments, count, keywords);
+    if (thread_recorder().recorder != recorder) {
+        // The thread that handed it over has taken it back, and ended this call.
+        return result;
+    }
     call_sites.drop_anchor();
     c10::SmallVector<at::Tensor, 4> outputs;
     if (result != nullptr) {

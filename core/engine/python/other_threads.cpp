@@ -14,7 +14,6 @@ namespace {
 struct ThreadWatch {
     std::mutex mutex;
     Recorder* recorder = nullptr;
-    std::thread::id owner;
     /// Of the first op that was seen on another thread.
     std::optional<std::vector<Frame>> stack;
 };
@@ -40,7 +39,7 @@ std::unique_ptr<at::ObserverContext> on_any_op(const at::RecordFunction& op) {
     // The threads of PyTorch's kernels and of process groups have no Python. Those of jit.fork inherit the
     // key.
     PyThreadState* const python = PyGILState_GetThisThreadState();
-    if (std::this_thread::get_id() == watch.owner || (python == nullptr && !is_intercepting())) {
+    if (thread_recorder().recorder != nullptr || (python == nullptr && !is_intercepting())) {
         return nullptr;
     }
     {
@@ -74,7 +73,6 @@ void call_watching_threads(const py::function& call) {
     {
         const std::scoped_lock lock(watch.mutex);
         watch.recorder = recorder;
-        watch.owner = std::this_thread::get_id();
         watch.stack.reset();
     }
     const at::CallbackHandle callback = at::addGlobalCallback(
@@ -92,10 +90,78 @@ void call_watching_threads(const py::function& call) {
     call();
 }
 
+/// Lets another thread record while the one that made this waits. Every method needs the GIL.
+class RecorderHandover {
+public:
+    RecorderHandover()
+        : recorder_(Recorder::active()),
+          first_op_(static_cast<OpId>(recorder_->so_far().run.ops.size())),
+          call_(recorder_->current_call()),
+          hints_(recorder_->hints) {
+        call_sites().add_anchor();
+        ++thread_recorder().uses;
+    }
+
+    /// On the other thread. After `take_back` it only calls `work`.
+    py::object run(const py::function& work) {
+        if (recorder_ == nullptr) {
+            return work();
+        }
+        const Intercepting intercepting(true);
+        guest_ = &thread_recorder();
+        guest_->recorder = recorder_;
+        const ScopeExit leave([this] { std::exchange(guest_, nullptr)->recorder = nullptr; });
+        return work();
+    }
+
+    bool is_in_op() const { return guest_ != nullptr && guest_->uses > 0; }
+
+    void take_back() {
+        if (guest_ != nullptr) {
+            guest_->recorder = nullptr;
+        }
+        while (is_in_op()) {
+            const py::gil_scoped_release released;
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+        while (recorder_->current_call() != call_) {
+            call_sites().drop_anchor();
+            recorder_->leave_module({});
+        }
+        call_sites().drop_anchor();
+        recorder_->hints = hints_;
+        if (const std::vector<Op>& ops = recorder_->so_far().run.ops; first_op_ < std::ssize(ops)) {
+            recorder_->add_past_event({HostEventKind::other_thread, "", first_op_, no_id,
+                                       ops[first_op_].stack, ops[first_op_].call});
+        }
+        recorder_ = nullptr;
+        --thread_recorder().uses;
+    }
+
+private:
+    PythonCallSites& call_sites() const {
+        return static_cast<PythonCallSites&>(*recorder_->context().call_sites);
+    }
+
+    Recorder* recorder_;
+    OpId first_op_;
+    CallId call_;
+    Recorder::Hints hints_;
+    ThreadRecorder* guest_ = nullptr;
+};
+
 }  // namespace
 
 void define_other_threads(py::module_& module) {
     module.def("call_watching_threads", &call_watching_threads);
+    module.def("note_unrecorded_ops", [](const std::string& where) {
+        Recorder::active()->add_event(HostEventKind::unrecorded_ops, where, {});
+    });
+    py::class_<RecorderHandover>(module, "RecorderHandover")
+        .def(py::init())
+        .def("run", &RecorderHandover::run)
+        .def("is_in_op", &RecorderHandover::is_in_op)
+        .def("take_back", &RecorderHandover::take_back);
 }
 
 }  // namespace graphstep

@@ -4,7 +4,7 @@
 
 namespace graphstep {
 
-/// Noticing that a recorded call hands its tensors to another thread, whose ops are not recorded.
+/// Recording the threads to which a call hands work, and noticing any other that uses its tensors.
 void define_other_threads(pybind11::module_& module);
 
 }  // namespace graphstep

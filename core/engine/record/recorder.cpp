@@ -15,7 +15,7 @@
 namespace graphstep {
 namespace {
 
-thread_local Recorder* active_recorder = nullptr;
+thread_local ThreadRecorder this_thread;
 
 /// Growing the tables would cost as much as recording a short run.
 constexpr std::size_t usual_run = 1024;
@@ -31,6 +31,10 @@ std::string last_place_text(const Symbols& symbols, StackId stack) {
 }
 
 }  // namespace
+
+ThreadRecorder& thread_recorder() {
+    return this_thread;
+}
 
 Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
                    RecorderOptions options)
@@ -54,7 +58,7 @@ Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<Na
 }
 
 Recorder* Recorder::active() {
-    return is_intercepting() ? active_recorder : nullptr;
+    return is_intercepting() ? this_thread.recorder.load() : nullptr;
 }
 
 void Recorder::record(const std::function<void()>& call, Observer observer) {
@@ -66,14 +70,15 @@ void Recorder::record(const std::function<void()>& call, Observer observer) {
 }
 
 void Recorder::start() {
-    outer_ = std::exchange(active_recorder, this);
+    outer_ = this_thread.recorder.exchange(this);
     running_ = true;
+    thread_ = std::this_thread::get_id();
     start_ns_ = memory_seen_ns_ = now_ns();
 }
 
 void Recorder::stop() {
     if (std::exchange(running_, false)) {
-        active_recorder = outer_;
+        this_thread.recorder = outer_;
         recording_.run.duration_ns = elapsed_ns();
     }
 }
@@ -84,6 +89,8 @@ std::int64_t Recorder::elapsed_ns() const {
 
 void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                          torch::jit::Stack* stack) {
+    ++this_thread.uses;
+    const ScopeExit used([] { --this_thread.uses; });
     // Threads that inherit the key from the model's thread have no recorder.
     Recorder* const recorder = active();
     OperatorInfo* const info = recorder != nullptr ? &recorder->context_.operators[handle] : nullptr;
@@ -255,16 +262,30 @@ void Recorder::begin_op(OperatorInfo& info, StackId stack) {
     Op op{.operator_id = info.id,
           .stack = stack,
           .call = current_call_,
-          .cpu_only = hints.reads_on_cpu_only || ends_max_backward,
+          .cpu_only =
+              hints.reads_on_cpu_only || ends_max_backward || ends_quantile_check(info.description, stack),
           .modes = current_modes(context_.device().type())};
     if (const std::optional<std::uint64_t> node = running_autograd_node()) {
         link_to_forward(op, *node);
     }
+    // Each thread counts its own nodes.
     if (const std::uint64_t made = autograd_nodes_made();
-        node_makers_.empty() || node_makers_.back().first != made) {
+        std::this_thread::get_id() == thread_ &&
+        (node_makers_.empty() || node_makers_.back().first != made)) {
         node_makers_.emplace_back(made, static_cast<OpId>(ops.size()));
     }
     ops.push_back(std::move(op));
+}
+
+// On the CPU alone, quantile() asserts `q.ge(0).logical_and_(q.le(1)).all()`, by comparing it with a one.
+bool Recorder::ends_quantile_check(const Operator& called, StackId stack) const {
+    const std::vector<Op>& ops = recording_.run.ops;
+    const auto is_back = [&](std::size_t back, std::string_view name) {
+        const Op& op = ops[ops.size() - back];
+        return op.stack == stack && context_.symbols.operators[op.operator_id].name == name;
+    };
+    return called.name == "aten::equal" && ops.size() >= 3 && is_back(3, "aten::logical_and_") &&
+           is_back(2, "aten::all") && (is_back(1, "aten::new_ones") || is_back(1, "aten::ones"));
 }
 
 void Recorder::link_to_forward(Op& op, std::uint64_t node) const {

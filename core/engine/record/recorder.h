@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <span>
+#include <thread>
 
 #include "core/engine/record/op_writer.h"
 
@@ -58,7 +60,16 @@ struct RecorderOptions {
     bool bystander = false;
 };
 
-/// Records the ops that one thread dispatches during `record`.
+class Recorder;
+
+/// Another thread may take `recorder` away. It must then wait until `uses` is 0.
+struct ThreadRecorder {
+    std::atomic<Recorder*> recorder = nullptr;
+    std::atomic<int> uses = 0;
+};
+ThreadRecorder& thread_recorder();
+
+/// Records the ops that are dispatched during `record`, by one thread at a time.
 class Recorder {
 public:
     /// Told of each op that finished, with its live results. Its time is left out of the run's.
@@ -139,6 +150,7 @@ private:
     bool is_read_in_max_backward(const Operator& called) const;
     /// Says whether it has taken the op's place.
     bool rewrite_max_backward(const Operator& called, torch::jit::Stack& stack);
+    bool ends_quantile_check(const Operator& called, StackId stack) const;
     void record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                    torch::jit::Stack& stack);
     void run_kernel(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
@@ -161,6 +173,7 @@ private:
     TensorTable tensors_;
     Observer observer_;
     Recorder* outer_ = nullptr;
+    std::thread::id thread_;
     bool running_ = false;
     bool missed_subclass_ = false;
     std::string refusal_;

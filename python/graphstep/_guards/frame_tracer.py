@@ -6,6 +6,7 @@ on the device has none, since a graph follows its values.
 
 import contextvars
 import functools
+import math
 import operator
 import os
 import sys
@@ -20,7 +21,7 @@ from graphstep import _native
 from graphstep._frames import owner_of
 from graphstep._guards.bytecode import Instruction, bytecode_of
 from graphstep._guards.places import Place
-from graphstep._guards.reads import CONTAINERS, DEEPEST_CONTAINER, is_tensor
+from graphstep._guards.reads import CONTAINERS, is_tensor
 from graphstep._slots import PLAIN_TYPES
 
 if TYPE_CHECKING:
@@ -95,6 +96,8 @@ class FrameTracer:
 
     def on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         try:
+            if self.tracer.gap:
+                return None
             if event == "opcode":
                 self._step(frame)
             elif event == "exception":
@@ -272,7 +275,7 @@ class FrameTracer:
     def compute(self, frame: FrameType, at: Instruction) -> None:
         count = at.depth - at.depth_after + 1
         operands = self._values(frame, at.depth, count)
-        running = self._compute(frame, at, count, self._reads.contents(operands, depth=0))
+        running = self._compute(frame, at, count, self._reads.contents(operands))
         if at.name == "COMPARE_OP" and self.tracer.draws.is_foregone(*operands):
             running.sources &= ~self.tracer.draws.sources
 
@@ -283,12 +286,12 @@ class FrameTracer:
         count = at.depth - at.depth_after
         sources = self._sources(at.depth, count)
         if at.name.endswith(("EXTEND", "UPDATE", "MERGE")):
-            sources |= self._reads.contents(self._values(frame, at.depth, 1)[0], DEEPEST_CONTAINER)
+            sources |= self._reads.contents(self._values(frame, at.depth, 1)[0], levels=1)
         self._stack[at.depth_after - at.number] |= sources
 
     def unpack(self, frame: FrameType, at: Instruction) -> None:
         (container,) = self._values(frame, at.depth, 1)
-        sources = self._stack[at.depth - 1] | self._reads.contents(container, DEEPEST_CONTAINER)
+        sources = self._stack[at.depth - 1] | self._reads.contents(container, levels=1)
         for slot in range(at.depth - 1, at.depth_after):
             self._stack[slot] = sources
 
@@ -343,7 +346,7 @@ class FrameTracer:
             arguments.pop()
         elif at.name == "CALL_FUNCTION_EX":
             packed, *keywords = arguments
-            self._stack[at.depth - 1] |= self._reads.contents(tuple(arguments), DEEPEST_CONTAINER - 1)
+            self._stack[at.depth - 1] |= self._reads.contents(tuple(arguments), levels=2)
             arguments = [*(packed if type(packed) in (tuple, list) else ()), *keywords]
         self._reads.function(function)
         if type(function) in (BuiltinFunctionType, MethodWrapperType, MethodType):
@@ -351,7 +354,7 @@ class FrameTracer:
             arguments[:0] = [function.__self__] * is_method
         name = _name_of(function)
         if name == "set_trace" or (function is breakpoint and not self.tracer.skips_breakpoints):
-            self.tracer.make_way_for_debugger(frame)
+            self.tracer.make_way_for_debugger()
         running = self._compute(frame, at, count)
         running.on_result = self.tracer.draws.watch_call(function, name, arguments)
         if not _is_python(function):
@@ -374,7 +377,7 @@ class FrameTracer:
             for path in function.__reduce__()[1]:
                 running.sources |= self._attribute_path(first, path)
         elif name in ("vars", "__reduce_ex__") and reads.existed(first):
-            running.sources |= reads.contents(reads.attribute_table(first), DEEPEST_CONTAINER)
+            running.sources |= reads.contents(reads.attribute_table(first), levels=1)
         elif type(first) is contextvars.ContextVar and name == "get" and reads.existed(first):
             running.sources |= reads.call_result(first, contextvars.ContextVar.get, first, None)
         elif name in ("next", "__next__"):
@@ -382,14 +385,14 @@ class FrameTracer:
         elif name in ("len", "bool") and is_container:
             running.sources |= reads.length(first)
         elif is_container and name in _ADD_OR_REMOVE:
-            sources = running.sources | reads.contents(tuple(arguments[1:]), DEEPEST_CONTAINER - 1)
+            sources = running.sources | reads.contents(tuple(arguments[1:]), levels=2)
             self._wrote(reads.add_to(first, sources))
             running.computes = False
         elif is_container and name in _READ_ITEM:
             running.sources, running.computes = running.sources | reads.item(first, second), False
         else:
-            depth = DEEPEST_CONTAINER - 1 if name in _READ_SHALLOWLY else 0
-            running.sources |= reads.contents(tuple(arguments), depth)
+            levels = 2 if name in _READ_SHALLOWLY else math.inf
+            running.sources |= reads.contents(tuple(arguments), levels)
             if is_container and name.startswith(("pop", "rotate", "remove")):
                 self._wrote(reads.add_to(first, 0))
 

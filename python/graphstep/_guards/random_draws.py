@@ -32,10 +32,11 @@ class RandomDraws:
     def watch_call(self, function: Any, name: str, arguments: list[Any]) -> Callable[[Any], int]:
         """Returns what gives the sources of the call's result."""
         generator = "os.urandom" if function is os.urandom else ""
-        if name == "seed" and type(function).__module__ != "builtins" and "numpy.random" in sys.modules:
-            self._seeded.append(sys.modules["numpy.random"].mtrand._rand if len(arguments) == 1 else None)
+        numpy = sys.modules.get("numpy.random")
+        if numpy and function is numpy.seed:
+            arguments = [numpy.mtrand._rand, *arguments]
         if arguments and _generator_name(arguments[0]) and name not in _DRAWS_NOTHING:
-            if name == "seed" and len(arguments) > 1:
+            if name == "seed" and len(arguments) > 1 and arguments[-1] is not None:
                 self._seeded.append(arguments[0])
             if all(arguments[0] is not seeded for seeded in self._seeded):
                 generator = _generator_name(arguments[0])

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import inspect
+import math
 import reprlib
 import sys
 import weakref
@@ -21,8 +22,9 @@ from graphstep._slots import MODULE_TABLES, PLAIN_TYPES, is_array, own_attribute
 from graphstep._state import version_of
 
 CONTAINERS = (dict, list, set, deque, bytearray)
-DEEPEST_CONTAINER = 3
 MOST_COMPARED_ELEMENTS = 64
+# How many objects of C code, one inside the other, are looked into.
+_DEEPEST_WRAPPER = 3
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 # `Module.compile` and a partly prepared model set it, and neither changes what the module computes.
 _IGNORED_ATTRIBUTE = "_compiled_call_impl"
@@ -133,7 +135,7 @@ class Reads:
         elif issubclass(kind, dict) and depth > 0:
             for item in dict.values(value):
                 self.add_existing(item, name, depth + 1)
-        elif kind.__module__ in ("builtins", "functools") and depth < DEEPEST_CONTAINER:
+        elif kind.__module__ in ("builtins", "functools") and depth < _DEEPEST_WRAPPER:
             # Such as a bound method or a cached function, whose C code hands out what it holds.
             if not issubclass(kind, (*CONTAINERS, type, ModuleType, CellType)):
                 for held in gc.get_referents(value):
@@ -300,7 +302,7 @@ class Reads:
             get = list.__getitem__ if kind is list else _element_of
             name = self._item_name(container, key)
             return self._value((id(container), key), lambda: Read(name, get, (container, key)))
-        return self.contents(container, depth=DEEPEST_CONTAINER)
+        return self.contents(container, levels=1)
 
     def length(self, container: Any) -> int:
         if not self.existed(container):
@@ -314,18 +316,23 @@ class Reads:
         self.only_written &= ~bit
         return bit
 
-    def contents(self, container: Any, depth: int = 1) -> int:
-        """All that it holds, down to the `DEEPEST_CONTAINER`."""
-        kind = type(container)
-        if not (issubclass(kind, (*CONTAINERS, tuple)) or is_array(container)) or container is sys.modules:
-            return 0
-        sources = self._stored.get((id(container), contents_of), 0)
-        if self.existed(container) and not issubclass(kind, tuple):
-            sources |= self._existing_contents(container)
-        if depth < DEEPEST_CONTAINER and issubclass(kind, dict | list | tuple):
-            for item in dict.values(container) if issubclass(kind, dict) else gc.get_referents(container):
-                if type(item) not in PLAIN_TYPES:
-                    sources |= self.contents(item, depth + 1)
+    def contents(self, container: Any, levels: float = math.inf) -> int:
+        """What it holds, and what the containers in it hold, down to so many levels."""
+        sources, seen, level = 0, set(), [container]
+        while level and levels > 0:
+            holders, level, levels = level, [], levels - 1
+            for holder in holders:
+                kind = type(holder)
+                is_container = issubclass(kind, (*CONTAINERS, tuple)) or is_array(holder)
+                if not is_container or holder is sys.modules or id(holder) in seen:
+                    continue
+                seen.add(id(holder))
+                sources |= self._stored.get((id(holder), contents_of), 0)
+                if self.existed(holder) and not issubclass(kind, tuple):
+                    sources |= self._existing_contents(holder)
+                if levels > 0 and issubclass(kind, dict | list | tuple | deque):
+                    items = dict.values(holder) if issubclass(kind, dict) else gc.get_referents(holder)
+                    level += [item for item in items if type(item) not in PLAIN_TYPES]
         return sources
 
     def _existing_contents(self, container: Any) -> int:

@@ -8,7 +8,8 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent import futures
 from types import FrameType
 from typing import Any
 
@@ -30,6 +31,7 @@ _SKIPPED_WITH_CALLEES = (
     warnings.formatwarning.__code__.co_filename,
     random.__file__,
     threading.__file__,
+    os.path.dirname(futures.__file__) + "/",
     f"{_TORCH}/autograd/profiler",
     f"{_TORCH}/profiler/",
 )
@@ -49,6 +51,7 @@ class Tracer:
         self.instructions = 0
         self.frames: list[FrameTracer] = []
         self.is_skipping = False
+        self._thread = threading.get_ident()
         # `Module.cuda()` leaves these on the host, and with them what is computed from them alone.
         self.host_scalars = {
             id(value): value
@@ -86,20 +89,36 @@ class Tracer:
             if was_replaced:
                 self.gap = self.gap or "a debugger took over"
 
+    def call_on_this_thread(self, function: Callable[[], Any]) -> Any:
+        """While the traced thread waits. The frames count as callees of its own, even in `Executor.map`."""
+        earlier, depth = sys.gettrace(), len(self.frames)
+        waiting = self._thread, self.is_skipping
+        self._thread, self.is_skipping = threading.get_ident(), False
+        sys.settrace(self._on_call)
+        try:
+            return function()
+        finally:
+            sys.settrace(earlier)
+            self._thread, self.is_skipping = waiting
+            del self.frames[depth:]
+
     def give_up(self, why: str) -> None:
         self.gap = self.gap or why
-        sys.settrace(None)
-
-    def make_way_for_debugger(self, innermost: FrameType) -> None:
-        self.met_debugger = True
-        for frame, _ in traceback.walk_stack(innermost):
+        # Python 3.12 crashes if a frame asks for instructions while only other threads have a tracer.
+        for frame, _ in traceback.walk_stack(sys._getframe()):
             if isinstance(getattr(frame.f_trace, "__self__", None), FrameTracer):
                 frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = None, False, True
+        sys.settrace(None)
+
+    def make_way_for_debugger(self) -> None:
+        self.met_debugger = True
         self.give_up("a debugger took over")
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         file = frame.f_code.co_filename
-        if self.is_skipping or owner_of(file) == "graphstep" or file.startswith(_SKIPPED):
+        if self.gap or self.is_skipping or owner_of(file) == "graphstep" or file.startswith(_SKIPPED):
+            return None
+        if threading.get_ident() != self._thread or frame.f_code is threading.Thread.run.__code__:
             return None
         if not _native.recording():
             # The replay runs beside the call, and calls the kernels of custom ops too.

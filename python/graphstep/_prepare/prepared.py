@@ -40,6 +40,7 @@ class Prepared(torch.nn.Module, abc.ABC, Generic[Result]):
     def __init__(self, checked: CheckedCall) -> None:
         self._stand_in_for(checked.target.callable)
         self.findings, self._checked = checked.findings, checked
+        self._is_for_training = checked.options.training
 
     def _stand_in_for(self, model: Callable[..., Result]) -> None:
         """The model's weights and submodules keep their names, in a state dict too."""
@@ -91,7 +92,7 @@ class Prepared(torch.nn.Module, abc.ABC, Generic[Result]):
             )
 
     def _call_eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Result:
-        with torch.set_grad_enabled(self._checked.options.training and torch.is_grad_enabled()):
+        with torch.set_grad_enabled(self._is_for_training and torch.is_grad_enabled()):
             return self.model(*args, **kwargs)
 
     def save(self, file: str | os.PathLike[str]) -> None:
@@ -177,6 +178,7 @@ class _Copy(Prepared[Result]):
         self._recipe: _Recipe = state["recipe"]
         self._prepared: Prepared[Result] | None = None
         self.findings, self.parts = state["findings"], self._recipe.parts
+        self._is_for_training = self._recipe.options.training
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         return object.__new__, (_Copy,), {"recipe": self._recipe, "findings": self.findings}
@@ -201,8 +203,7 @@ class _Copy(Prepared[Result]):
 
     def forward(self, *args: Any, **kwargs: Any) -> Result:
         if _native.recording():
-            with torch.set_grad_enabled(self._recipe.options.training and torch.is_grad_enabled()):
-                return self.model(*args, **kwargs)
+            return self._call_eagerly(args, kwargs)
         return self._prepare().forward(*args, **kwargs)
 
     def _save(self, file: str) -> None:

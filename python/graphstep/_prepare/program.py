@@ -183,9 +183,8 @@ class CallersProgram(Program):
 
 
 def _ones_like(output: torch.Tensor) -> torch.Tensor:
-    if output.layout != torch.strided:
-        raise InputError("a sparse result cannot be prepared for training; return its values() or to_dense()")
-    return torch.ones_like(output, memory_format=torch.contiguous_format)
+    """Dense, also for a sparse result, whose gradient may have another number of entries in each call."""
+    return torch.ones(output.shape, dtype=output.dtype, device=output.device)
 
 
 def _gradients(

@@ -97,6 +97,9 @@ class _Step(torch.autograd.Function):
         assert replay.backward is not None
         inputs = tensors[: len(replay.wants_gradient)]
         ctx.replay = replay
+        ctx.has_sparse_source = any(
+            tensor.requires_grad and tensor.layout != torch.strided for tensor in tensors
+        )
         outputs, ctx.saved = replay.forward(inputs)
         ctx.save_for_backward(*replay.read_by_backward(inputs, outputs))
         ctx.set_materialize_grads(False)
@@ -112,8 +115,13 @@ class _Step(torch.autograd.Function):
             )
         replay, _ = ctx.replay, ctx.saved_tensors
         retained = torch._C._autograd._get_current_graph_task_keep_graph()
-        gradients = replay.native.backward(
-            [seeds[port] for port in replay.backward.outputs], ctx.saved, retained
-        )
+        given = [seeds[port] for port in replay.backward.outputs]
+        dense = [None if seed is None else seed.to_dense() for seed in given]
+        if ctx.has_sparse_source and any(seed is not None and seed.layout != torch.strided for seed in given):
+            raise MismatchError(
+                "a sparse gradient cannot be passed back to a sparse input or weight of a prepared model; "
+                "return the result's values() or to_dense()"
+            )
+        gradients = replay.native.backward(dense, ctx.saved, retained)
         of_inputs = dict(zip(replay.backward.inputs, gradients, strict=False))
         return None, *map(of_inputs.get, range(len(replay.wants_gradient))), *gradients[len(of_inputs) :]
