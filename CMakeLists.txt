@@ -29,6 +29,10 @@ endif()
 # installation's layout.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(GRAPHSTEP_PACKAGE_DIR ${PROJECT_BINARY_DIR}/lib/graphstep/python/graphstep)
+# ./dev puts its second engine into the package of its first build, which then serves both PyTorches.
+if(NOT GRAPHSTEP_ENGINE_DIR)
+  set(GRAPHSTEP_ENGINE_DIR ${GRAPHSTEP_PACKAGE_DIR})
+endif()
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/graphstep)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/sample_models ${PROJECT_BINARY_DIR}/share/graphstep/sample_models SYMBOLIC)
 

@@ -12,6 +12,7 @@ import recording
 import scale
 import stepping
 import traces
+import virtual_gpu
 
 PEERS = {
     "torchlens": ["torchlens==2.36.1", "graphviz==0.21"],
@@ -66,6 +67,7 @@ def main() -> None:
             "traces",
             "frames",
             "scale",
+            "virtual-gpu",
         ],
     )
     arguments = parser.parse_args()
@@ -85,6 +87,8 @@ def main() -> None:
         traces.report()
     if arguments.only in (None, "scale"):
         scale.report()
+    if arguments.only in (None, "virtual-gpu"):
+        virtual_gpu.report()
     for name in ("scrolling", "frames"):
         if arguments.only in (None, name):
             sys.stdout.flush()

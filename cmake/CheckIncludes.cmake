@@ -6,7 +6,7 @@ set(pattern_views "\"views/")
 set(pattern_engine "\"core/engine/")
 set(pattern_qt "<Q")
 set(pattern_graphviz "<graphviz/")
-set(pattern_cuda "(\"core/cuda/|<(cuda|cupti|driver_types|ATen/cuda/|c10/cuda/))")
+set(pattern_cuda "(\"core/(cuda|device/runtime)/|<(cuda|cupti|driver_types|ATen/cuda/|c10/cuda/))")
 set(pattern_torch "<(ATen/|c10/|torch/|pybind11/|Python\\.h)")
 
 set(forbidden app views engine qt graphviz torch cuda)

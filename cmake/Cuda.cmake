@@ -19,10 +19,11 @@ function(graphstep_find_cuda)
     return()
   endif()
   list(POP_FRONT found cudart cupti)
+  add_library(external::cuda_headers INTERFACE IMPORTED)
+  target_include_directories(external::cuda_headers INTERFACE ${found})
   add_library(external::cuda INTERFACE IMPORTED)
-  target_include_directories(external::cuda INTERFACE ${found})
   target_link_libraries(external::cuda INTERFACE
-    external::torch ${torch_dir}/lib/libc10_cuda.so ${torch_dir}/lib/libtorch_cuda.so ${cudart} ${cupti})
+    external::cuda_headers external::torch ${torch_dir}/lib/libc10_cuda.so ${torch_dir}/lib/libtorch_cuda.so ${cudart} ${cupti})
 endfunction()
 
 if(GRAPHSTEP_CUDA AND torch_cuda)

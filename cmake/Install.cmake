@@ -4,7 +4,7 @@ if(POLICY CMP0177)
 endif()
 
 set(engine_modules)
-foreach(module graphstep_engine graphstep_cuda)
+foreach(module graphstep_engine graphstep_cuda graphstep_virtual graphstep_runtime)
   if(TARGET ${module})
     list(APPEND engine_modules ${module})
   endif()
@@ -23,7 +23,7 @@ endif()
 
 if(GRAPHSTEP_ENGINE)
   install(TARGETS ${engine_modules} LIBRARY DESTINATION ${package})
-  install(FILES ${GRAPHSTEP_PACKAGE_DIR}/built_for.json DESTINATION ${package})
+  install(FILES ${GRAPHSTEP_ENGINE_DIR}/built_for.json DESTINATION ${package})
 endif()
 if(GRAPHSTEP_ENGINE AND NOT GRAPHSTEP_LAYOUT STREQUAL "APP")
   # Linking a module leaves its symbols unchecked. A build that does not load must fail now, not at its first use.

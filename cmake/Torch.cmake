@@ -1,4 +1,4 @@
-# Defines external::torch and pybind11::headers for the chosen Python.
+# Defines external::torch, external::libtorch without its Python bindings, and pybind11::headers for the chosen Python.
 
 # Asked of PyTorch itself: its CMake package demands a CUDA toolkit whenever the build has CUDA.
 execute_process(
@@ -25,17 +25,19 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
 # pip keeps the headers inside the package, conda in the environment's prefix.
 cmake_path(SET torch_prefix NORMALIZE ${torch_dir}/../../../..)
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h PATHS ${torch_dir}/include ${torch_prefix}/include NO_DEFAULT_PATH REQUIRED)
-add_library(external::torch INTERFACE IMPORTED)
+add_library(external::libtorch INTERFACE IMPORTED)
 # pip's PyTorch brings the headers of another fmt than the one that spdlog is linked with, which must stay in front.
 if(FMT_INCLUDE_DIR)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/spdlog_fmt)
   file(CREATE_LINK ${FMT_INCLUDE_DIR}/fmt ${PROJECT_BINARY_DIR}/spdlog_fmt/fmt SYMBOLIC)
-  target_include_directories(external::torch INTERFACE ${PROJECT_BINARY_DIR}/spdlog_fmt)
+  target_include_directories(external::libtorch INTERFACE ${PROJECT_BINARY_DIR}/spdlog_fmt)
 endif()
-target_include_directories(external::torch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
-foreach(name c10 torch_cpu torch_python)
-  target_link_libraries(external::torch INTERFACE ${torch_dir}/lib/lib${name}.so)
+target_include_directories(external::libtorch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
+foreach(name c10 torch_cpu)
+  target_link_libraries(external::libtorch INTERFACE ${torch_dir}/lib/lib${name}.so)
 endforeach()
+add_library(external::torch INTERFACE IMPORTED)
+target_link_libraries(external::torch INTERFACE external::libtorch ${torch_dir}/lib/libtorch_python.so)
 
 # The pybind11 that PyTorch was built with is the best, and it mostly lies among PyTorch's headers.
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11.get_include(), end='')"

@@ -20,16 +20,19 @@ if(NOT GRAPHSTEP_LAYOUT STREQUAL "ENGINE")
     $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 endif()
 
+add_library(graphstep_driver STATIC EXCLUDE_FROM_ALL)
+graphstep_sources(graphstep_driver FOLDERS device/driver)
+
 if(GRAPHSTEP_ENGINE)
   Python_add_library(graphstep_engine MODULE WITH_SOABI)
   graphstep_sources(graphstep_engine FOLDERS engine MAY_INCLUDE engine torch)
   # PyTorch comes first, since the other libraries' folder may hold the headers of another PyTorch.
-  target_link_libraries(graphstep_engine PRIVATE external::torch graphstep_core pybind11::headers)
+  target_link_libraries(graphstep_engine PRIVATE external::torch graphstep_core graphstep_driver pybind11::headers)
   target_precompile_headers(graphstep_engine PRIVATE
     <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
   set_target_properties(graphstep_engine PROPERTIES
-    OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR})
-  set_source_files_properties(engine/distributed/process_groups.cpp PROPERTIES
+    OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
+  set_source_files_properties(engine/distributed/process_groups.cpp engine/distributed/virtual_collectives.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS GRAPHSTEP_TORCH_DISTRIBUTED=${torch_distributed})
   set_source_files_properties(engine/python/frame_slots.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
@@ -40,11 +43,35 @@ if(GRAPHSTEP_ENGINE)
     graphstep_sources(graphstep_cuda FOLDERS cuda MAY_INCLUDE cuda torch)
     target_link_libraries(graphstep_cuda PRIVATE external::cuda)
     set_target_properties(graphstep_cuda PROPERTIES
-      OUTPUT_NAME _cuda LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR})
+      OUTPUT_NAME _cuda LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
     add_dependencies(product graphstep_cuda)
+
+    add_library(graphstep_runtime MODULE)
+    graphstep_sources(graphstep_runtime FOLDERS device/runtime MAY_INCLUDE cuda)
+    target_link_libraries(graphstep_runtime PRIVATE graphstep_driver external::cuda_headers ${CMAKE_DL_LIBS})
+    # Once it is loaded, it is also what PyTorch gets when it opens the driver.
+    target_link_options(graphstep_runtime PRIVATE LINKER:-soname,libcuda.so.1 LINKER:-Bsymbolic)
+    set_target_properties(graphstep_runtime PROPERTIES
+      PREFIX "" OUTPUT_NAME stand_in_runtime LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
+    set_source_files_properties(device/runtime/unsupported.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+    Python_add_library(graphstep_virtual MODULE WITH_SOABI)
+    graphstep_sources(graphstep_virtual FOLDERS device/cuda_build MAY_INCLUDE cuda torch)
+    target_link_libraries(graphstep_virtual PRIVATE external::cuda graphstep_driver)
+    add_dependencies(graphstep_virtual graphstep_runtime)
+  elseif(NOT torch_cuda)
+    Python_add_library(graphstep_virtual MODULE WITH_SOABI)
+    graphstep_sources(graphstep_virtual FOLDERS device/cpu_build MAY_INCLUDE torch)
+    # It is loaded before PyTorch's Python is.
+    target_link_libraries(graphstep_virtual PRIVATE external::libtorch graphstep_driver pybind11::headers)
+  endif()
+  if(TARGET graphstep_virtual)
+    set_target_properties(graphstep_virtual PROPERTIES
+      OUTPUT_NAME _virtual LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
+    add_dependencies(product graphstep_virtual)
   endif()
 
-  file(CONFIGURE OUTPUT ${GRAPHSTEP_PACKAGE_DIR}/built_for.json CONTENT "${torch_fingerprint}\n")
+  file(CONFIGURE OUTPUT ${GRAPHSTEP_ENGINE_DIR}/built_for.json CONTENT "${torch_fingerprint}\n")
   set(package_sources ${PROJECT_SOURCE_DIR}/python/graphstep)
   file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${package_sources}
     ${package_sources}/*.py ${package_sources}/*.pyi ${package_sources}/py.typed)

@@ -45,6 +45,28 @@ create_environment() {
     touch "$prefix/.complete"
 }
 
+# pip's CUDA build of PyTorch, on the Python of the environment in $prefix. Sets $cuda_prefix.
+ensure_cuda_torch() {
+    cuda_prefix=$cache/torch-$(cat "$1" <(echo "$prefix") | sha256sum | cut -c1-12)
+    [[ -f $cuda_prefix/.complete ]] && return
+    (
+        flock 9
+        [[ -f $cuda_prefix/.complete ]] || create_pip_environment "$cuda_prefix" -r "$1"
+    ) 9>"$cache/.lock"
+}
+
+# Takes the folder, and then what pip should install there.
+create_pip_environment() {
+    echo "dev: installing pip's PyTorch in $1 (about 6 GB), once" >&2
+    rm -rf "$1"
+    python -m venv "$1" && "$1/bin/pip" install --quiet --no-cache-dir "${@:2}" ||
+        fail "pip could not install ${*:2}"
+    # pip's PyTorch would load the system's C++ library, which may be older than the compiler of the engine.
+    echo "import ctypes; ctypes.CDLL('$GRAPHSTEP_DEV_PREFIX/lib/libstdc++.so.6')" \
+        >"$(echo "$1"/lib/python3.*/site-packages)/newer_libstdcxx.pth"
+    touch "$1/.complete"
+}
+
 # Takes a file and the words for what it lists, and sets $prefix.
 # The folder is named after the file's contents, so checkouts with the same pins share it.
 ensure_environment() {

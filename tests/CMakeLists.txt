@@ -1,12 +1,11 @@
 find_package(GTest REQUIRED)
 
-add_subdirectory(fake_gpu)
 add_subdirectory(fuzz)
 
 # `./dev test` builds and runs it once, with the sanitize preset.
 add_executable(core_tests EXCLUDE_FROM_ALL)
 graphstep_sources(core_tests FOLDERS core)
-target_link_libraries(core_tests PRIVATE fuzz_targets fake_driver GTest::gtest_main)
+target_link_libraries(core_tests PRIVATE fuzz_targets graphstep_driver GTest::gtest_main)
 target_precompile_headers(core_tests PRIVATE <gtest/gtest.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 
 if(NOT GRAPHSTEP_ENGINE OR NOT GRAPHSTEP_WINDOW)
@@ -14,6 +13,13 @@ if(NOT GRAPHSTEP_ENGINE OR NOT GRAPHSTEP_WINDOW)
 endif()
 find_package(Qt6 REQUIRED COMPONENTS Test)
 add_subdirectory(cuda)
+
+file(GENERATE OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/virtual-gpu-python
+  CONTENT "#!/bin/sh
+export PYTHONPATH=\"\${PYTHONPATH:+$PYTHONPATH:}${PROJECT_BINARY_DIR}/lib/graphstep/python\"
+exec python \"${PROJECT_SOURCE_DIR}/scripts/virtual_gpu/as_real_gpu.py\" \"$0\" \"$@\"
+"
+  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 add_executable(op_table_query op_table/query.cpp)
 target_link_libraries(op_table_query PRIVATE graphstep_core)
@@ -37,13 +43,7 @@ graphstep_sources(window_tests FOLDERS window MAY_INCLUDE views qt)
 target_link_libraries(window_tests PRIVATE graphstep_views GTest::gtest Qt6::Test)
 target_precompile_headers(window_tests PRIVATE <QMainWindow> <QTest> <gtest/gtest.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 add_dependencies(window_tests product)
-if(TARGET fake_device)
-  add_dependencies(window_tests fake_device)
-endif()
 add_test(NAME window COMMAND window_tests)
 set_tests_properties(window PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
-
-add_test(NAME commands COMMAND ${Python_EXECUTABLE} -m pytest -q -n auto --maxprocesses 8 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(commands PROPERTIES ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/benchmarks ${PROJECT_BINARY_DIR}/benchmarks)

@@ -49,7 +49,11 @@ std::vector<Ability> engine_abilities(const DoctorCommand& command, const Reply&
             ability("gpu", "GPU", problem("gpu", ""), fmt::format("{}, CUDA {}", found.gpu, found.cuda)),
             ability("cuda_graphs", "CUDA graphs", problem("graphs", "it needs a GPU"),
                     "a small one was captured and replayed"),
-            ability("cupti", "Kernel times", problem("cupti", "it needs a GPU"), "CUPTI is free")};
+            ability("cupti", "Kernel times", problem("cupti", "it needs a GPU"), "CUPTI is free"),
+            ability("virtual_gpu", "Virtual GPU",
+                    problem("virtual_gpu", found.gpu.empty() ? "this graphstep was built without it"
+                                                             : "it is not used, since there is a GPU"),
+                    "it stands in for a GPU, and replayed a small graph")};
 }
 
 Ability host_ability(const Reply& reply) {

@@ -85,9 +85,12 @@ CLI::App* add_check(CLI::App& app, CheckCommand& command) {
         ->add_option("--inputs", options.inputs,
                      "A function that takes a run's number and returns its arguments")
         ->type_name("FILE.py:FN");
-    check->add_option("--device", options.device, "Where the model runs; by default cuda, if there is a GPU")
+    check
+        ->add_option("--device", options.device,
+                     "Where the model runs; by default cuda, if there is a GPU or the target asks for one")
         ->check(CLI::IsMember({"cpu", "cuda"}))
         ->type_name("");
+    check->add_flag("!--no-emulation", options.allows_emulation, "Without a GPU, do not use the virtual one");
     add_capture_options(*check, options);
     check->add_option("--timeout", options.timeout_s, "The longest that one call may take; 0 for no limit")
         ->check(CLI::Range(0.0, 1e6).description(""))
@@ -130,8 +133,9 @@ CLI::App* add_run(CLI::App& app, RunCommand& command) {
         ->check(CLI::Range(0.0, 1e6).description(""))
         ->type_name("SECONDS")
         ->capture_default_str();
-    watcher->add_flag("!--no-emulation", command.emulate, "Without a GPU, do not pretend that there is one");
-    watcher->footer(R"(Without a GPU, CUDA is emulated on the CPU. --warm-ups and --retraces are for --module.
+    watcher->add_flag("!--no-emulation", command.emulate, "Without a GPU, do not use the virtual one");
+    watcher->footer(
+        R"(Without a GPU, the program gets the virtual one. --warm-ups and --retraces are for --module.
 Each rank of a distributed job gets a capture of the step that follows its warm-ups.
 
 Examples:

@@ -127,6 +127,11 @@ int run(const ReplayCommand& command) {
         print_message(
             "warning: this capture is not replayable, so on other inputs its results may not be the model's");
     }
+    if (result.value("on_virtual_gpu", false)) {
+        print_message(fmt::format(
+            "there is no GPU, so this was replayed on the virtual GPU, with the CPU's kernels{}",
+            job.capture.options.emulated ? "" : "; rounding and random numbers differ from the GPU's"));
+    }
     if (const std::string warning = result.value("warning", ""); !warning.empty()) {
         print_message("warning: " + warning);
     }

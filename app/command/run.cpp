@@ -116,7 +116,7 @@ int run(const RunCommand& command) {
     std::fputs(("\n" + folder.text()).c_str(), stderr);
     print_message(fmt::format(
         "the program {}; {}{}, {}", report.ending, count_text(std::ssize(report.captures), "capture"),
-        report.emulated ? " with CUDA emulated" : "",
+        report.emulated ? " on the virtual GPU" : "",
         folder.report_problem.empty() ? "listed in " + (command.output / folder.report_name()).string()
                                       : "but the report is incomplete: " + folder.report_problem));
     return ending->interrupted        ? exit_status::interrupted

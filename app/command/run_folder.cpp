@@ -108,7 +108,8 @@ void RunFolder::take(const Json& event) {
         obstacle = event.at("text");
     } else if (kind == "emulating" && !std::exchange(report_.emulated, true)) {
         print_message(
-            "there is no GPU, so CUDA is emulated on the CPU; times and memory figures mean nothing");
+            "there is no GPU, so CUDA is emulated by the virtual GPU; its times and memory figures are not a "
+            "GPU's");
     } else if (kind == "variables-supplied") {
         print_message("the program reads a launcher's variables, so they are set for rank 0 of 1");
     } else if (kind == "joined") {

@@ -20,6 +20,11 @@ void read_facts(const Json& json, OpFacts& value) {
         host_parameters, on_host_unless_captured, host_result, copied_parameters, has_scratch_results))
 }
 
+bool asks_for_sparse_operand(const Json& condition) {
+    const std::string name = condition.is_string() ? condition.get<std::string>() : "";
+    return name.ends_with(".sparse") || name.ends_with(".uncoalesced");
+}
+
 /// Keyed by "name" or, where overloads differ, "name.overload". ATen's namespace is left out.
 class OpTable : public std::map<std::string, OpFacts, std::less<>> {
 public:
@@ -41,7 +46,8 @@ private:
                                 entry.at("reason"),
                                 entry.at("fix"),
                                 entry.contains("when") ? &entry.at("when") : nullptr,
-                                torch_release(entry.value("before", ""))};
+                                torch_release(entry.value("before", "")),
+                                asks_for_sparse_operand(entry.value("when", Json()))};
             for (const std::string name : entry.at("ops")) {
                 // An overload's own entry starts from what holds for all overloads.
                 const auto general = find(name.substr(0, name.find('.')));

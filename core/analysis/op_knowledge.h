@@ -24,6 +24,8 @@ struct Hazard {
     const nlohmann::json* when = nullptr;
     /// The first `torch_release` that is known to be free of it, or 0.
     int fixed_in = 0;
+    /// Its condition is only that an operand is sparse, or uncoalesced.
+    bool needs_sparse_operand = false;
 };
 
 struct OpFacts {

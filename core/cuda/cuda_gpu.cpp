@@ -15,7 +15,13 @@
 namespace graphstep {
 namespace {
 
-static_assert(cuda_error::illegal_address == cudaErrorIllegalAddress &&
+static_assert(cuda_error::invalid_value == cudaErrorInvalidValue &&
+              cuda_error::out_of_memory == cudaErrorMemoryAllocation &&
+              cuda_error::invalid_device == cudaErrorInvalidDevice &&
+              cuda_error::invalid_handle == cudaErrorInvalidResourceHandle &&
+              cuda_error::illegal_state == cudaErrorIllegalState &&
+              cuda_error::not_supported == cudaErrorNotSupported &&
+              cuda_error::illegal_address == cudaErrorIllegalAddress &&
               cuda_error::device_assert == cudaErrorAssert &&
               cuda_error::capture_unsupported == cudaErrorStreamCaptureUnsupported &&
               cuda_error::capture_invalidated == cudaErrorStreamCaptureInvalidated &&
@@ -69,7 +75,7 @@ public:
     }
 
     StreamHandle current_stream() override {
-        const c10::cuda::CUDAStream current = c10::cuda::getCurrentCUDAStream(0);
+        const c10::cuda::CUDAStream current = c10::cuda::getCurrentCUDAStream();
         const std::scoped_lock lock(mutex_);
         return known_streams_.insert_or_assign(current.stream(), current).first->first;
     }
@@ -77,9 +83,10 @@ public:
     void set_current_stream(StreamHandle stream) override {
         const std::scoped_lock lock(mutex_);
         const auto known = known_streams_.find(stream);
-        c10::cuda::setCurrentCUDAStream(known != known_streams_.end()
-                                            ? known->second
-                                            : c10::cuda::getStreamFromExternal(native(stream), 0));
+        c10::cuda::setCurrentCUDAStream(
+            known != known_streams_.end()
+                ? known->second
+                : c10::cuda::getStreamFromExternal(native(stream), c10::cuda::current_device()));
     }
 
     EventHandle record(StreamHandle stream) override {

@@ -89,10 +89,12 @@ private:
     /// Older releases throw from `capture_end` before they have told anyone that the capture is over.
     void recover() {
         static_cast<void>(cudaGetLastError());
-        unless_done([&] { c10::cuda::CUDACachingAllocator::endAllocateToPool(0, pool_); });
+        unless_done(
+            [&] { c10::cuda::CUDACachingAllocator::endAllocateToPool(c10::cuda::current_device(), pool_); });
         unless_done([&] { at::getHostAllocator(at::kCUDA)->end_allocate_to_pool(pool_); });
         if constexpr (torch_release < 214) {
-            unless_done([&] { c10::cuda::CUDACachingAllocator::releasePool(0, pool_); });
+            unless_done(
+                [&] { c10::cuda::CUDACachingAllocator::releasePool(c10::cuda::current_device(), pool_); });
         }
         if constexpr (torch_release < 212) {
             // Only a capture that succeeds takes generators out of capture mode. An empty one warns.

@@ -9,8 +9,14 @@ namespace graphstep {
 
 /// core/cuda checks these against the headers.
 namespace cuda_error {
+inline constexpr int invalid_value = 1;
+inline constexpr int out_of_memory = 2;
+inline constexpr int invalid_device = 101;
+inline constexpr int invalid_handle = 400;
+inline constexpr int illegal_state = 401;
 inline constexpr int illegal_address = 700;
 inline constexpr int device_assert = 710;
+inline constexpr int not_supported = 801;
 inline constexpr int capture_unsupported = 900;
 inline constexpr int capture_invalidated = 901;
 inline constexpr int capture_merge = 902;
@@ -21,6 +27,9 @@ inline constexpr int capture_implicit = 906;
 inline constexpr int captured_event = 907;
 inline constexpr int capture_wrong_thread = 908;
 }  // namespace cuda_error
+
+/// How every message begins that tells of something which only a real GPU can do.
+inline constexpr std::string_view virtual_gpu_limit = "graphstep's virtual GPU cannot ";
 
 struct ErrorAdvice {
     std::string_view rule;

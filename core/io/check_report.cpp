@@ -105,14 +105,10 @@ std::string check_text(const Capture& capture) {
         text += "\n";
     }
     const Membership& job = capture.environment.job;
-    text +=
-        fmt::format("{}: {}{}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
-                    job.world_size > 1 ? fmt::format(" in rank {} of {}", job.rank, job.world_size) : "",
-                    count_text(std::ssize(capture.main().ops), "op"),
-                    capture.on_gpu()           ? "GPU"
-                    : capture.options.emulated ? "CPU, with CUDA emulated"
-                                               : "CPU",
-                    verdict_reason(capture));
+    text += fmt::format(
+        "{}: {}{}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
+        job.world_size > 1 ? fmt::format(" in rank {} of {}", job.rank, job.world_size) : "",
+        count_text(std::ssize(capture.main().ops), "op"), device_text(capture), verdict_reason(capture));
     return printable(text);
 }
 

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "core/analysis/job/job_rules.h"
+#include "core/analysis/rules/gaps.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/check_report.h"
@@ -82,7 +83,8 @@ bool RunReport::has_error() const {
 }
 
 bool RunReport::has_gap() const {
-    return std::ranges::count(captures, Verdict::not_checked, &ReportedCapture::verdict) > 0;
+    return std::ranges::count(captures, Verdict::not_checked, &ReportedCapture::verdict) > 0 ||
+           std::ranges::any_of(findings, is_gap);
 }
 
 fs::path report_file(const fs::path& path) {

@@ -72,7 +72,9 @@ struct CheckOptions {
     /// Whether to time eager calls and replays afterwards.
     bool timing = true;
     Maker maker = Maker::check;
-    /// The program asked for CUDA, and was given the CPU.
+    /// Whether the virtual GPU may stand in for a missing one.
+    bool allows_emulation = true;
+    /// The GPU was the virtual one. Older captures have it with the device "cpu", which then posed as CUDA.
     bool emulated = false;
     /// With more than one rank, this one is imitated.
     int world_size = 1;

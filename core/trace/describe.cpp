@@ -153,8 +153,18 @@ std::string part_text(const ReplayablePart& part) {
                        count_text(part.ops, "op"));
 }
 
+std::string device_text(const Capture& capture) {
+    if (capture.on_gpu()) {
+        return capture.options.emulated ? "virtual GPU" : "GPU";
+    }
+    return capture.options.emulated ? "CPU, with CUDA emulated" : "CPU";
+}
+
 std::string machine_text(const Capture& capture) {
     const Environment& environment = capture.environment;
+    if (capture.on_gpu() && capture.options.emulated) {
+        return fmt::format("{}, emulated on {}", environment.gpu, environment.processor);
+    }
     return capture.on_gpu()
                ? fmt::format("{}, CUDA {}", environment.gpu, environment.cuda)
                : fmt::format("{}, {}{}", environment.processor, count_text(environment.threads, "thread"),

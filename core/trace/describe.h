@@ -31,6 +31,8 @@ std::string source_line(const Capture& capture, const std::string& file, int lin
 std::string consequence_text(const Consequence& consequence);
 /// "backbone (ResNet): 62% of the time, 229 ops"
 std::string part_text(const ReplayablePart& part);
+/// "CPU", "GPU" or "virtual GPU".
+std::string device_text(const Capture& capture);
 /// The GPU and its CUDA, or the processor and the number of threads.
 std::string machine_text(const Capture& capture);
 /// "median of 7, from 150 ms to 190 ms"

@@ -228,7 +228,8 @@ GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, s
 GRAPHSTEP_DEFINE_JSON(Membership, peers, rank, world_size, backend, node)
 GRAPHSTEP_DEFINE_JSON(Remote, host, python, file)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
-                      timeout_s, streams, timing, maker, emulated, world_size, rank, remote, is_scratch)
+                      timeout_s, streams, timing, maker, allows_emulation, emulated, world_size, rank, remote,
+                      is_scratch)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic,
                       gpu, cuda, cuda_settings, job)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)

@@ -51,19 +51,24 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     import_package()
 
-    from graphstep._engine import obstacle
+    from graphstep._engine import obstacle_for_own_process
 
     # PyTorch's objects live as long as the process, and searching them for cycles slows its start and end.
     gc.disable()
-    error = obstacle(lambda stage, fraction: send(replies, type="starting", stage=stage, fraction=fraction))
+    error = obstacle_for_own_process(
+        lambda stage, fraction: send(replies, type="starting", stage=stage, fraction=fraction)
+    )
     gc.freeze()
     gc.enable()
     if error:
         send(replies, type="fatal", error=error)
         sys.exit(2)
 
-    from graphstep import _native
+    from graphstep import _native, _virtual_gpu
 
+    if _virtual_gpu.is_active():
+        _virtual_gpu.install()
+        _virtual_gpu.hide_until_used()
     _native.serve(requests, replies)
 
 

@@ -1,4 +1,3 @@
-import enum
 from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any
@@ -120,24 +119,22 @@ class PreparedModel:
     def folded_norms(self) -> int: ...
     def save_rewritten(self, file: str) -> None: ...
 
-# The rest is described in core/engine/live and core/engine/values/residence.h.
+def install_virtual_kernels(adapter: object, why: str) -> None:
+    """`adapter` is `_virtual.adapter()`, and `why` says why there is no real GPU."""
 
-class Residence(enum.Enum):
-    unknown = 0
-    host = 1
-    pinned = 2
-    device = 3
+def virtual_gpu_limits() -> list[str]:
+    """The messages for all that the virtual GPU was asked to do and could not."""
 
-def residence_of(tensor: torch.Tensor) -> Residence: ...
-def set_residence(tensor: torch.Tensor, residence: Residence) -> None: ...
-def call_at(
-    residence: Residence, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any: ...
-def watch_this_thread(emulating: bool) -> None: ...
+def note_virtual_gpu_limit(what: str) -> str:
+    """Adds to those, and returns the message. `what` completes "cannot"."""
 
-class EmulatedGraph:
-    def replay(self) -> None: ...
-    def show_computed_outputs(self, shown: bool) -> None: ...
+def default_cuda_generator(device: int) -> torch.Generator: ...
+def reset_rnn_state(generator: torch.Generator) -> bool:
+    """Whether a generator of the virtual GPU's has been seeded or set since this was last asked."""
+
+# The rest is described in core/engine/live.
+
+def watch_this_thread() -> None: ...
 
 class GraphRecording:
     def __init__(self, program: Program, options: str) -> None: ...
@@ -148,7 +145,6 @@ class GraphRecording:
         list[tuple[torch.Tensor, str, int, str]],
         list[torch.Tensor],
         str | None,
-        EmulatedGraph | None,
         str,
         str,
     ]:

@@ -1,9 +1,10 @@
 """Putting graphstep's watchers into PyTorch for the length of a check."""
 
+import contextlib
 import functools
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -117,6 +118,24 @@ class Replacements:
             self._undo.pop()()
 
 
+@contextlib.contextmanager
+def noting_compiled_calls() -> Iterator[None]:
+    """Tells the recorder of each compiled function that runs eagerly. Dynamo asks for its stance in each call."""
+    module = sys.modules["torch._dynamo.eval_frame"]
+    original, replaced = module._callback_from_stance, Replacements()
+
+    def callback_from_stance(callback: Any) -> Any:
+        if callback and _native.recording():
+            _native.note_unrecorded_ops("compiled")
+        return original(callback)
+
+    replaced.set(module, "_callback_from_stance", callback_from_stance)
+    try:
+        yield
+    finally:
+        replaced.undo()
+
+
 class Patches:
     def __init__(self) -> None:
         # What the model is told when it asks. Libraries skip their host reads when it is true.
@@ -125,7 +144,7 @@ class Patches:
         self._essential = 0
         self._is_really_capturing: Callable[[], bool] = lambda: False
 
-    def install(self, on_gpu: bool = False, emulated: bool = False) -> None:
+    def install(self, on_gpu: bool = False) -> None:
         replaced = self._replaced
         if on_gpu:
             self._is_really_capturing = vars(torch.cuda.graphs)["_cuda_isCurrentStreamCapturing"]
@@ -133,10 +152,10 @@ class Patches:
         if not on_gpu:
             replaced.allow_capturable_optimizers()
         self._essential = len(replaced)
-        # On a GPU the dispatcher sees every transfer, and under emulation all wrappers are there already.
+        # On a GPU the dispatcher sees every transfer.
         if on_gpu:
             replaced.wrap(_placement.READERS)
-        elif not emulated:
+        else:
             replaced.wrap(_placement.READERS + _placement.CPU_KERNELS + _placement.PREDICTORS)
             replaced.set(torch.Tensor, "device", _placement.device_property())
         replaced.watch_module_calls()

@@ -11,14 +11,14 @@ from typing import Any
 
 import torch
 
-from graphstep import _native, _rebinding
+from graphstep import _native, _rebinding, _virtual_gpu
 from graphstep._default_device import cuda_by_default
 from graphstep._errors import InputError, Raised
 from graphstep._guards.reads import Read
 from graphstep._guards.steering import report_steering
 from graphstep._guards.tracer import Tracer
 from graphstep._inputs import Variation, run_inputs
-from graphstep._patches import Patches
+from graphstep._patches import Patches, noting_compiled_calls
 from graphstep._slots import Slot, reachable, roots_of, walk
 from graphstep._state import NamedTensor, Snapshot, host_generators, named_state, tensor_slots
 from graphstep._target import Target, as_args, as_target, describe_error, find_function
@@ -57,12 +57,13 @@ class Program:
         self._is_captured = self._traces_reads = self._met_debugger = False
         self.on_gpu = False
         self.gpu_index = 0
-        self.emulated = False
         for make_way in before_recording:
             make_way(self)
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> Raised | None:
-        self.on_gpu = device != "cpu"
+        self.on_gpu = device == "cuda" or (device == "auto" and not _virtual_gpu.is_active())
+        if device == "cpu":
+            self._exits.enter_context(_virtual_gpu.refusing_to_start())
         try:
             os.chdir(folder or ".")
         except OSError as error:
@@ -97,20 +98,20 @@ class Program:
         self._snapshot = Snapshot(with_example)
         self._slots = walk(self._roots)
         held = tensor_slots(with_example)
-        if self.on_gpu and held and not any(slot.value.is_cuda for slot in held):
+        if device == "auto" and _virtual_gpu.is_active():
+            self._note_devices([slot.value for slot in held])
+        elif self.on_gpu and held and not any(slot.value.is_cuda for slot in held):
             if device == "cuda":
                 raise InputError(
                     "the model and its inputs are all on the CPU; move them, or give --device cpu"
                 )
             self.on_gpu = False
-        self.emulated = any(_native.residence_of(slot.value) == _native.Residence.device for slot in held)
         self._start_watching()
 
     def _note_devices(self, tensors: list[torch.Tensor]) -> None:
         """For a model that the program has placed itself."""
         self.on_gpu = any(tensor.is_cuda for tensor in tensors)
         self.gpu_index = next((tensor.device.index for tensor in tensors if tensor.is_cuda), 0)
-        self.emulated = any(_native.residence_of(tensor) == _native.Residence.device for tensor in tensors)
 
     def _keep_to_this_thread(self) -> None:
         if self.on_gpu:
@@ -121,12 +122,14 @@ class Program:
         if "torch._dynamo" in sys.modules:
             # Compiled kernels bypass the dispatcher.
             self._exits.enter_context(torch.compiler.set_stance("force_eager"))
+            if self.on_gpu and _virtual_gpu.is_active():
+                self._exits.enter_context(noting_compiled_calls())
 
     def _start_watching(self) -> None:
         self._keep_to_this_thread()
         self._run_uncompiled()
         self._exits.callback(self.patches.remove)
-        self.patches.install(self.on_gpu, self.emulated)
+        self.patches.install(self.on_gpu)
 
     def prepare(self, run: int, is_capture: bool) -> list[NamedTensor]:
         self._args, self._kwargs = self._arguments(run, is_capture)

@@ -1,18 +1,18 @@
 #include <gtest/gtest.h>
 
+#include "core/device/driver/driver_gpu.h"
 #include "core/gpu/errors.h"
 #include "core/gpu/open_graph.h"
 #include "core/gpu/streams.h"
 #include "core/protocol/fault_search.h"
 #include "core/trace/kernel_text.h"
-#include "tests/fake_gpu/driver/fake_gpu.h"
 
 namespace graphstep {
 namespace {
 
 // Streams that have been leased once are kept for the process, so their GPU must last as long.
-fake::FakeGpu& lasting_gpu() {
-    static fake::FakeGpu gpu;
+device::DriverGpu& lasting_gpu() {
+    static device::DriverGpu gpu;
     return gpu;
 }
 
@@ -32,7 +32,7 @@ protected:
         }
     }
 
-    fake::FakeGpu& gpu = lasting_gpu();
+    device::DriverGpu& gpu = lasting_gpu();
     StreamLease streams{gpu, 3};
     StreamScope on_origin{gpu, streams.origin()};
     std::unique_ptr<CudaGraph> graph = gpu.new_graph();
@@ -139,7 +139,7 @@ TEST_F(Capturing, LeasesNeverShareAStreamAndReuseThoseGivenBack) {
 }
 
 TEST(GpuErrors, EachCaptureErrorIsFoundInPyTorchsMessageAndHasItsOwnAdvice) {
-    fake::FakeGpu gpu;
+    device::DriverGpu gpu;
     std::set<std::string_view> causes{capture_advice(0).cause};
     for (int code = 900; code <= 908; ++code) {
         EXPECT_EQ(capture_code_in(gpu, "CUDA error: " + gpu.error_text(code) + "\nSearch for"), code);
@@ -149,12 +149,12 @@ TEST(GpuErrors, EachCaptureErrorIsFoundInPyTorchsMessageAndHasItsOwnAdvice) {
 }
 
 TEST(GpuErrors, OnlyAnErrorThatStaysIsSticky) {
-    struct Passing : fake::FakeGpu {
-        void synchronize() override { ++calls == 1 ? fake::Driver::fail(1) : FakeGpu::synchronize(); }
+    struct Passing : device::DriverGpu {
+        void synchronize() override { ++calls == 1 ? device::fail(1) : DriverGpu::synchronize(); }
         int calls = 0;
     } gpu;
     EXPECT_FALSE(sticky_error(gpu));
-    gpu.driver.fault(cuda_error::illegal_address);
+    gpu.driver.fault(cuda_error::illegal_address, "as this test wants");
     EXPECT_EQ(sticky_error(gpu).value_or(GpuError(0, "")).code, cuda_error::illegal_address);
 }
 

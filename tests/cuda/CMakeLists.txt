@@ -1,4 +1,4 @@
-# Holds core/cuda against real headers where PyTorch has no CUDA: a PyTorch for the CPU still ships its CUDA headers.
+# Holds the code that needs CUDA against the headers of both its releases, where PyTorch has no CUDA: a PyTorch for the CPU still ships its CUDA headers.
 foreach(release 12 13)
   file(GLOB toolkit $ENV{GRAPHSTEP_CUDA_${release}_PREFIX}/targets/*-linux)
   if(NOT DEFINED ENV{GRAPHSTEP_CUDA_${release}_PREFIX} OR NOT toolkit)
@@ -7,7 +7,9 @@ foreach(release 12 13)
   endif()
 
   add_library(cuda_${release}_layer OBJECT)
-  graphstep_sources(cuda_${release}_layer FOLDERS ${PROJECT_SOURCE_DIR}/core/cuda MAY_INCLUDE cuda torch)
+  graphstep_sources(cuda_${release}_layer MAY_INCLUDE cuda torch FOLDERS
+    ${PROJECT_SOURCE_DIR}/core/cuda ${PROJECT_SOURCE_DIR}/core/device/runtime ${PROJECT_SOURCE_DIR}/core/device/cuda_build)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/core/device/runtime/unsupported.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(cuda_${release}_layer SYSTEM PRIVATE ${toolkit}/include)
   target_compile_definitions(cuda_${release}_layer PRIVATE C10_CUDA_NO_CMAKE_CONFIGURE_FILE)
   target_link_libraries(cuda_${release}_layer PRIVATE external::torch Python::Module)
@@ -18,9 +20,4 @@ foreach(release 12 13)
   target_include_directories(cupti_${release}_tests SYSTEM PRIVATE ${toolkit}/include)
   target_link_libraries(cupti_${release}_tests PRIVATE GTest::gtest_main ${toolkit}/lib/libcupti.so)
   add_test(NAME cupti_${release} COMMAND cupti_${release}_tests)
-
-  if(release EQUAL 13)
-    set(CUDA_13_INCLUDE_DIR ${toolkit}/include)
-    add_subdirectory(../fake_gpu/idle_runtime idle_runtime)
-  endif()
 endforeach()

@@ -23,6 +23,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 STATUS = {"replayable": 0, "not-replayable": 1, "failed": 3, "not-checked": 4}
 
 
+needs_cuda_build = pytest.mark.skipif(not torch.version.cuda, reason="it needs a CUDA build of PyTorch")
 needs_window = pytest.mark.skipif(not shutil.which("graphstep-window"), reason="this build draws no pictures")
 
 

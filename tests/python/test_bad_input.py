@@ -36,7 +36,11 @@ def assert_refused(done, *causes):
         ("def make(): return 3, ()", ["model.py:make"], ["first item is an int"]),
         ("def make(): return nn.ReLU(), torch.ones(2)", ["model.py:make"], ["write (x,)"]),
         (GOOD, ["model.py:make", "--train"], ["nothing to differentiate"]),
-        (GOOD, ["model.py:make", "--device", "cuda"], ["cannot use the device cuda", WHY_NO_GPU]),
+        (
+            GOOD,
+            ["model.py:make", "--device", "cuda", "--no-emulation"],
+            ["cannot use the device cuda", WHY_NO_GPU],
+        ),
         (
             GOOD + "def batch(run): return 1 / 0",
             ["model.py:make", "--inputs", "model.py:batch"],

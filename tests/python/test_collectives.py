@@ -122,7 +122,8 @@ def work(rank):
             assert_same_bits(replayed[name], real)
 
 
-def test_graphs_and_prepared_models_really_communicate(here):
+def test_graphs_and_prepared_models_really_communicate(here, monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     source = """
 BACKEND = "nccl"
 

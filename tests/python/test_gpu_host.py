@@ -1,4 +1,4 @@
-"""scripts/gpu_host, rehearsed on the fake GPU, and the ground truth that real GPUs have given."""
+"""scripts/gpu_host, rehearsed on the virtual GPU, and the ground truth that real GPUs have given."""
 
 import json
 import os
@@ -11,27 +11,28 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import torch
 from commands import ROOT
 from gpu_host import results
 from gpu_host.pool import Job, Pool, Worker
 from gpu_host.results import SavedResults, StepResults
 
-FAKE_PYTHON = shutil.which("fake-gpu-python")
-needs_fake = pytest.mark.skipif(FAKE_PYTHON is None, reason="this build has no fake GPU")
+VIRTUAL_PYTHON = shutil.which("virtual-gpu-python")
+needs_stand_in = pytest.mark.skipif(
+    not (VIRTUAL_PYTHON and torch.version.cuda), reason="it needs the stand-in runtime"
+)
 STORED = sorted((ROOT / "tests/ground_truth").glob("*/"))
 
 
 def environment():
-    runtime = Path(FAKE_PYTHON).parents[1] / "tests/cuda/idle_runtime/libcuda.so.1"
     return os.environ | {
         "PYTHON": sys.executable,
-        "PYTHONPATH": str(ROOT / "scripts"),
-        "IDLE_RUNTIME": str(runtime),
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "scripts"), os.environ.get("PYTHONPATH", "")]),
     }
 
 
 def host_command(*arguments, root=ROOT):
-    return [root / "scripts/cuda/on_gpu_host.sh", *map(str, arguments), "--python", FAKE_PYTHON]
+    return [root / "scripts/cuda/on_gpu_host.sh", *map(str, arguments), "--python", VIRTUAL_PYTHON]
 
 
 def on_host(*arguments, root=ROOT):
@@ -45,9 +46,9 @@ def compare(*arguments):
     return subprocess.run(command, env=environment(), capture_output=True, text=True)
 
 
-@needs_fake
+@needs_stand_in
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
-def test_ground_truth_agrees_with_the_op_table_the_fake_gpu_and_the_labels(folder):
+def test_ground_truth_agrees_with_the_op_table_the_virtual_gpu_and_the_labels(folder):
     done = compare(folder)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -89,7 +90,7 @@ def rewritten(source, folder, change):
             new.writestr(name, "".join(json.dumps(row) + "\n" for row in rows))
 
 
-@needs_fake
+@needs_stand_in
 class TestRehearsal:
     def test_it_measures_what_pytorch_does(self, rehearsal):
         ops = rows_of(rehearsal, "ops")
@@ -137,7 +138,7 @@ class TestRehearsal:
             elif row["id"] == "nonzero/float32/0-1/0":
                 row.update(captures=True, replay_distance=0)
             elif row["id"].startswith("where"):
-                row.update(eager_error="the fake takes host operands by value")
+                row.update(eager_error="it is refused")
             elif row["id"] == "a fork with no join":
                 row["calls"][-1]["code"] = 901
             elif job == "recoveries":
@@ -167,7 +168,7 @@ class TestRehearsal:
         assert done.returncode == 1 and done.stdout.endswith("without an explanation: 6\n")
 
 
-@needs_fake
+@needs_stand_in
 def test_a_killed_command_leaves_results_that_the_next_goes_on_from(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     archive = first / "rehearsal-truth.zip"
@@ -184,7 +185,7 @@ def test_a_killed_command_leaves_results_that_the_next_goes_on_from(tmp_path):
     assert len(after) == len(rows_of(second, "rules"))
 
 
-@needs_fake
+@needs_stand_in
 def test_a_failed_build_and_a_time_limit_cost_only_their_own_steps(tmp_path):
     root, output = tmp_path / "bundle", tmp_path / "out"
     for folder in ("scripts", "python"):
@@ -221,12 +222,12 @@ def measure(task):
 """
 
 
-@needs_fake
+@needs_stand_in
 def test_a_task_goes_on_after_a_crash_a_hang_and_a_poisoned_context(tmp_path):
     step = StepResults("step", {"rehearsal": True}, tmp_path, tmp_path)
     (step.folder / "mishaps.py").write_text(MISHAPS)
     job = Job("job", "mishaps:tasks", "mishaps:measure", row_timeout_s=20, fresh_process=False)
-    Pool(step, lambda job: Worker(FAKE_PYTHON, environment(), step.folder), 1).run([job], bool)
+    Pool(step, lambda job: Worker(VIRTUAL_PYTHON, environment(), step.folder), 1).run([job], bool)
     rows = {row["id"].removeprefix("series/"): row for row in step.rows("job")}
     assert list(rows) == ["crash", "hang", "raise", "poison", "fine", "plain"]
     texts = {

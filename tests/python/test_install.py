@@ -17,12 +17,20 @@ from xml.etree import ElementTree
 
 import pytest
 from commands import ROOT, needs_window
+from graphstep._fingerprint import fingerprint
 from graphstep_build import BuildError, fetch, target, toolchain
 from graphstep_build.pins import PINS, Pin
 
 BUILD = Path(shutil.which("graphstep")).parents[1]
 BUILT_PACKAGE = BUILD / "lib/graphstep/python/graphstep"
 ENGINE_FILES = [BUILT_PACKAGE / "built_for.json", *BUILT_PACKAGE.glob("*.so")]
+pytestmark = [
+    pytest.mark.each_build,
+    pytest.mark.skipif(
+        json.loads(ENGINE_FILES[0].read_text()) != fingerprint(),
+        reason="the build installs another PyTorch's engine",
+    ),
+]
 SAMPLE = f"{ROOT}/sample_models/branchy_cnn.py:make"
 # Takes the compiler's place in the shipped sources.
 STAND_IN_BUILD = f"""

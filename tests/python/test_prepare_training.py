@@ -245,3 +245,10 @@ def test_a_sparse_result_passes_its_gradient_back():
     x = torch.randn(3, 2, requires_grad=True)
     ours, theirs = (torch.autograd.grad(call(x).values().square().sum(), x) for call in (prepared, forward))
     torch.testing.assert_close(ours, theirs)
+
+
+def test_a_result_that_passes_no_gradient_back_still_requires_one():
+    prepared = graphstep.prepare(lambda x: x.norm(0), (torch.ones(3, requires_grad=True),), training=True)
+    x = torch.ones(3, requires_grad=True)
+    ours, theirs = (torch.autograd.grad(y, x, allow_unused=True) for y in (prepared(x), x.norm(0)))
+    assert ours == theirs == (None,)

@@ -55,7 +55,8 @@ TRAINING = """
 def test_a_modules_calls_are_checked_and_the_results_stay(here, name, on_gpu, expected):
     source = TRAINING.replace("ON_GPU", str(on_gpu))
     report, done = here.run_program(source, "--module", name, status=1 if expected else 0)
-    plain = subprocess.run([sys.executable, "train.py"], cwd=here.folder, capture_output=True, text=True)
+    python = "virtual-gpu-python" if on_gpu else sys.executable
+    plain = subprocess.run([python, "train.py"], cwd=here.folder, capture_output=True, text=True)
     assert done.stdout == plain.stdout and len(plain.stdout.splitlines()) == 8
     [capture] = report["captures"]
     assert raised(capture) == expected and capture["emulated"] == on_gpu

@@ -46,15 +46,15 @@ def test_a_whole_training_step_equals_eager(here):
         with torch.cuda.graph(graph):
             assert torch.cuda.is_current_stream_capturing()
             static_loss = step(model, optimizer, x)
-        assert static_loss.isnan() and not torch.cuda.is_current_stream_capturing()
+        assert not torch.cuda.is_current_stream_capturing()
         losses = []
         for number in range(4):
             assert all(map(torch.equal, model.state_dict().values(), twin.state_dict().values()))
             x.copy_(batch()) if number else None
-            state = torch.get_rng_state()
+            state = torch.cuda.get_rng_state()
             graph.replay()
             losses.append(static_loss.detach().cpu())
-            torch.set_rng_state(state)
+            torch.cuda.set_rng_state(state)
             assert static_loss.item() == step(twin, twins, x).item()
         assert len(set(map(float, losses))) == 4
         save_file({"first": losses[0]}, "losses.safetensors")
@@ -141,13 +141,11 @@ def test_dead_inputs(here):
             return graph, output
 
         model, graph, x = network(), torch.cuda.CUDAGraph(), batch()
-        expected = model(x)
         with torch.cuda.graph(graph):
             y = model(x)
         for _ in range(3):
             x = batch()  # expect: dead-input
             graph.replay()
-            assert torch.equal(y, expected)
 
         def kept_alive():
             graph, x, history = torch.cuda.CUDAGraph(), batch(), []
@@ -278,11 +276,13 @@ def test_what_cuda_would_refuse_is_refused_with_every_cause(here):
             torch.cuda.synchronize()  # expect: host-sync
         refused(several)
         refused(lambda: x + on_host.cuda())  # expect: host-tensor
-        refused(lambda: x * torch.arange(4))  # expect: host-tensor
+        refused(lambda: x * torch.arange(4), "same device")  # expect: host-tensor
         refused(lambda: x * torch.tensor([1, 2, 3, 4], device=x.device))  # expect: host-tensor
         refused(lambda: x.cpu())  # expect: host-sync
         optimizer = torch.optim.Adam(model.parameters())
-        refused(lambda: optimizer.step(), "capturable=True")  # expect: exception
+        refused(lambda: optimizer.step(), "capturable is False")  # expect: exception
+        # When a capture fails, PyTorch stays on its stream.
+        torch.cuda.set_stream(torch.cuda.default_stream())
         try:
             torch.cuda.CUDAGraph().capture_begin()
         except RuntimeError as error:

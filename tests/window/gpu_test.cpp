@@ -7,15 +7,10 @@
 namespace graphstep {
 namespace {
 
-/// With the fake of tests/fake_gpu.
 class OnGpu : public WindowTest {
 protected:
     void SetUp() override {
-        const std::filesystem::path python = window_program().replace_filename("fake-gpu-python");
-        if (!std::filesystem::exists(python)) {
-            GTEST_SKIP() << "the fake GPU needs a PyTorch without CUDA";
-        }
-        session.engine().settings.python = python;
+        session.engine().settings.python = window_program().replace_filename("virtual-gpu-python");
     }
 };
 

@@ -16,7 +16,7 @@ QLabel* explained_mark(const char* name, const QString& text, const QString& exp
 
 QLabel* emulation_mark(const char* name) {
     return explained_mark(name, "CUDA emulated",
-                          "There was no GPU, so the program's CUDA calls ran on the CPU. "
+                          "There was no GPU, so the virtual GPU ran the CUDA calls, with the CPU's kernels. "
                           "Times and memory figures say nothing about a GPU.");
 }
 

@@ -74,7 +74,7 @@ void VerdictBanner::refresh() {
     rank_->setToolTip(tooltip(qt(rank_text(job))));
     emulated_->setVisible(capture.options.emulated);
     facts_->setText(qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
-                                   capture.on_gpu() ? "GPU" : "CPU", capture.environment.torch)));
+                                   device_text(capture), capture.environment.torch)));
 }
 
 }  // namespace graphstep

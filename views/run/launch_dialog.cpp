@@ -30,7 +30,7 @@ LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget*
       retraces_(spin_box(launch.retraces, 1000, " after")),
       ranks_(new RankFields(launch.world_size, launch.rank)),
       save_tensors_(new QCheckBox("Save weights and inputs, so that values can be shown")),
-      emulate_(new QCheckBox("Emulate CUDA if there is no GPU")),
+      emulate_(new QCheckBox("Use the virtual GPU if there is no real one")),
       problem_(paragraph("error")) {
     setWindowTitle("Run a Program");
     setAttribute(Qt::WA_DeleteOnClose);

@@ -66,6 +66,8 @@ void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) 
     });
     link_->request("open", {{"file", document_->file}, {"imports", settings.imports}}, this,
                    [this, without_engine](const Reply& reply) {
+                       on_virtual_gpu_ = reply.status == Reply::Status::done &&
+                                         reply.message.body.value("on_virtual_gpu", false);
                        set_state(reply.status == Reply::Status::done   ? State::ready
                                  : reply.status == Reply::Status::died ? State::died
                                                                        : without_engine,

@@ -47,6 +47,8 @@ public:
         return shown == document_ && state_ == State::unconnected;
     }
     State state() const { return state_; }
+    /// The capture is a GPU's, and the CPU's kernels replay it.
+    bool is_on_virtual_gpu() const { return state_ == State::ready && on_virtual_gpu_; }
     /// Why it is unavailable, or how it died.
     const QString& problem() const { return problem_; }
 
@@ -67,6 +69,7 @@ private:
     Host host_;
     bool saved_ = false;
     State state_ = State::idle;
+    bool on_virtual_gpu_ = false;
     QString problem_;
     std::shared_ptr<std::atomic<bool>> searching_ = std::make_shared<std::atomic<bool>>(false);
 };

@@ -233,7 +233,8 @@ void MainWindow::follow_engine() {
                    "GPU fault", "Not connected"}
             .at(static_cast<int>(engine.state()));
     const bool on_host = engine.host() && engine.state() != ReplayEngine::State::unconnected;
-    engine_status_->setText(on_host ? state + " on " + qt_line(engine.host().name) : state);
+    engine_status_->setText(state + (on_host ? " on " + qt_line(engine.host().name) : "") +
+                            (engine.is_on_virtual_gpu() ? ": virtual GPU, CPU kernels" : ""));
     if (engine.state() == ReplayEngine::State::died) {
         notice_->report("Tensors cannot be shown, because " + engine.problem() + ". The capture is unharmed.",
                         on_host ? "Reconnect" : "Restart Engine", [&engine] { engine.restart(); });

@@ -49,7 +49,7 @@ public:
         const GraphAgreement agreement = graph_agreement(capture_, own);
         const bool proven = agreement.kind != Agreement::real && own.replays.size() > 1;
         report_unrecorded(proven);
-        if (proven) {
+        if (proven && !capture_.options.emulated) {
             overrule_predictions();
         } else if (agreement.kind == Agreement::real) {
             report_wrong_numbers(agreement);
@@ -60,6 +60,10 @@ public:
     }
 
 private:
+    const char* capture_name() const {
+        return capture_.options.emulated ? "capture on the virtual GPU" : "real capture";
+    }
+
     Finding& add(const CapturePlace& place, std::string_view rule, Severity severity, std::string message,
                  std::string_view fix) {
         Finding& finding = inquiry_.report(
@@ -73,6 +77,10 @@ private:
     }
 
     void report_failure(const GraphTrial& own) {
+        if (const std::optional<Finding> limit = virtual_gpu_limit_in(own.error)) {
+            add(own.error_place, limit->rule, limit->severity, limit->message, limit->fix);
+            return;
+        }
         const std::string error =
             own.error + (own.error_code == 0 ? "" : fmt::format(" (CUDA error {})", own.error_code));
         const ErrorAdvice advice = is_stale_autograd_stream(own.error, own.error_place.stack)
@@ -85,12 +93,13 @@ private:
                                  mentions_line(finding, user_frame(own.error_place.stack));
         });
         if (predicted != inquiry_.findings.end() && advice.rule == "capture-error") {
-            predicted->evidence = Evidence::observed;
-            predicted->consequences.push_back({"a real capture stops here: " + error});
+            // The virtual GPU waits where the op table says, which is no further evidence.
+            predicted->evidence = capture_.options.emulated ? predicted->evidence : Evidence::observed;
+            predicted->consequences.push_back({fmt::format("a {} stops here: {}", capture_name(), error)});
             return;
         }
         add(own.error_place, advice.rule, Severity::error,
-            fmt::format("{} A real capture fails{} with: {}", advice.cause,
+            fmt::format("{} A {} fails{} with: {}", advice.cause, capture_name(),
                         own.error_place.call.empty() || own.error_code == cuda_error::capture_unjoined
                             ? ""
                             : " in " + own.error_place.call,
@@ -198,11 +207,11 @@ private:
         if (const auto cause = std::ranges::find_if(inquiry_.findings, is_error);
             cause != inquiry_.findings.end()) {
             cause->evidence = Evidence::observed;
-            cause->consequences.push_back({"a real capture succeeds, but " + text});
+            cause->consequences.push_back({fmt::format("a {} succeeds, but {}", capture_name(), text)});
             return;
         }
         add(place_of_writer(*agreement.output), "graph-mismatch", Severity::error,
-            fmt::format("A real capture succeeds, but {}.", text),
+            fmt::format("A {} succeeds, but {}.", capture_name(), text),
             "Look for work on the CPU, which a graph does not repeat, and for streams that use a tensor "
             "without waiting for each other.");
     }
@@ -276,18 +285,30 @@ void report_real_captures(Inquiry& inquiry) {
     }
 }
 
+std::optional<Finding> virtual_gpu_limit_in(std::string_view error) {
+    const std::size_t start = error.find(virtual_gpu_limit);
+    if (start == std::string_view::npos) {
+        return std::nullopt;
+    }
+    return Finding{.rule = "not-checked",
+                   .severity = Severity::warning,
+                   .message = std::string(split(error.substr(start), "\n").front()),
+                   .fix = "Check this on a real GPU."};
+}
+
 Finding fault_finding(const Capture& capture) {
     const GpuFault& fault = capture.gpu.fault;
     const ErrorAdvice advice = fault_advice(fault.code);
-    return {.rule = std::string(advice.rule),
-            .message =
-                fmt::format("The GPU faults in {}{}: {} (CUDA error {}). {}", execution_text(fault.execution),
-                            fault.run == no_id ? "" : ", on the inputs of " + run_name(capture, fault.run),
-                            fault.message, fault.code, advice.cause),
-            .fix = std::string(advice.fix) +
-                   (fault.run > capture.main_run
-                        ? fmt::format(" To get there, choose the inputs of {}.", run_name(capture, fault.run))
-                        : "")};
+    return {
+        .rule = std::string(advice.rule),
+        .message = fmt::format("The {} faults in {}{}: {} (CUDA error {}). {}", device_text(capture),
+                               execution_text(fault.execution),
+                               fault.run == no_id ? "" : ", on the inputs of " + run_name(capture, fault.run),
+                               fault.message, fault.code, advice.cause),
+        .fix = std::string(advice.fix) +
+               (fault.run > capture.main_run
+                    ? fmt::format(" To get there, choose the inputs of {}.", run_name(capture, fault.run))
+                    : "")};
 }
 
 }  // namespace graphstep

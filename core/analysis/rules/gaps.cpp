@@ -4,7 +4,51 @@
 
 namespace graphstep {
 
+namespace {
+
+struct GapWording {
+    std::string message;
+    std::string fix;
+};
+
+bool is_compiled_call(const HostEvent& event) {
+    return event.kind == HostEventKind::unrecorded_ops && event.detail == "compiled";
+}
+
+/// Nothing if the event leaves no gap.
+std::optional<GapWording> word_gap(const HostEvent& event, Maker maker) {
+    if (is_compiled_call(event)) {
+        return GapWording{
+            "This compiled code ran eagerly, since the virtual GPU cannot run Triton's kernels. What "
+            "torch.compile would make of it was not checked.",
+            "Check this on a real GPU, or without torch.compile."};
+    }
+    if (event.kind == HostEventKind::unrecorded_ops) {
+        return GapWording{fmt::format("Ops {} were not recorded, so they were not judged.", event.detail),
+                          "Run these ops on plain tensors and on the calling thread, or keep them out of the "
+                          "captured code."};
+    }
+    if (event.kind == HostEventKind::untraced_python) {
+        return GapWording{fmt::format("Which Python values the call reads is not known, since {}. A counter "
+                                      "among them could steer it.",
+                                      event.detail),
+                          "Check again without that, or check a smaller part of the model."};
+    }
+    // prepare() launches the recorded ops itself, whichever thread ran them.
+    if (event.kind == HostEventKind::other_thread && maker != Maker::prepare) {
+        return GapWording{
+            "This runs on another thread, which has a current stream of its own. A graph leaves its ops out "
+            "unless that stream is capturing, which was not checked.",
+            "Run it on the calling thread, or under torch.cuda.stream() with the caller's stream. "
+            "graphstep.prepare() needs neither."};
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
 bool report_gaps(Inquiry& inquiry) {
+    const Maker maker = inquiry.capture.options.maker;
     std::set<std::string> reported;
     bool lacks_ops = false;
     for (int run = 0; run < std::ssize(inquiry.capture.runs); ++run) {
@@ -15,35 +59,16 @@ bool report_gaps(Inquiry& inquiry) {
                     fmt::format("The model raised on inputs that graphstep had made up, so {}. What "
                                 "it does with other values there was not tested.",
                                 event.detail),
-                    inquiry.capture.options.maker == Maker::check
-                        ? "Give --inputs, with values that the model accepts."
-                        : "Give inputs=, with values that the model accepts.");
+                    maker == Maker::check ? "Give --inputs, with values that the model accepts."
+                                          : "Give inputs=, with values that the model accepts.");
             }
-            // prepare() launches the recorded ops itself, whichever thread ran them.
-            if (event.kind == HostEventKind::other_thread && run == inquiry.captured &&
-                inquiry.capture.options.maker != Maker::prepare && reported.insert("other thread").second) {
-                inquiry.report(inquiry.spot(run, event), "not-checked", Severity::warning, Evidence::observed,
-                               "This runs on another thread, which has a current stream of its own. A graph "
-                               "leaves its ops out unless that stream is capturing, which was not checked.",
-                               "Run it on the calling thread, or under torch.cuda.stream() with the caller's "
-                               "stream. graphstep.prepare() needs neither.");
-            }
-            const bool is_of_ops = event.kind == HostEventKind::unrecorded_ops;
-            if ((is_of_ops || event.kind == HostEventKind::untraced_python) && run >= inquiry.captured &&
-                reported.insert(event.detail).second) {
-                lacks_ops |= is_of_ops;
+            std::optional<GapWording> gap = word_gap(event, maker);
+            if (gap && run >= inquiry.captured && reported.insert(event.detail).second) {
+                lacks_ops |= event.kind == HostEventKind::unrecorded_ops && !is_compiled_call(event);
                 const Spot spot = inquiry.spot(run, event);
                 inquiry.blame_modules(spot);
-                inquiry.report(
-                    spot, "not-checked", Severity::warning, Evidence::observed,
-                    is_of_ops
-                        ? fmt::format("Ops {} were not recorded, so they were not judged.", event.detail)
-                        : fmt::format("Which Python values the call reads is not known, since "
-                                      "{}. A counter among them could steer it.",
-                                      event.detail),
-                    is_of_ops ? "Run these ops on plain tensors and on the calling thread, or keep "
-                                "them out of the captured code."
-                              : "Check again without that, or check a smaller part of the model.");
+                inquiry.report(spot, "not-checked", Severity::warning, Evidence::observed,
+                               std::move(gap->message), std::move(gap->fix));
             }
         }
     }

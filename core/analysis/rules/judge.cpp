@@ -162,7 +162,13 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
             return std::pair(finding.severity, static_cast<unsigned>(finding.op));
         });
     }
-    if (failure) {
+    const std::optional<Finding> limit = failure ? virtual_gpu_limit_in(failure->message) : std::nullopt;
+    if (limit) {
+        Finding finding = failure_finding(capture, *failure);
+        std::tie(finding.rule, finding.severity, finding.message, finding.fix) =
+            std::tie(limit->rule, limit->severity, limit->message, limit->fix);
+        findings.insert(std::ranges::find_if_not(findings, is_error), std::move(finding));
+    } else if (failure) {
         findings.insert(findings.begin(), failure_finding(capture, *failure));
     }
     if (capture.gpu.fault.code != 0) {
@@ -172,10 +178,10 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
         std::tie(finding.rule, finding.message, finding.fix) = std::tie(fault.rule, fault.message, fault.fix);
     }
     const bool has_error = !findings.empty() && findings.front().severity == Severity::error;
-    capture.verdict = failure && !failure->only_under_capture ? Verdict::failed
-                      : has_error || !replays                 ? Verdict::not_replayable
-                      : std::ranges::any_of(findings, is_gap) ? Verdict::not_checked
-                                                              : Verdict::replayable;
+    capture.verdict = failure && !failure->only_under_capture && !limit ? Verdict::failed
+                      : has_error || !replays                           ? Verdict::not_replayable
+                      : std::ranges::any_of(findings, is_gap)           ? Verdict::not_checked
+                                                                        : Verdict::replayable;
     note_stand_in(capture.environment.job, findings);
     capture.findings = std::move(findings);
     if (capture.verdict == Verdict::not_replayable && !failure && capture.options.maker != Maker::graph) {

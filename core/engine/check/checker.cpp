@@ -69,12 +69,11 @@ void Checker::load() {
     capture_.options.device = asked.device == "cpu" ? "cpu" : "cuda";
     const std::optional<Raised> raised = program_.load(asked, context_);
     watchdog_.allow(0);
-    capture_.options.emulated = context_.storages.emulated;
     capture_.environment.job = program_.membership();
     choose_back_end();
     if (raised) {
         failure_ = {Failure::Kind::exception, raised->type, raised->message, raised->stack};
-    } else if (!context_.storages.emulated) {
+    } else {
         place_state();
     }
 }
@@ -96,7 +95,7 @@ void Checker::choose_back_end() {
     capture_.options.device = context_.storages.on_gpu ? "cuda" : "cpu";
     note_settings(capture_.environment);
     if (capture_.on_gpu()) {
-        note_gpu(capture_.environment, require_gpu());
+        note_gpu(capture_);
     }
     back_end_ = capture_.on_gpu() && !watches_only() && !note_gpu_fault(no_id)
                     ? make_gpu_back_end(require_gpu(), site)
@@ -347,7 +346,11 @@ void check(Program& program, const CheckOptions& options, const Environment& env
            const std::filesystem::path& file, const CheckHooks& hooks) {
     CheckOptions settled = options;
     try {
-        if (options.device != "cpu") {
+        if (!why_gpu_is_virtual().empty() && !options.allows_emulation && options.device != "cpu") {
+            throw InputError("{}", why_gpu_is_virtual());
+        }
+        // With "auto", the virtual GPU is only for a target that asks for CUDA.
+        if (options.device == "cuda" || (options.device == "auto" && why_gpu_is_virtual().empty())) {
             require_gpu();
         }
     } catch (const InputError& error) {

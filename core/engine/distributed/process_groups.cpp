@@ -11,13 +11,12 @@
 #include "core/base/clock.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/distributed/made_up.h"
+#include "core/engine/distributed/work.h"
 #include "core/engine/record/interception.h"
 #include "core/engine/values/dispatch_state.h"
 
 namespace graphstep {
 namespace {
-
-using Work = c10::intrusive_ptr<c10d::Work>;
 
 /// An operator and its arguments, without the tensors and the group, which they would keep alive.
 struct Recipe {
@@ -29,7 +28,7 @@ struct Watch {
     CollectiveHooks hooks;
     std::mutex mutex;
     std::map<std::string, Recipe> recipes;
-    Work latest;
+    WorkHandle latest;
     std::atomic<int> calls_under_way = 0;
 };
 
@@ -39,29 +38,11 @@ Watch& watch() {
     return *state;
 }
 
-class MadeUpWork : public c10d::Work {
-public:
-    MadeUpWork(std::vector<at::Tensor> outputs, int source) : outputs_(std::move(outputs)), source_(source) {
-        finish();
-    }
-    int sourceRank() const override { return source_; }
-    std::vector<at::Tensor> result() override { return outputs_; }
-    c10::intrusive_ptr<c10::ivalue::Future> getFuture() override {
-        auto future = c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors());
-        future->markCompleted(outputs_);
-        return future;
-    }
-
-private:
-    std::vector<at::Tensor> outputs_;
-    int source_;
-};
-
 /// A collective that is recorded where the program waits for it, since waiting any sooner could deadlock.
-class DeferredWork : public c10d::Work {
+class DeferredWork : public ForwardedWork {
 public:
-    DeferredWork(graphstep::Work real, CollectiveCall call)
-        : real_(std::move(real)), call_(std::move(call)) {}
+    DeferredWork(WorkHandle real, CollectiveCall call)
+        : ForwardedWork(std::move(real)), call_(std::move(call)) {}
 
     bool wait(std::chrono::milliseconds timeout) override {
         bool completed = false;
@@ -77,13 +58,6 @@ public:
         record([&] { real_->wait(); });
         return future;
     }
-    bool isCompleted() override { return real_->isCompleted(); }
-    bool isSuccess() const override { return real_->isSuccess(); }
-    std::exception_ptr exception() const override { return real_->exception(); }
-    int sourceRank() const override { return real_->sourceRank(); }
-    std::vector<at::Tensor> result() override { return real_->result(); }
-    void synchronize() override { real_->synchronize(); }
-    void abort() override { real_->abort(); }
 
 private:
     bool record(const std::function<void()>& wait_for_real) {
@@ -95,7 +69,6 @@ private:
         return true;
     }
 
-    graphstep::Work real_;
     CollectiveCall call_;
     bool recorded_ = false;
 };
@@ -202,24 +175,13 @@ void keep_recipe(const CollectiveCall& call, const c10::OperatorHandle& handle,
     watch().recipes.insert_or_assign(recipe_key(call), std::move(recipe));
 }
 
-/// Null for an operator that returns none, and when NCCL has ordered the call on the current stream.
-Work returned_work(const c10::OperatorHandle& handle, const torch::jit::Stack& stack) {
-    return !handle.schema().returns().empty() && stack.back().isCustomClass()
-               ? stack.back().toCustomClass<c10d::Work>()
-               : Work();
-}
-
 void imitate(const CollectiveCall& call, const c10::OperatorHandle& handle, int position,
              torch::jit::Stack& stack) {
     make_up_result(call.exchange, position, call.outputs, call.inputs);
     const c10::IValue first = stack[stack.size() - handle.schema().arguments().size()];
     torch::jit::drop(stack, handle.schema().arguments().size());
-    if (handle.schema().returns().size() > 1) {
-        stack.push_back(first);
-    }
-    if (!handle.schema().returns().empty()) {
-        stack.emplace_back(Work(c10::make_intrusive<MadeUpWork>(tensors_in(first), position == 0 ? 1 : 0)));
-    }
+    push_collective_results(
+        handle, first, c10::make_intrusive<FinishedWork>(tensors_in(first), position == 0 ? 1 : 0), stack);
 }
 
 /// gloo's reduce_scatter says that it has ended only once it is waited for.
@@ -256,7 +218,7 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
     if (hooks.on_call) {
         hooks.on_call(call);
     }
-    Work work;
+    WorkHandle work;
     const auto start = [&] {
         const Intercepting inside_kernel(false);
         ++watch().calls_under_way;
@@ -264,7 +226,7 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
         hooks.imitating ? imitate(call, handle, group->getRank(), *stack)
                         : handle.redispatchBoxed(below, stack);
         work = returned_work(handle, *stack);
-        Work latest = hooks.on_call ? work : Work();
+        WorkHandle latest = hooks.on_call ? work : WorkHandle();
         const std::scoped_lock lock(watch().mutex);
         watch().latest.swap(latest);
     };
@@ -288,7 +250,7 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
     const std::int64_t start_ns = now_ns();
     start();
     if (work && (call.exchange.kind == "recv" || !ends_soon(*work))) {
-        stack->back() = Work(c10::make_intrusive<DeferredWork>(work, call));
+        stack->back() = WorkHandle(c10::make_intrusive<DeferredWork>(work, call));
         return;
     }
     record_collective(*recorder, call, [&] {
@@ -335,7 +297,7 @@ void repeat_collective(const CollectiveCall& call) {
     stack[group] = c10d::resolve_process_group(call.exchange.group);
     const DirectDispatch direct;
     handle.callBoxed(stack);
-    if (const Work work = returned_work(handle, stack)) {
+    if (const WorkHandle work = returned_work(handle, stack)) {
         work->wait();
     }
 }
@@ -349,7 +311,7 @@ std::optional<bool> collective_is_pending() {
 }
 
 void forget_latest_collective() {
-    Work latest;
+    WorkHandle latest;
     const std::scoped_lock lock(watch().mutex);
     watch().latest.swap(latest);
 }

@@ -6,7 +6,6 @@
 #include "core/engine/replay/stored_state.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/names.h"
-#include "core/engine/values/residence.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -152,16 +151,6 @@ void PreparedModel::vacate(const std::shared_ptr<SavedValues>& next) {
     resident_ = capture_.on_gpu() ? next : nullptr;
 }
 
-void PreparedModel::label(const Run& run, const std::vector<at::Tensor>& outputs) const {
-    for (std::size_t port = 0; capture_.options.emulated && port < outputs.size(); ++port) {
-        if (residence_of(outputs[port]) == Residence::unknown) {
-            set_residence(outputs[port], run.storage_of(run.outputs[port].tensor).on_host
-                                             ? Residence::host
-                                             : Residence::device);
-        }
-    }
-}
-
 std::pair<std::vector<at::Tensor>, std::shared_ptr<SavedValues>> PreparedModel::forward(
     std::vector<at::Tensor> inputs) {
     const std::scoped_lock lock(mutex_);
@@ -172,7 +161,6 @@ std::pair<std::vector<at::Tensor>, std::shared_ptr<SavedValues>> PreparedModel::
         forward_.launcher->launch(std::move(inputs), options_.copy_outputs ? options_.outputs : 0);
     saved->tensors.assign(outputs.begin() + options_.outputs, outputs.end());
     outputs.resize(options_.outputs);
-    label(forward_.run, outputs);
     return {std::move(outputs), std::move(saved)};
 }
 
@@ -205,7 +193,6 @@ std::vector<at::Tensor> PreparedModel::backward(const std::vector<std::optional<
         saved->tensors.clear();
     }
     std::vector<at::Tensor> gradients = pass.launcher->launch(std::move(seeds), options_.gradients);
-    label(pass.run, gradients);
     for (std::size_t port = 0; port < gradients.size(); ++port) {
         gradients[port] = pass.silent[port]
                               ? at::Tensor()

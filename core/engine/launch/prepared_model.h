@@ -71,7 +71,6 @@ private:
     Pass& backward_pass(const std::vector<bool>& given);
     void require_recorded_form(const std::vector<at::Tensor>& inputs) const;
     void vacate(const std::shared_ptr<SavedValues>& next);
-    void label(const Run& run, const std::vector<at::Tensor>& outputs) const;
 
     const Capture& capture_;
     /// The capture's, and an operator that zeroes.

@@ -5,9 +5,12 @@
 #include "core/analysis/rules/judge.h"
 #include "core/analysis/run_edits.h"
 #include "core/base/error.h"
-#include "core/engine/check/lockstep.h"
+#include "core/base/text.h"
+#include "core/engine/kernels/virtual_device.h"
 #include "core/engine/replay/stored_state.h"
+#include "core/engine/values/generator_state.h"
 #include "core/engine/values/settings.h"
+#include "core/gpu/errors.h"
 #include "core/io/source_excerpts.h"
 #include "core/trace/describe.h"
 
@@ -20,13 +23,22 @@ GraphRecording::GraphRecording(Program& program, const CheckOptions& options, co
     program.load(options, context_);
     capture_.environment.job = program.membership();
     note_settings(capture_.environment);
-    if (capture_.on_gpu()) {
-        // If there is no back end, this says so before any op of the program's would.
-        require_gpu();
+    // If there is no back end, this says so before any op of the program's would.
+    note_gpu(capture_);
+    // The virtual GPU waits where the op table says, so it cannot overrule the table.
+    recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
+                      RecorderOptions{.watch = capture_.options.emulated ? nullptr : this,
+                                      .keeps_values = false,
+                                      .lists_generators = true});
+    if (capture_.options.emulated) {
+        VirtualGpu* const gpu = virtual_gpu();
+        gpu->driver.defer_errors(gpu->current_stream(gpu_device.index()), [](const char* call) {
+            // A wait inside an op's kernel has that op to show for it.
+            if (Recorder* const recorder = Recorder::active()) {
+                recorder->add_event(HostEventKind::read, call, {});
+            }
+        });
     }
-    recorder_.emplace(
-        context_, RunKind::capture, program.prepare(0, RunKind::capture),
-        RecorderOptions{.watch = capture_.on_gpu() ? this : nullptr, .keeps_values = !capture_.on_gpu()});
     recorder_->start();
 }
 
@@ -58,6 +70,11 @@ Recording GraphRecording::take_recording(const std::vector<Memory>& living,
     });
     Recording recording = std::move(*recorder_).finish(true, outputs, state);
     recorder_.reset();
+    // A capture draws nothing, so the first replay would begin with the states as they are now.
+    for (std::size_t entry = 0; entry < recording.generators.size(); ++entry) {
+        at::Tensor& start = recording.state.generators[entry];
+        start = start.defined() ? start : state_of(recording.generators[entry]);
+    }
 
     Run& run = recording.run;
     for (TensorId id = 0; id < std::ssize(run.tensors); ++id) {
@@ -69,12 +86,6 @@ Recording GraphRecording::take_recording(const std::vector<Memory>& living,
         }
     }
     return recording;
-}
-
-void GraphRecording::compare_with_replay(const Recording& recording) {
-    const ReplayPlan plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process, host_device);
-    Replayer replayer(plan, recording.state);
-    capture_.replay_checks.emplace_back(0, compare_whole_replay(replayer, recording));
 }
 
 void GraphRecording::list_memory(const Recording& recording, const std::vector<Memory>& living,
@@ -116,11 +127,6 @@ RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
     const Recording recording = take_recording(living, inputs);
     capture_.runs.push_back(recording.run);
     capture_.main_run = 0;
-    if (capture_.on_gpu()) {
-        note_gpu(capture_.environment, require_gpu());
-    } else if (!raised) {
-        compare_with_replay(recording);
-    }
     judge(capture_, std::nullopt, &program_);
 
     RecordedGraph graph;
@@ -132,24 +138,29 @@ RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
     if (refusal != capture_.findings.end()) {
         graph.refusal = *refusal;
     }
-    // On a GPU, the exception is mostly how CUDA told of that refusal.
-    if (raised && !(graph.refusal && capture_.on_gpu())) {
+    // The exception is mostly how CUDA told of that refusal.
+    if (raised && !graph.refusal) {
         judge(capture_,
               Failure{Failure::Kind::exception, raised->type, raised->message, raised->stack, 0, true},
               &program_);
+        if (const int code = capture_code_in(require_gpu(), raised->message);
+            code != 0 && capture_.findings.front().rule == "exception") {
+            const ErrorAdvice advice = capture_advice(code);
+            Finding& finding = capture_.findings.front();
+            std::tie(finding.rule, finding.fix) = std::tie(advice.rule, advice.fix);
+            finding.message = fmt::format("{} The capture fails with: {}", advice.cause,
+                                          split(raised->message, "\n").front());
+        }
     }
     add_source_excerpts(capture_);
     list_memory(recording, living, graph);
-    const bool has_values = !capture_.on_gpu() || !gpu_fault();
+    const bool has_values = !gpu_fault();
     graph.findings = capture_.findings;
     try {
         save_capture(file, capture_,
                      has_values ? std::map{std::pair{0, recording.state}} : std::map<int, RunState>());
     } catch (const InputError& error) {
         graph.save_problem = error.what();
-    }
-    if (!capture_.on_gpu()) {
-        graph.emulated = std::make_unique<EmulatedGraph>(capture_.symbols, recording, living);
     }
     return graph;
 }

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "core/engine/check/program.h"
-#include "core/engine/live/emulated_graph.h"
+#include "core/engine/record/recorder.h"
 
 namespace graphstep {
 
@@ -27,12 +27,11 @@ struct RecordedGraph {
     std::vector<Finding> findings;
     /// Why the capture could not be saved, which must not stop the program.
     std::string save_problem;
-    /// Null on a GPU.
-    std::unique_ptr<EmulatedGraph> emulated;
 };
 
-/// Records what a running program does between the two ends of a CUDA graph capture, on this thread. On a GPU
-/// it only watches the real capture.
+/// Records what a running program does between the two ends of a CUDA graph capture, on this thread. It
+/// only watches, but that the virtual GPU defers a capture's errors to its end, so that all their causes
+/// show.
 class GraphRecording : OpWatch {
 public:
     GraphRecording(Program& program, const CheckOptions& options, const Environment& environment);
@@ -46,7 +45,6 @@ private:
     void before(OpId /*op*/) override {}
     void after(OpId op) override;
     Recording take_recording(const std::vector<Memory>& living, const std::vector<std::string>& inputs);
-    void compare_with_replay(const Recording& recording);
     void list_memory(const Recording& recording, const std::vector<Memory>& living,
                      RecordedGraph& graph) const;
 

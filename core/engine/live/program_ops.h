@@ -2,8 +2,7 @@
 
 namespace graphstep {
 
-/// From now on this thread's ops pass the output watches, recorded or not. `emulating` has them emulate CUDA
-/// too, on every thread that is watched.
-void watch_this_thread(bool emulating);
+/// From now on this thread's ops pass the output watches, recorded or not.
+void watch_this_thread();
 
 }  // namespace graphstep

@@ -17,12 +17,11 @@ StepRecording::StepRecording(Program& program, const CheckOptions& options, cons
       context_(capture_.symbols) {
     program.load(options, context_);
     capture_.options.device = context_.storages.on_gpu ? "cuda" : "cpu";
-    capture_.options.emulated = context_.storages.emulated;
     capture_.environment.job = program.membership();
     capture_.main_run = 0;
     note_settings(capture_.environment);
     if (capture_.on_gpu()) {
-        note_gpu(capture_.environment, require_gpu());
+        note_gpu(capture_);
     }
     recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
                       RecorderOptions{.keeps_values = options.save_tensors, .bystander = true});

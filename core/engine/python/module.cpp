@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/logging.h"
 #include "core/base/scope_exit.h"
+#include "core/engine/kernels/virtual_device.h"
 #include "core/engine/python/checks.h"
 #include "core/engine/python/guards.h"
 #include "core/engine/python/host_watch.h"
@@ -13,6 +14,7 @@
 #include "core/engine/python/other_threads.h"
 #include "core/engine/python/program_watch.h"
 #include "core/engine/python/python_program.h"
+#include "core/engine/python/virtual_kernels.h"
 #include "core/engine/server/server.h"
 
 namespace py = pybind11;
@@ -59,6 +61,7 @@ void keep_freed_memory() {
 
 void serve_engine(int input, int output) {
     keep_freed_memory();
+    raises_bad_values = !why_gpu_is_virtual().empty();
     PythonInterpreter interpreter;
     const py::gil_scoped_release unlocked;
     serve(interpreter, input, output);
@@ -109,4 +112,5 @@ PYBIND11_MODULE(_native, module) {
     define_other_threads(module);
     define_program_watch(module);
     define_job_watch(module);
+    define_virtual_kernels(module);
 }

@@ -4,7 +4,6 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
-#include "core/engine/live/emulation.h"
 #include "core/engine/live/graph_recording.h"
 #include "core/engine/live/output_watch.h"
 #include "core/engine/live/program_ops.h"
@@ -27,37 +26,18 @@ struct PythonGraphRecording {
         for (const auto& [memory, name, op, stack] : graph.operands) {
             operands.append(py::make_tuple(memory, to_python(name), op, json_text(stack)));
         }
-        return py::make_tuple(
-            operands, graph.outputs, graph.refusal ? std::optional(json_text(*graph.refusal)) : std::nullopt,
-            std::move(graph.emulated), json_text(graph.findings), to_python(graph.save_problem));
+        return py::make_tuple(operands, graph.outputs,
+                              graph.refusal ? std::optional(json_text(*graph.refusal)) : std::nullopt,
+                              json_text(graph.findings), to_python(graph.save_problem));
     }
 
     PythonProgram program;
     GraphRecording recording;
 };
 
-void define_emulation(py::module_& module) {
-    py::enum_<Residence>(module, "Residence")
-        .value("unknown", Residence::unknown)
-        .value("host", Residence::host)
-        .value("pinned", Residence::pinned)
-        .value("device", Residence::device);
-    module.def("residence_of", &residence_of);
-    module.def("set_residence", &set_residence);
-    module.def("call_at", [](Residence residence, const py::object& function, const py::tuple& args,
-                             const py::dict& kwargs) {
-        const RequestedResidence requested(residence);
-        return function(*args, **kwargs);
-    });
-    py::class_<EmulatedGraph>(module, "EmulatedGraph")
-        .def("replay", &EmulatedGraph::replay)
-        .def("show_computed_outputs", &EmulatedGraph::show_computed_outputs);
-}
-
 }  // namespace
 
 void define_program_watch(py::module_& module) {
-    define_emulation(module);
     module.def("watch_this_thread", &watch_this_thread);
     py::class_<PythonGraphRecording>(module, "GraphRecording")
         .def(py::init<const py::object&, const py::str&>())

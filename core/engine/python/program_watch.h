@@ -4,7 +4,7 @@
 
 namespace graphstep {
 
-/// Adds what `graphstep run` needs inside a program: graph captures, output watches and emulation.
+/// Adds what `graphstep run` needs inside a program: graph captures and output watches.
 void define_program_watch(pybind11::module_& module);
 
 }  // namespace graphstep

@@ -104,7 +104,6 @@ std::optional<Raised> PythonProgram::load(const CheckOptions& options, Recording
             program_.attr("load")(to_python(options.target), to_python(options.inputs),
                                   to_python(options.folder), options.train, to_python(options.device));
         context.storages.on_gpu = program_.attr("on_gpu").cast<bool>();
-        context.storages.emulated = program_.attr("emulated").cast<bool>();
         if (context.storages.on_gpu) {
             gpu_device.set_index(program_.attr("gpu_index").cast<c10::DeviceIndex>());
         }

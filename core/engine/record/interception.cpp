@@ -6,6 +6,8 @@
 #include <mutex>
 #include <span>
 
+#include "core/engine/values/ignoring_warnings.h"
+
 namespace graphstep {
 namespace {
 
@@ -47,8 +49,7 @@ public:
             const std::scoped_lock lock(mutex_);
             names.swap(uncovered_);
         }
-        Silence silence;
-        const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+        const IgnoringWarnings quiet;
         for (const c10::OperatorName& name : names) {
             if (const std::optional<c10::OperatorHandle> handle =
                     c10::Dispatcher::singleton().findSchema(name)) {
@@ -65,11 +66,6 @@ public:
     }
 
 private:
-    /// For the warning that a kernel is being overridden.
-    struct Silence : c10::WarningHandler {
-        void process(const c10::Warning& /*warning*/) override {}
-    };
-
     /// It is told with the dispatcher's lock held, so it can only take note.
     struct Listener : c10::OpRegistrationListener {
         explicit Listener(SharedKey& shared) : owner(shared) {}

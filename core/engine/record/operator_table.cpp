@@ -30,7 +30,20 @@ bool becomes_collective(const c10::OperatorHandle& handle) {
            (name.starts_with("c10d::") && handle.hasKernelForDispatchKey(c10::DispatchKey::BackendSelect));
 }
 
-OperatorInfo describe(const c10::OperatorHandle& handle) {
+/// What a functorch transform makes of an op is dispatched afresh.
+constexpr c10::DispatchKeySet rewriting_keys{c10::DispatchKey::Functionalize,
+                                             c10::DispatchKey::FuncTorchDynamicLayerBackMode};
+
+bool is_subclass(const c10::IValue& value) {
+    if (value.isTensor()) {
+        return value.toTensor().unsafeGetTensorImpl()->is_python_dispatch();
+    }
+    return value.isList() && std::ranges::any_of(value.toListRef(), is_subclass);
+}
+
+}  // namespace
+
+OperatorInfo describe_operator(const c10::OperatorHandle& handle) {
     const c10::FunctionSchema& schema = handle.schema();
     OperatorInfo info{.description = {schema.name(), schema.overload_name()},
                       .results = schema.returns().size()};
@@ -74,19 +87,6 @@ OperatorInfo describe(const c10::OperatorHandle& handle) {
     return info;
 }
 
-/// What a functorch transform makes of an op is dispatched afresh.
-constexpr c10::DispatchKeySet rewriting_keys{c10::DispatchKey::Functionalize,
-                                             c10::DispatchKey::FuncTorchDynamicLayerBackMode};
-
-bool is_subclass(const c10::IValue& value) {
-    if (value.isTensor()) {
-        return value.toTensor().unsafeGetTensorImpl()->is_python_dispatch();
-    }
-    return value.isList() && std::ranges::any_of(value.toListRef(), is_subclass);
-}
-
-}  // namespace
-
 bool runs_whole(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                 const torch::jit::Stack& stack) {
     if (info.ignored || below.has_any(rewriting_keys)) {
@@ -109,7 +109,7 @@ OperatorInfo& OperatorTable::operator[](const c10::OperatorHandle& handle) {
     // A custom operator can be removed, and another be defined at its address.
     if (!info.built_in &&
         (info.description.name != name.name || info.description.overload != name.overload_name)) {
-        info = describe(handle);
+        info = describe_operator(handle);
     }
     return info;
 }

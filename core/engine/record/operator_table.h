@@ -51,6 +51,8 @@ struct OperatorInfo {
     int dropout_rate = no_id;
 };
 
+OperatorInfo describe_operator(const c10::OperatorHandle& handle);
+
 /// False for an op that computes nothing, or that comes back as the plain ops that it is made of.
 bool runs_whole(const OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                 const torch::jit::Stack& stack);

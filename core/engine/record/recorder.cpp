@@ -30,6 +30,16 @@ std::string last_place_text(const Symbols& symbols, StackId stack) {
     return frame == nullptr ? "" : fmt::format("; it had got to {}:{}", frame->file, frame->line);
 }
 
+std::int32_t list_generator(Recording& recording, const at::Generator& generator) {
+    const auto entry = std::ranges::find(recording.generators, generator) - recording.generators.begin();
+    if (entry == std::ssize(recording.generators)) {
+        recording.run.generators.emplace_back();
+        recording.state.generators.emplace_back();
+        recording.generators.push_back(generator);
+    }
+    return static_cast<std::int32_t>(entry);
+}
+
 }  // namespace
 
 ThreadRecorder& thread_recorder() {
@@ -51,9 +61,7 @@ Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<Na
                          tensors_.intern(input.tensor, StorageOrigin::input)});
         const StorageId storage = recording_.run.tensors[ports.back().tensor].storage;
         recording_.run.storages[storage].name = input.name;
-        if (!context.storages.emulated) {
-            tensors_.place(input.tensor, storage, Placement::device);
-        }
+        tensors_.place(input.tensor, storage, Placement::device);
     }
 }
 
@@ -160,6 +168,9 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     }
     // A CUDA generator's state cannot be read during a capture.
     if (generator && generator->device().is_cuda() && !options_.keeps_values) {
+        if (options_.lists_generators && (info.built_in || writer.generator())) {
+            op.generator = list_generator(recording_, *generator);
+        }
         generator.reset();
     }
     const at::Tensor generator_state = generator ? state_of(*generator) : at::Tensor();

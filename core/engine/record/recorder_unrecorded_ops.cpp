@@ -1,53 +1,17 @@
 // The ops inside a custom op's kernel or at a debugger's prompt are no part of the run, but may need the
 // host.
 
-#include <torch/version.h>
-
 #include "core/engine/record/recorder.h"
-#include "core/engine/values/names.h"
+#include "core/engine/record/sketched_call.h"
 
 namespace graphstep {
-namespace {
-
-/// As much of an argument as the op table asks about. Its tensors go into `scratch`.
-Argument sketch_argument(const c10::IValue& value, const StorageRegistry& registry, Run& scratch) {
-    if (value.isTensor() && value.toTensor().defined()) {
-        const at::Tensor& tensor = value.toTensor();
-        const auto id = static_cast<TensorId>(scratch.tensors.size());
-        scratch.storages.push_back({.opaque = is_opaque(tensor)});
-        scratch.tensors.push_back(
-            {.storage = id,
-             .dtype = std::string(dtype_name(tensor.scalar_type())),
-             .sizes = tensor.is_nested() ? Argument::Integers() : tensor.sizes().vec()});
-        return {TensorRef{.id = id,
-                          .on_host = registry.placement_of(tensor) == Placement::host,
-                          .uncoalesced = is_uncoalesced(tensor)}};
-    }
-    if (value.isList()) {
-        Argument::List list;
-        for (const c10::IValue& element : value.toListRef()) {
-            list.push_back(sketch_argument(element, registry, scratch));
-        }
-        return {std::move(list)};
-    }
-    return value.isBool()     ? Argument{value.toBool()}
-           : value.isInt()    ? Argument{value.toInt()}
-           : value.isDouble() ? Argument{value.toDouble()}
-                              : Argument();
-}
-
-}  // namespace
 
 bool Recorder::needs_host(const OperatorInfo& info, std::span<const c10::IValue> arguments) const {
-    if (facts_of(info.description).hazards.empty()) {
-        return false;
-    }
-    Run scratch;
-    Op op;
-    for (const c10::IValue& argument : arguments) {
-        op.arguments.push_back(sketch_argument(argument, context_.storages, scratch));
-    }
-    return hazard_of({info.description, scratch, op}, torch_release(TORCH_VERSION)) != nullptr;
+    const auto is_on_host = [&](const at::Tensor& tensor) {
+        return context_.storages.placement_of(tensor) == Placement::host;
+    };
+    return may_wait(facts_of(info.description), arguments) &&
+           SketchedCall(info.description, arguments, is_on_host).waits_for_device();
 }
 
 // Only a kernel written in Python counts: one in C++ has a CUDA version of its own, which may not read.

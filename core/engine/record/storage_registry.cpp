@@ -21,20 +21,13 @@ c10::weak_intrusive_ptr<Target> weak_reference(Target* target) {
 
 }  // namespace
 
-Placement placement_for(Residence residence) {
-    // A graph can copy to and from pinned memory, as it can within the device.
-    return residence == Residence::unknown ? Placement::undecided
-           : residence == Residence::host  ? Placement::host
-                                           : Placement::device;
-}
-
 StorageRegistry::Entry& StorageRegistry::entry_for(const at::Tensor& tensor) {
     Target* target = target_of(tensor);
     Entry& entry = storages_[target];
     if (entry.identity == 0) {
         entry.target = weak_reference(target);
         entry.identity = ++last_identity_;
-        entry.placement = first_placement(tensor);
+        entry.placement = Placement::device;
     }
     if (on_gpu) {
         entry.placement = placement_of(tensor);
@@ -66,11 +59,7 @@ Placement StorageRegistry::placement_of(const at::Tensor& tensor) const {
         return tensor.is_cpu() ? Placement::host : Placement::device;
     }
     const Entry* entry = find(tensor);
-    return placement_apart(tensor).value_or(entry != nullptr ? entry->placement : first_placement(tensor));
-}
-
-Placement StorageRegistry::first_placement(const at::Tensor& tensor) const {
-    return emulated ? placement_for(residence_of(tensor)) : Placement::device;
+    return placement_apart(tensor).value_or(entry != nullptr ? entry->placement : Placement::device);
 }
 
 int StorageRegistry::begin_run() {

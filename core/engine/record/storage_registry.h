@@ -5,7 +5,6 @@
 
 #include <optional>
 
-#include "core/engine/values/residence.h"
 #include "core/trace/ids.h"
 
 namespace graphstep {
@@ -18,8 +17,6 @@ enum class Placement {
     /// on the device, unless it is first used with host tensors.
     undecided,
 };
-
-Placement placement_for(Residence residence);
 
 /// Remembers storages from run to run without keeping their contents alive.
 class StorageRegistry {
@@ -52,12 +49,8 @@ public:
 
     /// In a run on a GPU nothing has to be tracked: a tensor is where it says it is.
     bool on_gpu = false;
-    /// Tensors come with their `Residence`.
-    bool emulated = false;
 
 private:
-    Placement first_placement(const at::Tensor& tensor) const;
-
     ska::flat_hash_map<const void*, Entry> storages_;
     ska::flat_hash_map<const void*, Entry> apart_;
     std::int64_t last_identity_ = 0;

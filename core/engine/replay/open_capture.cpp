@@ -20,7 +20,7 @@ Capture read_replayable(CaptureReader& reader) {
             require_gpu();
         }
     } catch (const InputError& error) {
-        throw InputError("the capture was made on a GPU and needs one to be replayed, but {}", error.what());
+        throw InputError("the capture needs a GPU or the virtual one to be replayed, but {}", error.what());
     }
     return capture;
 }

@@ -63,6 +63,13 @@ Json examine_engine(const Environment& versions) {
         problems["graphs"] = objection_to([&] { replay_small_graph(*gpu); });
         problems["cupti"] = objection_to([&] { gpu->start_profiler(); });
     }
+    if (!why_gpu_is_virtual().empty()) {
+        // The small graph has tried the virtual GPU, which says nothing of a real one.
+        problems = {{"recorder", problems["recorder"]},
+                    {"gpu", why_gpu_is_virtual()},
+                    {"virtual_gpu", problems.value("graphs", problems["gpu"])}};
+        environment = versions;
+    }
     note_settings(environment);
     return {{"environment", environment}, {"problems", problems}};
 }

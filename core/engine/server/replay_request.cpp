@@ -3,6 +3,7 @@
 #include "core/analysis/stop_point.h"
 #include "core/engine/replay/threaded_replay.h"
 #include "core/engine/values/array_files.h"
+#include "core/engine/values/device.h"
 
 namespace graphstep {
 namespace {
@@ -54,6 +55,7 @@ Json replay_to_file(Debugger& debugger, const Json& parameters, const ReportProg
     return {{"ops", last * std::ssize(debugger.run().ops) + stop.position},
             {"tensors", outputs.size()},
             {"streams", streams},
+            {"on_virtual_gpu", capture.on_gpu() && !why_gpu_is_virtual().empty()},
             {"warning", warning},
             {"note", note}};
 }

@@ -71,7 +71,9 @@ private:
             return {check_target(parameters)};
         }
         if (kind == "open") {
-            return {open(parameters)};
+            Json opened = open(parameters);
+            opened["on_virtual_gpu"] = debugger_->open().capture().on_gpu() && !why_gpu_is_virtual().empty();
+            return {opened};
         }
         if (kind == "compare") {
             return {compare(parameters)};

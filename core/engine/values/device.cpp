@@ -21,6 +21,11 @@ Gpu& require_gpu() {
     return *opened_gpu;
 }
 
+std::string& why_gpu_is_virtual() {
+    static std::string reason;
+    return reason;
+}
+
 Gpu* gpu_in_use() {
     return opened_gpu;
 }

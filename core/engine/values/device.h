@@ -23,6 +23,8 @@ inline c10::Device device_of(const Capture& capture) {
 /// `open` is called when a GPU is first needed, and throws `InputError` with the reason if there is none.
 void set_gpu_source(std::function<Gpu&()> open);
 Gpu& require_gpu();
+/// Why there is no real GPU, if the virtual one stands in for it; else empty.
+std::string& why_gpu_is_virtual();
 /// Null until `require_gpu` has succeeded.
 Gpu* gpu_in_use();
 /// The error that has ruined the GPU in use, if one has.

@@ -109,6 +109,9 @@ void Memory::copy_from(const Memory& source) const {
     }
     const DirectDispatch direct;
     if (whole.defined()) {
+        if (whole.is_sparse_csr() && whole._nnz() != source.whole._nnz()) {
+            whole.resize_as_sparse_(source.whole);
+        }
         whole.copy_(source.whole);
     } else if (common > 0) {
         as_bytes().narrow(0, 0, common).copy_(source.as_bytes().narrow(0, 0, common));

@@ -9,6 +9,7 @@
 
 #include "core/base/installation.h"
 #include "core/base/text.h"
+#include "core/engine/values/device.h"
 #include "core/engine/values/names.h"
 
 namespace graphstep {
@@ -58,6 +59,11 @@ constexpr std::array cuda_switches{
 };
 
 }  // namespace
+
+void note_gpu(Capture& capture) {
+    note_gpu(capture.environment, require_gpu());
+    capture.options.emulated = !why_gpu_is_virtual().empty();
+}
 
 void note_gpu(Environment& environment, Gpu& gpu) {
     const GpuFacts facts = gpu.facts();

@@ -8,6 +8,8 @@ namespace graphstep {
 
 void note_settings(Environment& environment);
 void note_gpu(Environment& environment, Gpu& gpu);
+/// The same for the GPU in use, and whether that is the virtual one.
+void note_gpu(Capture& capture);
 void apply_settings(const Environment& environment);
 
 }  // namespace graphstep

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from graphstep import _native
+from graphstep import _native, _virtual_gpu
 from graphstep._distributed import membership, sync_batch_norm, variables
 from graphstep._distributed.probes import is_ready_for
 from graphstep._patches import Replacements
@@ -131,7 +131,10 @@ class Groups:
     def _usable(self, asked: dict[str, Any]) -> dict[str, Any]:
         if self._on_cpu:
             asked.pop("device_id", None)
-        if (self._on_cpu and "nccl" in str(asked.get("backend")).lower()) or self._world_size > 1:
+        is_for_cuda = "nccl" in str(asked.get("backend")).lower() or (
+            not dist.is_initialized() and not asked.get("backend")
+        )
+        if (self._on_cpu and is_for_cuda) or self._world_size > 1:
             asked.pop("pg_options", None)
             asked["backend"] = "fake" if self._world_size > 1 else "gloo"
         return asked
@@ -163,7 +166,7 @@ class Groups:
 
 def supply_for_check(world_size: int, rank: int, on_cpu: bool) -> None:
     if dist.is_available():
-        groups = Groups(world_size, rank, on_cpu, Listener())
+        groups = Groups(world_size, rank, on_cpu or _virtual_gpu.is_active(), Listener())
         # A target seldom starts the group itself, but may ask whether there is one.
         if world_size > 1:
             groups.supply()

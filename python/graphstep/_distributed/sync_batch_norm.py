@@ -44,7 +44,8 @@ def allow_on_cpu(replaced: Replacements) -> None:
     original = torch.nn.SyncBatchNorm.forward
 
     def forward(self: Any, input: torch.Tensor) -> torch.Tensor:
-        return _normalise(self, input) if self.training and dist.is_initialized() else original(self, input)
+        needs_kernels = self.training and dist.is_initialized() and not input.is_cuda
+        return _normalise(self, input) if needs_kernels else original(self, input)
 
     replaced.set(torch.nn.SyncBatchNorm, "forward", forward)
     replaced.set(torch.nn.parallel.DistributedDataParallel, "_passing_sync_batchnorm_handle", lambda *_: None)

@@ -59,7 +59,6 @@ class Tracer:
             if issubclass(type(slot.value), torch.nn.Module)
             for value in own_attributes(slot.value).values()
             if type(value) is torch.Tensor and value.dim() == 0 and value.is_cpu
-            if _native.residence_of(value) != _native.Residence.device
         }
         try:
             for slot in existing:

@@ -149,7 +149,7 @@ class CallersProgram(Program):
             gradients = _gradients(list(outputs.values()), tensors, self._seeds, self._tracing())
         found = [place for place, gradient in enumerate(gradients) if gradient is not None]
         self._gradients = [NamedTensor(f"the gradient of {sources[n].name}", gradients[n]) for n in found]
-        if self._is_capture and found:
+        if self._is_capture and gradients:
             self.backward = BackwardPass(
                 first_op,
                 list(outputs),

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from graphstep._frames import Frame
+from graphstep._imports import after_import
 from graphstep._run import findings
-from graphstep._run.imports import after_import
 
 _SKIPPING = re.compile(r"^(skipping cudagraphs due to |disabling cudagraphs due to )+")
 _SOURCE_LINE = re.compile(r'File "(.*)", line (\d+), in (\S+)')
@@ -102,6 +102,10 @@ def _hear_partitions(module: ModuleType) -> None:
 
 
 def watch_inductor() -> None:
-    after_import("torch._inductor.cudagraph_utils", _hear_logged_skips)
-    after_import("torch._inductor.output_code", _hear_silent_skips)
-    after_import("torch._inductor.scheduler", _hear_partitions)
+    listeners = {
+        "cudagraph_utils": _hear_logged_skips,
+        "output_code": _hear_silent_skips,
+        "scheduler": _hear_partitions,
+    }
+    for name, listen in listeners.items():
+        after_import(f"torch._inductor.{name}", findings.leaving_the_program_alone("watch Inductor")(listen))

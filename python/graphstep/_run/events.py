@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 INBOX = os.environ.get("GRAPHSTEP_RUN", "")
@@ -65,9 +66,21 @@ class CaptureFile:
         tell("capture", id=self.id, stem=stem, whole=whole, rank=rank, findings=findings, problem=problem)
 
 
-def start_or_exit() -> None:
-    """A program that cannot be watched is not left to run for hours."""
-    problem = importlib.import_module("graphstep._engine").obstacle()
+def start_or_exit(run_torch: "Callable[[], None]") -> None:
+    """Called in the midst of `import torch`, which `run_torch` carries on with.
+
+    A program that cannot be watched is not left to run for hours.
+    """
+    imported: "list[str]" = []
+
+    def import_torch(engine_folder: str) -> None:
+        if not imported:
+            imported.append(engine_folder)
+            if settings()["emulate"]:
+                importlib.import_module("graphstep._virtual_gpu").load_if_needed(engine_folder)
+            run_torch()
+
+    problem = importlib.import_module("graphstep._engine").obstacle(import_torch=import_torch)
     if problem:
         tell("obstacle", text=problem)
         sys.stdout.flush()

@@ -13,12 +13,12 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from graphstep import _native
+from graphstep import _native, _virtual_gpu
 from graphstep._errors import Raised
 from graphstep._frames import Frame, owner_of
 from graphstep._patches import Replacements
 from graphstep._program import Program
-from graphstep._run import events, findings
+from graphstep._run import events, findings, virtual_limits
 from graphstep._run.assignments import statement_end
 from graphstep._run.dead_inputs import DeadInputs, Operand, storage_addresses
 from graphstep._run.frozen_settings import FrozenSettings
@@ -54,15 +54,14 @@ def _only_opens_the_capture(frames: list[FrameType]) -> bool:
 
 
 class _CapturingProgram(Program):
-    def __init__(self, emulated: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.emulated, self.on_gpu = emulated, not emulated
-        self.gpu_index = 0 if emulated else torch.cuda.current_device()
+        self.on_gpu, self.gpu_index = True, torch.cuda.current_device()
         self.settings = FrozenSettings()
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
         self._keep_to_this_thread()
-        if self.emulated:
+        if _virtual_gpu.is_active():
             self._run_uncompiled()
         replaced = Replacements()
         self._exits.callback(replaced.undo)
@@ -80,13 +79,13 @@ class _CapturingProgram(Program):
 class OpenCapture:
     """From a capture's beginning to its end."""
 
-    def __init__(self, emulated: bool) -> None:
+    def __init__(self) -> None:
         global _open
         frames = _capturing_frames()
         self._code, self._first_line = frames[-1].f_code, frames[-1].f_lineno
         place = findings.place_in([Frame(frame.f_code.co_filename, frame.f_lineno, "") for frame in frames])
         self._handled_before = sys.exc_info()[1]
-        self._program = _CapturingProgram(emulated)
+        self._program = _CapturingProgram()
         variables = variables_of(frames)
         self._earlier_names = storage_addresses(self._program.look_at(variables))
         self._by_callables = self._code.co_name == "make_graphed_callables"
@@ -98,14 +97,13 @@ class OpenCapture:
             "maker": "graph",
             "target": f"{kind} at {findings.short(place)}",
             "folder": os.getcwd(),
-            "device": "cpu" if emulated else "cuda",
-            "emulated": emulated,
+            "device": "cuda",
             "warm_ups": 0,
             "retraces": 0,
             "timing": False,
             "save_tensors": events.settings()["save_tensors"],
         }
-        _native.watch_this_thread(emulated)
+        _native.watch_this_thread()
         self._recording = _native.GraphRecording(self._program, json.dumps(options))
         self._program.look_at([])
         _open = self
@@ -121,20 +119,19 @@ class OpenCapture:
         self._recording.stop()
         self._program.restore()
 
-    def finish(
-        self, graph: object, error: BaseException | None
-    ) -> tuple[ReplayWatch, dict[str, Any] | None, _native.EmulatedGraph | None]:
-        """Saves the capture. Also returns the finding for which CUDA would refuse it, and its emulation."""
+    def finish(self, graph: object, error: BaseException | None) -> tuple[ReplayWatch, dict[str, Any] | None]:
+        """Saves the capture. Also returns the finding for which CUDA would refuse it."""
         frames = _capturing_frames()
         variables = variables_of(frames)
         held = tensor_slots(self._program.look_at(variables))
         loose = [slot.name for slot in held if _is_loose(slot)]
         file = events.CaptureFile("graph")
         raised = Raised.of(error) if isinstance(error, Exception) else None
+        if raised and all(owner_of(frame.file) != "user" for frame in raised.stack):
+            # It was raised by the end of the capture, and has not reached the program yet.
+            raised = Raised(raised.type, raised.message, findings.current_frames())
         try:
-            operands, outputs, refusal, emulated, found, problem = self._recording.finish(
-                raised, loose, file.path
-            )
+            operands, outputs, refusal, found, problem = self._recording.finish(raised, loose, file.path)
         finally:
             self._program.look_at([])
         file.announce(findings=json.loads(found), problem=problem)
@@ -149,7 +146,12 @@ class OpenCapture:
             in_block |= {slot.name for slot in variables if isinstance(slot.value, torch.nn.Module)}
         dead_inputs = DeadInputs(
             [
-                Operand(memory, name or self._earlier_names.get(memory.data_ptr(), ""), op, _innermost(stack))
+                Operand(
+                    memory,
+                    name or self._earlier_names.get(memory.data_ptr(), ""),
+                    op,
+                    _innermost(json.loads(stack)),
+                )
                 for memory, name, op, stack in operands
             ],
             outputs,
@@ -162,7 +164,7 @@ class OpenCapture:
         LostGradients.note_read([memory for memory, *_ in operands])
         del operands
         dead_inputs.end_capture()
-        return watch, json.loads(refusal) if refusal else None, emulated
+        return watch, json.loads(refusal) if refusal else None
 
 
 def _report_empty(file: events.CaptureFile) -> None:
@@ -188,10 +190,8 @@ def _is_loose(slot: Slot) -> bool:
     )
 
 
-def _innermost(stack: str) -> Frame:
-    return findings.place_in(
-        [Frame(frame["file"], frame["line"], frame["function"]) for frame in json.loads(stack)]
-    )
+def _innermost(stack: findings.Stack) -> Frame:
+    return findings.place_in([Frame(frame["file"], frame["line"], frame["function"]) for frame in stack])
 
 
 def end_open_capture(error: BaseException | None) -> None:
@@ -208,17 +208,19 @@ def _is_compilers() -> bool:
     return any("/torch/_inductor/" in frame.f_code.co_filename for frame in running_frames())
 
 
-def watch_real_graphs() -> None:
-    """The captures and replays are CUDA's own, and go as they would have."""
+def watch_graphs() -> None:
+    """The captures and replays are PyTorch's own, and go as they would have."""
     captures = weakref.WeakKeyDictionary[Any, OpenCapture]()
     watches = weakref.WeakKeyDictionary[Any, ReplayWatch]()
 
     def begin(original: Callable[..., None]) -> Callable[..., None]:
         def capture_begin(self: Any, *args: Any, **kwargs: Any) -> None:
             original(self, *args, **kwargs)
-            if not is_capturing() and not _is_compilers():
+            if _is_compilers():
+                virtual_limits.note_compilers_graph()
+            elif not is_capturing():
                 with findings.leaving_the_program_alone("record this capture"):
-                    captures[self] = OpenCapture(emulated=False)
+                    captures[self] = OpenCapture()
 
         return capture_begin
 
@@ -227,16 +229,20 @@ def watch_real_graphs() -> None:
             if (capture := captures.pop(self, None)) is None:
                 return original(self)
             capture.stop()
-            error = capture.error_in_block()
+            error, failure = capture.error_in_block(), None
             try:
                 original(self)
-            except RuntimeError as failure:
-                findings.mark_reported(failure)
-                error = error or failure
+            except RuntimeError as raised:
+                findings.mark_reported(failure := raised)
                 raise
             finally:
                 with findings.leaving_the_program_alone("save this capture"):
-                    watches[self] = capture.finish(self, error)[0]
+                    watches[self], refusal = capture.finish(self, error or failure)
+                    if failure and refusal and _virtual_gpu.is_active():
+                        # The error was deferred, so its traceback does not show the line.
+                        failure.add_note(
+                            f"{findings.short(_innermost(refusal['stack']))}: {refusal['message']}"
+                        )
 
         return capture_end
 

@@ -42,7 +42,7 @@ class ReplayWatch:
     def before_replay(self) -> None:
         global _searched
         self._replays += 1
-        _native.watch_this_thread(False)
+        _native.watch_this_thread()
         with findings.leaving_the_program_alone("check this replay"):
             frames, now = findings.current_frames(), time.monotonic()
             self._dead_inputs.report_freed(frames)

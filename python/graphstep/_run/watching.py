@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
+from graphstep import _virtual_gpu
 from graphstep._distributed.groups import Groups
 from graphstep._errors import Raised
-from graphstep._run import compiled, emulated_cuda, events, findings, graphs, nimble
+from graphstep._run import compiled, events, findings, graphs, nimble, virtual_limits
 from graphstep._run.chosen_module import ChosenModule
 from graphstep._run.ranks import Rank
 
@@ -27,18 +28,16 @@ _LAUNCHERS_ERRORS = (
 def start() -> None:
     settings = events.settings()
     events.tell("started")
-    # Unlike is_available(), this leaves the driver alone, so the program can still fork or choose its GPU.
-    emulates = settings["emulate"] and torch.cuda.device_count() == 0
-    if emulates:
-        emulated_cuda.install()
-    else:
-        graphs.watch_real_graphs()
+    if _virtual_gpu.is_active():
+        _virtual_gpu.install()
+        virtual_limits.watch()
+    graphs.watch_graphs()
     vars(torch.cuda).setdefault("Nimble", nimble.Nimble)
     compiled.watch_inductor()
     chosen = ChosenModule(settings) if settings["module"] else None
     rank = Rank(records_steps=not chosen, on_join=chosen.follow_into_rank if chosen else lambda: None)
     if torch.distributed.is_available():
-        Groups(settings["world_size"], settings["rank"], emulates, rank)
+        Groups(settings["world_size"], settings["rank"], _virtual_gpu.is_active(), rank)
     _finish_ranks_in_children(chosen, rank)
     atexit.register(lambda: _finish(chosen, rank, getattr(sys, "last_value", None)))
 
@@ -71,6 +70,7 @@ def _finish(chosen: ChosenModule | None, rank: Rank, error: BaseException | None
     rank.finish(error)
     if chosen:
         chosen.finish()
+    virtual_limits.report(error)
     if isinstance(error, Exception) and not findings.is_reported(error):
         raised = Raised.of(error)
         who = f"Rank {events.member['rank']}" if events.member.get("world_size", 1) > 1 else "The program"

@@ -6,10 +6,14 @@ Any Python may run this, so the syntax is plain, and nothing is imported that a 
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
-def _start_watching() -> None:
+def _start_watching(run_torch: "Callable[[], None]") -> None:
     import importlib.util
 
     if "graphstep" not in sys.modules:
@@ -18,7 +22,7 @@ def _start_watching() -> None:
         assert spec is not None and spec.loader is not None
         sys.modules["graphstep"] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules["graphstep"])
-    importlib.import_module("graphstep._run.events").start_or_exit()
+    importlib.import_module("graphstep._run.events").start_or_exit(run_torch)
 
 
 class _AfterTorch:
@@ -42,9 +46,8 @@ class _AfterTorch:
 
             def exec_module(module: "types.ModuleType") -> None:
                 del loader.exec_module
-                run_torch(module)
+                _start_watching(lambda: run_torch(module))
                 sys.meta_path.remove(self)  # type: ignore[arg-type]
-                _start_watching()
 
             loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec

@@ -1,4 +1,4 @@
-"""Holds what a GPU did against the op table, the fake GPU and the labels."""
+"""Holds what a GPU did against the op table, the virtual GPU and the labels."""
 
 from dataclasses import dataclass, field
 

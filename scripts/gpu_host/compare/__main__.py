@@ -1,4 +1,4 @@
-"""Lists where results from a GPU host disagree with the op table, the fake GPU or the labels."""
+"""Lists where results from a GPU host disagree with the op table, the virtual GPU or the labels."""
 
 import argparse
 import fnmatch
@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from gpu_host import ROOT
-from gpu_host.compare import fake_gpu, labels, op_table
+from gpu_host.compare import labels, op_table, virtual_gpu
 from gpu_host.results import SavedResults, machine_title
 
 GROUND_TRUTH = ROOT / "tests/ground_truth"
@@ -18,8 +18,8 @@ EXPLAINED = "explained.json"
 COMPARISONS = [
     op_table.compare_op_table,
     op_table.compare_call_labels,
-    fake_gpu.compare_stream_rules,
-    fake_gpu.compare_failures,
+    virtual_gpu.compare_stream_rules,
+    virtual_gpu.compare_failures,
     labels.compare_cases,
     labels.compare_programs,
     labels.compare_checks,

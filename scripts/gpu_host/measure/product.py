@@ -53,8 +53,8 @@ def run_captures(task: str) -> Row:
 
 
 def _pytest(*arguments: str) -> "subprocess.CompletedProcess[str]":
-    # The tests' own process needs no GPU, so in a rehearsal it has no fake one.
-    python = os.readlink("/proc/self/exe") if "_fake_gpu" in sys.modules else sys.executable
+    # The tests' own process needs no GPU, so in a rehearsal it has no virtual one.
+    python = os.readlink("/proc/self/exe") if "graphstep._virtual" in sys.modules else sys.executable
     return _run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", *arguments)
 
 

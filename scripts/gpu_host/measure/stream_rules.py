@@ -64,11 +64,11 @@ SCENARIOS = {
 
 
 def load_library(name: str) -> ctypes.CDLL:
-    """The very file that PyTorch has loaded, or the stand-in that IDLE_RUNTIME names."""
-    if stand_in := os.environ.get("IDLE_RUNTIME"):
-        return ctypes.CDLL(stand_in)
+    """The very file that PyTorch has loaded, or in a rehearsal the virtual GPU's stand-in for it."""
     import torch
 
+    if hasattr(process := ctypes.CDLL(None), "graphstep_start_runtime"):
+        return process
     return ctypes.CDLL(f"lib{name}.so.{str(torch.version.cuda).partition('.')[0]}")
 
 

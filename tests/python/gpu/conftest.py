@@ -1,4 +1,4 @@
-"""These tests run on a real GPU where there is one, and otherwise on the fake of tests/fake_gpu."""
+"""These tests run on a real GPU where there is one, and otherwise on the virtual one, posing as real."""
 
 import functools
 import json
@@ -16,20 +16,18 @@ from engine_client import Engine
 
 class Device(NamedTuple):
     python: str
-    is_fake: bool
+    is_virtual: bool
     environment: dict
 
 
 @pytest.fixture(scope="session")
 def device():
-    python = shutil.which("fake-gpu-python")
-    if python is None:
-        command = ["graphstep", "doctor", "--json"]
-        gpu = json.loads(subprocess.run(command, env=GPU_ENVIRONMENT, capture_output=True).stdout)["gpu"]
-        if not gpu["works"]:
-            (pytest.fail if os.environ.get("GRAPHSTEP_REQUIRE_GPU") else pytest.skip)(gpu["detail"])
-    chosen = python or sys.executable
-    return Device(chosen, python is not None, GPU_ENVIRONMENT | {"GRAPHSTEP_PYTHON": chosen})
+    command = ["graphstep", "doctor", "--json"]
+    gpu = json.loads(subprocess.run(command, env=GPU_ENVIRONMENT, capture_output=True).stdout)["gpu"]
+    python = sys.executable if gpu["works"] else shutil.which("virtual-gpu-python")
+    if not gpu["works"] and (python is None or os.environ.get("GRAPHSTEP_REQUIRE_GPU")):
+        (pytest.fail if os.environ.get("GRAPHSTEP_REQUIRE_GPU") else pytest.skip)(gpu["detail"])
+    return Device(python, not gpu["works"], GPU_ENVIRONMENT | {"GRAPHSTEP_PYTHON": python})
 
 
 @pytest.fixture
@@ -38,9 +36,9 @@ def here(tmp_path, device):
 
 
 @pytest.fixture
-def fake_only(device):
-    if not device.is_fake:
-        pytest.skip("only the fake can be made to do this")
+def virtual_only(device):
+    if not device.is_virtual:
+        pytest.skip("only the virtual GPU can be made to do this")
 
 
 @pytest.fixture(scope="session")

@@ -85,7 +85,7 @@ TRITON_LAUNCH = """
 
 @pytest.mark.parametrize("launch", [HIDDEN_LAUNCH, TRITON_LAUNCH], ids=["extension", "triton"])
 def test_work_outside_the_dispatcher_is_named_and_no_obstacle(here, device, launch):
-    if launch is TRITON_LAUNCH and device.is_fake:
+    if launch is TRITON_LAUNCH and device.is_virtual:
         pytest.skip("Triton needs a real GPU")
     result = here.check_labelled(
         launch

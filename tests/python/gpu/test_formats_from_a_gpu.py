@@ -1,4 +1,4 @@
-"""Format version 2, which must keep opening and replaying. Its file is from the fake GPU."""
+"""Format version 2, which must keep opening and replaying. Its file is from a stand-in for a GPU."""
 
 import gzip
 

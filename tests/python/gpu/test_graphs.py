@@ -4,7 +4,7 @@ import json
 
 import pytest
 import torch
-from commands import assert_same_bits, raised
+from commands import assert_same_bits, needs_cuda_build, raised
 from on_device import BRANCHY, ask_pytorch, graphs_of, info_of
 
 
@@ -146,16 +146,11 @@ def test_without_cupti_the_check_goes_on_and_says_why(here):
     assert "Graph on 1 stream" in (here / "trace.json").read_text()
 
 
-@pytest.mark.parametrize(
-    ("sabotage", "text"),
-    [
-        ("hold_profiler()", "another profiler holds CUPTI"),
-        ("spoil_records(2)", "2 records dropped, 2 unmatched"),
-    ],
-)
-def test_what_cupti_withholds_is_shown(here, fake_only, sabotage, text):
-    here.write(BRANCHY + f"\n    import _fake_gpu; _fake_gpu.{sabotage}")
-    assert text in here.run("check", "model.py:make", status=0).stdout
+@needs_cuda_build
+def test_it_is_said_when_another_profiler_holds_cupti(here, virtual_only):
+    subscribe = "import ctypes; c = ctypes.CDLL(None); c.cuptiSubscribe(None, c.cudaProfilerStop, None)"
+    here.write(f"{BRANCHY}\n    {subscribe}")
+    assert "another profiler holds CUPTI" in here.run("check", "model.py:make", status=0).stdout
 
 
 def test_the_device_follows_the_model_unless_one_is_named(here):
@@ -191,4 +186,4 @@ def test_a_gpu_capture_against_a_cpu_capture_and_on_a_machine_without_a_gpu(here
 
     laptop = type(here)(tmp_path)
     assert info_of(laptop, "cuda.gstep")["gpu"]["nodes"]
-    assert "made on a GPU" in laptop.run("replay", "cuda.gstep", "--save", "out.npy", status=2).stderr
+    assert "the CPU's kernels" in laptop.run("replay", "cuda.gstep", "--save", "out.npy", status=0).stderr

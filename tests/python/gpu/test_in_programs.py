@@ -1,5 +1,6 @@
 """`graphstep.prepare` and `graphstep run` on a GPU. The programs assert their own results against eager."""
 
+import pytest
 from on_device import BRANCHY, HIDDEN_LAUNCH, ask_pytorch, info_of
 
 
@@ -120,7 +121,9 @@ def test_prepare_lets_a_loader_thread_pin_memory(here):
     assert ask_pytorch(here, script) == ([1, 1], 4)
 
 
-def test_a_prepared_model_survives_torch_compile_freeing_the_cublas_workspaces(here):
+def test_a_prepared_model_survives_torch_compile_freeing_the_cublas_workspaces(here, device):
+    if device.is_virtual:
+        pytest.skip("the virtual GPU has no cuBLAS")
     here.write("model = nn.Linear(512, 512).cuda().eval()")
     script = """
         import graphstep

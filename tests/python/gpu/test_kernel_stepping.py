@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 import torch
-from commands import assert_same_bits
+from commands import assert_same_bits, needs_cuda_build
 from debugging import Debugged
 from engine_client import Refusal
 from on_device import BRANCHY, TWO_KERNELS
@@ -85,13 +85,19 @@ def test_a_graph_that_does_not_repeat_itself_is_not_vouched_for(debug):
     assert "does not give the same bits twice" in warning and "output.0" in warning
 
 
-def test_a_stop_that_changes_the_result_is_reported(debug, fake_only):
+@needs_cuda_build
+def test_a_stop_that_changes_the_result_is_reported(debug, virtual_only):
     capture = debug("""
-        import _fake_gpu
+        import ctypes
+
+        @ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_float))
+        def add_one(address):
+            address[0] += 1
 
         @torch.library.custom_op("tests::on_host", mutates_args=("x",))
         def on_host(x: torch.Tensor) -> None:
-            _fake_gpu.add_one_in_a_host_node(x.data_ptr())
+            stream, address = map(ctypes.c_void_p, (torch.cuda.current_stream().cuda_stream, x.data_ptr()))
+            ctypes.CDLL(None).cudaLaunchHostFunc(stream, add_one, address)
 
         def make():
             def step(x):

@@ -2,14 +2,24 @@
 
 import textwrap
 
+import commands
 import pytest
 from commands import raised
 from on_device import ask_pytorch
 
-# The fake's kernels are the CPU's, so on it this op can be captured although the table says otherwise.
+# With this kernel the op can be captured, although the table says otherwise.
+PRELUDE = (
+    commands.PRELUDE
+    + """
+library = torch.library.Library("aten", "IMPL")
+library.impl("isin.Tensor_Tensor", lambda x, among: (x[..., None] == among).any(-1), "CUDA")
+"""
+)
 TABLE_OBJECTS = "torch.isin(x, torch.arange(50.0, device=x.device))"
 
-PROGRAM = """
+PROGRAM = (
+    PRELUDE
+    + """
 source, result = torch.arange(4.0).pin_memory(), torch.zeros(4).pin_memory()
 batch, x, graph = torch.ones(4), torch.zeros(4, device="cuda"), torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):
@@ -17,6 +27,7 @@ with torch.cuda.graph(graph):
 graph.replay()
 torch.cuda.synchronize()
 """
+)
 
 
 def run_capturing(here, device, body, status, afterwards=""):
@@ -55,12 +66,12 @@ def test_a_capture_that_succeeds_does_not_excuse_work_on_the_host(here, device, 
     run_capturing(here, device, body, 1)
 
 
-def test_run_overrules_the_table(here, device, fake_only):
+def test_run_overrules_the_table(here, device):
     [capture] = run_capturing(here, device, f"y = {TABLE_OBJECTS}", 0)["captures"]
     assert capture["verdict"] == "replayable" and "isin" in notes_of(capture["findings"])[0]
 
 
-def test_run_blames_the_call_at_which_the_capture_really_fails(here, device, fake_only):
+def test_run_blames_the_call_at_which_the_capture_really_fails(here, device):
     run_capturing(here, device, f"y = {TABLE_OBJECTS}\ny.sum().item()  # expect: host-sync", 3)
 
 
@@ -73,7 +84,7 @@ def test_run_blames_the_call_at_which_the_capture_really_fails(here, device, fak
     ],
     ids=["no retraces", "wrong numbers", "a later failure"],
 )
-def test_check_overrules_the_table_whatever_else_is_wrong(here, fake_only, more, options):
+def test_check_overrules_the_table_whatever_else_is_wrong(here, more, options):
     source = f"""
 def make():
     scales = iter(range(1, 100))
@@ -83,11 +94,11 @@ def make():
         return y
     return step, (torch.randn(4),)
 """
-    result = here.check_labelled(source, "--no-timing", *options)
+    result = here.check_labelled(source, "--no-timing", *options, prelude=PRELUDE)
     assert notes_of(result["findings"]) and (result["verdict"] == "replayable") == (raised(result) == [])
 
 
-def test_prepare_overrules_the_table(here, fake_only):
-    here.write(f"model = lambda x: {TABLE_OBJECTS}")
+def test_prepare_overrules_the_table(here):
+    here.write(f"model = lambda x: {TABLE_OBJECTS}", prelude=PRELUDE)
     script = "import graphstep; answer = graphstep.prepare(model, (torch.randn(2),))(torch.tensor([3, 0.5]))"
     assert ask_pytorch(here, script).tolist() == [True, False]

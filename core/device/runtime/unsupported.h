@@ -1,0 +1,8 @@
+#pragma once
+
+namespace graphstep::runtime {
+
+/// `unsupported` of calls.h, without CUDA's types.
+int report_limit(const char* what);
+
+}  // namespace graphstep::runtime

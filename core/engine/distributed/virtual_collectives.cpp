@@ -1,0 +1,114 @@
+#include "core/engine/distributed/virtual_collectives.h"
+
+#if GRAPHSTEP_TORCH_DISTRIBUTED
+
+#include "core/engine/distributed/work.h"
+#include "core/engine/kernels/device_checks.h"
+#include "core/engine/kernels/virtual_device.h"
+#include "core/engine/values/each_tensor.h"
+
+namespace graphstep {
+namespace {
+
+/// The CPU back end's work, whose results are the caller's own tensors.
+class WorkOnAliases : public ForwardedWork {
+public:
+    WorkOnAliases(WorkHandle real, std::vector<at::Tensor> outputs)
+        : ForwardedWork(std::move(real)), outputs_(std::move(outputs)) {}
+
+    std::vector<at::Tensor> result() override { return outputs_; }
+    c10::intrusive_ptr<c10::ivalue::Future> getFuture() override {
+        return real_->getFuture()->then(
+            [outputs = outputs_](c10::ivalue::Future& done) {
+                done.waitAndThrow();
+                return c10::IValue(outputs);
+            },
+            c10::ListType::ofTensors());
+    }
+
+private:
+    std::vector<at::Tensor> outputs_;
+};
+
+/// With `holds`, the alias keeps the device's memory allocated, for work that may outlast the call.
+c10::IValue on_host(const c10::IValue& value, bool holds) {
+    if (value.isTensor() && value.toTensor().is_cuda()) {
+        const c10::Storage& storage = value.toTensor().storage();
+        const c10::Storage alias = host_alias(storage);
+        if (holds) {
+            alias.set_data_ptr_noswap({alias.mutable_data(), new c10::Storage(storage),
+                                       [](void* held) { delete static_cast<c10::Storage*>(held); },
+                                       c10::kCPU});
+        }
+        return host_alias(value.toTensor(), alias);
+    }
+    if (!value.isList() || value.isIntList()) {
+        return value;
+    }
+    c10::impl::GenericList list(value.toList().elementType());
+    for (const c10::IValue& element : value.toListRef()) {
+        list.push_back(on_host(element, holds));
+    }
+    return list;
+}
+
+WorkHandle start_on_host(const c10::OperatorHandle& op, torch::jit::Stack stack) {
+    const OnHost without_autograd;
+    op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+    return returned_work(op, stack);
+}
+
+void run_virtual_collective(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+    const torch::jit::Stack given = torch::jit::pop(*stack, op.schema().arguments().size());
+    device::Driver& driver = virtual_gpu()->driver;
+    device::Stream& stream = virtual_gpu()->current_stream(find_devices(given).device);
+    const bool is_captured =
+        with_torch_errors([&] { return driver.launch_mode(stream); }) != device::LaunchMode::at_once;
+    torch::jit::Stack aliases;
+    for (const c10::IValue& argument : given) {
+        aliases.push_back(on_host(argument, !is_captured));
+    }
+    std::vector<at::Tensor> outputs;
+    each_tensor(given.front(), [&](const at::Tensor& tensor) { outputs.push_back(tensor); });
+
+    WorkHandle work;
+    if (is_captured) {
+        const std::string& name = op.schema().name();
+        device::Work node{kernel_node(name.substr(name.rfind(':') + 1), 1), [op, aliases] {
+                              if (const WorkHandle started = start_on_host(op, aliases)) {
+                                  started->wait();
+                              }
+                          }};
+        std::ranges::transform(outputs, std::back_inserter(node.writes), &bytes_of);
+        with_torch_errors([&] { driver.launch(stream, std::move(node)); });
+        work = c10::make_intrusive<FinishedWork>(outputs, 0);
+    } else if (WorkHandle real = start_on_host(op, aliases)) {
+        work = c10::make_intrusive<WorkOnAliases>(std::move(real), outputs);
+    }
+    push_collective_results(op, given.front(), work, *stack);
+}
+
+}  // namespace
+
+void install_virtual_collectives() {
+    c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
+    static auto* const registrations = new std::vector<c10::RegistrationHandleRAII>;
+    for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
+        const std::optional<c10::OperatorHandle> op =
+            name.name.starts_with("c10d::") ? dispatcher.findSchema(name) : std::nullopt;
+        if (op && op->schema().argumentIndexWithName("process_group")) {
+            registrations->push_back(
+                dispatcher.registerImpl(name, c10::DispatchKey::CUDA,
+                                        c10::KernelFunction::makeFromBoxedFunction<&run_virtual_collective>(),
+                                        std::nullopt, nullptr, "graphstep's virtual GPU"));
+        }
+    }
+}
+
+}  // namespace graphstep
+
+#else
+
+void graphstep::install_virtual_collectives() {}
+
+#endif

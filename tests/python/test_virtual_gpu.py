@@ -1,0 +1,555 @@
+"""Programs that were written for CUDA, on a machine without it."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from commands import ROOT, assert_same_bits, needs_cuda_build, raised
+
+pytestmark = pytest.mark.each_build
+
+
+def test_placement_is_tracked_and_results_are_the_cpus(here):
+    here.run_labelled(
+        """
+        import copy, io, threading
+        import numpy as np
+        assert torch.cuda.is_available() and torch.cuda.device_count() == 1
+        device = torch.device("cuda")
+        host = torch.arange(4.0)
+        x = host.to(device)
+        on_device = [
+            x, x[1:], x + 1, x.double(), x.to("cuda:0", torch.half), host.cuda(0), host.to(0), host.to(x),
+            host.type_as(x), host.type(torch.cuda.FloatTensor), torch.cuda.LongTensor([1]), x.new_zeros(2),
+            x.new_tensor([1]), torch.zeros_like(x), torch.ones(2, device=x.device), torch.as_tensor(x),
+            torch.ones_like(host, device=0), torch.tensor([1], device="cuda"), copy.deepcopy(x),
+            torch.as_tensor(np.ones(2), device=device), F.one_hot(x.long()), x * torch.tensor(2),
+            torch.ops.aten.ones([2], device=device), torch.hann_window(4, device=device),
+            torch.randn(2, device=device, generator=torch.Generator(device)), x.new(2),
+        ]
+        on_host = [
+            host, host + 1, x.cpu(), x.to("cpu"), x.to(host), x.type(torch.FloatTensor), torch.zeros(2),
+            torch.zeros_like(x, device="cpu"), torch.from_numpy(np.ones(2)), host.pin_memory(),
+            torch.zeros(4).copy_(x),
+        ]
+        assert [str(t.device) for t in on_device] == ["cuda:0"] * len(on_device)
+        assert [str(t.device) for t in on_host] == ["cpu"] * len(on_host)
+        assert all(t.is_cuda for t in on_device) and not any(t.is_cuda for t in on_host)
+        assert x.cuda() is x and x.to(device) is x and host.cpu() is host and x.to("meta").is_meta
+        assert x.type() == "torch.cuda.FloatTensor" and isinstance(x, torch.cuda.FloatTensor)
+        copied, array = x.cpu(), np.zeros(2)
+        x += 1
+        torch.as_tensor(array, device=device).add_(1)
+        assert copied.tolist() == host.tolist() == [0, 1, 2, 3] and not array.any()
+
+        with torch.device("cuda"):
+            model = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4))
+            assert torch.tensor([1.0]).is_cuda and torch.get_default_device().type == "cuda"
+        assert all(t.is_cuda for t in copy.deepcopy(model).state_dict().values())
+        file = io.BytesIO()
+        torch.save(model.state_dict(), file)
+        file.seek(0)
+        assert torch.load(file, map_location="cuda")["0.weight"].is_cuda
+
+        data = torch.utils.data.TensorDataset(torch.randn(8, 4))
+        scaler, optimizer = torch.amp.GradScaler(), torch.optim.AdamW(model.parameters(), fused=True)
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        for (rows,) in torch.utils.data.DataLoader(data, 4, num_workers=1, pin_memory=True):
+            with torch.autocast("cuda"):
+                y = model(rows.to(device, non_blocking=True))
+            assert y.dtype == torch.half and y.is_cuda
+            scaler.scale(y.float().mean()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+        end.record()
+        torch.cuda.synchronize()
+        assert start.elapsed_time(end) > 0 and model[0].weight.grad.is_cuda and scaler.is_enabled()
+
+        torch.cuda.manual_seed(3)
+        on_host_before, drawn = torch.get_rng_state(), torch.rand(2, device=device)
+        torch.cuda.manual_seed(3)
+        assert torch.equal(drawn, torch.rand(2, device=device)) and torch.equal(on_host_before, torch.get_rng_state())
+        with torch.autocast("cuda", torch.bfloat16), torch.random.fork_rng(devices=[0]):
+            assert torch.is_autocast_enabled() and torch.get_autocast_dtype("cuda") == torch.bfloat16
+        assert nn.LazyLinear(2).to(0)(x).is_cuda
+        with nn.attention.sdpa_kernel(nn.attention.SDPBackend.EFFICIENT_ATTENTION):
+            F.scaled_dot_product_attention(*[x.view(1, 1, 1, 4)] * 3)
+        results = []
+        thread = threading.Thread(target=lambda: results.append(x * 2))
+        thread.start()
+        thread.join()
+        assert results[0].is_cuda and not model.cpu()[0].weight.is_cuda
+
+        import graphstep
+        prepared = graphstep.prepare(model.cuda().eval(), (x[None],))
+        assert prepared(x[None]).is_cuda and torch.equal(prepared(x[None]), model(x[None]))
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            prepared(x[None])
+        """,
+        status=0,
+    )
+
+
+def test_transformers_is_told_of_the_capture(here):
+    pytest.importorskip("transformers")
+    here.run_labelled(
+        """
+        import transformers
+        config = transformers.GPT2Config(n_embd=16, n_layer=2, n_head=2, vocab_size=32, use_cache=False)
+        model = transformers.GPT2LMHeadModel(config).to("cuda").eval()
+        ids, graph = torch.randint(32, (1, 6), device="cuda"), torch.cuda.CUDAGraph()
+        mask = torch.ones_like(ids)
+        with torch.inference_mode():
+            with torch.cuda.graph(graph):
+                result = model(ids, attention_mask=mask)
+            ids.random_(32)
+            graph.replay()
+            torch.testing.assert_close(result.logits, model(ids, attention_mask=mask).logits)
+            assert model.generate(ids, max_new_tokens=2, pad_token_id=0).is_cuda
+        """,
+        status=0,
+    )
+
+
+PROBES = """
+    import contextlib, io, os, pickle, threading, time
+
+    @contextlib.contextmanager
+    def raises(text, kind=RuntimeError):
+        try:
+            yield
+        except kind as error:
+            assert text in str(error), error
+        else:
+            raise AssertionError(f"nothing raised {text}")
+
+    def captured(function, **options):
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, **options):
+            result = function()
+        return graph, result
+
+    x = torch.ones(4, device="cuda")
+"""
+
+
+def probe(here, source, status=0, **variables):
+    return here.run_labelled(PROBES + source, status=status, env=os.environ | variables)
+
+
+def test_devices_are_kept_apart(here):
+    source = """
+    assert torch.cuda.device_count() == 2 and torch.accelerator.current_accelerator().type == "cuda"
+    second = x.to("cuda:1")
+    assert (second + 1).device.index == 1 and (second * torch.tensor(2)).tolist() == [2] * 4
+    with torch.cuda.device(1):
+        assert torch.rand(2, device="cuda").device.index == 1
+    for other in (second, torch.ones(4)):
+        with raises("same device"):
+            x + other
+    with raises("same device"):
+        torch.tensor(1.0).add_(x[0])
+    with raises("cuda:0", TypeError):
+        x.numpy()
+    with raises("invalid device ordinal"):
+        x.to("cuda:2")
+    with raises("generator"):
+        torch.rand(2, device="cuda", generator=torch.Generator())
+    assert x[torch.tensor([0, 1])].is_cuda and pickle.loads(pickle.dumps(second)).device.index == 1
+    assert pickle.loads(pickle.dumps(torch.zeros_like)) is torch.zeros_like
+    """
+    here.run_program(PROBES + source, env=os.environ | {"CUDA_VISIBLE_DEVICES": "3,5"}, status=0)
+
+
+def test_a_missing_device_and_a_bad_size_say_which_variable_to_set(here):
+    report, _ = probe(here, '\n    x.to("cuda:1")  # expect: not-checked', status=3)
+    assert "CUDA_VISIBLE_DEVICES=0,1" in report["findings"][0]["fix"]
+    _, done = here.run_program("", env=os.environ | {"GRAPHSTEP_GPU_MEMORY": "plenty"}, status=2)
+    assert "GRAPHSTEP_GPU_MEMORY is 'plenty'" in done.stderr
+
+
+def test_check_does_not_blame_the_model_for_an_index_that_it_shuffled(here):
+    source = """
+    def make():
+        tables = nn.ModuleList([nn.Embedding(2, 2), nn.Embedding(50, 2)])
+        ids = torch.tensor([[0, 40], [1, 41], [0, 42]])
+        return lambda ids: tables[0](ids[:, 0]) + tables[1](ids[:, 1]), (ids,)
+    """
+    assert here.check_labelled(source, "--device", "cuda")["verdict"] == "replayable"
+
+
+def test_memory_is_reused_and_runs_out(here):
+    source = """
+    assert torch.cuda.mem_get_info()[1] == 64 << 20
+    address = torch.empty(1000, device="cuda").data_ptr()
+    assert torch.empty(1000, device="cuda").data_ptr() == address
+    held = torch.empty(40 << 20, dtype=torch.uint8, device="cuda")
+    assert torch.cuda.memory_allocated() > 40 << 20
+    with raises("out of memory", torch.OutOfMemoryError):
+        torch.empty_like(held)
+    del held
+    torch.empty(50 << 20, dtype=torch.uint8, device="cuda")
+
+    first, kept = captured(lambda: x * 7 + 1)
+    second, overwritten = captured(lambda: x * 2, pool=first.pool())
+    second.replay()
+    assert overwritten.tolist() == [2] * 4
+    first.replay()
+    assert overwritten.tolist() == [7] * 4
+    """
+    here.run_program(PROBES + source, env=os.environ | {"GRAPHSTEP_GPU_MEMORY": "64 MiB"}, status=0)
+
+
+@needs_cuda_build
+def test_expandable_segments_work_in_graphs(here):
+    source = """
+    graph, y = captured(lambda: x.repeat(8 << 20).sum())
+    graph.replay()
+    assert y.item() == 32 << 20 and all(segment["is_expandable"] for segment in torch.cuda.memory_snapshot())
+    """
+    probe(here, source, PYTORCH_ALLOC_CONF="expandable_segments:True")
+
+
+def test_a_graph_fixes_addresses_and_host_scalars_but_not_random_numbers(here):
+    source = """
+    def step():
+        count.add_(1)
+        return F.dropout(x.repeat(25)) + torch.randn(100, device="cuda")
+
+    count = torch.zeros((), device="cuda")
+    graph, y = captured(step)
+    assert count.item() == 0
+    torch.manual_seed(1)
+    eager = [step() for _ in range(2)]
+    torch.manual_seed(1)
+    for expected in eager:
+        graph.replay()
+        assert torch.equal(y, expected)
+    assert count.item() == 4 and not torch.equal(*eager)
+
+    scale = torch.tensor(2.0)
+    other, scaled = captured(lambda: x * scale)
+    scale.fill_(5)
+    other.replay()
+    assert scaled.tolist() == [2] * 4
+
+    with torch.autocast("cuda"):
+        product = x.repeat(64, 16) @ x.repeat(64, 16)
+        assert (product.dtype, product.softmax(0).dtype, product.sum().item()) == (torch.half, torch.float, 64**3)
+    """
+    here.run_program(PROBES + source, status=0)
+
+
+def test_sleeps_queries_and_event_times_agree(here):
+    source = """
+    side, (start, end) = torch.cuda.Stream(), (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    began = time.monotonic()
+    start.record()
+    torch.cuda._sleep(2_000_000_000)
+    side.wait_stream(torch.cuda.current_stream())
+    end.record(side)
+    assert start.query() and (not (end.query() or side.query()) or time.monotonic() - began >= 2)
+    end.synchronize()
+    assert time.monotonic() - began >= 2 and side.query() and start.elapsed_time(end) >= 2000
+
+    torch.cuda.set_sync_debug_mode("error")
+    for waiting in (x.sum().item, x.nonzero, x.cpu, torch.ones(2).cuda, lambda: x[x > 0]):
+        with raises("synchronizing CUDA operation"):
+            waiting()
+    x[x > 0] = 2
+    """
+    here.run_program(PROBES + source, status=0)
+
+
+def test_a_failed_capture_reports_every_cause_and_leaves_memory_as_it_was(here):
+    source = """
+    graph = torch.cuda.CUDAGraph()
+    with raises("not permitted when stream is capturing"), torch.cuda.graph(graph):
+        x += 1
+        seen = x.sum().item()  # expect: host-sync
+        x *= 3
+        rows = x.nonzero()  # expect: dynamic-shape
+        torch.cuda.synchronize()  # expect: host-sync
+        y = x + torch.ones(4).cuda()  # expect: host-tensor
+    assert seen == 8 and x.tolist() == [1] * 4
+    """
+    probe(here, source, status=1)
+
+
+def test_an_unjoined_stream_fails_the_capture_at_the_users_line(here):
+    source = """
+    side = torch.cuda.Stream()
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):  # expect: unjoined-stream
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            y = x + 1
+    """
+    probe(here, source, status=3)
+
+
+def test_a_bad_index_is_a_sticky_error(here):
+    source = """
+    index = torch.zeros(1, dtype=torch.long, device="cuda")
+    graph, y = captured(lambda: x[index])
+    index.fill_(9)
+    graph.replay()
+    for later in (torch.cuda.synchronize, x.neg, torch.cuda.synchronize):
+        with raises("device-side assert"):
+            later()
+    """
+    _, done = here.run_program(PROBES + source, status=0)
+    assert "index 9 is out of bounds" in done.stderr
+
+
+# As an extension's host code, which does not look at what its launch returns.
+EXTENSION = """
+    import ctypes
+
+    class Dim3(ctypes.Structure):
+        _fields_ = [(axis, ctypes.c_uint) for axis in "xyz"]
+
+    runtime, name = ctypes.CDLL(None), ctypes.create_string_buffer(b"_Z9my_kernelPf")
+    getattr(runtime, "__cudaRegisterFunction")(None, name, None, name, 0, *[None] * 5)
+
+    def launch():
+        runtime.cudaLaunchKernel(name, Dim3(1, 1, 1), Dim3(1, 1, 1), None, ctypes.c_size_t(0), None)
+"""
+
+
+@needs_cuda_build
+def test_a_kernel_that_cannot_run_is_named_and_is_no_fault_of_the_programs(here):
+    source = """
+    def make():
+        def step(x):
+            launch()
+            return x + 1  # expect: not-checked
+        return step, (torch.ones(2, device="cuda"),)
+    """
+    [finding] = here.check_labelled(EXTENSION + source)["findings"]
+    assert "my_kernel(float*)" in finding["message"] and "limit of the virtual GPU" in finding["message"]
+
+    caught = "\n    with contextlib.suppress(RuntimeError):\n        launch(), x.neg()\n"
+    report, _ = here.run_program(EXTENSION + PROBES + caught, status=4)
+    assert [finding["rule"] for finding in report["findings"]] == ["not-checked"]
+
+
+@pytest.mark.skipif(torch.version.cuda is not None, reason="it needs a CPU build of PyTorch")
+def test_what_a_cpu_build_cannot_do_points_to_the_cuda_build(here):
+    report, _ = probe(here, "\n    torch.cuda.memory_snapshot()  # expect: not-checked", status=3)
+    assert "Install the CUDA build" in report["findings"][0]["message"]
+
+
+def test_compiled_code_runs_eagerly_and_is_not_checked(here):
+    source = """
+    def double(x):
+        return x * (3 if torch.is_autocast_enabled() else 2)
+
+    y = torch.compile(double, fullgraph=True, mode="reduce-overhead")(x)  # expect: not-checked
+    assert y.tolist() == [2] * 4
+    """
+    probe(here, source, status=4)
+    target = """
+    def make():
+        compiled = torch.compile(lambda x: x * 2)
+        return lambda x: compiled(x), (torch.ones(2),)  # expect: not-checked
+    """
+    assert here.check_labelled(target, "--device", "cuda")["verdict"] == "not-checked"
+
+
+def test_a_triton_kernel_is_named(here):
+    pytest.importorskip("triton")
+    source = """
+    import triton
+
+    @triton.autotune([triton.Config({"BLOCK": 4})], [])
+    @triton.jit
+    def fill(x, BLOCK):
+        pass
+
+    fill[(1,)](x)  # expect: not-checked
+    """
+    assert "Triton kernel fill" in probe(here, source, status=3)[0]["findings"][0]["message"]
+
+
+def test_check_uses_it_only_for_a_target_that_asks(here):
+    here.write("""
+    def make():
+        return nn.Linear(4, 4).cuda().eval(), (torch.randn(2, 4, device="cuda"),)
+    def flexible():
+        return torch.sin, (torch.ones(2, device="cuda" if torch.cuda.is_available() else "cpu"),)
+    """)
+    assert "on the virtual GPU" in here.run("check", "model.py:make", status=0).stdout
+    for options, device in (((), "cpu"), (("--device", "cuda"), "cuda")):
+        result = here.check(*options, target="model.py:flexible")
+        assert (result["device"], result["emulated"], raised(result)) == (device, device == "cuda", [])
+    assert "CUDA cannot be used" in here.run("check", "model.py:make", "--no-emulation", status=3).stdout
+    refused = here.run("check", "model.py:make", "--device", "cuda", "--no-emulation", status=2)
+    assert "cannot use the device cuda" in refused.stderr
+
+
+def test_a_gpus_capture_is_replayed_with_the_cpus_kernels_and_that_is_said(here):
+    (here / "model.gstep").write_bytes(gzip.decompress((ROOT / "tests/formats/2.gstep.gz").read_bytes()))
+    assert (
+        "on the virtual GPU" in here.run("replay", "model.gstep", "--save", "o.safetensors", status=0).stderr
+    )
+    product = torch.tensor([[1.0, 2.0]]) @ torch.arange(6.0).view(2, 3)
+    assert_same_bits(here.replay()["output.0"], product + 1)
+    assert here.replay("--until", "node:1")["output.0"].shape == (1, 3)
+
+
+def test_ops_that_only_cuda_has_give_the_cpus_results(here):
+    here.run_program(
+        """
+        import copy
+        from torch.nn.attention import SDPBackend, sdpa_kernel
+        from torch.utils._pytree import tree_leaves
+
+        def agree(function, *tensors, tolerance=1e-4):
+            found = []
+            for device in ("cpu", "cuda"):
+                called = copy.deepcopy(function).to(device) if isinstance(function, nn.Module) else function
+                operands = [tensor.to(device).requires_grad_() for tensor in copy.deepcopy(tensors)]
+                outputs = [out for out in tree_leaves(called(*operands)) if getattr(out, "requires_grad", 0)]
+                sum(out.float().sin().sum() for out in outputs).backward()
+                operands += called.parameters() if isinstance(called, nn.Module) else []
+                found.append([value.cpu() for value in outputs + [operand.grad for operand in operands]])
+            torch.testing.assert_close(*found, rtol=tolerance, atol=tolerance)
+
+        torch.manual_seed(0)
+        for backend, dtype in ((SDPBackend.FLASH_ATTENTION, torch.half), (SDPBackend.EFFICIENT_ATTENTION, torch.float)):
+            for options in ({}, {"is_causal": True}, {"scale": 0.1}):
+                def attend(*operands):
+                    with sdpa_kernel(backend if operands[0].is_cuda else SDPBackend.MATH):
+                        return F.scaled_dot_product_attention(*operands, **options)
+                agree(attend, *torch.randn(3, 2, 2, 5, 8, dtype=dtype).clone().unbind(), tolerance=2e-2)
+        agree(F.scaled_dot_product_attention, *torch.randn(4, 1, 2, 8, 8).unbind())
+
+        class Packed(nn.GRU):
+            def forward(self, x):
+                return super().forward(nn.utils.rnn.pack_padded_sequence(x, [5, 3]))
+
+        for enabled in (True, False):
+            torch.backends.cudnn.enabled = enabled
+            for network in (nn.LSTM(3, 4, 2, bidirectional=True, proj_size=2), Packed(3, 4, bidirectional=True),
+                            nn.RNN(3, 4, bias=False, batch_first=True), nn.BatchNorm1d(2), nn.RMSNorm(3)):
+                agree(network, torch.randn(5, 2, 3))
+        """,
+        status=0,
+    )
+
+
+@needs_cuda_build
+def test_a_sample_of_pytorchs_op_database_gives_the_cpus_results():
+    command = [
+        "virtual-gpu-python",
+        ROOT / "scripts/virtual_gpu/op_sweep.py",
+        "--every",
+        "13",
+        "--samples",
+        "2",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and int(done.stdout.splitlines()[-1].split()[0]) > 50, (
+        done.stdout + done.stderr
+    )
+
+
+PROGRAMS = sorted((ROOT / "tests/programs").glob("*.py"))
+
+
+@needs_cuda_build
+@pytest.mark.parametrize(
+    "program",
+    [path for path in PROGRAMS if not path.stem.startswith(("compiled", "triton"))],
+    ids=lambda path: path.stem,
+)
+def test_a_program_without_its_fault_computes_the_right_answer(here, program):
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0,1"}
+    done = here.run("run", "--no-tensors", "--", sys.executable, program, "--fixed", env=environment)
+    assert json.loads((here / "graphstep-run/report.json").read_text())["ending"].endswith("status 0"), (
+        done.stderr
+    )
+
+
+LIBRARIES = {
+    "accelerate": """
+        import transformers
+        config = transformers.GPT2Config(n_embd=16, n_layer=1, n_head=2, vocab_size=32)
+        model = transformers.GPT2LMHeadModel(config)
+        rows = [{"input_ids": ids, "labels": ids} for ids in torch.arange(8).repeat(16, 1)]
+        options = transformers.TrainingArguments("runs", fp16=True, learning_rate=0.03, report_to=[], max_steps=12)
+        loss = transformers.Trainer(model, options, train_dataset=rows).train().training_loss
+        assert model.device.type == "cuda" and loss < 3, loss
+    """,
+    "lightning": """
+        import lightning
+        class Fit(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer = nn.Linear(4, 1)
+            def training_step(self, batch):
+                assert batch.is_cuda and (y := self.layer(batch)).dtype == torch.half
+                self.log("loss", loss := (y - 1).square().mean())
+                return loss
+            def configure_optimizers(self):
+                return torch.optim.AdamW(self.parameters(), 0.05)
+        trainer = lightning.Trainer(accelerator="gpu", precision="16-mixed", max_epochs=8, logger=False)
+        trainer.fit(Fit(), torch.utils.data.DataLoader(torch.ones(16, 4), 4, pin_memory=True))
+        assert trainer.callback_metrics["loss"] < 0.2
+    """,
+    "tensordict": """
+        from tensordict import TensorDict
+        from tensordict.nn import CudaGraphModule, TensorDictModule
+        layer = nn.Linear(4, 2).cuda().requires_grad_(False)
+        graphed = CudaGraphModule(TensorDictModule(layer, ["x"], ["y"]))
+        for _ in range(5):
+            x = torch.randn(3, 4, device="cuda")
+            assert torch.equal(graphed(TensorDict(x=x, batch_size=[3], device="cuda"))["y"], layer(x))
+    """,
+}
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_libraries_run_unmodified(here, library):
+    pytest.importorskip(library)
+    report, done = here.run_program(LIBRARIES[library], status=0)
+    found = {rule for holder in (report, *report["captures"]) for rule, _ in raised(holder)}
+    assert report["emulated"] and found <= {"no-capture"}, done.stderr
+
+
+def test_emulation_can_be_left_off(here):
+    report, done = here.run_program("print(torch.cuda.is_available())", "--no-emulation", status=0)
+    assert done.stdout == "False\n" and not report["emulated"]
+
+
+def test_regions_that_torch_compile_skips_are_listed(here, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(here / "inductor"))
+    report, _ = here.run_program(
+        """
+        @torch.compile(mode="reduce-overhead")
+        def step(x, w):
+            y = x @ w.clone()
+            print("a graph break")
+            return torch.kthvalue(y, 1)[0]
+        import torch._inductor.cudagraph_utils
+        torch._inductor.config.custom_should_partition_ops = ["aten::kthvalue"]
+        x = torch.randn(4, 4)
+        assert torch.equal(step(x, x), (x @ x).min(1)[0])
+        # As Inductor does on a GPU.
+        torch._inductor.cudagraph_utils.log_cudagraph_skip_and_bump_counter(
+            'skipping cudagraphs due to mutated inputs (1 instances). '
+            'Found from :\\n  File "a.py", line 3, in f'
+        )
+        """,
+        status=0,
+    )
+    found = [(finding["severity"], finding["line"], finding["message"]) for finding in report["findings"]]
+    assert {finding["rule"] for finding in report["findings"]} == {"compile-skip"}
+    assert [entry[:2] for entry in found] == [("note", 5), ("warning", 9), ("note", 8), ("warning", 3)], found
+    assert found[1][2].endswith("reason: custom partition op: aten::kthvalue.default.")
+    assert found[3][2].endswith("reason: mutated inputs (1 instances).")
