@@ -1,4 +1,4 @@
-"""What the virtual GPU costs over the CPU whose kernels it runs, under `graphstep run` with nothing recorded."""
+"""What the virtual GPU costs over the CPU, under `graphstep run` with nothing recorded."""
 
 import copy
 import runpy
@@ -58,7 +58,7 @@ def report() -> None:
         ]
     plain, watching, virtual = (statistics.median(times[name] for times in rounds) for name in starts)
     print(
-        f"  It adds {(virtual - watching) / plain:.1%} to `import torch` ({plain:.2f} s; the target is under 10%),"
+        f"  It adds {(virtual - watching) / plain:.1%} to `import torch` ({plain:.2f} s; the target is 10%),"
     )
     print(f"  and the rest of `graphstep run` {(watching - plain) / plain:.1%}")
 

@@ -120,7 +120,7 @@ class Replacements:
 
 @contextlib.contextmanager
 def noting_compiled_calls() -> Iterator[None]:
-    """Tells the recorder of each compiled function that runs eagerly. Dynamo asks for its stance in each call."""
+    """Tells the recorder of each call of a compiled function, in which Dynamo asks for its stance."""
     module = sys.modules["torch._dynamo.eval_frame"]
     original, replaced = module._callback_from_stance, Replacements()
 

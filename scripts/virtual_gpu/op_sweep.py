@@ -173,7 +173,9 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     from torch.testing._internal import common_methods_invocations, common_modules
 
-    subjects = [(info.full_name, op_samples, info) for info in common_methods_invocations.op_db]
+    subjects: list[tuple[str, Any, Any]] = [
+        (info.full_name, op_samples, info) for info in common_methods_invocations.op_db
+    ]
     subjects += [(info.name, module_samples, info) for info in common_modules.module_db]
     subjects = [subject for subject in subjects if re.search(options.only, subject[0])][:: options.every]
     counts: collections.Counter[str] = collections.Counter()

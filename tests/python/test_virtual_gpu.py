@@ -73,7 +73,8 @@ def test_placement_is_tracked_and_results_are_the_cpus(here):
         torch.cuda.manual_seed(3)
         on_host_before, drawn = torch.get_rng_state(), torch.rand(2, device=device)
         torch.cuda.manual_seed(3)
-        assert torch.equal(drawn, torch.rand(2, device=device)) and torch.equal(on_host_before, torch.get_rng_state())
+        assert torch.equal(drawn, torch.rand(2, device=device))
+        assert torch.equal(on_host_before, torch.get_rng_state())
         with torch.autocast("cuda", torch.bfloat16), torch.random.fork_rng(devices=[0]):
             assert torch.is_autocast_enabled() and torch.get_autocast_dtype("cuda") == torch.bfloat16
         assert nn.LazyLinear(2).to(0)(x).is_cuda
@@ -240,7 +241,8 @@ def test_a_graph_fixes_addresses_and_host_scalars_but_not_random_numbers(here):
 
     with torch.autocast("cuda"):
         product = x.repeat(64, 16) @ x.repeat(64, 16)
-        assert (product.dtype, product.softmax(0).dtype, product.sum().item()) == (torch.half, torch.float, 64**3)
+        assert (product.dtype, product.softmax(0).dtype) == (torch.half, torch.float)
+        assert product.sum().item() == 64**3
     """
     here.run_program(PROBES + source, status=0)
 
@@ -421,7 +423,8 @@ def test_ops_that_only_cuda_has_give_the_cpus_results(here):
             torch.testing.assert_close(*found, rtol=tolerance, atol=tolerance)
 
         torch.manual_seed(0)
-        for backend, dtype in ((SDPBackend.FLASH_ATTENTION, torch.half), (SDPBackend.EFFICIENT_ATTENTION, torch.float)):
+        backends = {SDPBackend.FLASH_ATTENTION: torch.half, SDPBackend.EFFICIENT_ATTENTION: torch.float}
+        for backend, dtype in backends.items():
             for options in ({}, {"is_causal": True}, {"scale": 0.1}):
                 def attend(*operands):
                     with sdpa_kernel(backend if operands[0].is_cuda else SDPBackend.MATH):
@@ -435,7 +438,7 @@ def test_ops_that_only_cuda_has_give_the_cpus_results(here):
 
         for enabled in (True, False):
             torch.backends.cudnn.enabled = enabled
-            for network in (nn.LSTM(3, 4, 2, bidirectional=True, proj_size=2), Packed(3, 4, bidirectional=True),
+            for network in (nn.LSTM(3, 4, 2, bidirectional=True, proj_size=2), Packed(3, 4, 2),
                             nn.RNN(3, 4, bias=False, batch_first=True), nn.BatchNorm1d(2), nn.RMSNorm(3)):
                 agree(network, torch.randn(5, 2, 3))
         """,
@@ -482,7 +485,7 @@ LIBRARIES = {
         config = transformers.GPT2Config(n_embd=16, n_layer=1, n_head=2, vocab_size=32)
         model = transformers.GPT2LMHeadModel(config)
         rows = [{"input_ids": ids, "labels": ids} for ids in torch.arange(8).repeat(16, 1)]
-        options = transformers.TrainingArguments("runs", fp16=True, learning_rate=0.03, report_to=[], max_steps=12)
+        options = transformers.TrainingArguments("runs", fp16=True, learning_rate=0.03, max_steps=12)
         loss = transformers.Trainer(model, options, train_dataset=rows).train().training_loss
         assert model.device.type == "cuda" and loss < 3, loss
     """,

@@ -71,7 +71,7 @@ def start_or_exit(run_torch: "Callable[[], None]") -> None:
 
     A program that cannot be watched is not left to run for hours.
     """
-    imported: "list[str]" = []
+    imported: list[str] = []
 
     def import_torch(engine_folder: str) -> None:
         if not imported:

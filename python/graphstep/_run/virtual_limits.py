@@ -34,7 +34,8 @@ def _uses_cuda(module: torch.fx.GraphModule) -> bool:
 
 def _leave_inductor_out() -> None:
     """Dynamo still runs, so graph breaks and `fullgraph=True` behave as they would."""
-    original = torch._TorchCompileInductorWrapper.__call__
+    wrapper: Any = torch._TorchCompileInductorWrapper
+    original = wrapper.__call__
 
     @functools.wraps(original)
     def compile_graph(self: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -47,11 +48,11 @@ def _leave_inductor_out() -> None:
         )
         return module.forward
 
-    torch._TorchCompileInductorWrapper.__call__ = compile_graph  # type: ignore[method-assign]
+    wrapper.__call__ = compile_graph
 
 
 def watch() -> None:
-    torch.cuda._lazy_call(lambda: events.tell("emulating"))  # type: ignore[no-untyped-call]
+    torch.cuda._lazy_call(lambda: events.tell("emulating"))
     _leave_inductor_out()
 
 
@@ -70,7 +71,7 @@ def report(error: BaseException | None) -> None:
         and not findings.is_reported(error)
     ):
         _report_once(
-            f"The program asks for a device that is not there: the virtual GPU has {torch.cuda.device_count()}.",
+            f"The program asks for more devices than the virtual GPU's {torch.cuda.device_count()}.",
             Raised.of(error).stack,
             "List as many as it needs, as in CUDA_VISIBLE_DEVICES=0,1.",
         )

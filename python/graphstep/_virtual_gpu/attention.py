@@ -1,4 +1,4 @@
-"""Flash, memory-efficient and cuDNN attention. Their results have CUDA's layouts, and their seeds its homes."""
+"""Flash, memory-efficient and cuDNN attention. Their results and seeds are laid out as CUDA's."""
 
 import itertools
 from typing import Any, NamedTuple

@@ -61,17 +61,42 @@ class _StreamBase(_C.Stream):  # type: ignore[misc]
     __hash__ = _C.Stream.__hash__
 
 
-class _EventBase(_C.Event):  # type: ignore[misc]
+class _EventBase:
+    """It holds a `torch.Event`, whose own methods take no subclass."""
+
+    _event: Any
+
     def __new__(
         cls, enable_timing: bool = False, interprocess: bool = False, external: bool = False, **_: bool
     ) -> Any:
         if interprocess or external:
             _refuse("make an external or interprocess event")
-        return _C.Event.__new__(cls, device="cuda", enable_timing=enable_timing)
+        event = super().__new__(cls)
+        event._event = _C.Event(device="cuda", enable_timing=enable_timing)
+        return event
+
+    def record(self, stream: Any) -> None:
+        self._event.record(_C.Stream(*_stream_fields(stream)))
+
+    def wait(self, stream: Any) -> None:
+        self._event.wait(_C.Stream(*_stream_fields(stream)))
+
+    def query(self) -> bool:
+        return bool(self._event.query())
+
+    def synchronize(self) -> None:
+        self._event.synchronize()
+
+    def elapsed_time(self, end: "_EventBase") -> float:
+        return float(self._event.elapsed_time(end._event))
+
+    @property
+    def device(self) -> Any:
+        return self._event.device
 
     @property
     def cuda_event(self) -> int:
-        return int(self.event_id)
+        return int(self._event.event_id)
 
 
 class _GraphBase:
@@ -234,15 +259,33 @@ class _LegacyType(type):
     """Stands in for the classes such as `torch.cuda.FloatTensor`, which a CPU build refuses to call."""
 
     def __call__(cls, *args: Any) -> Any:
-        return getattr(_torch(), cls.__name__)(*args).cuda()
+        return getattr(_torch(), cls.__name__.removeprefix("torch.cuda."))(*args).cuda()
 
     def __instancecheck__(cls, instance: Any) -> bool:
-        return isinstance(instance, _torch().Tensor) and instance.type() == f"torch.cuda.{cls.__name__}"
+        return isinstance(instance, _torch().Tensor) and instance.type() == cls.__name__
+
+
+def _new_storage(kind: type, *args: Any, **kwargs: Any) -> Any:
+    torch, device = _torch(), kwargs.get("device")
+    if device is None or torch.device(device).type != "cuda":
+        return _C.StorageBase.__new__(kind, *args, **kwargs)
+    contents = args[0] if args else 0
+    make = torch.empty if isinstance(contents, int) else torch.tensor
+    with _C.DisableTorchFunction():
+        return make(contents, dtype=torch.uint8, device=device).untyped_storage()
+
+
+def _resize_storage(storage: Any, size: int) -> Any:
+    if storage.device.type == "cuda":
+        _refuse("resize a storage")
+    return _C.StorageBase.resize_(storage, size)
 
 
 def finish() -> None:
     """Once PyTorch is imported."""
+    _torch().UntypedStorage.__new__ = staticmethod(_new_storage)
+    _torch().UntypedStorage.resize_ = _resize_storage
     # It would warn that this build has no cuDNN.
     _torch().backends.cudnn.is_acceptable = lambda tensor: False
     for name in (f"{kind}Tensor" for kind in _LEGACY_TYPES.split()):
-        setattr(_torch().cuda, name, _LegacyType(name, (), {"__module__": "torch.cuda"}))
+        setattr(_torch().cuda, name, _LegacyType(f"torch.cuda.{name}", (), {"__module__": "torch.cuda"}))

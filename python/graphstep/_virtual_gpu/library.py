@@ -9,7 +9,7 @@ import torch
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 aten = torch.ops.aten
-_library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("aten", "IMPL")
 
 
 def kernel(*names: str, key: str = "CUDA") -> Callable[[Function], Function]:
@@ -18,7 +18,7 @@ def kernel(*names: str, key: str = "CUDA") -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         for name in names:
             if torch._C._dispatch_has_kernel(f"aten::{name}"):
-                _library.impl(name, function, key, allow_override=True)  # type: ignore[no-untyped-call]
+                _library.impl(name, function, key, allow_override=True)
         return function
 
     return register
@@ -68,7 +68,7 @@ def gradients_of(
     with contextlib.ExitStack() as stack:
         for key in (keys.AutogradFunctionality, keys.ADInplaceOrView):
             stack.enter_context(torch._C._SetExcludeDispatchKeyGuard(key, False))
-        stack.enter_context(torch.enable_grad())  # type: ignore[no-untyped-call]
+        stack.enter_context(torch.enable_grad())
         stack.enter_context(torch.autograd.set_multithreading_enabled(False))
         stack.enter_context(torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda tensor: tensor))
         leaves = [operand.detach().requires_grad_() for operand in operands]

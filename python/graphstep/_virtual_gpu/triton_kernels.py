@@ -15,7 +15,7 @@ def _refuse_launch(kernel: Any, *args: Any, **kwargs: Any) -> NoReturn:
 
 
 def _refuse_driver(driver: Any) -> NoReturn:
-    """Inductor asks even for the CPU's code, and goes on without, so this counts only if it ends the program."""
+    """Inductor asks even for the CPU, and goes on without, so this counts only if it ends the program."""
     raise RuntimeError(f"{_virtual_gpu.LIMIT}start Triton's driver.")
 
 

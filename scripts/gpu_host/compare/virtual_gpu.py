@@ -47,7 +47,8 @@ def _first_other_call(real: Row, virtual: Row) -> str | None:
 
     for number, (left, right) in enumerate(zip(real["calls"], virtual["calls"], strict=False), 1):
         if left != right:
-            return f"call {number}, {left['call']}, gives {outcome(left)}, but on the virtual GPU {outcome(right)}"
+            call = f"call {number}, {left['call']}"
+            return f"{call}, gives {outcome(left)}, but on the virtual GPU {outcome(right)}"
     return None
 
 

@@ -5,7 +5,6 @@ error code and the state of every stream afterwards. "other:" makes a call on an
 """
 
 import ctypes
-import os
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_int, c_size_t, c_void_p
 from typing import Any
