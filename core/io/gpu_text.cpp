@@ -99,8 +99,8 @@ std::vector<Fact> gpu_facts(const Capture& capture) {
                         trace_gaps_text(trace).empty() ? "" : " (" + trace_gaps_text(trace) + ")"));
     }
     if (!traces.empty()) {
-        facts.push_back(
-            {"Timed by CUPTI", fmt::format("kernels, copies and fills: {}", fmt::join(traces, ", "))});
+        facts.push_back({capture.options.emulated ? "Timed on the CPU" : "Timed by CUPTI",
+                         fmt::format("kernels, copies and fills: {}", fmt::join(traces, ", "))});
     }
     if (!gpu.untimed_because.empty()) {
         facts.push_back({"No kernel times", gpu.untimed_because});

@@ -65,7 +65,9 @@ void add_measurements(const Capture& capture, const StreamAnalysis& analysis, st
                  (timing.threaded.equals_serial ? "" : ". Its results were NOT those of one stream")});
     }
     if (const std::optional<std::int64_t> saved = launch_overhead_saved_ns(capture)) {
-        facts.push_back({"Launch overhead saved", overhead_text(timing, *saved)});
+        facts.push_back({"Launch overhead saved",
+                         capture.options.emulated ? "not known, since the virtual GPU's times are the CPU's"
+                                                  : overhead_text(timing, *saved)});
     }
 }
 

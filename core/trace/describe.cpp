@@ -37,7 +37,8 @@ std::string replay_agreement(const Capture& capture) {
     if (const GraphTrial* own = capture.gpu.trial(Execution::model_graph);
         own != nullptr && own->captured()) {
         return fmt::format(
-            "A real CUDA graph of it equals the model {} in {}.",
+            "A {} equals the model {} in {}.",
+            capture.options.emulated ? "graph of it on the virtual GPU" : "real CUDA graph of it",
             std::ranges::all_of(own->replays, &ValueComparison::exact) ? "bit for bit" : "up to rounding",
             count_text(std::ssize(own->replays), "call"));
     }

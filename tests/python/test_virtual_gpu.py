@@ -283,6 +283,18 @@ def test_a_failed_capture_reports_every_cause_and_leaves_memory_as_it_was(here):
     probe(here, source, status=1)
 
 
+def test_a_capture_leaves_the_programs_locals_alone(here):
+    source = """
+    def train(lr=0.1):
+        settings = locals()
+        graph, y = captured(x.neg)
+        graph.replay()
+        assert settings == {"lr": 0.1}, settings
+    train()
+    """
+    probe(here, source)
+
+
 def test_an_unjoined_stream_fails_the_capture_at_the_users_line(here):
     source = """
     side = torch.cuda.Stream()

@@ -2,6 +2,7 @@
 
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <torch/version.h>
 
 #include "core/device/cpu_build/back_end.h"
 
@@ -87,10 +88,11 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
         device::Stream& next = stream_of(stream);
         return torch_stream(*std::exchange(the_gpu().current(next.device), &next));
     }
-    // Not every release has it to override.
-    virtual bool isStreamCapturing(const c10::Stream& stream) const {  // NOLINT(modernize-use-override)
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 13
+    bool isStreamCapturing(const c10::Stream& stream) const override {
         return driver().capture_state(stream_of(stream)).status != CaptureState::Status::none;
     }
+#endif
     bool queryStream(const c10::Stream& stream) const override {
         return with_torch_errors([&] { return driver().is_done(stream_of(stream)); });
     }

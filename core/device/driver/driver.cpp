@@ -51,9 +51,9 @@ void Driver::require_launchable(Stream& stream) {
 LaunchMode Driver::launch_mode(Stream& stream) {
     const Lock lock(mutex_);
     require_launchable(stream);
-    return !stream.capture                      ? LaunchMode::at_once
-           : stream.capture->has_deferred_error ? LaunchMode::undone_later
-                                                : LaunchMode::captured;
+    return !stream.capture                       ? LaunchMode::at_once
+           : stream.capture->deferred_error != 0 ? LaunchMode::undone_later
+                                                 : LaunchMode::captured;
 }
 
 void Driver::launch(Stream& stream, Work work) {

@@ -24,7 +24,8 @@ struct OpenCapture {
 
     /// See `Driver::defer_errors`.
     std::function<void(const char* call)> on_deferred_error;
-    bool has_deferred_error = false;
+    /// The code of the first.
+    int deferred_error = 0;
     bool has_unreported_error = false;
     std::vector<std::pair<Bytes, std::vector<std::byte>>> overwritten;
 };
@@ -112,7 +113,7 @@ public:
     /// `end_capture` then takes all that back, and fails. So one capture shows all of its causes.
     void defer_errors(Stream& stream, std::function<void(const char* call)> listener);
     /// Does that for something that the caller would refuse. False if errors are not deferred.
-    bool defer_refusal(Stream& stream);
+    bool defer_refusal(Stream& stream, int code = cuda_error::capture_unsupported);
 
     Executable instantiate(std::shared_ptr<const Graph> graph);
     void launch(Executable& executable, Stream& stream);

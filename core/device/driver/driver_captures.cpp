@@ -28,7 +28,7 @@ bool leads_to_all_nodes(const std::vector<Node*>& frontier, const Graph& graph) 
 
 void Driver::refuse(OpenCapture& capture, int code) {
     const bool is_wait = code == cuda_error::capture_unsupported || code == cuda_error::captured_event;
-    if (!is_wait || !defer_refusal(*capture.origin)) {
+    if (!is_wait || !defer_refusal(*capture.origin, code)) {
         capture.invalidated = true;
         fail(code);
     }
@@ -85,9 +85,9 @@ std::shared_ptr<Graph> Driver::end_capture(Stream& stream) {
     }
     const bool wrong_thread =
         capture->mode != CaptureMode::relaxed && capture->thread != std::this_thread::get_id();
-    const int code = wrong_thread                  ? cuda_error::capture_wrong_thread
-                     : capture->has_deferred_error ? cuda_error::capture_unsupported
-                     : capture->invalidated        ? cuda_error::capture_invalidated
+    const int code = wrong_thread                   ? cuda_error::capture_wrong_thread
+                     : capture->deferred_error != 0 ? capture->deferred_error
+                     : capture->invalidated         ? cuda_error::capture_invalidated
                      : !leads_to_all_nodes(stream.frontier, *capture->graph) ? cuda_error::capture_unjoined
                                                                              : 0;
     for (Stream& member : streams_) {
@@ -130,14 +130,15 @@ void Driver::defer_errors(Stream& stream, std::function<void(const char*)> liste
     }
 }
 
-bool Driver::defer_refusal(Stream& stream) {
+bool Driver::defer_refusal(Stream& stream, int code) {
     const Lock lock(mutex_);
     OpenCapture* const capture = stream.capture.get();
     if (capture == nullptr || !capture->on_deferred_error || capture->invalidated ||
         capture->thread != std::this_thread::get_id()) {
         return false;
     }
-    if (!std::exchange(capture->has_deferred_error, true)) {
+    if (capture->deferred_error == 0) {
+        capture->deferred_error = code;
         for (const Node& node : capture->graph->nodes) {
             if (has_its_memory(node.work)) {
                 save_for_undo(stream, node.work.writes);

@@ -1,5 +1,6 @@
 """The variables of the functions that are running."""
 
+import contextlib
 import ctypes
 import dis
 import inspect
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from types import CellType, CodeType, FrameType, ModuleType
 from typing import Any
 
+from graphstep import _native
 from graphstep._frames import owner_of
 from graphstep._slots import PLAIN_TYPES, Slot
 
@@ -17,8 +19,17 @@ class Locals:
 
     def __init__(self, frame: FrameType) -> None:
         self.frame = frame
-        self.values = dict(frame.f_locals)
-        self._let_go()
+        self.values: dict[str, Any] = {}
+        # Not through `f_locals`, which before Python 3.13 changes the dict that `locals()` gave out.
+        code = frame.f_code
+        in_cells = (*code.co_cellvars, *code.co_freevars)
+        for index, name in enumerate(dict.fromkeys((*code.co_varnames, *in_cells))):
+            # A variable that is not bound has no value, or an empty cell.
+            for value in _native.frame_slots(frame, index, 1):
+                with contextlib.suppress(ValueError):
+                    self.values[name] = (
+                        value.cell_contents if name in in_cells and type(value) is CellType else value
+                    )
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
@@ -34,7 +45,9 @@ class Locals:
 
         A debugger writes that copy back, so under one it has to stay whole.
         """
-        if sys.version_info < (3, 13) and self.frame.f_trace is None:
+        # The frame and the call hold it. A third reference is the program's, from `locals()`.
+        is_shared = sys.getrefcount(self.frame.f_locals) > 2
+        if sys.version_info < (3, 13) and self.frame.f_trace is None and not is_shared:
             self.frame.f_locals.clear()
 
 
