@@ -18,7 +18,7 @@ TEST_F(OnGpu, KernelsAreSteppedBothWaysInTheTreeAndTheGraph) {
     write_model(R"(
 @torch.library.custom_op("tests::add_then_double", mutates_args=())
 def add_then_double(x: torch.Tensor) -> torch.Tensor:
-    return (x + 1).mul_(2)
+    return (x + 1).mul(2)
 def make():
     return lambda x: add_then_double(x).view(1, 4).neg(), (torch.arange(4.0)[None],)
 )");

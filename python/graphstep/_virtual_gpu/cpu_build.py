@@ -235,7 +235,8 @@ def add_bindings(devices: int) -> None:
         _cuda_getDevice=lambda: _C._accelerator_getDeviceIndex(),
         _cuda_setDevice=lambda device: _C._accelerator_setDeviceIndex(device),
         _cuda_exchangeDevice=_exchange_device,
-        _cuda_maybeExchangeDevice=_exchange_device,
+        # Dynamo needs the two to be different objects.
+        _cuda_maybeExchangeDevice=lambda device: _exchange_device(device),
         _cuda_canDeviceAccessPeer=lambda device, peer: device != peer,
         _cuda_getCurrentStream=lambda device: _stream_fields(_C._accelerator_getStream(device)),
         _cuda_getCurrentRawStream=lambda device: _C._accelerator_getStream(device).stream_id,
@@ -250,6 +251,7 @@ def add_bindings(devices: int) -> None:
         _cuda_memoryStats=lambda device: _C._accelerator_getDeviceStats(device),
         _cuda_resetPeakMemoryStats=lambda device: _C._accelerator_resetPeakStats(device),
         _cuda_resetAccumulatedMemoryStats=lambda device: _C._accelerator_resetAccumulatedStats(device),
+        _cuda_cudaCachingAllocator_is_enabled=lambda: True,
         _cuda_clearCublasWorkspaces=_nothing,
         _cuda_ipc_collect=_nothing,
     )
