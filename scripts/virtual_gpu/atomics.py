@@ -13,7 +13,8 @@ _libraries: list[Any] = []
 
 
 def _disturb_last_bits(values: torch.Tensor) -> None:
-    changes = torch.rand(values.shape, generator=_order, device="cpu").lt(0.25) & values.ne(0)
+    # A sum of whole numbers is the same in any order.
+    changes = torch.rand(values.shape, generator=_order, device="cpu").lt(0.25) & values.ne(values.round())
     values.copy_(values.nextafter(values * 2).where(changes, values))
 
 

@@ -18,7 +18,7 @@ TEST_F(OnGpu, KernelsAreSteppedBothWaysInTheTreeAndTheGraph) {
     write_model(R"(
 @torch.library.custom_op("tests::add_then_double", mutates_args=())
 def add_then_double(x: torch.Tensor) -> torch.Tensor:
-    return (x + 1).mul(2)
+    return (x + 1).mul_(2)
 def make():
     return lambda x: add_then_double(x).view(1, 4).neg(), (torch.arange(4.0)[None],)
 )");
@@ -32,7 +32,8 @@ def make():
         press(keys);
         look();
     }
-    EXPECT_EQ(seen, "Node 0: add = 4; Node 1: mul = 8; Node 2: neg = -8; Node 1: mul = 8; Node 0: add = 4; ");
+    EXPECT_EQ(seen,
+              "Node 0: add = 4; Node 1: mul_ = 8; Node 2: neg = -8; Node 1: mul_ = 8; Node 0: add = 4; ");
     EXPECT_EQ(text_of("inspector_moment"), "In the CUDA graph, after node 0; the op has not finished.");
     EXPECT_EQ(find<QTreeView>("op_tree").currentIndex().parent().data().toString(), "tests::add_then_double");
 
