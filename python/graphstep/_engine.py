@@ -110,7 +110,7 @@ def obstacle(
         try:
             here = fingerprint()
         except Exception as error:
-            # Its own error says more.
+            # A broken PyTorch's own import error names the cause better than ours.
             _import_torch()
             raise _NoTorchError(error) from None
         return None if MODULES[0] in sys.modules else _load_or_build(here, on_progress, import_torch)

@@ -206,15 +206,12 @@ CPU_KERNELS: Wrappers = [
 ]
 
 
-def makers(factory: Wrap, from_data: Wrap) -> Wrappers:
-    """Everything that makes a tensor on a device of the caller's choice."""
-    return [
-        (torch, _FACTORIES + _LIKE_FACTORIES, factory),
-        (torch.fft, ["fftfreq", "rfftfreq"], factory),
-        (torch.Tensor, _NEW_METHODS, factory),
-        (torch, ["tensor", "as_tensor", "asarray"], from_data),
-        (torch.Tensor, ["new_tensor"], from_data),
-    ]
-
-
-PREDICTORS: Wrappers = [*makers(_factory, _from_data), (torch.Tensor, ["to", "cpu", "type_as"], _to)]
+# Everything that makes a tensor on a device of the caller's choice, or moves one.
+PREDICTORS: Wrappers = [
+    (torch, _FACTORIES + _LIKE_FACTORIES, _factory),
+    (torch.fft, ["fftfreq", "rfftfreq"], _factory),
+    (torch.Tensor, _NEW_METHODS, _factory),
+    (torch, ["tensor", "as_tensor", "asarray"], _from_data),
+    (torch.Tensor, ["new_tensor"], _from_data),
+    (torch.Tensor, ["to", "cpu", "type_as"], _to),
+]

@@ -217,7 +217,7 @@ def watch_graphs() -> None:
         def capture_begin(self: Any, *args: Any, **kwargs: Any) -> None:
             original(self, *args, **kwargs)
             if _is_compilers():
-                virtual_limits.note_compilers_graph()
+                virtual_limits.report_torch_compile_graph()
             elif not is_capturing():
                 with findings.leaving_the_program_alone("record this capture"):
                     captures[self] = OpenCapture()

@@ -1,4 +1,4 @@
-"""Telling of what the program asks for and the virtual GPU cannot do, so that it is no pass."""
+"""Reports what the program asks for and the virtual GPU cannot do, as `not-checked`."""
 
 import functools
 from typing import Any
@@ -20,7 +20,7 @@ def _report_once(message: str, frames: list[Frame], fix: str = _FIX) -> None:
         findings.report("not-checked", message, fix, findings.stack_from(frames), severity="warning")
 
 
-def note_compilers_graph() -> None:
+def report_torch_compile_graph() -> None:
     if _virtual_gpu.is_active():
         _report_once(
             "The CUDA graphs that torch.compile captures were not checked.", findings.current_frames(), ""

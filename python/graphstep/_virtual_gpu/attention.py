@@ -1,6 +1,5 @@
 """Flash, memory-efficient and cuDNN attention. Their results and seeds are laid out as CUDA's."""
 
-import itertools
 from typing import Any, NamedTuple
 
 import torch
@@ -321,7 +320,7 @@ def _efficient_backward(*arguments: Any, **options: Any) -> tuple[Tensor | None,
     results = _heads_first(output), sums[..., : query.shape[1]]
     settings = _efficient_options(query_starts, key_starts, rate, causal, options)
     found = _gradients(_heads_first(gradient), operands, bias, results, settings, seed)
-    return tuple(itertools.chain((_rows_first(each, query) for each in found[:3]), found[3:] or [None]))
+    return *(_rows_first(each, query) for each in found[:3]), found[3] if wants_bias else None
 
 
 @kernel("_scaled_dot_product_cudnn_attention")

@@ -37,7 +37,7 @@ def add_out_variant(name: str, function: Callable[..., Any]) -> None:
 
 
 def is_capturing() -> bool:
-    # Not through torch.cuda, which a check makes say yes.
+    # Not torch.cuda's function, which `check` patches to be true during retraces too.
     return bool(torch._C._cuda_isCurrentStreamCapturing())
 
 
