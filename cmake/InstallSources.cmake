@@ -3,6 +3,8 @@
 cmake_policy(VERSION 3.25)
 
 function(graphstep_install_sources root staging package layout environment)
+  # Installs from one build folder share the staging folder.
+  file(LOCK ${staging}.lock GUARD FUNCTION)
   file(REMOVE_RECURSE ${staging})
   set(parts CMakeLists.txt pyproject.toml README.md LICENSE app build_backend cmake core python resources sample_models views)
   list(TRANSFORM parts PREPEND ${root}/)
