@@ -15,9 +15,10 @@ constexpr std::string_view op_table_text =
     ;
 
 void read_facts(const Json& json, OpFacts& value) {
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(
-        GRAPHSTEP_JSON_READ, allocates, ignores_self, touches_files, hidden_writes, hidden_writes_if,
-        host_parameters, on_host_unless_captured, host_result, copied_parameters, has_scratch_results))
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(GRAPHSTEP_JSON_READ, allocates, ignores_self, touches_files,
+                                             hidden_writes, hidden_writes_if, host_parameters,
+                                             on_host_unless_captured, host_result, copied_parameters,
+                                             refuses_host_scalars, has_scratch_results))
 }
 
 bool asks_for_sparse_operand(const Json& condition) {
@@ -60,11 +61,11 @@ private:
     Json json_;
 };
 
+}  // namespace
+
 bool lists(const std::vector<std::string>& names, std::string_view name) {
     return std::ranges::find(names, name) != names.end();
 }
-
-}  // namespace
 
 int torch_release(std::string_view version) {
     int major = 0;

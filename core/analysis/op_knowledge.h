@@ -46,6 +46,8 @@ struct OpFacts {
     int host_result = no_id;
     /// Parameters for which its CUDA version copies even a 0-dim host tensor to the device.
     std::vector<std::string> copied_parameters;
+    /// Its CUDA version refuses even a 0-dim host tensor.
+    bool refuses_host_scalars = false;
     /// Its results after the first may be left unfilled.
     bool has_scratch_results = false;
     /// The first that applies counts.
@@ -57,6 +59,8 @@ const OpFacts& facts_of(const Operator& called);
 bool writes_selected(const Operator& called);
 /// Null if that release of PyTorch can capture the op on CUDA, as far as the table knows.
 const Hazard* hazard_of(const OpCall& call, int release);
+/// Whether one of `OpFacts`' lists has that parameter.
+bool lists(const std::vector<std::string>& names, std::string_view name);
 /// The host tensor that a CUDA version of the op would have to copy or reject, or null.
 const TensorRef* misplaced_host_tensor(const OpCall& call);
 

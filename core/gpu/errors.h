@@ -28,9 +28,6 @@ inline constexpr int captured_event = 907;
 inline constexpr int capture_wrong_thread = 908;
 }  // namespace cuda_error
 
-/// How every message begins that tells of something which only a real GPU can do.
-inline constexpr std::string_view virtual_gpu_limit = "graphstep's virtual GPU cannot ";
-
 struct ErrorAdvice {
     std::string_view rule;
     std::string_view cause;

@@ -23,10 +23,10 @@ std::string_view name_of(OpKind kind) {
 }
 
 std::string_view name_of(HostEventKind kind) {
-    return std::array{"read",          "upload",         "rebind",          "random",
-                      "capture-query", "changed-value",  "random-value",    "value-in-branch",
-                      "value-in-op",   "unrecorded-ops", "untraced-python", "kept-inputs",
-                      "other-thread"}
+    return std::array{"read",          "upload",           "rebind",          "random",
+                      "capture-query", "changed-value",    "random-value",    "value-in-branch",
+                      "value-in-op",   "unrecorded-ops",   "untraced-python", "kept-inputs",
+                      "other-thread",  "virtual-gpu-limit"}
         .at(static_cast<int>(kind));
 }
 
@@ -170,7 +170,7 @@ GRAPHSTEP_DEFINE_ENUM_JSON(Severity, note)
 GRAPHSTEP_DEFINE_ENUM_JSON(Evidence, predicted)
 GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, received)
 GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
-GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, other_thread)
+GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, virtual_gpu_limit)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
 GRAPHSTEP_DEFINE_ENUM_JSON(Maker, step)
 GRAPHSTEP_DEFINE_ENUM_JSON(Peers, imitated)

@@ -107,19 +107,20 @@ struct ModuleCall {
 };
 
 enum class HostEventKind {
-    read,             ///< a device tensor's values went to the host; `detail` is the call
-    upload,           ///< host data went to the device; `detail` is the call
-    rebind,           ///< the state named `detail` came to hold another tensor
-    random,           ///< the host generator named `detail` was drawn from
-    capture_query,    ///< the model asked whether a capture is under way
-    changed_value,    ///< the call changed the host's value named `detail`; the next event is its use
-    random_value,     ///< it drew a number on the host from `detail`; the next event is its use
-    value_in_branch,  ///< that value decided a branch
-    value_in_op,      ///< that value was passed to an op
-    unrecorded_ops,   ///< ops ran that the run lacks; `detail` says where
-    untraced_python,  ///< the call's Python values could not be followed; `detail` says why
-    kept_inputs,      ///< the inputs were varied less than usual; `detail` says how
-    other_thread,     ///< the next op, and perhaps more, ran on a thread to which the call handed work
+    read,               ///< a device tensor's values went to the host; `detail` is the call
+    upload,             ///< host data went to the device; `detail` is the call
+    rebind,             ///< the state named `detail` came to hold another tensor
+    random,             ///< the host generator named `detail` was drawn from
+    capture_query,      ///< the model asked whether a capture is under way
+    changed_value,      ///< the call changed the host's value named `detail`; the next event is its use
+    random_value,       ///< it drew a number on the host from `detail`; the next event is its use
+    value_in_branch,    ///< that value decided a branch
+    value_in_op,        ///< that value was passed to an op
+    unrecorded_ops,     ///< ops ran that the run lacks; `detail` says where
+    untraced_python,    ///< the call's Python values could not be followed; `detail` says why
+    kept_inputs,        ///< the inputs were varied less than usual; `detail` says how
+    other_thread,       ///< the next op, and perhaps more, ran on a thread to which the call handed work
+    virtual_gpu_limit,  ///< the virtual GPU could not do what a real one would have; `detail` is the message
 };
 
 /// Something that Python did which no op shows.

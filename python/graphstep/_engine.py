@@ -61,6 +61,7 @@ def load(folder: str, here: "dict[str, str]", import_torch: "Callable[[str], obj
     except ImportError as error:
         sys.meta_path.remove(finder)
         return f"the engine does not load in {sys.executable} ({error})"
+    importlib.import_module("graphstep._higher_order_ops").pass_interception()
     return None
 
 

@@ -24,6 +24,8 @@ def file_owners() -> dict[str, str]:
     standard = sysconfig.get_path("stdlib")
     owners = {
         "<frozen ": "library",
+        # The code that torch.fx writes.
+        "<eval_with_key>": "library",
         f"{standard}/": "library",
         f"{standard}/site-packages/": "user",
         f"{standard}/dist-packages/": "user",
@@ -31,7 +33,7 @@ def file_owners() -> dict[str, str]:
         f"{standard}/pdb.py": "debugger",
         f"{os.path.dirname(__file__)}/": "graphstep",
     }
-    for package, part in (("torch", ""), ("numpy", ""), ("torchvision", "ops/")):
+    for package, part in (("torch", ""), ("numpy", ""), ("triton", ""), ("torchvision", "ops/")):
         if folder := _folder_of(package):
             owners[f"{folder}/{part}"] = "library"
     return owners

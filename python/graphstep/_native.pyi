@@ -122,11 +122,20 @@ class PreparedModel:
 def install_virtual_kernels(adapter: object, why: str) -> None:
     """`adapter` is `_virtual.adapter()`, and `why` says why there is no real GPU."""
 
-def virtual_gpu_limits() -> list[str]:
-    """The messages for all that the virtual GPU was asked to do and could not."""
+def virtual_gpu_limits(first: int) -> list[str]:
+    """The messages for what the virtual GPU was asked to do and could not, as `Driver::limits` gives them."""
+
+def record_virtual_gpu_limit(message: str) -> None:
+    """Makes the call that is being recorded, if any, `not-checked`."""
 
 def note_virtual_gpu_limit(what: str) -> str:
     """Adds to those, and returns the message. `what` completes "cannot"."""
+
+def virtual_gpu_limit_behind(error: str) -> str | None:
+    """The message for the limit that has caused an error on the virtual GPU, if one has."""
+
+def interception_key() -> int:
+    """The dispatch key that a thread includes while its ops are watched."""
 
 def default_cuda_generator(device: int) -> torch.Generator: ...
 def reset_rnn_state(generator: torch.Generator) -> bool:

@@ -12,7 +12,7 @@ import torch
 import torch.jit._builtins
 import torch.utils._device
 
-from graphstep import _native, _placement, _threads
+from graphstep import _native, _placement, _threads, _virtual_gpu
 from graphstep._slots import own_attributes
 
 # Never freed, since PyTorch has tables by `id`, in which another function could take a wrapper's place.
@@ -125,8 +125,8 @@ def noting_compiled_calls() -> Iterator[None]:
     original, replaced = module._callback_from_stance, Replacements()
 
     def callback_from_stance(callback: Any) -> Any:
-        if callback and _native.recording():
-            _native.note_unrecorded_ops("compiled")
+        if callback:
+            _native.record_virtual_gpu_limit(_virtual_gpu.RAN_EAGERLY)
         return original(callback)
 
     replaced.set(module, "_callback_from_stance", callback_from_stance)

@@ -195,6 +195,8 @@ class Program:
                     _native.call_watching_threads(self._trace_reads)
                 else:
                     self._run_passes()
+            if self.on_gpu:
+                _virtual_gpu.record_limits()
         except InputError:
             raise
         except BaseException as error:

@@ -25,9 +25,13 @@ ANY_VALUES = re.compile(
     r"(new_)?empty|resize_|rand|normal|uniform|bernoulli|multinomial|exponential|geometric|cauchy|log_normal"
     r"|.*([dD]ropout|rrelu|RReLU|[fF]ractional_?[mM]ax|lowrank|scaled_dot_product|multi_head_attention|_attention_forward)"
 )
+# For 16-bit operands, CUDA returns their statistics in float32 and the CPU does not.
+FLOAT_STATISTICS = re.compile("native_(layer|batch)_norm|_batch_norm_with_update")
 # The database skips it on CUDA by a decorator.
 NOT_ON_CUDA = {"sparse.mm.reduce"}
-CAPTURE_REFUSAL = re.compile("stream is capturing|during capture|during CUDA graph capture")
+CAPTURE_REFUSAL = re.compile(
+    "synchronizing CUDA operation|stream is capturing|during capture|during CUDA graph capture|with a sparse result"
+)
 
 Sample = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
 
@@ -85,7 +89,8 @@ def require_same(name: str, got: list[Any], expected: list[Any]) -> None:
         elif ANY_VALUES.match(name):
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), "another shape or type"
         else:
-            tolerance = 1e-4 if ours.itemsize >= 4 else 5e-2
+            tolerance = 1e-4 if theirs.itemsize >= 4 else 5e-2
+            ours = ours.to(theirs.dtype) if FLOAT_STATISTICS.search(name) else ours
             torch.testing.assert_close(ours.cpu(), theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
 
 
@@ -97,7 +102,7 @@ def graphed_outcome(sample: Sample) -> list[Any] | None:
             torch.cuda.set_sync_debug_mode("error")
             results = outcome(sample)
     except RuntimeError as error:
-        if "synchronizing CUDA operation" in str(error) or CAPTURE_REFUSAL.search(str(error)):
+        if CAPTURE_REFUSAL.search(str(error)):
             return None
         raise
     finally:
@@ -108,14 +113,30 @@ def graphed_outcome(sample: Sample) -> list[Any] | None:
 
 def op_samples(info: Any, dtype: torch.dtype) -> Iterator[Sample]:
     if dtype in info.supported_dtypes("cuda") and info.full_name not in NOT_ON_CUDA:
-        # An eigenvector's phase is arbitrary, so autograd refuses this loss.
+        # An eigenvector's or a singular vector's phase is arbitrary, so autograd refuses this loss.
         differentiable = (
             info.name != "linalg.eig"
+            and not (dtype.is_complex and info.name.endswith("_lowrank"))
             and info.supports_autograd
             and dtype in info.supported_backward_dtypes("cuda")
         )
         for sample in info.sample_inputs("cuda", dtype, requires_grad=differentiable):
             yield info.op, (sample.input, *sample.args), sample.kwargs
+
+
+def sparse_samples(info: Any, dtype: torch.dtype) -> Iterator[Sample]:
+    for layout in filter(info.supports_sparse_layout, (torch.sparse_coo, torch.sparse_csr)):
+        for function, (first, *others), kwargs in itertools.islice(op_samples(info, dtype), 20):
+            if first.dim() == 2:
+                yield function, (first.detach().to_sparse(layout=layout), *others), kwargs
+
+
+def error_of(sample: Sample) -> str:
+    try:
+        outcome(sample)
+    except Exception as error:
+        return str(error).replace("CPU", "CUDA").replace("cpu", "cuda")[:40]
+    return ""
 
 
 def module_samples(info: Any, dtype: torch.dtype) -> Iterator[Sample]:
@@ -135,7 +156,9 @@ def judge(name: str, samples: Iterator[Sample], count: int) -> tuple[str, str]:
     for sample in chosen[:: max(len(chosen) // count, 1)]:
         try:
             expected = outcome(copied(sample, to_host=True))
-        except (NotImplementedError, RuntimeError, AssertionError):
+        except Exception:
+            if error_of(copied(sample, to_host=True)) == error_of(copied(sample, to_host=False)):
+                continue
             # Only CUDA has it, so all that can be asked is that it runs, and that a graph agrees.
             expected = None
         graphed, eager = (
@@ -166,6 +189,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=1, help="take every Nth op and module")
     parser.add_argument("--only", default="", help="a regular expression for the names")
+    parser.add_argument("--after", help="begin after the op or module of this name")
     parser.add_argument("--samples", type=int, default=5, help="about this many for each")
     parser.add_argument("--dtype", default="float32")
     options = parser.parse_args()
@@ -176,8 +200,18 @@ if __name__ == "__main__":
     subjects: list[tuple[str, Any, Any]] = [
         (info.full_name, op_samples, info) for info in common_methods_invocations.op_db
     ]
+    for kind in ("unary", "binary", "pointwise", "reduce", "other"):
+        subjects += [
+            (info.name, op_samples, info)
+            for info in getattr(common_methods_invocations, f"foreach_{kind}_op_db")
+        ]
+    subjects += [
+        (info.full_name + " on sparse", sparse_samples, info) for info in common_methods_invocations.op_db
+    ]
     subjects += [(info.name, module_samples, info) for info in common_modules.module_db]
     subjects = [subject for subject in subjects if re.search(options.only, subject[0])][:: options.every]
+    if options.after:
+        subjects = subjects[[subject[0] for subject in subjects].index(options.after) + 1 :]
     counts: collections.Counter[str] = collections.Counter()
     # The database seeds the generator inside each random op's call, which no graph can hold.
     with mock.patch.object(common_methods_invocations, "wrapper_set_seed", lambda op, *a, **k: op(*a, **k)):
@@ -186,5 +220,7 @@ if __name__ == "__main__":
             counts[verdict] += 1
             if verdict in (LIMITED, DIFFERENT):
                 print(name, detail, sep="\t", flush=True)
+            if "device-side assert" in detail:
+                raise SystemExit(f"The device cannot be used after that. To go on, pass --after {name}")
     print(", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()))
     raise SystemExit(counts[DIFFERENT] > 0)

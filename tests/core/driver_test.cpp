@@ -109,6 +109,32 @@ TEST_F(VirtualDriver, AGraphRunsInEveryOrderThatItsEdgesAllowAndNoOther) {
     EXPECT_EQ(orders, (std::set<std::string>{"abcd", "acbd"}));
 }
 
+TEST_F(VirtualDriver, AnEventOfAFinishedCaptureIsOfNoUseUntilItIsRecordedAgain) {
+    driver.begin_capture(origin, CaptureMode::global);
+    driver.record(event, origin);
+    driver.end_capture(origin);
+    EXPECT_EQ(error_of([&] { driver.synchronize(*event); }), cuda_error::invalid_value);
+    EXPECT_EQ(error_of([&] { driver.wait(side, event); }), cuda_error::invalid_value);
+    driver.record(event, origin);
+    EXPECT_TRUE(driver.is_done(*event));
+}
+
+TEST_F(VirtualDriver, SleepsOnTwoBranchesOverlapAndAnExternalEventWaitsForThem) {
+    constexpr std::int64_t hour_ns = 3'600'000'000'000;
+    const auto done = std::make_shared<Event>();
+    driver.begin_capture(origin, CaptureMode::global);
+    order(origin, side);
+    driver.launch(origin, {.sleep_ns = hour_ns});
+    driver.launch(side, {.sleep_ns = 2 * hour_ns});
+    order(side, origin);
+    driver.record(done, origin, true);
+    Executable graph = driver.instantiate(driver.end_capture(origin));
+    driver.record(event, origin);
+    driver.launch(graph, origin);
+    EXPECT_EQ((done->reached_ns - event->reached_ns) / hour_ns, 2);
+    EXPECT_FALSE(driver.is_done(origin));
+}
+
 TEST_F(VirtualDriver, MemoryRunsOutOnEachDeviceAlone) {
     void* const most = driver.memory.allocate(0, 700'000);
     EXPECT_EQ(error_of([&] { driver.memory.allocate(0, 700'000); }), cuda_error::out_of_memory);

@@ -44,3 +44,34 @@ def test_conjugate_views_modes_transforms_and_custom_ops_are_recorded_once_and_r
     outputs = here.replay("--import", path, inputs=[x])
     for index, expected in enumerate(load_module(here.write(MODEL, name="reference.py")).make()[0](x)):
         assert_same_bits(outputs[f"output.{index}"], expected)
+
+
+def test_the_ops_inside_higher_order_ops_are_recorded_and_judged(here):
+    source = """
+    class Square(torch.autograd.Function):
+        generate_vmap_rule = True
+        forward = staticmethod(lambda x: x * x)
+        setup_context = staticmethod(lambda context, inputs, output: None)
+
+    def make():
+        return torch.vmap(Square.apply), (torch.ones(2, 2),)
+    """
+    assert here.check_labelled(source, "-o", "model.gstep")["verdict"] == "replayable"
+    x = torch.randn(2, 2)
+    assert_same_bits(here.replay(inputs=[x])["output.0"], x * x)
+    here.check_labelled("""
+    def make():
+        def step(x):
+            return torch.cond(x.sum() > 0, torch.neg, torch.sin, (x,))  # expect: host-sync
+        return step, (torch.ones(2),)
+    """)
+
+
+def test_higher_order_ops_still_work_after_a_capture(here):
+    source = """
+    x, graph = torch.ones(2, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = x + 1
+    assert torch.cond(x.sum() > 0, torch.neg, torch.sin, (x,)).tolist() == [-1, -1]
+    """
+    here.run_program(source, status=0)

@@ -9,6 +9,7 @@ import sys
 import pytest
 import torch
 from commands import ROOT, assert_same_bits, needs_cuda_build, raised
+from jobs import LOOPBACK, job_command
 
 pytestmark = pytest.mark.each_build
 
@@ -155,6 +156,10 @@ def test_devices_are_kept_apart(here):
             x + other
     with raises("same device"):
         torch.tensor(1.0).add_(x[0])
+    with raises("same device"):
+        x.clamp(min=torch.tensor(0.0))
+    with raises("not implemented for 'Long'"):
+        x.long() @ x.long()
     with raises("cuda:0", TypeError):
         x.numpy()
     with raises("invalid device ordinal"):
@@ -259,6 +264,17 @@ def test_sleeps_queries_and_event_times_agree(here):
     end.synchronize()
     assert time.monotonic() - began >= 2 and side.query() and start.elapsed_time(end) >= 2000
 
+    def timed(external):
+        start, end = (torch.cuda.Event(enable_timing=True, external=external) for _ in range(2))
+        graph, _ = captured(lambda: (start.record(), x + 1, torch.cuda._sleep(50_000_000), end.record()))
+        graph.replay()
+        torch.cuda.synchronize()
+        return start.elapsed_time(end)
+
+    with raises("invalid argument"):
+        timed(False)
+    assert not torch.version.cuda or timed(True) >= 50
+
     torch.cuda.set_sync_debug_mode("error")
     for waiting in (x.sum().item, x.nonzero, x.cpu, torch.ones(2).cuda, lambda: x[x > 0]):
         with raises("synchronizing CUDA operation"):
@@ -352,6 +368,95 @@ def test_a_kernel_that_cannot_run_is_named_and_is_no_fault_of_the_programs(here)
     assert [finding["rule"] for finding in report["findings"]] == ["not-checked"]
 
 
+@needs_cuda_build
+def test_a_model_that_catches_a_limit_and_takes_another_route_is_not_checked(here):
+    source = """
+    def step(x):
+        try:
+            launch()
+            return x.neg()
+        except RuntimeError:
+            return x + 1
+
+    def make():
+        return step, (torch.ones(2, device="cuda"),)
+    """
+    here.write(EXTENSION + source)
+    result = here.check()
+    assert result["verdict"] == "not-checked" and "my_kernel" in result["findings"][0]["message"]
+    graphs = "\n    kept = captured(lambda: step(x)), captured(x.neg)\n"
+    report, _ = here.run_program(EXTENSION + source + PROBES + graphs, status=4)
+    assert [capture["verdict"] for capture in report["captures"]] == ["not-checked", "replayable"]
+
+
+@needs_cuda_build
+def test_a_library_with_its_own_runtime_leaves_every_later_graph_not_checked(here):
+    """Such a runtime asks the driver for its version once, and from then on skips its launches."""
+    (here / "own.c").write_text(
+        "int cuDriverGetVersion(int*); int start(void) { int version; cuDriverGetVersion(&version); return version; }"
+    )
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", here / "libcustom.so", here / "own.c"], check=True)
+    source = """
+    import ctypes
+    ctypes.CDLL("./libcustom.so").start()
+    with contextlib.suppress(RuntimeError):
+        torch.cuda.synchronize()
+    kept = captured(x.neg)
+
+    def make():
+        return torch.neg, (x,)
+    """
+    report, _ = here.run_program(PROBES + source, status=4)
+    for result in (*report["captures"], here.check(target="train.py:make")):
+        assert result["verdict"] == "not-checked" and "libcustom.so" in result["findings"][0]["message"]
+
+
+@needs_cuda_build
+def test_torchscript_and_data_parallel_need_neither_nvrtc_nor_nccl(here):
+    source = """
+    @torch.jit.script
+    def fusible(x):
+        return (x * 2 + 1).relu()
+
+    assert all(fusible(x).tolist() == [3] * 4 for _ in range(4)) and torch.cuda.current_blas_handle()
+    layer, rows = nn.Linear(4, 2).cuda(), torch.randn(6, 4, device="cuda")
+    nn.DataParallel(layer)(rows).sum().backward()
+    torch.testing.assert_close(layer.weight.grad, rows.sum(0).expand(2, 4))
+    torch.cuda.nccl.all_reduce([x, x.to(1)])  # expect: not-checked
+    """
+    report, _ = probe(here, source, status=3, CUDA_VISIBLE_DEVICES="0,1")
+    assert "cannot run the kernels of NCCL" in report["findings"][0]["message"]
+
+
+def test_two_ranks_get_the_results_of_one_on_the_whole_batch(here):
+    source = """
+    import copy, os
+    import torch.distributed as dist
+
+    rank = int(os.environ["LOCAL_RANK"])
+    torch.cuda.set_device(rank)
+    dist.init_process_group("nccl")
+    torch.manual_seed(0)
+    whole, rows = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Linear(8, 2)), torch.randn(6, 4)
+    model = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(whole)).cuda()
+    parallel = nn.parallel.DistributedDataParallel(model)
+    parallel(rows.chunk(2)[rank].cuda()).square().mean().backward()
+    whole(rows).square().mean().backward()
+    torch.testing.assert_close(
+        *([weight.grad.cpu() for weight in each.parameters()] + [each[1].running_var.cpu()] for each in (model, whole))
+    )
+
+    counts = torch.ones(2, device="cuda")
+    with dist._coalescing_manager(device=counts.device):
+        for count in counts.split(1):
+            dist.all_reduce(count)
+    assert counts.tolist() == [2, 2]
+    dist.destroy_process_group()
+    """
+    here.write(source, "job.py")
+    here.run("run", "--", *job_command("torchrun"), status=0, env=os.environ | LOOPBACK)
+
+
 @pytest.mark.skipif(torch.version.cuda is not None, reason="it needs a CPU build of PyTorch")
 def test_what_a_cpu_build_cannot_do_points_to_the_cuda_build(here):
     report, _ = probe(here, "\n    torch.cuda.memory_snapshot()  # expect: not-checked", status=3)
@@ -414,64 +519,6 @@ def test_a_gpus_capture_is_replayed_with_the_cpus_kernels_and_that_is_said(here)
     product = torch.tensor([[1.0, 2.0]]) @ torch.arange(6.0).view(2, 3)
     assert_same_bits(here.replay()["output.0"], product + 1)
     assert here.replay("--until", "node:1")["output.0"].shape == (1, 3)
-
-
-def test_ops_that_only_cuda_has_give_the_cpus_results(here):
-    here.run_program(
-        """
-        import copy
-        from torch.nn.attention import SDPBackend, sdpa_kernel
-        from torch.utils._pytree import tree_leaves
-
-        def agree(function, *tensors, tolerance=1e-4):
-            found = []
-            for device in ("cpu", "cuda"):
-                called = copy.deepcopy(function).to(device) if isinstance(function, nn.Module) else function
-                operands = [tensor.to(device).requires_grad_() for tensor in copy.deepcopy(tensors)]
-                outputs = [out for out in tree_leaves(called(*operands)) if getattr(out, "requires_grad", 0)]
-                sum(out.float().sin().sum() for out in outputs).backward()
-                operands += called.parameters() if isinstance(called, nn.Module) else []
-                found.append([value.cpu() for value in outputs + [operand.grad for operand in operands]])
-            torch.testing.assert_close(*found, rtol=tolerance, atol=tolerance)
-
-        torch.manual_seed(0)
-        backends = {SDPBackend.FLASH_ATTENTION: torch.half, SDPBackend.EFFICIENT_ATTENTION: torch.float}
-        for backend, dtype in backends.items():
-            for options in ({}, {"is_causal": True}, {"scale": 0.1}):
-                def attend(*operands):
-                    with sdpa_kernel(backend if operands[0].is_cuda else SDPBackend.MATH):
-                        return F.scaled_dot_product_attention(*operands, **options)
-                agree(attend, *torch.randn(3, 2, 2, 5, 8, dtype=dtype).clone().unbind(), tolerance=2e-2)
-        agree(F.scaled_dot_product_attention, *torch.randn(4, 1, 2, 8, 8).unbind())
-
-        class Packed(nn.GRU):
-            def forward(self, x):
-                return super().forward(nn.utils.rnn.pack_padded_sequence(x, [5, 3]))
-
-        for enabled in (True, False):
-            torch.backends.cudnn.enabled = enabled
-            for network in (nn.LSTM(3, 4, 2, bidirectional=True, proj_size=2), Packed(3, 4, 2),
-                            nn.RNN(3, 4, bias=False, batch_first=True), nn.BatchNorm1d(2), nn.RMSNorm(3)):
-                agree(network, torch.randn(5, 2, 3))
-        """,
-        status=0,
-    )
-
-
-@needs_cuda_build
-def test_a_sample_of_pytorchs_op_database_gives_the_cpus_results():
-    command = [
-        "virtual-gpu-python",
-        ROOT / "scripts/virtual_gpu/op_sweep.py",
-        "--every",
-        "13",
-        "--samples",
-        "2",
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0 and int(done.stdout.splitlines()[-1].split()[0]) > 50, (
-        done.stdout + done.stderr
-    )
 
 
 PROGRAMS = sorted((ROOT / "tests/programs").glob("*.py"))

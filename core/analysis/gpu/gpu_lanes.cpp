@@ -8,13 +8,14 @@
 namespace graphstep {
 namespace {
 
-Section gpu_section(const GpuTrace& trace) {
+Section gpu_section(const GpuTrace& trace, bool is_virtual) {
     const bool eager = trace.execution == Execution::eager;
     const std::string gaps = trace_gaps_text(trace);
     return {eager                                      ? "Eager kernels"
             : trace.execution == Execution::one_stream ? "Graph, captured on 1 stream"
                                                        : "Graph, captured on several streams",
-            std::string(eager ? "by CUPTI, with the recorder on" : "by CUPTI") + "; the median of 3" +
+            std::string(is_virtual ? "on the virtual GPU" : "by CUPTI") +
+                (eager ? ", with the recorder on" : "") + "; the median of 3" +
                 (gaps.empty() ? "" : "; " + gaps)};
 }
 
@@ -26,7 +27,7 @@ bool add_gpu_section(Timeline& timeline, const Capture& capture, const StreamAna
     if (trace == capture.gpu.traces.end()) {
         return false;
     }
-    SectionBuilder section(timeline, capture, analysis, gpu_section(*trace));
+    SectionBuilder section(timeline, capture, analysis, gpu_section(*trace, capture.options.emulated));
     std::map<LaneId, std::vector<Interval>> work;
     for (const GpuEvent& event : capture.gpu.events) {
         if (event.execution != execution) {

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/gpu/errors.h"
+#include "core/gpu/virtual_limits.h"
 #include "core/trace/describe.h"
 #include "core/trace/kernel_text.h"
 
@@ -77,8 +78,11 @@ private:
     }
 
     void report_failure(const GraphTrial& own) {
-        if (const std::optional<Finding> limit = virtual_gpu_limit_in(own.error)) {
-            add(own.error_place, limit->rule, limit->severity, limit->message, limit->fix);
+        if (const std::optional<std::string> limit = limit_behind(own.error);
+            limit && inquiry_.capture.options.emulated) {
+            std::erase_if(inquiry_.findings,
+                          [&](const Finding& finding) { return finding.message == *limit; });
+            add(own.error_place, "not-checked", Severity::warning, *limit, std::string(limit_fix));
             return;
         }
         const std::string error =
@@ -283,17 +287,6 @@ void report_real_captures(Inquiry& inquiry) {
     if (const GraphTrial* own = inquiry.capture.gpu.trial(Execution::model_graph)) {
         CaptureReporter(inquiry).report(*own);
     }
-}
-
-std::optional<Finding> virtual_gpu_limit_in(std::string_view error) {
-    const std::size_t start = error.find(virtual_gpu_limit);
-    if (start == std::string_view::npos) {
-        return std::nullopt;
-    }
-    return Finding{.rule = "not-checked",
-                   .severity = Severity::warning,
-                   .message = std::string(split(error.substr(start), "\n").front()),
-                   .fix = "Check this on a real GPU."};
 }
 
 Finding fault_finding(const Capture& capture) {

@@ -23,8 +23,6 @@ struct GraphAgreement {
 
 GraphAgreement graph_agreement(const Capture& capture, const GraphTrial& trial);
 
-/// The finding for an error that only says what the virtual GPU cannot do, without its place.
-std::optional<Finding> virtual_gpu_limit_in(std::string_view error);
 /// For `capture.gpu.fault`. The node is not known yet.
 Finding fault_finding(const Capture& capture);
 

@@ -2,6 +2,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "core/gpu/virtual_limits.h"
+
 namespace graphstep {
 
 namespace {
@@ -11,17 +13,10 @@ struct GapWording {
     std::string fix;
 };
 
-bool is_compiled_call(const HostEvent& event) {
-    return event.kind == HostEventKind::unrecorded_ops && event.detail == "compiled";
-}
-
 /// Nothing if the event leaves no gap.
 std::optional<GapWording> word_gap(const HostEvent& event, Maker maker) {
-    if (is_compiled_call(event)) {
-        return GapWording{
-            "This compiled code ran eagerly, since the virtual GPU cannot run Triton's kernels. What "
-            "torch.compile would make of it was not checked.",
-            "Check this on a real GPU, or without torch.compile."};
+    if (event.kind == HostEventKind::virtual_gpu_limit) {
+        return GapWording{event.detail, std::string(limit_fix)};
     }
     if (event.kind == HostEventKind::unrecorded_ops) {
         return GapWording{fmt::format("Ops {} were not recorded, so they were not judged.", event.detail),
@@ -64,7 +59,7 @@ bool report_gaps(Inquiry& inquiry) {
             }
             std::optional<GapWording> gap = word_gap(event, maker);
             if (gap && run >= inquiry.captured && reported.insert(event.detail).second) {
-                lacks_ops |= event.kind == HostEventKind::unrecorded_ops && !is_compiled_call(event);
+                lacks_ops |= event.kind == HostEventKind::unrecorded_ops;
                 const Spot spot = inquiry.spot(run, event);
                 inquiry.blame_modules(spot);
                 inquiry.report(spot, "not-checked", Severity::warning, Evidence::observed,

@@ -14,6 +14,7 @@
 #include "core/analysis/rules/variation.h"
 #include "core/base/text.h"
 #include "core/gpu/errors.h"
+#include "core/gpu/virtual_limits.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -162,11 +163,13 @@ void judge(Capture& capture, const std::optional<Failure>& failure, SourceReader
             return std::pair(finding.severity, static_cast<unsigned>(finding.op));
         });
     }
-    const std::optional<Finding> limit = failure ? virtual_gpu_limit_in(failure->message) : std::nullopt;
+    const std::optional<std::string> limit =
+        failure && capture.options.emulated ? limit_behind(failure->message) : std::nullopt;
     if (limit) {
+        std::erase_if(findings, [&](const Finding& finding) { return finding.message == *limit; });
         Finding finding = failure_finding(capture, *failure);
         std::tie(finding.rule, finding.severity, finding.message, finding.fix) =
-            std::tie(limit->rule, limit->severity, limit->message, limit->fix);
+            std::tuple("not-checked", Severity::warning, *limit, limit_fix);
         findings.insert(std::ranges::find_if_not(findings, is_error), std::move(finding));
     } else if (failure) {
         findings.insert(findings.begin(), failure_finding(capture, *failure));

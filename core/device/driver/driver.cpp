@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "core/base/clock.h"
+#include "core/gpu/virtual_limits.h"
 
 namespace graphstep::device {
 
@@ -101,21 +102,28 @@ void Driver::require_health() {
     }
 }
 
-GpuError Driver::limit(const std::string& what) {
+GpuError Driver::limit(const std::string& what, bool recurs_unseen) {
     const Lock lock(mutex_);
-    return {cuda_error::not_supported, limits_.emplace_back(limit_text(what))};
+    return {cuda_error::not_supported, limits_.emplace_back(limit_text(what), recurs_unseen).message};
 }
 
-void Driver::forget_last_limit() {
+void Driver::forget_limit(const std::string& message) {
     const Lock lock(mutex_);
-    if (!limits_.empty()) {
-        limits_.pop_back();
+    const auto latest = std::ranges::find(limits_.rbegin(), limits_.rend(), message, &Limit::message);
+    if (latest != limits_.rend()) {
+        limits_.erase(std::prev(latest.base()));
     }
 }
 
-std::vector<std::string> Driver::limits() {
+std::vector<std::string> Driver::limits(std::size_t first) {
     const Lock lock(mutex_);
-    return limits_;
+    std::vector<std::string> messages;
+    for (std::size_t position = 0; position < limits_.size(); ++position) {
+        if (position >= first || limits_[position].recurs_unseen) {
+            messages.push_back(limits_[position].message);
+        }
+    }
+    return messages;
 }
 
 }  // namespace graphstep::device

@@ -48,7 +48,8 @@ struct Event {
     bool has_timing = true;
     bool recorded = false;
     std::int64_t reached_ns = 0;
-    /// Where it was last recorded, if that was in a capture.
+    /// If it was last recorded in a capture, it stands for that one's `frontier`, and is of no use outside.
+    bool is_captured = false;
     std::weak_ptr<OpenCapture> capture;
     std::vector<Node*> frontier;
 };
@@ -122,16 +123,22 @@ public:
     void fault(int code, const std::string& cause);
     void require_health();
     /// Takes note of something that only a real GPU could do, and returns the error for it.
-    GpuError limit(const std::string& what);
+    /// If it `recurs_unseen`, later work may be lost to it with no further call.
+    GpuError limit(const std::string& what, bool recurs_unseen = false);
     /// For a caller that has found another way.
-    void forget_last_limit();
-    std::vector<std::string> limits();
+    void forget_limit(const std::string& message);
+    /// The messages from the one at that position on, and the earlier ones that recur unseen.
+    std::vector<std::string> limits(std::size_t first = 0);
 
     AddressSpace memory;
     ActivityLog activity;
 
 private:
     using Lock = std::unique_lock<std::recursive_mutex>;
+    struct Limit {
+        std::string message;
+        bool recurs_unseen;
+    };
 
     void require_launchable(Stream& stream);
     /// Breaks the capture and throws, unless the error is deferred.
@@ -141,6 +148,10 @@ private:
     void add_node(Stream& stream, Work work);
     void run_or_fault(const Work& work);
     bool has_its_memory(const Work& work) const;
+    /// Takes the time at which a node that has just run could have begun, and returns that at which it ends.
+    std::int64_t finish_node(const Work& work, std::int64_t ready_ns);
+    /// Null for an event that was recorded outside a capture, or never. Throws if its capture is over.
+    static std::shared_ptr<OpenCapture> capture_of(const Event& event);
     /// These check that the call is allowed, and return the time at which the work ends.
     std::int64_t done_at(Stream& stream);
     std::int64_t done_at(const Event& event);
@@ -154,7 +165,7 @@ private:
     std::atomic<int> sticky_ = 0;
     std::uint32_t graphs_ = 0;
     std::minstd_rand order_;
-    std::vector<std::string> limits_;
+    std::vector<Limit> limits_;
 };
 
 }  // namespace graphstep::device

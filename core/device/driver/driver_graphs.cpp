@@ -33,6 +33,18 @@ bool Driver::has_its_memory(const Work& work) const {
     return std::ranges::all_of(work.reads, is_mapped) && std::ranges::all_of(work.writes, is_mapped);
 }
 
+std::int64_t Driver::finish_node(const Work& work, std::int64_t ready_ns) {
+    const std::int64_t end_ns = std::max(ready_ns, now_ns()) + work.sleep_ns;
+    if (work.description.kind != CudaNodeKind::event) {
+        return end_ns;
+    }
+    const Lock lock(mutex_);
+    if (work.recorded_event) {
+        *work.recorded_event = {work.recorded_event->has_timing, true, end_ns};
+    }
+    return work.awaited_event ? std::max(end_ns, work.awaited_event->reached_ns) : end_ns;
+}
+
 void Driver::launch(Executable& executable, Stream& stream) {
     Lock lock(mutex_);
     require_launchable(stream);
@@ -47,6 +59,9 @@ void Driver::launch(Executable& executable, Stream& stream) {
         !std::ranges::all_of(nodes, [this](const Node& node) { return has_its_memory(node.work); });
     executable.checked_at = may_lack_memory ? std::nullopt : std::optional(removals);
     std::minstd_rand order(order_());
+    std::int64_t end_ns = stream.busy_until_ns;
+    // For each node, when those that it needs have ended; and once it has run, when it has.
+    std::vector<std::int64_t> times_ns(nodes.size(), end_ns);
     lock.unlock();
 
     const std::uint32_t correlation = activity.note_call("cudaGraphLaunch", now_ns());
@@ -60,7 +75,6 @@ void Driver::launch(Executable& executable, Stream& stream) {
             ready.emplace_back(node.position(), next_stream++);
         }
     }
-    std::int64_t sleep_ns = 0;
     while (!ready.empty()) {
         std::swap(ready[order() % ready.size()], ready.back());
         const auto [position, node_stream] = ready.back();
@@ -72,19 +86,21 @@ void Driver::launch(Executable& executable, Stream& stream) {
                       "a graph uses memory that was given back after its capture");
             }
             run_or_fault(node.work);
-            sleep_ns += node.work.sleep_ns;
+            times_ns[position] = finish_node(node.work, times_ns[position]);
+            end_ns = std::max(end_ns, times_ns[position]);
             activity.note_work(node.work.description, began, node_stream, correlation,
                                executable.id_of(node));
         }
         bool is_taken = false;
         for (const std::uint32_t follower : executable.followers[position]) {
+            times_ns[follower] = std::max(times_ns[follower], times_ns[position]);
             if (--missing[follower] == 0) {
                 ready.emplace_back(follower, std::exchange(is_taken, true) ? next_stream++ : node_stream);
             }
         }
     }
     lock.lock();
-    stream.busy_until_ns = std::max(stream.busy_until_ns, now_ns()) + sleep_ns;
+    stream.busy_until_ns = std::max(stream.busy_until_ns, end_ns);
 }
 
 }  // namespace graphstep::device

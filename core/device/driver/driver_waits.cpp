@@ -15,17 +15,26 @@ void sleep_until(std::int64_t time_ns) {
 
 }  // namespace
 
+std::shared_ptr<OpenCapture> Driver::capture_of(const Event& event) {
+    std::shared_ptr<OpenCapture> capture = event.capture.lock();
+    if (event.is_captured && !capture) {
+        fail(cuda_error::invalid_value);
+    }
+    return capture;
+}
+
 void Driver::record(const std::shared_ptr<Event>& event, Stream& stream, bool external) {
     const Lock lock(mutex_);
     require_launchable(stream);
     if (external && stream.capture) {
-        add_node(stream, {{CudaNodeKind::event, "record"}, [this, event] {
-                              const Lock running(mutex_);
-                              *event = {event->has_timing, true, now_ns()};
-                          }});
+        add_node(stream, {.description = {CudaNodeKind::event, "record"}, .recorded_event = event});
     } else {
-        *event = {event->has_timing, true, std::max(stream.busy_until_ns, now_ns()), stream.capture,
-                  stream.frontier};
+        *event = {.has_timing = event->has_timing,
+                  .recorded = true,
+                  .reached_ns = std::max(stream.busy_until_ns, now_ns()),
+                  .is_captured = stream.capture != nullptr,
+                  .capture = stream.capture,
+                  .frontier = stream.frontier};
     }
 }
 
@@ -33,10 +42,10 @@ void Driver::wait(Stream& stream, const std::shared_ptr<Event>& event, bool exte
     const Lock lock(mutex_);
     require_launchable(stream);
     if (external && stream.capture) {
-        add_node(stream, {{CudaNodeKind::event, "wait"}});
+        add_node(stream, {.description = {CudaNodeKind::event, "wait"}, .awaited_event = event});
         return;
     }
-    const std::shared_ptr<OpenCapture> source = event->capture.lock();
+    const std::shared_ptr<OpenCapture> source = capture_of(*event);
     if (!source) {
         if (stream.capture && event->recorded) {
             refuse(*stream.capture, cuda_error::capture_isolation);
@@ -76,7 +85,7 @@ std::int64_t Driver::done_at(Stream& stream) {
 std::int64_t Driver::done_at(const Event& event) {
     const Lock lock(mutex_);
     require_health();
-    if (const std::shared_ptr<OpenCapture> capture = event.capture.lock()) {
+    if (const std::shared_ptr<OpenCapture> capture = capture_of(event)) {
         refuse(*capture, cuda_error::captured_event);
     } else {
         require_safe_call();

@@ -60,9 +60,4 @@ void fail(int code) {
     throw GpuError(code, error_text(code));
 }
 
-std::string limit_text(const std::string& what) {
-    return std::string(virtual_gpu_limit) + what +
-           ". That is a limit of the virtual GPU, not of the program.";
-}
-
 }  // namespace graphstep::device

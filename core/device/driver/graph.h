@@ -9,6 +9,8 @@
 
 namespace graphstep::device {
 
+struct Event;
+
 /// A kernel, a copy or the like, with its addresses and numbers fixed.
 struct Work {
     CudaNode description;
@@ -19,6 +21,9 @@ struct Work {
     std::vector<Bytes> writes;
     /// How long it keeps its stream busy after it has run, as `torch.cuda._sleep` does.
     std::int64_t sleep_ns = 0;
+    /// For the node of an external event, one of these is set.
+    std::shared_ptr<Event> recorded_event;
+    std::shared_ptr<Event> awaited_event;
 };
 
 CudaNode copy_node(bool from_device, bool to_device, std::size_t size);

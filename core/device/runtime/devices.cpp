@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/device/runtime/calls.h"
+#include "core/device/runtime/unsupported.h"
 #include "core/device/virtual_gpu.h"
 
 namespace graphstep::runtime {
@@ -73,6 +74,15 @@ cudaError_t report(const GpuError& error) {
         last_limit = error.what();
     }
     return static_cast<cudaError_t>(last_error = error.code);
+}
+
+int report_limit(const char* what) {
+    return unsupported(what);
+}
+
+int note_limit(const char* what) {
+    last_limit = driver().limit(what).what();
+    return cudaErrorNotSupported;
 }
 
 void require_no_skipped_kernel() {

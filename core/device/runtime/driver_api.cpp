@@ -4,7 +4,10 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "core/device/runtime/calls.h"
+#include "core/device/runtime/unsupported.h"
 
 using namespace graphstep;
 using namespace graphstep::runtime;
@@ -49,8 +52,16 @@ void* map_pages(void* address, std::size_t size, int protection) {
     return mapped;
 }
 
+/// These libraries report their failures to their callers.
+bool is_nvidias(std::string_view file) {
+    return std::ranges::any_of(std::array{"libcublas", "libcudart", "libcudnn", "libcudss", "libcufft",
+                                          "libcufile", "libcupti", "libcurand", "libcusolver", "libcusparse",
+                                          "libnccl", "libnvJitLink", "libnvperf", "libnvrtc", "libnvshmem"},
+                               [&](const char* name) { return file.starts_with(name); });
+}
+
 CUresult not_supported() {
-    return CUDA_ERROR_NOT_SUPPORTED;
+    return static_cast<CUresult>(note_limit("serve this call of the CUDA driver API"));
 }
 
 }  // namespace
@@ -167,9 +178,9 @@ CUDA_ENTRY CUresult cuDriverGetVersion(int* version) {
     if (::dladdr(__builtin_return_address(0), &caller) != 0 && caller.dli_fname != nullptr) {
         const std::string_view path = caller.dli_fname;
         const std::string_view file = path.substr(path.rfind('/') + 1);
-        if (!file.starts_with("libcu") && !file.starts_with("libnv") && !file.starts_with("libnccl") &&
-            path.find("/cuda/bindings/") == std::string_view::npos) {
-            unsupported("run the kernels of " + std::string(file) + ", which has its own CUDA runtime");
+        if (!is_nvidias(file) && path.find("/cuda/bindings/") == std::string_view::npos) {
+            report(driver().limit(
+                "run the kernels of " + std::string(file) + ", which has its own CUDA runtime", true));
         }
     }
     *version = 0;

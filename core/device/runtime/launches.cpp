@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "core/device/runtime/calls.h"
-#include "core/device/runtime/unsupported.h"
 
 using namespace graphstep;
 using namespace graphstep::runtime;
@@ -68,10 +67,6 @@ cudaError_t launch_kernel(const void* function, const Configuration& with, void*
 }
 
 }  // namespace
-
-int graphstep::runtime::report_limit(const char* what) {
-    return unsupported(what);
-}
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the names are CUDA's
 CUDA_ENTRY void __cudaRegisterFunction(void** /*binary*/, const char* function, char* /*symbol*/,

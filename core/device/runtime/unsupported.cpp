@@ -3,10 +3,13 @@
 
 #include "core/device/runtime/unsupported.h"
 
-#define UNSUPPORTED(name, what)                                       \
-    extern "C" __attribute__((visibility("default"))) int name() {    \
-        return graphstep::runtime::report_limit(what " (" #name ")"); \
+#define DEFINE(name, result)                                       \
+    extern "C" __attribute__((visibility("default"))) int name() { \
+        return result;                                             \
     }
+#define UNSUPPORTED(name, what) DEFINE(name, graphstep::runtime::report_limit(what " (" #name ")"))
+// The driver API has no last error, so its failures do not show again at a later call.
+#define UNSUPPORTED_IN_DRIVER(name, what) DEFINE(name, graphstep::runtime::note_limit(what " (" #name ")"))
 
 // NOLINTBEGIN(readability-identifier-naming): the names are CUDA's
 UNSUPPORTED(cudaIpcGetMemHandle, "share memory between processes")
@@ -23,8 +26,9 @@ UNSUPPORTED(cudaGetSymbolAddress, "reach a kernel's variables")
 UNSUPPORTED(cudaMemcpyToSymbol, "reach a kernel's variables")
 UNSUPPORTED(cudaLibraryLoadData, "load compiled kernels")
 UNSUPPORTED(cudaLibraryLoadFromFile, "load compiled kernels")
-UNSUPPORTED(cuModuleLoadData, "load compiled kernels")
-UNSUPPORTED(cuModuleLoadDataEx, "load compiled kernels")
-UNSUPPORTED(cuModuleLoad, "load compiled kernels")
+UNSUPPORTED_IN_DRIVER(cuModuleLoadData, "load compiled kernels")
+UNSUPPORTED_IN_DRIVER(cuModuleLoadDataEx, "load compiled kernels")
+UNSUPPORTED_IN_DRIVER(cuModuleLoad, "load compiled kernels")
 UNSUPPORTED(cuLaunchKernel, "run a compiled kernel")
+UNSUPPORTED_IN_DRIVER(cuDeviceGetDevResource, "make green contexts")
 // NOLINTEND(readability-identifier-naming)

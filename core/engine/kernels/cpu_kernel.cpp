@@ -2,7 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
-#include <spdlog/fmt/fmt.h>
+#include <ATen/SparseCsrTensorUtils.h>
 
 #include <cstring>
 
@@ -109,8 +109,13 @@ private:
         std::vector<device::Bytes> ranges;
         for (std::size_t position = 0; position < given_.size(); ++position) {
             each_tensor(given_[position], [&](const at::Tensor& tensor) {
-                if (schema_.writes(position) == written && tensor.is_cuda() && !is_opaque(tensor)) {
+                if (schema_.writes(position) != written || !tensor.is_cuda()) {
+                    return;
+                }
+                if (!is_opaque(tensor)) {
                     ranges.push_back(bytes_of(tensor));
+                } else if (tensor.is_sparse() || at::sparse_csr::is_sparse_compressed(tensor)) {
+                    std::ranges::transform(sparse_parts(tensor), std::back_inserter(ranges), &bytes_of);
                 }
             });
         }
@@ -159,7 +164,7 @@ private:
         const std::int64_t began = gpu_.driver.activity.is_on() ? now_ns() : 0;
         HostCall call(schema_, given_, false);
         call.draw = draw();
-        const bool is_remembered = schema_.shapes_tensors && !has_opaque_operand();
+        const bool is_remembered = schema_.shapes_tensors && !has_opaque(given_);
         const std::uint64_t signature = is_remembered ? signature_of(schema_, given_) : 0;
         torch::jit::Stack results;
         try {
@@ -173,7 +178,7 @@ private:
             }
             throw;
         }
-        if (is_remembered) {
+        if (is_remembered && !has_opaque(results)) {
             remember_layouts(signature, schema_, call, results);
         }
         each_written(call.arguments, &follow_alias);
@@ -194,18 +199,14 @@ private:
         return results;
     }
 
-    bool has_opaque_operand() const {
-        bool found = false;
-        for (const c10::IValue& argument : given_) {
-            each_tensor(argument, [&](const at::Tensor& tensor) { found |= is_opaque(tensor); });
-        }
-        return found;
-    }
-
     torch::jit::Stack capture() {
-        if (has_opaque_operand()) {
-            throw gpu_.driver.limit(fmt::format("capture {} on a sparse, nested or quantized tensor",
-                                                schema_.info.description.name));
+        for (std::size_t position = 0; position < given_.size(); ++position) {
+            each_tensor(given_[position], [&](const at::Tensor& tensor) {
+                if (tensor.is_nested() || tensor.is_quantized() ||
+                    (is_opaque(tensor) && schema_.writes(position))) {
+                    refuse_opaque_capture(schema_);
+                }
+            });
         }
         torch::jit::Stack results(schema_.returned_arguments.size());
         if (schema_.shapes_tensors) {

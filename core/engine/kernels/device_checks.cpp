@@ -17,9 +17,6 @@ namespace {
 /// A kernel takes a 0-dim host tensor by value. The host code copies some others, and refuses the rest.
 void check_host_tensors(const KernelSchema& schema, std::span<const c10::IValue> arguments, int device,
                         const OpCall& call) {
-    const auto lists = [](const std::vector<std::string>& names, const std::string& name) {
-        return std::ranges::count(names, name) > 0;
-    };
     for (std::size_t position = 0; position < arguments.size(); ++position) {
         const std::string& parameter = schema.info.description.parameters[position];
         each_tensor(arguments[position], [&](const at::Tensor& tensor) {
@@ -28,7 +25,10 @@ void check_host_tensors(const KernelSchema& schema, std::span<const c10::IValue>
                 return;
             }
             const bool is_copied = lists(schema.facts.copied_parameters, parameter);
-            if (schema.writes(position) || (tensor.dim() > 0 && !(is_copied && parameter == "indices"))) {
+            const bool is_taken = tensor.dim() == 0 ? !schema.facts.refuses_host_scalars ||
+                                                          tensor.unsafeGetTensorImpl()->is_wrapped_number()
+                                                    : is_copied && parameter == "indices";
+            if (schema.writes(position) || !is_taken) {
                 refuse_two_devices(schema, device, tensor.device());
             }
             if (is_copied && !call.is_masked_fill()) {
@@ -36,6 +36,13 @@ void check_host_tensors(const KernelSchema& schema, std::span<const c10::IValue>
             }
         });
     }
+}
+
+/// The CPU has kernels for these, but cuBLAS and cuDNN have none.
+void refuse_integer_product(const KernelSchema& schema, const at::Tensor& operand) {
+    TORCH_CHECK_NOT_IMPLEMENTED(!c10::isIntegralType(operand.scalar_type(), true) || operand.numel() == 0,
+                                '"', schema.info.description.short_name(), "_cuda\" not implemented for '",
+                                operand.scalar_type(), "'");
 }
 
 }  // namespace
@@ -67,6 +74,9 @@ void check_and_wait(const KernelSchema& schema, std::span<const c10::IValue> arg
                     const OperandDevices& devices) {
     if (devices.on_other_device != nullptr) {
         refuse_two_devices(schema, devices.device, devices.on_other_device->device());
+    }
+    if (schema.is_product) {
+        refuse_integer_product(schema, arguments[1].toTensor());
     }
     if (!devices.has_host_tensors && !may_wait(schema.facts, arguments)) {
         return;

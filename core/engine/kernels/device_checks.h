@@ -16,7 +16,8 @@ struct OperandDevices {
 };
 
 OperandDevices find_devices(std::span<const c10::IValue> arguments);
-/// Throws for operands on two devices, and waits for the device wherever the op table says that CUDA does.
+/// Throws for operands on two devices or of a type that only the CPU takes, and waits for the device wherever
+/// the op table says that CUDA does.
 void check_and_wait(const KernelSchema& schema, std::span<const c10::IValue> arguments,
                     const OperandDevices& devices);
 

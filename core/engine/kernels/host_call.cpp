@@ -10,15 +10,27 @@
 namespace graphstep {
 namespace {
 
+bool has_any(const std::string& message, std::span<const std::string_view> phrases) {
+    return std::ranges::any_of(
+        phrases, [&](std::string_view phrase) { return message.find(phrase) != std::string::npos; });
+}
+
 /// The CPU's checks of values, which a GPU can only make inside a kernel.
 bool is_about_values(const std::string& message) {
     static constexpr auto phrases = std::to_array<std::string_view>(
-        {"is out of bounds", "index out of range", "index: ", "Class values must",
-         "probability tensor contains", "invalid multinomial distribution", "all elements of input should",
-         "all elements of target should", "Index value out of range", "out of range: tried to access index",
-         "Found an invalid max index"});
-    return std::ranges::any_of(
-        phrases, [&](std::string_view phrase) { return message.find(phrase) != std::string::npos; });
+        {"is out of bounds", "index out of range", "out of range: tried to access index",
+         "out of DATA bounds", "not in the valid range", "found idx to be", "target out of range",
+         "'target' is out of range", "Class values must", "probability tensor contains",
+         "invalid multinomial distribution", "all elements of input should", "all elements of target should",
+         "Index value out of range", "Found an invalid max index", "number of ones in mask", "p_in >= 0",
+         "invalid Poisson rate", "does not match required size"});
+    return has_any(message, phrases);
+}
+
+bool is_about_types(const std::string& message) {
+    static constexpr auto phrases = std::to_array<std::string_view>(
+        {"not implemented for", "Unsupported dtype", "doesn't support tensors of type"});
+    return has_any(message, phrases);
 }
 
 /// What the CPU computes in where it has no kernel for a type that CUDA has one for.
@@ -29,7 +41,13 @@ c10::ScalarType wider_type(c10::ScalarType type) {
 }
 
 void call_cpu_kernel(const KernelSchema& schema, torch::jit::Stack& stack) {
-    schema.handle.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+    // Sparse, nested and quantized tensors have keys of their own.
+    c10::DispatchKeySet keys(c10::DispatchKey::CPU);
+    for (const c10::IValue& argument : stack) {
+        each_tensor(argument, [&](const at::Tensor& tensor) { keys = keys | tensor.key_set(); });
+    }
+    schema.handle.redispatchBoxed(
+        keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect), &stack);
 }
 
 /// The first among the arguments' types that has a wider one.
@@ -52,6 +70,15 @@ bool all_have_type(const torch::jit::Stack& arguments, c10::ScalarType type) {
     });
 }
 
+/// Of a norm's results after the first: its mean and deviation, or the gradients of its weight and bias.
+c10::ScalarType statistics_type(const KernelSchema& schema, const torch::jit::Stack& arguments) {
+    const c10::IValue& weight = arguments[schema.info.description.parameter("weight")];
+    return schema.info.description.name.ends_with("_backward") && weight.isTensor() &&
+                   weight.toTensor().defined()
+               ? weight.toTensor().scalar_type()
+               : c10::kFloat;
+}
+
 torch::jit::Stack run_widened(const KernelSchema& schema, const torch::jit::Stack& arguments,
                               c10::ScalarType narrow) {
     torch::jit::Stack wide;
@@ -70,8 +97,10 @@ torch::jit::Stack run_widened(const KernelSchema& schema, const torch::jit::Stac
     }
     const c10::ScalarType real = c10::toRealValueType(narrow);
     for (c10::IValue& result : results) {
+        const bool is_statistic = schema.is_norm && &result != &results.front();
         result = map_tensors(result, [&](const at::Tensor& tensor) {
-            return tensor.scalar_type() == c10::kFloat ? tensor.to(real)
+            return is_statistic && tensor.is_floating_point() ? tensor.to(statistics_type(schema, arguments))
+                   : tensor.scalar_type() == c10::kFloat      ? tensor.to(real)
                    : tensor.scalar_type() == c10::kComplexFloat && real == c10::kHalf
                        ? tensor.to(c10::kComplexHalf)
                        : tensor;
@@ -90,6 +119,9 @@ HostCall::HostCall(const KernelSchema& schema, std::span<const c10::IValue> give
     const auto on_host = [&](const at::Tensor& tensor) {
         if (!tensor.is_cuda()) {
             return is_kept && !tensor.unsafeGetTensorImpl()->is_wrapped_number() ? tensor.clone() : tensor;
+        }
+        if (tensor.layout() != c10::kStrided && !tensor.is_nested() && is_kept) {
+            return sparse_host_alias(tensor);
         }
         if (tensor.layout() != c10::kStrided || tensor.is_quantized() || tensor.is_nested()) {
             return tensor.cpu();
@@ -122,8 +154,9 @@ torch::jit::Stack HostCall::run() const {
     };
     try {
         if (const std::optional<c10::ScalarType> narrow =
-                schema_.is_product ? narrow_type_of(arguments) : std::nullopt;
-            narrow && all_have_type(arguments, *narrow)) {
+                schema_.is_product || schema_.is_norm ? narrow_type_of(arguments) : std::nullopt;
+            narrow && (schema_.is_norm ? arguments[0].toTensor().scalar_type() == *narrow
+                                       : all_have_type(arguments, *narrow))) {
             return run_widened(schema_, arguments, *narrow);
         }
         torch::jit::Stack stack = new_stack();
@@ -142,8 +175,7 @@ torch::jit::Stack HostCall::run() const {
             throw virtual_gpu()->driver.limit(fmt::format("run {} with these arguments", name));
         }
         const std::optional<c10::ScalarType> narrow = narrow_type_of(arguments);
-        if (!narrow || (error.msg().find("not implemented for") == std::string::npos &&
-                        error.msg().find("Unsupported dtype") == std::string::npos)) {
+        if (!narrow || !is_about_types(error.msg())) {
             throw;
         }
         return run_widened(schema_, new_stack(), *narrow);

@@ -16,9 +16,13 @@ KernelSchema::KernelSchema(const c10::OperatorHandle& op)
     }
     shapes_tensors |= std::ranges::any_of(parameters, &c10::Argument::is_out);
     static constexpr auto products = std::to_array<std::string_view>(
-        {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "_addmm_activation", "convolution",
-         "_convolution", "convolution_backward"});
+        {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "vdot", "_addmm_activation",
+         "convolution", "_convolution", "convolution_backward"});
     is_product = std::ranges::count(products, info.description.short_name()) > 0;
+    static constexpr auto norms = std::to_array<std::string_view>(
+        {"native_layer_norm", "native_layer_norm_backward", "native_batch_norm", "native_batch_norm_backward",
+         "_native_batch_norm_legit", "_batch_norm_with_update", "batch_norm_backward"});
+    is_norm = std::ranges::count(norms, info.description.short_name()) > 0;
     generator_parameter = info.description.parameter("generator");
 }
 

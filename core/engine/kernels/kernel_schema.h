@@ -25,6 +25,8 @@ struct KernelSchema {
     bool shapes_tensors = false;
     /// A matrix product or a convolution. In 16 bits, most processors take a hundred times as long for it.
     bool is_product = false;
+    /// A layer or batch norm. For 16-bit operands CUDA keeps its statistics in float32, and the CPU does not.
+    bool is_norm = false;
 };
 
 /// `value` with each defined tensor replaced.

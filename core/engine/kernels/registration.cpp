@@ -6,6 +6,7 @@
 #include "core/engine/kernels/cpu_kernel.h"
 #include "core/engine/kernels/virtual_device.h"
 #include "core/engine/values/ignoring_warnings.h"
+#include "core/gpu/virtual_limits.h"
 
 namespace graphstep {
 namespace {
@@ -60,25 +61,17 @@ public:
             virtual_gpu()->require_no_skipped_kernel();
             return;
         } catch (const std::exception& error) {
-            const std::string_view text = error.what();
-            if (text.find(virtual_gpu_limit) != std::string_view::npos) {
-                virtual_gpu()->driver.forget_last_limit();
-            } else if (!is_from_cuda_library(text)) {
+            const std::optional<std::string> limit = limit_behind(error.what());
+            if (!limit) {
                 throw;
             }
+            virtual_gpu()->driver.forget_limit(*limit);
         }
         *stack = given;
         fallback_(op, keys, stack);
     }
 
 private:
-    /// cuBLAS, cuSPARSE and the like bring a runtime of their own, and do not start.
-    static bool is_from_cuda_library(std::string_view text) {
-        return std::ranges::any_of(
-            std::array{"cusparse", "CUSPARSE", "cublas", "cusolver", "cuDNN", "CUDNN"},
-            [&](const char* name) { return text.find(name) != std::string_view::npos; });
-    }
-
     c10::SafeKernelFunction displaced_;
     CpuKernel fallback_;
 };

@@ -6,6 +6,7 @@
 
 #include "core/base/hash.h"
 #include "core/engine/kernels/virtual_device.h"
+#include "core/engine/values/memory.h"
 
 namespace graphstep {
 namespace {
@@ -48,9 +49,7 @@ std::uint64_t mix_value(std::uint64_t hash, const c10::IValue& value) {
 }
 
 at::Tensor layout_of(const at::Tensor& tensor) {
-    if (tensor.layout() != c10::kStrided || tensor.is_quantized() || tensor.is_nested()) {
-        return {};
-    }
+    TORCH_CHECK(tensor.layout() == c10::kStrided && !tensor.is_quantized() && !tensor.is_nested());
     return at::detail::empty_strided_meta(tensor.sizes(), tensor.strides(), tensor.scalar_type());
 }
 
@@ -95,6 +94,9 @@ Layouts run_on_zeros(const KernelSchema& schema, std::span<const c10::IValue> gi
         call.draw = [] { return PhiloxState(); };
     }
     const torch::jit::Stack results = call.run();
+    if (has_opaque(results)) {
+        refuse_opaque_capture(schema);
+    }
     return layouts_of(schema, call.arguments, results);
 }
 
@@ -121,8 +123,13 @@ void remember_layouts(std::uint64_t signature, const KernelSchema& schema, const
     }
 }
 
+void refuse_opaque_capture(const KernelSchema& schema) {
+    throw virtual_gpu()->driver.limit("capture " + schema.info.description.name +
+                                      " with a sparse result, or on a nested or quantized tensor");
+}
+
 Layouts predict_layouts(const KernelSchema& schema, std::span<const c10::IValue> arguments) {
-    {
+    if (!has_opaque(arguments)) {
         auto& [mutex, by_signature] = remembered_layouts();
         const std::scoped_lock lock(mutex);
         if (const auto found = by_signature.find(signature_of(schema, arguments));

@@ -17,4 +17,6 @@ void remember_layouts(std::uint64_t signature, const KernelSchema& schema, const
 /// What was remembered, or else what the Meta kernel says. If there is none, the CPU's runs on copies.
 Layouts predict_layouts(const KernelSchema& schema, std::span<const c10::IValue> arguments);
 
+[[noreturn]] void refuse_opaque_capture(const KernelSchema& schema);
+
 }  // namespace graphstep

@@ -1,6 +1,10 @@
 #include "core/engine/kernels/virtual_device.h"
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/SparseCsrTensorUtils.h>
+#include <ATen/native/SparseTensorUtils.h>
+#include <ATen/ops/_sparse_compressed_tensor_unsafe.h>
+#include <ATen/ops/_sparse_coo_tensor_unsafe.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/DeviceGuard.h>
 #include <spdlog/fmt/fmt.h>
@@ -60,6 +64,26 @@ at::Tensor host_alias(const at::Tensor& tensor, c10::Storage host_storage) {
 
 at::Tensor host_alias(const at::Tensor& tensor) {
     return host_alias(tensor, host_alias(tensor.storage()));
+}
+
+std::vector<at::Tensor> sparse_parts(const at::Tensor& tensor) {
+    if (tensor.is_sparse()) {
+        const auto* const coo = at::sparse::get_sparse_impl(tensor);
+        return {coo->indices(), coo->values()};
+    }
+    const auto* const compressed = at::sparse_csr::get_sparse_csr_impl(tensor);
+    return {compressed->compressed_indices(), compressed->plain_indices(), compressed->values()};
+}
+
+at::Tensor sparse_host_alias(const at::Tensor& tensor) {
+    std::vector<at::Tensor> parts = sparse_parts(tensor);
+    std::ranges::transform(parts, parts.begin(), [](const at::Tensor& part) { return host_alias(part); });
+    const OnHost on_host;
+    const at::TensorOptions options = tensor.options().device(c10::kCPU);
+    return tensor.is_sparse()
+               ? at::_sparse_coo_tensor_unsafe(parts[0], parts[1], tensor.sizes(), options,
+                                               tensor.is_coalesced())
+               : at::_sparse_compressed_tensor_unsafe(parts[0], parts[1], parts[2], tensor.sizes(), options);
 }
 
 device::Bytes bytes_of(const at::Tensor& tensor) {

@@ -25,6 +25,9 @@ void before_transfer(const at::Tensor& on_host, int device, bool non_blocking);
 at::Tensor host_alias(const at::Tensor& tensor);
 at::Tensor host_alias(const at::Tensor& tensor, c10::Storage host_storage);
 c10::Storage host_alias(const c10::Storage& storage);
+/// The dense tensors that hold a sparse one's indices and values.
+std::vector<at::Tensor> sparse_parts(const at::Tensor& tensor);
+at::Tensor sparse_host_alias(const at::Tensor& tensor);
 /// From a tensor's first byte to its last.
 device::Bytes bytes_of(const at::Tensor& tensor);
 at::Tensor empty_on_device(c10::IntArrayRef sizes, c10::IntArrayRef strides, c10::ScalarType dtype,

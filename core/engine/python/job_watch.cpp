@@ -87,6 +87,7 @@ void define_job_watch(py::module_& module) {
                py::call_guard<py::gil_scoped_release>());
     module.def("fingerprint", &fingerprint);
     module.def("torchrun_variables", &torchrun_variables);
+    module.def("interception_key", [] { return static_cast<int>(interception_key()); });
     module.def("intercept_this_thread", [](bool on) {
         install_interception(&Recorder::intercept);
         const bool was_on = is_intercepting();

@@ -7,8 +7,10 @@
 #include "core/engine/distributed/virtual_collectives.h"
 #include "core/engine/kernels/registration.h"
 #include "core/engine/kernels/virtual_device.h"
+#include "core/engine/record/recorder.h"
 #include "core/engine/values/device.h"
 #include "core/engine/values/ignoring_warnings.h"
+#include "core/gpu/virtual_limits.h"
 
 namespace py = pybind11;
 
@@ -21,11 +23,17 @@ void define_virtual_kernels(py::module_& module) {
         install_virtual_kernels(*adapter.get_pointer<VirtualGpu>());
         install_virtual_collectives();
     });
-    module.def("virtual_gpu_limits", [] {
-        return virtual_gpu() != nullptr ? virtual_gpu()->driver.limits() : std::vector<std::string>();
+    module.def("virtual_gpu_limits", [](std::size_t first) {
+        return virtual_gpu() != nullptr ? virtual_gpu()->driver.limits(first) : std::vector<std::string>();
     });
     module.def("note_virtual_gpu_limit",
                [](const std::string& what) { return std::string(virtual_gpu()->driver.limit(what).what()); });
+    module.def("record_virtual_gpu_limit", [](const std::string& message) {
+        if (Recorder* recorder = Recorder::active()) {
+            recorder->add_event(HostEventKind::virtual_gpu_limit, message, {});
+        }
+    });
+    module.def("virtual_gpu_limit_behind", &limit_behind);
     module.def("default_cuda_generator", [](c10::DeviceIndex device) {
         return at::globalContext().defaultGenerator(c10::Device(c10::kCUDA, device));
     });

@@ -120,12 +120,18 @@ private:
 
 }  // namespace
 
+c10::DispatchKey interception_key() {
+    return op_handler != nullptr                                                     ? chosen_key
+           : c10::Dispatcher::singleton().hasBackendFallbackForDispatchKey(free_key) ? shared_key
+                                                                                     : free_key;
+}
+
 // Nothing is ever unregistered: PyTorch's dispatcher may be destroyed first.
 void install_interception(OpHandler handler) {
     c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
     if (op_handler == nullptr) {
+        chosen_key = interception_key();
         op_handler = handler;
-        chosen_key = dispatcher.hasBackendFallbackForDispatchKey(free_key) ? shared_key : free_key;
     }
     if (chosen_key == shared_key) {
         SharedKey::instance().cover_new_operators();

@@ -9,6 +9,8 @@ namespace graphstep {
 using OpHandler = void (*)(const c10::OperatorHandle& handle, c10::DispatchKeySet below,
                            torch::jit::Stack* stack);
 
+/// The key that a thread includes while it is intercepted.
+c10::DispatchKey interception_key();
 /// Lets `handler` be called, for the operators defined so far at least. It may also be called for ops that
 /// nobody asked for, which it must pass on.
 void install_interception(OpHandler handler);

@@ -2,7 +2,6 @@
 
 #include <torch/version.h>
 
-#include "core/engine/values/each_tensor.h"
 #include "core/engine/values/memory.h"
 #include "core/engine/values/names.h"
 
@@ -53,11 +52,7 @@ bool may_wait(const OpFacts& facts, std::span<const c10::IValue> arguments) {
     if (facts.hazards.empty() || !std::ranges::all_of(facts.hazards, &Hazard::needs_sparse_operand)) {
         return !facts.hazards.empty();
     }
-    bool has_sparse_operand = false;
-    for (const c10::IValue& argument : arguments) {
-        each_tensor(argument, [&](const at::Tensor& tensor) { has_sparse_operand |= is_opaque(tensor); });
-    }
-    return has_sparse_operand;
+    return has_opaque(arguments);
 }
 
 }  // namespace graphstep

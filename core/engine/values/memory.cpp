@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/each_tensor.h"
 #include "core/engine/values/names.h"
 
 namespace graphstep {
@@ -145,6 +146,14 @@ bool is_uncoalesced(const at::Tensor& tensor) {
     }
     const DirectDispatch direct;
     return !tensor.is_coalesced();
+}
+
+bool has_opaque(std::span<const c10::IValue> values) {
+    bool found = false;
+    for (const c10::IValue& value : values) {
+        each_tensor(value, [&](const at::Tensor& tensor) { found |= is_opaque(tensor); });
+    }
+    return found;
 }
 
 bool is_pinned(const at::Tensor& tensor) {

@@ -46,6 +46,7 @@ struct Memory {
 
 /// Whether a tensor's values cannot be addressed by offset, sizes and strides.
 bool is_opaque(const at::Tensor& tensor);
+bool has_opaque(std::span<const c10::IValue> values);
 
 bool is_pinned(const at::Tensor& tensor);
 bool is_uncoalesced(const at::Tensor& tensor);

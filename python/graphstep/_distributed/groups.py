@@ -40,6 +40,11 @@ def _leaving_objects_as_they_are(original: Function) -> Function:
     return lambda *args, **kwargs: dist.barrier(signature.bind(*args, **kwargs).arguments.get("group"))
 
 
+def _without_nccl_group(original: Function) -> Function:
+    """Given a device, it would open one of NCCL's groups of calls, which gloo does not have."""
+    return lambda group=None, device=None, async_ops=False: original(group, None, async_ops)
+
+
 class Groups:
     """For the rest of the process's life. With `on_cpu`, gloo takes the place of NCCL."""
 
@@ -52,6 +57,8 @@ class Groups:
         _wrap(lasting, "init_process_group", self._joining)
         _wrap(lasting, "new_group", self._keeping_the_backend)
         _wrap(lasting, "destroy_process_group", self._leaving)
+        if on_cpu:
+            _wrap(lasting, "_coalescing_manager", _without_nccl_group)
         if world_size == 1:
             variables.supply_when_missed(self._supply_variables)
             return

@@ -85,6 +85,7 @@ class OpenCapture:
         self._code, self._first_line = frames[-1].f_code, frames[-1].f_lineno
         place = findings.place_in([Frame(frame.f_code.co_filename, frame.f_lineno, "") for frame in frames])
         self._handled_before = sys.exc_info()[1]
+        self._earlier_limits = len(_native.virtual_gpu_limits(0))
         self._program = _CapturingProgram()
         variables = variables_of(frames)
         self._earlier_names = storage_addresses(self._program.look_at(variables))
@@ -116,6 +117,7 @@ class OpenCapture:
     def stop(self) -> None:
         global _open
         _open = None
+        _virtual_gpu.record_limits(self._earlier_limits)
         self._recording.stop()
         self._program.restore()
 

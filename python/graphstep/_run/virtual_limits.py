@@ -41,11 +41,7 @@ def _leave_inductor_out() -> None:
     def compile_graph(self: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
         if not _uses_cuda(module):
             return original(self, module, *args, **kwargs)
-        _report_once(
-            "This compiled code ran eagerly, since the virtual GPU cannot run Triton's kernels. What "
-            "torch.compile would make of it, and any CUDA graph of that, was not checked.",
-            findings.current_frames(),
-        )
+        _report_once(_virtual_gpu.RAN_EAGERLY, findings.current_frames())
         return module.forward
 
     wrapper.__call__ = compile_graph
@@ -58,24 +54,18 @@ def watch() -> None:
 
 def report(error: BaseException | None) -> None:
     """As the program ends, with `error` or without. It may have caught the error of a limit, and gone on."""
-    text = text_of(error) if isinstance(error, Exception) else ""
-    if error and _virtual_gpu.LIMIT in text:
-        message = text[text.index(_virtual_gpu.LIMIT) :].partition("\n")[0]
+    text = text_of(error) if isinstance(error, Exception) and _virtual_gpu.is_active() else ""
+    if error and (message := _native.virtual_gpu_limit_behind(text)):
         if not findings.is_reported(error):
             _report_once(message, Raised.of(error).stack)
         findings.mark_reported(error)
-    elif (
-        error
-        and _virtual_gpu.is_active()
-        and "invalid device ordinal" in text
-        and not findings.is_reported(error)
-    ):
+    elif error and "invalid device ordinal" in text and not findings.is_reported(error):
         _report_once(
             f"The program asks for more devices than the virtual GPU's {torch.cuda.device_count()}.",
             Raised.of(error).stack,
             "List as many as it needs, as in CUDA_VISIBLE_DEVICES=0,1.",
         )
         findings.mark_reported(error)
-    for message in _native.virtual_gpu_limits():
+    for message in _native.virtual_gpu_limits(0):
         if message not in text:
             _report_once(message, [])

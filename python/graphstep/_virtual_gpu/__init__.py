@@ -14,8 +14,24 @@ from typing import Any
 from graphstep._fingerprint import torch_folder, torch_version
 from graphstep._virtual_gpu import machine
 
-# As in core/gpu/errors.h.
+# As in core/gpu/virtual_limits.h.
 LIMIT = "graphstep's virtual GPU cannot "
+RAN_EAGERLY = (
+    "This compiled code ran eagerly, since the virtual GPU cannot run Triton's kernels. What "
+    "torch.compile would make of it, and any CUDA graph of that, was not checked."
+)
+
+_PARTS = (
+    "attention",
+    "cuda_arguments",
+    "fallbacks",
+    "norms",
+    "other_ops",
+    "packed_weights",
+    "random_numbers",
+    "recurrent",
+    "triton_kernels",
+)
 
 _why_no_gpu = ""
 _devices = 0
@@ -73,13 +89,21 @@ def install() -> None:
     from graphstep import _native, _virtual
 
     _native.install_virtual_kernels(_virtual.adapter(), _why_no_gpu)
-    for name in ("attention", "norms", "recurrent", "other_ops", "triton_kernels"):
+    for name in _PARTS:
         importlib.import_module(f"graphstep._virtual_gpu.{name}")
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _BeforeTorchCuda)]
     if torch.version.cuda is None:
         importlib.import_module(_CPU_BUILD).finish()
     # PyTorch would ask NVML first, which knows only of real GPUs.
     torch.cuda._cached_device_count = _devices
+
+
+def record_limits(first: int = 0) -> None:
+    """In a recorded call. The program may have caught their errors, and taken another route than on a GPU."""
+    from graphstep import _native
+
+    for message in dict.fromkeys(_native.virtual_gpu_limits(first)):
+        _native.record_virtual_gpu_limit(message)
 
 
 def hide_until_used() -> None:

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from graphstep import _native
 from graphstep._virtual_gpu.library import (
     aten,
-    draw_seed,
-    dropout_scale,
     gradients_of,
     is_capturing,
     kernel,
     widened,
 )
+from graphstep._virtual_gpu.random_numbers import draw_seed, dropout_scale
 
 # The memory-efficient kernels' `custom_mask_type`.
 _TOP_LEFT, _BOTTOM_RIGHT = 1, 2
@@ -27,6 +27,8 @@ class _Options(NamedTuple):
     window: tuple[int | None, int | None] = (None, None)
     # Where each sequence begins among the queries and the keys, if they are packed.
     starts: tuple[Tensor, Tensor] | None = None
+    # How many of each packed sequence's keys are in use, as in a cache.
+    used_keys: Tensor | None = None
 
 
 def _sequence_of(starts: Tensor, length: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -45,7 +47,8 @@ def _hidden_keys(queries: int, keys: int, options: _Options, device: torch.devic
             part[:, None] for part in _sequence_of(options.starts[0], queries)
         )
         key_sequence, column, key_length = _sequence_of(options.starts[1], keys)
-        hidden, shift = query_sequence != key_sequence, key_length - query_length
+        key_length = key_length if options.used_keys is None else options.used_keys[key_sequence]
+        hidden, shift = (query_sequence != key_sequence) | (column >= key_length), key_length - query_length
     elif before is not None or after is not None:
         row, column = torch.arange(queries, device=device)[:, None], torch.arange(keys, device=device)
         hidden, shift = False, torch.full((), keys - queries, device=device)
@@ -63,8 +66,11 @@ def _attend_in_steps(
     key, value = (widened(tensor).repeat_interleave(groups, 1) for tensor in (key, value))
     scores = widened(query) @ key.mT * (query.shape[-1] ** -0.5 if options.scale is None else options.scale)
     scores = scores if bias is None else scores + bias
-    hidden = _hidden_keys(query.shape[-2], key.shape[-2], options, query.device)
+    hidden: Any = _hidden_keys(query.shape[-2], key.shape[-2], options, query.device)
     scores = scores if hidden is None else scores.masked_fill(hidden, -torch.inf)
+    if options.starts and options.used_keys is not None:
+        # The rest of a cache may hold NaNs, which a weight of 0 would let through.
+        value = value.masked_fill(hidden.all(0)[:, None], 0)
     weights = aten._safe_softmax(scores, -1)
     weights = weights * dropout_scale(weights, options.rate, seed) if options.rate else weights
     return (weights @ value).to(query.dtype), scores.logsumexp(-1)
@@ -133,20 +139,19 @@ def _starts(of_queries: Tensor | None, of_keys: Tensor | None) -> tuple[Tensor, 
     return None if of_queries is None or of_keys is None or not of_queries.numel() else (of_queries, of_keys)
 
 
-def _refuse_options(name: str, options: dict[str, Any]) -> None:
-    from graphstep import _native
-
-    if given := [option for option, value in options.items() if isinstance(value, Tensor)]:
-        raise RuntimeError(_native.note_virtual_gpu_limit(f"run aten::{name} with {given[0]}"))
-
-
 def _flash_options(
     of_queries: Tensor | None, of_keys: Tensor | None, rate: float, is_causal: bool, options: dict[str, Any]
 ) -> _Options:
-    _refuse_options("_flash_attention_forward", options)
+    if options.get("alibi_slopes") is not None:
+        raise RuntimeError(_native.note_virtual_gpu_limit("run flash attention with alibi_slopes"))
     window = options.get("window_size_left"), options.get("window_size_right")
     return _Options(
-        rate, _BOTTOM_RIGHT * is_causal, options.get("scale"), window, _starts(of_queries, of_keys)
+        rate,
+        _BOTTOM_RIGHT * is_causal,
+        options.get("scale"),
+        window,
+        _starts(of_queries, of_keys),
+        options.get("seqused_k"),
     )
 
 
@@ -164,6 +169,11 @@ def _flash_forward(
     return_debug_mask: bool,
     **options: Any,
 ) -> tuple[Tensor, ...]:
+    if (pages := options.get("block_table")) is not None:
+        # Entries past a sequence's end may hold anything.
+        key, value = (cache[pages.clamp(0, len(cache) - 1)].flatten(1, 2) for cache in (key, value))
+        key_starts = torch.arange(len(key) + 1, device=key.device) * key.shape[1]
+        key, value = key.flatten(0, 1), value.flatten(0, 1)
     state = query.new_empty(2, dtype=torch.long)
     seed = state.copy_(draw_seed(query.device))[0] if rate else 0
     settings = _flash_options(query_starts, key_starts, rate, is_causal, options)
@@ -171,6 +181,13 @@ def _flash_forward(
     sums = sums[0] if query.dim() == 3 else sums
     unused = query.new_empty((), dtype=torch.uint64)
     return _rows_first(output, query), sums.contiguous(), state.view(torch.uint64), unused, query.new_empty(0)
+
+
+@kernel("_flash_attention_forward_no_dropout_inplace")
+def _flash_forward_into(output: Tensor, *arguments: Any, **options: Any) -> Tensor:
+    result, sums, *_ = _flash_forward(*arguments, **options)
+    output.copy_(result)
+    return sums
 
 
 @kernel("_flash_attention_backward")
@@ -297,7 +314,6 @@ def _efficient_forward(
     keeps_sums: bool = False,
     **options: Any,
 ) -> tuple[Any, ...]:
-    _refuse_options("_efficient_attention_forward", options)
     seed, offset = _seed_and_offset(rate, query.device)
     settings = _efficient_options(query_starts, key_starts, rate, causal, options)
     output, sums = _attend(_heads_first(query), _heads_first(key), _heads_first(value), bias, settings, seed)
@@ -309,7 +325,9 @@ def _efficient_options(
     of_queries: Tensor | None, of_keys: Tensor | None, rate: float, causal: int, options: dict[str, Any]
 ) -> _Options:
     window = (options.get("window_size") or 0) - 1, -1
-    return _Options(rate, causal, options.get("scale"), window, _starts(of_queries, of_keys))
+    return _Options(
+        rate, causal, options.get("scale"), window, _starts(of_queries, of_keys), options.get("seqlen_k")
+    )
 
 
 @kernel("_efficient_attention_backward")
@@ -347,3 +365,59 @@ def _cudnn_gradients(*arguments: Any, scale: float | None = None) -> tuple[Tenso
     gradient, query, key, value, output, sums, seed, _, bias, *_, rate, is_causal = arguments
     results = output, sums.reshape(output.shape[:-1])
     return _gradients(gradient, [query, key, value], bias, results, _Options(rate, is_causal, scale), seed)
+
+
+@kernel("_cudnn_attention_forward")
+def _cudnn_forward(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor | None,
+    query_starts: Tensor | None,
+    key_starts: Tensor | None,
+    most_queries: int,
+    most_keys: int,
+    keeps_sums: bool,
+    rate: float = 0.0,
+    is_causal: bool = False,
+    return_debug_mask: bool = False,
+    *,
+    scale: float | None = None,
+) -> tuple[Any, ...]:
+    starts = _starts(query_starts, key_starts)
+    if starts is None:
+        return _cudnn(query, key, value, bias, keeps_sums, rate, is_causal, scale=scale)
+    offset = query.new_zeros((), dtype=torch.long)
+    seed = draw_seed(query.device) if rate else offset.clone()
+    options = _Options(rate, is_causal, scale, starts=starts)
+    output, sums = _attend(_heads_first(query), _heads_first(key), _heads_first(value), bias, options, seed)
+    return _rows_first(output, query), sums[0], *starts, most_queries, most_keys, seed, offset, None
+
+
+@kernel("_cudnn_attention_backward")
+def _cudnn_backward(*arguments: Any, scale: float | None = None) -> tuple[Tensor, ...]:
+    (
+        gradient,
+        query,
+        key,
+        value,
+        output,
+        sums,
+        seed,
+        _,
+        bias,
+        query_starts,
+        key_starts,
+        *_,
+        rate,
+        is_causal,
+    ) = arguments
+    starts = _starts(query_starts, key_starts)
+    if starts is None:
+        return _cudnn_gradients(*arguments, scale=scale)
+    operands, options = (
+        [*map(_heads_first, (query, key, value))],
+        _Options(rate, is_causal, scale, starts=starts),
+    )
+    found = _gradients(_heads_first(gradient), operands, bias, (output, sums), options, seed)
+    return tuple(_rows_first(each, query) for each in found)

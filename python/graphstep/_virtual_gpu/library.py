@@ -1,6 +1,7 @@
 """Kernels for the ops that only CUDA has, written in terms of those that the CPU has too."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -19,6 +20,19 @@ def kernel(*names: str, key: str = "CUDA") -> Callable[[Function], Function]:
         for name in names:
             if torch._C._dispatch_has_kernel(f"aten::{name}"):
                 _library.impl(name, function, key, allow_override=True)
+        return function
+
+    return register
+
+
+def kernel_around(*names: str) -> Callable[[Function], Function]:
+    """The function's first argument is the kernel that it displaces."""
+
+    def register(function: Function) -> Function:
+        for name in names:
+            displaced = torch.library.get_kernel(f"aten::{name}", "CUDA")
+            keys = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
+            kernel(name)(functools.partial(function, functools.partial(displaced.call_boxed, keys)))
         return function
 
     return register
@@ -44,18 +58,6 @@ def is_capturing() -> bool:
 def widened(tensor: torch.Tensor) -> torch.Tensor:
     """In the type that CUDA's kernels accumulate in."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
-
-
-def draw_seed(device: torch.device) -> torch.Tensor:
-    return torch.empty((), dtype=torch.long, device=device).random_(1 << 40)
-
-
-def dropout_scale(like: torch.Tensor, rate: float, seed: torch.Tensor | int) -> torch.Tensor:
-    """A mask that depends on nothing but the seed, so that the backward pass can make it again."""
-    mixed = (torch.arange(like.numel(), device=like.device).view(like.shape) + seed) * 6364136223846793005
-    mixed = (mixed ^ (mixed >> 29)) * 1442695040888963407
-    kept = ((mixed >> 40) & 0xFFFF).ge(rate * 0x10000).to(like.dtype)
-    return kept / (1 - rate) if rate < 1 else kept
 
 
 def gradients_of(

@@ -1,4 +1,4 @@
-"""Dropout, cuDNN's convolutions and samplers, products into a wider type, and LU without pivoting."""
+"""cuDNN's convolutions, samplers and CTC loss, products into a wider type, and LU without pivoting."""
 
 from typing import Any
 
@@ -6,28 +6,6 @@ import torch
 from torch import Tensor
 
 from graphstep._virtual_gpu.library import add_out_variant, aten, kernel
-
-
-@kernel("_fused_dropout")
-def _fused_dropout(
-    values: Tensor, kept: float, generator: torch.Generator | None = None
-) -> tuple[Tensor, Tensor]:
-    mask = torch.empty_like(values, dtype=torch.uint8).bernoulli_(kept, generator=generator)
-    return _masked_scale(values, mask, 1 / kept if kept else 0.0), mask
-
-
-@kernel("_masked_scale")
-def _masked_scale(values: Tensor, mask: Tensor, scale: float) -> Tensor:
-    return (values * mask).mul_(scale)
-
-
-@kernel("native_dropout")
-def _dropout(values: Tensor, rate: float, train: bool | None) -> tuple[Tensor, Tensor]:
-    """The CPU's kernel takes no generator, so it would draw from the host's."""
-    if train is False:
-        return values.clone(), torch.ones_like(values, dtype=torch.bool)
-    output, mask = _fused_dropout(values, 1 - rate)
-    return output, mask.view(torch.bool)
 
 
 @kernel("cudnn_convolution")
@@ -83,6 +61,16 @@ def _grid_sampler_backward(values: Tensor, grid: Tensor, gradient: Tensor) -> An
 )
 def _declining(*arguments: Any) -> bool:
     return False
+
+
+@kernel("_cudnn_ctc_loss", "_cudnn_ctc_loss.Tensor")
+def _ctc_loss(scores: Tensor, targets: Tensor, *settings: Any) -> tuple[Tensor, Tensor]:
+    """Returns each sequence's loss, and the gradient of that."""
+    *lengths, blank, _, zero_infinity = settings
+    operands = scores, targets.to(scores.device), *lengths
+    losses, alphas = aten._ctc_loss(*operands, blank, zero_infinity)
+    seeds = torch.ones_like(losses)
+    return losses, aten._ctc_loss_backward(seeds, *operands, losses, alphas, blank, zero_infinity)
 
 
 @kernel("cudnn_affine_grid_generator")

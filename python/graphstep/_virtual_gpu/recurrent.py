@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from graphstep import _native
-from graphstep._virtual_gpu.library import aten, draw_seed, dropout_scale, gradients_of, kernel
+from graphstep._virtual_gpu.library import aten, gradients_of, kernel
+from graphstep._virtual_gpu.random_numbers import draw_seed, dropout_scale
 
 # cuDNN's `mode`.
 _RELU, _TANH, _LSTM, _GRU = range(4)
