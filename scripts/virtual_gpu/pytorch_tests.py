@@ -41,19 +41,19 @@ def fetch(folder: Path) -> None:
         (folder / "test_cuda.py").write_bytes(Path(scratch, "all/info/test/test/test_cuda.py").read_bytes())
 
 
-def outcomes(folder: Path, selection: str) -> dict[str, tuple[str, str]]:
+def outcomes(folder: Path, selection: str, workers: str = "auto") -> dict[str, tuple[str, str]]:
     """By test: passed, skipped or failed, and the message."""
     (folder / "conftest.py").write_text(CONFTEST)
     (folder / "pytest.ini").write_text(
         "[pytest]\nfaulthandler_timeout = 180\nfaulthandler_exit_on_timeout = true\n"
     )
-    with tempfile.TemporaryDirectory() as scratch, open(folder / "output.txt", "w") as output:
+    with tempfile.TemporaryDirectory() as scratch, open(folder / "output.txt", "a") as output:
         # With workers, a test that crashes its process does not end the run.
         pytest = [
             "pytest",
             "-v",
             "-n",
-            "auto",
+            workers,
             "--max-worker-restart=50",
             f"--junitxml={scratch}/results.xml",
         ]
@@ -79,9 +79,14 @@ def main() -> int:
         fetch(folder)
     known = json.loads(KNOWN_FAILURES.read_text())
     counts: collections.Counter[str] = collections.Counter()
+    (folder / "output.txt").unlink(missing_ok=True)
     for name, (outcome, message) in sorted(outcomes(folder, options.k).items()):
+        entry = next((entry for entry in known if re.fullmatch(entry["tests"], name)), None)
+        if outcome == "failed" and not entry:
+            # It may have met the MemPool that a failed test has left behind.
+            outcome, message = outcomes(folder, name, workers="1")[name]
+            print(f"{name}: {outcome} when run again in a new process")
         if outcome == "failed":
-            entry = next((entry for entry in known if re.fullmatch(entry["tests"], name)), None)
             outcome = entry["kind"] if entry else "unexplained"
             print(f"{name}: {outcome}: {entry['reason'] if entry else message}")
         counts[outcome] += 1

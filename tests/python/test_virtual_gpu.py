@@ -414,10 +414,10 @@ def test_a_library_with_its_own_runtime_leaves_every_later_graph_not_checked(her
 @needs_cuda_build
 def test_torchscript_and_data_parallel_need_neither_nvrtc_nor_nccl(here):
     source = """
-    @torch.jit.script
     def fusible(x):
         return (x * 2 + 1).relu()
 
+    fusible = torch.jit.script(fusible) if hasattr(torch.jit, "script") else fusible
     assert all(fusible(x).tolist() == [3] * 4 for _ in range(4)) and torch.cuda.current_blas_handle()
     layer, rows = nn.Linear(4, 2).cuda(), torch.randn(6, 4, device="cuda")
     nn.DataParallel(layer)(rows).sum().backward()

@@ -20,6 +20,8 @@ device::Stream& stream_of(cudaStream_t stream);
 
 cudaGraph_t handle_of(std::shared_ptr<device::Graph> graph);
 
+/// What this thread's last `cudaErrorNotSupported` was about.
+std::string& last_limit();
 /// Makes it this thread's last error.
 cudaError_t report(const GpuError& error);
 /// Throws if this thread has not looked at the failure of a kernel that could not run.

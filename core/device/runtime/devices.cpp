@@ -13,8 +13,6 @@ namespace {
 
 Driver* started_driver = nullptr;
 thread_local int last_error = 0;
-/// What the last `cudaErrorNotSupported` was about.
-thread_local std::string last_limit;
 
 cudaDeviceProp properties_of(int device) {
     driver().legacy_stream(device);
@@ -69,9 +67,14 @@ int& current_device() {
     return device;
 }
 
+std::string& last_limit() {
+    thread_local std::string message;
+    return message;
+}
+
 cudaError_t report(const GpuError& error) {
     if (error.code == cudaErrorNotSupported) {
-        last_limit = error.what();
+        last_limit() = error.what();
     }
     return static_cast<cudaError_t>(last_error = error.code);
 }
@@ -81,14 +84,14 @@ int report_limit(const char* what) {
 }
 
 int note_limit(const char* what) {
-    last_limit = driver().limit(what).what();
+    last_limit() = driver().limit(what).what();
     return cudaErrorNotSupported;
 }
 
 void require_no_skipped_kernel() {
     if (last_error == cudaErrorNotSupported) {
         last_error = 0;
-        throw GpuError(cudaErrorNotSupported, last_limit);
+        throw GpuError(cudaErrorNotSupported, last_limit());
     }
 }
 
@@ -109,8 +112,8 @@ CUDA_ENTRY cudaError_t graphstep_skipped_kernel_error() {
 }
 
 CUDA_ENTRY const char* cudaGetErrorString(cudaError_t error) {
-    return error == cudaErrorNotSupported && !last_limit.empty() ? last_limit.c_str()
-                                                                 : device::error_text(error);
+    return error == cudaErrorNotSupported && !last_limit().empty() ? last_limit().c_str()
+                                                                   : device::error_text(error);
 }
 CUDA_ENTRY const char* cudaGetErrorName(cudaError_t error) {
     return device::error_name(error);

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "core/device/runtime/calls.h"
-#include "core/device/runtime/unsupported.h"
+#include "core/gpu/virtual_limits.h"
 
 using namespace graphstep;
 using namespace graphstep::runtime;
@@ -60,8 +60,10 @@ bool is_nvidias(std::string_view file) {
                                [&](const char* name) { return file.starts_with(name); });
 }
 
+/// PyTorch tries some calls that it can do without, so this counts as a limit only if it raises.
 CUresult not_supported() {
-    return static_cast<CUresult>(note_limit("serve this call of the CUDA driver API"));
+    last_limit() = limit_text("serve this call of the CUDA driver API");
+    return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 }  // namespace

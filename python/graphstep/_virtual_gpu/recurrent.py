@@ -217,7 +217,8 @@ def _dropout_state(device: torch.device) -> Tensor:
 def _run(mode: int, name: str, is_packed: bool, values: Tensor, *arguments: Any) -> Any:
     """What PyTorch does here would start cuDNN."""
     if not torch.backends.cudnn.enabled or not values.is_floating_point() or not values.numel():
-        return getattr(getattr(aten, name), "data" if is_packed else "input").decompose(values, *arguments)
+        overload = getattr(getattr(aten, name), "data" if is_packed else "input")
+        return overload._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, values, *arguments)
     sizes = arguments[0].tolist() if is_packed else []
     state, weights, _, layers, rate, train, bidirectional, *batch_first = arguments[is_packed:]
     hidden, cell = state if mode == _LSTM else (state, None)
