@@ -25,6 +25,10 @@ std::optional<std::string> limit_behind(std::string_view error) {
             return limit_text("run the kernels of " + std::string(library));
         }
     }
+    if (error.find("without ATen_cuda library") != std::string_view::npos ||
+        error.find("cannot import name '_cuda_") != std::string_view::npos) {
+        return limit_text(std::string("do this").append(cpu_build_advice));
+    }
     return std::nullopt;
 }
 

@@ -8,6 +8,9 @@ namespace graphstep {
 
 inline constexpr std::string_view limit_opening = "graphstep's virtual GPU cannot ";
 inline constexpr std::string_view limit_fix = "Check this on a real GPU.";
+/// Ends the `what` of a limit that PyTorch's CUDA build does not have.
+inline constexpr std::string_view cpu_build_advice =
+    " with a CPU build of PyTorch (install the CUDA build for that)";
 
 /// The message for something that only a real GPU can do. `what` completes "cannot".
 inline std::string limit_text(std::string_view what) {

@@ -9,6 +9,7 @@ import sys
 import pytest
 import torch
 from commands import ROOT, assert_same_bits, needs_cuda_build, raised
+from graphstep._virtual_gpu import machine
 from jobs import LOOPBACK, job_command
 
 pytestmark = pytest.mark.each_build
@@ -458,9 +459,12 @@ def test_two_ranks_get_the_results_of_one_on_the_whole_batch(here):
 
 
 @pytest.mark.skipif(torch.version.cuda is not None, reason="it needs a CPU build of PyTorch")
-def test_what_a_cpu_build_cannot_do_points_to_the_cuda_build(here):
-    report, _ = probe(here, "\n    torch.cuda.memory_snapshot()  # expect: not-checked", status=3)
-    assert "Install the CUDA build" in report["findings"][0]["message"]
+@pytest.mark.parametrize(
+    "call", ["torch.cuda.memory_snapshot()", "x.to_sparse()", "torch.backends.cuda.cufft_plan_cache.clear()"]
+)
+def test_what_a_cpu_build_cannot_do_points_to_the_cuda_build(here, call):
+    report, _ = probe(here, f"\n    {call}  # expect: not-checked", status=3)
+    assert "install the CUDA build" in report["findings"][0]["message"]
 
 
 def test_compiled_code_runs_eagerly_and_is_not_checked(here):
@@ -582,6 +586,26 @@ def test_libraries_run_unmodified(here, library):
     report, done = here.run_program(LIBRARIES[library], status=0)
     found = {rule for holder in (report, *report["captures"]) for rule, _ in raised(holder)}
     assert report["emulated"] and found <= {"no-capture"}, done.stderr
+
+
+@needs_cuda_build
+@pytest.mark.parametrize(
+    ("version", "error", "reason"),
+    [(99_000, 0, ""), (11_080, 0, "supports CUDA 11"), (99_000, 100, "finds no GPU")],
+    ids=["usable", "too old", "no device"],
+)
+def test_it_stands_in_only_for_a_driver_without_a_usable_gpu(here, monkeypatch, version, error, reason):
+    (here / "driver.c").write_text(f"""
+        int cuDriverGetVersion(int* version) {{ *version = {version}; return 0; }}
+        int cuInit(unsigned flags) {{ return {error}; }}
+        int cuDeviceGetCount(int* count) {{ *count = 1; return 0; }}
+    """)
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", here / "libcuda.so.1", here / "driver.c"], check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(here.folder))
+    why = machine.why_no_gpu({"cuda": torch.version.cuda})
+    assert reason in why and bool(why) == bool(reason)
+    _, done = here.run_program('print("stand_in_runtime" in open("/proc/self/maps").read())')
+    assert done.stdout == f"{bool(reason)}\n"
 
 
 def test_emulation_can_be_left_off(here):

@@ -168,7 +168,7 @@ void cover_new_operators() {
 
 /// Only a CPU build gets here.
 void refuse_operator(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
-    throw_as_torch(virtual_gpu()->driver.limit("run " + op.schema().name() + ", which has no CPU kernel"));
+    throw_as_torch(virtual_gpu()->driver.limit(("run " + op.schema().name()).append(cpu_build_advice)));
 }
 
 }  // namespace
@@ -184,9 +184,13 @@ void install_virtual_kernels(VirtualGpu& gpu) {
     static auto* const aten = new torch::Library(torch::Library::IMPL, "aten", Key::CUDA, __FILE__, __LINE__);
     aten->impl("copy_", TORCH_FN(copy_kernel));
     if (!gpu.is_cuda_build()) {
-        static auto* const others =
-            new torch::Library(torch::Library::IMPL, "_", Key::CUDA, __FILE__, __LINE__);
-        others->fallback(torch::CppFunction::makeFromBoxedFunction<&refuse_operator>());
+        static auto* const fallbacks = new std::vector<c10::RegistrationHandleRAII>;
+        for (const Key key :
+             {Key::CUDA, Key::SparseCUDA, Key::SparseCsrCUDA, Key::NestedTensorCUDA, Key::QuantizedCUDA}) {
+            fallbacks->push_back(c10::Dispatcher::singleton().registerFallback(
+                key, c10::KernelFunction::makeFromBoxedFunction<&refuse_operator>(),
+                "graphstep's virtual GPU"));
+        }
     }
 }
 

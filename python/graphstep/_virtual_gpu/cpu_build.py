@@ -12,7 +12,9 @@ from graphstep import _virtual, _virtual_gpu
 _C: Any = importlib.import_module("torch._C")
 _CAPTURE_MODES = ("global", "thread_local", "relaxed")
 _LEGACY_TYPES = "Float Double Half BFloat16 Long Int Short Char Byte Bool"
-_ADVICE = " Install the CUDA build of PyTorch, on which it can."
+# As in core/gpu/virtual_limits.h.
+_ADVICE = " with a CPU build of PyTorch (install the CUDA build for that)"
+_CUDA_BINDINGS = ("_cuda_", "_nccl_", "_scatter", "_gather")
 
 
 def _torch() -> Any:
@@ -22,8 +24,7 @@ def _torch() -> Any:
 def _refuse(what: str) -> NoReturn:
     from graphstep import _native
 
-    message = _native.note_virtual_gpu_limit(f"{what} with a CPU build of PyTorch")
-    raise RuntimeError(message + _ADVICE)
+    raise RuntimeError(_native.note_virtual_gpu_limit(what + _ADVICE))
 
 
 class _MissingBinding(AttributeError):
@@ -31,10 +32,8 @@ class _MissingBinding(AttributeError):
 
 
 def _missing_binding(name: str) -> NoReturn:
-    if name.startswith("_cuda_"):
-        raise _MissingBinding(
-            f"{_virtual_gpu.LIMIT}serve torch._C.{name} with a CPU build of PyTorch.{_ADVICE}"
-        )
+    if name.startswith(_CUDA_BINDINGS):
+        raise _MissingBinding(f"{_virtual_gpu.LIMIT}serve torch._C.{name}{_ADVICE}.")
     raise AttributeError(f"module 'torch._C' has no attribute {name!r}")
 
 
@@ -50,6 +49,10 @@ class _StreamBase(_C.Stream):  # type: ignore[misc]
         stream = _C.Stream.__new__(cls, device="cuda", priority=priority)
         stream.priority = priority
         return stream
+
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, -3
 
     @property
     def cuda_stream(self) -> int:

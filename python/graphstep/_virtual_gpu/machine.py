@@ -25,8 +25,6 @@ def why_no_gpu(version: dict[str, Any]) -> str:
     """Empty if there is one, and also if its driver has a fault that the user should see."""
     if not version["cuda"]:
         return f"PyTorch {version['__version__']} was built without CUDA"
-    if not any(map(os.path.exists, _DEVICE_FILES)):
-        return "no NVIDIA driver is installed"
     # In another process: once the driver has started, this one could neither fork nor choose its GPU.
     asked = subprocess.run([sys.executable, "-I", "-S", "-c", _ASK_DRIVER], capture_output=True, text=True)
     if "libcuda.so.1: cannot open" in asked.stderr:
@@ -34,7 +32,9 @@ def why_no_gpu(version: dict[str, Any]) -> str:
     if asked.returncode != 0:
         return ""
     error, count, release = map(int, asked.stdout.split())
-    if error == _NO_DEVICE or (error == 0 and count == 0):
+    # The driver makes its device files as it starts, so they say nothing before that.
+    is_unreachable = error != 0 and not any(map(os.path.exists, _DEVICE_FILES))
+    if error == _NO_DEVICE or is_unreachable or (error == 0 and count == 0):
         return "the NVIDIA driver finds no GPU; see nvidia-smi and CUDA_VISIBLE_DEVICES"
     if error == 0 and release < int(version["cuda"].partition(".")[0]):
         return f"the NVIDIA driver supports CUDA {release}, and PyTorch needs {version['cuda']}"
