@@ -3,11 +3,13 @@
 Nothing here may import PyTorch before `load_if_needed` has run.
 """
 
+import atexit
 import contextlib
 import ctypes
 import importlib
 import os
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -96,6 +98,9 @@ def install() -> None:
         importlib.import_module(_CPU_BUILD).finish()
     # PyTorch would ask NVML first, which knows only of real GPUs.
     torch.cuda._cached_device_count = _devices
+    # After a backward pass, autograd's thread needs the GIL once more, and aborts the process if Python has
+    # begun to shut down by then.
+    torch.cuda._lazy_call(lambda: atexit.register(time.sleep, 0.02))
 
 
 def record_limits(first: int = 0) -> None:
