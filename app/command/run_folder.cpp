@@ -164,7 +164,11 @@ void RunFolder::publish(const std::string& id, const Json& event) {
             finding.erase("op");
             add_finding(finding);
         }
-        throw;
+        if (!event.value("problem", "").empty() || fs::exists(inbox() / fs::path(id).filename())) {
+            throw;
+        }
+        print_message(
+            "the program has deleted a capture along with the output folder; its findings are kept");
     }
 }
 

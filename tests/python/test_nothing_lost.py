@@ -90,6 +90,16 @@ def test_a_deleted_output_folder_does_not_end_the_program(here, when):
     assert report["ending"] == "exited with status 0"
 
 
+def test_a_capture_that_the_program_deletes_at_once_is_no_error(here):
+    source = """
+    x, graph = torch.ones(2, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = x * 2
+    __import__("shutil").rmtree("out", ignore_errors=True)
+    """
+    here.run_labelled(source, status=0)
+
+
 def test_a_full_disk_does_not_end_the_program(here):
     if subprocess.run(["unshare", "-rm", "mount", "-t", "tmpfs", "none", here.folder]).returncode != 0:
         pytest.skip("this machine lets no user mount a small file system")

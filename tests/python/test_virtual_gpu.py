@@ -295,9 +295,10 @@ def test_a_failed_capture_reports_every_cause_and_leaves_memory_as_it_was(here):
         rows = x.nonzero()  # expect: dynamic-shape
         torch.cuda.synchronize()  # expect: host-sync
         y = x + torch.ones(4).cuda()  # expect: host-tensor
+        torch.cuda.current_stream().query()  # expect: host-sync
     assert seen == 8 and x.tolist() == [1] * 4
     """
-    probe(here, source, status=1)
+    assert "Stream.query() asks whether work is done" in probe(here, source, status=1)[1].stderr
 
 
 def test_a_capture_leaves_the_programs_locals_alone(here):

@@ -225,6 +225,13 @@ private:
             return {"host-sync", Evidence::predicted, fmt::format("{} is called. {}", site.call, why),
                     "Wait after the replay, outside the captured code."};
         }
+        if (site.call.ends_with(".query()")) {
+            return {"host-sync", Evidence::predicted,
+                    fmt::format(
+                        "{} asks whether work is done, which a capture does not allow, since it runs none.",
+                        site.call),
+                    "Order streams with wait_event or wait_stream, and ask after the replay."};
+        }
         if (site.call == "a barrier") {
             return {"host-sync", Evidence::predicted, fmt::format("The ranks meet at a barrier. {}", why),
                     "Move it outside the captured code; a collective needs none."};

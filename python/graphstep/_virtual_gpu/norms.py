@@ -11,7 +11,10 @@ from graphstep._virtual_gpu.library import add_out_variant, aten, kernel, widene
 
 @kernel("cudnn_batch_norm")
 def _cudnn_batch_norm(batch: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
-    return *aten.native_batch_norm.default(batch, *arguments), batch.new_empty(0, dtype=torch.uint8)
+    # Written in place, the large result needs no copy into device memory.
+    mean, inverse = (arguments[0].new_empty(0) for _ in range(2))
+    results = torch.native_batch_norm(batch, *arguments, out=(torch.empty_like(batch), mean, inverse))
+    return *results, batch.new_empty(0, dtype=torch.uint8)
 
 
 @kernel("cudnn_batch_norm_backward")
