@@ -173,6 +173,17 @@ def test_devices_are_kept_apart(here):
     here.run_program(PROBES + source, env=os.environ | {"CUDA_VISIBLE_DEVICES": "3,5"}, status=0)
 
 
+def test_work_for_another_device_runs_outside_the_capture(here):
+    source = """
+    second = x.to("cuda:1")
+    graph, _ = captured(lambda: second.add_(1))
+    graph.replay()
+    print(second.tolist())
+    """
+    _, done = here.run_program(PROBES + source, env=os.environ | {"CUDA_VISIBLE_DEVICES": "0,1"}, status=1)
+    assert done.stdout == "[2.0, 2.0, 2.0, 2.0]\n" and "has a tensor on cuda:1" in done.stderr
+
+
 def test_a_missing_device_and_a_bad_size_say_which_variable_to_set(here):
     report, _ = probe(here, '\n    x.to("cuda:1")  # expect: not-checked', status=3)
     assert "CUDA_VISIBLE_DEVICES=0,1" in report["findings"][0]["fix"]

@@ -236,7 +236,8 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
     }
     keep_recipe(call, handle, arguments);
     const RecorderOptions& options = recorder->options();
-    const bool waits = call.exchange.kind != "send" && (options.keeps_values || options.bystander);
+    const bool waits =
+        call.exchange.kind != "send" && (options.keeps_values || options.waits_for_collectives);
     if (!waits || hooks.imitating || !may_be_left_pending(call.exchange, handle, arguments)) {
         record_collective(*recorder, call, [&] {
             start();

@@ -29,6 +29,7 @@ GraphRecording::GraphRecording(Program& program, const CheckOptions& options, co
     recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
                       RecorderOptions{.watch = capture_.options.emulated ? nullptr : this,
                                       .keeps_values = false,
+                                      .bystander = true,
                                       .lists_generators = true});
     if (capture_.options.emulated) {
         VirtualGpu* const gpu = virtual_gpu();

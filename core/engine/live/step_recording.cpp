@@ -23,8 +23,10 @@ StepRecording::StepRecording(Program& program, const CheckOptions& options, cons
     if (capture_.on_gpu()) {
         note_gpu(capture_);
     }
-    recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
-                      RecorderOptions{.keeps_values = options.save_tensors, .bystander = true});
+    recorder_.emplace(
+        context_, RunKind::capture, program.prepare(0, RunKind::capture),
+        RecorderOptions{
+            .keeps_values = options.save_tensors, .bystander = true, .waits_for_collectives = true});
     recorder_->start();
 }
 

@@ -58,6 +58,8 @@ struct RecorderOptions {
     bool keeps_values = true;
     /// Nobody asked for this run, so what it cannot record ends the recording and raises nothing.
     bool bystander = false;
+    /// Without values: waits for each collective all the same.
+    bool waits_for_collectives = false;
     /// Without values: lists the CUDA generators that ops draw from, and leaves their states undefined.
     bool lists_generators = false;
 };
