@@ -441,6 +441,26 @@ def test_torchscript_and_data_parallel_need_neither_nvrtc_nor_nccl(here):
     assert "cannot run the kernels of NCCL" in report["findings"][0]["message"]
 
 
+@needs_cuda_build
+def test_cuda_bindings_sees_the_graph(here):
+    pytest.importorskip("cuda.bindings")
+    source = """
+    from cuda.bindings import driver, runtime
+
+    graph = torch.cuda.CUDAGraph(keep_graph=True)
+    with torch.cuda.graph(graph):
+        y = x.neg().clone()
+    _, nodes, count = runtime.cudaGraphGetNodes(graph.raw_cuda_graph(), 2)
+    kinds = [driver.cuGraphNodeGetType(int(node))[1].name.rpartition("_")[2] for node in nodes]
+    assert (count, kinds) == (2, ["KERNEL", "MEMCPY"])
+    edges = runtime.cudaGraphGetEdges(graph.raw_cuda_graph(), 1)
+    assert [int(ends[0]) for ends in edges[1:3]] == list(map(int, nodes))
+    assert runtime.cudaGraphCreate(0)[0] == runtime.cudaError_t.cudaErrorNotSupported
+    """
+    report, _ = here.run_program(PROBES + source, status=4)
+    assert "cannot serve cudaGraphCreate" in report["findings"][0]["message"]
+
+
 def test_two_ranks_get_the_results_of_one_on_the_whole_batch(here):
     source = """
     import copy, os

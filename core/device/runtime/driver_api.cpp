@@ -137,6 +137,15 @@ CUDA_ENTRY CUresult cuMemSetAccess(CUdeviceptr /*address*/, std::size_t /*size*/
     return CUDA_SUCCESS;
 }
 
+CUDA_ENTRY CUresult cuInit(unsigned /*flags*/) {
+    return CUDA_SUCCESS;
+}
+CUDA_ENTRY CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
+    return static_cast<CUresult>(cudaGraphGetNodes(graph, nodes, count));
+}
+CUDA_ENTRY CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+    return static_cast<CUresult>(cudaGraphNodeGetType(node, reinterpret_cast<cudaGraphNodeType*>(type)));
+}
 // A node stands for its function too.
 CUDA_ENTRY CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* launch) {
     return driver_call([&] {
@@ -180,7 +189,12 @@ CUDA_ENTRY CUresult cuDriverGetVersion(int* version) {
     if (::dladdr(__builtin_return_address(0), &caller) != 0 && caller.dli_fname != nullptr) {
         const std::string_view path = caller.dli_fname;
         const std::string_view file = path.substr(path.rfind('/') + 1);
-        if (!is_nvidias(file) && path.find("/cuda/bindings/") == std::string_view::npos) {
+        if (path.find("/cuda/bindings/") != std::string_view::npos) {
+            // Its runtime is never used, so this is the program that asks.
+            *version = CUDA_VERSION;
+            return CUDA_SUCCESS;
+        }
+        if (!is_nvidias(file)) {
             report(driver().limit(
                 "run the kernels of " + std::string(file) + ", which has its own CUDA runtime", true));
         }

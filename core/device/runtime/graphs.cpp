@@ -39,6 +39,16 @@ void give_nodes(const std::vector<Node*>& found, cudaGraphNode_t* nodes, std::si
     *count = found.size();
 }
 
+std::vector<Node*> nodes_of(device::Graph& graph, bool (*is_wanted)(const Node&)) {
+    std::vector<Node*> found;
+    for (Node& node : graph.nodes) {
+        if (is_wanted(node)) {
+            found.push_back(&node);
+        }
+    }
+    return found;
+}
+
 /// Each of CUDA's references to the object is one of these.
 using UserObject = std::vector<std::shared_ptr<void>>;
 
@@ -60,27 +70,61 @@ CUDA_ENTRY cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
     });
 }
 CUDA_ENTRY cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, std::size_t* count) {
+    return call(
+        [&] { give_nodes(nodes_of(*graph_of(graph), [](const Node&) { return true; }), nodes, count); });
+}
+CUDA_ENTRY cudaError_t cudaGraphGetRootNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, std::size_t* count) {
     return call([&] {
-        std::deque<Node>& all = graph_of(graph)->nodes;
-        for (std::size_t index = 0; nodes != nullptr && index < std::min(*count, all.size()); ++index) {
-            nodes[index] = reinterpret_cast<cudaGraphNode_t>(&all[index]);
-        }
-        *count = all.size();
+        give_nodes(nodes_of(*graph_of(graph), [](const Node& node) { return node.needs.empty(); }), nodes,
+                   count);
     });
 }
 
+// CUDA 13 gave the second versions of these the plain names.
 #if CUDART_VERSION >= 13000
-CUDA_ENTRY cudaError_t cudaGraphNodeGetDependencies(
+#define WITH_EDGE_DATA(name) name
 #else
+#define WITH_EDGE_DATA(name) name##_v2
 CUDA_ENTRY cudaError_t cudaGraphNodeGetDependencies(cudaGraphNode_t node, cudaGraphNode_t* needs,
                                                     std::size_t* count) {
     return cudaGraphNodeGetDependencies_v2(node, needs, nullptr, count);
 }
-CUDA_ENTRY cudaError_t cudaGraphNodeGetDependencies_v2(
+CUDA_ENTRY cudaError_t cudaGraphGetEdges(cudaGraph_t graph, cudaGraphNode_t* from, cudaGraphNode_t* to,
+                                         std::size_t* count) {
+    return cudaGraphGetEdges_v2(graph, from, to, nullptr, count);
+}
 #endif
-    cudaGraphNode_t node, cudaGraphNode_t* needs, cudaGraphEdgeData* /*edges*/, std::size_t* count) {
+
+CUDA_ENTRY cudaError_t WITH_EDGE_DATA(cudaGraphNodeGetDependencies)(cudaGraphNode_t node,
+                                                                    cudaGraphNode_t* needs,
+                                                                    cudaGraphEdgeData* /*edges*/,
+                                                                    std::size_t* count) {
     return call([&] { give_nodes(own<Node>(node).needs, needs, count); });
 }
+CUDA_ENTRY cudaError_t WITH_EDGE_DATA(cudaGraphGetEdges)(cudaGraph_t graph, cudaGraphNode_t* from,
+                                                         cudaGraphNode_t* to, cudaGraphEdgeData* /*edges*/,
+                                                         std::size_t* count) {
+    return call([&] {
+        std::vector<Node*> sources;
+        std::vector<Node*> targets;
+        for (Node& node : graph_of(graph)->nodes) {
+            sources.insert(sources.end(), node.needs.begin(), node.needs.end());
+            targets.resize(sources.size(), &node);
+        }
+        std::size_t room = *count;
+        give_nodes(sources, from, &room);
+        give_nodes(targets, to, count);
+    });
+}
+
+// NOLINTBEGIN(readability-identifier-naming): the names are CUDA's, from 13.1 on
+CUDA_ENTRY cudaError_t cudaGraphNodeGetToolsId(cudaGraphNode_t node, unsigned long long* id) {
+    return call([&] { *id = own<Node>(node).id; });
+}
+CUDA_ENTRY cudaError_t cudaGraphExecGetId(cudaGraphExec_t executable, unsigned* id) {
+    return call([&] { *id = own<Executable>(executable).id; });
+}
+// NOLINTEND(readability-identifier-naming)
 
 CUDA_ENTRY cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, cudaGraphNodeType* type) {
     return call([&] {

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphstep._fingerprint import torch_folder, torch_version
-from graphstep._virtual_gpu import machine
+from graphstep._virtual_gpu import cuda_bindings, machine
 
 # As in core/gpu/virtual_limits.h.
 LIMIT = "graphstep's virtual GPU cannot "
@@ -64,6 +64,7 @@ def load_if_needed(engine_folder: str) -> None:
         # To share them between processes, PyTorch would call NVML, and crash where there is none.
         os.environ.setdefault("TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC", "0")
         ctypes.CDLL(runtime, ctypes.RTLD_GLOBAL).graphstep_start_runtime(_devices, ctypes.c_size_t(memory))
+        cuda_bindings.redirect_when_imported()
     else:
         # In the order in which `import torch` loads them.
         ctypes.CDLL(os.path.join(torch_folder(), "lib", "libtorch_global_deps.so"), ctypes.RTLD_GLOBAL)
