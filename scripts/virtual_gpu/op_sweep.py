@@ -30,7 +30,8 @@ FLOAT_STATISTICS = re.compile("native_(layer|batch)_norm|_batch_norm_with_update
 # The database skips it on CUDA by a decorator.
 NOT_ON_CUDA = {"sparse.mm.reduce"}
 CAPTURE_REFUSAL = re.compile(
-    "synchronizing CUDA operation|stream is capturing|during capture|during CUDA graph capture|with a sparse result"
+    "synchronizing CUDA operation|stream is capturing|during capture|during CUDA graph capture"
+    "|with a sparse result"
 )
 
 Sample = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
@@ -206,7 +207,9 @@ if __name__ == "__main__":
             for info in getattr(common_methods_invocations, f"foreach_{kind}_op_db")
         ]
     subjects += [
-        (info.full_name + " on sparse", sparse_samples, info) for info in common_methods_invocations.op_db
+        (info.full_name + " on sparse", sparse_samples, info)
+        for info in common_methods_invocations.op_db
+        if info.supports_sparse or info.supports_sparse_csr
     ]
     subjects += [(info.name, module_samples, info) for info in common_modules.module_db]
     subjects = [subject for subject in subjects if re.search(options.only, subject[0])][:: options.every]

@@ -406,7 +406,8 @@ def test_a_model_that_catches_a_limit_and_takes_another_route_is_not_checked(her
 def test_a_library_with_its_own_runtime_leaves_every_later_graph_not_checked(here):
     """Such a runtime asks the driver for its version once, and from then on skips its launches."""
     (here / "own.c").write_text(
-        "int cuDriverGetVersion(int*); int start(void) { int version; cuDriverGetVersion(&version); return version; }"
+        "int cuDriverGetVersion(int*);"
+        "int start(void) { int version; cuDriverGetVersion(&version); return version; }"
     )
     subprocess.run(["cc", "-shared", "-fPIC", "-o", here / "libcustom.so", here / "own.c"], check=True)
     source = """
@@ -447,6 +448,7 @@ def test_cuda_bindings_sees_the_graph(here):
     source = """
     from cuda.bindings import driver, runtime
 
+    assert driver.cuInit(0) == (driver.CUresult.CUDA_SUCCESS,)
     graph = torch.cuda.CUDAGraph(keep_graph=True)
     with torch.cuda.graph(graph):
         y = x.neg().clone()
@@ -475,9 +477,9 @@ def test_two_ranks_get_the_results_of_one_on_the_whole_batch(here):
     parallel = nn.parallel.DistributedDataParallel(model)
     parallel(rows.chunk(2)[rank].cuda()).square().mean().backward()
     whole(rows).square().mean().backward()
-    torch.testing.assert_close(
-        *([weight.grad.cpu() for weight in each.parameters()] + [each[1].running_var.cpu()] for each in (model, whole))
-    )
+    for ours, theirs in zip(model.parameters(), whole.parameters()):
+        torch.testing.assert_close(ours.grad.cpu(), theirs.grad)
+    torch.testing.assert_close(model[1].running_var.cpu(), whole[1].running_var)
 
     counts = torch.ones(2, device="cuda")
     with dist._coalescing_manager(device=counts.device):
@@ -514,6 +516,15 @@ def test_compiled_code_runs_eagerly_and_is_not_checked(here):
         return lambda x: compiled(x), (torch.ones(2),)  # expect: not-checked
     """
     assert here.check_labelled(target, "--device", "cuda")["verdict"] == "not-checked"
+
+
+@needs_cuda_build
+def test_a_kernel_that_nvrtc_compiles_is_a_limit(here):
+    source = """
+    twice = torch.cuda.jiterator._create_jit_fn("template <typename T> T twice(T x) { return x + x; }")
+    twice(x)  # expect: not-checked
+    """
+    assert "load compiled kernels" in probe(here, source, status=3)[0]["findings"][0]["message"]
 
 
 def test_a_triton_kernel_is_named(here):

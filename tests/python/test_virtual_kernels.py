@@ -130,8 +130,9 @@ def test_int4_and_semi_structured_weights(here):
     scales = torch.rand(8, 16, 2).bfloat16() / 16
     on_host = aten._convert_weight_to_int4pack_for_cpu(values, 2)
     expected = aten._weight_int4pack_mm_for_cpu(rows, on_host, 32, scales)
+    in_pairs = (values[:, ::2] << 4 | values[:, 1::2]).byte().cuda()
     for tiles in (2, 8):
-        packed = aten._convert_weight_to_int4pack((values[:, ::2] << 4 | values[:, 1::2]).byte().cuda(), tiles)
+        packed = aten._convert_weight_to_int4pack(in_pairs, tiles)
         operands = rows.cuda(), packed, 32, scales.cuda()
         same(replayed(lambda: aten._weight_int4pack_mm(*operands)).cpu(), expected, atol=0.05, rtol=0.02)
     # Lane 5 of a warp has row 1, and these columns of the first two tiles, from the lowest bits up.

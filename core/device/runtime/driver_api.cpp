@@ -137,7 +137,8 @@ CUDA_ENTRY CUresult cuMemSetAccess(CUdeviceptr /*address*/, std::size_t /*size*/
     return CUDA_SUCCESS;
 }
 
-CUDA_ENTRY CUresult cuInit(unsigned /*flags*/) {
+/// Under its plain name, NVRTC would take it for a sign of a whole driver, and crash.
+CUDA_ENTRY CUresult cuInit_v2(unsigned /*flags*/) {
     return CUDA_SUCCESS;
 }
 CUDA_ENTRY CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {

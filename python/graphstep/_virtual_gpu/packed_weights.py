@@ -1,4 +1,4 @@
-"""Products with int4 and with 2:4 sparse weights. They are packed as on a GPU, whose checkpoints thus work."""
+"""Products with int4 and 2:4 sparse weights. They are packed as on a GPU, so its checkpoints work."""
 
 from typing import Any
 
@@ -32,16 +32,17 @@ def _int4_product(rows: Tensor, packed: Tensor, group_size: int, scales_and_zero
     values = torch.stack([halves & 15, halves >> 4], -1).view(tiles, groups, _ROWS_IN_TILE, 4, pairs, 2, 4)
     values = values.permute(_PLAIN_ORDER).reshape(tiles * _ROWS_IN_TILE, -1, group_size)
     scales, zeros = scales_and_zeros.transpose(0, 1).float().split(1, -1)
-    return rows @ ((values.float() - 8) * scales + zeros).flatten(1).to(rows.dtype).T
+    weight: Tensor = (values.float() - 8) * scales + zeros
+    return rows @ weight.flatten(1).to(rows.dtype).T
 
 
 @kernel("_to_sparse_semi_structured")
 def _to_semi_structured(dense: Tensor) -> Any:
-    return cutlass.sparse_semi_structured_from_dense_cutlass(dense)  # type: ignore[no-untyped-call]
+    return cutlass.sparse_semi_structured_from_dense_cutlass(dense)
 
 
 def _sparse_product(kept: Tensor, positions: Tensor, dense: Tensor) -> Tensor:
-    weight: Tensor = cutlass.sparse_semi_structured_to_dense_cutlass(kept, positions)  # type: ignore[no-untyped-call]
+    weight: Tensor = cutlass.sparse_semi_structured_to_dense_cutlass(kept, positions)
     wide = torch.float32 if dense.is_floating_point() else torch.float64
     return weight.to(wide) @ dense.to(wide)
 

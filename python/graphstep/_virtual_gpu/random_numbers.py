@@ -18,7 +18,7 @@ def _scrambled(numbers: Tensor) -> Tensor:
 
 
 def _uniform(shape: torch.Size | list[int], seed: Tensor | int, device: torch.device) -> Tensor:
-    """Between 0 and 1, and neither. It depends on nothing but the seed, which may broadcast with the shape."""
+    """Strictly between 0 and 1. They depend only on the seed, which may broadcast with the shape."""
     positions = torch.arange(torch.Size(shape).numel(), device=device).view(shape)
     return ((_scrambled(_scrambled(positions + 1) + seed) >> 40 & 0x7FFFFF) + 0.5).float() / (1 << 23)
 
