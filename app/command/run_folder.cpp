@@ -167,8 +167,11 @@ void RunFolder::publish(const std::string& id, const Json& event) {
         if (!event.value("problem", "").empty() || fs::exists(inbox() / fs::path(id).filename())) {
             throw;
         }
-        print_message(
-            "the program has deleted a capture along with the output folder; its findings are kept");
+        add_finding(
+            {.rule = "not-recorded",
+             .severity = Severity::note,
+             .message =
+                 "The program deleted a capture along with the output folder. Its findings are kept."});
     }
 }
 

@@ -112,7 +112,8 @@ def test_every_gpu_rule_has_an_entry():
         ROOT / "core/analysis/gpu/gpu_rules.cpp"
     ).read_text()
     named = re.findall(r'return \{\s*"([a-z-]+)",|"([a-z-]+)",\s*(?:\w+ \? )?Severity::', sources)
-    assert {first or second for first, second in named} == set(ENTRIES)
+    # docs/rules.md has that one.
+    assert {first or second for first, second in named} - {"not-checked"} == set(ENTRIES)
 
 
 @pytest.mark.parametrize("rule", ENTRIES)
