@@ -14,10 +14,11 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 cp "$root/tests/models/zoo.py" .
 cat >program.py <<'END'
-import graphstep, torch
+import copy, functools, graphstep, torch
 model, x = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Tanh()).cuda(), torch.randn(3, 2, device="cuda")
 expected = model(x).detach()
-for call in graphstep.prepare(model, (x * 2,), training=True), torch.cuda.make_graphed_callables(model, (x * 2,)):
+for graphed in functools.partial(graphstep.prepare, training=True), torch.cuda.make_graphed_callables:
+    call = graphed(copy.deepcopy(model), (x * 2,))
     assert torch.equal(output := call(x), expected)
     output.sum().backward()
 END

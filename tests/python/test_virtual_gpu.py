@@ -312,6 +312,37 @@ def test_a_failed_capture_reports_every_cause_and_leaves_memory_as_it_was(here):
     assert "Stream.query() asks whether work is done" in probe(here, source, status=1)[1].stderr
 
 
+def test_captures_that_overlap_on_two_threads_work_and_are_not_checked(here):
+    source = """
+    first_began, second_began, first_ended = (threading.Event() for _ in range(3))
+    graphs, results = (torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()), []
+
+    def second():
+        first_began.wait()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            graphs[1].capture_begin(capture_error_mode="thread_local")  # expect: not-checked
+            second_began.set()
+            first_ended.wait()
+            results.append(x * 3)
+            graphs[1].capture_end()
+
+    thread = threading.Thread(target=second)
+    thread.start()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graphs[0].capture_begin(capture_error_mode="thread_local")
+        results.append(x * 2)
+        first_began.set()
+        second_began.wait()
+        graphs[0].capture_end()  # expect: not-checked
+    first_ended.set()
+    thread.join()
+    for graph in graphs:
+        graph.replay()
+    assert [result[0].item() for result in results] == [2, 3]
+    """
+    probe(here, source, status=4)
+
+
 def test_a_capture_leaves_the_programs_locals_alone(here):
     source = """
     def train(lr=0.1):

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import sys
+import threading
 import weakref
 from collections.abc import Callable
 from types import FrameType
@@ -180,6 +181,16 @@ def _report_empty(file: events.CaptureFile) -> None:
     )
 
 
+def _report_overlap() -> None:
+    findings.report(
+        "not-checked",
+        "This capture was not checked, since another was under way at the same time.",
+        "To have them checked, make one capture at a time.",
+        findings.stack_from(findings.current_frames()),
+        severity="warning",
+    )
+
+
 def _last_line(frame: FrameType, first: int) -> int:
     """When a `with` block ends, its frame is back on the block's first line."""
     return frame.f_lineno if frame.f_lineno > first else statement_end(frame.f_code.co_filename, first)
@@ -215,36 +226,49 @@ def watch_graphs() -> None:
     captures = weakref.WeakKeyDictionary[Any, OpenCapture]()
     watches = weakref.WeakKeyDictionary[Any, ReplayWatch]()
 
+    # On any thread, recorded or not. The lock keeps one from beginning while another is being saved.
+    under_way, lock = weakref.WeakSet[Any](), threading.RLock()
+
     def begin(original: Callable[..., None]) -> Callable[..., None]:
         def capture_begin(self: Any, *args: Any, **kwargs: Any) -> None:
-            original(self, *args, **kwargs)
-            if _is_compilers():
-                virtual_limits.report_torch_compile_graph()
-            elif not is_capturing():
-                with findings.leaving_the_program_alone("record this capture"):
-                    captures[self] = OpenCapture()
+            with lock:
+                original(self, *args, **kwargs)
+                under_way.add(self)
+                if _is_compilers():
+                    virtual_limits.report_torch_compile_graph()
+                elif is_capturing():
+                    _report_overlap()
+                else:
+                    with findings.leaving_the_program_alone("record this capture"):
+                        captures[self] = OpenCapture()
 
         return capture_begin
 
+    def end_and_save(graph: Any, original: Callable[..., None], capture: OpenCapture) -> None:
+        error, failure = capture.error_in_block(), None
+        try:
+            original(graph)
+        except RuntimeError as raised:
+            findings.mark_reported(failure := raised)
+            raise
+        finally:
+            with findings.leaving_the_program_alone("save this capture"):
+                watches[graph], refusal = capture.finish(graph, error or failure)
+                if failure and refusal and _virtual_gpu.is_active():
+                    # The error was deferred, so its traceback does not show the line.
+                    failure.add_note(f"{findings.short(_innermost(refusal['stack']))}: {refusal['message']}")
+
     def end(original: Callable[..., None]) -> Callable[..., None]:
         def capture_end(self: Any) -> None:
-            if (capture := captures.pop(self, None)) is None:
+            with lock:
+                under_way.discard(self)
+                if capture := captures.pop(self, None):
+                    capture.stop()
+                    if not under_way:
+                        return end_and_save(self, original, capture)
+                    # Saving waits for the device, which would break the other capture.
+                    _report_overlap()
                 return original(self)
-            capture.stop()
-            error, failure = capture.error_in_block(), None
-            try:
-                original(self)
-            except RuntimeError as raised:
-                findings.mark_reported(failure := raised)
-                raise
-            finally:
-                with findings.leaving_the_program_alone("save this capture"):
-                    watches[self], refusal = capture.finish(self, error or failure)
-                    if failure and refusal and _virtual_gpu.is_active():
-                        # The error was deferred, so its traceback does not show the line.
-                        failure.add_note(
-                            f"{findings.short(_innermost(refusal['stack']))}: {refusal['message']}"
-                        )
 
         return capture_end
 

@@ -54,7 +54,7 @@ def run_captures(task: str) -> Row:
 
 def _pytest(*arguments: str) -> "subprocess.CompletedProcess[str]":
     # The tests' own process needs no GPU, so in a rehearsal it has no virtual one.
-    python = os.readlink("/proc/self/exe") if "graphstep._virtual" in sys.modules else sys.executable
+    python = f"{sys.prefix}/bin/python" if "graphstep._virtual" in sys.modules else sys.executable
     return _run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", *arguments)
 
 

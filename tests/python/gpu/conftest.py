@@ -24,7 +24,8 @@ class Device(NamedTuple):
 def device():
     command = ["graphstep", "doctor", "--json"]
     gpu = json.loads(subprocess.run(command, env=GPU_ENVIRONMENT, capture_output=True).stdout)["gpu"]
-    python = sys.executable if gpu["works"] else shutil.which("virtual-gpu-python")
+    chosen = os.environ.get("GRAPHSTEP_PYTHON", sys.executable)
+    python = chosen if gpu["works"] else shutil.which("virtual-gpu-python")
     if not gpu["works"] and (python is None or os.environ.get("GRAPHSTEP_REQUIRE_GPU")):
         (pytest.fail if os.environ.get("GRAPHSTEP_REQUIRE_GPU") else pytest.skip)(gpu["detail"])
     return Device(python, not gpu["works"], GPU_ENVIRONMENT | {"GRAPHSTEP_PYTHON": python})
