@@ -110,6 +110,12 @@ def test_packed_sequences_and_paged_caches_are_attended_to_one_by_one(here):
         return torch.cat([attend(*parts) for parts in zip(*(each.split([2, 3]) for each in operands))])
     agree(packed, *torch.randn(3, 5, 2, 8).unbind())
 
+    def whole(*operands):
+        if operands[0].is_cuda:
+            return aten._scaled_dot_product_cudnn_attention(*operands, None, True, 0.0, True)[0]
+        return F.scaled_dot_product_attention(*operands, is_causal=True)
+    agree(whole, *torch.randn(3, 1, 2, 5, 8).unbind())
+
     if hasattr(aten, "_flash_attention_forward_no_dropout_inplace"):
         query, caches = torch.randn(2, 2, 8, device="cuda"), torch.randn(2, 3, 4, 2, 8, device="cuda")
         caches[:, 0, 2:] = caches[:, 1, 3:] = torch.nan

@@ -1,6 +1,7 @@
 // Instantiating and launching graphs.
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/clock.h"
 #include "core/device/driver/driver.h"
@@ -60,7 +61,7 @@ void Driver::launch(Executable& executable, Stream& stream) {
     executable.checked_at = may_lack_memory ? std::nullopt : std::optional(removals);
     std::minstd_rand order(order_());
     std::int64_t end_ns = stream.busy_until_ns;
-    // For each node, when those that it needs have ended; and once it has run, when it has.
+    // For each node: the earliest time at which it can begin, and after it has run, the time of its end.
     std::vector<std::int64_t> times_ns(nodes.size(), end_ns);
     lock.unlock();
 

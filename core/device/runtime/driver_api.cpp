@@ -137,7 +137,7 @@ CUDA_ENTRY CUresult cuMemSetAccess(CUdeviceptr /*address*/, std::size_t /*size*/
     return CUDA_SUCCESS;
 }
 
-/// Under its plain name, NVRTC would take it for a sign of a whole driver, and crash.
+/// `cuInit`, for cuda.bindings. If NVRTC found that name, it would call other functions that are missing.
 CUDA_ENTRY CUresult cuInit_v2(unsigned /*flags*/) {
     return CUDA_SUCCESS;
 }
@@ -191,7 +191,7 @@ CUDA_ENTRY CUresult cuDriverGetVersion(int* version) {
         const std::string_view path = caller.dli_fname;
         const std::string_view file = path.substr(path.rfind('/') + 1);
         if (path.find("/cuda/bindings/") != std::string_view::npos) {
-            // Its runtime is never used, so this is the program that asks.
+            // cuda.bindings is redirected to the stand-in, so this is the program's own call.
             *version = CUDA_VERSION;
             return CUDA_SUCCESS;
         }

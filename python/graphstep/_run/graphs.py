@@ -170,24 +170,25 @@ class OpenCapture:
         return watch, json.loads(refusal) if refusal else None
 
 
+def _warn_here(rule: str, message: str, fix: str, file: events.CaptureFile | None = None) -> None:
+    stack = findings.stack_from(findings.current_frames())
+    findings.report(rule, message, fix, stack, severity="warning", capture=file)
+
+
 def _report_empty(file: events.CaptureFile) -> None:
-    findings.report(
+    _warn_here(
         "empty-graph",
         "Nothing on the device is read or left by this graph, so a replay does nothing that can be seen.",
         "Move the model and its inputs to the GPU before the capture, and keep its outputs.",
-        findings.stack_from(findings.current_frames()),
-        severity="warning",
-        capture=file,
+        file,
     )
 
 
 def _report_overlap() -> None:
-    findings.report(
+    _warn_here(
         "not-checked",
         "This capture was not checked, since another was under way at the same time.",
         "To have them checked, make one capture at a time.",
-        findings.stack_from(findings.current_frames()),
-        severity="warning",
     )
 
 
@@ -226,7 +227,7 @@ def watch_graphs() -> None:
     captures = weakref.WeakKeyDictionary[Any, OpenCapture]()
     watches = weakref.WeakKeyDictionary[Any, ReplayWatch]()
 
-    # On any thread, recorded or not. The lock keeps one from beginning while another is being saved.
+    # The graphs that are capturing, on any thread. The lock keeps a capture from beginning during a save.
     under_way, lock = weakref.WeakSet[Any](), threading.RLock()
 
     def begin(original: Callable[..., None]) -> Callable[..., None]:

@@ -105,7 +105,7 @@ def install() -> None:
 
 
 def record_limits(first: int = 0) -> None:
-    """In a recorded call. The program may have caught their errors, and taken another route than on a GPU."""
+    """Makes the call being recorded `not-checked` if a limit was met, even one whose error was caught."""
     from graphstep import _native
 
     for message in dict.fromkeys(_native.virtual_gpu_limits(first)):

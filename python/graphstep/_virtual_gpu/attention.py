@@ -343,28 +343,9 @@ def _efficient_backward(*arguments: Any, **options: Any) -> tuple[Tensor | None,
 
 @kernel("_scaled_dot_product_cudnn_attention")
 def _cudnn(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    bias: Tensor | None,
-    keeps_sums: bool,
-    rate: float = 0.0,
-    is_causal: bool = False,
-    return_debug_mask: bool = False,
-    *,
-    scale: float | None = None,
-) -> tuple[Any, ...]:
-    offset = query.new_zeros((), dtype=torch.long)
-    seed = draw_seed(query.device) if rate else offset.clone()
-    output, sums = _attend(query, key, value, bias, _Options(rate, is_causal, scale), seed)
-    return output, sums[..., None].contiguous(), None, None, query.shape[2], key.shape[2], seed, offset, None
-
-
-@kernel("_scaled_dot_product_cudnn_attention_backward")
-def _cudnn_gradients(*arguments: Any, scale: float | None = None) -> tuple[Tensor, ...]:
-    gradient, query, key, value, output, sums, seed, _, bias, *_, rate, is_causal = arguments
-    results = output, sums.reshape(output.shape[:-1])
-    return _gradients(gradient, [query, key, value], bias, results, _Options(rate, is_causal, scale), seed)
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, *settings: Any, **options: Any
+) -> Any:
+    return _cudnn_forward(query, key, value, bias, None, None, 0, 0, *settings, **options)
 
 
 @kernel("_cudnn_attention_forward")
@@ -384,40 +365,26 @@ def _cudnn_forward(
     *,
     scale: float | None = None,
 ) -> tuple[Any, ...]:
-    starts = _starts(query_starts, key_starts)
-    if starts is None:
-        return _cudnn(query, key, value, bias, keeps_sums, rate, is_causal, scale=scale)
+    """Packed sequences are laid out as row, head, feature. Others have their heads first already."""
     offset = query.new_zeros((), dtype=torch.long)
     seed = draw_seed(query.device) if rate else offset.clone()
-    options = _Options(rate, is_causal, scale, starts=starts)
+    options = _Options(rate, is_causal, scale, starts=_starts(query_starts, key_starts))
+    if options.starts is None:
+        output, sums = _attend(query, key, value, bias, options, seed)
+        rows = query.shape[2], key.shape[2]
+        return output, sums[..., None].contiguous(), None, None, *rows, seed, offset, None
     output, sums = _attend(_heads_first(query), _heads_first(key), _heads_first(value), bias, options, seed)
-    return _rows_first(output, query), sums[0], *starts, most_queries, most_keys, seed, offset, None
+    return _rows_first(output, query), sums[0], *options.starts, most_queries, most_keys, seed, offset, None
 
 
-@kernel("_cudnn_attention_backward")
+@kernel("_scaled_dot_product_cudnn_attention_backward", "_cudnn_attention_backward")
 def _cudnn_backward(*arguments: Any, scale: float | None = None) -> tuple[Tensor, ...]:
-    (
-        gradient,
-        query,
-        key,
-        value,
-        output,
-        sums,
-        seed,
-        _,
-        bias,
-        query_starts,
-        key_starts,
-        *_,
-        rate,
-        is_causal,
-    ) = arguments
-    starts = _starts(query_starts, key_starts)
-    if starts is None:
-        return _cudnn_gradients(*arguments, scale=scale)
-    operands, options = (
-        [*map(_heads_first, (query, key, value))],
-        _Options(rate, is_causal, scale, starts=starts),
-    )
+    gradient, query, key, value, output, sums, seed, _, bias = arguments[:9]
+    query_starts, key_starts, _, _, rate, is_causal = arguments[9:]
+    options = _Options(rate, is_causal, scale, starts=_starts(query_starts, key_starts))
+    if options.starts is None:
+        results = output, sums.reshape(output.shape[:-1])
+        return _gradients(gradient, [query, key, value], bias, results, options, seed)
+    operands = [_heads_first(tensor) for tensor in (query, key, value)]
     found = _gradients(_heads_first(gradient), operands, bias, (output, sums), options, seed)
     return tuple(_rows_first(each, query) for each in found)

@@ -32,7 +32,7 @@ def _refusal(name: str) -> Any:
 
 
 def _redirect(module: ModuleType) -> None:
-    # That is the stand-in's name too.
+    # The stand-in was loaded under the driver's name.
     stand_in = ctypes.CDLL("libcuda.so.1")
     for name, entry in module.__pyx_capi__.items():
         function = getattr(stand_in, name, None) or getattr(stand_in, f"{name}_v2", None)
