@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from capture_format import CaptureFile
 from engine_client import Engine
 
 BUDGETS = [1_000_000_000, 250_000_000]
@@ -47,9 +48,8 @@ def measure_eager() -> None:
 
 
 def result_queries(file: Path) -> list[dict[str, Any]]:
-    with contextlib.closing(sqlite3.connect(file)) as database:
-        rows = database.execute("SELECT id, results FROM ops ORDER BY id").fetchall()
-    return [{"position": op + 1, "tensor": json.loads(results)[0]["tensor"]} for op, results in rows]
+    ops = CaptureFile(file).rows("ops")
+    return [{"position": number + 1, "tensor": op["results"][0]["tensor"]} for number, op in enumerate(ops)]
 
 
 def step_back_from_the_end(file: Path, budget: int) -> tuple[list[float], int]:

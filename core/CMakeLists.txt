@@ -1,5 +1,5 @@
 add_library(graphstep_core STATIC)
-graphstep_sources(graphstep_core FOLDERS base trace timeline analysis streams gpu io protocol)
+graphstep_sources(graphstep_core FOLDERS base trace arrays timeline analysis streams gpu log rules report debugger protocol)
 target_link_libraries(graphstep_core
   PUBLIC external::spdlog external::nlohmann_json Threads::Threads
   PRIVATE external::sqlite external::xxhash)
@@ -15,7 +15,7 @@ set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEA
 # Apart from the core, so that the engine needs neither of its libraries.
 if(NOT GRAPHSTEP_LAYOUT STREQUAL "ENGINE")
   add_library(graphstep_import STATIC)
-  graphstep_sources(graphstep_import FOLDERS import report)
+  graphstep_sources(graphstep_import FOLDERS import export run remote)
   target_link_libraries(graphstep_import PUBLIC graphstep_core PRIVATE external::simdjson external::zlib_ng
     $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 endif()
@@ -34,7 +34,7 @@ if(GRAPHSTEP_ENGINE)
     OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
   set_source_files_properties(engine/distributed/process_groups.cpp engine/distributed/virtual_collectives.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS GRAPHSTEP_TORCH_DISTRIBUTED=${torch_distributed})
-  set_source_files_properties(engine/python/frame_slots.cpp PROPERTIES
+  set_source_files_properties(engine/compat/python_frames.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
   add_dependencies(product graphstep_engine)
 

@@ -4,22 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "core/export/export_request.h"
 #include "core/protocol/host.h"
-#include "core/report/export_request.h"
+#include "core/run/exit_status.h"
 
 // Each command returns its exit status, and throws `InputError` on bad input.
 namespace graphstep {
-
-namespace exit_status {
-inline constexpr int success = 0;
-inline constexpr int not_replayable = 1;
-inline constexpr int different = 1;
-inline constexpr int cannot_check = 1;
-inline constexpr int bad_input = 2;
-inline constexpr int model_failed = 3;
-inline constexpr int not_checked = 4;
-inline constexpr int interrupted = 130;
-}  // namespace exit_status
 
 struct CheckCommand {
     CheckOptions options;
@@ -29,19 +19,10 @@ struct CheckCommand {
     Host host;
 };
 
-struct RunCommand {
-    std::vector<std::string> words;
-    std::string output = "graphstep-run";
-    std::string module;
-    /// Only the numbers of runs, whether to save tensors, and the rank to imitate.
-    CheckOptions options;
-    bool emulate = true;
-    /// As long as NCCL waits.
-    double hang_limit_s = 600;
-    Host host;
-    /// For a host: NAME=VALUE pairs, and the options that its own `run` is given.
-    std::vector<std::string> variables;
-    std::vector<std::string> options_for_host;
+struct CopyCommand {
+    std::string file;
+    std::string destination;
+    bool with_tensors = true;
 };
 
 struct ReplayCommand {
@@ -76,6 +57,7 @@ struct InfoCommand {
     std::optional<int> streams;
     bool json = false;
     bool nodes = false;
+    bool events = false;
     /// Further ranks, or folders of further nodes.
     std::vector<std::string> more_files;
 };
@@ -88,7 +70,7 @@ struct DoctorCommand {
 
 struct OpenCommand {
     /// A file, a target, or empty for the start page.
-    std::string subject;
+    std::string file_or_target;
     /// Further ranks, or folders of further nodes.
     std::vector<std::string> more_files;
     /// A file to show below the first.
@@ -99,8 +81,7 @@ struct OpenCommand {
 };
 
 int run(CheckCommand command);
-int run(const RunCommand& command);
-int run_on_host(const RunCommand& command);
+int run(const CopyCommand& command);
 int run(const ReplayCommand& command);
 int run(const DiffCommand& command);
 int run(InfoCommand command);

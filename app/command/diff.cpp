@@ -5,11 +5,11 @@
 #include "app/command/terminal.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/io/capture_file.h"
-#include "core/io/diff_report.h"
-#include "core/io/run_names.h"
-#include "core/report/diff_tables.h"
-#include "core/report/job_files.h"
+#include "core/export/diff_tables.h"
+#include "core/export/job_files.h"
+#include "core/log/capture_file.h"
+#include "core/report/diff_report.h"
+#include "core/report/run_names.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -25,14 +25,10 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
             require_tensors_here(*report.diff.right.capture, right);
         }
         EngineClient engine({.python = command.python, .host = command.host});
-        const Reply reply =
-            engine.call("compare", {{"left", left}, {"right", right}, {"imports", command.imports}},
-                        std::ref(progress), interrupted);
+        const auto answer =
+            engine.call(CompareRequest{left, right, command.imports}, std::ref(progress), interrupted);
         engine.finish();
-        if (reply.status != Reply::Status::done) {
-            throw InputError("{}", reply.error);
-        }
-        report.values = reply.message.body.get<ValueComparison>();
+        report.values = answer.is_done() ? answer.result : throw InputError("{}", answer.error);
     } catch (const InputError& error) {
         // With no other difference to report, "no difference" would claim what was not checked.
         if (report.diff.equal() && !interrupted()) {

@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "core/report/export_request.h"
+#include "core/export/export_request.h"
 
 namespace graphstep {
 

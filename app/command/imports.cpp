@@ -2,8 +2,8 @@
 
 #include "app/command/terminal.h"
 #include "core/base/clock.h"
-#include "core/report/subject.h"
-#include "core/report/trace_report.h"
+#include "core/export/opened_file.h"
+#include "core/export/trace_report.h"
 
 namespace graphstep {
 

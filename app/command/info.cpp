@@ -2,11 +2,15 @@
 #include "app/command/imports.h"
 #include "app/command/terminal.h"
 #include "core/base/error.h"
-#include "core/io/capture_file.h"
-#include "core/io/gpu_text.h"
-#include "core/io/info_report.h"
-#include "core/report/rank_report.h"
-#include "core/report/trace_report.h"
+#include "core/base/files.h"
+#include "core/export/rank_report.h"
+#include "core/export/trace_report.h"
+#include "core/log/capture_file.h"
+#include "core/log/event_file.h"
+#include "core/report/event_json.h"
+#include "core/report/gpu_text.h"
+#include "core/report/info_report.h"
+#include "core/report/log_report.h"
 
 namespace graphstep {
 
@@ -34,17 +38,40 @@ std::string describe_job(const InfoCommand& command, const Paths& paths) {
                          command.streams ? "--streams" : "--nodes");
     }
     const ImportProgress progress = terminal_progress("Reading the ranks");
-    const std::vector<Subject> ranks = stack_ranks(find_job_files(paths, progress), {progress, false});
-    for (const Subject& rank : ranks) {
+    const std::vector<OpenedFile> ranks = stack_ranks(find_job_files(paths, progress), {progress, false});
+    for (const OpenedFile& rank : ranks) {
         print_warnings(rank.notes());
     }
     const RankStack& stack = *ranks.front().stack;
     return command.json ? json_text(stack_json(stack), 2) + "\n" : stack_text(stack);
 }
 
+void describe_process(const InfoCommand& command) {
+    if (command.streams || command.nodes || !command.more_files.empty()) {
+        throw InputError("{} is the log of a process, which takes only --json and --events", command.file);
+    }
+    if (command.events) {
+        LogSymbols names;
+        read_events(command.file, names,
+                    [&](const Event& event) { print_result(json_text(event_json(event, names)) + "\n"); });
+    } else {
+        const LogSummary summary = summarize_log(command.file);
+        print_result(command.json ? json_text(log_json(summary), 2) + "\n" : log_text(summary));
+    }
+}
+
 }  // namespace
 
 int run(InfoCommand command) {
+    if (is_process_log(command.file)) {
+        describe_process(command);
+        return exit_status::success;
+    }
+    if (command.events) {
+        open_for_reading(command.file);
+        throw InputError("--events takes the log of a process, such as graphstep-run/process-1{}",
+                         process_log_extension);
+    }
     Paths paths{command.file};
     paths.insert(paths.end(), command.more_files.begin(), command.more_files.end());
     if (names_a_job(paths)) {
@@ -56,7 +83,9 @@ int run(InfoCommand command) {
         print_result(describe_import(command, kind));
         return exit_status::success;
     }
-    const Capture capture = CaptureReader(command.file).read();
+    CaptureReader reader(command.file);
+    CaptureSummary summary = reader.read_summary(command.json);
+    const Capture& capture = summary.capture;
     if (command.nodes && !command.json) {
         if (capture.gpu.nodes.empty() && capture.gpu.unrecorded.empty()) {
             throw InputError("{} has no nodes: {}", command.file,
@@ -65,8 +94,10 @@ int run(InfoCommand command) {
         print_result(nodes_text(capture));
         return exit_status::success;
     }
-    const int cap = command.streams.value_or(capture.options.streams);
-    print_result(command.json ? json_text(info_json(capture, cap), 2) + "\n" : info_text(capture, cap));
+    if (command.streams && *command.streams != capture.options.streams) {
+        summary.statistics = capture_statistics(reader.read(), *command.streams);
+    }
+    print_result(command.json ? json_text(info_json(summary), 2) + "\n" : info_text(summary));
     return exit_status::success;
 }
 

@@ -6,13 +6,14 @@
 
 #include "app/command/commands.h"
 #include "app/command/export_options.h"
-#include "app/command/host/serve_link.h"
-#include "app/command/remote/host_options.h"
+#include "app/command/host_options.h"
 #include "app/command/terminal.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
 #include "core/base/logging.h"
 #include "core/protocol/scenario.h"
+#include "core/remote/remote_run.h"
+#include "core/remote/serve_link.h"
 
 namespace graphstep {
 namespace {
@@ -116,7 +117,7 @@ Exit status: 0 replayable, 1 not replayable, 2 bad input, 3 the model raised, cr
     return check;
 }
 
-CLI::App* add_run(CLI::App& app, RunCommand& command) {
+CLI::App* add_run(CLI::App& app, RunOptions& command) {
     CLI::App* watcher =
         app.add_subcommand("run", "Run an unmodified program, and check the CUDA graphs that it captures");
     watcher->usage("graphstep run [OPTIONS] -- COMMAND...");
@@ -133,6 +134,13 @@ CLI::App* add_run(CLI::App& app, RunCommand& command) {
         ->check(CLI::Range(0.0, 1e6).description(""))
         ->type_name("SECONDS")
         ->capture_default_str();
+    watcher
+        ->add_option("--log-limit", command.log_limit_bytes,
+                     "The most events to store for a process, such as 1GB; later ones are still checked")
+        ->transform(CLI::AsSizeValue(true).description(""))
+        ->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50).description(""))
+        ->type_name("SIZE")
+        ->default_str("256MB");
     watcher->add_flag("!--no-emulation", command.emulate, "Without a GPU, do not use the virtual one");
     watcher->footer(
         R"(Without a GPU, the program gets the virtual one. --warm-ups and --retraces are for --module.
@@ -230,7 +238,8 @@ Exit status: 0 no difference beyond rounding, 1 different, 2 bad input.)");
 }
 
 CLI::App* add_info(CLI::App& app, InfoCommand& command) {
-    CLI::App* info = app.add_subcommand("info", "Describe a capture, a trace, a CUDA graph dump or a job");
+    CLI::App* info = app.add_subcommand(
+        "info", "Describe a capture, a process's log, a trace, a CUDA graph dump or a job");
     info->add_option("FILE", command.file, "Known by its contents, and perhaps gzipped")
         ->required()
         ->type_name("");
@@ -238,14 +247,31 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
         ->type_name("");
     info->add_flag("--json", command.json, "Print one JSON document");
     info->add_flag("--nodes", command.nodes, "List the nodes of its CUDA graph, each under its op");
+    info->add_flag("--events", command.events,
+                   "List the events of a process's log, as one JSON object a line");
     add_streams_option(*info, command.streams, "Schedule on at most this many streams");
     info->footer(R"(Examples:
   graphstep info model.gstep
   graphstep info model.gstep --json | jq .ops
+  graphstep info graphstep-run/process-1.gslog --events
   graphstep info trace.json.gz
   graphstep info rank0.json rank1.json
   graphstep info node0-run node1-run)");
     return info;
+}
+
+CLI::App* add_copy(CLI::App& app, CopyCommand& command) {
+    CLI::App* copy = app.add_subcommand("copy", "Copy a capture into one file that needs no other");
+    copy->add_option("FILE", command.file, "A capture, or FOLDER@RANK")->required()->type_name("");
+    copy->add_option("OUT", command.destination, "The file to write")->required()->type_name("");
+    copy->add_flag("!--no-tensors", command.with_tensors,
+                   "Leave weights and inputs out of the file, for sharing");
+    copy->footer(R"(The captures of a run keep their tensors in its log. Their copies hold their own.
+
+Examples:
+  graphstep copy graphstep-run/graph-2.gstep decode.gstep
+  graphstep copy model.gstep for-a-bug-report.gstep --no-tensors)");
+    return copy;
 }
 
 CLI::App* add_doctor(CLI::App& app, DoctorCommand& command) {
@@ -267,7 +293,7 @@ int run_command_line(int argc, char** argv) {
     app.require_subcommand(0, 1);
 
     OpenCommand open;
-    app.add_option("FILE|TARGET", open.subject,
+    app.add_option("FILE|TARGET", open.file_or_target,
                    "Open a capture, a trace or a CUDA graph dump in the window, or capture a model there")
         ->type_name("");
     app.add_option("MORE", open.more_files, "A job's other ranks, or the folders of its other nodes")
@@ -279,10 +305,11 @@ int run_command_line(int argc, char** argv) {
 
     CheckCommand check;
     const int own = own_words(std::span(argv, argc));
-    RunCommand watcher{{argv + std::min(own + 1, argc), argv + argc}};
+    RunOptions watcher{{argv + std::min(own + 1, argc), argv + argc}};
     ReplayCommand replay;
     DiffCommand diff;
     InfoCommand info;
+    CopyCommand copy;
     ExportRequest exporter;
     DoctorCommand doctor;
     CLI::App* check_app = add_check(app, check);
@@ -290,6 +317,7 @@ int run_command_line(int argc, char** argv) {
     CLI::App* replay_app = add_replay(app, replay);
     CLI::App* diff_app = add_diff(app, diff);
     const CLI::App* info_app = add_info(app, info);
+    const CLI::App* copy_app = add_copy(app, copy);
     CLI::App* export_app = add_export(app, exporter);
     add_streams_option(*export_app, exporter.streams, "Schedule on at most this many streams");
     CLI::App* doctor_app = add_doctor(app, doctor);
@@ -316,14 +344,14 @@ graphstep COMMAND --help describes one command.)");
     } catch (const CLI::ParseError& error) {
         const auto chosen = app.get_subcommands();
         if (*run_app && own == argc && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
-            return run(watcher);
+            return run_program(watcher);
         }
         throw InputError("{}; see graphstep {}--help", error.what(),
                          chosen.empty() ? "" : chosen.front()->get_name() + " ");
     }
-    if (!app.get_subcommands().empty() && !(open.subject + open.second).empty()) {
+    if (!app.get_subcommands().empty() && !(open.file_or_target + open.second).empty()) {
         throw InputError("{} was not expected before the command; see graphstep --help",
-                         open.subject.empty() ? "--against" : open.subject);
+                         open.file_or_target.empty() ? "--against" : open.file_or_target);
     }
     const std::string own_python = check.python + replay.python + diff.python + doctor.python;
     open.host = check.host = watcher.host = replay.host = diff.host = doctor.host =
@@ -337,10 +365,11 @@ graphstep COMMAND --help describes one command.)");
     replay.imports.insert(replay.imports.begin(), open.imports.begin(), open.imports.end());
     diff.imports.insert(diff.imports.begin(), open.imports.begin(), open.imports.end());
     return *check_app    ? run(check)
-           : *run_app    ? (watcher.host ? run_on_host(watcher) : run(watcher))
+           : *run_app    ? (watcher.host ? run_on_host(watcher) : run_program(watcher))
            : *replay_app ? run(replay)
            : *diff_app   ? run(diff)
            : *info_app   ? run(info)
+           : *copy_app   ? run(copy)
            : *export_app ? run(exporter)
            : *doctor_app ? run(doctor)
                          : run(open);

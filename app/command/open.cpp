@@ -2,8 +2,8 @@
 #include "app/command/imports.h"
 #include "app/command/window_program.h"
 #include "core/base/error.h"
-#include "core/io/capture_file.h"
-#include "core/report/job_files.h"
+#include "core/export/job_files.h"
+#include "core/log/capture_file.h"
 
 namespace graphstep {
 
@@ -22,12 +22,12 @@ void refuse_unless_readable(const Paths& paths) {
 }  // namespace
 
 int run(OpenCommand command) {
-    for (std::string* name : {&command.subject, &command.second}) {
+    for (std::string* name : {&command.file_or_target, &command.second}) {
         if (std::error_code missing; !std::filesystem::exists(*name, missing)) {
             *name = resolve_rank(*name);
         }
     }
-    Paths paths{command.subject};
+    Paths paths{command.file_or_target};
     paths.insert(paths.end(), command.more_files.begin(), command.more_files.end());
     std::vector<std::string> arguments;
     if (command.host) {
@@ -40,31 +40,32 @@ int run(OpenCommand command) {
         arguments.push_back("--import=" + module);
     }
     std::error_code ignored;
-    if (std::filesystem::exists(command.subject, ignored)) {
-        if (command.subject.ends_with(".py")) {
-            throw InputError("name the function that builds the model, as in {}:make", command.subject);
+    if (std::filesystem::exists(command.file_or_target, ignored)) {
+        if (command.file_or_target.ends_with(".py")) {
+            throw InputError("name the function that builds the model, as in {}:make",
+                             command.file_or_target);
         }
         refuse_unless_readable(paths);
-    } else if (command.subject.find(':') != std::string::npos) {
+    } else if (command.file_or_target.find(':') != std::string::npos) {
         if (!command.more_files.empty()) {
             throw InputError("{} was not expected after the target; see graphstep --help",
                              command.more_files.front());
         }
-        arguments.push_back("--target=" + command.subject);
-    } else if (!command.subject.empty()) {
+        arguments.push_back("--target=" + command.file_or_target);
+    } else if (!command.file_or_target.empty()) {
         throw InputError(
             "{} is no command, no file and no target such as model.py:make; see graphstep --help",
-            command.subject);
+            command.file_or_target);
     }
     if (!command.second.empty()) {
-        if (!std::filesystem::exists(command.subject, ignored) || names_a_job(paths)) {
+        if (!std::filesystem::exists(command.file_or_target, ignored) || names_a_job(paths)) {
             throw InputError("--against needs a file to go below, as in graphstep eager.json --against {}",
                              command.second);
         }
         refuse_unless_readable({resolve_rank(command.second)});
         arguments.push_back("--below=" + command.second);
     }
-    if (std::filesystem::exists(command.subject, ignored)) {
+    if (std::filesystem::exists(command.file_or_target, ignored)) {
         arguments.emplace_back("--");
         arguments.insert(arguments.end(), paths.begin(), paths.end());
     }

@@ -1,19 +1,19 @@
 #include "app/command/commands.h"
 #include "app/command/terminal.h"
-#include "core/analysis/stop_point.h"
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/io/capture_file.h"
-#include "core/io/files.h"
-#include "core/io/replaceable.h"
-#include "core/io/run_names.h"
+#include "core/debugger/stop_point.h"
+#include "core/export/replaceable.h"
+#include "core/log/capture_file.h"
 #include "core/protocol/fault_search.h"
+#include "core/report/run_names.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
 namespace {
 
-/// A replay's parts, with all that can be refused without waiting for PyTorch to load refused.
+/// Checks the command's arguments, so that bad ones are refused before PyTorch has to load.
 struct ReplayJob {
     explicit ReplayJob(const ReplayCommand& command)
         : file(split_run(command.file).first),
@@ -63,30 +63,85 @@ struct ReplayJob {
     OpId script_op = no_id;
 };
 
-Reply replay(const ReplayCommand& command, const ReplayJob& job, const std::filesystem::path& staged) {
+/// Says why there is no result, and returns the exit status.
+int report_failure(const ReplayCommand& command, const ReplayJob& job, Reply::Status status,
+                   const std::string& error, const ErrorDetails& details) {
+    using enum ErrorDetails::Cause;
+    if (details.gpu_fault || status == Reply::Status::died) {
+        print_message(details.gpu_fault ? error : "the replay crashed: " + error);
+        return exit_status::model_failed;
+    }
+    if (details.cause == none || details.cause == capture) {
+        throw InputError("{}", error);
+    }
+    print_message((command.replays > 1 ? fmt::format("in replay {}, ", details.replay.value_or(0) + 1) : "") +
+                  error);
+    print_message("its arguments were " +
+                  call_text(job.capture.symbols, job.capture.main(), job.capture.main().ops.at(details.op)));
+    return details.cause == raised ? exit_status::model_failed : exit_status::not_replayable;
+}
+
+template <typename Request>
+Answer<InScenario<Request>> ask_engine(const ReplayCommand& command, const ReplayJob& job,
+                                       const Request& request) {
     ProgressLine progress;
     progress(starting_engine(command.host));
     EngineClient engine({.python = command.python, .host = command.host});
-    Reply reply = engine.call("open", {{"file", job.file}, {"imports", command.imports}}, std::ref(progress),
-                              interrupted);
-    if (reply.status == Reply::Status::done) {
-        reply = engine.call(job.script_op == no_id ? "replay" : "script",
-                            {{"scenario", job.scenario},
-                             {"until", command.until},
-                             {"streams", command.streams},
-                             {"moment", Moment{command.replays - 1, job.script_op}},
-                             {"staged", staged},
-                             {"name", job.destination}},
-                            std::ref(progress), interrupted);
-    }
+    const auto opened = engine.call(OpenRequest{job.file, command.imports}, std::ref(progress), interrupted);
+    auto answer =
+        opened.is_done()
+            ? engine.call(InScenario<Request>{request, job.scenario}, std::ref(progress), interrupted)
+            : Answer<InScenario<Request>>({opened.status, opened.error, {opened.details}});
     engine.finish();
-    if (lost_the_gpu(reply)) {
+    if (answer.details.gpu_fault) {
         const SuspectLaunch launch{job.file, command.imports, job.scenario,
-                                   reply.message.body.value("replay", command.replays - 1), command.streams};
-        reply.error += ". " + fault_text(job.capture, find_faulting_node(engine.quiet_options(), launch,
-                                                                         std::ref(progress), interrupted));
+                                   answer.details.replay.value_or(command.replays - 1), command.streams};
+        answer.error += ". " + fault_text(job.capture, find_faulting_node(engine.quiet_options(), launch,
+                                                                          std::ref(progress), interrupted));
     }
-    return reply;
+    return answer;
+}
+
+std::string describe(const ReplayCommand& /*command*/, const ReplayJob& job, const WriteResult& /*script*/) {
+    return fmt::format("Wrote a script for {} in {}.\n",
+                       op_text(job.capture.symbols, job.capture.main(), job.script_op), job.destination);
+}
+
+/// Also prints the result's warnings.
+std::string describe(const ReplayCommand& command, const ReplayJob& job, const ReplayResult& result) {
+    if (result.on_virtual_gpu) {
+        print_message(fmt::format(
+            "there is no GPU, so this was replayed on the virtual GPU, with the CPU's kernels{}",
+            job.capture.options.emulated ? "" : "; rounding and random numbers differ from the GPU's"));
+    }
+    if (!result.warning.empty()) {
+        print_message("warning: " + result.warning);
+    }
+    if (!result.note.empty()) {
+        print_message(result.note);
+    }
+    return fmt::format("Replayed {}{} and saved {} in {}.\n", count_text(result.ops, "op"),
+                       command.streams == 1 ? "" : " on " + count_text(result.streams, "stream"),
+                       count_text(result.tensors, "tensor"), job.destination);
+}
+
+/// `request` writes `staged`.
+int write_with_engine(const ReplayCommand& command, const ReplayJob& job, const auto& request,
+                      StagedFile& staged) {
+    const auto answer = ask_engine(command, job, request);
+    if (interrupted()) {
+        return exit_status::interrupted;
+    }
+    if (!answer.is_done()) {
+        return report_failure(command, job, answer.status, answer.error, answer.details);
+    }
+    staged.commit();
+    if (job.capture.verdict == Verdict::not_replayable && job.has_other_inputs()) {
+        print_message(
+            "warning: this capture is not replayable, so on other inputs its results may not be the model's");
+    }
+    print_result(printable(describe(command, job, answer.result)));
+    return exit_status::success;
 }
 
 }  // namespace
@@ -98,54 +153,13 @@ int run(const ReplayCommand& command) {
     }
     const ReplayJob job(command);
     StagedFile staged(job.destination);
-    const Reply reply = replay(command, job, staged.path());
-    const Json& result = reply.message.body;
-    if (interrupted()) {
-        return exit_status::interrupted;
-    }
-    if (lost_the_gpu(reply)) {
-        print_message(reply.error);
-        return exit_status::model_failed;
-    }
-    if (reply.status == Reply::Status::refused || reply.status == Reply::Status::disconnected) {
-        if (!result.contains("cause") || result.at("cause") == "capture") {
-            throw InputError("{}", reply.error);
-        }
-        print_message(
-            (command.replays > 1 ? fmt::format("in replay {}, ", result.at("replay").get<int>() + 1) : "") +
-            reply.error);
-        print_message("its arguments were " + call_text(job.capture.symbols, job.capture.main(),
-                                                        job.capture.main().ops.at(result.at("op"))));
-        return result.at("cause") == "raised" ? exit_status::model_failed : exit_status::not_replayable;
-    }
-    if (reply.status != Reply::Status::done) {
-        print_message("the replay crashed: " + reply.error);
-        return exit_status::model_failed;
-    }
-    staged.commit();
-    if (job.capture.verdict == Verdict::not_replayable && job.has_other_inputs()) {
-        print_message(
-            "warning: this capture is not replayable, so on other inputs its results may not be the model's");
-    }
-    if (result.value("on_virtual_gpu", false)) {
-        print_message(fmt::format(
-            "there is no GPU, so this was replayed on the virtual GPU, with the CPU's kernels{}",
-            job.capture.options.emulated ? "" : "; rounding and random numbers differ from the GPU's"));
-    }
-    if (const std::string warning = result.value("warning", ""); !warning.empty()) {
-        print_message("warning: " + warning);
-    }
-    if (const std::string note = result.value("note", ""); !note.empty()) {
-        print_message(note);
-    }
-    print_result(printable(
-        job.script_op != no_id
-            ? fmt::format("Wrote a script for {} in {}.\n",
-                          op_text(job.capture.symbols, job.capture.main(), job.script_op), job.destination)
-            : fmt::format("Replayed {}{} and saved {} in {}.\n", count_text(result.at("ops"), "op"),
-                          command.streams == 1 ? "" : " on " + count_text(result.at("streams"), "stream"),
-                          count_text(result.at("tensors"), "tensor"), job.destination)));
-    return exit_status::success;
+    return job.script_op == no_id
+               ? write_with_engine(
+                     command, job,
+                     ReplayRequest{command.until, command.streams, staged.path(), job.destination}, staged)
+               : write_with_engine(command, job,
+                                   ScriptRequest{{command.replays - 1, job.script_op}, staged.path()},
+                                   staged);
 }
 
 }  // namespace graphstep

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 
@@ -17,8 +15,6 @@ namespace {
 constexpr std::int64_t quiet_ns = 5'000'000'000;
 constexpr const char* erase_line = "\r\x1b[K";
 
-std::atomic<bool> interrupt_arrived = false;
-
 }  // namespace
 
 void print_result(std::string_view text) {
@@ -26,19 +22,6 @@ void print_result(std::string_view text) {
         std::fflush(stdout) != 0) {
         throw InputError("cannot write to standard output: {}", std::strerror(errno));
     }
-}
-
-void defer_interrupts() {
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-        // A signal that the caller ignores, as nohup does, stays ignored.
-        if (std::signal(signal, [](int /*signal*/) { interrupt_arrived = true; }) == SIG_IGN) {
-            std::signal(signal, SIG_IGN);
-        }
-    }
-}
-
-bool interrupted() {
-    return interrupt_arrived;
 }
 
 Progress starting_engine(const Host& host) {

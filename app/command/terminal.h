@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/interrupts.h"
 #include "core/base/messages.h"
 #include "core/protocol/engine_client.h"
 
@@ -11,10 +12,6 @@ namespace graphstep {
 
 /// Writes a result to stdout. Throws `InputError` if that fails, as on a full disk.
 void print_result(std::string_view text);
-
-/// From now on, Ctrl+C and requests to terminate only set a flag, so that staged files get removed.
-void defer_interrupts();
-bool interrupted();
 
 /// What to show until an engine reports.
 Progress starting_engine(const Host& host);

@@ -13,7 +13,7 @@
 #include "core/base/installation.h"
 #include "core/base/logging.h"
 #include "core/base/messages.h"
-#include "core/report/export_request.h"
+#include "core/export/export_request.h"
 #include "views/export/exports.h"
 #include "views/host/ssh_prompt.h"
 #include "views/session/background.h"
@@ -62,14 +62,14 @@ int show_window(const QCommandLineParser& parser) {
     MainWindow window(std::move(engine));
     window.show_as_left();
     if (parser.isSet("target")) {
-        window.capture({.target = native_path(parser.value("target")),
-                        .folder = host.folder,
-                        .remote = {host.name, host.python}},
-                       true);
+        window.captures().capture({.target = native_path(parser.value("target")),
+                                   .folder = host.folder,
+                                   .remote = {host.name, host.python}},
+                                  true);
     } else if (parser.positionalArguments().size() > 1) {
-        window.open_job(parser.positionalArguments());
+        window.opener().open_job(parser.positionalArguments());
     } else if (!parser.positionalArguments().isEmpty()) {
-        window.open_file(parser.positionalArguments().front(), parser.value("below"));
+        window.opener().open_file(parser.positionalArguments().front(), parser.value("below"));
     }
     const int status = QApplication::exec();
     window.remember_layout();

@@ -24,7 +24,7 @@ constexpr int depth = 3;
 constexpr int names = 200;
 
 /// Ops three deep on each thread, and kernels of all lengths, one in eight with an arrow from its op.
-Subject generated_trace(int slices) {
+OpenedFile generated_trace(int slices) {
     const auto timeline = std::make_shared<Timeline>();
     timeline->sections.emplace_back();
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)

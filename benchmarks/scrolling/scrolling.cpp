@@ -61,7 +61,7 @@ Observer scroll(int side) {
     MainWindow window({default_python()});
     window.resize(1600, 1000);
     window.show();
-    window.capture(
+    window.captures().capture(
         {.target = "model.py:make", .folder = folder.path(), .warm_ups = 0, .retraces = 0, .timing = false},
         true);
     Session& session = window.session();

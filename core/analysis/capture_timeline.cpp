@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/analysis/gpu/gpu_lanes.h"
+#include "core/analysis/gpu_lanes.h"
 #include "core/analysis/imitation.h"
 #include "core/base/text.h"
 #include "core/timeline/assembly.h"
@@ -43,20 +43,18 @@ public:
 
     void add_recorded_call(std::string name) {
         const Run& recorded = capture_.main();
-        std::vector<Interval> times(recorded.ops.size());
-        std::ranges::transform(recorded.ops, times.begin(), &Op::time);
         add_nested(
             {std::move(name),
              recorded.kind == RunKind::retrace ? "one call, recorded beside a replay whose time is left out"
              : capture_.on_gpu() ? "one call, with the recorder on and a wait for the GPU after each op"
                                  : "one call, with the recorder on",
              recorded.duration_ns},
-            times);
+            recorded.times);
     }
 
 private:
     /// `times` is by op.
-    void add_nested(Section heading, const std::vector<Interval>& times) {
+    void add_nested(Section heading, const ChunkedVector<Interval>& times) {
         SectionBuilder section(timeline_, capture_, analysis_, std::move(heading));
         std::vector<std::size_t> row_inside(outline_.nodes.size(), 0);
         for (NodeId id = Outline::root + 1; id < std::ssize(outline_.nodes); ++id) {
@@ -81,7 +79,8 @@ private:
     }
 
     /// `times` and `stream_of` are by task.
-    void add_streams(Section heading, const std::vector<Interval>& times, const std::vector<int>& stream_of) {
+    void add_streams(Section heading, const ChunkedVector<Interval>& times,
+                     const ChunkedVector<int>& stream_of) {
         SectionBuilder section(timeline_, capture_, analysis_, std::move(heading));
         for (std::size_t task = 0; task < analysis_.graph.tasks.size(); ++task) {
             const OpId op = analysis_.graph.tasks[task].op;
@@ -105,7 +104,7 @@ private:
         const Schedule schedule = analysis_.schedule.streams > most_simulated_streams
                                       ? analysis_.schedule_for(most_simulated_streams)
                                       : analysis_.schedule;
-        std::vector<Interval> times;
+        ChunkedVector<Interval> times;
         std::ranges::transform(
             simulate(analysis_.reduced, analysis_.durations_ns, schedule.stream_of), analysis_.durations_ns,
             std::back_inserter(times),

@@ -51,4 +51,17 @@ std::vector<OpId> last_uses(const Run& run) {
     return last;
 }
 
+std::vector<bool> derived_from_inputs(const Run& run) {
+    std::vector<bool> derived(run.storages.size());
+    for (const Port& input : run.inputs) {
+        derived[run.tensors[input.tensor].storage] = true;
+    }
+    for (const Op& op : run.ops) {
+        if (std::ranges::any_of(op.reads, [&](StorageId storage) { return derived[storage]; })) {
+            std::ranges::for_each(op.writes, [&](StorageId storage) { derived[storage] = true; });
+        }
+    }
+    return derived;
+}
+
 }  // namespace graphstep

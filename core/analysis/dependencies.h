@@ -25,4 +25,7 @@ DataFlow data_flow(const Run& run);
 /// By storage, the last op that needs it. The run's outputs are needed to `run.ops.size()`.
 std::vector<OpId> last_uses(const Run& run);
 
+/// By storage, whether its values depend on the run's inputs.
+std::vector<bool> derived_from_inputs(const Run& run);
+
 }  // namespace graphstep

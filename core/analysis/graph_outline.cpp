@@ -48,9 +48,9 @@ Draft group_of(Kind kind, std::span<Draft> members, std::string title, std::stri
     return group;
 }
 
-class Drafter {
+class GraphOutlineBuilder {
 public:
-    Drafter(const Symbols& symbols, const Run& run, const Outline& tree)
+    GraphOutlineBuilder(const Symbols& symbols, const Run& run, const Outline& tree)
         : symbols_(symbols), run_(run), tree_(tree) {}
 
     Draft draft(NodeId id) {
@@ -84,7 +84,7 @@ private:
     }
 
     const std::string& title_of(const Draft& node) const {
-        return node.tree_node == no_id ? node.title : tree_[node.tree_node].title;
+        return node.tree_node == no_id ? node.title : tree_[node.tree_node].title.get();
     }
 
     /// Outermost first, without the libraries'.
@@ -191,7 +191,7 @@ private:
     /// Opening a tall pile shows its first member, over a pile of the rest.
     Draft pile_of(std::span<Draft> members, bool shows_first) {
         const std::string type =
-            members.front().tree_node == no_id ? "" : tree_[members.front().tree_node].detail + " ";
+            members.front().tree_node == no_id ? "" : tree_[members.front().tree_node].detail.get() + " ";
         const std::string& first = title_of(members.front());
         const std::string& last = title_of(members.back());
         Draft pile = group_of(Kind::repeat, members, first == last ? first : first + " … " + last,
@@ -256,8 +256,8 @@ void add_nodes(const Draft& draft, NodeId parent, const Outline& tree, GraphOutl
                              .first_op = draft.first_op,
                              .end_op = draft.end_op,
                              .call = same != nullptr ? same->call : no_id,
-                             .title = same != nullptr ? same->title : draft.title,
-                             .detail = same != nullptr ? same->detail : draft.detail,
+                             .title = same != nullptr ? same->title.get() : draft.title,
+                             .detail = same != nullptr ? same->detail.get() : draft.detail,
                              .tasks = draft.tasks,
                              .duration_ns = same != nullptr ? same->duration_ns : 0,
                              .kernel = same != nullptr ? same->kernel : no_id});
@@ -283,7 +283,7 @@ void add_nodes(const Draft& draft, NodeId parent, const Outline& tree, GraphOutl
 GraphOutline build_graph_outline(const Symbols& symbols, const Run& run, const Outline& tree) {
     GraphOutline graph{
         {.node_of_op = std::vector(run.ops.size(), no_id)}, {}, std::vector(tree.nodes.size(), no_id)};
-    const Draft root = Drafter(symbols, run, tree).draft(Outline::root);
+    const Draft root = GraphOutlineBuilder(symbols, run, tree).draft(Outline::root);
     add_nodes(root, no_id, tree, graph);
     // A view or an allocation prepares the task that follows it.
     std::vector<NodeId> nearest = graph.outline.node_of_op;

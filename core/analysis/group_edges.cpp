@@ -62,8 +62,7 @@ private:
 };
 
 /// Those of one op, which are consecutive in the graph.
-std::vector<GroupEdge> kernel_edges(const GpuReport& gpu, const Outline& outline,
-                                    const std::vector<NodeId>& kernels) {
+std::vector<GroupEdge> kernel_edges(const GpuReport& gpu, const Outline& outline, const IdList& kernels) {
     std::vector<GroupEdge> edges;
     std::vector<bool> needed(kernels.size());
     for (const NodeId box : kernels) {

@@ -25,7 +25,7 @@ std::string rank_text(const Membership& job) {
     return {};
 }
 
-MadeUpValues::MadeUpValues(const Capture& capture) {
+ImitatedValues::ImitatedValues(const Capture& capture) {
     if (capture.environment.job.peers != Peers::imitated) {
         return;
     }

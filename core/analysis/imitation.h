@@ -9,10 +9,10 @@ namespace graphstep {
 std::string rank_text(const Membership& job);
 
 /// The values of the main run that follow from an imitated collective.
-class MadeUpValues {
+class ImitatedValues {
 public:
-    MadeUpValues() = default;
-    explicit MadeUpValues(const Capture& capture);
+    ImitatedValues() = default;
+    explicit ImitatedValues(const Capture& capture);
 
     /// Once `position` ops have run.
     bool holds(StorageId storage, OpId position) const {

@@ -35,7 +35,7 @@ Json tensor_property(const OpCall& call, const TensorRef& reference, std::string
     if (property == "sparse") {
         // The other opaque tensors are nested ones, which have no sizes, and quantized ones.
         return call.run.storages[tensor.storage].opaque && !tensor.sizes.empty() &&
-               !tensor.dtype.starts_with('q');
+               !tensor.dtype.get().starts_with('q');
     }
     const auto* dim = call["dim"].as<std::int64_t>();
     const auto batch_end = tensor.sizes.end() - std::min<std::ptrdiff_t>(std::ssize(tensor.sizes), 2);
@@ -68,7 +68,13 @@ Json value_of_name(const OpCall& call, std::string_view name) {
     return std::visit(
         Overloaded{[](std::monostate) { return Json(); },
                    [](const TensorRef& tensor) { return tensor.id == no_id ? Json() : Json(true); },
-                   [&](const auto& /*value*/) { return Json(call[parameter]); }},
+                   []<typename T>(const T& value) {
+                       if constexpr (std::is_arithmetic_v<T> || std::same_as<T, InternedString>) {
+                           return Json(value);
+                       } else {
+                           return Json(true);
+                       }
+                   }},
         call[parameter].value);
 }
 

@@ -35,25 +35,25 @@ public:
                 read_facts(entry, (*this)[name]);
             }
         }
-        add_hazards(json_.at("host_reads"), Hazard::Kind::host_read);
-        add_hazards(json_.at("dynamic_shapes"), Hazard::Kind::dynamic_shape);
+        add_hazards(json_.at("host_reads"), SyncCause::Kind::host_read);
+        add_hazards(json_.at("dynamic_shapes"), SyncCause::Kind::dynamic_shape);
     }
 
 private:
-    void add_hazards(const Json& entries, Hazard::Kind kind) {
+    void add_hazards(const Json& entries, SyncCause::Kind kind) {
         for (const Json& entry : entries) {
-            const Hazard hazard{kind,
-                                entry.at("parameter"),
-                                entry.at("reason"),
-                                entry.at("fix"),
-                                entry.contains("when") ? &entry.at("when") : nullptr,
-                                torch_release(entry.value("before", "")),
-                                asks_for_sparse_operand(entry.value("when", Json()))};
+            const SyncCause sync_cause{kind,
+                                       entry.at("parameter"),
+                                       entry.at("reason"),
+                                       entry.at("fix"),
+                                       entry.contains("when") ? &entry.at("when") : nullptr,
+                                       torch_release(entry.value("before", "")),
+                                       asks_for_sparse_operand(entry.value("when", Json()))};
             for (const std::string name : entry.at("ops")) {
                 // An overload's own entry starts from what holds for all overloads.
                 const auto general = find(name.substr(0, name.find('.')));
                 try_emplace(name, general != end() ? general->second : OpFacts())
-                    .first->second.hazards.push_back(hazard);
+                    .first->second.sync_causes.push_back(sync_cause);
             }
         }
     }
@@ -97,13 +97,14 @@ bool writes_selected(const Operator& called) {
     return std::ranges::count(names, called.short_name()) > 0;
 }
 
-const Hazard* hazard_of(const OpCall& call, int release) {
-    const std::vector<Hazard>& hazards = facts_of(call.called).hazards;
-    const auto found = std::ranges::find_if(hazards, [&](const Hazard& hazard) {
-        return (hazard.fixed_in == 0 || release < hazard.fixed_in) && call.on_device(hazard.parameter) &&
-               (hazard.when == nullptr || call.meets(*hazard.when));
+const SyncCause* sync_cause_of(const OpCall& call, int release) {
+    const std::vector<SyncCause>& sync_causes = facts_of(call.called).sync_causes;
+    const auto found = std::ranges::find_if(sync_causes, [&](const SyncCause& sync_cause) {
+        return (sync_cause.fixed_in == 0 || release < sync_cause.fixed_in) &&
+               call.on_device(sync_cause.parameter) &&
+               (sync_cause.when == nullptr || call.meets(*sync_cause.when));
     });
-    return found != hazards.end() && !call.op.cpu_only ? &*found : nullptr;
+    return found != sync_causes.end() && !call.op.cpu_only ? &*found : nullptr;
 }
 
 const TensorRef* misplaced_host_tensor(const OpCall& call) {

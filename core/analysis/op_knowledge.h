@@ -12,7 +12,7 @@ namespace graphstep {
 int torch_release(std::string_view version);
 
 /// Why the CUDA version of an operator cannot be captured.
-struct Hazard {
+struct SyncCause {
     enum class Kind { host_read, dynamic_shape };
     Kind kind = Kind::host_read;
     /// The parameter whose values are read. The hazard needs it to be on the device.
@@ -51,14 +51,14 @@ struct OpFacts {
     /// Its results after the first may be left unfilled.
     bool has_scratch_results = false;
     /// The first that applies counts.
-    std::vector<Hazard> hazards;
+    std::vector<SyncCause> sync_causes;
 };
 
 const OpFacts& facts_of(const Operator& called);
 /// Whether it writes only those elements of its first argument that an index or a mask selects.
 bool writes_selected(const Operator& called);
 /// Null if that release of PyTorch can capture the op on CUDA, as far as the table knows.
-const Hazard* hazard_of(const OpCall& call, int release);
+const SyncCause* sync_cause_of(const OpCall& call, int release);
 /// Whether one of `OpFacts`' lists has that parameter.
 bool lists(const std::vector<std::string>& names, std::string_view name);
 /// The host tensor that a CUDA version of the op would have to copy or reject, or null.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t most_group_inputs = 8;
 
-void add_outputs(const std::vector<TensorId>& tensors, OpId position, std::vector<Operand>& operands) {
+void add_outputs(const IdList& tensors, OpId position, std::vector<Operand>& operands) {
     for (std::size_t index = 0; index < tensors.size(); ++index) {
         operands.push_back({tensors.size() == 1 ? "result" : fmt::format("result {}", index), tensors[index],
                             position, true});

@@ -146,7 +146,7 @@ private:
             const Op& op = run_.ops[stretch.first];
             const NodeId id = add_node(parent, stretch, std::string(op_name(symbols_, op)));
             outline_.nodes[id].tasks = op.kind == OpKind::work ? 1 : 0;
-            outline_.nodes[id].duration_ns = op.time.duration_ns;
+            outline_.nodes[id].duration_ns = run_.times[stretch.first].duration_ns;
             outline_.node_of_op[stretch.first] = id;
             add_kernels(id);
         } else if (stretch.kind == Kind::phase) {

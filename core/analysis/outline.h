@@ -25,14 +25,14 @@ struct OutlineNode {
     int depth = 0;
     /// Its position among its parent's children.
     int row = 0;
-    std::vector<NodeId> children;
+    IdList children;
     OpId first_op = 0;
     OpId end_op = 0;
     CallId call = no_id;
     /// Relative to the enclosing module: "conv1", "backward", "add".
-    std::string title;
+    InternedString title;
     /// A module's type.
-    std::string detail;
+    InternedString detail;
     /// How many of its ops launch work.
     int tasks = 0;
     /// The recorded time inside its ops. A kernel's is its time in the graph, or -1.

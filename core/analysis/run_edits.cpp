@@ -34,40 +34,36 @@ std::vector<bool> needed_storages(const Run& run) {
 
 void remove_ops(Run& run, const std::vector<bool>& dropped) {
     std::vector<OpId> kept_before{0};
-    std::vector<Op> kept;
-    for (std::size_t id = 0; id < run.ops.size(); ++id) {
+    const ChunkedVector<Op> ops = std::exchange(run.ops, {});
+    const ChunkedVector<Interval> times = std::exchange(run.times, {});
+    for (std::size_t id = 0; id < ops.size(); ++id) {
         if (!dropped[id]) {
-            kept.push_back(std::move(run.ops[id]));
+            run.add_op(ops[id], times[id]);
         }
-        kept_before.push_back(static_cast<OpId>(kept.size()));
+        kept_before.push_back(static_cast<OpId>(run.ops.size()));
     }
-    run.ops = std::move(kept);
     const auto renumber = [&](OpId& op) { op = op == no_id || dropped[op] ? no_id : kept_before[op]; };
-    for (Op& op : run.ops) {
-        renumber(op.forward_op);
+    run.ops.edit_each([&](Op& op) { renumber(op.forward_op); });
+    run.storages.edit_each([&](Storage& storage) { renumber(storage.first_op); });
+    for (NonFiniteSource& source : run.non_finite) {
+        renumber(source.op);
     }
-    for (Storage& storage : run.storages) {
-        renumber(storage.first_op);
-    }
-    for (NonFiniteBirth& birth : run.non_finite) {
-        renumber(birth.op);
-    }
-    std::erase_if(run.non_finite, [](const NonFiniteBirth& birth) { return birth.op == no_id; });
-    for (ModuleCall& call : run.calls) {
+    std::erase_if(run.non_finite, [](const NonFiniteSource& source) { return source.op == no_id; });
+    run.calls.edit_each([&](ModuleCall& call) {
         call.first_op = kept_before[call.first_op];
         call.end_op = kept_before[call.end_op];
-    }
+    });
     for (HostEvent& event : run.events) {
         event.position = kept_before[event.position];
     }
 }
 
 void close_unfinished(Run& run) {
-    run.duration_ns = run.ops.empty() ? 0 : run.ops.back().time.end_ns();
+    run.duration_ns = run.ops.empty() ? 0 : run.times.back().end_ns();
     for (CallId call = run.ops.empty() ? no_id : run.ops.back().call; call != no_id;
          call = run.calls[call].parent) {
         if (run.calls[call].end_op == run.calls[call].first_op) {
-            run.calls[call].end_op = static_cast<OpId>(run.ops.size());
+            run.calls.edit(call).end_op = static_cast<OpId>(run.ops.size());
         }
     }
 }
@@ -98,7 +94,7 @@ Passes split_passes(Run run, OpId position, int forward_outputs, std::span<const
     backward.inputs.clear();
     for (const TensorId seed : seeds) {
         backward.inputs.push_back({.tensor = seed});
-        backward.storages[run.tensors[seed].storage].origin = StorageOrigin::input;
+        backward.storages.edit(run.tensors[seed].storage).origin = StorageOrigin::input;
     }
     const std::vector<bool> needed = needed_storages(backward);
     const std::vector<bool> written = written_storages(forward);
@@ -107,7 +103,7 @@ Passes split_passes(Run run, OpId position, int forward_outputs, std::span<const
         if (origin == StorageOrigin::state || (origin != StorageOrigin::input && !written[id])) {
             continue;
         }
-        backward.storages[id].origin = needed[id] ? StorageOrigin::input : StorageOrigin::created;
+        backward.storages.edit(id).origin = needed[id] ? StorageOrigin::input : StorageOrigin::created;
         if (needed[id]) {
             forward.outputs.push_back({.tensor = whole_tensor(forward, id)});
             backward.inputs.push_back({.tensor = whole_tensor(backward, id)});
@@ -124,8 +120,9 @@ std::vector<bool> silence_missing_seeds(Run& backward, const std::vector<bool>& 
     for (std::size_t seed = 0; seed < given.size(); ++seed) {
         sources[storage_of(backward.inputs[seed])] = given[seed] ? Source::given_seed : Source::missing_seeds;
     }
-    for (Op& op : std::exchange(backward.ops, {})) {
-        std::vector<StorageId> used = op.reads;
+    backward.times = {};
+    for (const Op& op : std::exchange(backward.ops, {})) {
+        std::vector<StorageId> used(op.reads.begin(), op.reads.end());
         used.insert(used.end(), op.writes.begin(), op.writes.end());
         sort_unique(used);
         Source source = Source::no_seed;
@@ -135,15 +132,15 @@ std::vector<bool> silence_missing_seeds(Run& backward, const std::vector<bool>& 
             if (source == Source::given_seed && sources[storage] == Source::missing_seeds &&
                 described.origin == StorageOrigin::created && !described.opaque) {
                 const Argument whole{TensorRef{whole_tensor(backward, storage)}};
-                backward.ops.push_back({.operator_id = zero,
-                                        .arguments = {whole},
-                                        .results = {whole},
-                                        .writes = {storage},
-                                        .finished = true});
+                backward.add_op({.operator_id = zero,
+                                 .arguments = {whole},
+                                 .results = {whole},
+                                 .writes = {storage},
+                                 .finished = true});
             }
         }
         std::ranges::for_each(op.writes, [&](StorageId storage) { sources[storage] = source; });
-        backward.ops.push_back(std::move(op));
+        backward.add_op(op);
     }
     std::vector<bool> silent;
     silent.reserve(backward.outputs.size());

@@ -36,12 +36,12 @@ std::string figure_above(double value) {
     return figure((std::floor(value / unit) + 1) * unit);
 }
 
-class ValueJudge {
+class ValueClassifier {
 public:
-    ValueJudge(const ValueComparison& values, const Symbols& symbols, const Run& left)
+    ValueClassifier(const ValueComparison& values, const Symbols& symbols, const Run& left)
         : values_(values), symbols_(symbols), run_(left) {}
 
-    ValueVerdict judge() const {
+    ValueVerdict classify() const {
         if (values_.exact()) {
             return {Agreement::identical, no_id,
                     fmt::format("{} and {} agree bit for bit.", count_text(values_.compared_ops, "op"),
@@ -209,8 +209,8 @@ std::string_view name_of(Agreement kind) {
     return std::array{"identical", "rounding", "real"}.at(static_cast<int>(kind));
 }
 
-ValueVerdict judge_values(const ValueComparison& values, const Symbols& symbols, const Run& left) {
-    ValueVerdict verdict = ValueJudge(values, symbols, left).judge();
+ValueVerdict classify_difference(const ValueComparison& values, const Symbols& symbols, const Run& left) {
+    ValueVerdict verdict = ValueClassifier(values, symbols, left).classify();
     if (verdict.reason.starts_with("op ")) {
         verdict.reason.front() = 'O';
     }

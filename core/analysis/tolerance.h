@@ -26,7 +26,7 @@ struct ValueVerdict {
 };
 
 std::string_view name_of(ValueVerdict::Kind kind);
-ValueVerdict judge_values(const ValueComparison& values, const Symbols& symbols, const Run& left);
+ValueVerdict classify_difference(const ValueComparison& values, const Symbols& symbols, const Run& left);
 
 /// As in torch.allclose: an element passes if |right - left| <= atol + rtol * |left|.
 struct Tolerance {

@@ -7,7 +7,7 @@
 
 namespace graphstep {
 
-/// A problem that the user can mend: bad usage, a bad file, a missing tool. The message names the cause.
+/// A problem that the user can fix: bad usage, a bad file, a missing tool. The message names the cause.
 class InputError : public std::runtime_error {
 public:
     template <typename... Args>

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
 namespace graphstep {
 
-template <typename T>
-void sort_unique(std::vector<T>& values) {
+void sort_unique(auto& values) {
     std::ranges::sort(values);
     values.erase(std::ranges::unique(values).begin(), values.end());
 }

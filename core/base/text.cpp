@@ -130,4 +130,18 @@ std::string index_text(std::span<const std::int64_t> index) {
     return fmt::format("[{}]", fmt::join(index, ", "));
 }
 
+std::string series_text(const std::vector<std::string>& items) {
+    constexpr std::size_t longest_series = 8;
+    std::string text;
+    for (std::size_t index = 0; index < std::min(items.size(), longest_series); ++index) {
+        text += fmt::format("{}{}",
+                            index == 0                  ? ""
+                            : index + 1 == items.size() ? " and "
+                                                        : ", ",
+                            items[index]);
+    }
+    return items.size() > longest_series ? fmt::format("{} and {} more", text, items.size() - longest_series)
+                                         : text;
+}
+
 }  // namespace graphstep

@@ -19,6 +19,8 @@ std::string grouped_digits(std::int64_t count);
 std::string shifted_decimal(std::int64_t number, int places);
 /// "1 op", "1,204 ops". The plural defaults to the noun and an "s".
 std::string count_text(std::int64_t count, std::string_view noun, std::string_view plural = {});
+/// "5, 7 and 5". A long one ends in "and 3 more".
+std::string series_text(const std::vector<std::string>& items);
 /// "1×3×224×224", or "scalar".
 std::string shape_text(std::span<const std::int64_t> sizes);
 /// Replaces control characters other than tab and newline, so that a name cannot steer a terminal.

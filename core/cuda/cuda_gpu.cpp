@@ -61,6 +61,16 @@ public:
         through_torch([] { c10::cuda::CUDACachingAllocator::emptyCache(); });
     }
 
+    void on_allocation(std::function<void(const BlockInfo&)> listener) override {
+        c10::cuda::CUDACachingAllocator::attachAllocatorTraceTracker(
+            [listener = std::move(listener)](const auto& entry) {
+                if (entry.action_ == std::decay_t<decltype(entry)>::ALLOC) {
+                    listener({entry.device_, static_cast<std::int64_t>(entry.size_), entry.stream_,
+                              entry.mempool_});
+                }
+            });
+    }
+
     void free_workspaces(StreamHandle stream) override { free_cublas_workspaces(native(stream)); }
 
     bool reset_rnn_state(const at::Generator& generator) override {
@@ -87,6 +97,10 @@ public:
             known != known_streams_.end()
                 ? known->second
                 : c10::cuda::getStreamFromExternal(native(stream), c10::cuda::current_device()));
+    }
+
+    StreamHandle handle_of(int device, std::int64_t id) override {
+        return c10::cuda::CUDAStream::unpack3(id, static_cast<c10::DeviceIndex>(device), c10::kCUDA).stream();
     }
 
     EventHandle record(StreamHandle stream) override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/device/driver/driver.h"
+#include "core/gpu/virtual_limits.h"
 
 namespace at {
 struct Generator;
@@ -9,7 +10,6 @@ class Tensor;
 
 namespace graphstep {
 
-inline constexpr const char* virtual_gpu_name = "graphstep virtual GPU";
 /// The name of the Python capsule in which `graphstep._virtual.adapter()` returns a `VirtualGpu*`.
 inline constexpr const char* virtual_gpu_capsule = "graphstep.VirtualGpu";
 

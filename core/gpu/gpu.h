@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <stdexcept>
@@ -112,6 +113,17 @@ struct GpuFacts {
     std::string runtime;
 };
 
+/// As PyTorch's `MempoolId_t`. The default pool's is two zeros.
+using PoolKey = std::pair<std::uint64_t, std::uint64_t>;
+
+/// What the caching allocator knows of a block that it hands out.
+struct BlockInfo {
+    int device = 0;
+    std::int64_t bytes = 0;
+    StreamHandle stream = nullptr;
+    PoolKey pool;
+};
+
 /// The first GPU that the process can see.
 class Gpu {
 public:
@@ -123,6 +135,9 @@ public:
     virtual void synchronize() = 0;
     /// Gives cached memory back, which cannot be done during a capture.
     virtual void empty_cache() = 0;
+    /// `listener` is called for good, on the allocating thread and with the allocator's lock held, just
+    /// before PyTorch's trace hook. CUDA must have been started.
+    virtual void on_allocation(std::function<void(const BlockInfo&)> listener) = 0;
     /// Frees cuBLAS's workspaces for the stream. The next matrix product there allocates another.
     virtual void free_workspaces(StreamHandle stream) = 0;
     /// As `CUDAGeneratorImpl`'s: whether the generator has been seeded or set since this was last asked.
@@ -133,6 +148,8 @@ public:
     /// This thread's, on which PyTorch launches and allocates.
     virtual StreamHandle current_stream() = 0;
     virtual void set_current_stream(StreamHandle stream) = 0;
+    /// Of the `c10::Stream` with this id.
+    virtual StreamHandle handle_of(int device, std::int64_t id) = 0;
     virtual EventHandle record(StreamHandle stream) = 0;
     virtual void wait(StreamHandle stream, const EventHandle& event) = 0;
     virtual CaptureState capture_state(StreamHandle stream) = 0;

@@ -6,6 +6,7 @@
 
 namespace graphstep {
 
+inline constexpr const char* virtual_gpu_name = "graphstep virtual GPU";
 inline constexpr std::string_view limit_opening = "graphstep's virtual GPU cannot ";
 inline constexpr std::string_view limit_fix = "Check this on a real GPU.";
 /// Ends the `what` of a limit that PyTorch's CUDA build does not have.

@@ -101,7 +101,7 @@ private:
                     {call, static_cast<ModuleId>(modules.size()), static_cast<OpId>(run_.ops.size())});
                 modules.push_back({child, node.title()});
                 std::ranges::copy(add_graph(child, needs, inner, depth + 1), std::back_inserter(lasts_[id]));
-                run_.calls[inner].end_op = static_cast<OpId>(run_.ops.size());
+                run_.calls.edit(inner).end_op = static_cast<OpId>(run_.ops.size());
             }
         }
         if (lasts_[id].empty()) {
@@ -123,7 +123,7 @@ private:
         }
         run_.storages.push_back({.identity = id, .first_op = id});
         run_.tensors.push_back({id});
-        Op& op = run_.ops.emplace_back(
+        Op& op = run_.add_op(
             Op{.operator_id = named->second, .reads = needs, .writes = {id}, .call = call, .finished = true});
         op.arguments.push_back({std::move(inputs)});
         op.results.push_back({TensorRef{id}});

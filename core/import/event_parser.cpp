@@ -29,7 +29,7 @@ std::string_view unquoted(std::string_view token) {
 
 /// Kineto copies names into its JSON as they are: Windows paths, newlines, and bytes of other encodings.
 std::string mended_strings(std::string_view text) {
-    std::string mended;
+    std::string fixed;
     bool in_string = false;
     for (std::size_t at = 0; at < text.size(); ++at) {
         const char character = text[at];
@@ -39,14 +39,14 @@ std::string mended_strings(std::string_view text) {
                 next.size() == 5 && next.front() == 'u' &&
                 next.find_first_not_of("0123456789abcdefABCDEF", 1) == std::string_view::npos;
             const bool is_escape = is_code || next.find_first_of("\"\\/bfnrt") == 0;
-            mended += '\\';
-            mended += is_escape ? text[++at] : '\\';
+            fixed += '\\';
+            fixed += is_escape ? text[++at] : '\\';
         } else {
             in_string = in_string != (character == '"');
-            mended += in_string && static_cast<unsigned char>(character) < ' ' ? ' ' : character;
+            fixed += in_string && static_cast<unsigned char>(character) < ' ' ? ' ' : character;
         }
     }
-    return valid_utf8(mended);
+    return valid_utf8(fixed);
 }
 
 }  // namespace

@@ -167,7 +167,7 @@ private:
             if (const std::optional<EventParser::Problem> problem = parser_.parse_mended(text)) {
                 window_.fail(problem->text, std::min(problem->offset, length));
             }
-            ++header_.mended;
+            ++header_.fixed;
         }
         hand_over(length);
     }

@@ -14,7 +14,7 @@ struct TraceHeader {
     /// Where the text stops short, or empty.
     std::string cut_at;
     /// How many events had bytes that JSON forbids.
-    std::int64_t mended = 0;
+    std::int64_t fixed = 0;
 };
 
 /// Hands over a Chrome trace's events in the file's order, and holds a few hundred kB of it at a time.

@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/io/files.h"
 
 namespace graphstep {
 namespace {

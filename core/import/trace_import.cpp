@@ -57,9 +57,10 @@ public:
         lanes_.finish(from_pytorch);
         flows_.link(timeline_);
         for (SectionId id = 0; id < std::ssize(timeline_.sections); ++id) {
-            std::vector<EventWait> waits = waits_;
-            std::erase_if(waits,
-                          [&](const EventWait& wait) { return timeline_.lanes[wait.awaited].section != id; });
+            std::vector<TracedEventWait> waits = waits_;
+            std::erase_if(waits, [&](const TracedEventWait& wait) {
+                return timeline_.lanes[wait.awaited].section != id;
+            });
             link_gpu_work(timeline_, id, waits);
             options_.progress(0.97);
             mark_critical_path(timeline_, id);
@@ -313,7 +314,7 @@ private:
              {std::pair(unfinished_, "began and never ended; drawn to the end of the trace, and not counted"),
               std::pair(untimed_, "on the GPU had time 0, long before the rest; counted, but not drawn"),
               std::pair(negative_durations_, "had a negative duration, taken as 0"),
-              std::pair(header.mended, "had bytes that JSON forbids, which were replaced"),
+              std::pair(header.fixed, "had bytes that JSON forbids, which were replaced"),
               std::pair(without_arguments_, "kept no arguments, to save memory")}) {
             if (count > 0) {
                 timeline_.warnings.push_back(count_text(count, "event") + " " + text);
@@ -328,7 +329,7 @@ private:
     std::vector<PendingLane> pending_;
     TraceFlows flows_;
     std::deque<AsyncEdge> async_edges_;
-    std::vector<EventWait> waits_;
+    std::vector<TracedEventWait> waits_;
     std::string arguments_;
     std::int64_t first_ns_ = std::numeric_limits<std::int64_t>::max();
     std::int64_t last_ns_ = std::numeric_limits<std::int64_t>::min();

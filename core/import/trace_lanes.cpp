@@ -5,8 +5,8 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/io/chrome_trace.h"
 #include "core/timeline/assembly.h"
+#include "core/timeline/chrome_trace.h"
 #include "core/trace/json.h"
 
 namespace graphstep {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "core/base/hash.h"
-#include "core/io/chrome_trace.h"
+#include "core/timeline/chrome_trace.h"
 #include "core/trace/json.h"
 
 namespace graphstep {

@@ -3,10 +3,12 @@
 #include <spdlog/spdlog.h>
 
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/base/installation.h"
-#include "core/io/capture_file.h"
-#include "core/io/files.h"
+#include "core/log/capture_file.h"
 #include "core/protocol/fault_search.h"
+#include "core/rules/evaluate.h"
+#include "core/rules/failures.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -16,18 +18,14 @@ void record_death(const std::filesystem::path& file, const CheckOptions& options
     Capture capture{.options = options, .environment = {.graphstep = version()}};
     capture.options.device = options.device == "cuda" ? "cuda" : "cpu";
     try {
-        roll_back_capture(file);
         capture = CaptureReader(file).read();
     } catch (const std::runtime_error& error) {
         spdlog::debug("the engine had saved nothing: {}", error.what());
         std::filesystem::resize_file(file, 0);
     }
-    capture.verdict = Verdict::failed;
-    capture.findings.push_back(
-        {.rule = "crash",
-         .message = fmt::format("The process ended without warning: {}.", how),
-         .fix = "Look for a call to os._exit or a kill signal; signal 9 usually means that memory ran out."});
-    CaptureWriter(file).commit(capture);
+    capture.failure = {.kind = Failure::Kind::killed, .message = how};
+    evaluate(capture, nullptr);
+    write_capture(file, capture);
 }
 
 /// The model's own file or module, if it has to register custom ops.
@@ -52,15 +50,7 @@ void name_faulting_node(Capture& capture, const std::filesystem::path& file,
                                replay,
                                fault.execution == Execution::many_streams ? capture.options.streams : 1};
     const FaultingNode found = find_faulting_node(engines, launch, on_progress, cancelled);
-    Finding& finding = capture.findings.front();
-    finding.message += " " + fault_text(capture, found);
-    if (found.id != no_id) {
-        const Op& op = capture.main().ops.at(found.node.op);
-        finding.stack = capture.symbols.frames_of(source_stack(capture.main(), op));
-        finding.module = module_path(capture.symbols, capture.main(), op.call);
-        finding.run = capture.main_run;
-        finding.op = found.node.op;
-    }
+    locate_fault_finding(capture, found.id == no_id ? no_id : found.node.op, fault_text(capture, found));
 }
 
 /// The search replays from a file, so a check that saves no tensors is made once more for it.
@@ -74,67 +64,56 @@ void locate_fault(Capture& capture, const std::filesystem::path& file, const Eng
     CheckOptions options = capture.options;
     options.save_tensors = true;
     EngineClient engine(engines);
-    const std::optional<Capture> again =
+    const std::optional<CaptureSummary> summary =
         run_check(engine, options, scratch.path() / "fault.gstep", on_progress, cancelled);
-    if (again && again->gpu.fault == capture.gpu.fault &&
+    if (const Capture* again = summary ? &summary->capture : nullptr;
+        again != nullptr && again->gpu.fault == capture.gpu.fault &&
         again->main().ops.size() == capture.main().ops.size() &&
         again->findings.front().run == capture.main_run) {
         capture.findings.front() = again->findings.front();
     }
 }
 
-/// A bare notice of death is worth less than whatever it would replace.
-void publish(const Capture& capture, StagedFile& staged, const std::filesystem::path& output) {
-    if (!died_empty(capture) || !std::filesystem::exists(output)) {
-        staged.commit();
-    }
-}
-
 }  // namespace
 
 bool died_empty(const Capture& capture) {
-    return capture.runs.empty() && capture.findings.size() == 1 && capture.findings.front().rule == "crash" &&
-           capture.findings.front().stack.empty();
+    return capture.runs.empty() && capture.failure && capture.failure->kind == Failure::Kind::killed;
 }
 
-std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
-                                 const std::filesystem::path& output,
-                                 const EngineClient::OnProgress& on_progress,
-                                 const std::function<bool()>& cancelled) {
+std::optional<CaptureSummary> run_check(EngineClient& engine, const CheckOptions& options,
+                                        const std::filesystem::path& output,
+                                        const EngineClient::OnProgress& on_progress,
+                                        const std::function<bool()>& cancelled) {
     require_replaceable_by_capture(output);
     StagedFile staged(output);
-    const Reply reply =
-        engine.call("check", {{"options", options}, {"file", staged.path()}}, on_progress, cancelled);
-    if (reply.status == Reply::Status::superseded || (cancelled && cancelled())) {
+    const auto answer = engine.call(CheckRequest{options, staged.path()}, on_progress, cancelled);
+    if (answer.status == Reply::Status::superseded || (cancelled && cancelled())) {
         return std::nullopt;
     }
     // A host has itself seen to an engine that died or lost its GPU.
-    if (engine.host()) {
-        if (reply.status != Reply::Status::done) {
-            throw InputError("{}", reply.error);
-        }
-        Capture capture = CaptureReader(staged.path()).read();
-        publish(capture, staged, output);
-        return capture;
+    if (!answer.is_done() &&
+        (engine.host() || (answer.status == Reply::Status::refused && !answer.details.gpu_fault))) {
+        throw InputError("{}", answer.error);
     }
     // An engine that loses its GPU still saves the capture, unless that happens where it cannot.
-    if (reply.status == Reply::Status::refused && !lost_the_gpu(reply)) {
-        throw InputError("{}", reply.error);
+    if (!answer.is_done() && !answer.details.finished) {
+        record_death(staged.path(), options, answer.error);
     }
-    if (reply.status == Reply::Status::died || (lost_the_gpu(reply) && !reply.message.body.at("finished"))) {
-        record_death(staged.path(), options, reply.error);
-    }
-    Capture capture = CaptureReader(staged.path()).read();
-    if (capture.gpu.fault.run != no_id && capture.main_run == capture.captured_run() &&
-        capture.main().finished) {
+    CaptureSummary summary = CaptureReader(staged.path()).read_summary(true);
+    if (Capture& capture = summary.capture; !engine.host() && capture.gpu.fault.run != no_id &&
+                                            capture.main_run == capture.captured_run() &&
+                                            capture.main().finished) {
         locate_fault(capture, staged.path(), engine.quiet_options(), on_progress, cancelled);
         if (cancelled && cancelled()) {
             return std::nullopt;
         }
-        CaptureWriter(staged.path()).commit(capture);
+        write_capture(staged.path(), capture);
     }
-    publish(capture, staged, output);
-    return capture;
+    // A bare notice of death is worth less than whatever it would replace.
+    if (!died_empty(summary.capture) || !std::filesystem::exists(output)) {
+        staged.commit();
+    }
+    return summary;
 }
 
 }  // namespace graphstep

@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
+#include "core/log/capture_file.h"
 #include "core/protocol/engine_client.h"
-#include "core/trace/capture.h"
 
 namespace graphstep {
 
@@ -15,10 +15,10 @@ namespace graphstep {
 /// had been saved by then and a `crash` finding. Returns nothing if cancelled, and throws `InputError` on bad
 /// input; `output` is then as it was. So is an existing `output` if the capture `died_empty`. An engine on a
 /// host keeps the tensors there.
-std::optional<Capture> run_check(EngineClient& engine, const CheckOptions& options,
-                                 const std::filesystem::path& output,
-                                 const EngineClient::OnProgress& on_progress,
-                                 const std::function<bool()>& cancelled);
+std::optional<CaptureSummary> run_check(EngineClient& engine, const CheckOptions& options,
+                                        const std::filesystem::path& output,
+                                        const EngineClient::OnProgress& on_progress,
+                                        const std::function<bool()>& cancelled);
 
 /// Whether the engine died before it had saved anything.
 bool died_empty(const Capture& capture);

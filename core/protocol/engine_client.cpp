@@ -11,6 +11,14 @@ namespace graphstep {
 
 using namespace std::chrono_literals;
 
+ErrorDetails Reply::details() const {
+    try {
+        return status == Status::refused ? message.body.get<ErrorDetails>() : ErrorDetails();
+    } catch (const Json::exception&) {
+        return {};
+    }
+}
+
 EngineClient::EngineClient(Options options)
     : options_(std::move(options)),
       connection_(options_.host ? start_remote_engine(options_) : start_local_engine(options_)),
@@ -23,7 +31,7 @@ EngineClient::~EngineClient() {
 
 void EngineClient::request(const std::string& kind, Json parameters, OnReply on_reply,
                            OnProgress on_progress) {
-    drop([&](const Request& earlier) { return earlier.kind == kind; }, {Reply::Status::superseded});
+    drop([&](const Pending& earlier) { return earlier.kind == kind; }, {Reply::Status::superseded});
     std::unique_lock lock(mutex_);
     if (final_reply_) {
         Reply reply = *final_reply_;
@@ -36,8 +44,8 @@ void EngineClient::request(const std::string& kind, Json parameters, OnReply on_
     send_next();
 }
 
-Reply EngineClient::call(const std::string& kind, Json parameters, OnProgress on_progress,
-                         const std::function<bool()>& cancelled) {
+Reply EngineClient::wait_for_reply(const std::string& kind, Json parameters, OnProgress on_progress,
+                                   const std::function<bool()>& cancelled) {
     auto promise = std::make_shared<std::promise<Reply>>();
     std::future<Reply> reply = promise->get_future();
     request(
@@ -52,7 +60,7 @@ Reply EngineClient::call(const std::string& kind, Json parameters, OnProgress on
 }
 
 void EngineClient::interrupt() {
-    drop([](const Request& /*request*/) { return true; }, {Reply::Status::refused, "it was interrupted"});
+    drop([](const Pending& /*request*/) { return true; }, {Reply::Status::refused, "it was interrupted"});
 }
 
 void EngineClient::finish() {
@@ -74,7 +82,7 @@ void EngineClient::discard_on_host(const std::string& file) {
     connection_->discard_on_host(file);
 }
 
-void EngineClient::drop(const std::function<bool(const Request&)>& matches, const Reply& reply) {
+void EngineClient::drop(const std::function<bool(const Pending&)>& matches, const Reply& reply) {
     std::vector<OnReply> dropped;
     {
         const std::scoped_lock lock(mutex_);
@@ -83,7 +91,7 @@ void EngineClient::drop(const std::function<bool(const Request&)>& matches, cons
             in_flight_->on_progress = nullptr;
             connection_->send({{"kind", "cancel"}, {"id", in_flight_->id}});
         }
-        for (const Request& waiting : waiting_) {
+        for (const Pending& waiting : waiting_) {
             if (matches(waiting)) {
                 dropped.push_back(waiting.on_reply);
             }
@@ -145,7 +153,7 @@ void EngineClient::receive(Message message) {
 void EngineClient::end(const Reply& reply) {
     std::unique_lock lock(mutex_);
     final_reply_ = reply;
-    std::deque<Request> unanswered = std::exchange(waiting_, {});
+    std::deque<Pending> unanswered = std::exchange(waiting_, {});
     if (in_flight_ && in_flight_->on_reply) {
         unanswered.push_front(std::move(*in_flight_));
     }
@@ -156,7 +164,7 @@ void EngineClient::end(const Reply& reply) {
     if (options_.on_exit) {
         options_.on_exit(reply.error);
     }
-    for (const Request& request : unanswered) {
+    for (const Pending& request : unanswered) {
         request.on_reply(reply);
     }
 }

@@ -8,8 +8,8 @@
 #include <optional>
 #include <thread>
 
-#include "core/protocol/framing.h"
 #include "core/protocol/host.h"
+#include "core/protocol/requests.h"
 
 namespace graphstep {
 
@@ -21,6 +21,7 @@ struct Progress {
     double fraction = -1;
 };
 
+/// An answer as it travels. `Answer` gives it a type.
 struct Reply {
     enum class Status {
         done,
@@ -32,6 +33,29 @@ struct Reply {
     Status status = Status::done;
     std::string error;
     Message message;
+
+    /// All at their defaults, unless the engine has refused.
+    ErrorDetails details() const;
+};
+
+template <typename Request>
+struct Answer {
+    explicit Answer(Reply reply) : status(reply.status), error(reply.error), details(reply.details()) {
+        try {
+            if (is_done()) {
+                result = decode_result<typename Request::Result>(std::move(reply.message));
+            }
+        } catch (const std::exception& malformed) {
+            status = Reply::Status::refused;
+            error = std::string("the engine's answer is malformed: ") + malformed.what();
+        }
+    }
+    bool is_done() const { return status == Reply::Status::done; }
+
+    Reply::Status status;
+    std::string error;
+    ErrorDetails details;
+    Request::Result result;
 };
 
 /// Starts an engine and talks to it. No member but `call` and `finish` waits for the engine.
@@ -61,8 +85,12 @@ public:
     /// `on_reply` is called exactly once.
     void request(const std::string& kind, Json parameters, OnReply on_reply, OnProgress on_progress = {});
     /// Waits for the reply. If `cancelled` turns true meanwhile, the engine is killed.
-    Reply call(const std::string& kind, Json parameters, OnProgress on_progress = {},
-               const std::function<bool()>& cancelled = {});
+    template <typename Request>
+    Answer<Request> call(const Request& request, OnProgress on_progress = {},
+                         const std::function<bool()>& cancelled = {}) {
+        return Answer<Request>(wait_for_reply(std::string(Request::kind), parameters_of(request),
+                                              std::move(on_progress), cancelled));
+    }
     /// Refuses every outstanding request at once, and has the engine stop after its current op.
     void interrupt();
     /// Gives the engine a few seconds to exit by itself, so that the model's exit handlers run.
@@ -79,7 +107,7 @@ public:
     }
 
 private:
-    struct Request {
+    struct Pending {
         std::string kind;
         Json parameters;
         OnReply on_reply;
@@ -87,7 +115,9 @@ private:
         std::int64_t id = 0;
     };
 
-    void drop(const std::function<bool(const Request&)>& matches, const Reply& reply);
+    Reply wait_for_reply(const std::string& kind, Json parameters, OnProgress on_progress,
+                         const std::function<bool()>& cancelled);
+    void drop(const std::function<bool(const Pending&)>& matches, const Reply& reply);
     void send_next();
     void receive(Message message);
     void end(const Reply& reply);
@@ -96,9 +126,9 @@ private:
     std::unique_ptr<EngineConnection> connection_;
     mutable std::mutex mutex_;
     std::condition_variable ended_;
-    std::deque<Request> waiting_;
+    std::deque<Pending> waiting_;
     /// Without `on_reply` once superseded.
-    std::optional<Request> in_flight_;
+    std::optional<Pending> in_flight_;
     std::int64_t last_id_ = 0;
     bool ready_ = false;
     std::optional<Reply> final_reply_;

@@ -15,31 +15,24 @@ public:
         : options_(options), launch_(launch), cancelled_(cancelled) {}
 
     /// Nothing if the engine lost the GPU over it. Any other failure throws `InputError`.
-    std::optional<Json> ask(const std::string& kind, int nodes = 0) {
+    template <typename Request>
+    std::optional<typename Request::Result> ask(const Request& request) {
         if (!engine_) {
             engine_.emplace(options_);
-            require(engine_->call("open", {{"file", launch_.file}, {"imports", launch_.imports}}, {},
-                                  cancelled_));
+            result_of(engine_->call(OpenRequest{launch_.file, launch_.imports}, {}, cancelled_));
         }
-        const Reply reply = engine_->call(kind,
-                                          {{"scenario", launch_.scenario},
-                                           {"replay", launch_.replay},
-                                           {"streams", launch_.streams},
-                                           {"nodes", nodes}},
-                                          {}, cancelled_);
-        if (lost_the_gpu(reply)) {
+        const auto answer = engine_->call(InScenario<Request>{request, launch_.scenario}, {}, cancelled_);
+        if (answer.details.gpu_fault) {
             engine_.reset();
             return std::nullopt;
         }
-        require(reply);
-        return reply.message.body;
+        return result_of(answer);
     }
 
 private:
-    static void require(const Reply& reply) {
-        if (reply.status != Reply::Status::done) {
-            throw InputError("{}", reply.error);
-        }
+    template <typename Request>
+    static Request::Result result_of(const Answer<Request>& answer) {
+        return answer.is_done() ? answer.result : throw InputError("{}", answer.error);
     }
 
     const EngineClient::Options& options_;
@@ -70,16 +63,16 @@ FaultingNode find_faulting_node(const EngineClient::Options& engines, const Susp
     try {
         report(0);
         Launcher launcher(engines, launch, cancelled);
-        const std::optional<Json> listed = launcher.ask("nodes");
+        const std::optional<GraphNodes> listed = launcher.ask(NodesRequest{launch.replay, launch.streams});
         if (!listed) {
             return {.problem = "the GPU faults before the graph can be launched"};
         }
-        const auto nodes = listed->at("nodes").get<std::vector<CudaNode>>();
+        const std::vector<CudaNode>& nodes = listed->nodes;
         const int most_launches = static_cast<int>(std::bit_width(nodes.size())) + 1;
         int launches = 0;
         const auto faults = [&](int count) {
             report(static_cast<double>(launches++) / most_launches);
-            return !launcher.ask("launch", count);
+            return !launcher.ask(LaunchRequest{launch.replay, launch.streams, count});
         };
         if (nodes.empty() || !faults(static_cast<int>(nodes.size()))) {
             return {.problem = "the graph did not fault when a new process launched it"};
@@ -89,10 +82,6 @@ FaultingNode find_faulting_node(const EngineClient::Options& engines, const Susp
     } catch (const InputError& error) {
         return {.problem = error.what()};
     }
-}
-
-bool lost_the_gpu(const Reply& reply) {
-    return reply.message.body.is_object() && reply.message.body.contains("gpu_fault");
 }
 
 std::string fault_text(const Capture& capture, const FaultingNode& found) {

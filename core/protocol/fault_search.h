@@ -5,7 +5,7 @@
 
 namespace graphstep {
 
-/// A launch of a capture's graph that is thought to ruin the process that makes it.
+/// A graph launch that may cause a sticky CUDA error, after which the process cannot use the GPU.
 struct SuspectLaunch {
     std::string file;
     std::vector<std::string> imports;
@@ -31,8 +31,6 @@ FaultingNode find_faulting_node(const EngineClient::Options& engines, const Susp
                                 const EngineClient::OnProgress& on_progress,
                                 const std::function<bool()>& cancelled);
 
-/// Whether the engine has said that it lost the GPU, and is exiting.
-bool lost_the_gpu(const Reply& reply);
 /// "The fault is in node 12 (…) of op 51 (…)." or why that is not known.
 std::string fault_text(const Capture& capture, const FaultingNode& found);
 

@@ -19,10 +19,10 @@ using namespace std::chrono_literals;
 constexpr std::size_t kept_error_bytes = 2000;
 constexpr int ssh_failed_status = 255;
 
-double chosen_patience() {
+double chosen_timeout() {
     const char* text = std::getenv("GRAPHSTEP_LINK_TIMEOUT");
     const double seconds =
-        text == nullptr || *text == '\0' ? default_patience_s : parse_real(text).value_or(0);
+        text == nullptr || *text == '\0' ? default_link_timeout_s : parse_real(text).value_or(0);
     if (std::isnan(seconds) || seconds < 1 || seconds > 1e6) {
         throw InputError("GRAPHSTEP_LINK_TIMEOUT must be from 1 to 1000000 seconds, and is {}", text);
     }
@@ -38,7 +38,7 @@ std::string last_line(std::string_view text) {
 
 HostLink::HostLink(Options options)
     : options_(std::move(options)),
-      patience_s_(chosen_patience()),
+      timeout_s_(chosen_timeout()),
       ssh_(ssh_command(options_.host),
            options_.in_window ? ChildProcess::Attachment::detached : ChildProcess::Attachment::prompting,
            options_.in_window ? ssh_prompt_variables() : std::map<std::string, std::string>()),
@@ -99,9 +99,8 @@ void HostLink::greet(const Json& hello) {
             protocol_version);
     }
     // Not before now, since a person may take long to type a password.
-    link_.set_patience(patience_s_);
-    link_.send(
-        {{{"type", "begin"}, {"service", options_.service}, {"patience_s", patience_s_}}, host.folder});
+    link_.set_timeout(timeout_s_);
+    link_.send({{{"type", "begin"}, {"service", options_.service}, {"timeout_s", timeout_s_}}, host.folder});
     greeted_ = true;
 }
 

@@ -37,7 +37,7 @@ private:
     std::string explain(const std::string& cause) const;
 
     Options options_;
-    double patience_s_;
+    double timeout_s_;
     ChildProcess ssh_;
     Link link_;
     std::atomic<bool> greeted_ = false;

@@ -17,7 +17,7 @@ namespace {
 constexpr int moment_ms = 50;
 constexpr std::size_t piece_bytes = 256 << 10;
 constexpr std::size_t most_queued_bytes = 1 << 20;
-constexpr int pulses_a_patience = 6;
+constexpr int heartbeats_per_timeout = 6;
 
 }  // namespace
 
@@ -31,9 +31,9 @@ Link::~Link() {
     writer_.join();
 }
 
-void Link::set_patience(double seconds) {
+void Link::set_timeout(double seconds) {
     const std::scoped_lock lock(mutex_);
-    patience_ns_ = static_cast<std::int64_t>(seconds * 1e9);
+    timeout_ns_ = static_cast<std::int64_t>(seconds * 1e9);
     last_heard_ns_ = now_ns();
     changed_.notify_all();
 }
@@ -110,11 +110,11 @@ void Link::write_frames() {
         } else if (closing_) {
             ::shutdown(output_, SHUT_WR);
             return;
-        } else if (patience_ns_ == 0) {
+        } else if (timeout_ns_ == 0) {
             changed_.wait(lock);
-        } else if (changed_.wait_for(lock, std::chrono::nanoseconds(patience_ns_ / pulses_a_patience)) ==
+        } else if (changed_.wait_for(lock, std::chrono::nanoseconds(timeout_ns_ / heartbeats_per_timeout)) ==
                    std::cv_status::timeout) {
-            frame = encode({{{"type", "pulse"}}});
+            frame = encode({{{"type", "heartbeat"}}});
         }
         if (!frame.empty()) {
             lock.unlock();
@@ -144,7 +144,7 @@ bool Link::write_frame(std::string_view frame) {
 std::optional<Message> Link::next_message() {
     try {
         std::optional<Message> message = decoder_.next();
-        while (message && message->body.at("type") == "pulse") {
+        while (message && message->body.at("type") == "heartbeat") {
             message = decoder_.next();
         }
         return message;
@@ -170,10 +170,10 @@ std::optional<Message> Link::receive(pollfd also) {
         }
         decoder_.feed(std::string_view(buffer_).substr(0, std::max<ssize_t>(count, 0)));
         last_heard_ns_ = now_ns();
-    } else if (patience_ns_ != 0 && now_ns() - last_heard_ns_ > patience_ns_) {
+    } else if (timeout_ns_ != 0 && now_ns() - last_heard_ns_ > timeout_ns_) {
         went_silent_ = true;
         abandon();
-        throw LinkLost(fmt::format("it was silent for {:g} s", static_cast<double>(patience_ns_) / 1e9));
+        throw LinkLost(fmt::format("it was silent for {:g} s", static_cast<double>(timeout_ns_) / 1e9));
     }
     return next_message();
 }

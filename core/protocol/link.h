@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/io/files.h"
+#include "core/base/files.h"
 #include "core/protocol/framing.h"
 
 namespace graphstep {
@@ -20,10 +20,11 @@ public:
     using std::runtime_error::runtime_error;
 };
 
-inline constexpr double default_patience_s = 30;
+inline constexpr double default_link_timeout_s = 30;
 
 /// One end of a connection between two machines. A thread of its own writes, so that a stalled network holds
-/// up no sender, and sends a pulse whenever there is nothing to say. Any thread may send, and one receives.
+/// up no sender, and sends a heartbeat whenever there is nothing to say. Any thread may send, and one
+/// receives.
 class Link {
 public:
     /// The descriptors must outlive it.
@@ -32,8 +33,8 @@ public:
     Link& operator=(const Link&) = delete;
     ~Link();
 
-    /// Starts the pulses, and has `receive` give up after so long a silence.
-    void set_patience(double seconds);
+    /// Starts the heartbeats, and has `receive` give up after so long a silence.
+    void set_timeout(double seconds);
 
     void send(const Message& message);
     /// For bulk: waits until the network has taken most of what went before. False once nothing can be sent.
@@ -67,7 +68,7 @@ private:
     std::condition_variable changed_;
     std::deque<std::string> frames_;
     std::size_t queued_bytes_ = 0;
-    std::int64_t patience_ns_ = 0;
+    std::int64_t timeout_ns_ = 0;
     bool closing_ = false;
     std::atomic<bool> abandoned_ = false;
     std::thread writer_;

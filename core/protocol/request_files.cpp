@@ -1,9 +1,9 @@
 #include "core/protocol/request_files.h"
 
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/io/capture_file.h"
-#include "core/io/files.h"
+#include "core/log/capture_file.h"
 #include "core/protocol/scenario.h"
 
 namespace graphstep {
@@ -39,8 +39,8 @@ const RequestFiles::Known& RequestFiles::know(const std::string& file, bool is_c
     if (found != known_.end() && (gone || found->second.stamp == now.stamp)) {
         return found->second;
     }
-    if (const Remote remote = is_capture ? CaptureReader(file).read().options.remote : Remote();
-        !remote.file.empty()) {
+    const Capture capture = is_capture ? CaptureReader(file).read_summary().capture : Capture();
+    if (const Remote& remote = capture.options.remote; !remote.file.empty()) {
         now.on_host = host_copy_path(copies_folder_, remote.file);
         now.made_on = remote.host;
     } else {
@@ -50,7 +50,13 @@ const RequestFiles::Known& RequestFiles::know(const std::string& file, bool is_c
         const std::string name =
             again ? fs::path(found->second.on_host).filename().string()
                   : fmt::format("{}-sent{}", ++uploads_, valid_utf8(fs::path(file).extension().string()));
-        upload(file, name);
+        if (capture.tensor_log.empty()) {
+            upload(file, name);
+        } else {
+            const TemporaryFolder scratch;
+            copy_capture(file, scratch.path() / "whole.gstep", true);
+            upload(scratch.path() / "whole.gstep", name);
+        }
         now.on_host = temporary_folder_ / name;
     }
     return known_[file] = now;

@@ -2,9 +2,9 @@
 
 namespace graphstep {
 
-bool is_edited_at(const Scenario& scenario, Moment moment) {
-    return std::ranges::any_of(scenario.edits,
-                               [&](const Edit& edit) { return edit.target.moment() == moment; });
+bool is_edited_at(const Scenario& scenario, ReplayPosition replay_position) {
+    return std::ranges::any_of(
+        scenario.edits, [&](const Edit& edit) { return edit.target.replay_position() == replay_position; });
 }
 
 void take_calls_in_turn(Scenario& scenario, const Capture& capture) {

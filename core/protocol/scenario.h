@@ -51,7 +51,7 @@ struct Scenario {
     bool operator==(const Scenario&) const = default;
 };
 
-bool is_edited_at(const Scenario& scenario, Moment moment);
+bool is_edited_at(const Scenario& scenario, ReplayPosition replay_position);
 /// A replay for the captured call and for each retrace.
 void take_calls_in_turn(Scenario& scenario, const Capture& capture);
 /// On the captured inputs the model's ops are the replay's, so those give way to all the calls in turn.

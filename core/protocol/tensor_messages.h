@@ -3,19 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis/debug/sheet.h"
+#include "core/debugger/replay_position.h"
+#include "core/debugger/tensor_grid_layout.h"
 #include "core/trace/json.h"
 
 // What the window asks the engine about tensors, and the answers.
 namespace graphstep {
-
-/// A point in successive replays, which are counted from 0.
-struct Moment {
-    int replay = 0;
-    /// How many of its ops have run.
-    OpId position = 0;
-    auto operator<=>(const Moment&) const = default;
-};
 
 enum class Side {
     replay,
@@ -23,7 +16,7 @@ enum class Side {
     difference,  ///< replay less reference; 0 where both are NaN or the same infinity
 };
 
-/// Some of a tensor's values at one moment.
+/// Some of a tensor's values at one position of a replay.
 struct TensorQuery {
     int replay = 0;
     OpId position = 0;
@@ -35,7 +28,7 @@ struct TensorQuery {
     /// It counts from that op's first node.
     int kernel = no_id;
 
-    Moment moment() const { return {replay, position}; }
+    ReplayPosition replay_position() const { return {replay, position}; }
     auto operator<=>(const TensorQuery&) const = default;
 };
 
@@ -61,7 +54,7 @@ struct TensorStatistics {
     double magnitude() const;
 };
 
-/// Part of a `Sheet`.
+/// Part of a `TensorGridLayout`.
 struct CellWindow {
     std::int64_t first_row = 0;
     std::int64_t rows = 0;
@@ -77,13 +70,13 @@ struct Cells {
     std::vector<std::string> texts;
 };
 
-/// Answered with one byte a pixel, row by row. A pixel stands for a block of cells, and shows the worst
-/// of them, so that a lone NaN is seen at any zoom.
-struct PictureRequest {
+/// A heat map to draw, with one byte a pixel, row by row. A pixel stands for a block of cells, and shows the
+/// worst of them, so that a lone NaN is seen at any zoom.
+struct PictureSpec {
     /// Finite values run from `-full` to `full`, and only 0 gives 0.
     enum Level : std::int8_t { gap = -128, full = 120, infinity = 126, nan = 127 };
 
-    Sheet::Kind kind = Sheet::Kind::plane;
+    TensorGridLayout::Kind kind = TensorGridLayout::Kind::plane;
     std::int64_t plane = 0;
     /// In pixels.
     CellWindow window;
@@ -91,7 +84,7 @@ struct PictureRequest {
     std::int64_t column_step = 1;
     /// The magnitude that gives `full`.
     double range = 1;
-    bool operator==(const PictureRequest&) const = default;
+    bool operator==(const PictureSpec&) const = default;
 };
 
 /// Bins of equal width. NaN and infinity are in none.
@@ -128,12 +121,12 @@ struct ElementHistory {
 NLOHMANN_JSON_SERIALIZE_ENUM(Side, {{Side::replay, "replay"},
                                     {Side::reference, "reference"},
                                     {Side::difference, "difference"}})
-GRAPHSTEP_DECLARE_JSON(Moment);
+GRAPHSTEP_DECLARE_JSON(ReplayPosition);
 GRAPHSTEP_DECLARE_JSON(TensorQuery);
 GRAPHSTEP_DECLARE_JSON(TensorStatistics);
 GRAPHSTEP_DECLARE_JSON(CellWindow);
 GRAPHSTEP_DECLARE_JSON(Cells);
-GRAPHSTEP_DECLARE_JSON(PictureRequest);
+GRAPHSTEP_DECLARE_JSON(PictureSpec);
 GRAPHSTEP_DECLARE_JSON(Histogram);
 GRAPHSTEP_DECLARE_JSON(ElementWrite);
 GRAPHSTEP_DECLARE_JSON(ElementHistory);

@@ -6,6 +6,12 @@ namespace graphstep {
 namespace {
 
 void wait_for(const std::atomic<int>& value, int wanted) {
+    // Most waits are shorter than waking a thread takes. Yielding leaves the core to any thread that has
+    // work.
+    constexpr int most_yields = 200;
+    for (int yields = 0; yields < most_yields && value.load(std::memory_order_acquire) != wanted; ++yields) {
+        std::this_thread::yield();
+    }
     for (int seen = 0; (seen = value.load(std::memory_order_acquire)) != wanted;) {
         value.wait(seen, std::memory_order_relaxed);
     }

@@ -29,7 +29,7 @@ public:
         }
     }
 
-    void link_wait(const EventWait& wait) {
+    void link_wait(const TracedEventWait& wait) {
         const SliceRef from = work_beside(wait.awaited, wait.record_call, false);
         const SliceRef to =
             wait.waiting == no_id ? call_of(wait.wait_call) : work_beside(wait.waiting, wait.wait_call, true);
@@ -170,10 +170,10 @@ private:
 
 }  // namespace
 
-void link_gpu_work(Timeline& timeline, SectionId section, std::span<const EventWait> waits) {
+void link_gpu_work(Timeline& timeline, SectionId section, std::span<const TracedEventWait> waits) {
     GpuLinker linker(timeline, section);
     linker.link_launches();
-    for (const EventWait& wait : waits) {
+    for (const TracedEventWait& wait : waits) {
         linker.link_wait(wait);
     }
     linker.link_blocked_calls();

@@ -5,7 +5,7 @@
 namespace graphstep {
 
 /// A profiler's record that a stream, or the host, waited for what another stream had been given.
-struct EventWait {
+struct TracedEventWait {
     /// `no_id` if it was the host.
     LaneId waiting = no_id;
     LaneId awaited = no_id;
@@ -16,7 +16,7 @@ struct EventWait {
 
 /// Joins a trace's GPU work to the host by correlation ids: groups the work of each graph launch, and adds
 /// the arrows of launches and waits.
-void link_gpu_work(Timeline& timeline, SectionId section, std::span<const EventWait> waits);
+void link_gpu_work(Timeline& timeline, SectionId section, std::span<const TracedEventWait> waits);
 
 /// The slice of another layer of its lane that starts when this one does, or else this one. It leads from a
 /// graph's span to its first node, and back.

@@ -16,7 +16,7 @@ public:
         : row_(row),
           from_ns_(from_ns),
           pixels_per_ns_(1 / ns_per_pixel),
-          pixels_(static_cast<double>(raster.specks.size())),
+          pixels_(static_cast<double>(raster.pixel_summaries.size())),
           raster_(raster) {}
 
     /// The parts of one cluster. Those of level 0 are slices.
@@ -60,19 +60,19 @@ private:
 
     void add_busy(double x, double pixels) {
         if (x >= 0 && x < pixels_) {
-            raster_.specks[static_cast<std::size_t>(x)].busy_ns +=
+            raster_.pixel_summaries[static_cast<std::size_t>(x)].busy_ns +=
                 static_cast<float>(pixels / pixels_per_ns_);
         }
     }
 
     void add(const Cluster& cluster, std::int64_t pixel, double share) {
-        Speck& speck = raster_.specks[pixel];
+        PixelSummary& summary = raster_.pixel_summaries[pixel];
         const auto busy = static_cast<float>(share * static_cast<double>(cluster.busy_ns));
-        speck.busy_ns += busy;
-        speck.critical = speck.critical || cluster.critical != 0;
-        if (busy > speck.labelled_ns) {
-            speck.labelled_ns = busy;
-            speck.label = cluster.label;
+        summary.busy_ns += busy;
+        summary.critical = summary.critical || cluster.critical != 0;
+        if (busy > summary.labelled_ns) {
+            summary.labelled_ns = busy;
+            summary.label = cluster.label;
         }
     }
 
@@ -123,7 +123,7 @@ std::int64_t SliceRow::busy_ns() const {
 }
 
 void SliceRow::rasterize(double from_ns, double ns_per_pixel, int pixels, RowRaster& raster) const {
-    raster.specks.assign(std::max(pixels, 0), {});
+    raster.pixel_summaries.assign(std::max(pixels, 0), {});
     raster.wide.clear();
     raster.merged = 0;
     if (pixels > 0) {

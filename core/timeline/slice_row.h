@@ -18,7 +18,7 @@ struct Slice {
 };
 
 /// What lies in one pixel, of slices that are narrower than one.
-struct Speck {
+struct PixelSummary {
     float busy_ns = 0;
     /// The time of the slice or cluster that gives it its label.
     float labelled_ns = -1;
@@ -31,7 +31,7 @@ struct Speck {
 /// A stretch of a row at some resolution.
 struct RowRaster {
     /// By pixel.
-    std::vector<Speck> specks;
+    std::vector<PixelSummary> pixel_summaries;
     /// Those that take a pixel or more.
     std::vector<const Slice*> wide;
     /// How many slices went into the specks.

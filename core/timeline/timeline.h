@@ -86,7 +86,7 @@ struct StackPlace {
     /// The time of its own at which the job's is 0.
     std::int64_t zero_ns = 0;
     /// For its heading: "late by 31.8 ms, waits 0 ns".
-    std::string standing;
+    std::string rank_lateness;
     bool is_straggler = false;
 };
 

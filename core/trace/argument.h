@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/base/interned.h"
 #include "core/trace/ids.h"
 
 namespace graphstep {
@@ -18,12 +19,12 @@ struct TensorRef {
     bool requires_grad = false;
     /// Whether the tensor would be in host memory if the model ran on a GPU.
     bool on_host = false;
-    /// The value of a 0-dim host tensor, which a GPU kernel takes as a constant.
-    std::optional<double> host_value;
     /// In pinned host memory. Only the two ends of a copy say so.
     bool pinned = false;
     /// A sparse COO tensor that may hold an index twice. Only arguments say so.
     bool uncoalesced = false;
+    /// The value of a 0-dim host tensor, which a GPU kernel takes as a constant.
+    std::optional<double> host_value;
     bool operator==(const TensorRef&) const = default;
 };
 
@@ -37,7 +38,7 @@ struct WrappedNumber {
 struct Named {
     enum class Kind { dtype, layout, memory_format, device };
     Kind kind = Kind::dtype;
-    std::string name;
+    InternedString name;
     bool operator==(const Named&) const = default;
 };
 
@@ -46,10 +47,10 @@ struct GeneratorRef {
     bool operator==(const GeneratorRef&) const = default;
 };
 
-/// A value that exists only in the recording process, such as packed quantized weights.
+/// A TorchScript object, such as packed quantized weights. `id` indexes `Run::objects`.
 struct ObjectRef {
     std::int32_t id = no_id;
-    std::string type;
+    InternedString type;
     bool operator==(const ObjectRef&) const = default;
 };
 
@@ -58,7 +59,7 @@ struct Argument {
     using Integers = std::vector<std::int64_t>;
     using List = std::vector<Argument>;
 
-    std::variant<std::monostate, bool, std::int64_t, double, std::complex<double>, std::string, Integers,
+    std::variant<std::monostate, bool, std::int64_t, double, std::complex<double>, InternedString, Integers,
                  TensorRef, WrappedNumber, Named, GeneratorRef, ObjectRef, List>
         value;
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -14,8 +15,8 @@
 
 namespace graphstep {
 
-/// What made a capture. Only a check's target can be called again.
-enum class Maker {
+/// What made a capture. Only `check` names a target that graphstep can call again.
+enum class RecordingSource {
     check,
     prepare,  ///< `graphstep.prepare`, or Nimble's
     module,   ///< a module's own calls, in a running program
@@ -71,7 +72,7 @@ struct CheckOptions {
     int streams = 0;
     /// Whether to time eager calls and replays afterwards.
     bool timing = true;
-    Maker maker = Maker::check;
+    RecordingSource made_by = RecordingSource::check;
     /// Whether the virtual GPU may stand in for a missing one.
     bool allows_emulation = true;
     /// The GPU was the virtual one. Older captures have it with the device "cpu", which then posed as CUDA.
@@ -135,8 +136,8 @@ struct Spread {
 struct StreamTiming {
     Spread time;
     /// By op that launches work, in the replay of median length. On a GPU, `GpuReport` has those instead.
-    std::vector<Interval> tasks;
-    std::vector<int> stream_of;
+    ChunkedVector<Interval> tasks;
+    ChunkedVector<int> stream_of;
     /// How many the process could use.
     int cores = 0;
     /// Whether its outputs had the one-stream replay's values.
@@ -147,7 +148,7 @@ struct StreamTiming {
 /// The replay of median length among several that did nothing but time their ops.
 struct ReplayTiming {
     /// On a GPU they come from CUPTI, and there are none without it.
-    std::vector<Interval> ops;
+    ChunkedVector<Interval> ops;
     std::int64_t duration_ns = 0;
     std::int64_t shortest_ns = 0;
     std::int64_t longest_ns = 0;
@@ -162,6 +163,32 @@ struct ReplayTiming {
             std::tie(time.median_ns, time.shortest_ns, time.longest_ns, time.runs);
     }
     bool operator==(const ReplayTiming&) const = default;
+};
+
+/// Why a recording ended before its last run had.
+struct Failure {
+    enum class Kind {
+        exception,
+        crash,
+        timeout,
+        killed,  ///< the process ended without a chance to save anything
+    };
+
+    Kind kind = Kind::exception;
+    /// The exception's class.
+    std::string type;
+    /// The exception's text, or how the process ended.
+    std::string message;
+    std::vector<Frame> stack;
+    /// The unfinished run, if the failure came during one.
+    int run = no_id;
+    /// The same call works when no capture is under way.
+    bool only_under_capture = false;
+    /// It was stopped before its time was up.
+    bool is_short_of_memory = false;
+    /// The CUDA capture error that the message quotes, or 0.
+    int cuda_error = 0;
+    bool operator==(const Failure&) const = default;
 };
 
 /// The lines around those that a capture points at, within their functions, by line number.
@@ -183,6 +210,9 @@ struct Capture {
     ReplayTiming replay_timing;
     std::map<std::string, SourceExcerpt> sources;
     GpuReport gpu;
+    std::optional<Failure> failure;
+    /// The name of the log, in the same folder, that holds the blobs. Empty if the capture's own file does.
+    std::string tensor_log;
 
     bool on_gpu() const { return options.device == "cuda"; }
     /// An empty run if the model failed before any began.

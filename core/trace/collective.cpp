@@ -22,9 +22,9 @@ std::optional<Collective> collective_of(const Symbols& symbols, const Op& op) {
         return found != nullptr ? *found : fallback;
     };
     return Collective{{.kind = called.name.substr(collective_namespace.size() + 2),
-                       .group = value("group", std::string()),
+                       .group = value("group", InternedString()),
                        .ranks = value("ranks", Argument::Integers()),
-                       .reduction = value("reduction", std::string()),
+                       .reduction = value("reduction", InternedString()),
                        .peer = static_cast<int>(value("peer", std::int64_t{no_id}))},
                       tensor_ids(argument("outputs")),
                       tensor_ids(argument("inputs")),

@@ -69,7 +69,7 @@ std::string argument_text(const Run& run, const Argument& argument) {
         Overloaded{
             number_text,
             [](std::monostate) -> std::string { return "None"; },
-            [](const std::string& text) { return fmt::format("'{}'", text); },
+            [](const InternedString& text) { return fmt::format("'{}'", text); },
             [](const Argument::Integers& values) { return fmt::format("[{}]", fmt::join(values, ", ")); },
             [&](const TensorRef& tensor) -> std::string {
                 if (tensor.host_value) {
@@ -78,7 +78,7 @@ std::string argument_text(const Run& run, const Argument& argument) {
                 return tensor.id == no_id ? "None" : tensor_text(run.tensors[tensor.id]);
             },
             [](const WrappedNumber& number) { return std::visit(number_text, number.value); },
-            [](const Named& named) { return named.name; },
+            [](const Named& named) { return named.name.get(); },
             [](GeneratorRef) -> std::string { return "<Generator>"; },
             [](const ObjectRef& object) { return fmt::format("<{}>", object.type); },
             [&](const Argument::List& list) { return list_text(run, list); },
@@ -182,7 +182,7 @@ std::string_view verdict_title(Verdict verdict) {
 }
 
 std::string verdict_reason(const Capture& capture) {
-    if (capture.options.maker == Maker::step && capture.verdict != Verdict::failed &&
+    if (capture.options.made_by == RecordingSource::step && capture.verdict != Verdict::failed &&
         capture.verdict != Verdict::not_checked) {
         return std::string(capture.replay_checks.empty() ? "It holds no tensors, so it was not replayed."
                            : capture.verdict == Verdict::replayable
@@ -194,12 +194,13 @@ std::string verdict_reason(const Capture& capture) {
     switch (capture.verdict) {
         case Verdict::replayable:
             return replay_agreement(capture) +
-                   (capture.options.maker == Maker::graph
+                   (capture.options.made_by == RecordingSource::graph
                         ? " One call cannot show what Python would do differently in the next."
                         : "");
         case Verdict::not_replayable:
-            return fmt::format("{} in the way of {}.", count_text(errors, "problem stands", "problems stand"),
-                               capture.options.maker == Maker::graph ? "a right replay" : "capture");
+            return fmt::format(
+                "{} in the way of {}.", count_text(errors, "problem stands", "problems stand"),
+                capture.options.made_by == RecordingSource::graph ? "a right replay" : "capture");
         case Verdict::not_checked:
             return "No error was found, but part of the call could not be seen.";
         case Verdict::failed:
@@ -214,7 +215,7 @@ std::string verdict_reason(const Capture& capture) {
     }
     return fmt::format(
         "The model did not get through {}; the {} up to there {} kept.",
-        capture.options.maker == Maker::step ? "the step" : run_name(capture, capture.main_run),
+        capture.options.made_by == RecordingSource::step ? "the step" : run_name(capture, capture.main_run),
         count_text(std::ssize(capture.main().ops), "op"), capture.main().ops.size() == 1 ? "is" : "are");
 }
 

@@ -126,7 +126,7 @@ struct GpuTrace {
 struct GpuReport {
     std::vector<GraphTrial> trials;
     /// In the model's own capture: ops that ran at once, on a stream outside it.
-    std::vector<CapturePlace> strays;
+    std::vector<CapturePlace> uncaptured_ops;
     std::vector<UnrecordedWork> unrecorded;
     /// Of the one-stream graph, in the order of the ops. A node follows those that it needs.
     std::vector<CudaNode> nodes;
@@ -136,8 +136,6 @@ struct GpuReport {
     std::string untimed_because;
     /// Its code is 0 if there was none.
     GpuFault fault;
-
-    // Only the rules need these two, so a file does not keep them.
     /// Sorted: the ops of the captured run that a real capture took in without breaking.
     std::vector<OpId> captured_ops;
     /// The leaves whose AccumulateGrad nodes were on another stream, from before the check.

@@ -5,14 +5,11 @@
 #include <limits>
 
 #include "core/base/error.h"
-#include "core/base/overloaded.h"
 
 namespace graphstep {
 namespace {
 
 constexpr int deepest_nesting = 32;
-
-constexpr std::array<std::string_view, 4> named_kinds{"dtype", "layout", "memory_format", "device"};
 
 std::string_view name_of(StorageOrigin origin) {
     return std::array{"created", "input", "state", "constant", "received"}.at(static_cast<int>(origin));
@@ -23,10 +20,22 @@ std::string_view name_of(OpKind kind) {
 }
 
 std::string_view name_of(HostEventKind kind) {
-    return std::array{"read",          "upload",           "rebind",          "random",
-                      "capture-query", "changed-value",    "random-value",    "value-in-branch",
-                      "value-in-op",   "unrecorded-ops",   "untraced-python", "kept-inputs",
-                      "other-thread",  "virtual-gpu-limit"}
+    return std::array{"read",
+                      "upload",
+                      "rebind",
+                      "random",
+                      "capture-query",
+                      "changed-value",
+                      "random-value",
+                      "value-in-branch",
+                      "value-in-op",
+                      "unrecorded-ops",
+                      "untraced-python",
+                      "kept-inputs",
+                      "other-thread",
+                      "virtual-gpu-limit",
+                      "reseeded-generator",
+                      "changed-result"}
         .at(static_cast<int>(kind));
 }
 
@@ -34,83 +43,12 @@ std::string_view name_of(RunKind kind) {
     return std::array{"warm-up", "capture", "retrace"}.at(static_cast<int>(kind));
 }
 
-std::string_view name_of(Maker maker) {
-    return std::array{"check", "prepare", "module", "graph", "step"}.at(static_cast<int>(maker));
+std::string_view name_of(RecordingSource made_by) {
+    return std::array{"check", "prepare", "module", "graph", "step"}.at(static_cast<int>(made_by));
 }
 
 std::string_view name_of(Peers peers) {
     return std::array{"none", "real", "supplied", "imitated"}.at(static_cast<int>(peers));
-}
-
-constexpr Overloaded number_to_json{
-    [](bool value) -> Json { return value; },
-    [](std::int64_t value) -> Json { return value; },
-    [](double value) { return std::isfinite(value) ? Json(value) : Json{{"float", real_to_json(value)}}; },
-    [](std::complex<double> value) {
-        return Json{{"complex", Json::array({real_to_json(value.real()), real_to_json(value.imag())})}};
-    },
-};
-
-template <typename Holder>
-Holder number_from_json(const Json& json) {
-    if (json.is_boolean()) {
-        return {json.get<bool>()};
-    }
-    if (json.is_number_integer()) {
-        return {json.get<std::int64_t>()};
-    }
-    if (json.contains("complex")) {
-        const Json& parts = json.at("complex");
-        return {std::complex(real_from_json(parts.at(0)), real_from_json(parts.at(1)))};
-    }
-    return {real_from_json(json.is_object() ? json.at("float") : json)};
-}
-
-Json tensor_to_json(const TensorRef& tensor) {
-    Json json{{"tensor", tensor.id}};
-    if (tensor.requires_grad) {
-        json["requires_grad"] = true;
-    }
-    if (tensor.on_host) {
-        json["on_host"] = true;
-    }
-    if (tensor.pinned) {
-        json["pinned"] = true;
-    }
-    if (tensor.uncoalesced) {
-        json["uncoalesced"] = true;
-    }
-    if (tensor.host_value) {
-        json["value"] = real_to_json(*tensor.host_value);
-    }
-    return json;
-}
-
-Argument argument_from_object(const Json& json) {
-    if (json.contains("tensor")) {
-        return {
-            TensorRef{json.at("tensor"), json.value("requires_grad", false), json.value("on_host", false),
-                      json.contains("value") ? std::optional(real_from_json(json.at("value"))) : std::nullopt,
-                      json.value("pinned", false), json.value("uncoalesced", false)}};
-    }
-    if (json.contains("integers")) {
-        return {json.at("integers").get<Argument::Integers>()};
-    }
-    if (json.contains("number")) {
-        return {number_from_json<WrappedNumber>(json.at("number"))};
-    }
-    if (json.contains("generator")) {
-        return {GeneratorRef{}};
-    }
-    if (json.contains("object")) {
-        return {ObjectRef{json.at("object"), json.at("type")}};
-    }
-    for (std::size_t kind = 0; kind < named_kinds.size(); ++kind) {
-        if (json.contains(named_kinds[kind])) {
-            return {Named{static_cast<Named::Kind>(kind), json.at(named_kinds[kind])}};
-        }
-    }
-    return number_from_json<Argument>(json);
 }
 
 }  // namespace
@@ -170,48 +108,13 @@ GRAPHSTEP_DEFINE_ENUM_JSON(Severity, note)
 GRAPHSTEP_DEFINE_ENUM_JSON(Evidence, predicted)
 GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, received)
 GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
-GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, virtual_gpu_limit)
+GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, changed_result)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
-GRAPHSTEP_DEFINE_ENUM_JSON(Maker, step)
+GRAPHSTEP_DEFINE_ENUM_JSON(RecordingSource, step)
 GRAPHSTEP_DEFINE_ENUM_JSON(Peers, imitated)
 GRAPHSTEP_DEFINE_ENUM_JSON(CudaNodeKind, other)
 GRAPHSTEP_DEFINE_ENUM_JSON(Execution, many_streams)
 GRAPHSTEP_DEFINE_ENUM_JSON(GpuEventKind, host_call)
-
-void to_json(Json& json, const Argument& value) {
-    json = std::visit(
-        Overloaded{
-            number_to_json,
-            [](std::monostate) { return Json(); },
-            [](const std::string& text) { return Json(text); },
-            [](const Argument::Integers& values) { return Json{{"integers", values}}; },
-            [](const TensorRef& tensor) { return tensor_to_json(tensor); },
-            [](const WrappedNumber& number) {
-                return Json{{"number", std::visit(number_to_json, number.value)}};
-            },
-            [](const Named& named) {
-                return Json{{named_kinds.at(static_cast<int>(named.kind)), named.name}};
-            },
-            [](GeneratorRef) { return Json{{"generator", true}}; },
-            [](const ObjectRef& object) { return Json{{"object", object.id}, {"type", object.type}}; },
-            [](const Argument::List& list) { return Json(list); },
-        },
-        value.value);
-}
-
-void from_json(const Json& json, Argument& value) {
-    if (json.is_null()) {
-        value = {};
-    } else if (json.is_string()) {
-        value = {json.get<std::string>()};
-    } else if (json.is_array()) {
-        value = {json.get<Argument::List>()};
-    } else if (json.is_object()) {
-        value = argument_from_object(json);
-    } else {
-        value = number_from_json<Argument>(json);
-    }
-}
 
 void to_json(Json& json, const Interval& value) {
     json = Json::array({value.start_ns, value.duration_ns});
@@ -228,8 +131,8 @@ GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, s
 GRAPHSTEP_DEFINE_JSON(Membership, peers, rank, world_size, backend, node)
 GRAPHSTEP_DEFINE_JSON(Remote, host, python, file)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
-                      timeout_s, streams, timing, maker, allows_emulation, emulated, world_size, rank, remote,
-                      is_scratch)
+                      timeout_s, streams, timing, made_by, allows_emulation, emulated, world_size, rank,
+                      remote, is_scratch)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic,
                       gpu, cuda, cuda_settings, job)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)
@@ -240,12 +143,10 @@ GRAPHSTEP_DEFINE_JSON(OutputError, name, dtype, elements, deviation, worst_index
                       distances, magnitudes, noise)
 GRAPHSTEP_DEFINE_JSON(ValueComparison, compared_ops, compared_outputs, ops, operands, outputs, interruption,
                       interrupted_op, float64_problem, stateless_ops)
-GRAPHSTEP_DEFINE_JSON(NonFiniteBirth, op, nans, infinities, from_constant_infinity, reaches_output)
+GRAPHSTEP_DEFINE_JSON(NonFiniteSource, op, nans, infinities, from_constant_infinity, reaches_output)
 GRAPHSTEP_DEFINE_JSON(ReplayablePart, module, type, ops, share)
 GRAPHSTEP_DEFINE_JSON(ReplayCheck, run, values, unchanged_outputs)
 GRAPHSTEP_DEFINE_JSON(Spread, median_ns, shortest_ns, longest_ns, runs)
-GRAPHSTEP_DEFINE_JSON(StreamTiming, time, tasks, stream_of, cores, equals_serial)
-GRAPHSTEP_DEFINE_JSON(ReplayTiming, ops, duration_ns, shortest_ns, longest_ns, replays, eager, threaded)
 GRAPHSTEP_DEFINE_JSON(CudaNode, kind, name, grid, block, bytes, op, needs)
 GRAPHSTEP_DEFINE_JSON(CapturePlace, stack, module, call, op)
 GRAPHSTEP_DEFINE_JSON(UnrecordedWork, after, nodes)

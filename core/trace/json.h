@@ -46,6 +46,10 @@ void write_field(Json& json, const char* key, const T& value) {
         json[key] = real_to_json(value);
     } else if constexpr (std::is_same_v<T, std::vector<double>>) {
         std::ranges::transform(value, std::back_inserter(json[key] = Json::array()), real_to_json);
+    } else if constexpr (requires { value.has_value(); }) {
+        if (value) {
+            write_field(json, key, *value);
+        }
     } else {
         json[key] = value;
     }
@@ -58,10 +62,19 @@ void read_field(const Json& json, const char* key, T& value) {
             value = real_from_json(*found);
         } else if constexpr (std::is_same_v<T, std::vector<double>>) {
             std::transform(found->begin(), found->end(), std::back_inserter(value), real_from_json);
+        } else if constexpr (requires { value.has_value(); }) {
+            if (!found->is_null()) {
+                read_field(json, key, value.emplace());
+            }
         } else {
             found->get_to(value);
         }
     }
+}
+
+template <typename Value, typename View>
+void to_json(Json& json, const Interned<Value, View>& value) {
+    json = value.get();
 }
 
 GRAPHSTEP_DECLARE_JSON(Verdict);
@@ -71,11 +84,10 @@ GRAPHSTEP_DECLARE_JSON(StorageOrigin);
 GRAPHSTEP_DECLARE_JSON(OpKind);
 GRAPHSTEP_DECLARE_JSON(HostEventKind);
 GRAPHSTEP_DECLARE_JSON(RunKind);
-GRAPHSTEP_DECLARE_JSON(Maker);
+GRAPHSTEP_DECLARE_JSON(RecordingSource);
 GRAPHSTEP_DECLARE_JSON(Peers);
 GRAPHSTEP_DECLARE_JSON(Membership);
 GRAPHSTEP_DECLARE_JSON(Remote);
-GRAPHSTEP_DECLARE_JSON(Argument);
 GRAPHSTEP_DECLARE_JSON(Interval);
 GRAPHSTEP_DECLARE_JSON(Port);
 GRAPHSTEP_DECLARE_JSON(Frame);
@@ -88,12 +100,10 @@ GRAPHSTEP_DECLARE_JSON(OpError);
 GRAPHSTEP_DECLARE_JSON(OperandError);
 GRAPHSTEP_DECLARE_JSON(OutputError);
 GRAPHSTEP_DECLARE_JSON(ValueComparison);
-GRAPHSTEP_DECLARE_JSON(NonFiniteBirth);
+GRAPHSTEP_DECLARE_JSON(NonFiniteSource);
 GRAPHSTEP_DECLARE_JSON(ReplayablePart);
 GRAPHSTEP_DECLARE_JSON(ReplayCheck);
 GRAPHSTEP_DECLARE_JSON(Spread);
-GRAPHSTEP_DECLARE_JSON(StreamTiming);
-GRAPHSTEP_DECLARE_JSON(ReplayTiming);
 GRAPHSTEP_DECLARE_JSON(CudaNodeKind);
 GRAPHSTEP_DECLARE_JSON(Execution);
 GRAPHSTEP_DECLARE_JSON(GpuEventKind);

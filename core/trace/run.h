@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/chunked_vector.h"
+#include "core/base/id_list.h"
 #include "core/trace/argument.h"
 
 namespace graphstep {
@@ -19,7 +21,7 @@ enum class StorageOrigin {
 /// A block of memory. Dependencies between ops are reads and writes of these.
 struct Storage {
     StorageOrigin origin = StorageOrigin::created;
-    /// The same in every run that touches this memory.
+    /// The same in every run that touches this memory. It may be 0 for memory that one run makes and frees.
     std::int64_t identity = 0;
     std::int64_t bytes = 0;
     /// The op that created it or, for other origins, that first used it.
@@ -29,19 +31,19 @@ struct Storage {
     /// Whether it would be host memory if the model ran on a GPU.
     bool on_host = false;
     /// "layer1.0.conv1.weight", where the model has a name for it.
-    std::string name;
+    InternedString name;
     /// The key of its bytes at the start of the run, if they are in the capture file.
-    std::string blob;
+    InternedString blob;
     bool operator==(const Storage&) const = default;
 };
 
 /// A view of a storage. It has no values of its own: they depend on how far the run has got.
 struct Tensor {
     StorageId storage = no_id;
-    std::string dtype;
+    InternedString dtype;
     std::int64_t offset = 0;
-    std::vector<std::int64_t> sizes;
-    std::vector<std::int64_t> strides;
+    InternedShape sizes;
+    InternedShape strides;
     bool conjugate = false;
     bool negative = false;
 
@@ -60,7 +62,7 @@ struct OpModes {
     bool grad_enabled = false;
     bool onednn_enabled = true;
     /// The autocast dtype, if ops called from inside the kernel would be cast.
-    std::string autocast;
+    InternedString autocast;
     bool operator==(const OpModes&) const = default;
 };
 
@@ -77,9 +79,9 @@ struct Op {
     OpKind kind = OpKind::work;
     Argument::List arguments;
     Argument::List results;
-    std::vector<StorageId> reads;
+    IdList reads;
     /// Includes the storages that the op creates. Both lists are sorted.
-    std::vector<StorageId> writes;
+    IdList writes;
     StackId stack = no_id;
     /// The innermost module call. A backward op has that of its forward op.
     CallId call = no_id;
@@ -92,7 +94,6 @@ struct Op {
     /// False for an op that raised, crashed or hung.
     bool finished = false;
     OpModes modes;
-    Interval time;
     bool operator==(const Op&) const = default;
 };
 
@@ -102,25 +103,27 @@ struct ModuleCall {
     ModuleId module = no_id;
     OpId first_op = 0;
     OpId end_op = 0;
-    std::vector<TensorId> outputs;
+    IdList outputs;
     bool operator==(const ModuleCall&) const = default;
 };
 
 enum class HostEventKind {
-    read,               ///< a device tensor's values went to the host; `detail` is the call
-    upload,             ///< host data went to the device; `detail` is the call
-    rebind,             ///< the state named `detail` came to hold another tensor
-    random,             ///< the host generator named `detail` was drawn from
-    capture_query,      ///< the model asked whether a capture is under way
-    changed_value,      ///< the call changed the host's value named `detail`; the next event is its use
-    random_value,       ///< it drew a number on the host from `detail`; the next event is its use
-    value_in_branch,    ///< that value decided a branch
-    value_in_op,        ///< that value was passed to an op
-    unrecorded_ops,     ///< ops ran that the run lacks; `detail` says where
-    untraced_python,    ///< the call's Python values could not be followed; `detail` says why
-    kept_inputs,        ///< the inputs were varied less than usual; `detail` says how
-    other_thread,       ///< the next op, and perhaps more, ran on a thread to which the call handed work
-    virtual_gpu_limit,  ///< the virtual GPU could not do what a real one would have; `detail` is the message
+    read,                ///< a device tensor's values went to the host; `detail` is the call
+    upload,              ///< host data went to the device; `detail` is the call
+    rebind,              ///< the state named `detail` came to hold another tensor
+    random,              ///< the host generator named `detail` was drawn from
+    capture_query,       ///< the model asked whether a capture is under way
+    changed_value,       ///< the call changed the host's value named `detail`; the next event is its use
+    random_value,        ///< it drew a number on the host from `detail`; the next event is its use
+    value_in_branch,     ///< that value decided a branch
+    value_in_op,         ///< that value was passed to an op
+    unrecorded_ops,      ///< ops ran that the run lacks; `detail` says where
+    untraced_python,     ///< the call's Python values could not be followed; `detail` says why
+    kept_inputs,         ///< the inputs were varied less than usual; `detail` says how
+    other_thread,        ///< the next op, and perhaps more, ran on a thread to which the call handed work
+    virtual_gpu_limit,   ///< the virtual GPU could not do what a real one would have; `detail` is the message
+    reseeded_generator,  ///< the next op draws from a generator that the call has seeded or rewound
+    changed_result,      ///< a result that is no tensor differs between calls; `detail` says how
 };
 
 /// Something that Python did which no op shows.
@@ -144,14 +147,14 @@ struct Port {
 };
 
 /// An op that made NaN or infinity out of operands that held none.
-struct NonFiniteBirth {
+struct NonFiniteSource {
     OpId op = no_id;
     std::int64_t nans = 0;
     std::int64_t infinities = 0;
     /// It is a NaN, made from an infinity that was passed as a constant.
     bool from_constant_infinity = false;
     bool reaches_output = false;
-    bool operator==(const NonFiniteBirth&) const = default;
+    bool operator==(const NonFiniteSource&) const = default;
 };
 
 enum class RunKind { warm_up, capture, retrace };
@@ -159,10 +162,12 @@ enum class RunKind { warm_up, capture, retrace };
 /// Everything that one call of the model did.
 struct Run {
     RunKind kind = RunKind::capture;
-    std::vector<Op> ops;
-    std::vector<Tensor> tensors;
-    std::vector<Storage> storages;
-    std::vector<ModuleCall> calls;
+    ChunkedVector<Op> ops;
+    /// By op. They are kept apart, so that runs which do the same can share their ops.
+    ChunkedVector<Interval> times;
+    ChunkedVector<Tensor> tensors;
+    ChunkedVector<Storage> storages;
+    ChunkedVector<ModuleCall> calls;
     std::vector<HostEvent> events;
     std::vector<Port> inputs;
     /// What the call returned, then the gradients and the state that it wrote.
@@ -170,13 +175,19 @@ struct Run {
     /// Blob keys of random generators' states before their first use. A generator that the model seeds
     /// or rewinds during the call gets another entry.
     std::vector<std::string> generators;
-    std::vector<NonFiniteBirth> non_finite;
+    /// Blob keys of the objects that ops take. A key is empty if the object is not saved.
+    std::vector<std::string> objects;
+    std::vector<NonFiniteSource> non_finite;
     std::int64_t duration_ns = 0;
     /// False if the call raised, crashed or hung.
     bool finished = false;
     /// Whether the capture file holds the state needed to replay this run.
     bool has_state = false;
 
+    Op& add_op(Op op, Interval time = {}) {
+        times.push_back(time);
+        return ops.emplace_back(std::move(op));
+    }
     const Storage& storage_of(TensorId tensor) const { return storages[tensors[tensor].storage]; }
     bool operator==(const Run&) const = default;
 };

@@ -48,11 +48,11 @@ void require_total(const auto& rows, const auto& quantity_of, const char* what) 
     }
 }
 
-void validate(const std::vector<Interval>& times) {
+void validate(const ChunkedVector<Interval>& times, const char* total) {
     for (const Interval& time : times) {
         validate(time);
     }
-    require_total(times, &Interval::duration_ns, "the total of a replay's times");
+    require_total(times, &Interval::duration_ns, total);
 }
 
 void validate(const Run& run, const Tensor& tensor) {
@@ -90,7 +90,6 @@ void validate(const Symbols& symbols, const Run& run, OpId id) {
     require_optional_id(op.call, run.calls.size(), "an op's module call");
     require_optional_id(op.forward_op, id, "an op's forward op");
     require_optional_id(op.generator, run.generators.size(), "an op's generator");
-    validate(op.time);
     validate(run, op.arguments);
     validate(run, op.results);
     for (const auto* storages : {&op.reads, &op.writes}) {
@@ -115,8 +114,7 @@ void validate_calls(const Symbols& symbols, const Run& run) {
     }
 }
 
-void validate(const Symbols& symbols, const Run& run) {
-    require_quantity(run.duration_ns, "a run's duration");
+void validate_run(const Symbols& symbols, const Run& run) {
     for (const Storage& storage : run.storages) {
         require_quantity(storage.bytes, "a storage's size");
         require_optional_id(storage.first_op, run.ops.size(), "a storage's first op");
@@ -129,9 +127,10 @@ void validate(const Symbols& symbols, const Run& run) {
         validate(symbols, run, op);
     }
     require_total(run.storages, &Storage::bytes, "the total of a run's memory");
-    require_total(run.ops, [](const Op& op) { return op.time.duration_ns; }, "the total of a run's times");
-    for (const NonFiniteBirth& birth : run.non_finite) {
-        require_id(birth.op, run.ops.size(), "a NaN's op");
+    require(run.times.size() == run.ops.size(), "the number of a run's times");
+    validate(run.times, "the total of a run's times");
+    for (const NonFiniteSource& source : run.non_finite) {
+        require_id(source.op, run.ops.size(), "a NaN's op");
     }
     for (const HostEvent& event : run.events) {
         require_id(event.position, run.ops.size() + 1, "an event's position");
@@ -146,10 +145,9 @@ void validate(const Symbols& symbols, const Run& run) {
     }
 }
 
-void validate_replays(const Capture& capture, std::span<const Op> captured_ops) {
+void validate_replays(const Capture& capture, const ChunkedVector<Op>& captured_ops) {
     const std::size_t ops = captured_ops.size();
     for (const ReplayCheck& check : capture.replay_checks) {
-        require_id(check.run, capture.runs.size(), "a replay's run");
         require_optional_id(check.values.interrupted_op, ops, "a replay's op");
         for (const OpError& error : check.values.ops) {
             require_id(error.op, ops, "a mismatch's op");
@@ -164,17 +162,14 @@ void validate_replays(const Capture& capture, std::span<const Op> captured_ops) 
     const ReplayTiming& timing = capture.replay_timing;
     require(timing.ops.size() == (timing.replays == 0 ? 0 : ops) || (capture.on_gpu() && timing.ops.empty()),
             "the number of replay times");
-    require_quantity(timing.duration_ns, "a replay's duration");
-    validate(timing.ops);
+    validate(timing.ops, "the total of a replay's times");
     const StreamTiming& threaded = timing.threaded;
     const auto tasks =
         threaded.time.runs == 0 ? 0 : std::ranges::count(captured_ops, OpKind::work, &Op::kind);
     require(std::ssize(threaded.tasks) == (capture.on_gpu() ? 0 : tasks) &&
                 std::ssize(threaded.stream_of) == tasks,
             "the number of stream times");
-    require_quantity(threaded.time.median_ns, "a replay's duration");
-    require_quantity(timing.eager.median_ns, "a call's duration");
-    validate(threaded.tasks);
+    validate(threaded.tasks, "the total of a replay's times");
     for (const int stream : threaded.stream_of) {
         require_id(stream, threaded.stream_of.size(), "a task's stream");
     }
@@ -208,8 +203,8 @@ void validate_gpu(const Capture& capture, std::size_t ops) {
         require_optional_id(trial.error_place.op, ops, "a capture error's op");
         require(captured + trial.replays.size() <= capture.runs.size(), "the number of a graph's replays");
     }
-    for (const CapturePlace& stray : gpu.strays) {
-        require_optional_id(stray.op, ops, "an op outside the capture");
+    for (const CapturePlace& uncaptured : gpu.uncaptured_ops) {
+        require_optional_id(uncaptured.op, ops, "an op outside the capture");
     }
     for (const UnrecordedWork& work : gpu.unrecorded) {
         require_optional_id(work.after.op, ops, "the op before unrecorded work");
@@ -219,23 +214,45 @@ void validate_gpu(const Capture& capture, std::size_t ops) {
 
 }  // namespace
 
-void validate(const Capture& capture) {
-    const Symbols& symbols = capture.symbols;
-    for (std::size_t node = 0; node < symbols.stacks.size(); ++node) {
+void validate(const Symbols& symbols, std::size_t first_stack) {
+    for (std::size_t node = first_stack; node < symbols.stacks.size(); ++node) {
         require_optional_id(symbols.stacks[node].parent, node, "a stack's parent");
         require_id(symbols.stacks[node].frame, symbols.frames.size(), "a stack's frame");
     }
-    for (const Run& run : capture.runs) {
-        validate(symbols, run);
-    }
+}
+
+void validate_without_rows(const Capture& capture) {
+    validate(capture.symbols);
     require_optional_id(capture.main_run, capture.runs.size(), "the main run");
+    for (const Run& run : capture.runs) {
+        require_quantity(run.duration_ns, "a run's duration");
+    }
     for (const Finding& finding : capture.findings) {
         require_optional_id(finding.run, capture.runs.size(), "a finding's run");
         require_optional_id(finding.op, finding.run == no_id ? 0 : capture.runs[finding.run].ops.size(),
                             "a finding's op");
     }
+    for (const ReplayCheck& check : capture.replay_checks) {
+        require_id(check.run, capture.runs.size(), "a replay's run");
+    }
+    if (capture.failure) {
+        require_optional_id(capture.failure->run, capture.runs.size(), "a failure's run");
+    }
+    const ReplayTiming& timing = capture.replay_timing;
+    for (const std::int64_t time : {timing.duration_ns, timing.threaded.time.median_ns}) {
+        require_quantity(time, "a replay's duration");
+    }
+    require_quantity(timing.eager.median_ns, "a call's duration");
+}
+
+void validate(const Capture& capture) {
+    validate_without_rows(capture);
+    for (const Run& run : capture.runs) {
+        validate_run(capture.symbols, run);
+    }
     const int captured = capture.captured_run();
-    const auto captured_ops = captured == no_id ? std::span<const Op>() : capture.runs[captured].ops;
+    const ChunkedVector<Op> captured_ops =
+        captured == no_id ? ChunkedVector<Op>() : capture.runs[captured].ops;
     validate_replays(capture, captured_ops);
     validate_gpu(capture, captured_ops.size());
 }

@@ -22,7 +22,7 @@ if not TYPE_CHECKING:
         """PyTorch and the engine are loaded on first use, and only if they fit each other."""
         if name not in __all__:
             raise AttributeError(f"module 'graphstep' has no attribute '{name}'")
-        problem = name in _HOMES and importlib.import_module("graphstep._engine").obstacle()
+        problem = name in _HOMES and importlib.import_module("graphstep._engine").startup_problem()
         if problem:
             raise ImportError(problem)
         home = importlib.import_module("graphstep._prepare." + _HOMES.get(name, "errors"))

@@ -61,7 +61,7 @@ def load(folder: str, here: "dict[str, str]", import_torch: "Callable[[str], obj
     except ImportError as error:
         sys.meta_path.remove(finder)
         return f"the engine does not load in {sys.executable} ({error})"
-    importlib.import_module("graphstep._higher_order_ops").pass_interception()
+    importlib.import_module("graphstep._compat.higher_order_ops").pass_interception()
     return None
 
 
@@ -90,12 +90,12 @@ def _import_torch_on_any_gpu(folder: str) -> None:
     _import_torch()
 
 
-def obstacle_for_own_process(on_progress: "Callable[[str, float], None]") -> "str | None":
-    """As `obstacle`, for an engine that may have the virtual GPU."""
-    return obstacle(on_progress, _import_torch_on_any_gpu)
+def own_startup_problem(on_progress: "Callable[[str, float], None]") -> "str | None":
+    """As `startup_problem`, for an engine that may have the virtual GPU."""
+    return startup_problem(on_progress, _import_torch_on_any_gpu)
 
 
-def obstacle(
+def startup_problem(
     on_progress: "Callable[[str, float], None] | None" = None,
     import_torch: "Callable[[str], object]" = _import_torch,
 ) -> "str | None":

@@ -51,11 +51,11 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     import_package()
 
-    from graphstep._engine import obstacle_for_own_process
+    from graphstep._engine import own_startup_problem
 
     # PyTorch's objects live as long as the process, and searching them for cycles slows its start and end.
     gc.disable()
-    error = obstacle_for_own_process(
+    error = own_startup_problem(
         lambda stage, fraction: send(replies, type="starting", stage=stage, fraction=fraction)
     )
     gc.freeze()

@@ -1,18 +1,15 @@
 """Putting graphstep's watchers into PyTorch for the length of a check."""
 
-import contextlib
 import functools
 import gc
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import torch
-import torch.jit._builtins
-import torch.utils._device
 
-from graphstep import _native, _placement, _threads, _virtual_gpu
+from graphstep import _compat, _native, _placement, _threads
 from graphstep._slots import own_attributes
 
 # Never freed, since PyTorch has tables by `id`, in which another function could take a wrapper's place.
@@ -72,9 +69,9 @@ class Replacements:
 
     def wrap(self, wrappers: _placement.Wrappers) -> None:
         """TorchScript takes the wrappers for the originals, and earlier imports by name get them too."""
-        # Cached on first use, and must hold the real functions.
-        torch.utils._device._device_constructors()
-        builtins = torch.jit._builtins._get_builtin_table()
+        # That table must hold the real functions.
+        _compat.cache_device_constructors()
+        builtins = _compat.torchscript_builtins()
         made = [_wrapper(getattr(owner, name), wrap) for owner, names, wrap in wrappers for name in names]
         self._undo.append(functools.partial(_take_back, made, _reference_counts(made)))
         by_original: dict[int, Any] = {}
@@ -94,11 +91,11 @@ class Replacements:
                         self.set(module, name, by_original[id(value)])
 
     def watch_module_calls(self) -> None:
-        self.set(torch.nn.Module, "_call_impl", _native.watch_module_calls(torch.nn.Module._call_impl))
+        self.set(torch.nn.Module, _compat.MODULE_CALL, _native.watch_module_calls(_compat.module_call()))
 
     def allow_capturable_optimizers(self) -> None:
         """`capturable=True` is the fix for a host step count, and PyTorch refuses it for CPU parameters."""
-        name = "_get_capturable_supported_devices"
+        name = _compat.CAPTURABLE_DEVICES
 
         def with_cpu(original: Callable[..., list[str]]) -> Callable[..., list[str]]:
             # torch.distributed.optim compiles it as TorchScript.
@@ -118,24 +115,6 @@ class Replacements:
             self._undo.pop()()
 
 
-@contextlib.contextmanager
-def noting_compiled_calls() -> Iterator[None]:
-    """Tells the recorder of each call of a compiled function, in which Dynamo asks for its stance."""
-    module = sys.modules["torch._dynamo.eval_frame"]
-    original, replaced = module._callback_from_stance, Replacements()
-
-    def callback_from_stance(callback: Any) -> Any:
-        if callback:
-            _native.record_virtual_gpu_limit(_virtual_gpu.RAN_EAGERLY)
-        return original(callback)
-
-    replaced.set(module, "_callback_from_stance", callback_from_stance)
-    try:
-        yield
-    finally:
-        replaced.undo()
-
-
 class Patches:
     def __init__(self) -> None:
         # What the model is told when it asks. Libraries skip their host reads when it is true.
@@ -147,8 +126,8 @@ class Patches:
     def install(self, on_gpu: bool = False) -> None:
         replaced = self._replaced
         if on_gpu:
-            self._is_really_capturing = vars(torch.cuda.graphs)["_cuda_isCurrentStreamCapturing"]
-        replaced.set(torch.cuda.graphs, "_cuda_isCurrentStreamCapturing", self._is_capturing)
+            self._is_really_capturing = vars(torch.cuda.graphs)[_compat.CAPTURE_QUERY]
+        replaced.set(torch.cuda.graphs, _compat.CAPTURE_QUERY, self._is_capturing)
         if not on_gpu:
             replaced.allow_capturable_optimizers()
         self._essential = len(replaced)

@@ -6,11 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.overrides import _get_current_function_mode_stack
-from torch.utils._device import DeviceContext
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from graphstep import _native
+from graphstep import _compat, _native
 
 Function = Callable[..., Any]
 Wrap = Callable[[Function], Function]
@@ -35,12 +32,6 @@ def _means_host(device: Any) -> bool:
     return any(device is literal or isinstance(device, torch.device) for literal in literals)
 
 
-def _default_is_host() -> bool:
-    if not torch._C._len_torch_function_stack():
-        return True
-    return not any(isinstance(mode, DeviceContext) for mode in _get_current_function_mode_stack())
-
-
 def _factory(original: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         device = kwargs.get("device")
@@ -51,7 +42,10 @@ def _factory(original: Function) -> Function:
         ):
             return original(*args, **kwargs)
         return _native.call_placed(
-            _default_is_host() if device is None else _means_host(device), original, args, kwargs
+            not _compat.has_default_device() if device is None else _means_host(device),
+            original,
+            args,
+            kwargs,
         )
 
     return wrapper
@@ -97,7 +91,11 @@ def _from_data(original: Function) -> Function:
         if (device := kwargs.get("device")) is not None:
             to_host = _means_host(device)
         else:
-            to_host = _native.is_on_host(like) if isinstance(like, torch.Tensor) else _default_is_host()
+            to_host = (
+                _native.is_on_host(like)
+                if isinstance(like, torch.Tensor)
+                else not _compat.has_default_device()
+            )
         if isinstance(data, torch.Tensor):
             return _moved(call, data, to_host, lambda: original(*args, **kwargs))
         if read := [tensor for tensor in tensors_inside(data) if not _native.is_on_host(tensor)]:
@@ -161,7 +159,7 @@ def _one_hot(original: Function) -> Function:
     return wrapper
 
 
-class _Watched(TorchDispatchMode):
+class _Watched(_compat.TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False
@@ -183,7 +181,7 @@ def _without_cpu_shortcuts(original: Function) -> Function:
 
 
 def device_property() -> property:
-    read = torch._C.TensorBase.device.__get__
+    read = _compat.TensorBase.device.__get__
 
     def device(self: torch.Tensor) -> Any:
         found = read(self)

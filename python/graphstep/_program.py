@@ -1,4 +1,4 @@
-"""The user's model as the engine drives it. core/engine/check/program.h gives each method's contract."""
+"""The user's model as the engine drives it. core/engine/session/program.h gives each method's contract."""
 
 import contextlib
 import inspect
@@ -12,13 +12,14 @@ from typing import Any
 import torch
 
 from graphstep import _native, _rebinding, _virtual_gpu
+from graphstep._compat import compiler
 from graphstep._default_device import cuda_by_default
 from graphstep._errors import InputError, Raised
 from graphstep._guards.reads import Read
 from graphstep._guards.steering import report_steering
 from graphstep._guards.tracer import Tracer
 from graphstep._inputs import Variation, run_inputs
-from graphstep._patches import Patches, noting_compiled_calls
+from graphstep._patches import Patches
 from graphstep._slots import Slot, reachable, roots_of, walk
 from graphstep._state import NamedTensor, Snapshot, host_generators, named_state, tensor_slots
 from graphstep._target import Target, as_args, as_target, describe_error, find_function
@@ -119,11 +120,15 @@ class Program:
             self._exits.enter_context(torch.autograd.set_multithreading_enabled(False))
 
     def _run_uncompiled(self) -> None:
-        if "torch._dynamo" in sys.modules:
+        if compiler.is_dynamo_loaded():
             # Compiled kernels bypass the dispatcher.
             self._exits.enter_context(torch.compiler.set_stance("force_eager"))
             if self.on_gpu and _virtual_gpu.is_active():
-                self._exits.enter_context(noting_compiled_calls())
+                self._exits.enter_context(
+                    compiler.on_compiled_calls(
+                        lambda: _native.record_virtual_gpu_limit(_virtual_gpu.RAN_EAGERLY)
+                    )
+                )
 
     def _start_watching(self) -> None:
         self._keep_to_this_thread()

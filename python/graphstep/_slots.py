@@ -98,7 +98,7 @@ def _items(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
             yield Slot(f"{slot.name}[{label}]", item, container, key, slot.variable or slot)
 
 
-def _children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
+def children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
     value, kind = slot.value, type(slot.value)
     if issubclass(kind, torch.Tensor | ModuleType | logging.Logger):
         return
@@ -164,7 +164,7 @@ def reachable(roots: Iterable[Slot], through_modules: bool = True) -> Iterator[t
             names[id(slot.value)] = slot.name
             visited.append(slot.value)
             if through_modules or not issubclass(type(slot.value), torch.nn.Module):
-                for child in _children(slot, names):
+                for child in children(slot, names):
                     child.parent = slot
                     (later if _lists_parameters(child, slot) else queue).append(child)
 

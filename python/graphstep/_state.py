@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.parameter import is_lazy
 
+from graphstep import _compat
 from graphstep._slots import Slot
 
 
@@ -29,7 +30,7 @@ def is_addressable(tensor: torch.Tensor) -> bool:
 
 def version_of(tensor: torch.Tensor | None) -> int:
     """Counts the writes to a tensor, unless it was made in inference mode."""
-    return 0 if tensor is None or tensor.is_inference() else tensor._version
+    return 0 if tensor is None or tensor.is_inference() else _compat.version(tensor)
 
 
 def tensor_slots(slots: list[Slot]) -> list[Slot]:

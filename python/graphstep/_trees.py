@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
+
+from graphstep import _compat
+from graphstep._compat import pytree
 
 Children = list[tuple[str, Any]]
 
@@ -16,7 +18,7 @@ def split_node(value: Any) -> tuple[Children, Callable[[list[Any]], Any]] | None
     if isinstance(value, torch.Tensor | torch.Size):
         return None
     if not pytree.tree_is_leaf(value):
-        node = pytree.SUPPORTED_NODES[pytree._get_node_type(value)]
+        node = _compat.pytree_node(value)
         children, context = node.flatten_fn(value)
         if node.flatten_with_keys_fn:
             keys = [str(key) for key, _ in node.flatten_with_keys_fn(value)[0]]

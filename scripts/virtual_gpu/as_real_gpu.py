@@ -29,7 +29,7 @@ def main() -> None:
     sys.path[:] = [folder for folder in sys.path if not holds_unbuilt_package(folder)]
     from graphstep import _engine, _virtual_gpu
 
-    if problem := _engine.obstacle(None, import_torch):
+    if problem := _engine.startup_problem(None, import_torch):
         sys.exit(problem)
     _virtual_gpu.install()
     importlib.import_module("atomics").install()

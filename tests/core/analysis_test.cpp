@@ -20,9 +20,10 @@ TEST(Outline, GroupsByModuleAndJoinsTheGroups) {
                                 .op("mm", 3, {}, 4, "b")
                                 .capture;
     const Outline outline = build_outline(capture);
-    const std::vector<NodeId>& top = outline[Outline::root].children;
+    const IdList& top = outline[Outline::root].children;
     ASSERT_EQ(top.size(), 3U);
-    EXPECT_EQ(outline[top[0]].title + outline[top[1]].title + outline[top[2]].title, "aaddb");
+    EXPECT_EQ(outline[top[0]].title.get() + outline[top[1]].title.get() + outline[top[2]].title.get(),
+              "aaddb");
     EXPECT_EQ(outline[top[0]].duration_ns, 14);
 
     std::vector<std::pair<NodeId, NodeId>> edges;
@@ -60,9 +61,9 @@ TEST(Slice, FollowsPythonsRules) {
 
 class Tolerances : public testing::Test {
 protected:
-    ValueVerdict judge(std::vector<OpError> errors, OpId stateless_ops = 0,
-                       std::vector<OutputError> outputs = {}) const {
-        return judge_values(
+    ValueVerdict classify(std::vector<OpError> errors, OpId stateless_ops = 0,
+                          std::vector<OutputError> outputs = {}) const {
+        return classify_difference(
             {.ops = std::move(errors), .outputs = std::move(outputs), .stateless_ops = stateless_ops},
             capture_.symbols, capture_.main());
     }
@@ -72,34 +73,35 @@ private:
 };
 
 TEST_F(Tolerances, TheSameErrorIsRoundingOrRealByDtype) {
-    EXPECT_EQ(judge({{0, "bfloat16", true, 5e-3}}).kind, ValueVerdict::Kind::rounding);
-    EXPECT_EQ(judge({{0, "float32", true, 5e-3}}).kind, ValueVerdict::Kind::real);
-    EXPECT_EQ(judge({{0, "int64", true, 1e-9}}).kind, ValueVerdict::Kind::real);
+    EXPECT_EQ(classify({{0, "bfloat16", true, 5e-3}}).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(classify({{0, "float32", true, 5e-3}}).kind, ValueVerdict::Kind::real);
+    EXPECT_EQ(classify({{0, "int64", true, 1e-9}}).kind, ValueVerdict::Kind::real);
 }
 
 TEST_F(Tolerances, MeasuredRoundingExcusesButLargeNoiseDoesNot) {
-    EXPECT_EQ(judge({{0, "float32", true, 5e-3, 0, 2e-3}}).kind, ValueVerdict::Kind::rounding);
-    EXPECT_EQ(judge({{0, "float32", true, 1e-4, 5e-5, 1e-7}}).kind, ValueVerdict::Kind::rounding);
-    EXPECT_EQ(judge({{0, "float32", true, 0.5, 0.5, 1e-7}}).kind, ValueVerdict::Kind::real);
+    EXPECT_EQ(classify({{0, "float32", true, 5e-3, 0, 2e-3}}).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(classify({{0, "float32", true, 1e-4, 5e-5, 1e-7}}).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(classify({{0, "float32", true, 0.5, 0.5, 1e-7}}).kind, ValueVerdict::Kind::real);
 }
 
 TEST_F(Tolerances, LargeNoiseExcusesOnlyOpsWithoutHiddenStateAndNothingAfterThem) {
     const OpError all_noise{0, "float32", true, 1.5, 1.2, 1};
-    EXPECT_EQ(judge({all_noise}, 1).kind, ValueVerdict::Kind::rounding);
-    EXPECT_EQ(judge({all_noise}, 0).kind, ValueVerdict::Kind::real);
-    EXPECT_EQ(judge({all_noise, {1, "float32", false, 0.5, 1e-7, 1e-7}}, 2).op, 1);
+    EXPECT_EQ(classify({all_noise}, 1).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(classify({all_noise}, 0).kind, ValueVerdict::Kind::real);
+    EXPECT_EQ(classify({all_noise, {1, "float32", false, 0.5, 1e-7, 1e-7}}, 2).op, 1);
 
     OutputError output{.name = "grad.bias", .dtype = "float32", .deviation = {16, 4e-9, 3e-9}, .noise = 2e-9};
-    EXPECT_EQ(judge({}, 2, {output}).kind, ValueVerdict::Kind::rounding);
-    EXPECT_EQ(judge({}, 1, {output}).kind, ValueVerdict::Kind::real);
+    EXPECT_EQ(classify({}, 2, {output}).kind, ValueVerdict::Kind::rounding);
+    EXPECT_EQ(classify({}, 1, {output}).kind, ValueVerdict::Kind::real);
     output.noise = 1e-10;
-    EXPECT_EQ(judge({}, 2, {output}).kind, ValueVerdict::Kind::real);
+    EXPECT_EQ(classify({}, 2, {output}).kind, ValueVerdict::Kind::real);
 }
 
 TEST_F(Tolerances, Float64DecidesWhetherGrowthIsReal) {
     const OpError first{0, "float32", true, 1e-7, 0, 1e-7, 1e-7, 0};
-    EXPECT_EQ(judge({first, {1, "float32", false, 0.5, 0, 1e-6, 0.5, 0}}).kind, ValueVerdict::Kind::rounding);
-    const ValueVerdict verdict = judge({first, {1, "float32", false, 0.01, 0, 1e-6, 1e-6, 0.01}});
+    EXPECT_EQ(classify({first, {1, "float32", false, 0.5, 0, 1e-6, 0.5, 0}}).kind,
+              ValueVerdict::Kind::rounding);
+    const ValueVerdict verdict = classify({first, {1, "float32", false, 0.01, 0, 1e-6, 1e-6, 0.01}});
     EXPECT_EQ(std::pair(verdict.kind, verdict.op), std::pair(ValueVerdict::Kind::real, 1));
 }
 
@@ -108,10 +110,10 @@ TEST(OpTable, AnEntryHoldsUntilTheReleaseThatMendsIt) {
     const graphstep::Run run{.tensors = {{.storage = 0, .dtype = "float32", .sizes = {4, 8, 32, 32}}},
                              .storages = {{}}};
     const Op op{.arguments = {{TensorRef{0}}, {false}}};
-    EXPECT_NE(hazard_of({inverse, run, op}, torch_release("2.11.0+cu130")), nullptr);
-    EXPECT_NE(hazard_of({inverse, run, op}, torch_release("")), nullptr);
-    EXPECT_EQ(hazard_of({inverse, run, op}, torch_release("2.16.0a0+git")), nullptr);
-    EXPECT_EQ(hazard_of({inverse, run, op}, torch_release("3.0")), nullptr);
+    EXPECT_NE(sync_cause_of({inverse, run, op}, torch_release("2.11.0+cu130")), nullptr);
+    EXPECT_NE(sync_cause_of({inverse, run, op}, torch_release("")), nullptr);
+    EXPECT_EQ(sync_cause_of({inverse, run, op}, torch_release("2.16.0a0+git")), nullptr);
+    EXPECT_EQ(sync_cause_of({inverse, run, op}, torch_release("3.0")), nullptr);
 }
 
 TEST(FindingChanges, AFindingRemainsWhenItsLineMoves) {

@@ -3,11 +3,11 @@
 #include <random>
 #include <set>
 
-#include "core/analysis/debug/breakpoint.h"
-#include "core/analysis/debug/geometry.h"
-#include "core/analysis/debug/lineage.h"
-#include "core/analysis/debug/sheet.h"
 #include "core/base/error.h"
+#include "core/debugger/breakpoint.h"
+#include "core/debugger/geometry.h"
+#include "core/debugger/lineage.h"
+#include "core/debugger/tensor_grid_layout.h"
 #include "tests/core/fixtures.h"
 
 namespace graphstep {
@@ -105,10 +105,14 @@ TEST(Geometry, FindsAnElementInAnyViewThatHasIt) {
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     for (int trial = 0; trial < 300; ++trial) {
         Tensor view{0, "float32", static_cast<std::int64_t>(random() % 5)};
+        std::vector<std::int64_t> sizes;
+        std::vector<std::int64_t> strides;
         for (int axis = trial % 4; axis > 0; --axis) {
-            view.sizes.push_back(random() % 5);
-            view.strides.push_back(random() % 9);
+            sizes.push_back(random() % 5);
+            strides.push_back(random() % 9);
         }
+        view.sizes = sizes;
+        view.strides = strides;
         std::set<std::int64_t> offsets;
         for (std::int64_t flat = 0; flat < view.element_count(); ++flat) {
             offsets.insert(element_of(view, index_in_tensor(parse_slice("", view.sizes), flat)).offset);
@@ -124,13 +128,14 @@ TEST(Geometry, FindsAnElementInAnyViewThatHasIt) {
 TEST(Sheets, GiveEachElementOneCell) {
     for (const std::vector<std::int64_t>& sizes :
          std::vector<std::vector<std::int64_t>>{{}, {0, 3}, {7}, {1, 50}, {3, 1, 4}, {2, 5, 3, 4}}) {
-        for (const Sheet::Kind kind : {Sheet::Kind::table, Sheet::Kind::mosaic}) {
-            const Sheet sheet(kind, sizes);
+        for (const TensorGridLayout::Kind kind :
+             {TensorGridLayout::Kind::table, TensorGridLayout::Kind::mosaic}) {
+            const TensorGridLayout grid(kind, sizes);
             std::int64_t filled = 0;
-            for (std::int64_t flat = 0; flat < sheet.rows() * sheet.columns(); ++flat) {
-                const Sheet::Cell cell{flat / sheet.columns(), flat % sheet.columns()};
-                if (const std::optional<std::int64_t> element = sheet.stretch_at(cell).first) {
-                    EXPECT_EQ(sheet.cell_of(*element), cell);
+            for (std::int64_t flat = 0; flat < grid.rows() * grid.columns(); ++flat) {
+                const TensorGridLayout::Cell cell{flat / grid.columns(), flat % grid.columns()};
+                if (const std::optional<std::int64_t> element = grid.stretch_at(cell).first) {
+                    EXPECT_EQ(grid.cell_of(*element), cell);
                     ++filled;
                 }
             }
@@ -141,7 +146,7 @@ TEST(Sheets, GiveEachElementOneCell) {
 
 TEST(Lineage, FollowsOnlyTheViewsThatOverlap) {
     graphstep::Run run;
-    run.storages.resize(1);
+    run.storages = {Storage()};
     run.tensors = {{0, "float32", 0, {8}, {1}}, {0, "float32", 0, {4}, {1}}, {0, "float32", 4, {4}, {1}}};
     const auto write = [](TensorId view) {
         return Op{.arguments = {{TensorRef{view}}}, .results = {{TensorRef{view}}}, .writes = {0}};

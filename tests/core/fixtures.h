@@ -29,16 +29,16 @@ public:
         current.storages.push_back({.bytes = 4 * size, .first_op = id});
         current.tensors.push_back({id + 1, "float32", 0, {size}, {1}});
         const FrameId frame = intern(capture.symbols.frames, Frame{"/home/model.py", line, "forward"});
-        current.ops.push_back({.operator_id = intern(capture.symbols.operators,
-                                                     Operator{"aten::" + name, "", {"self", "other"}}),
-                               .arguments = {{TensorRef{id}}, constant},
-                               .results = {{TensorRef{id + 1}}},
-                               .reads = {id},
-                               .writes = {id + 1},
-                               .stack = intern(capture.symbols.stacks, StackNode{no_id, frame}),
-                               .call = call_for(module, id),
-                               .finished = true,
-                               .time = {10 * id, 7}});
+        current.add_op({.operator_id = intern(capture.symbols.operators,
+                                              Operator{"aten::" + name, "", {"self", "other"}}),
+                        .arguments = {{TensorRef{id}}, constant},
+                        .results = {{TensorRef{id + 1}}},
+                        .reads = {id},
+                        .writes = {id + 1},
+                        .stack = intern(capture.symbols.stacks, StackNode{no_id, frame}),
+                        .call = call_for(module, id),
+                        .finished = true},
+                       {10 * id, 7});
         current.duration_ns = 10 * (id + 1);
         return *this;
     }
@@ -60,12 +60,12 @@ private:
         if (module.empty()) {
             return no_id;
         }
-        std::vector<ModuleCall>& calls = capture.runs.back().calls;
+        ChunkedVector<ModuleCall>& calls = capture.runs.back().calls;
         const ModuleId id = intern(capture.symbols.modules, Module{module, "Block"});
         if (calls.empty() || calls.back().module != id || calls.back().end_op != op) {
             calls.push_back({no_id, id, op});
         }
-        calls.back().end_op = op + 1;
+        calls.edit_back().end_op = op + 1;
         return static_cast<CallId>(calls.size()) - 1;
     }
 };

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
-#include "core/analysis/gpu/gpu_lanes.h"
+#include "core/analysis/gpu_lanes.h"
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/gpu/activity_join.h"
-#include "core/io/capture_file.h"
-#include "core/io/files.h"
+#include "core/log/capture_file.h"
 #include "core/trace/validate.h"
 #include "tests/core/fixtures.h"
 
@@ -92,7 +92,7 @@ Capture gpu_capture() {
     capture.gpu = {
         .trials = {{.nodes = 2, .replays = {{}}},
                    {.execution = Execution::many_streams, .error = "no", .error_code = 904}},
-        .strays = {{{{"model.py", 3, "forward"}}, "a", "sin", 0}},
+        .uncaptured_ops = {{{{"model.py", 3, "forward"}}, "a", "sin", 0}},
         .unrecorded = {{{.op = 1}, {{.name = "triton_kernel"}}}},
         .nodes = {{CudaNodeKind::kernel, "k<float>", {1, 2, 3}, {4, 5, 6}, 7, 0},
                   {.kind = CudaNodeKind::copy, .op = 1, .needs = {0}}},
@@ -109,7 +109,7 @@ Capture gpu_capture() {
 TEST(GpuCapture, ComesBackFromItsFileWhole) {
     const TemporaryFolder folder;
     write_file(folder.path() / "gpu.gstep", "");
-    CaptureWriter(folder.path() / "gpu.gstep").commit(gpu_capture());
+    write_capture(folder.path() / "gpu.gstep", gpu_capture());
     EXPECT_TRUE(CaptureReader(folder.path() / "gpu.gstep").read() == gpu_capture());
 }
 

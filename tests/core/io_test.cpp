@@ -2,12 +2,12 @@
 
 #include <cmath>
 
+#include "core/arrays/safetensors.h"
 #include "core/base/error.h"
-#include "core/io/capture_file.h"
-#include "core/io/files.h"
-#include "core/io/markdown_report.h"
-#include "core/io/safetensors.h"
+#include "core/base/files.h"
+#include "core/log/capture_file.h"
 #include "core/protocol/framing.h"
+#include "core/report/markdown_report.h"
 #include "core/trace/validate.h"
 #include "tests/core/fixtures.h"
 #include "tests/core/refusal.h"
@@ -23,9 +23,9 @@ protected:
                                                  {2.0},
                                                  {-HUGE_VAL},
                                                  {std::complex(1.0, -2.0)},
-                                                 {std::string("a'\"\n")},
+                                                 {InternedString("a'\"\n")},
                                                  {Argument::Integers{1, 2}},
-                                                 {TensorRef{0, true, true, 0.5}},
+                                                 {TensorRef{0, true, true, true, true, 0.5}},
                                                  {WrappedNumber{std::int64_t{7}}},
                                                  {Named{Named::Kind::layout, "strided"}},
                                                  {GeneratorRef{}},
@@ -37,6 +37,7 @@ protected:
                                     .stack = {{"/home/model.py", 3, "forward"}},
                                     .run = 0,
                                     .op = 1});
+        capture.runs[0].objects = {""};
         capture.runs[0].events.push_back({HostEventKind::upload, "to()", 1, 0, 0, 0});
         capture.replay_checks.push_back(
             {0, {.outputs = {{.name = "output.0", .distances = {HUGE_VAL}, .magnitudes = {1}}}}});
@@ -50,40 +51,76 @@ protected:
 
 TEST_F(CaptureFile, KeepsEverything) {
     const std::string weights(9 << 20, 'w');
-    CaptureWriter writer(path);
-    const std::string key = capture.runs[0].storages[0].blob = writer.add_blob(weights);
-    writer.commit(capture);
+    LogWriter writer(path);
+    const std::string key = writer.add_blob(weights);
+    capture.runs[0].storages.edit(0).blob = key;
+    write_capture(writer, capture);
 
     CaptureReader reader(path);
     EXPECT_TRUE(reader.read() == capture);
-    std::string read(reader.blob_size(key), '\0');
-    reader.read_blob(key, read);
+    std::string read(reader.log_with_blob(key).blob_size(key), '\0');
+    reader.log_with_blob(key).read_blob(key, read);
     EXPECT_TRUE(read == weights);
 }
 
 TEST_F(CaptureFile, RefusesIdsThatPointNowhere) {
-    capture.runs[0].ops[1].reads = {99};
-    CaptureWriter(path).commit(capture);
+    capture.runs[0].ops.edit(1).reads = {99};
+    LogWriter writer(path);
+    write_capture(writer, capture, {});
     EXPECT_THROW(CaptureReader(path).read(), InputError);
 }
 
 TEST_F(CaptureFile, RefusesSizesAndTimesWhoseSumsWouldOverflow) {
     constexpr std::int64_t nearly_too_large = (std::int64_t{1} << 50) - 1;
     auto& run = capture.runs[0];
-    Op slow = run.ops.back();
-    slow.time.duration_ns = nearly_too_large;
-    run.ops.resize(10'000, slow);
+    while (run.ops.size() < 10'000) {
+        run.add_op(run.ops.back(), {0, nearly_too_large});
+    }
     EXPECT_EQ(refusal_of([&] { validate(capture); }), "the total of a run's times is out of range");
-    run.storages.resize(10'000, {.bytes = nearly_too_large});
+    while (run.storages.size() < 10'000) {
+        run.storages.push_back({.bytes = nearly_too_large});
+    }
     EXPECT_EQ(refusal_of([&] { validate(capture); }), "the total of a run's memory is out of range");
 }
 
 TEST_F(CaptureFile, NoticesAnEditedValueAndALaterFormat) {
-    CaptureWriter(path).commit(capture);
-    Database(path, Database::Access::write).execute("UPDATE frames SET line = line + 1");
+    write_capture(path, capture);
+    Database(path, Database::Access::write)
+        .execute("UPDATE chunks SET bytes = bytes || 'x' WHERE number = 1");
     EXPECT_THROW(CaptureReader(path).read(), InputError);
     Database(path, Database::Access::write).execute("PRAGMA user_version = 99");
     EXPECT_THROW(CaptureReader{path}, InputError);
+}
+
+TEST_F(CaptureFile, ASummaryNeedsNoRows) {
+    write_capture(path, capture);
+    Database(path, Database::Access::write).execute("DELETE FROM chunks WHERE kind = 'rows'");
+    const CaptureSummary summary = CaptureReader(path).read_summary();
+    EXPECT_EQ(summary.capture.main().ops.size(), 2U);
+    EXPECT_EQ(summary.statistics.operators, capture_statistics(capture, 0).operators);
+    EXPECT_THROW(CaptureReader(path).read(), InputError);
+}
+
+TEST_F(CaptureFile, ACopyTakesTheTensorsFromTheLogBesideIt) {
+    const std::filesystem::path log = folder.path() / (capture.tensor_log = "process-1.gslog");
+    const std::filesystem::path copy = folder.path() / "copy.gstep";
+    write_file(log, "");
+    std::string key;
+    {
+        LogWriter writer(log);
+        capture.runs[0].storages.edit(0).blob = key = writer.add_blob("sixteen bytes...");
+        writer.add_chunk(ChunkKind::events, {});
+        writer.commit();
+    }
+    write_capture(path, capture);
+    copy_capture(path, copy, true);
+    std::filesystem::remove(log);
+
+    CaptureReader reader(copy);
+    EXPECT_EQ(reader.read().tensor_log, "");
+    EXPECT_EQ(reader.log_with_blob(key).blob_size(key), 16);
+    EXPECT_NE(refusal_of([&] { copy_capture(path, copy, true); }).find("process-1.gslog, which is missing"),
+              std::string::npos);
 }
 
 TEST_F(CaptureFile, AnAbandonedWriteLeavesTheOldFile) {

@@ -1,14 +1,14 @@
-#include "core/analysis/job/job_rules.h"
+#include "core/rules/job_rules.h"
 
 #include <gtest/gtest.h>
 
 #include <numeric>
 
-#include "core/analysis/job/rank_text.h"
 #include "core/base/error.h"
-#include "core/io/files.h"
-#include "core/io/rank_log_file.h"
-#include "core/io/run_report.h"
+#include "core/base/files.h"
+#include "core/log/rank_log_file.h"
+#include "core/rules/rank_text.h"
+#include "core/run/run_report.h"
 #include "tests/core/refusal.h"
 
 namespace graphstep {
@@ -46,13 +46,13 @@ TEST(JobRules, ASlowRankIsWaitedForButACircleOfWaitsIsNot) {
     for (const int rank : {0, 1, 2}) {
         job.wait(rank);
     }
-    EXPECT_EQ(find_standstill(job.logs).seconds, 20);
-    EXPECT_FALSE(find_standstill(job.logs).is_final);
+    EXPECT_EQ(find_hang(job.logs).seconds, 20);
+    EXPECT_FALSE(find_hang(job.logs).is_final);
 
     job.reduce(3, {0, 1, 2, 3}, 11);
     job.wait(3);
-    EXPECT_TRUE(find_standstill(job.logs).is_final);
-    const Finding finding = judge_job(job.logs).at(0);
+    EXPECT_TRUE(find_hang(job.logs).is_final);
+    const Finding finding = evaluate_job(job.logs).at(0);
     EXPECT_EQ(finding.stack.back().line, 10);
     EXPECT_TRUE(finding.message.starts_with("In collective 1 of the group of ranks 2 and 3, rank 2 calls"))
         << finding.message;
@@ -65,7 +65,7 @@ TEST(JobRules, TheOddRankOutIsBlamedAndTheRestAreToldOfOnce) {
     for (int rank = 0; rank < 100; ++rank) {
         job.reduce(rank, all, rank == 37 ? 20 : 10, rank == 37 ? "float16[4]" : "float32[4]");
     }
-    const Finding finding = judge_job(job.logs).at(0);
+    const Finding finding = evaluate_job(job.logs).at(0);
     EXPECT_EQ(finding.stack.back().line, 20);
     ASSERT_EQ(finding.consequences.size(), 2U);
     EXPECT_TRUE(finding.consequences[0].message.starts_with("ranks 0 to 36 and 38 to 99: "));
@@ -80,7 +80,7 @@ TEST(JobRules, ASkippedCallOfTheSameShapeIsTracedToWhereTheLinesPart) {
         job.reduce(1, {0, 1}, line);
     }
     job.logs[1].ending = {"exit"};
-    const Finding finding = judge_job(job.logs).at(0);
+    const Finding finding = evaluate_job(job.logs).at(0);
     EXPECT_EQ(finding.rule, "collective-mismatch");
     EXPECT_EQ(finding.consequences.at(0).line, 11);
 }
@@ -90,17 +90,17 @@ TEST(JobRules, AWaitForAnotherNodeIsNoMismatch) {
     job.reduce(0, {0, 1}, 10);
     job.wait(0);
     job.logs.pop_back();
-    EXPECT_FALSE(find_standstill(job.logs).is_final);
-    EXPECT_EQ(judge_job(job.logs).at(0).rule, "collective-timeout");
+    EXPECT_FALSE(find_hang(job.logs).is_final);
+    EXPECT_EQ(evaluate_job(job.logs).at(0).rule, "collective-timeout");
 }
 
 TEST(JobRules, BatchesInAnotherOrderAreTheSameData) {
     LoggedJob job(3);
     job.logs[0].batches = {1, 2, 3, 4};
     job.logs[1].batches = {1, 6, 7, 8};
-    EXPECT_TRUE(judge_job(job.logs).empty());
+    EXPECT_TRUE(evaluate_job(job.logs).empty());
     job.logs[2].batches = {2, 1, 4, 3};
-    EXPECT_NE(judge_job(job.logs).at(0).message.find("ranks 0 and 2"), std::string::npos);
+    EXPECT_NE(evaluate_job(job.logs).at(0).message.find("ranks 0 and 2"), std::string::npos);
 }
 
 TEST(RankLog, ACutLineIsLeftOutAndABadOneIsNamed) {

@@ -28,7 +28,8 @@ TEST_P(Properties, HoldForChangedSeeds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Parsers, Properties,
-                         testing::Values(TargetAndCount("capture", 100), TargetAndCount("protocol", 300),
+                         testing::Values(TargetAndCount("capture", 200), TargetAndCount("migration", 100),
+                                         TargetAndCount("events", 200), TargetAndCount("protocol", 300),
                                          TargetAndCount("trace", 200), TargetAndCount("dot", 300),
                                          TargetAndCount("slice", 2000), TargetAndCount("breakpoint", 2000),
                                          TargetAndCount("small", 600)),

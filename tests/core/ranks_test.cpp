@@ -6,8 +6,9 @@
 #include "core/analysis/capture_timeline.h"
 #include "core/analysis/imitation.h"
 #include "core/analysis/memory_profile.h"
-#include "core/io/files.h"
-#include "core/report/rank_stack.h"
+#include "core/analysis/run_edits.h"
+#include "core/base/files.h"
+#include "core/export/rank_stack.h"
 #include "tests/core/rank_fixtures.h"
 
 namespace graphstep {
@@ -134,11 +135,11 @@ TEST(Ranks, TheDelayIsTheOneThatWasInjected) {
     }
     const Lateness found = lateness_of({job.record(0), job.record(1, 3000 * one_ms), job.record(2, -one_ms)});
     EXPECT_EQ(found.straggler, 1);
-    EXPECT_EQ(found.standings[1].late_in, 5);
-    EXPECT_EQ(found.standings[1].matched, 10);
-    EXPECT_NEAR(found.standings[1].late_ns, 35 * one_ms, 200 * one_us);
-    EXPECT_NEAR(found.standings[2].waited_ns, 35 * one_ms, 200 * one_us);
-    EXPECT_EQ(found.standings[0].late_ns + found.standings[1].waited_ns, 0);
+    EXPECT_EQ(found.by_rank[1].late_in, 5);
+    EXPECT_EQ(found.by_rank[1].matched, 10);
+    EXPECT_NEAR(found.by_rank[1].late_ns, 35 * one_ms, 200 * one_us);
+    EXPECT_NEAR(found.by_rank[2].waited_ns, 35 * one_ms, 200 * one_us);
+    EXPECT_EQ(found.by_rank[0].late_ns + found.by_rank[1].waited_ns, 0);
 }
 
 TEST(Ranks, NoneIsNamedForJitterASingleHiccupOrTwoSlowRanks) {
@@ -187,7 +188,7 @@ TEST(Ranks, OtherStepsOfTheSameProgramAreNotMatched) {
         const std::int64_t later = (700 + 10 * seed) * one_ms;
         const RankAlignment alignment =
             align_ranks({job.record(0, 0, 0, 600 * one_ms), job.record(1, 0, later, later + 600 * one_ms)});
-        EXPECT_TRUE(alignment.meetings.empty()) << seed;
+        EXPECT_TRUE(alignment.collectives.empty()) << seed;
         EXPECT_EQ(alignment.clocks[1].start_ns, later) << seed;
     }
 }
@@ -228,10 +229,10 @@ TEST(Ranks, TheProfilersStepNumbersStandInForClocksThatAreFarOff) {
     // The ends alone would fit, but both the clocks and the numbers say that these are other steps.
     const SimulatedJob job = training(2, 0, 10);
     members = {job.record(0), job.record(1, 60'000 * one_ms)};
-    EXPECT_FALSE(align_ranks(members).meetings.empty());
+    EXPECT_FALSE(align_ranks(members).collectives.empty());
     members[0].steps = {{0, 0}};
     members[1].steps = {{1000, 0}};
-    EXPECT_TRUE(align_ranks(members).meetings.empty());
+    EXPECT_TRUE(align_ranks(members).collectives.empty());
 }
 
 TEST(Ranks, ADelayThatIsPassedOnThroughSubGroupsStaysWithItsSource) {
@@ -256,8 +257,8 @@ TEST(Ranks, ADelayThatIsPassedOnThroughSubGroupsStaysWithItsSource) {
         *members[3].clock_ns += 2 * one_ms;
         const Lateness found = lateness_of(members);
         EXPECT_EQ(found.straggler, 3) << named << found.summary;
-        EXPECT_LT(found.standings[2].late_ns, one_ms) << named;
-        EXPECT_NEAR(found.standings[2].waited_ns, injected, one_ms) << named;
+        EXPECT_LT(found.by_rank[2].late_ns, one_ms) << named;
+        EXPECT_NEAR(found.by_rank[2].waited_ns, injected, one_ms) << named;
     }
 }
 
@@ -273,7 +274,7 @@ TEST(Ranks, ARankThatLeavesABroadcastEarlyDoesNotClearTheLateOne) {
     job.meet({.kind = "all_reduce", .group = "0", .sequence = 1});
     const Lateness found = lateness_of(job.record_all());
     EXPECT_EQ(found.straggler, 2);
-    EXPECT_NEAR(found.standings[2].late_ns, 60 * one_ms, 100 * one_us);
+    EXPECT_NEAR(found.by_rank[2].late_ns, 60 * one_ms, 100 * one_us);
 }
 
 TEST(Ranks, CapturesThatBeganAtDifferentTimesEndTheirCollectiveTogether) {
@@ -281,12 +282,12 @@ TEST(Ranks, CapturesThatBeganAtDifferentTimesEndTheirCollectiveTogether) {
     save_capture(rank_capture({Peers::real, 0, 3}, 10 * one_ms, 95 * one_ms), folder.path() / "a.gstep");
     save_capture(rank_capture({Peers::real, 2, 3}, 70 * one_ms, 75 * one_ms), folder.path() / "b.gstep");
     const TraceOptions options;
-    const std::vector<Subject> ranks =
+    const std::vector<OpenedFile> ranks =
         stack_ranks(find_job_files({folder.path()}, options.progress), options);
     const RankStack& stack = *ranks.front().stack;
     EXPECT_EQ(ranks[1].timeline->stacked->zero_ns, -20 * one_ms);
     EXPECT_EQ(stack.lateness.straggler, 1);
-    EXPECT_EQ(stack.lateness.standings[1].late_ns, 80 * one_ms);
+    EXPECT_EQ(stack.lateness.by_rank[1].late_ns, 80 * one_ms);
     EXPECT_EQ(stack.absent_ranks(), (std::vector<std::array<int, 2>>{{1, 1}}));
     EXPECT_EQ(resolve_rank(folder.path().string() + "@2"), folder.path() / "b.gstep");
 }
@@ -296,29 +297,27 @@ TEST(Ranks, ACollectiveThatHungAlignsNothingAndIsNamed) {
     for (const int rank : {0, 1}) {
         Capture capture = rank_capture({Peers::real, rank, 3}, (10 + 50 * rank) * one_ms, 95 * one_ms);
         auto& run = capture.runs.front();
-        run.ops.pop_back();
-        run.storages.pop_back();
-        run.tensors.pop_back();
-        run.finished = run.ops.back().finished = false;
+        remove_ops(run, {false, false, false, true});
+        run.finished = run.ops.edit_back().finished = false;
         save_capture(capture, folder.path() / (std::to_string(rank) + ".gstep"));
     }
     const TraceOptions options;
-    const std::vector<Subject> ranks =
+    const std::vector<OpenedFile> ranks =
         stack_ranks(find_job_files({folder.path()}, options.progress), options);
     EXPECT_EQ(ranks[1].stack->lateness.straggler, no_id);
-    EXPECT_EQ(ranks[1].timeline->stacked->standing, "not aligned; stopped in collective::all_reduce");
+    EXPECT_EQ(ranks[1].timeline->stacked->rank_lateness, "not aligned; stopped in collective::all_reduce");
 }
 
 TEST(Ranks, ImitatedRanksNameNoStragglerAndTheirValuesAreMadeUp) {
-    const Capture imitated = rank_capture({Peers::imitated, 1, 3}, 10 * one_ms, 95 * one_ms);
-    EXPECT_TRUE(calls_in_capture(imitated, 1).calls.empty());
-    const MadeUpValues made_up(imitated);
-    EXPECT_FALSE(made_up.holds(1, 4));
-    EXPECT_FALSE(made_up.holds(2, 2));
-    EXPECT_TRUE(made_up.holds(2, 3));
-    EXPECT_TRUE(made_up.holds(3, 0));
-    EXPECT_TRUE(made_up.holds(4, 4));
-    EXPECT_FALSE(MadeUpValues(rank_capture({Peers::real, 1, 3}, 20, 30)).holds(2, 3));
+    const Capture capture = rank_capture({Peers::imitated, 1, 3}, 10 * one_ms, 95 * one_ms);
+    EXPECT_TRUE(calls_in_capture(capture, 1).calls.empty());
+    const ImitatedValues imitated(capture);
+    EXPECT_FALSE(imitated.holds(1, 4));
+    EXPECT_FALSE(imitated.holds(2, 2));
+    EXPECT_TRUE(imitated.holds(2, 3));
+    EXPECT_TRUE(imitated.holds(3, 0));
+    EXPECT_TRUE(imitated.holds(4, 4));
+    EXPECT_FALSE(ImitatedValues(rank_capture({Peers::real, 1, 3}, 20, 30)).holds(2, 3));
 }
 
 TEST(Ranks, WhatACollectiveReceivedTakesNoMemory) {

@@ -102,7 +102,7 @@ void expect_each_wait_needed(const Edges& needs, const Schedule& schedule) {
     for (std::size_t task = 0; task < needs.size(); ++task) {
         for (const TaskId other : schedule.waits[task]) {
             Edges fewer = schedule.waits;
-            std::erase(fewer[task], other);
+            fewer[task].erase_if([&](TaskId need) { return need == other; });
             ASSERT_FALSE(is_safe(needs, schedule.stream_of, fewer));
         }
     }
@@ -145,10 +145,10 @@ TEST(Streams, TheReductionKeepsExactlyTheEdgesWithNoDetour) {
         Edges needs = random_dag(random, 64, 0.02 + 0.03 * (trial % 6));
         const Edges reduced = transitive_reduction(needs);
         const std::vector<Mask> ancestors = ancestors_of(needs);
-        for (std::vector<TaskId>& own : needs) {
+        for (IdList& own : needs) {
             Mask covered = 0;
             std::ranges::for_each(own, [&](TaskId need) { covered |= ancestors[need]; });
-            std::erase_if(own, [&](TaskId need) { return (covered >> need & 1) != 0; });
+            own.erase_if([&](TaskId need) { return (covered >> need & 1) != 0; });
         }
         ASSERT_EQ(reduced, needs);
     }
@@ -196,7 +196,7 @@ TEST(StreamWorkers, RemovingAnyWaitIsCaught) {
         for (const TaskId other : schedule.waits[task]) {
             EXPECT_FALSE(overtakes(schedule, other, task, std::chrono::milliseconds(30)));
             Schedule broken = schedule;
-            std::erase(broken.waits[task], other);
+            broken.waits[task].erase_if([&](TaskId need) { return need == other; });
             EXPECT_TRUE(overtakes(broken, other, task, std::chrono::seconds(60)));
         }
     }
@@ -249,7 +249,7 @@ TEST(GraphOutline, FoldsALoopAndKeepsEveryGroupSmall) {
     const Outline outline =
         build_graph_outline(capture.symbols, capture.main(), build_outline(capture)).outline;
     const auto fold = std::ranges::find(outline.nodes, OutlineNode::Kind::repeat, &OutlineNode::kind);
-    EXPECT_EQ(fold->title + fold->detail, "mm, add, …×500");
+    EXPECT_EQ(fold->title.get() + fold->detail.get(), "mm, add, …×500");
     EXPECT_EQ(std::ranges::count(outline.node_of_op, no_id), 0);
     EXPECT_TRUE(std::ranges::all_of(outline.nodes,
                                     [](const OutlineNode& node) { return node.children.size() <= 60; }));

@@ -118,7 +118,7 @@ TEST(Timeline, ARasterMissesNoSliceAtAnyZoom) {
             const auto pixel =
                 static_cast<std::size_t>(static_cast<double>(slice.time.start_ns) / ns_per_pixel);
             ASSERT_TRUE(static_cast<double>(slice.time.duration_ns) >= ns_per_pixel ||
-                        !raster.specks[pixel].empty());
+                        !raster.pixel_summaries[pixel].empty());
         }
     }
 }
@@ -151,7 +151,7 @@ TEST(Timeline, TheCriticalPathCrossesStreamsAndTheHost) {
     add_rows(timeline, second, Layer::work,
              {slice("short", kernel, 18, 50, 2), slice("joined", kernel, 310, 90, 5),
               slice("last", kernel, 610, 50, 7)});
-    link_gpu_work(timeline, 0, std::array{EventWait{second, first, 4, 3}});
+    link_gpu_work(timeline, 0, std::array{TracedEventWait{second, first, 4, 3}});
     mark_critical_path(timeline, 0);
     std::vector<std::string_view> path;
     timeline.for_each_slice(std::array{0, 1, 2}, [&](SliceRef /*at*/, const Slice& found) {

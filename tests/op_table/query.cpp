@@ -21,11 +21,17 @@ Argument add_argument(const Json& described, Run& run) {
         return {std::move(list)};
     }
     if (!described.is_object()) {
-        return described.get<Argument>();
+        return described.is_boolean()          ? Argument{described.get<bool>()}
+               : described.is_number_integer() ? Argument{described.get<std::int64_t>()}
+               : described.is_number()         ? Argument{described.get<double>()}
+               : described.is_string()         ? Argument{InternedString(described.get<std::string>())}
+                                               : Argument();
     }
     const auto id = static_cast<TensorId>(run.tensors.size());
     run.storages.push_back({.opaque = described.value("opaque", false)});
-    run.tensors.push_back({.storage = id, .dtype = described.at("dtype"), .sizes = described.at("sizes")});
+    run.tensors.push_back({.storage = id,
+                           .dtype = described.at("dtype").get<std::string>(),
+                           .sizes = described.at("sizes").get<std::vector<std::int64_t>>()});
     return {TensorRef{.id = id,
                       .on_host = described.value("on_host", false),
                       .pinned = described.value("pinned", false),
@@ -43,8 +49,8 @@ std::string_view predicted_rule(const Json& described, int release) {
         op.arguments.push_back(add_argument(argument.at(1), run));
     }
     const OpCall call{called, run, op};
-    if (const Hazard* hazard = hazard_of(call, release)) {
-        return hazard->kind == Hazard::Kind::host_read ? "host-sync" : "dynamic-shape";
+    if (const SyncCause* sync_cause = sync_cause_of(call, release)) {
+        return sync_cause->kind == SyncCause::Kind::host_read ? "host-sync" : "dynamic-shape";
     }
     return misplaced_host_tensor(call) != nullptr ? "host-tensor" : "";
 }

@@ -1,10 +1,9 @@
 """Debugging a capture through the engine, as the window does."""
 
-import contextlib
 import itertools
 import json
-import sqlite3
 
+from capture_format import CaptureFile
 from commands import load_module
 from safetensors.torch import load_file
 
@@ -12,7 +11,7 @@ file_numbers = itertools.count()
 
 
 class Debugged:
-    """Captures `source` and opens it. `ops` are its table's rows, with `name`, `ins` and `outs`."""
+    """Captures `source` and opens it. `ops` are the main run's, with `name`, `ins` and `outs`."""
 
     def __init__(self, engine, here, source, **options):
         self.engine, self.here = engine, here
@@ -32,11 +31,7 @@ class Debugged:
             )
 
     def rows(self, table):
-        with contextlib.closing(sqlite3.connect(self.file)) as database:
-            database.row_factory = sqlite3.Row
-            (main,) = database.execute("SELECT main_run FROM capture").fetchone()
-            rows = [dict(row) for row in database.execute(f"SELECT * FROM {table}")]
-        return [row for row in rows if row.get("run", main) == main]
+        return [row | {"id": number} for number, row in enumerate(CaptureFile(self.file).rows(table))]
 
     def model(self):
         """A module of its own, for asking PyTorch."""
@@ -51,7 +46,7 @@ class Debugged:
 
     def output(self, index=0, **more):
         run = next(run for run in self.rows("runs") if run["has_state"])
-        return {"position": len(self.ops), "tensor": json.loads(run["outputs"])[index]["tensor"], **more}
+        return {"position": len(self.ops), "tensor": run["outputs"][index]["tensor"], **more}
 
     def value(self, query):
         staged = self.here / "value.safetensors"
@@ -64,5 +59,7 @@ class Debugged:
 
 def tensor_ids(arguments):
     found = []
-    json.loads(arguments, object_hook=lambda item: found.append(item.get("tensor", -1)))
+    json.loads(
+        json.dumps(arguments, default=str), object_hook=lambda item: found.append(item.get("tensor", -1))
+    )
     return [tensor for tensor in found if tensor >= 0]

@@ -3,27 +3,14 @@
 import contextlib
 import ctypes
 import ctypes.util
-import json
 import sqlite3
-import struct
 import sys
 from pathlib import Path
 
 import pytest
+from capture_format import CaptureFile
 
-TABLES = [
-    "capture",
-    "operators",
-    "frames",
-    "stacks",
-    "modules",
-    "runs",
-    "storages",
-    "tensors",
-    "calls",
-    "events",
-    "ops",
-]
+KINDS = ("rows", "capture")
 
 
 def load_hash():
@@ -36,25 +23,14 @@ def load_hash():
     return function
 
 
-def checksum_of(database):
-    hash_with_seed, checksum = load_hash(), 0
-    for table in TABLES:
-        rows = database.execute(f"SELECT * FROM {table}")
-        columns = [column[0] for column in rows.description]
-        for row in rows:
-            for column, cell in zip(columns, row, strict=True):
-                if column != "id":
-                    data = struct.pack("<q", cell) if isinstance(cell, int) else cell.encode()
-                    checksum = hash_with_seed(data, len(data), checksum)
-    return checksum
-
-
 def forge(file, table, row, **cells):
-    """Sets cells of one row in a capture from a CPU that has one run. Lists and records become JSON."""
+    """Sets fields of one row of the main run or the symbols, or of the capture itself."""
+    forged, hash_with_seed = CaptureFile(file), load_hash()
+    (forged.capture if table == "capture" else forged.rows(table)[row]).update(cells)
+    first_new, capture = max(forged.chunks) + 1, forged.encode()
+    chunks = [("rows", data) for number, data in forged.chunks.items() if number >= first_new]
     with contextlib.closing(sqlite3.connect(file)) as database, database:
-        for column, cell in cells.items():
-            value = json.dumps(cell) if isinstance(cell, list | dict) else cell
-            assert (
-                database.execute(f"UPDATE {table} SET {column} = ? WHERE id = ?", [value, row]).rowcount == 1
-            )
-        database.execute("UPDATE checksum SET value = ?", [checksum_of(database)])
+        for number, (kind, data) in enumerate([*chunks, ("capture", capture)], first_new):
+            checksum = ctypes.c_int64(hash_with_seed(data, len(data), KINDS.index(kind)) + number).value
+            database.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", [number, kind, checksum, data])
+            database.execute("UPDATE head SET chunk = ?, checksum = ?", [number, checksum])

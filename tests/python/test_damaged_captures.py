@@ -2,10 +2,10 @@
 
 import collections
 import contextlib
-import json
 import random
 import sqlite3
 
+from capture_format import CaptureFile
 from engine_client import Refusal
 
 MODEL = """
@@ -20,9 +20,8 @@ PIECE = 32
 def places_of_saved_tensors(file):
     """Offsets in the file of what the main run starts from, found by the contents of its blobs."""
     with contextlib.closing(sqlite3.connect(file)) as database:
-        (main,) = database.execute("SELECT main_run FROM capture").fetchone()
-        keys = [key for (key,) in database.execute("SELECT blob FROM storages WHERE run = ?", [main])]
-        keys += json.loads(database.execute("SELECT generators FROM runs WHERE id = ?", [main]).fetchone()[0])
+        capture = CaptureFile(file)
+        keys = [storage["blob"] for storage in capture.rows("storages")] + capture.rows("generators")
         blobs = [blob for key, blob in database.execute("SELECT key, bytes FROM blobs") if key in keys]
     whole = file.read_bytes()
     pieces = ([blob[start : start + PIECE] for start in range(0, len(blob), PIECE)] for blob in blobs)

@@ -90,7 +90,7 @@ def test_the_models_own_calls_show_the_replay_that_goes_wrong(debug, engine):
             program.value(program.output(replay=replay, side="difference")), (model.total - expected).double()
         )
     with pytest.raises(Refusal, match="inputs of 4 calls only"):
-        engine.ask("prepare", scenario=engine.scenario | {"replays": 5})
+        engine.ask("try_scenario", scenario=engine.scenario | {"replays": 5})
 
 
 def test_conditions_stop_in_either_direction_and_in_later_replays(debug, engine):
@@ -199,11 +199,13 @@ def test_values_that_do_not_fit_are_refused(debug, engine):
         (2, "2", "bool cannot hold 2"),
     ]:
         with pytest.raises(Refusal, match=words):
-            engine.ask("prepare", scenario={"edits": [{"target": program.output(output), "value": value}]})
+            engine.ask(
+                "try_scenario", scenario={"edits": [{"target": program.output(output), "value": value}]}
+            )
 
 
 def run_script(engine, path, op):
-    engine.ask("script", moment={"position": op}, staged=path)
+    engine.ask("script", replay_position={"position": op}, staged=path)
     with torch.random.fork_rng():
         return runpy.run_path(str(path))
 

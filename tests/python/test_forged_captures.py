@@ -21,7 +21,7 @@ def refusals(engine, debugged, op):
     requests = {
         "replay": {"until": "", "staged": staged, "name": "out.safetensors"},
         "statistics": {"query": debugged.output()},
-        "script": {"moment": {"position": op["id"]}, "staged": staged},
+        "script": {"replay_position": {"position": op["id"]}, "staged": staged},
     }
     messages = []
     for kind, parameters in requests.items():
@@ -77,7 +77,7 @@ def test_nothing_that_a_capture_names_is_imported(debug, engine, here):
     op, target = debugged.op("sin"), f"{module}:make"
     options = {"target": target, "inputs": target, "folder": str(here.folder), "imports": [str(module)]}
     forge(debugged.file, "capture", 0, options=options | {"device": "cpu"})
-    replace_op(debugged, op, "planted::op", ["self"], json.loads(op["arguments"]))
+    replace_op(debugged, op, "planted::op", ["self"], list(op["arguments"]))
     assert_refused_alike(engine, debugged, op, "planted::op is not registered", "--import")
     assert "planted::op" in here.run("replay", debugged.file, "--save", "out", status=2).stderr
     assert not (here / "planted.py.ran").exists()
@@ -87,7 +87,7 @@ def test_nothing_that_a_capture_names_is_imported(debug, engine, here):
 def test_a_name_cannot_put_code_into_a_script(debug, engine, kind):
     debugged = debug(source_of("torch.ones_like(x)"))
     op = debugged.op("ones_like")
-    arguments = json.loads(op["arguments"])
+    arguments = list(op["arguments"])
     arguments[1] = {kind: "strided, __import__('planted')"}
     forge(debugged.file, "ops", op["id"], arguments=arguments)
     assert_refused_alike(engine, debugged, op, "__import__")
@@ -155,7 +155,7 @@ def test_a_view_whose_numbers_reach_outside_its_storage(debug, engine, expressio
     assert_same_bits(debugged.value(debugged.output()), model(*inputs))
 
     op = debugged.op(name)
-    arguments = json.loads(op["arguments"])
+    arguments = list(op["arguments"])
     arguments[position] = value
     forge(debugged.file, "ops", op["id"], arguments=arguments)
     assert_refused_alike(engine, debugged, op, f"op {op['id']} ({name}) reaches outside its storage")
@@ -164,7 +164,7 @@ def test_a_view_whose_numbers_reach_outside_its_storage(debug, engine, expressio
 def test_the_ops_before_a_refused_view_can_still_be_stepped(debug, engine):
     debugged = debug(source_of("(x.sin() + 1).as_strided((2,), (1,)) * 2"))
     op = debugged.op("as_strided")
-    forge(debugged.file, "ops", op["id"], arguments=[*json.loads(op["arguments"])[:3], 11])
+    forge(debugged.file, "ops", op["id"], arguments=[*list(op["arguments"])[:3], 11])
     engine.open(debugged.file)
     with pytest.raises(
         Refusal, match=r"outside its storage of 48 B, with the sizes \[2], strides \[1] and offset 11"
@@ -176,7 +176,7 @@ def test_the_ops_before_a_refused_view_can_still_be_stepped(debug, engine):
 
 def test_a_model_that_itself_asked_for_too_large_a_view_is_exported(debug, engine, here):
     debugged = debug(source_of("x.sin().as_strided((13,), (1,))"))
-    engine.ask("script", moment={"position": debugged.op("as_strided")["id"]}, staged=here / "op.py")
+    engine.ask("script", replay_position={"position": debugged.op("as_strided")["id"]}, staged=here / "op.py")
     assert "[13],  # size" in (here / "op.py").read_text()
 
 

@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+from capture_format import CaptureFile
 from commands import assert_same_bits, raised
 from jobs import LOOPBACK, free_port, job_command, line_of, processes_in, run_job, torchrun, write_job
 from safetensors.torch import load_file
@@ -272,8 +273,6 @@ def work(rank):
 """
     report, _ = run_job(here, source, "fork", status=0)
     assert [finding["rule"] for finding in report["findings"]] == rules
-    with contextlib.closing(sqlite3.connect(report["captures"][0]["file"])) as database:
-        names = [
-            name for (name,) in database.execute("SELECT name FROM ops JOIN operators o ON o.id = operator")
-        ]
+    rows = CaptureFile(report["captures"][0]["file"]).rows
+    names = [rows("operators")[op["operator"]]["name"] for op in rows("ops")]
     assert (names.count("aten::addmm"), names.count("collective::all_reduce")) == (2, 1)

@@ -4,6 +4,7 @@ import sqlite3
 
 import pytest
 import torch
+from capture_format import CaptureFile
 from commands import assert_same_bits, load_module, raised
 from torch.utils._pytree import tree_leaves
 
@@ -225,26 +226,25 @@ def test_each_op_has_its_module_line_storages_and_time(here):
             return Outer(), (torch.randn(2, 3),)
     """)
     here.check("-o", "model.gstep", "--train")
-    rows = (
-        sqlite3.connect(here / "model.gstep")
-        .execute("""
-        SELECT operators.name, modules.path, ops.backward, forward.id, ops.reads, ops.writes,
-            ops.duration_ns, frames.line
-        FROM ops JOIN capture ON ops.run = capture.main_run JOIN operators ON operators.id = ops.operator
-        JOIN calls ON calls.run = ops.run AND calls.id = ops.call JOIN modules ON modules.id = calls.module
-        LEFT JOIN ops AS forward ON forward.run = ops.run AND forward.id = ops.forward_op
-        JOIN stacks ON stacks.id = ops.stack JOIN frames ON frames.id = stacks.frame
-        WHERE ops.kind = 'work' ORDER BY ops.id""")
-        .fetchall()
-    )
-    assert [row[:4] for row in rows] == [
-        ("aten::mm", "inner.0", 0, None),
-        ("aten::exp", "", 0, None),
+    rows = CaptureFile(here / "model.gstep").rows
+    work = [op for op in rows("ops") if op["kind"] == "work"]
+    assert [
+        (
+            rows("operators")[op["operator"]]["name"],
+            rows("modules")[rows("calls")[op["call"]]["module"]]["path"],
+            op["backward"],
+            op["forward_op"],
+        )
+        for op in work
+    ] == [
+        ("aten::mm", "inner.0", 0, -1),
+        ("aten::exp", "", 0, -1),
         ("aten::mul", "", 1, 2),
         ("aten::mm", "inner.0", 1, 1),
     ]
-    assert rows[1][4] == rows[0][5] and rows[1][7] == 11
-    assert all(row[6] > 0 for row in rows)
+    assert work[1]["reads"] == work[0]["writes"]
+    assert rows("frames")[rows("stacks")[work[1]["stack"]]["frame"]]["line"] == 11
+    assert all(time["duration_ns"] > 0 for time in rows("times"))
 
 
 def test_fresh_inputs_keep_range_and_values_and_the_capture_takes_the_example(here):

@@ -25,11 +25,13 @@ def check_side(here, rule, sign):
 
 
 def test_every_rule_has_an_entry():
-    sources = "".join(path.read_text() for path in (ROOT / "core/analysis/rules").glob("*.cpp"))
-    named = re.findall(
-        r'"([a-z-]+)",\s*(?:Severity::|Evidence::|real \?|site\.shapes)|rule = "([a-z-]+)"', sources
-    )
-    assert {first or second for first, second in named} == set(ENTRIES)
+    registry = (ROOT / "core/rules/registry.cpp").read_text()
+    sections = re.findall(r"// .*?(docs/\S+)\n((?:    \{.*\n)+)", registry)
+    assert sum(rules.count("\n") for _, rules in sections) == registry.count('\n    {"') > 0
+    for page, rules in sections:
+        ids = re.findall(r'\{"([a-z-]+)"', rules)
+        assert [rule for rule in ids if f"`{rule}`" not in (ROOT / page).read_text()] == []
+        assert page != "docs/rules.md" or set(ids) == set(ENTRIES)
 
 
 @pytest.mark.parametrize("rule", ENTRIES)

@@ -127,6 +127,8 @@ def test_a_used_folder_keeps_its_captures_and_gets_a_new_report(here):
     assert sorted(os.listdir(here / "out")) == [
         "graph-1.gstep",
         "graph-2.gstep",
+        "process-1.gslog",
+        "process-2.gslog",
         "report-1.json",
         "report.json",
     ]
@@ -144,7 +146,7 @@ def test_a_used_folder_keeps_its_captures_and_gets_a_new_report(here):
         (["python", "train.py"], 2, "give the command after --"),
         (["-o", "notes.py", "--", "true"], 2, "cannot make the folder notes.py"),
         (["-o", ".", "--", "true"], 2, "report.json exists and is no report of graphstep's"),
-        (["--", "true"], 0, "no Python imported PyTorch under watch"),
+        (["--", "true"], 0, "saw no Python import PyTorch"),
         (["--", "false"], 3, "exited with status 1"),
     ],
 )

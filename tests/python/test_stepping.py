@@ -104,7 +104,7 @@ def test_random_walks_under_a_tight_budget_equal_eager(debug, engine, seed):
         for tensor, value in zip(op["outs"], results, strict=True):
             assert_same_bits(program.value(after | {"tensor": tensor}), value)
         # What a random op is about to fill has no defined values.
-        if name == op["name"] and op["generator"] < 0 and json.loads(op["reads"]) and name != "copy_":
+        if name == op["name"] and op["generator"] < 0 and op["reads"] and name != "copy_":
             for tensor, value in zip(op["ins"], operands, strict=True):
                 assert_same_bits(program.value(after | {"position": op["id"], "tensor": tensor}), value)
         effort = engine.ask("statistics", query=after | {"tensor": op["outs"][0]})["effort"]

@@ -6,10 +6,10 @@
 #include <QTreeWidget>
 
 #include "tests/window/driver.h"
-#include "views/commands/command_list.h"
 #include "views/export/exports.h"
 #include "views/graph/graph_export.h"
 #include "views/graph/graph_view.h"
+#include "views/keys/command_list.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -59,7 +59,7 @@ protected:
     QStringList dock_places_of_next_window() {
         MainWindow next({folder.path() / "no-python"});
         next.show_as_left();
-        next.open_file(sample_capture("data_dependent_loop"));
+        next.opener().open_file(sample_capture("data_dependent_loop"));
         wait_until([&] { return next.session().document() != nullptr; });
         return dock_places(next);
     }

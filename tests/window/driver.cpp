@@ -94,7 +94,7 @@ bool is_on_screen(const QWidget* widget) {
 
 void WindowTest::open_without_values(const QString& sample) {
     session.engine().settings.python = folder.path() / "no-python";
-    wait_for_new_capture([&] { window.open_file(sample_capture(sample)); });
+    wait_for_new_capture([&] { window.opener().open_file(sample_capture(sample)); });
     wait_until([&] { return find<GraphView>("graph").is_laid_out() && session.comparison(); });
     window.activateWindow();
     wait_until([&] { return window.isActiveWindow(); });

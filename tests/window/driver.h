@@ -5,7 +5,7 @@
 #include <QStackedWidget>
 #include <QTest>
 
-#include "core/io/files.h"
+#include "core/base/files.h"
 #include "views/timeline/timeline_view.h"
 #include "views/window/main_window.h"
 

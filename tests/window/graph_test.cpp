@@ -26,7 +26,7 @@ def make():
     auto& graph = find<GraphView>();
     const auto settle = [&] { wait_until([&] { return graph.is_laid_out(); }); };
     const Outline& boxes = session.document()->graph.outline;
-    const NodeId fold = boxes[Outline::root].children.at(1);
+    const NodeId fold = boxes[Outline::root].children[1];
     EXPECT_EQ(boxes[fold].title + " " + boxes[fold].detail, "1 … 50 Fork ×50");
 
     QTest::keyClicks(&find<QLineEdit>("graph_search"), "37.mid\r");
@@ -34,7 +34,7 @@ def make():
     settle();
     ASSERT_TRUE(QRectF(graph.rect()).contains(*graph.box_on_screen(session.node())));
     const NodeId middle = graph.selected_box();
-    const std::vector<NodeId>& siblings = boxes[boxes[middle].parent].children;
+    const IdList& siblings = boxes[boxes[middle].parent].children;
     find<QComboBox>("graph_highlight").setCurrentText("Descendants");
     std::string dimmed;
     for (const NodeId box : siblings) {

@@ -10,9 +10,9 @@
 #include <set>
 
 #include "tests/window/driver.h"
-#include "views/commands/command_list.h"
 #include "views/commands/fuzzy_match.h"
 #include "views/graph/graph_view.h"
+#include "views/keys/command_list.h"
 
 namespace graphstep {
 namespace {

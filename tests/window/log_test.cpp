@@ -44,7 +44,7 @@ TEST_F(Log, ShowsFilesEnginesAndErrorsByLevelAndCopiesThem) {
     find<QPushButton>("clear_log").click();
     const auto shown = [&] { return find<QPlainTextEdit>("log").toPlainText(); };
     open_without_values("data_dependent_loop");
-    window.open_file(path_of("<b>gone.gstep"));
+    window.opener().open_file(path_of("<b>gone.gstep"));
     wait_until([&] { return shown().contains("<b>gone.gstep"); });
     EXPECT_TRUE(shown().contains("read " + sample_capture("data_dependent_loop")));
     EXPECT_TRUE(shown().contains("starting an engine with " + path_of("no-python")));

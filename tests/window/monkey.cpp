@@ -9,9 +9,9 @@
 #include <QWheelEvent>
 
 #include "tests/window/driver.h"
-#include "views/commands/command_list.h"
 #include "views/commands/shortcut_sheet.h"
 #include "views/export/export_dialog.h"
+#include "views/keys/command_list.h"
 #include "views/notice/prompt_dialog.h"
 
 namespace graphstep {
@@ -41,12 +41,12 @@ void turn_wheel(QWidget* widget, QPointF at, int turn, Qt::KeyboardModifiers mod
 
 Monkey::Monkey(MainWindow& window, unsigned seed, QStringList files, QString folder)
     : window_(window), random_(seed), files_(std::move(files)), folder_(std::move(folder)) {
-    QObject::connect(&rescue_, &QTimer::timeout, [] {
+    QObject::connect(&save_and_exit_, &QTimer::timeout, [] {
         if (QThread::currentThread()->loopLevel() > 0) {
             back_out();
         }
     });
-    rescue_.start(20);
+    save_and_exit_.start(20);
 }
 
 void Monkey::back_out() {
@@ -80,7 +80,7 @@ QString Monkey::act() {
 
 QString Monkey::open_file() {
     const QString file = one_of(files_);
-    window_.open_file(file);
+    window_.opener().open_file(file);
     return "open " + file;
 }
 

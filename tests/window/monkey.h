@@ -44,7 +44,7 @@ private:
     QStringList files_;
     QString folder_;
     /// Ends the menus and message boxes that run an event loop of their own.
-    QTimer rescue_;
+    QTimer save_and_exit_;
 };
 
 }  // namespace graphstep

@@ -77,7 +77,7 @@ TEST_F(Monkeys, RandomUseLeavesAWorkingWindowAndNothingElse) {
 
     for (int done = 0; done < actions; ++done) {
         if (done % actions_a_round == 0) {
-            wait_for_new_capture([&] { window.open_file(files.front()); });
+            wait_for_new_capture([&] { window.opener().open_file(files.front()); });
         }
         const QString deed = monkey.act();
         if (verbose) {

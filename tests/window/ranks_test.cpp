@@ -9,8 +9,8 @@
 #include <QPushButton>
 #include <QTreeView>
 
-#include "core/io/check_report.h"
-#include "core/report/rank_stack.h"
+#include "core/export/rank_stack.h"
+#include "core/report/check_report.h"
 #include "tests/core/rank_fixtures.h"
 #include "tests/window/driver.h"
 
@@ -113,7 +113,7 @@ TEST_F(Ranks, NodesOpenAsOneJobWhoseRanksStackAndCompare) {
     EXPECT_FALSE(find<QLabel>("capture_made_up").isVisible());
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_K);
     wait_for_ranks();
-    EXPECT_EQ(window.timeline()->subjects().size(), 3);
+    EXPECT_EQ(window.timeline()->opened_files().size(), 3);
 }
 
 TEST_F(Ranks, FoldersOfTwoRunsAreRefusedAndAnImitatedRankIsMarked) {
@@ -137,7 +137,7 @@ TEST_F(Ranks, FoldersOfTwoRunsAreRefusedAndAnImitatedRankIsMarked) {
     drop({"b/step-1.gstep"});
     wait_until([&] { return session.document() != nullptr; });
     EXPECT_TRUE(find<QLabel>("capture_made_up").isVisible());
-    const Timeline& timeline = *window.timeline()->subjects().front().timeline;
+    const Timeline& timeline = *window.timeline()->opened_files().front().timeline;
     EXPECT_EQ(timeline.lane_of(pick_named("all_reduce").slice.row).name, "collectives, made up");
 }
 
@@ -154,15 +154,16 @@ TEST_F(Ranks, TwoTracesStackOnlyIfTheyAreRanksOfOneJob) {
     wait_for_ranks();
     EXPECT_TRUE(text_of("straggler").starts_with("Rank 1 is the straggler: late to 4 of 4"));
     EXPECT_TRUE(text_of("rank_limits").starts_with("Ranks 2, 3: not open"));
-    auto& meetings = find<QTreeView>("collectives");
-    wait_until([&] { return meetings.model()->rowCount() == 4; });
-    Q_EMIT meetings.activated(meetings.model()->index(1, 0));
+    auto& collectives = find<QTreeView>("collectives");
+    wait_until([&] { return collectives.model()->rowCount() == 4; });
+    Q_EMIT collectives.activated(collectives.model()->index(1, 0));
     EXPECT_EQ(window.timeline()->pick()->file, 1);
     EXPECT_EQ(window.timeline()->selected_time(), (Interval{5'000'000, 100'000}));
 
     drop({"first.json", "other.json"});
-    wait_until(
-        [&] { return window.timeline()->stack() == nullptr && window.timeline()->subjects().size() == 2; });
+    wait_until([&] {
+        return window.timeline()->stack() == nullptr && window.timeline()->opened_files().size() == 2;
+    });
     EXPECT_FALSE(find<QLabel>("straggler").isVisible());
 }
 

@@ -7,9 +7,9 @@
 #include <QSettings>
 #include <QTreeWidget>
 
+#include "core/arrays/npy.h"
 #include "core/base/error.h"
 #include "core/base/installation.h"
-#include "core/io/npy.h"
 #include "core/protocol/request_files.h"
 #include "tests/window/driver.h"
 #include "views/theme/widgets.h"
@@ -122,7 +122,7 @@ def make():
     // As in a new window, neither opening the file nor capturing it again connects unasked.
     session.engine().settings.agreed_hosts.clear();
     const std::size_t earlier_logins = logins();
-    wait_for_new_capture([&] { window.open_file(path_of("client/saved.gstep")); });
+    wait_for_new_capture([&] { window.opener().open_file(path_of("client/saved.gstep")); });
     EXPECT_EQ(state(), ReplayEngine::State::unconnected);
     press(Qt::CTRL | Qt::Key_R);
     EXPECT_TRUE(QApplication::activeModalWidget()->findChild<QLineEdit*>("host")->isEnabled());

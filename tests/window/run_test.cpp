@@ -137,7 +137,7 @@ input("go? ")
     // Without its run, it has no target to call.
     press(Qt::ALT | Qt::Key_Left);
     press(Qt::CTRL | Qt::Key_W);
-    window.open_file(path_of("graphstep-run/graph-2.gstep"));
+    window.opener().open_file(path_of("graphstep-run/graph-2.gstep"));
     wait_until([&] { return session.document() != nullptr; });
     press(Qt::CTRL | Qt::Key_R);
     EXPECT_EQ(QApplication::activeModalWidget(), nullptr);
@@ -185,7 +185,7 @@ torch.nn.Tanh()(x)
 
     const std::filesystem::path report = folder.path() / "moved/report.json";
     write_file(report, read_file(report).substr(0, 300));
-    window.open_file(path_of("moved/report.json"));
+    window.opener().open_file(path_of("moved/report.json"));
     wait_until([&] { return find<QLabel>("notice").isVisible(); });
     EXPECT_NE(text_of("notice").find("is not a report of graphstep run"), std::string::npos);
 }

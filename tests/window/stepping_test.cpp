@@ -11,7 +11,7 @@
 
 #include <csignal>
 
-#include "core/io/capture_file.h"
+#include "core/log/capture_file.h"
 #include "tests/window/driver.h"
 #include "views/graph/graph_view.h"
 #include "views/theme/widgets.h"
@@ -139,7 +139,7 @@ TEST_F(Stepping, ASavedCaptureOpensByDropAndFromTheRecentFiles) {
     });
 
     write_file(folder.path() / "junk", "<b>junk</b>");
-    window.open_file(path_of("junk"));
+    window.opener().open_file(path_of("junk"));
     wait_until([&] { return text_of("notice").ends_with("it begins with \"<b>junk</b>\" at line 1"); });
     EXPECT_EQ(session.document()->file.filename(), "light.gstep");
 }

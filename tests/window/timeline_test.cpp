@@ -40,7 +40,7 @@ protected:
                     trace_event("kernel", "gemm", 8, 600, 200, 3)};
         events.insert(events.end(), more.begin(), more.end());
         write_file(folder.path() / "trace.json", json_text(events));
-        window.open_file(path_of("trace.json"));
+        window.opener().open_file(path_of("trace.json"));
         wait_until([&] { return window.timeline() != nullptr; });
     }
 
@@ -163,7 +163,7 @@ TEST_F(Traces, ASecondFileGoesBelowWithADiffAndItsWarnings) {
                "[" + json_text(trace_event("kernel", "gemm", 7, 5000, 2000)) + R"(,{"ph":"C"},{"ph)");
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_O);
     choose_file("other.json");
-    wait_until([&] { return state().subjects().size() == 2; });
+    wait_until([&] { return state().opened_files().size() == 2; });
     EXPECT_DOUBLE_EQ(state().end_ns(), 2'000'000);
     EXPECT_NE(text_of("notice").find("cut short"), std::string::npos);
     EXPECT_NE(text_of("notice").find("1 event was skipped"), std::string::npos);
@@ -172,16 +172,16 @@ TEST_F(Traces, ASecondFileGoesBelowWithADiffAndItsWarnings) {
 
 TEST_F(Traces, CancellingOrFailingLeavesTheOpenFile) {
     open_trace();
-    const TimelinePtr before = state().subjects().front().timeline;
-    window.open_file(path_of("trace.json"));
+    const TimelinePtr before = state().opened_files().front().timeline;
+    window.opener().open_file(path_of("trace.json"));
     QTest::mouseClick(&find<QPushButton>("cancel_loading"), Qt::LeftButton);
     background_pool().waitForDone();
     QApplication::processEvents();
     EXPECT_FALSE(find<QPushButton>("cancel_loading").isVisible());
     write_file(folder.path() / "bad.json", "[{\"ph\" 1}]");
-    window.open_file(path_of("bad.json"));
+    window.opener().open_file(path_of("bad.json"));
     wait_until([&] { return text_of("notice").find("line 1, column 8") != std::string::npos; });
-    EXPECT_EQ(state().subjects().front().timeline, before);
+    EXPECT_EQ(state().opened_files().front().timeline, before);
 }
 
 TEST_F(Traces, TheDialogAndTheCommandWriteTheSameFigure) {
@@ -225,7 +225,7 @@ TEST_F(Traces, TheDialogAndTheCommandWriteTheSameFigure) {
 TEST_F(Traces, ADumpOpensInTheGraphView) {
     write_file(folder.path() / "graph.dot",
                R"(digraph { a[shape=octagon label="0\n_Z4reluPf"] b[label="1\nEMPTY"] a -> b })");
-    window.open_file(path_of("graph.dot"));
+    window.opener().open_file(path_of("graph.dot"));
     wait_until([&] { return text_of("dump_node_title") == "relu"; });
     auto& graph = find<GraphView>("graph");
     wait_until([&] { return graph.box_on_screen(2).has_value(); });

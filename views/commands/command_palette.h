@@ -2,7 +2,7 @@
 
 #include <QFrame>
 
-#include "views/commands/command_list.h"
+#include "views/keys/command_list.h"
 
 class QLineEdit;
 class QTreeWidget;

@@ -21,7 +21,7 @@ bool moves_in_views(QKeyCombination keys) {
            !keys.keyboardModifiers().testAnyFlags(Qt::ControlModifier | Qt::AltModifier | Qt::MetaModifier);
 }
 
-QString obstacle_to(const QWidget& window, const QAction& action, const QKeySequence& keys) {
+QString problem_with(const QWidget& window, const QAction& action, const QKeySequence& keys) {
     if (keys.isEmpty()) {
         return {};
     }
@@ -67,7 +67,7 @@ void load_key_bindings(const QWidget& window) {
     }
     for (const auto& [action, keys] : wanted) {
         for (const QKeySequence& choice : {keys, default_keys(*action).value(0)}) {
-            if (obstacle_to(window, *action, choice).isEmpty()) {
+            if (problem_with(window, *action, choice).isEmpty()) {
                 action->setShortcut(choice);
                 break;
             }
@@ -76,12 +76,12 @@ void load_key_bindings(const QWidget& window) {
 }
 
 QString rebind(const QWidget& window, QAction& action, const QKeySequence& keys) {
-    QString obstacle = obstacle_to(window, action, keys);
-    if (obstacle.isEmpty()) {
+    QString problem = problem_with(window, action, keys);
+    if (problem.isEmpty()) {
         action.setShortcut(keys);
         QSettings().setValue("keys/" + action.objectName(), keys.toString(QKeySequence::PortableText));
     }
-    return obstacle;
+    return problem;
 }
 
 void reset_key_bindings(const QWidget& window) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "views/commands/command_list.h"
+#include "views/keys/command_list.h"
 
 namespace graphstep {
 

@@ -9,7 +9,7 @@
 
 #include "views/commands/fuzzy_match.h"
 #include "views/commands/key_bindings.h"
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 #include "views/theme/item_views.h"
 #include "views/theme/widgets.h"
 
@@ -126,8 +126,8 @@ void ShortcutSheet::listen_for_keys() {
 }
 
 void ShortcutSheet::bind(const QKeySequence& keys) {
-    if (const QString obstacle = rebind(*parentWidget(), *chosen()->action, keys); !obstacle.isEmpty()) {
-        return tell(obstacle + " Press other keys, or Esc.", "error");
+    if (const QString problem = rebind(*parentWidget(), *chosen()->action, keys); !problem.isEmpty()) {
+        return tell(problem + " Press other keys, or Esc.", "error");
     }
     Command& command = commands_[list_->currentItem()->data(0, Qt::UserRole).toInt()];
     command.keys = command.action->shortcuts();

@@ -2,7 +2,7 @@
 
 #include <QDialog>
 
-#include "views/commands/command_list.h"
+#include "views/keys/command_list.h"
 
 class QLabel;
 class QLineEdit;

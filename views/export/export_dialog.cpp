@@ -51,7 +51,7 @@ ExportDialog::ExportDialog(ExportJob job, ExportView view, const QString& sugges
       view_(new QComboBox),
       presets_(new QComboBox),
       zoom_(new QComboBox),
-      form_(new FigureForm(job_.subjects)),
+      form_(new FigureForm(job_.opened_files)),
       preview_(new QLabel),
       status_(paragraph("muted")) {
     setWindowTitle("Export");
@@ -138,7 +138,7 @@ ExportView ExportDialog::view() const {
 
 std::optional<ExportJob> ExportDialog::current_job() {
     try {
-        return ExportJob{job_.subjects, form_->settings(), job_.streams, job_.compared};
+        return ExportJob{job_.opened_files, form_->settings(), job_.streams, job_.compared};
     } catch (const InputError& error) {
         tell(sentence(qt(error.what())), "error");
         return std::nullopt;

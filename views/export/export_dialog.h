@@ -2,7 +2,7 @@
 
 #include <QDialog>
 
-#include "core/report/export_job.h"
+#include "core/export/export_job.h"
 
 class QComboBox;
 class QLabel;

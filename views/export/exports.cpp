@@ -1,8 +1,8 @@
 #include "views/export/exports.h"
 
-#include "core/io/files.h"
-#include "core/io/replaceable.h"
-#include "core/report/html_report.h"
+#include "core/base/files.h"
+#include "core/export/html_report.h"
+#include "core/export/replaceable.h"
 #include "views/export/table_figure.h"
 #include "views/export/timeline_figure.h"
 #include "views/graph/graph_export.h"
@@ -13,17 +13,17 @@ namespace {
 constexpr int report_graph_boxes = 60;
 
 DocumentPtr document_of(const ExportJob& job) {
-    const Subject& subject = job.subjects.front();
-    return subject.dump ? Document::of_dump(subject.file, subject.dump, job.streams)
-                        : Document::of_capture(subject.file, subject.capture, job.streams);
+    const OpenedFile& opened_file = job.opened_files.front();
+    return opened_file.dump ? Document::of_dump(opened_file.file, opened_file.dump, job.streams)
+                            : Document::of_capture(opened_file.file, opened_file.capture, job.streams);
 }
 
-bool has_slices(const Subject& subject) {
-    return subject.timeline && !subject.timeline->rows.empty();
+bool has_slices(const OpenedFile& opened_file) {
+    return opened_file.timeline && !opened_file.timeline->rows.empty();
 }
 
 ReportPictures report_pictures(const ExportJob& job) {
-    const Subject& first = job.subjects.front();
+    const OpenedFile& first = job.opened_files.front();
     ReportPictures pictures;
     if (first.kind() != FileKind::trace && !first.stack) {
         const DocumentPtr document = document_of(job);
@@ -35,7 +35,7 @@ ReportPictures report_pictures(const ExportJob& job) {
                 ".svg");
         }
     }
-    if (first.stack ? std::ranges::any_of(job.subjects, has_slices) : has_slices(first)) {
+    if (first.stack ? std::ranges::any_of(job.opened_files, has_slices) : has_slices(first)) {
         pictures.timeline = timeline_figure(job).svg().toStdString();
     }
     return pictures;

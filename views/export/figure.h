@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "core/report/figure_settings.h"
+#include "core/export/figure_settings.h"
 #include "views/timeline/timeline_look.h"
 
 namespace graphstep {

@@ -40,8 +40,8 @@ QLineEdit* text_field(const char* name, const QString& placeholder) {
 
 }  // namespace
 
-FigureForm::FigureForm(std::vector<Subject> subjects)
-    : subjects_(std::move(subjects)),
+FigureForm::FigureForm(std::vector<OpenedFile> opened_files)
+    : opened_files_(std::move(opened_files)),
       from_(text_field("export_from", "the start")),
       to_(text_field("export_to", "the end")),
       align_(text_field("export_align", "a slice's name, for time 0")),
@@ -149,7 +149,7 @@ FigureSettings FigureForm::settings() const {
     const std::string to = to_->text().trimmed().toStdString();
     if (!from.empty() || !to.empty()) {
         const Interval whole = from.empty() || to.empty()
-                                   ? ExportJob{subjects_, made}.arrange(Medium::figure).extent()
+                                   ? ExportJob{opened_files_, made}.arrange(Medium::figure).extent()
                                    : Interval();
         const std::int64_t start = from.empty() ? whole.start_ns : parse_time(from);
         made.range = {start, (to.empty() ? whole.end_ns() : parse_time(to)) - start};
@@ -160,10 +160,10 @@ FigureSettings FigureForm::settings() const {
 void FigureForm::list_lanes() {
     const QScopedValueRollback filling(filling_, true);
     try {
-        listed_ = ExportJob{subjects_, settings()}.arrange(Medium::figure);
+        listed_ = ExportJob{opened_files_, settings()}.arrange(Medium::figure);
     } catch (const InputError&) {
         // The preview says what is wrong with the range.
-        listed_ = ExportJob{subjects_, {settings_.choices}}.arrange(Medium::figure);
+        listed_ = ExportJob{opened_files_, {settings_.choices}}.arrange(Medium::figure);
     }
     while (lanes_->count() > std::ssize(listed_.bands)) {
         delete lanes_->item(0);

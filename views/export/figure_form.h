@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "core/report/export_job.h"
+#include "core/export/export_job.h"
 
 class QCheckBox;
 class QComboBox;
@@ -19,7 +19,7 @@ class FigureForm : public QWidget {
     Q_OBJECT
 
 public:
-    explicit FigureForm(std::vector<Subject> subjects);
+    explicit FigureForm(std::vector<OpenedFile> opened_files);
 
     void show_settings(const FigureSettings& settings);
     /// Throws `InputError` if the range cannot be read.
@@ -35,7 +35,7 @@ private:
     void take_lane(int index);
     void report_change();
 
-    std::vector<Subject> subjects_;
+    std::vector<OpenedFile> opened_files_;
     /// With what the controls do not hold.
     FigureSettings settings_;
     bool filling_ = false;

@@ -4,8 +4,8 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/report/rank_report.h"
-#include "core/report/trace_report.h"
+#include "core/export/rank_report.h"
+#include "core/export/trace_report.h"
 #include "core/timeline/activity.h"
 #include "views/export/legend.h"
 #include "views/theme/widgets.h"
@@ -144,7 +144,7 @@ private:
         const std::vector<RowId> work = timeline.rows_in(heading.section, Layer::work);
         QStringList parts;
         if (timeline.stacked) {
-            parts.append(qt(timeline.stacked->standing));
+            parts.append(qt(timeline.stacked->rank_lateness));
         } else if (shown.duration_ns == section.duration_ns) {
             parts.append(qt(duration_text(section.duration_ns)));
         }

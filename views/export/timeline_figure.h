@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/report/export_job.h"
+#include "core/export/export_job.h"
 #include "views/export/figure.h"
 
 namespace graphstep {

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 
 namespace graphstep {
 namespace {

@@ -16,7 +16,7 @@ QString box_tooltip(const GraphScene& scene, NodeId box) {
                    ? fmt::format("{}\n{} {}",
                                  first.cuda.kind == CudaNodeKind::kernel
                                      ? first.cuda.name.substr(0, longest_name)
-                                     : node.title,
+                                     : node.title.get(),
                                  first.id, first.size_text())
                    : fmt::format("{} {}\n{}", node.title, node.detail, count_text(node.tasks, "node"))));
     }

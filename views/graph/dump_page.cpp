@@ -5,7 +5,7 @@
 #include <QSplitter>
 
 #include "core/base/text.h"
-#include "core/report/trace_report.h"
+#include "core/export/trace_report.h"
 #include "views/focus/panel_cycle.h"
 #include "views/graph/graph_panel.h"
 #include "views/table/table_panel.h"

@@ -8,8 +8,9 @@
 #include "core/analysis/op_errors.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/io/graph_text.h"
-#include "core/report/export_job.h"
+#include "core/export/export_job.h"
+#include "core/export/graph_text.h"
+#include "core/report/stream_report.h"
 #include "views/graph/graph_painter.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -33,7 +34,7 @@ void paint_picture(QPaintDevice& device, const GraphScene& scene, QSizeF size, d
     painter.drawText(
         QRectF(10, size.height() - caption_height, size.width() - 20, caption_height),
         Qt::AlignCenter | Qt::TextWordWrap,
-        (scene.document->dump ? "" : qt(stream_summary(scene.tasks->analysis)) + "\n") + scene.legend());
+        (scene.document->dump ? "" : qt(stream_summary(scene.tasks->statistics)) + "\n") + scene.legend());
     const QSizeF graph = scene.layout.inside(Outline::root)->size;
     painter.translate((size.width() - graph.width()) / 2, 0);
     paint_graph(painter, scene, QRectF({}, graph), 1);
@@ -86,9 +87,9 @@ void export_graph(const GraphScene& scene, const std::filesystem::path& path) {
         return write_file(path, graph_picture(scene, format));
     }
     const DocumentPtr& document = scene.document;
-    const Subject subject{
+    const OpenedFile opened_file{
         .file = document->file, .capture = document->shared_capture, .dump = document->dump};
-    ExportJob{.subjects = {subject}, .streams = scene.tasks->cap}.write_data(ExportView::graph, path);
+    ExportJob{.opened_files = {opened_file}, .streams = scene.tasks->cap}.write_data(ExportView::graph, path);
 }
 
 GraphScene scene_for_export(const DocumentPtr& document, int depth, Coloring coloring, int readable_boxes) {

@@ -202,7 +202,7 @@ GraphLayout::GraphLayout(const Document& document, const TaskView& tasks, const 
 void GraphLayout::lay_out(const Document& document, const TaskView& tasks, NodeId id,
                           const std::set<NodeId>& expanded) {
     const Outline& outline = document.graph.outline;
-    const std::vector<NodeId>& children = outline[id].children;
+    const IdList& children = outline[id].children;
     const QFont& font = font_;
     for (const NodeId child : children) {
         if (expanded.contains(child)) {

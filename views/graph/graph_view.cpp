@@ -5,9 +5,9 @@
 #include <QScopedValueRollback>
 #include <QToolTip>
 
-#include "views/commands/view_keys.h"
 #include "views/graph/box_tooltip.h"
 #include "views/graph/graph_painter.h"
+#include "views/keys/view_keys.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"

@@ -40,8 +40,8 @@ void HistoryPanel::follow_inspected_element() {
     const Inspection& inspection = session_.inspection();
     query_ = inspection.op_query();
     index_ = *inspection.element_index();
-    subject_ = qt(fmt::format("{} of {}, {}", index_text(index_), inspection.operand()->role,
-                              tensor_label(session_.document()->run(), query_.tensor)));
+    element_name_ = qt(fmt::format("{} of {}, {}", index_text(index_), inspection.operand()->role,
+                                   tensor_label(session_.document()->run(), query_.tensor)));
     list_->setFocus();
     fetch();
 }
@@ -54,19 +54,18 @@ void HistoryPanel::fetch() {
         title_->clear();
         return;
     }
-    title_->setText("Following " + subject_ + "…");
+    title_->setText("Following " + element_name_ + "…");
     query_.replay = std::min(query_.replay, session_.playback().scenario().replays - 1);
     session_.playback().request(
-        "history", {{"query", query_}, {"index", index_}}, this,
-        [this, query = query_, index = index_](const Reply& reply) {
+        HistoryRequest{query_, index_}, this, [this, query = query_, index = index_](const auto& answer) {
             if (query != query_ || index != index_) {
                 return;
             }
-            if (reply.status != Reply::Status::done) {
-                title_->setText("The history was not computed: " + qt(reply.error) + ".");
+            if (!answer.is_done()) {
+                title_->setText("The history was not computed: " + qt(answer.error) + ".");
                 return;
             }
-            history_ = reply.message.body;
+            history_ = answer.result;
             show_history();
         });
 }
@@ -94,13 +93,13 @@ void HistoryPanel::show_history() {
                                                : &Colors::ink);
         }
         // The write that gave the value which was being looked at.
-        if (Moment{write.replay, write.op} < query_.moment()) {
+        if (ReplayPosition{write.replay, write.op} < query_.replay_position()) {
             list_->setCurrentItem(item);
         }
     }
     const auto writes = std::ranges::count(history_.writes, false, &ElementWrite::passed_over);
     title_->setText(
-        subject_ +
+        element_name_ +
         qt(fmt::format(
             ": {}{}.{}", history_.initial.empty() ? "" : "began as " + history_.initial + "; ",
             count_text(writes, "write"),
@@ -114,7 +113,7 @@ void HistoryPanel::go_to(int row) {
     const ElementWrite write = history_.writes[row];
     session_.playback().set_replay(write.replay);
     // A what-if on an operand is seen going into the next op.
-    const std::vector<Op>& ops = session_.document()->run().ops;
+    const ChunkedVector<Op>& ops = session_.document()->run().ops;
     const bool at_input =
         write.is_edit &&
         (write.op == no_id || (write.op + 1 < std::ssize(ops) &&

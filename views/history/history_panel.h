@@ -27,7 +27,7 @@ private:
     /// Has no tensor until an element is followed.
     TensorQuery query_;
     std::vector<std::int64_t> index_;
-    QString subject_;
+    QString element_name_;
     ElementHistory history_;
 };
 

@@ -67,8 +67,9 @@ void ComparePanel::refresh() {
                  "muted");
     if (mine && has_reference) {
         fetch(Side::reference, [this](const ShownValues& reference) {
-            fetch(Side::difference,
-                  [this, reference](const ShownValues& difference) { judge(reference, difference); });
+            fetch(Side::difference, [this, reference](const ShownValues& difference) {
+                show_agreement(reference, difference);
+            });
         });
     }
 }
@@ -78,24 +79,24 @@ void ComparePanel::fetch(Side side, const std::function<void(const ShownValues&)
     TensorQuery query = mine;
     query.side = side;
     session_.playback().request(
-        "statistics", {{"query", query}}, this, [this, mine, query, then](const Reply& reply) {
+        StatisticsRequest{query}, this, [this, mine, query, then](const auto& answer) {
             const std::optional<ShownValues>& shown = session_.inspection().values();
             if (!shown || shown->query != mine) {
                 return;
             }
-            if (reply.status != Reply::Status::done) {
+            if (!answer.is_done()) {
                 values_->show_values(reference_pane, {}, "Not compared");
                 values_->show_values(difference_pane, {}, "Not compared");
-                show_verdict("Not compared: " + qt(reply.error) + ".", "warning");
+                show_verdict("Not compared: " + qt(answer.error) + ".", "warning");
                 return;
             }
-            const ShownValues values{query, shown->slice, reply.message.body};
+            const ShownValues values{query, shown->slice, answer.result.statistics};
             values_->show_values(query.side == Side::reference ? reference_pane : difference_pane, values);
             then(values);
         });
 }
 
-void ComparePanel::judge(const ShownValues& reference, const ShownValues& difference) {
+void ComparePanel::show_agreement(const ShownValues& reference, const ShownValues& difference) {
     const TensorStatistics& figures = difference.statistics;
     const std::int64_t differing = figures.elements() - figures.zeros;
     if (differing == 0) {

@@ -26,7 +26,7 @@ private:
     void refresh();
     void fetch(Side side, const std::function<void(const ShownValues&)>& then);
     void show_verdict(const QString& text, const char* role);
-    void judge(const ShownValues& reference, const ShownValues& difference);
+    void show_agreement(const ShownValues& reference, const ShownValues& difference);
 
     Session& session_;
     QLabel* verdict_;

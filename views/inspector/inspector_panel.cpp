@@ -54,7 +54,7 @@ std::pair<std::string, std::string> headings_of(const Document& document, const 
     }
     if (node.kind != OutlineNode::Kind::op) {
         const std::string module = module_path(document.symbols(), document.run(), node.call);
-        return {node.kind == OutlineNode::Kind::module && !module.empty() ? module : node.title,
+        return {node.kind == OutlineNode::Kind::module && !module.empty() ? module : node.title.get(),
                 fmt::format("{}{}{} from op {}", node.detail, node.detail.empty() ? "" : ", ",
                             count_text(node.end_op - node.first_op, "op"), node.first_op)};
     }
@@ -76,7 +76,7 @@ InspectorPanel::InspectorPanel(Session& session)
       operand_list_(new QTreeWidget),
       slice_(new QLineEdit),
       slice_problem_(paragraph("error")),
-      moment_(paragraph("muted")),
+      replay_position_(paragraph("muted")),
       retry_(new QPushButton("Try Again")),
       values_(new ValueView(session, {"Inspector"})),
       tools_(new QToolBar) {
@@ -98,10 +98,10 @@ InspectorPanel::InspectorPanel(Session& session)
     slice_->setPlaceholderText("Slice, as in NumPy: 0, :, 2:8");
     slice_->setClearButtonEnabled(true);
     slice_problem_->setObjectName("slice_problem");
-    moment_->setObjectName("inspector_moment");
+    replay_position_->setObjectName("inspector_moment");
     tools_->setProperty("role", "compact");
     QHBoxLayout* bottom = row(nullptr, 0, 6);
-    bottom->addWidget(moment_, 1);
+    bottom->addWidget(replay_position_, 1);
     bottom->addWidget(retry_);
 
     // On a low screen it scrolls, where it would make the window taller.
@@ -201,22 +201,22 @@ void InspectorPanel::follow_values() {
     values_->show_values(0, values, awaited && starting ? "Starting the engine…" : inspection.absence());
     retry_->setVisible(inspection.absence().startsWith("Not computed") && !session_.playback().failure());
 
-    const bool edited = values && session_.playback().is_edited_by(values->query.moment());
-    restyle(moment_, "role", edited ? "what_if" : "muted");
+    const bool edited = values && session_.playback().is_edited_by(values->query.replay_position());
+    restyle(replay_position_, "role", edited ? "what_if" : "muted");
     if (!values) {
-        moment_->setText(awaited ? "Replaying…" : "");
+        replay_position_->setText(awaited ? "Replaying…" : "");
         return;
     }
     const Operand& operand = *inspection.operand();
-    const bool is_made_up = session_.document()->made_up.holds(
+    const bool is_made_up = session_.document()->imitated.holds(
         session_.document()->run().tensors[operand.tensor].storage, operand.position);
     if (const OutlineNode& node = session_.document()->outline[session_.node()]; node.kernel != no_id) {
         const bool is_last = node.row + 1 == std::ssize(session_.document()->outline[node.parent].children);
-        restyle(moment_, "role",
+        restyle(replay_position_, "role",
                 !values->warning.isEmpty() ? "error"
                 : edited || is_made_up     ? "what_if"
                                            : "muted");
-        moment_->setText(
+        replay_position_->setText(
             (qt(operand.is_output ? fmt::format("In the CUDA graph, after node {}{}. ", node.kernel,
                                                 is_last ? "" : "; the op has not finished")
                                   : fmt::format("In the CUDA graph, before op {}. ", node.first_op)) +
@@ -225,8 +225,8 @@ void InspectorPanel::follow_values() {
                 .trimmed());
         return;
     }
-    restyle(moment_, "role", edited || is_made_up ? "what_if" : "muted");
-    moment_->setText(qt(fmt::format(
+    restyle(replay_position_, "role", edited || is_made_up ? "what_if" : "muted");
+    replay_position_->setText(qt(fmt::format(
         "{} {} op {}{}{}",
         edited       ? "What-if values, not the model's:"
         : is_made_up ? "Made-up values, from imitated ranks:"

@@ -41,7 +41,7 @@ private:
     QTreeWidget* operand_list_;
     QLineEdit* slice_;
     QLabel* slice_problem_;
-    QLabel* moment_;
+    QLabel* replay_position_;
     QPushButton* retry_;
     std::vector<QLabel*> figures_;
     ValueView* values_;

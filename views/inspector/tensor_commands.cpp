@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/io/replaceable.h"
+#include "core/export/replaceable.h"
 #include "core/trace/describe.h"
 #include "views/notice/prompt_dialog.h"
 #include "views/theme/widgets.h"
@@ -10,34 +10,33 @@
 namespace graphstep {
 namespace {
 
-void write_with_engine(Session& session, const std::string& kind, Json parameters, const QString& path) {
+template <typename Request>
+void write_with_engine(Session& session, Request request, const QString& path) {
     const auto fail = [&session](const std::string& why) {
         Q_EMIT session.failed("Nothing was written: " + qt(why) + ".");
     };
     try {
         require_distinct(session.document()->file, native_path(path));
-        (kind == "script" ? require_replaceable_by_script
-                          : require_replaceable_by_tensors)(native_path(path));
+        (std::same_as<Request, ScriptRequest> ? require_replaceable_by_script
+                                              : require_replaceable_by_tensors)(native_path(path));
         const auto staged = std::make_shared<StagedFile>(native_path(path));
-        parameters.update({{"scenario", session.playback().scenario()},
-                           {"staged", staged->path()},
-                           {"name", native_path(path)}});
-        // Straight to the engine and under a name of its own, so that nothing that follows drops it.
+        request.staged = staged->path();
+        // Straight to the engine and under a tag of its own, so that nothing that follows drops it.
         session.engine().request(
-            kind + "/" + staged->path().filename().string(), std::move(parameters), &session,
-            [&session, staged, path, fail](const Reply& reply) {
+            InScenario<Request>{request, session.playback().scenario()}, &session,
+            [&session, staged, path, fail](const auto& answer) {
                 try {
-                    if (reply.status != Reply::Status::done) {
-                        throw InputError("{}", reply.error);
+                    if (!answer.is_done()) {
+                        throw InputError("{}", answer.error);
                     }
                     staged->commit();
                     session.navigator().set_report(
-                        {("Wrote " + path + ". " + qt(reply.message.body.value("note", ""))).trimmed(),
-                         "plain"});
+                        {("Wrote " + path + ". " + qt(answer.result.note)).trimmed(), "plain"});
                 } catch (const InputError& error) {
                     fail(error.what());
                 }
-            });
+            },
+            staged->path().filename());
     } catch (const InputError& error) {
         fail(error.what());
     }
@@ -109,17 +108,17 @@ void save_tensor(Session& session, const QString& path) {
     // Under its name as an input, it can be fed back in.
     const auto input = std::ranges::find(run.inputs, inspection.query().tensor, &Port::tensor);
     const std::string& name = run.storage_of(inspection.query().tensor).name;
-    write_with_engine(session, "save",
-                      {{"query", inspection.query()},
-                       {"key", input != run.inputs.end() ? input->name
-                               : name.empty()            ? "tensor"
-                                                         : name}},
+    write_with_engine(session,
+                      SaveRequest{.query = inspection.query(),
+                                  .key = input != run.inputs.end() ? input->name
+                                         : name.empty()            ? "tensor"
+                                                                   : name,
+                                  .name = native_path(path)},
                       path);
 }
 
 void export_op_script(Session& session, const QString& path) {
-    write_with_engine(session, "script", {{"moment", Moment{session.playback().replay(), session.op()}}},
-                      path);
+    write_with_engine(session, ScriptRequest{{session.playback().replay(), session.op()}}, path);
 }
 
 }  // namespace graphstep

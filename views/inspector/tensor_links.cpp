@@ -3,8 +3,8 @@
 #include <QCursor>
 #include <QMenu>
 
-#include "core/analysis/debug/lineage.h"
 #include "core/base/text.h"
+#include "core/debugger/lineage.h"
 #include "core/trace/describe.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"

@@ -4,7 +4,7 @@
 #include <QTreeWidget>
 
 #include "core/base/text.h"
-#include "core/io/stream_report.h"
+#include "core/report/stream_report.h"
 #include "views/memory/memory_plot.h"
 #include "views/theme/item_views.h"
 #include "views/theme/widgets.h"
@@ -51,7 +51,8 @@ void MemoryPanel::refresh() {
     }
     const Document& document = *session_.document();
     const std::vector<StorageId>& alive = document.memory.alive_at_peak;
-    peak_->setText(qt("The peak is " + peak_text(document.capture, document.memory) + "."));
+    peak_->setText(
+        qt("The peak is " + peak_text(memory_statistics(document.capture, document.memory)) + "."));
     for (const StorageId id : std::span(alive).first(std::min(alive.size(), most_listed_storages))) {
         const Storage& storage = document.run().storages[id];
         const OpId last = document.memory.last_use[id];

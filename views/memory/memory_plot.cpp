@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "core/base/text.h"
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 

@@ -14,7 +14,7 @@ QString node_tooltip(const Document& document, NodeId id) {
     if (node.kernel != no_id) {
         constexpr std::size_t longest_name = 600;
         const CudaNode& launch = document.capture.gpu.nodes[node.kernel];
-        const std::string& name = launch.kind == CudaNodeKind::kernel ? launch.name : node.title;
+        const std::string& name = launch.kind == CudaNodeKind::kernel ? launch.name : node.title.get();
         text = fmt::format("{}{}\nNode {} {}{}", name.substr(0, longest_name),
                            name.size() > longest_name ? "…" : "", node.kernel, launch_text(launch),
                            node.duration_ns < 0 ? "" : ", " + time + " in the graph");
@@ -26,7 +26,7 @@ QString node_tooltip(const Document& document, NodeId id) {
         const std::string path = node.kind == OutlineNode::Kind::module
                                      ? module_path(document.symbols(), document.run(), node.call)
                                      : "";
-        text = fmt::format("{} {}\nOps {} to {}, {}", path.empty() ? node.title : path, node.detail,
+        text = fmt::format("{} {}\nOps {} to {}, {}", path.empty() ? node.title.get() : path, node.detail,
                            node.first_op, node.end_op - 1, time);
     }
     if (const Finding* problem = document.problem_in(id)) {
@@ -38,8 +38,8 @@ QString node_tooltip(const Document& document, NodeId id) {
 bool node_matches(const Document& document, const OutlineNode& node, const std::string& wanted) {
     const std::string name = node.kind == OutlineNode::Kind::module
                                  ? module_path(document.symbols(), document.run(), node.call)
-                                 : node.title;
-    return lowercase(name + " " + node.detail).find(wanted) != std::string::npos;
+                                 : node.title.get();
+    return lowercase(name + " " + node.detail.get()).find(wanted) != std::string::npos;
 }
 
 }  // namespace graphstep

@@ -56,8 +56,8 @@ OpTreePanel::OpTreePanel(Session& session)
     connect(&session, &Session::document_changed, this, [this] {
         model_->set_document(session_.document());
         // A wrapper's one or two rows say nothing of the model.
-        constexpr int fewest_telling_rows = 4;
-        if (model_->rowCount({}) < fewest_telling_rows) {
+        constexpr int fewest_useful_rows = 4;
+        if (model_->rowCount({}) < fewest_useful_rows) {
             tree_->expandToDepth(0);
         }
         measure_columns();

@@ -8,7 +8,7 @@
 #include <QTextBrowser>
 #include <QTreeWidget>
 
-#include "core/io/markdown_report.h"
+#include "core/report/markdown_report.h"
 #include "core/trace/describe.h"
 #include "views/problems/finding_html.h"
 #include "views/source/editor.h"

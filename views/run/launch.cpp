@@ -6,8 +6,8 @@
 #include <QStandardPaths>
 
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/base/secrets.h"
-#include "core/io/files.h"
 #include "views/run/shell_words.h"
 #include "views/theme/widgets.h"
 
@@ -105,7 +105,8 @@ Launch Launch::of_report(const RunReport& report, const QString& output) {
     Launch launch{words.value(0), qt_path(report.folder), join_shell_words(words.mid(1))};
     launch.output = output;
     launch.host = host_of_report(output);
-    if (const auto checked = std::ranges::find(report.captures, Maker::module, &ReportedCapture::maker);
+    if (const auto checked =
+            std::ranges::find(report.captures, RecordingSource::module, &ReportedCapture::made_by);
         checked != report.captures.end()) {
         launch.module = qt_line(checked->target);
     }

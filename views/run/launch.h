@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "core/io/run_report.h"
 #include "core/protocol/host.h"
+#include "core/run/run_report.h"
 
 namespace graphstep {
 

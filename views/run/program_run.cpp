@@ -16,10 +16,10 @@ constexpr int replacement_grace_ms = 1500;
 
 /// The line number is left out, since an edit moves it.
 bool made_alike(const ReportedCapture& left, const ReportedCapture& right) {
-    const auto maker = [](const ReportedCapture& capture) {
-        return std::tuple(capture.maker, capture.rank, capture.target.substr(0, capture.target.rfind(':')));
+    const auto made_by = [](const ReportedCapture& capture) {
+        return std::tuple(capture.made_by, capture.rank, capture.target.substr(0, capture.target.rfind(':')));
     };
-    return maker(left) == maker(right);
+    return made_by(left) == made_by(right);
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include <QLineEdit>
 #include <QPushButton>
 
-#include "views/commands/view_keys.h"
 #include "views/focus/panel_cycle.h"
+#include "views/keys/view_keys.h"
 #include "views/output/output_view.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"

@@ -4,9 +4,9 @@
 #include <QTextBrowser>
 #include <QTreeWidget>
 
-#include "core/analysis/job/job_rules.h"
 #include "core/base/text.h"
-#include "core/io/source_excerpts.h"
+#include "core/log/source_excerpts.h"
+#include "core/rules/job_rules.h"
 #include "core/trace/describe.h"
 #include "views/focus/panel_cycle.h"
 #include "views/problems/finding_html.h"
@@ -20,7 +20,7 @@ namespace {
 
 enum RunColumn {
     run_name_column,
-    run_maker_column,
+    run_source_column,
     run_verdict_column,
     run_findings_column,
     run_ops_column,
@@ -59,8 +59,8 @@ void fill_finding_rows(QTreeWidgetItem* holder, const std::vector<Finding>& find
             item->setText(run_name_column, rule);
             item->setIcon(run_name_column, severity_icon(finding.severity));
         }
-        item->setText(run_maker_column, place != nullptr ? qt_line(place->short_location()) : QString());
-        set_text_color(item, run_maker_column, &Colors::muted);
+        item->setText(run_source_column, place != nullptr ? qt_line(place->short_location()) : QString());
+        set_text_color(item, run_source_column, &Colors::muted);
         if (grew && (open_for_notes || finding.severity != Severity::note)) {
             holder->setExpanded(true);
         }
@@ -72,9 +72,9 @@ void fill_capture_row(QTreeWidgetItem* item, const ReportedCapture& capture) {
     const bool missing = !std::filesystem::exists(capture.file, unreadable);
     item->setText(run_name_column, qt_line(capture.file.filename().string()) + (missing ? " (missing)" : ""));
     set_text_color(item, run_name_column, missing ? &Colors::muted : &Colors::ink);
-    item->setText(run_maker_column,
-                  (capture.maker == Maker::module ? "Calls of " : "") + qt_line(capture.target));
-    item->setToolTip(run_maker_column, tooltip(item->text(run_maker_column)));
+    item->setText(run_source_column,
+                  (capture.made_by == RecordingSource::module ? "Calls of " : "") + qt_line(capture.target));
+    item->setToolTip(run_source_column, tooltip(item->text(run_source_column)));
     item->setText(run_verdict_column, qt(verdict_title(capture.verdict)));
     set_text_color(item, run_verdict_column,
                    capture.verdict == Verdict::replayable    ? &Colors::good
@@ -115,7 +115,7 @@ RunList::RunList(const ProgramRun& run) : run_(run), list_(new QTreeWidget), det
     list_->setExpandsOnDoubleClick(false);
     list_->header()->setStretchLastSection(false);
     list_->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
-    list_->header()->setSectionResizeMode(run_maker_column, QHeaderView::Stretch);
+    list_->header()->setSectionResizeMode(run_source_column, QHeaderView::Stretch);
     list_->setContextMenuPolicy(Qt::ActionsContextMenu);
     details_->setObjectName("run_details");
     details_->setOpenLinks(false);

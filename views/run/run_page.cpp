@@ -69,10 +69,10 @@ void RunPage::refresh() {
     const bool failed =
         !succeeded && report.ending != "was interrupted" && (run_.launch() || !report.ending.empty());
     restyle(header_, "tone",
-            run_.running()                                               ? "plain"
-            : failed || report.has_error()                               ? "bad"
-            : succeeded && !report.captures.empty() && !report.has_gap() ? "good"
-                                                                         : "caution");
+            run_.running()                                                                     ? "plain"
+            : failed || report.verdict() == Verdict::not_replayable                            ? "bad"
+            : succeeded && !report.captures.empty() && report.verdict() == Verdict::replayable ? "good"
+                                                                                               : "caution");
     command_->setText(run_.command_text());
     command_->setToolTip(tooltip(run_.command_text() + "\nin " + qt(report.folder)));
     const auto bad = std::ranges::count_if(report.captures, [](const ReportedCapture& capture) {

@@ -2,7 +2,7 @@
 
 #include <QObject>
 
-#include "core/analysis/debug/breakpoint.h"
+#include "core/debugger/breakpoint.h"
 #include "views/session/document.h"
 
 namespace graphstep {

@@ -10,7 +10,7 @@ ComparisonPtr Comparison::make(DocumentPtr shown, DocumentPtr other, std::option
         return nullptr;
     }
     std::optional<RunDiff> diff =
-        other_run ? diff_runs(left, {&other->capture, *other_run}) : diff_with_telling_run(left);
+        other_run ? diff_runs(left, {&other->capture, *other_run}) : diff_with_differing_run(left);
     return diff ? std::make_shared<Comparison>(std::move(shown), std::move(other), std::move(*diff))
                 : nullptr;
 }

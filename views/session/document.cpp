@@ -1,6 +1,6 @@
 #include "views/session/document.h"
 
-#include "core/io/capture_file.h"
+#include "core/log/capture_file.h"
 
 namespace graphstep {
 
@@ -11,7 +11,7 @@ DocumentPtr completed(Document given, std::optional<int> stream_cap) {
     document->file = std::filesystem::absolute(document->file);
     document->outline = build_outline(document->capture);
     document->graph = build_graph_outline(document->symbols(), document->run(), document->outline);
-    document->made_up = MadeUpValues(document->capture);
+    document->imitated = ImitatedValues(document->capture);
     document->memory = memory_profile(document->run());
     document->tasks = std::make_shared<TaskView>(document->capture, document->outline, document->graph,
                                                  stream_cap.value_or(document->capture.options.streams));

@@ -5,8 +5,8 @@
 
 #include "core/analysis/imitation.h"
 #include "core/analysis/memory_profile.h"
+#include "core/base/files.h"
 #include "core/import/dump_capture.h"
-#include "core/io/files.h"
 #include "core/trace/capture.h"
 #include "views/session/task_view.h"
 
@@ -36,7 +36,7 @@ struct Document {
     MemoryProfile memory;
     /// Under the cap that it was loaded with, by default the capture's own.
     TaskViewPtr tasks;
-    MadeUpValues made_up;
+    ImitatedValues imitated;
 
     const Run& run() const { return capture.main(); }
     const Symbols& symbols() const { return capture.symbols; }

@@ -41,9 +41,9 @@ EngineLink::~EngineLink() {
     background_pool().start([client = std::move(client_)] {});
 }
 
-void EngineLink::request(const std::string& kind, Json parameters, QObject* context,
+void EngineLink::request(const std::string& kind, const AnyRequest& request, QObject* context,
                          std::function<void(Reply)> on_reply) {
-    client_->request(kind, std::move(parameters),
+    client_->request(kind, parameters_of(request),
                      on_ui_thread<Reply>(this,
                                          [this, kind, asked_ns = now_ns(), alive = QPointer(context),
                                           on_reply = std::move(on_reply)](Reply reply) {

@@ -19,7 +19,7 @@ public:
 
     /// `on_reply` is dropped if `context` goes first, or if a newer request of the same kind replaces this
     /// one.
-    void request(const std::string& kind, Json parameters, QObject* context,
+    void request(const std::string& kind, const AnyRequest& request, QObject* context,
                  std::function<void(Reply)> on_reply);
     /// For jobs on other threads.
     const std::shared_ptr<EngineClient>& client() const { return client_; }

@@ -81,23 +81,22 @@ void Inspection::fetch() {
     if (!absence_.isEmpty()) {
         return;
     }
-    session_.playback().request(
-        "statistics", {{"query", query_}}, this, [this, asked = query_](const Reply& reply) {
-            if (asked != query_) {
-                return;
+    session_.playback().request(StatisticsRequest{query_}, this, [this, asked = query_](const auto& answer) {
+        if (asked != query_) {
+            return;
+        }
+        if (answer.is_done()) {
+            const TensorStatistics& statistics = answer.result.statistics;
+            // A nested tensor is shown padded, in a shape that only the engine
+            // knows.
+            if (sliced_sizes(slice_) != statistics.sizes) {
+                slice_ = parse_slice("", statistics.sizes);
             }
-            if (reply.status == Reply::Status::done) {
-                const TensorStatistics statistics = reply.message.body;
-                // A nested tensor is shown padded, in a shape that only the engine
-                // knows.
-                if (sliced_sizes(slice_) != statistics.sizes) {
-                    slice_ = parse_slice("", statistics.sizes);
-                }
-                values_ = {query_, slice_, statistics, qt(reply.message.body.value("warning", ""))};
-            }
-            absence_ = values_ ? QString() : explain(reply.error);
-            Q_EMIT values_changed();
-        });
+            values_ = {query_, slice_, statistics, qt(answer.result.warning)};
+        }
+        absence_ = values_ ? QString() : explain(answer.error);
+        Q_EMIT values_changed();
+    });
 }
 
 QString Inspection::explain(const std::string& error) const {

@@ -2,14 +2,14 @@
 
 #include <QObject>
 
-#include "core/protocol/engine_client.h"
-#include "core/protocol/search_messages.h"
+#include "core/debugger/stepping.h"
 
 namespace graphstep {
 
 class Session;
 
-/// The debugger's commands. Each moves the session's selection, and may report why it stopped there.
+/// Carries out the debugger's commands: moves the session's selection to where `Stepping` or the engine says,
+/// and reports why it stopped there.
 class Navigator : public QObject {
     Q_OBJECT
 
@@ -61,13 +61,13 @@ Q_SIGNALS:
     void reported();
 
 private:
-    Cursor cursor() const;
+    Stepping stepping() const;
     void arrive(Cursor cursor, Report report);
     bool is_past_failure(Cursor place) const;
-    void step_to(NodeId node, int direction);
+    void step_to(std::optional<Cursor> next);
     void search(bool backwards, Cursor until);
     void finish_search(const Stop& stop, bool backwards);
-    void ask(const std::string& kind, Json parameters, std::function<void(const Stop&)> done);
+    void ask(const auto& request, std::function<void(const Stop&)> done);
     void show_first(const Stop& stop, const QString& nothing);
     void stop_at_failure();
 

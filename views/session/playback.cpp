@@ -23,17 +23,17 @@ void Playback::change(const std::function<void(Scenario&)>& alter, QObject* cont
                       std::function<void(const QString&)> done) {
     alter(wanted_);
     engine_.request(
-        "prepare", {{"scenario", wanted_}}, this,
-        [this, tried = wanted_, alive = QPointer(context), done = std::move(done)](const Reply& reply) {
+        InScenario<TryScenarioRequest>{{}, wanted_}, this,
+        [this, tried = wanted_, alive = QPointer(context), done = std::move(done)](const auto& answer) {
             if (tried != wanted_) {
                 return;
             }
-            if (reply.status == Reply::Status::done) {
+            if (answer.is_done()) {
                 adopt(tried);
             }
             wanted_ = scenario_;
             if (alive && done) {
-                done(qt(reply.error));
+                done(qt(answer.error));
             }
         });
 }
@@ -49,64 +49,50 @@ void Playback::set_replay(int replay) {
     }
 }
 
-bool Playback::is_edited_by(Moment moment) const {
-    return std::ranges::any_of(scenario_.edits,
-                               [&](const Edit& edit) { return edit.target.moment() <= moment; });
+bool Playback::is_edited_by(ReplayPosition replay_position) const {
+    return std::ranges::any_of(
+        scenario_.edits, [&](const Edit& edit) { return edit.target.replay_position() <= replay_position; });
 }
 
-void Playback::recover_from_fault(const Reply& reply) {
-    const int replay = reply.message.body.value("replay", replay_);
-    engine_.search_for_fault(
-        scenario_, replay,
-        [this, reply, replay, generation = generation_](const FaultingNode& found, const QString& text) {
-            const OpId op = found.id != no_id ? found.node.op : reply.message.body.value("op", no_id);
-            const QString message = qt(reply.error) + ". " + text;
-            if (generation == generation_ && op == no_id) {
-                // A new engine would be asked the same at once, and be lost in the same way.
-                engine_.give_up(message.chopped(1));
-                return;
-            }
-            if (generation == generation_) {
-                failure_ = {{replay, op}, message.chopped(1), true};
-            }
-            engine_.restart();
-            if (generation == generation_) {
-                Q_EMIT failure_found();
-            }
-        });
+void Playback::recover_from_fault(const std::string& error, const ErrorDetails& details) {
+    const int replay = details.replay.value_or(replay_);
+    engine_.search_for_fault(scenario_, replay,
+                             [this, error, details, replay, generation = generation_](
+                                 const FaultingNode& found, const QString& text) {
+                                 const OpId op = found.id != no_id ? found.node.op : details.op;
+                                 const QString message = qt(error) + ". " + text;
+                                 if (generation == generation_ && op == no_id) {
+                                     // A new engine would be asked the same at once, and be lost in the same
+                                     // way.
+                                     engine_.give_up(message.chopped(1));
+                                     return;
+                                 }
+                                 if (generation == generation_) {
+                                     failure_ = {{replay, op}, message.chopped(1), true};
+                                 }
+                                 engine_.restart();
+                                 if (generation == generation_) {
+                                     Q_EMIT failure_found();
+                                 }
+                             });
 }
 
-void Playback::request(const std::string& kind, Json parameters, QObject* context,
-                       std::function<void(const Reply&)> on_reply) {
-    parameters["scenario"] = scenario_;
-    if (failure_ && failure_->ruins_gpu) {
-        parameters["known_fault"] = {{"replay", failure_->moment.replay},
-                                     {"op", failure_->moment.position},
-                                     {"message", failure_->message.toStdString()}};
+std::optional<KnownFault> Playback::known_fault() const {
+    if (!failure_ || !failure_->is_gpu_fault) {
+        return std::nullopt;
     }
-    engine_.request(fmt::format("{}/{}", kind, fmt::ptr(context)), std::move(parameters), context,
-                    [this, generation = generation_, on_reply = std::move(on_reply)](const Reply& reply) {
-                        if (generation != generation_) {
-                            return;
-                        }
-                        if (lost_the_gpu(reply)) {
-                            recover_from_fault(reply);
-                            on_reply(reply);
-                            return;
-                        }
-                        const Json& body = reply.message.body;
-                        const bool is_news = !failure_ && body.contains("cause");
-                        if (is_news) {
-                            failure_ = {{body.at("replay"), body.at("op")}, qt(reply.error)};
-                        }
-                        if (body.contains("effort")) {
-                            Q_EMIT memory_reported(body.at("effort").at("checkpoint_bytes"));
-                        }
-                        on_reply(reply);
-                        if (is_news) {
-                            Q_EMIT failure_found();
-                        }
-                    });
+    return KnownFault{failure_->replay_position.replay, failure_->replay_position.position,
+                      failure_->message.toStdString()};
+}
+
+bool Playback::note_error(const std::string& error, const ErrorDetails& details) {
+    if (details.gpu_fault) {
+        recover_from_fault(error, details);
+    } else if (!failure_ && details.cause != ErrorDetails::Cause::none) {
+        failure_ = {{details.replay.value_or(0), details.op}, qt(error)};
+        return true;
+    }
+    return false;
 }
 
 }  // namespace graphstep

@@ -12,10 +12,10 @@ class Playback : public QObject {
 public:
     /// An op that cannot be replayed under this scenario.
     struct Failure {
-        Moment moment;
+        ReplayPosition replay_position;
         QString message;
-        /// Running into it again would cost another engine.
-        bool ruins_gpu = false;
+        /// If so, running the op again would cost another engine.
+        bool is_gpu_fault = false;
     };
 
     explicit Playback(ReplayEngine& engine) : engine_(engine) {}
@@ -31,14 +31,34 @@ public:
     int replay() const { return replay_; }
     void set_replay(int replay);
     /// Whether a what-if has been made by then.
-    bool is_edited_by(Moment moment) const;
+    bool is_edited_by(ReplayPosition replay_position) const;
     /// The one that a request has run into, if any has.
     const std::optional<Failure>& failure() const { return failure_; }
 
     /// Replaces any earlier request of this kind from this context. The reply is dropped if the scenario
     /// has changed meanwhile.
-    void request(const std::string& kind, Json parameters, QObject* context,
-                 std::function<void(const Reply&)> on_reply);
+    template <typename Request>
+    void request(const Request& request, QObject* context,
+                 std::type_identity_t<std::function<void(const Answer<InScenario<Request>>&)>> on_answer) {
+        const auto take = [this, generation = generation_,
+                           on_answer = std::move(on_answer)](const auto& answer) {
+            if (generation != generation_) {
+                return;
+            }
+            const bool is_new_failure = note_error(answer.error, answer.details);
+            if constexpr (std::same_as<Request, StatisticsRequest>) {
+                if (answer.is_done()) {
+                    Q_EMIT memory_reported(answer.result.effort.checkpoint_bytes);
+                }
+            }
+            on_answer(answer);
+            if (is_new_failure) {
+                Q_EMIT failure_found();
+            }
+        };
+        engine_.request(InScenario<Request>{request, scenario_, known_fault()}, context, take,
+                        fmt::format("{}", fmt::ptr(context)));
+    }
 
 Q_SIGNALS:
     void scenario_changed();
@@ -49,7 +69,10 @@ Q_SIGNALS:
 
 private:
     void adopt(const Scenario& scenario);
-    void recover_from_fault(const Reply& reply);
+    std::optional<KnownFault> known_fault() const;
+    /// Returns whether it has set `failure_`.
+    bool note_error(const std::string& error, const ErrorDetails& details);
+    void recover_from_fault(const std::string& error, const ErrorDetails& details);
 
     ReplayEngine& engine_;
     Scenario scenario_;

@@ -64,28 +64,27 @@ void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) 
             set_state(State::died, how);
         }
     });
-    link_->request("open", {{"file", document_->file}, {"imports", settings.imports}}, this,
-                   [this, without_engine](const Reply& reply) {
-                       on_virtual_gpu_ = reply.status == Reply::Status::done &&
-                                         reply.message.body.value("on_virtual_gpu", false);
-                       set_state(reply.status == Reply::Status::done   ? State::ready
-                                 : reply.status == Reply::Status::died ? State::died
-                                                                       : without_engine,
-                                 qt(reply.error));
+    link_->request("open", OpenRequest{document_->file, settings.imports}, this,
+                   [this, without_engine](Reply reply) {
+                       const Answer<OpenRequest> answer(std::move(reply));
+                       on_virtual_gpu_ = answer.result.on_virtual_gpu;
+                       set_state(answer.is_done()                       ? State::ready
+                                 : answer.status == Reply::Status::died ? State::died
+                                                                        : without_engine,
+                                 qt(answer.error));
                    });
     set_state(State::starting);
 }
 
-void ReplayEngine::request(const std::string& kind, Json parameters, QObject* context,
-                           std::function<void(Reply)> on_reply) {
+void ReplayEngine::send(const std::string& kind, const AnyRequest& request, QObject* context,
+                        std::function<void(Reply)> on_reply) {
     if (state_ == State::starting || state_ == State::ready) {
-        link_->request(kind, std::move(parameters), context,
-                       [this, on_reply = std::move(on_reply)](Reply reply) {
-                           if (state_ == State::unavailable || state_ == State::unconnected) {
-                               reply.error = problem_.toStdString();
-                           }
-                           on_reply(std::move(reply));
-                       });
+        link_->request(kind, request, context, [this, on_reply = std::move(on_reply)](Reply reply) {
+            if (state_ == State::unavailable || state_ == State::unconnected) {
+                reply.error = problem_.toStdString();
+            }
+            on_reply(std::move(reply));
+        });
     } else {
         on_reply({Reply::Status::refused, problem_.toStdString()});
     }

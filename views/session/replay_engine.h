@@ -25,9 +25,17 @@ public:
     /// `link` is the engine that made the capture, if it is still there; it knows the model's custom ops.
     void open(DocumentPtr document, std::unique_ptr<EngineLink> link);
     void restart() { open(document_, nullptr); }
-    /// Answered with a refusal unless the state is `starting` or `ready`.
-    void request(const std::string& kind, Json parameters, QObject* context,
-                 std::function<void(Reply)> on_reply);
+    /// Answered with a refusal unless the state is `starting` or `ready`. It replaces any earlier request of
+    /// the same kind and `tag`.
+    template <typename Request>
+    void request(const Request& request, QObject* context,
+                 std::type_identity_t<std::function<void(const Answer<Request>&)>> on_answer,
+                 const std::string& tag = {}) {
+        send(std::string(Request::kind) + "/" + tag, request, context,
+             [on_answer = std::move(on_answer)](Reply reply) {
+                 on_answer(Answer<Request>(std::move(reply)));
+             });
+    }
     /// Leaves an engine that is still starting alone.
     void interrupt();
 
@@ -60,6 +68,8 @@ Q_SIGNALS:
     void progressed(const QString& stage, double fraction);
 
 private:
+    void send(const std::string& kind, const AnyRequest& request, QObject* context,
+              std::function<void(Reply)> on_reply);
     Host chosen_host() const;
     void discard_unsaved_copy();
     void set_state(State state, const QString& problem = {});

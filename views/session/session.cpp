@@ -62,7 +62,7 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
     if (!findings.empty() && findings.front().severity != Severity::note) {
         select_finding(0);
     }
-    const std::vector<NodeId>& top = document_->outline[Outline::root].children;
+    const IdList& top = document_->outline[Outline::root].children;
     if (node_ == no_id && !top.empty()) {
         const auto first_task =
             std::ranges::find_if(top, [&](NodeId node) { return document_->outline[node].tasks > 0; });

@@ -7,6 +7,7 @@ namespace graphstep {
 TaskView::TaskView(const Capture& capture, const Outline& tree, const GraphOutline& graph, int most_streams)
     : cap(most_streams),
       analysis(capture, most_streams),
+      statistics(schedule_statistics(capture, analysis)),
       successors(reversed(analysis.reduced)),
       edges(group_edges(capture, graph.outline, analysis)),
       timeline(capture_timeline(capture, tree, analysis)) {

@@ -4,6 +4,7 @@
 
 #include "core/analysis/graph_outline.h"
 #include "core/analysis/group_edges.h"
+#include "core/analysis/statistics.h"
 #include "core/timeline/timeline.h"
 
 namespace graphstep {
@@ -23,6 +24,7 @@ struct TaskView {
 
     int cap;
     StreamAnalysis analysis;
+    ScheduleStatistics statistics;
     Edges successors;
     /// By node of the graph's outline.
     std::vector<std::vector<GroupEdge>> edges;

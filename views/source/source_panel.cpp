@@ -7,7 +7,7 @@
 #include <QTextBlock>
 
 #include "core/base/text.h"
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 #include "views/source/editor.h"
 #include "views/source/python_highlighter.h"
 #include "views/theme/theme.h"

@@ -9,8 +9,8 @@
 #include <QStyledItemDelegate>
 
 #include "core/base/installation.h"
-#include "views/commands/command_list.h"
 #include "views/focus/panel_cycle.h"
+#include "views/keys/command_list.h"
 #include "views/session/settings.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"

@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "core/base/text.h"
-#include "core/io/gpu_text.h"
+#include "core/report/gpu_text.h"
 #include "core/trace/describe.h"
 #include "views/streams/schedule_color.h"
 #include "views/theme/item_views.h"
@@ -145,9 +145,9 @@ void StreamsPanel::refresh() {
     tasks_->sort(table_->header()->sortIndicatorSection(), table_->header()->sortIndicatorOrder());
     const QSignalBlocker quiet(cap_);
     cap_->setValue(shown_->cap);
-    summary_->setText(qt(stream_summary(shown_->analysis)));
+    summary_->setText(qt(stream_summary(shown_->statistics)));
     std::vector<Fact> facts = gpu_facts(session_.document()->capture);
-    std::ranges::move(stream_facts(session_.document()->capture, shown_->analysis),
+    std::ranges::move(stream_facts(session_.document()->capture, shown_->statistics),
                       std::back_inserter(facts));
     for (const auto& [name, value] : facts) {
         QLabel* text = paragraph();

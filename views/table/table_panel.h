@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "core/report/table.h"
+#include "core/export/table.h"
 
 class QLabel;
 class QTreeView;

@@ -7,7 +7,7 @@
 #include <QStyledItemDelegate>
 #include <QTreeWidget>
 
-#include "views/commands/command_list.h"
+#include "views/keys/command_list.h"
 
 namespace graphstep {
 namespace {

@@ -5,20 +5,21 @@
 namespace graphstep {
 
 CaptureLink::CaptureLink(Session& session, TimelineState& state) : session_(session), state_(state) {
-    connect(&session, &Session::document_changed, this,
-            [this] { state_.open(session_.document() ? std::vector{subject()} : std::vector<Subject>()); });
+    connect(&session, &Session::document_changed, this, [this] {
+        state_.open(session_.document() ? std::vector{opened_file()} : std::vector<OpenedFile>());
+    });
     connect(&session, &Session::tasks_changed, this, [this] {
-        std::vector<Subject> subjects = state_.subjects();
-        subjects.front() = subject();
+        std::vector<OpenedFile> opened_files = state_.opened_files();
+        opened_files.front() = opened_file();
         state_.set_highlights({});
-        state_.replace(std::move(subjects));
+        state_.replace(std::move(opened_files));
         follow_session();
     });
     connect(&session, &Session::selection_changed, this, &CaptureLink::follow_session);
     connect(&state, &TimelineState::selection_changed, this, &CaptureLink::follow_timeline);
 }
 
-Subject CaptureLink::subject() const {
+OpenedFile CaptureLink::opened_file() const {
     const DocumentPtr& document = session_.document();
     return {document->file, {session_.tasks(), &session_.tasks()->timeline}, {document, &document->capture}};
 }

@@ -11,7 +11,7 @@ public:
     CaptureLink(Session& session, TimelineState& state);
 
 private:
-    Subject subject() const;
+    OpenedFile opened_file() const;
     void follow_session();
     void follow_timeline();
 

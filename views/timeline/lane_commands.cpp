@@ -27,7 +27,7 @@ void ask_for_text(TimelineState& state, const QString& title, const QString& exp
             [&](TimelineChoices& choices) { apply(choices, answers.front().trimmed().toStdString()); });
         dialog->finish({});
     };
-    QObject::connect(&state, &TimelineState::subjects_changed, dialog, &QDialog::reject);
+    QObject::connect(&state, &TimelineState::files_changed, dialog, &QDialog::reject);
     dialog->open();
 }
 
@@ -105,7 +105,7 @@ void add_lane_commands(QMenu& menu, TimelineState& state, const Band& band) {
 void add_slice_commands(QMenu& menu, TimelineState& state, Pick pick) {
     const Interval time = time_of(state.arrangement(), pick);
     const Timeline& timeline = *state.arrangement().files[pick.file];
-    if (state.stack() != nullptr && state.subjects()[pick.file].capture) {
+    if (state.stack() != nullptr && state.opened_files()[pick.file].capture) {
         const SliceOrigin* origin = timeline.origin_of(timeline[pick.slice]);
         menu.addAction("&Open in Its Rank's Capture", &state,
                        [&state, pick, op = origin != nullptr ? origin->first_op : no_id] {

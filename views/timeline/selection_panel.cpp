@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "core/report/trace_report.h"
+#include "core/export/trace_report.h"
 #include "views/session/background.h"
 #include "views/timeline/slice_table.h"
 
@@ -42,7 +42,7 @@ void SelectionPanel::showEvent(QShowEvent* /*event*/) {
 
 void SelectionPanel::refresh() {
     stale_ = true;
-    if (!isVisible() || state_.subjects().empty()) {
+    if (!isVisible() || state_.opened_files().empty()) {
         return show_table({});
     }
     if (state_.pick()) {

@@ -78,13 +78,13 @@ private:
     }
 
     /// How busy a pixel is, from 1 to `speck_levels`, and its colour. The level is 0 for nothing.
-    std::pair<int, QRgb> shape_of(const Speck& speck) {
+    std::pair<int, QRgb> shape_of(const PixelSummary& summary) {
         const int level =
-            static_cast<int>(std::min(speck.busy_ns * levels_per_ns_ + 0.75F, float{speck_levels}));
+            static_cast<int>(std::min(summary.busy_ns * levels_per_ns_ + 0.75F, float{speck_levels}));
         // Gaps of a microsecond lie between all kernels, and would paint an idle lane full.
-        return speck.empty() || (is_thin_ && level == 0)
+        return summary.empty() || (is_thin_ && level == 0)
                    ? std::pair(0, QRgb())
-                   : std::pair(std::max(level, 1), fill_of(speck.label));
+                   : std::pair(std::max(level, 1), fill_of(summary.label));
     }
 
     double x_of(int pixel) const { return std::min(line_.left() + pixel * look_.pixel, line_.right()); }
@@ -96,10 +96,10 @@ private:
     }
 
     void add_speck_rects() {
-        const std::vector<Speck>& specks = owner_.raster_.specks;
+        const std::vector<PixelSummary>& pixel_summaries = owner_.raster_.pixel_summaries;
         for (int first = 0, end = 0; first < pixels_; first = end) {
-            const auto shape = shape_of(specks[first]);
-            for (end = first + 1; end < pixels_ && shape_of(specks[end]) == shape; ++end) {
+            const auto shape = shape_of(pixel_summaries[first]);
+            for (end = first + 1; end < pixels_ && shape_of(pixel_summaries[end]) == shape; ++end) {
             }
             if (shape.first > 0) {
                 owner_.add_rect(shape.second, {QPointF(x_of(first), top_of(shape.first)),
@@ -113,7 +113,7 @@ private:
         QImage bands(pixels_, speck_levels, QImage::Format_ARGB32_Premultiplied);
         const std::span colors(reinterpret_cast<QRgb*>(bands.bits()), std::size_t{speck_levels} * pixels_);
         for (int pixel = 0; pixel < pixels_; ++pixel) {
-            const auto [level, fill] = shape_of(owner_.raster_.specks[pixel]);
+            const auto [level, fill] = shape_of(owner_.raster_.pixel_summaries[pixel]);
             for (int band = 0; band < speck_levels; ++band) {
                 colors[band * pixels_ + pixel] = band < level ? fill : 0;
             }
@@ -130,9 +130,9 @@ private:
             return;
         }
         look_.is_figure ? add_speck_rects() : paint_speck_bands();
-        const std::vector<Speck>& specks = owner_.raster_.specks;
+        const std::vector<PixelSummary>& pixel_summaries = owner_.raster_.pixel_summaries;
         for (int first = 0, end = 0; marks_critical_ && first < pixels_; first = end + 1) {
-            for (end = first; end < pixels_ && specks[end].critical; ++end) {
+            for (end = first; end < pixels_ && pixel_summaries[end].critical; ++end) {
             }
             if (end > first) {
                 mark_critical(x_of(first), x_of(end));

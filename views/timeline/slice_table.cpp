@@ -3,7 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "core/base/text.h"
-#include "core/report/figure_settings.h"
+#include "core/export/figure_settings.h"
 #include "core/trace/kernel_text.h"
 
 namespace graphstep {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/report/table.h"
+#include "core/export/table.h"
 #include "core/timeline/search.h"
 
 namespace graphstep {

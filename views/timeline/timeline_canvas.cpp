@@ -138,7 +138,7 @@ void TimelineCanvas::paint_name(QPainter& painter, const BandLayout::Place& plac
         double end = write(6, size.width(), band.name + "  " + duration_text(section.duration_ns),
                            look.bold(), colors().ink);
         if (const std::optional<StackPlace>& stacked = layout_.arrangement().timeline_of(band).stacked) {
-            end = write(end + 12, size.width(), stacked->standing,
+            end = write(end + 12, size.width(), stacked->rank_lateness,
                         stacked->is_straggler ? look.bold() : look.font,
                         stacked->is_straggler ? colors().error : colors().ink);
         }

@@ -8,17 +8,17 @@
 #include <QToolButton>
 
 #include "core/base/text.h"
-#include "core/report/rank_report.h"
-#include "core/report/trace_report.h"
-#include "views/commands/view_keys.h"
+#include "core/export/rank_report.h"
+#include "core/export/trace_report.h"
 #include "views/focus/panel_cycle.h"
-#include "views/ranks/rank_pair_chooser.h"
-#include "views/ranks/rank_places.h"
-#include "views/ranks/straggler_bar.h"
+#include "views/keys/view_keys.h"
 #include "views/session/background.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/lane_commands.h"
+#include "views/timeline/rank_pair_chooser.h"
+#include "views/timeline/rank_places.h"
 #include "views/timeline/selection_panel.h"
+#include "views/timeline/straggler_bar.h"
 #include "views/timeline/timeline_view.h"
 
 namespace graphstep {
@@ -41,14 +41,15 @@ std::function<void()> add_derived_tab(QTabWidget* tabs, QWidget* page, TablePane
                 panel->show_table(std::move(*table));
             }
         };
-        if (!state.subjects().empty()) {
-            const ExportJob whole{.subjects = state.subjects(), .compared = state.export_job().compared};
+        if (!state.opened_files().empty()) {
+            const ExportJob whole{.opened_files = state.opened_files(),
+                                  .compared = state.export_job().compared};
             in_background(
                 panel, [derive, whole] { return derive(whole); }, take,
                 [take](const QString& error) { take(Table{error.toStdString()}); });
         }
     };
-    QObject::connect(&state, &TimelineState::subjects_changed, panel, [=] {
+    QObject::connect(&state, &TimelineState::files_changed, panel, [=] {
         tabs->setTabVisible(index, false);
         refresh();
     });
@@ -56,19 +57,19 @@ std::function<void()> add_derived_tab(QTabWidget* tabs, QWidget* page, TablePane
 }
 
 std::optional<Table> streams_of(const ExportJob& job) {
-    const std::vector<Subject>& subjects = job.subjects;
-    Table all = stream_table(*subjects.front().timeline);
+    const std::vector<OpenedFile>& opened_files = job.opened_files;
+    Table all = stream_table(*opened_files.front().timeline);
     if (job.stack() != nullptr) {
         all.rows.clear();
         all.notes.clear();
-        for (const Subject& rank : subjects) {
+        for (const OpenedFile& rank : opened_files) {
             for (Table::Row& row : stream_table(*rank.timeline).rows) {
                 row.cells.front().text.insert(0, rank.timeline->title + ", ");
                 all.rows.push_back(std::move(row));
             }
         }
-    } else if (subjects.size() > 1) {
-        all.title = "Streams of " + subjects.front().timeline->title;
+    } else if (opened_files.size() > 1) {
+        all.title = "Streams of " + opened_files.front().timeline->title;
     }
     return all.rows.empty() ? std::nullopt : std::optional(std::move(all));
 }
@@ -76,25 +77,26 @@ std::optional<Table> streams_of(const ExportJob& job) {
 void add_rank_tabs(QTabWidget* tabs, TimelineState& state) {
     auto* ranks = new TablePanel("ranks");
     const int index = tabs->addTab(ranks, "Ranks");
-    QObject::connect(&state, &TimelineState::subjects_changed, ranks, [=, &state] {
+    QObject::connect(&state, &TimelineState::files_changed, ranks, [=, &state] {
         tabs->setTabVisible(index, state.stack() != nullptr);
         tabs->setCurrentIndex(state.stack() != nullptr ? index : 0);
         ranks->resize(tabs->size());
         ranks->show_table(state.stack() != nullptr ? rank_table(*state.stack()) : Table());
     });
     QObject::connect(ranks, &TablePanel::row_chosen, &state, [&state](const QString& title) {
-        const auto rank = std::ranges::find(
-            state.subjects(), title, [](const Subject& subject) { return qt(subject.timeline->title); });
-        go_to_rank(state, static_cast<int>(rank - state.subjects().begin()));
+        const auto rank = std::ranges::find(state.opened_files(), title, [](const OpenedFile& opened_file) {
+            return qt(opened_file.timeline->title);
+        });
+        go_to_rank(state, static_cast<int>(rank - state.opened_files().begin()));
     });
-    auto* meetings = new TablePanel("collectives");
-    add_derived_tab(tabs, meetings, meetings, "Collectives", state, [](const ExportJob& job) {
-        return job.stack() != nullptr && !job.stack()->alignment.meetings.empty()
+    auto* collectives = new TablePanel("collectives");
+    add_derived_tab(tabs, collectives, collectives, "Collectives", state, [](const ExportJob& job) {
+        return job.stack() != nullptr && !job.stack()->alignment.collectives.empty()
                    ? std::optional(meeting_table(*job.stack()))
                    : std::nullopt;
     });
-    QObject::connect(meetings, &TablePanel::row_chosen, &state,
-                     [&state](const QString& number) { go_to_meeting(state, number.toInt() - 1); });
+    QObject::connect(collectives, &TablePanel::row_chosen, &state,
+                     [&state](const QString& number) { go_to_collective(state, number.toInt() - 1); });
 }
 
 }  // namespace
@@ -170,9 +172,9 @@ QLayout* TimelinePanel::build_bar() {
     lanes->setMenu(new QMenu(lanes));
     connect(lanes->menu(), &QMenu::aboutToShow, this, [this, menu = lanes->menu()] {
         menu->clear();
-        if (state_.subjects().size() > 1 && state_.stack() == nullptr) {
+        if (state_.opened_files().size() > 1 && state_.stack() == nullptr) {
             menu->addAction("Close the &Second File", this,
-                            [this] { state_.replace({state_.subjects().front()}); });
+                            [this] { state_.replace({state_.opened_files().front()}); });
         }
         add_lane_list(*menu, state_);
     });
@@ -194,7 +196,7 @@ QWidget* TimelinePanel::build_tables() {
     diff_parts->addWidget(diff, 1);
     connect(&state_, &TimelineState::compared_changed, diff,
             add_derived_tab(tabs, diff_page, diff, "Diff", state_, [](const ExportJob& job) {
-                return job.subjects.size() > 1 ? job.diff_table() : std::nullopt;
+                return job.opened_files.size() > 1 ? job.diff_table() : std::nullopt;
             }));
     auto* times = new TablePanel("op_times");
     connect(&state_, &TimelineState::compared_changed, times,

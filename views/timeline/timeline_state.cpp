@@ -13,18 +13,18 @@ constexpr double finest_part = 1e-12;
 
 }  // namespace
 
-void TimelineState::open(std::vector<Subject> subjects) {
+void TimelineState::open(std::vector<OpenedFile> opened_files) {
     // Whoever holds on to the old one hears of the change first.
     const auto old = std::exchange(arrangement_, std::make_shared<Arrangement>());
     highlights_.clear();
     range_.reset();
-    replace(std::move(subjects));
+    replace(std::move(opened_files));
 }
 
-void TimelineState::replace(std::vector<Subject> subjects) {
-    const bool keeps_second =
-        subjects.size() > 1 && subjects_.size() > 1 && subjects[1].timeline == subjects_[1].timeline;
-    subjects_ = std::move(subjects);
+void TimelineState::replace(std::vector<OpenedFile> opened_files) {
+    const bool keeps_second = opened_files.size() > 1 && opened_files_.size() > 1 &&
+                              opened_files[1].timeline == opened_files_[1].timeline;
+    opened_files_ = std::move(opened_files);
     compared_.reset();
     pick_.reset();
     neighbours_ = {};
@@ -38,7 +38,7 @@ void TimelineState::replace(std::vector<Subject> subjects) {
     }
     arrange(std::move(choices));
     show_all();
-    Q_EMIT subjects_changed();
+    Q_EMIT files_changed();
     Q_EMIT selection_changed();
 }
 
@@ -49,7 +49,7 @@ void TimelineState::compare(std::array<int, 2> members) {
 
 void TimelineState::arrange(TimelineChoices choices) {
     std::vector<TimelinePtr> files;
-    std::ranges::transform(subjects_, std::back_inserter(files), &Subject::timeline);
+    std::ranges::transform(opened_files_, std::back_inserter(files), &OpenedFile::timeline);
     const auto old = std::exchange(
         arrangement_, std::make_shared<Arrangement>(std::move(files), std::move(choices), Medium::screen));
     Q_EMIT arranged();
@@ -66,7 +66,7 @@ void TimelineState::make_zero(Pick pick) {
     const std::int64_t shift = time_of(*arrangement_, pick).start_ns;
     range_.reset();
     change([&](TimelineChoices& choices) {
-        choices.zero_ns.resize(subjects_.size());
+        choices.zero_ns.resize(opened_files_.size());
         choices.zero_ns[pick.file] += shift;
         // Markers belong to the first file.
         for (Marker& marker : choices.markers) {
@@ -168,7 +168,7 @@ void TimelineState::follow_arrow(int direction) {
 
 void TimelineState::search(const std::string& text) {
     searched_ = text;
-    if (text.empty() || subjects_.empty()) {
+    if (text.empty() || opened_files_.empty()) {
         matches_.reset();
         pending_step_ = 0;
         Q_EMIT matches_changed();
@@ -225,7 +225,7 @@ void TimelineState::step_match(int direction) {
 }
 
 ExportJob TimelineState::export_job() const {
-    ExportJob job{.subjects = subjects_, .compared = compared_};
+    ExportJob job{.opened_files = opened_files_, .compared = compared_};
     job.settings.choices = arrangement_->choices;
     job.settings.choices.pack = FigureSettings().choices.pack;
     const Interval view{std::llround(start_ns_), std::llround(end_ns_ - start_ns_)};

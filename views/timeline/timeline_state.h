@@ -2,7 +2,7 @@
 
 #include <QObject>
 
-#include "core/report/export_job.h"
+#include "core/export/export_job.h"
 #include "core/timeline/search.h"
 
 namespace graphstep {
@@ -19,12 +19,14 @@ public:
     };
 
     /// Forgets all choices. Without subjects it is closed.
-    void open(std::vector<Subject> subjects);
+    void open(std::vector<OpenedFile> opened_files);
     /// Keeps the choices, but for those about a second file that goes.
-    void replace(std::vector<Subject> subjects);
-    const std::vector<Subject>& subjects() const { return subjects_; }
+    void replace(std::vector<OpenedFile> opened_files);
+    const std::vector<OpenedFile>& opened_files() const { return opened_files_; }
     /// Null unless the subjects are a job's ranks.
-    const RankStack* stack() const { return subjects_.empty() ? nullptr : subjects_.front().stack.get(); }
+    const RankStack* stack() const {
+        return opened_files_.empty() ? nullptr : opened_files_.front().stack.get();
+    }
     /// Chooses the two of them that a diff compares.
     void compare(std::array<int, 2> members);
     /// It stays the same object until `arranged`.
@@ -72,7 +74,7 @@ public:
     ExportJob export_job() const;
 
 Q_SIGNALS:
-    void subjects_changed();
+    void files_changed();
     void arranged();
     void view_changed();
     void selection_changed();
@@ -84,7 +86,7 @@ Q_SIGNALS:
 private:
     void arrange(TimelineChoices choices);
 
-    std::vector<Subject> subjects_;
+    std::vector<OpenedFile> opened_files_;
     std::optional<std::array<int, 2>> compared_;
     std::shared_ptr<const Arrangement> arrangement_ = std::make_shared<Arrangement>();
     double start_ns_ = 0;

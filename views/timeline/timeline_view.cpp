@@ -7,7 +7,7 @@
 #include <QToolTip>
 
 #include "core/base/text.h"
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 #include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -25,7 +25,7 @@ TimelineView::TimelineView(TimelineState& state) : state_(state) {
     verticalScrollBar()->setSingleStep(20);
     add_keys();
     on_theme_change(this, [this] { canvas_.reset(); });
-    connect(&state, &TimelineState::subjects_changed, this, [this] { last_pick_.reset(); });
+    connect(&state, &TimelineState::files_changed, this, [this] { last_pick_.reset(); });
     connect(&state, &TimelineState::selection_changed, this,
             [this] { last_pick_ = state_.pick() ? state_.pick() : last_pick_; });
     connect(&state, &TimelineState::arranged, this, [this] {
@@ -222,7 +222,7 @@ void TimelineView::contextMenuEvent(QContextMenuEvent* event) {
     if (by_key) {
         add_headings_and_markers(*menu, state_, band);
     }
-    connect(&state_, &TimelineState::subjects_changed, menu, &QMenu::close);
+    connect(&state_, &TimelineState::files_changed, menu, &QMenu::close);
     menu->isEmpty() ? menu->deleteLater() : menu->popup(viewport()->mapToGlobal(at.toPoint()));
 }
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 #include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 

@@ -8,7 +8,7 @@
 #include <array>
 
 #include "core/analysis/op_errors.h"
-#include "core/io/diff_report.h"
+#include "core/report/diff_report.h"
 #include "views/diff/comparison_chooser.h"
 #include "views/theme/item_views.h"
 #include "views/theme/theme.h"
@@ -65,8 +65,8 @@ TolerancePanel::TolerancePanel(Session& session)
     connect(&session, &Session::comparison_changed, this, &TolerancePanel::refresh);
     connect(&session, &Session::selection_changed, this, [this] { plot_->set_current(session_.op()); });
     connect(plot_, &ErrorPlot::op_chosen, &session, &Session::select_op);
-    connect(rtol_, &QLineEdit::textChanged, this, &TolerancePanel::judge_outputs);
-    connect(atol_, &QLineEdit::textChanged, this, &TolerancePanel::judge_outputs);
+    connect(rtol_, &QLineEdit::textChanged, this, &TolerancePanel::check_outputs);
+    connect(atol_, &QLineEdit::textChanged, this, &TolerancePanel::check_outputs);
 }
 
 void TolerancePanel::refresh() {
@@ -89,35 +89,34 @@ void TolerancePanel::refresh() {
         }
         return;
     }
-    if (const std::string obstacle = why_values_cannot_be_compared(comparison->diff); !obstacle.empty()) {
-        show_message("The values cannot be compared: " + qt(obstacle) + ".");
+    if (const std::string problem = why_values_cannot_be_compared(comparison->diff); !problem.empty()) {
+        show_message("The values cannot be compared: " + qt(problem) + ".");
         return;
     }
     show_message("Replaying both captures…");
-    const Json request{{"left", comparison->shown->file},
-                       {"right", comparison->other->file},
-                       {"imports", session_.engine().settings.imports}};
-    session_.engine().request("compare", request, this, [this, comparison, other](const Reply& reply) {
+    const CompareRequest request{comparison->shown->file, comparison->other->file,
+                                 session_.engine().settings.imports};
+    session_.engine().request(request, this, [this, comparison, other](const auto& answer) {
         if (comparison == session_.comparison()) {
-            reply.status == Reply::Status::done
-                ? show_values(reply.message.body, "this capture against " + other + ", on this one's inputs")
-                : show_message("The values cannot be compared: " + qt(reply.error) + ".");
+            answer.is_done()
+                ? show_values(answer.result, "this capture against " + other + ", on this one's inputs")
+                : show_message("The values cannot be compared: " + qt(answer.error) + ".");
         }
     });
 }
 
-void TolerancePanel::show_values(const ValueComparison& values, const QString& subject) {
+void TolerancePanel::show_values(const ValueComparison& values, const QString& opened_file) {
     const Document& document = *session_.document();
-    const ValueVerdict verdict = judge_values(values, document.symbols(), document.run());
+    const ValueVerdict verdict = classify_difference(values, document.symbols(), document.run());
     verdict_->setText(
         std::array{"Identical", "Rounding", "A real difference"}.at(static_cast<int>(verdict.kind)) +
-        (": " + subject));
+        (": " + opened_file));
     reason_->setText(qt(verdict.reason));
     plot_->show_errors(values.ops, document.op_count(),
                        verdict.kind == ValueVerdict::Kind::real ? verdict.op : no_id);
     session_.set_op_errors(errors_by_op(values, session_.comparison()->diff));
     outputs_ = values.outputs;
-    judge_outputs();
+    check_outputs();
 }
 
 void TolerancePanel::show_message(const QString& message) {
@@ -126,10 +125,10 @@ void TolerancePanel::show_message(const QString& message) {
     plot_->show_errors({}, 0, no_id);
     session_.set_op_errors({});
     outputs_.clear();
-    judge_outputs();
+    check_outputs();
 }
 
-void TolerancePanel::judge_outputs() {
+void TolerancePanel::check_outputs() {
     table_->clear();
     const std::optional<double> rtol = tolerance_in(rtol_);
     const std::optional<double> atol = tolerance_in(atol_);

@@ -21,9 +21,9 @@ public:
 
 private:
     void refresh();
-    void show_values(const ValueComparison& values, const QString& subject);
+    void show_values(const ValueComparison& values, const QString& opened_file);
     void show_message(const QString& message);
-    void judge_outputs();
+    void check_outputs();
 
     Session& session_;
     std::vector<OutputError> outputs_;

@@ -9,7 +9,7 @@
 #include <QScrollBar>
 
 #include "core/base/text.h"
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/values/value_colors.h"
@@ -51,11 +51,11 @@ std::vector<double> numbers_in(const std::string& text) {
     return {parse_real(text).value_or(text == "True" ? 1 : 0)};
 }
 
-void scroll_into_sight(QScrollBar* bar, std::int64_t cell, std::int64_t cells, int in_sight) {
+void scroll_into_view(QScrollBar* bar, std::int64_t cell, std::int64_t cells, int visible) {
     const std::int64_t first = bar->value() * cells_a_step(cells);
-    const bool near = cell >= first - 1 && cell <= first + in_sight;
-    if (cell < first || cell >= first + in_sight) {
-        const std::int64_t wanted = !near ? cell - in_sight / 2 : cell < first ? cell : cell - in_sight + 1;
+    const bool near = cell >= first - 1 && cell <= first + visible;
+    if (cell < first || cell >= first + visible) {
+        const std::int64_t wanted = !near ? cell - visible / 2 : cell < first ? cell : cell - visible + 1;
         bar->setValue(static_cast<int>(wanted / cells_a_step(cells)));
     }
 }
@@ -78,8 +78,8 @@ void CellGrid::show_values(const std::optional<ShownValues>& values, double rang
         return;
     }
     const TensorStatistics& figures = values_->statistics;
-    const bool same_shape = std::exchange(sheet_, {Sheet::Kind::table, figures.sizes}) ==
-                            Sheet(Sheet::Kind::table, figures.sizes);
+    const bool same_shape = std::exchange(grid_, {TensorGridLayout::Kind::table, figures.sizes}) ==
+                            TensorGridLayout(TensorGridLayout::Kind::table, figures.sizes);
     column_axis_ = no_id;
     for (int axis = 0; figures.sizes.size() > 1 && axis < std::ssize(values_->slice); ++axis) {
         column_axis_ = values_->slice[axis].dropped ? column_axis_ : axis;
@@ -90,8 +90,8 @@ void CellGrid::show_values(const std::optional<ShownValues>& values, double rang
     cell_size_.setWidth(std::max(width_of(figures.whole ? "-8" + qt(figures.worst_text)
                                           : is_complex_text(figures.worst_text) ? "-0.008888-0.008888j"
                                                                                 : "-0.0008888"),
-                                 width_of(column_label(sheet_.columns() - 1))));
-    label_width_ = std::max(width_of(row_label(0)), width_of(row_label(sheet_.rows() - 1))) + cell_padding;
+                                 width_of(column_label(grid_.columns() - 1))));
+    label_width_ = std::max(width_of(row_label(0)), width_of(row_label(grid_.rows() - 1))) + cell_padding;
     update_scroll_bars();
     if (!same_shape) {
         verticalScrollBar()->setValue(0);
@@ -99,36 +99,36 @@ void CellGrid::show_values(const std::optional<ShownValues>& values, double rang
     }
 }
 
-QSize CellGrid::whole_cells_in_sight() const {
+QSize CellGrid::whole_cells_visible() const {
     return QSize((viewport()->width() - label_width_) / cell_size_.width(),
                  viewport()->height() / cell_size_.height() - 1)
         .expandedTo({1, 1});
 }
 
 void CellGrid::update_scroll_bars() {
-    const auto fit = [](QScrollBar* bar, std::int64_t cells, int in_sight) {
+    const auto fit = [](QScrollBar* bar, std::int64_t cells, int visible) {
         const std::int64_t step = cells_a_step(cells);
-        bar->setRange(0, static_cast<int>((std::max<std::int64_t>(cells - in_sight, 0) + step - 1) / step));
-        bar->setPageStep(in_sight);
+        bar->setRange(0, static_cast<int>((std::max<std::int64_t>(cells - visible, 0) + step - 1) / step));
+        bar->setPageStep(visible);
     };
-    fit(verticalScrollBar(), sheet_.rows(), whole_cells_in_sight().height());
-    fit(horizontalScrollBar(), sheet_.columns(), whole_cells_in_sight().width());
+    fit(verticalScrollBar(), grid_.rows(), whole_cells_visible().height());
+    fit(horizontalScrollBar(), grid_.columns(), whole_cells_visible().width());
 }
 
 void CellGrid::resizeEvent(QResizeEvent* /*event*/) {
     update_scroll_bars();
 }
 
-CellWindow CellGrid::in_sight() const {
-    const std::int64_t row = verticalScrollBar()->value() * cells_a_step(sheet_.rows());
-    const std::int64_t column = horizontalScrollBar()->value() * cells_a_step(sheet_.columns());
-    return {row, std::min<std::int64_t>(whole_cells_in_sight().height() + 1, sheet_.rows() - row), column,
-            std::min<std::int64_t>(whole_cells_in_sight().width() + 1, sheet_.columns() - column)};
+CellWindow CellGrid::visible() const {
+    const std::int64_t row = verticalScrollBar()->value() * cells_a_step(grid_.rows());
+    const std::int64_t column = horizontalScrollBar()->value() * cells_a_step(grid_.columns());
+    return {row, std::min<std::int64_t>(whole_cells_visible().height() + 1, grid_.rows() - row), column,
+            std::min<std::int64_t>(whole_cells_visible().width() + 1, grid_.columns() - column)};
 }
 
 QString CellGrid::row_label(std::int64_t row) const {
     const std::vector<std::int64_t> index =
-        index_in_tensor(values_->slice, std::max<std::int64_t>(row, 0) * sheet_.columns());
+        index_in_tensor(values_->slice, std::max<std::int64_t>(row, 0) * grid_.columns());
     return qt(fmt::format(
         "{}", fmt::join(std::span(index).first(column_axis_ == no_id ? index.size() : column_axis_), ",")));
 }
@@ -141,15 +141,14 @@ QString CellGrid::column_label(std::int64_t column) const {
 
 void CellGrid::set_element(std::int64_t element) {
     element_ = element;
-    if (const std::optional<Sheet::Cell> cell = sheet_.cell_of(element)) {
-        scroll_into_sight(verticalScrollBar(), cell->row, sheet_.rows(), whole_cells_in_sight().height());
-        scroll_into_sight(horizontalScrollBar(), cell->column, sheet_.columns(),
-                          whole_cells_in_sight().width());
+    if (const std::optional<TensorGridLayout::Cell> cell = grid_.cell_of(element)) {
+        scroll_into_view(verticalScrollBar(), cell->row, grid_.rows(), whole_cells_visible().height());
+        scroll_into_view(horizontalScrollBar(), cell->column, grid_.columns(), whole_cells_visible().width());
     }
     viewport()->update();
 }
 
-QString CellGrid::text_at(Sheet::Cell cell) const {
+QString CellGrid::text_at(TensorGridLayout::Cell cell) const {
     const CellWindow& held = cells_.window;
     return contains(held, {cell.row, 1, cell.column, 1})
                ? qt(cells_.texts.at((cell.row - held.first_row) * held.columns + cell.column -
@@ -164,16 +163,16 @@ void CellGrid::fetch(const CellWindow& needed) {
     requested_ = {std::max<std::int64_t>(needed.first_row - rows_ahead, 0), needed.rows + 2 * rows_ahead,
                   std::max<std::int64_t>(needed.first_column - columns_ahead, 0),
                   needed.columns + 2 * columns_ahead};
-    playback_.request("cells", {{"query", values_->query}, {"window", requested_}}, this,
-                      [this, query = values_->query](const Reply& reply) {
-                          if (reply.status == Reply::Status::done && values_ && query == values_->query) {
-                              cells_ = reply.message.body;
+    playback_.request(CellsRequest{values_->query, requested_}, this,
+                      [this, query = values_->query](const auto& answer) {
+                          if (answer.is_done() && values_ && query == values_->query) {
+                              cells_ = answer.result;
                               viewport()->update();
                           }
                       });
 }
 
-void CellGrid::paint_cell(QPainter& painter, const QRect& box, Sheet::Cell cell) const {
+void CellGrid::paint_cell(QPainter& painter, const QRect& box, TensorGridLayout::Cell cell) const {
     QString text = text_at(cell);
     painter.setPen(text.isEmpty() ? colors().faint : colors().ink);
     if (!text.isEmpty()) {
@@ -192,7 +191,7 @@ void CellGrid::paint_cell(QPainter& painter, const QRect& box, Sheet::Cell cell)
     }
     painter.drawText(box.adjusted(0, 0, -cell_padding, 0), Qt::AlignRight | Qt::AlignVCenter,
                      text.isEmpty() ? "…" : text);
-    if (sheet_.cell_of(element_) == cell) {
+    if (grid_.cell_of(element_) == cell) {
         painter.setPen(QPen(hasFocus() ? colors().accent : colors().muted, 2));
         painter.drawRect(box.adjusted(1, 1, -1, -1));
     }
@@ -202,7 +201,7 @@ void CellGrid::paintEvent(QPaintEvent* /*event*/) {
     if (!values_) {
         return;
     }
-    const CellWindow shown = in_sight();
+    const CellWindow shown = visible();
     fetch(shown);
     QPainter painter(viewport());
     const int height = cell_size_.height();
@@ -226,36 +225,36 @@ void CellGrid::paintEvent(QPaintEvent* /*event*/) {
     }
 }
 
-void CellGrid::choose(Sheet::Cell cell) {
-    if (values_ && sheet_.rows() > 0) {
-        Q_EMIT element_chosen(std::clamp<std::int64_t>(cell.row, 0, sheet_.rows() - 1) * sheet_.columns() +
-                              std::clamp<std::int64_t>(cell.column, 0, sheet_.columns() - 1));
+void CellGrid::choose(TensorGridLayout::Cell cell) {
+    if (values_ && grid_.rows() > 0) {
+        Q_EMIT element_chosen(std::clamp<std::int64_t>(cell.row, 0, grid_.rows() - 1) * grid_.columns() +
+                              std::clamp<std::int64_t>(cell.column, 0, grid_.columns() - 1));
     }
 }
 
 void CellGrid::mousePressEvent(QMouseEvent* event) {
     const QPoint at = event->pos() - QPoint(label_width_, cell_size_.height());
     if (at.x() >= 0 && at.y() >= 0) {
-        choose({in_sight().first_row + at.y() / cell_size_.height(),
-                in_sight().first_column + at.x() / cell_size_.width()});
+        choose({visible().first_row + at.y() / cell_size_.height(),
+                visible().first_column + at.x() / cell_size_.width()});
     }
 }
 
 void CellGrid::add_keys() {
-    const auto marked = [this] { return sheet_.cell_of(element_).value_or(Sheet::Cell()); };
+    const auto marked = [this] { return grid_.cell_of(element_).value_or(TensorGridLayout::Cell()); };
     const auto move = [this, marked](std::int64_t right, std::int64_t down) {
         choose({marked().row + down, marked().column + right});
     };
     auto* keys = new ViewKeys(this, "Grid of values");
     keys->add_arrows("Move the mark", move);
-    keys->add({Qt::Key_PageUp}, "Go a page up", [this, move] { move(0, -whole_cells_in_sight().height()); });
+    keys->add({Qt::Key_PageUp}, "Go a page up", [this, move] { move(0, -whole_cells_visible().height()); });
     keys->add({Qt::Key_PageDown}, "Go a page down",
-              [this, move] { move(0, whole_cells_in_sight().height()); });
-    keys->add({Qt::Key_Home}, "Go to the start of the row", [this, move] { move(-sheet_.columns(), 0); });
-    keys->add({Qt::Key_End}, "Go to the end of the row", [this, move] { move(sheet_.columns(), 0); });
+              [this, move] { move(0, whole_cells_visible().height()); });
+    keys->add({Qt::Key_Home}, "Go to the start of the row", [this, move] { move(-grid_.columns(), 0); });
+    keys->add({Qt::Key_End}, "Go to the end of the row", [this, move] { move(grid_.columns(), 0); });
     keys->add({Qt::CTRL | Qt::Key_Home}, "Go to the first element", [this] { choose({0, 0}); });
     keys->add({Qt::CTRL | Qt::Key_End}, "Go to the last element",
-              [this] { choose({sheet_.rows(), sheet_.columns()}); });
+              [this] { choose({grid_.rows(), grid_.columns()}); });
     keys->add({Qt::CTRL | Qt::Key_C, Qt::CTRL | Qt::Key_Insert}, "Copy the element with all its digits",
               [this, marked] { QGuiApplication::clipboard()->setText(text_at(marked())); });
 }

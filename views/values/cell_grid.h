@@ -20,7 +20,7 @@ public:
     /// Marks the element, and scrolls to it.
     void set_element(std::int64_t element);
     /// With all its digits; empty until the cell has been in sight and has arrived.
-    QString text_at(Sheet::Cell cell) const;
+    QString text_at(TensorGridLayout::Cell cell) const;
 
 Q_SIGNALS:
     void element_chosen(std::int64_t element);
@@ -33,19 +33,19 @@ protected:
 
 private:
     /// With the cells that are cut off by the edges.
-    CellWindow in_sight() const;
-    QSize whole_cells_in_sight() const;
+    CellWindow visible() const;
+    QSize whole_cells_visible() const;
     QString row_label(std::int64_t row) const;
     QString column_label(std::int64_t column) const;
     void add_keys();
     void update_scroll_bars();
     void fetch(const CellWindow& needed);
-    void paint_cell(QPainter& painter, const QRect& box, Sheet::Cell cell) const;
-    void choose(Sheet::Cell cell);
+    void paint_cell(QPainter& painter, const QRect& box, TensorGridLayout::Cell cell) const;
+    void choose(TensorGridLayout::Cell cell);
 
     Playback& playback_;
     std::optional<ShownValues> values_;
-    Sheet sheet_;
+    TensorGridLayout grid_;
     /// The axis of the whole tensor that the columns run along, or `no_id`.
     int column_axis_ = no_id;
     double range_ = 0;

@@ -3,7 +3,7 @@
 #include <QKeyEvent>
 #include <QPainter>
 
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 #include "views/theme/theme.h"
 #include "views/values/value_colors.h"
 
@@ -21,11 +21,11 @@ QList<QRgb> palette_of_levels() {
     QList<QRgb> colours;
     for (int byte = 0; byte < 256; ++byte) {
         const auto level = static_cast<std::int8_t>(byte);
-        colours.append((level == PictureRequest::gap   ? colors().rule
-                        : level == PictureRequest::nan ? colors().nan
-                        : level == PictureRequest::infinity
+        colours.append((level == PictureSpec::gap   ? colors().rule
+                        : level == PictureSpec::nan ? colors().nan
+                        : level == PictureSpec::infinity
                             ? colors().infinity
-                            : value_color(level / static_cast<double>(PictureRequest::full)))
+                            : value_color(level / static_cast<double>(PictureSpec::full)))
                            .rgb());
     }
     return colours;
@@ -39,7 +39,7 @@ struct Span {
 
 /// The picture's pixels that cover one side of the screen. None is smaller than the screen's own, since
 /// scaling down could drop the one that shows a NaN.
-Span span_in_sight(double origin, double zoom, double pixels, std::int64_t cells) {
+Span visible_span(double origin, double zoom, double pixels, std::int64_t cells) {
     const auto step =
         static_cast<std::int64_t>(std::clamp(std::ceil(1 / zoom), 1.0, static_cast<double>(cells)));
     const auto at = [&](double cell) {
@@ -61,13 +61,15 @@ HeatMap::HeatMap(Playback& playback) : playback_(playback) {
     keys->add({Qt::Key_Space}, "Fit everything", [this] { Q_EMIT camera_moved(std::nullopt); });
 }
 
-void HeatMap::show_values(const std::optional<ShownValues>& values, Sheet::Kind kind, double range) {
+void HeatMap::show_values(const std::optional<ShownValues>& values, TensorGridLayout::Kind kind,
+                          double range) {
     values_ = values;
     requested_ = {.kind = kind, .plane = requested_.plane, .range = range};
     picture_ = {};
     if (values_) {
-        const Sheet earlier = std::exchange(sheet_, {kind, values_->statistics.sizes, requested_.plane});
-        if (earlier.rows() != sheet_.rows() || earlier.columns() != sheet_.columns()) {
+        const TensorGridLayout earlier =
+            std::exchange(grid_, {kind, values_->statistics.sizes, requested_.plane});
+        if (earlier.rows() != grid_.rows() || earlier.columns() != grid_.columns()) {
             camera_.reset();
         }
     }
@@ -76,11 +78,11 @@ void HeatMap::show_values(const std::optional<ShownValues>& values, Sheet::Kind 
 
 void HeatMap::set_element(std::int64_t element) {
     element_ = element;
-    if (values_ && requested_.kind == Sheet::Kind::plane && !sheet_.cell_of(element)) {
-        requested_.plane = element / sheet_.plane_elements();
+    if (values_ && requested_.kind == TensorGridLayout::Kind::plane && !grid_.cell_of(element)) {
+        requested_.plane = element / grid_.plane_elements();
         show_values(values_, requested_.kind, requested_.range);
     }
-    const std::optional<Sheet::Cell> cell = sheet_.cell_of(element);
+    const std::optional<TensorGridLayout::Cell> cell = grid_.cell_of(element);
     if (camera_ && cell) {
         const QPointF off = on_screen(QRectF(cell->column, cell->row, 1, 1)).center();
         if (!area().contains(off)) {
@@ -102,7 +104,7 @@ QRectF HeatMap::area() const {
 }
 
 HeatMap::Camera HeatMap::fitted() const {
-    const QSizeF cells = QSizeF(sheet_.columns(), sheet_.rows()).expandedTo({1, 1});
+    const QSizeF cells = QSizeF(grid_.columns(), grid_.rows()).expandedTo({1, 1});
     const double even =
         std::min({area().width() / cells.width(), area().height() / cells.height(), largest_cell});
     const auto stretched = [&](double count, double room) {
@@ -122,23 +124,22 @@ QRectF HeatMap::on_screen(QRectF cells) const {
 void HeatMap::fetch() {
     const auto [origin, zoom] = camera();
     const double ratio = devicePixelRatio();
-    const Span rows =
-        span_in_sight(origin.y(), zoom.height() * ratio, area().height() * ratio, sheet_.rows());
+    const Span rows = visible_span(origin.y(), zoom.height() * ratio, area().height() * ratio, grid_.rows());
     const Span columns =
-        span_in_sight(origin.x(), zoom.width() * ratio, area().width() * ratio, sheet_.columns());
-    const PictureRequest wanted{
+        visible_span(origin.x(), zoom.width() * ratio, area().width() * ratio, grid_.columns());
+    const PictureSpec wanted{
         requested_.kind, requested_.plane, {rows.first, rows.count, columns.first, columns.count},
         rows.step,       columns.step,     requested_.range};
     if (std::exchange(requested_, wanted) == wanted) {
         return;
     }
-    playback_.request("picture", {{"query", values_->query}, {"picture", wanted}}, this,
-                      [this, rows, columns, wanted, query = values_->query](const Reply& reply) {
+    playback_.request(PictureRequest{values_->query, wanted}, this,
+                      [this, rows, columns, wanted, query = values_->query](const auto& answer) {
                           if (!values_ || query != values_->query || wanted != requested_ ||
-                              std::ssize(reply.message.payload) != rows.count * columns.count) {
+                              std::ssize(answer.result.levels) != rows.count * columns.count) {
                               return;
                           }
-                          picture_ = QImage(reinterpret_cast<const uchar*>(reply.message.payload.data()),
+                          picture_ = QImage(reinterpret_cast<const uchar*>(answer.result.levels.data()),
                                             columns.count, rows.count, columns.count, QImage::Format_Indexed8)
                                          .copy();
                           picture_.setColorTable(palette_of_levels());
@@ -151,21 +152,21 @@ void HeatMap::fetch() {
 void HeatMap::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
     painter.fillRect(rect(), colors().chrome);
-    if (!values_ || sheet_.rows() == 0) {
+    if (!values_ || grid_.rows() == 0) {
         return;
     }
     fetch();
     paint_legend(painter);
     painter.setClipRect(area());
     // Hatched until it arrives, so that it is not taken for zeros.
-    const QRectF whole = on_screen(QRectF(0, 0, sheet_.columns(), sheet_.rows())) & area();
+    const QRectF whole = on_screen(QRectF(0, 0, grid_.columns(), grid_.rows())) & area();
     painter.fillRect(whole, QBrush(colors().faint, Qt::BDiagPattern));
     if (!picture_.isNull()) {
         painter.setClipRect(whole);
         painter.drawImage(on_screen(picture_cells_), picture_);
         painter.setClipRect(area());
     }
-    if (const std::optional<Sheet::Cell> cell = sheet_.cell_of(element_)) {
+    if (const std::optional<TensorGridLayout::Cell> cell = grid_.cell_of(element_)) {
         const QRectF box = on_screen(QRectF(cell->column, cell->row, 1, 1));
         QRectF mark({}, box.size().expandedTo({smallest_mark, smallest_mark}));
         mark.moveCenter(box.center());
@@ -241,20 +242,20 @@ void HeatMap::mouseReleaseEvent(QMouseEvent* event) {
     }
 }
 
-void HeatMap::choose(Sheet::Cell cell) {
-    if (const std::optional<std::int64_t> element = sheet_.stretch_at(cell).first; element && values_) {
+void HeatMap::choose(TensorGridLayout::Cell cell) {
+    if (const std::optional<std::int64_t> element = grid_.stretch_at(cell).first; element && values_) {
         Q_EMIT element_chosen(*element);
     }
 }
 
 QPointF HeatMap::mark_on_screen() const {
-    const Sheet::Cell cell = sheet_.cell_of(element_).value_or(Sheet::Cell());
+    const TensorGridLayout::Cell cell = grid_.cell_of(element_).value_or(TensorGridLayout::Cell());
     return on_screen(QRectF(cell.column, cell.row, 1, 1)).center();
 }
 
 void HeatMap::move_mark(int right, int down) {
-    const Sheet::Cell cell = sheet_.cell_of(element_).value_or(Sheet::Cell());
-    const int reach = sheet_.stretch_at({cell.row + down, cell.column + right}).first ? 1 : 2;
+    const TensorGridLayout::Cell cell = grid_.cell_of(element_).value_or(TensorGridLayout::Cell());
+    const int reach = grid_.stretch_at({cell.row + down, cell.column + right}).first ? 1 : 2;
     choose({cell.row + reach * down, cell.column + reach * right});
 }
 

@@ -22,7 +22,7 @@ public:
     explicit HeatMap(Playback& playback);
 
     /// Full colour means `range`. The camera stays if the shape does.
-    void show_values(const std::optional<ShownValues>& values, Sheet::Kind kind, double range);
+    void show_values(const std::optional<ShownValues>& values, TensorGridLayout::Kind kind, double range);
     /// Marks the element, and turns to its plane.
     void set_element(std::int64_t element);
     /// Nothing fits it all in.
@@ -45,7 +45,7 @@ private:
     Camera camera() const { return camera_.value_or(fitted()); }
     QRectF on_screen(QRectF cells) const;
     void zoom(double factor, QPointF around);
-    void choose(Sheet::Cell cell);
+    void choose(TensorGridLayout::Cell cell);
     QPointF mark_on_screen() const;
     void move_mark(int right, int down);
     void fetch();
@@ -54,8 +54,8 @@ private:
     Playback& playback_;
     std::optional<ShownValues> values_;
     /// Its kind, plane and range are those to show. The rest is what was last asked for.
-    PictureRequest requested_;
-    Sheet sheet_;
+    PictureSpec requested_;
+    TensorGridLayout grid_;
     std::int64_t element_ = 0;
     std::optional<Camera> camera_;
     QImage picture_;

@@ -5,7 +5,7 @@
 #include <QToolTip>
 
 #include "core/base/text.h"
-#include "views/commands/view_keys.h"
+#include "views/keys/view_keys.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/values/value_colors.h"
@@ -58,14 +58,12 @@ QRectF HistogramView::plot() const {
 
 void HistogramView::fetch() {
     if (!std::exchange(requested_, true)) {
-        playback_.request("histogram", {{"query", values_->query}}, this,
-                          [this, query = values_->query](const Reply& reply) {
+        playback_.request(HistogramRequest{values_->query}, this,
+                          [this, query = values_->query](const auto& answer) {
                               if (values_ && query == values_->query) {
                                   marked_bin_ = no_id;
-                                  histogram_ = reply.status == Reply::Status::done
-                                                   ? std::optional(reply.message.body.get<Histogram>())
-                                                   : std::nullopt;
-                                  problem_ = qt(reply.error);
+                                  histogram_ = answer.is_done() ? std::optional(answer.result) : std::nullopt;
+                                  problem_ = qt(answer.error);
                                   update();
                               }
                           });

@@ -61,7 +61,7 @@ ValueView::ValueView(Session& session, const QStringList& names)
     connect(range_, &QLineEdit::textChanged, this, &ValueView::redraw_all);
     connect(logarithmic_, &QCheckBox::toggled, this, &ValueView::redraw_all);
     connect(plane_, &QSpinBox::valueChanged, this, [this, &inspection](int plane) {
-        const std::int64_t size = plane_sheet().plane_elements();
+        const std::int64_t size = plane_grid().plane_elements();
         inspection.set_element(plane * size + inspection.element() % size);
     });
     redraw_all();
@@ -137,19 +137,21 @@ double ValueView::range_for(const Pane& pane) const {
     return largest;
 }
 
-Sheet ValueView::plane_sheet() const {
+TensorGridLayout ValueView::plane_grid() const {
     const auto filled =
         std::ranges::find_if(panes_, [](const Pane& pane) { return pane.values.has_value(); });
-    return filled == panes_.end() ? Sheet() : Sheet(Sheet::Kind::plane, filled->values->statistics.sizes);
+    return filled == panes_.end()
+               ? TensorGridLayout()
+               : TensorGridLayout(TensorGridLayout::Kind::plane, filled->values->statistics.sizes);
 }
 
 void ValueView::update_controls() {
     const int kind = kinds_->currentIndex();
     const QSignalBlocker quiet(plane_);
-    if (const Sheet sheet = plane_sheet(); sheet.planes() > 0) {
+    if (const TensorGridLayout grid = plane_grid(); grid.planes() > 0) {
         plane_->setMaximum(
-            static_cast<int>(std::min<std::int64_t>(sheet.planes() - 1, std::numeric_limits<int>::max())));
-        plane_->setValue(static_cast<int>(session_.inspection().element() / sheet.plane_elements()));
+            static_cast<int>(std::min<std::int64_t>(grid.planes() - 1, std::numeric_limits<int>::max())));
+        plane_->setValue(static_cast<int>(session_.inspection().element() / grid.plane_elements()));
     }
     plane_->setVisible(kind == heat_map_tab && plane_->maximum() > 0);
     range_->setVisible(kind == heat_map_tab || kind == mosaic_tab);
@@ -163,7 +165,8 @@ void ValueView::redraw_all() {
 void ValueView::redraw(Pane& pane) {
     const int kind = kinds_->currentIndex();
     pane.grid->show_values(pane.values, range_for(pane));
-    pane.map->show_values(pane.values, kind == mosaic_tab ? Sheet::Kind::mosaic : Sheet::Kind::plane,
+    pane.map->show_values(pane.values,
+                          kind == mosaic_tab ? TensorGridLayout::Kind::mosaic : TensorGridLayout::Kind::plane,
                           range_for(pane));
     pane.histogram->show_values(pane.values, logarithmic_->isChecked());
     const bool is_empty = pane.values && pane.values->statistics.elements() == 0;
@@ -182,21 +185,22 @@ void ValueView::follow_element(Pane& pane) {
     update_controls();
     pane.caption->clear();
     const std::int64_t element = session_.inspection().element();
-    const std::optional<Sheet::Cell> cell =
-        pane.values ? Sheet(Sheet::Kind::table, pane.values->statistics.sizes).cell_of(element)
-                    : std::nullopt;
+    const std::optional<TensorGridLayout::Cell> cell =
+        pane.values
+            ? TensorGridLayout(TensorGridLayout::Kind::table, pane.values->statistics.sizes).cell_of(element)
+            : std::nullopt;
     if (!cell) {
         return;
     }
     pane.grid->set_element(element);
     pane.map->set_element(element);
     session_.playback().request(
-        "cells", {{"query", pane.values->query}, {"window", CellWindow{cell->row, 1, cell->column, 1}}},
-        pane.caption, [this, &pane, element, query = pane.values->query](const Reply& reply) {
-            if (reply.status == Reply::Status::done && pane.values && pane.values->query == query &&
+        CellsRequest{pane.values->query, {cell->row, 1, cell->column, 1}}, pane.caption,
+        [this, &pane, element, query = pane.values->query](const auto& answer) {
+            if (answer.is_done() && pane.values && pane.values->query == query &&
                 element == session_.inspection().element()) {
                 pane.caption->setText(qt(index_text(index_in_tensor(pane.values->slice, element)) + " = " +
-                                         reply.message.body.get<Cells>().texts.at(0)));
+                                         answer.result.texts.at(0)));
                 pane.caption->setToolTip(tooltip(pane.caption->text()));
             }
         });

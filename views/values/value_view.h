@@ -50,7 +50,7 @@ private:
     void update_controls();
     void follow_element(Pane& pane);
     /// Of the first pane that has values.
-    Sheet plane_sheet() const;
+    TensorGridLayout plane_grid() const;
 
     Session& session_;
     QTabBar* kinds_;

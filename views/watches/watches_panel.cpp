@@ -2,8 +2,8 @@
 
 #include <QHeaderView>
 
-#include "core/analysis/debug/geometry.h"
 #include "core/analysis/dependencies.h"
+#include "core/debugger/geometry.h"
 #include "core/trace/describe.h"
 #include "views/theme/item_views.h"
 #include "views/theme/theme.h"
@@ -128,7 +128,7 @@ void WatchesPanel::show_now(const Watch& watch, QTreeWidgetItem* item) {
         }
     }
     show_query(query, item);
-    if (answers_.contains(query) && !answers_.at(query).contains("error")) {
+    if (answers_.contains(query) && !answers_.at(query).error) {
         const QString since = session_.op() >= watch.lifetime.last
                                   ? QString("freed after op %1").arg(watch.lifetime.last - 1)
                               : producer == no_id ? QString("as the replay began")
@@ -141,8 +141,8 @@ void WatchesPanel::show_now(const Watch& watch, QTreeWidgetItem* item) {
 void WatchesPanel::show_query(const TensorQuery& query, QTreeWidgetItem* item) {
     needed_.push_back(query);
     const auto answer = answers_.find(query);
-    const bool known = answer != answers_.end() && !answer->second.contains("error");
-    const TensorStatistics statistics = known ? answer->second.get<TensorStatistics>() : TensorStatistics();
+    const bool known = answer != answers_.end() && !answer->second.error;
+    const TensorStatistics statistics = known ? answer->second.statistics : TensorStatistics();
     const auto figures = figure_texts(statistics);
     for (int figure = 0; figure < watched_figures; ++figure) {
         item->setText(first_figure_column + figure, known ? figures.at(figure) : "");
@@ -156,13 +156,13 @@ void WatchesPanel::show_query(const TensorQuery& query, QTreeWidgetItem* item) {
     } else if (statistics.elements() == 1) {
         words.append(qt(statistics.worst_text));
     }
-    if (known && session_.playback().is_edited_by(query.moment())) {
+    if (known && session_.playback().is_edited_by(query.replay_position())) {
         words.append("what-if");
     }
     item->setText(state_column, words.join(", "));
     item->setToolTip(state_column, known || answer == answers_.end()
                                        ? QString()
-                                       : tooltip(qt(answer->second.at("error").get<std::string>())));
+                                       : tooltip(qt(answer->second.error.value_or(""))));
 }
 
 void WatchesPanel::fetch_missing() {
@@ -175,10 +175,10 @@ void WatchesPanel::fetch_missing() {
     if (std::exchange(requested_, missing) == missing || missing.empty()) {
         return;
     }
-    session_.playback().request("watch", {{"queries", missing}}, this, [this, missing](const Reply& reply) {
+    session_.playback().request(WatchRequest{missing}, this, [this, missing](const auto& answer) {
         for (std::size_t index = 0; index < missing.size(); ++index) {
-            answers_[missing[index]] = reply.status == Reply::Status::done ? reply.message.body.at(index)
-                                                                           : Json{{"error", reply.error}};
+            answers_[missing[index]] =
+                index < answer.result.size() ? answer.result[index] : WatchedValue{.error = answer.error};
         }
         refresh();
     });

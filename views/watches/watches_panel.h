@@ -4,12 +4,12 @@
 
 #include <map>
 
-#include "core/analysis/debug/lineage.h"
+#include "core/debugger/lineage.h"
 #include "views/session/session.h"
 
 namespace graphstep {
 
-/// Pinned tensors. A watch's row follows the selection; the rows under it give the pinned moment in each
+/// Pinned tensors. A watch's row follows the selection; the rows under it give the pinned position in each
 /// replay.
 class WatchesPanel : public QTreeWidget {
 public:
@@ -38,8 +38,8 @@ private:
 
     Session& session_;
     std::vector<Watch> watches_;
-    /// Statistics, or an "error". Those in sight are kept, so a step that writes no watch costs nothing.
-    std::map<TensorQuery, Json> answers_;
+    /// Those in sight are kept, so a step that writes no watch costs nothing.
+    std::map<TensorQuery, WatchedValue> answers_;
     std::vector<TensorQuery> needed_;
     std::vector<TensorQuery> requested_;
 };

@@ -64,13 +64,13 @@ const double* real_in(const Argument& argument) {
     return wrapped != nullptr ? std::get_if<double>(&wrapped->value) : argument.as<double>();
 }
 
-struct Likeness {
+struct ArgumentMatch {
     bool shapes = true;
     bool constants = true;
 };
 
 void compare(const Run& left_run, const Argument& left, const Run& right_run, const Argument& right,
-             Likeness& same) {
+             ArgumentMatch& same) {
     const auto* left_tensor = left.as<TensorRef>();
     const auto* right_tensor = right.as<TensorRef>();
     const auto* left_list = left.as<Argument::List>();
@@ -197,7 +197,7 @@ std::string shapes_text(RunRef side, const Argument::List& values) {
 std::string describe_shapes(const RunDiff& diff, const Op& left, const Op& right) {
     const Operator& called = diff.left.symbols().operators[left.operator_id];
     for (std::size_t index = 0; index < std::min(left.arguments.size(), right.arguments.size()); ++index) {
-        Likeness same;
+        ArgumentMatch same;
         compare(diff.left.run(), left.arguments[index], diff.right.run(), right.arguments[index], same);
         if (!same.shapes) {
             return fmt::format("{} takes {}, then {}", called.short_name(),
@@ -218,14 +218,14 @@ const Frame* RunRef::place(OpId id) const {
 OpChange compare_ops(const Run& left_run, const Op& left, const Run& right_run, const Op& right) {
     OpChange change;
     for (std::size_t index = 0; index < std::min(left.arguments.size(), right.arguments.size()); ++index) {
-        Likeness same;
+        ArgumentMatch same;
         compare(left_run, left.arguments[index], right_run, right.arguments[index], same);
         change.operand_shapes |= !same.shapes;
         if (!same.constants && change.constant == no_id) {
             change.constant = static_cast<int>(index);
         }
     }
-    Likeness same;
+    ArgumentMatch same;
     for (std::size_t index = 0; index < std::min(left.results.size(), right.results.size()); ++index) {
         compare(left_run, left.results[index], right_run, right.results[index], same);
     }
@@ -311,7 +311,7 @@ std::string RunDiff::describe(const Hunk& hunk) const {
                        argument_text(right.run(), second.arguments[position]), more);
 }
 
-std::optional<RunDiff> diff_with_telling_run(RunRef left) {
+std::optional<RunDiff> diff_with_differing_run(RunRef left) {
     const auto runs = static_cast<int>(left.capture->runs.size());
     if (runs < 2) {
         return std::nullopt;

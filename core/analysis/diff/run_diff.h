@@ -79,6 +79,6 @@ struct RunDiff {
 /// that an edit above it changes nothing.
 RunDiff diff_runs(RunRef left, RunRef right);
 /// Against the first later run of its capture that differs, else against any other. Nothing if there is none.
-std::optional<RunDiff> diff_with_telling_run(RunRef left);
+std::optional<RunDiff> diff_with_differing_run(RunRef left);
 
 }  // namespace graphstep

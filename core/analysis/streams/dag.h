@@ -3,13 +3,15 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/base/id_list.h"
+
 // Algorithms on a directed acyclic graph whose nodes are numbered so that every edge leads to a later one.
 // They search locally instead of building the closure, which would take the square of the nodes in memory.
 namespace graphstep {
 
 using TaskId = std::int32_t;
 /// By node, its predecessors or its successors, sorted.
-using Edges = std::vector<std::vector<TaskId>>;
+using Edges = std::vector<IdList>;
 
 Edges reversed(const Edges& edges);
 /// Of predecessors: drops each edge that a longer path covers.

@@ -56,7 +56,7 @@ private:
         const Edges successors = reversed(needs);
         std::vector<std::size_t> missing;
         std::priority_queue<TaskId> ready;
-        for (const std::vector<TaskId>& own : needs) {
+        for (const IdList& own : needs) {
             if (own.empty()) {
                 ready.push(static_cast<TaskId>(missing.size()));
             }

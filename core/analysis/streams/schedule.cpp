@@ -17,7 +17,7 @@ int stream_count(std::span<const int> stream_of) {
     return stream_of.empty() ? 0 : std::ranges::max(stream_of) + 1;
 }
 
-std::int64_t ready_time(const std::vector<TaskId>& needs, Durations starts, Durations durations) {
+std::int64_t ready_time(const IdList& needs, Durations starts, Durations durations) {
     std::int64_t ready = 0;
     for (const TaskId need : needs) {
         ready = std::max(ready, starts[need] + durations[need]);
@@ -87,7 +87,7 @@ Assignment assign_streams(const Edges& needs) {
     for (TaskId task = 0; task < std::ssize(needs); ++task) {
         const TaskId previous = streams.previous[task];
         schedule.stream_of.push_back(previous < 0 ? schedule.streams++ : schedule.stream_of[previous]);
-        std::erase(schedule.waits[task], previous);
+        schedule.waits[task].erase_if([&](TaskId need) { return need == previous; });
     }
     number_longest_first(schedule);
     return assignment;
@@ -139,7 +139,7 @@ Schedule with_waits(const Edges& needs, std::vector<int> stream_of) {
     Schedule schedule{stream_count(stream_of), std::move(stream_of), needs};
     std::vector<TaskId> last(schedule.streams, -1);
     for (TaskId task = 0; task < std::ssize(needs); ++task) {
-        std::vector<TaskId>& own = schedule.waits[task];
+        IdList& own = schedule.waits[task];
         const TaskId previous = std::exchange(last[schedule.stream_of[task]], task);
         if (const auto place = std::ranges::lower_bound(own, previous);
             previous >= 0 && (place == own.end() || *place != previous)) {
@@ -148,8 +148,8 @@ Schedule with_waits(const Edges& needs, std::vector<int> stream_of) {
     }
     schedule.waits = transitive_reduction(schedule.waits);
     for (TaskId task = 0; task < std::ssize(needs); ++task) {
-        std::erase_if(schedule.waits[task],
-                      [&](TaskId other) { return schedule.stream_of[other] == schedule.stream_of[task]; });
+        schedule.waits[task].erase_if(
+            [&](TaskId other) { return schedule.stream_of[other] == schedule.stream_of[task]; });
     }
     return schedule;
 }

@@ -50,7 +50,7 @@ StreamAnalysis::StreamAnalysis(const Capture& capture, int cap)
       schedule_cap(cap < assignment.schedule.streams ? std::max(cap, 0) : 0) {
     for (const Task& task : graph.tasks) {
         const Interval& time =
-            from_replay ? capture.replay_timing.ops[task.op] : capture.main().ops[task.op].time;
+            from_replay ? capture.replay_timing.ops[task.op] : capture.main().times[task.op];
         durations_ns.push_back(std::clamp<std::int64_t>(time.duration_ns, 1, longest_task_ns));
     }
     critical = find_critical_path(reduced, durations_ns);
@@ -89,30 +89,16 @@ std::vector<StreamAnalysis::Forecast> StreamAnalysis::forecasts() const {
     return rows;
 }
 
-std::string stream_summary(const StreamAnalysis& analysis) {
-    if (analysis.graph.tasks.empty()) {
-        return "No op launches work, so there is nothing to spread over streams.";
-    }
-    if (analysis.assignment.concurrency == 1) {
-        return "100% of the work is on one chain, so more streams give at most 1.00x.";
-    }
-    const double share = 100 / analysis.best_speedup();
-    return fmt::format("{} of the work is on one chain, so more streams give at most {:.2f}x.",
-                       share >= 99.5 ? "Over 99%"
-                       : share < 0.5 ? "Under 1%"
-                                     : fmt::format("{:.0f}%", share),
-                       analysis.best_speedup());
-}
-
 std::optional<StreamMeasurement> stream_measurement(const Capture& capture, const StreamAnalysis& analysis) {
     const StreamTiming& threaded = capture.replay_timing.threaded;
     if (capture.main_run != capture.captured_run() || threaded.time.runs == 0 || threaded.stream_of.empty()) {
         return std::nullopt;
     }
-    return StreamMeasurement{std::ranges::max(threaded.stream_of) + 1,
-                             static_cast<double>(capture.replay_timing.duration_ns) /
-                                 static_cast<double>(std::max<std::int64_t>(threaded.time.median_ns, 1)),
-                             analysis.predicted_speedup(threaded.stream_of)};
+    return StreamMeasurement{
+        std::ranges::max(threaded.stream_of) + 1,
+        static_cast<double>(capture.replay_timing.duration_ns) /
+            static_cast<double>(std::max<std::int64_t>(threaded.time.median_ns, 1)),
+        analysis.predicted_speedup(std::vector(threaded.stream_of.begin(), threaded.stream_of.end()))};
 }
 
 std::optional<std::int64_t> launch_overhead_saved_ns(const Capture& capture) {

@@ -25,6 +25,7 @@ struct StreamAnalysis {
     struct Forecast {
         int streams = 0;
         double speedup = 1;
+        bool operator==(const Forecast&) const = default;
     };
     /// For 1, 2, 4, ... streams, and last for the whole assignment.
     std::vector<Forecast> forecasts() const;
@@ -41,14 +42,12 @@ struct StreamAnalysis {
     Schedule schedule;
 };
 
-/// "97% of the work is on one chain, so more streams give at most 1.03x."
-std::string stream_summary(const StreamAnalysis& analysis);
-
 /// What was measured, beside what the simulation gives for the same streams.
 struct StreamMeasurement {
     int streams = 0;
     double measured_speedup = 1;
     double predicted_speedup = 1;
+    bool operator==(const StreamMeasurement&) const = default;
 };
 std::optional<StreamMeasurement> stream_measurement(const Capture& capture, const StreamAnalysis& analysis);
 /// Eager less the one-stream replay; it may be negative.

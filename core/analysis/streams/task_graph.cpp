@@ -21,6 +21,8 @@ public:
     TaskGraphBuilder(const Symbols& symbols, const Run& run)
         : symbols_(symbols), run_(run), memory_(run.storages.size()), placed_(run.ops.size()) {
         graph_.task_of_op.assign(run.ops.size(), no_id);
+        graph_.tasks.reserve(run.ops.size());
+        graph_.needs.reserve(run.ops.size());
     }
 
     TaskGraph build() && {
@@ -45,16 +47,16 @@ private:
     /// Memory, or anything else that tasks must take turns with.
     struct Resource {
         TaskId writer = no_id;
-        std::vector<TaskId> readers;
-        std::vector<OpId> allocations;
+        IdList readers;
+        IdList allocations;
     };
 
     void use(Resource& resource, bool writes) {
         const auto task = static_cast<TaskId>(graph_.tasks.size()) - 1;
-        std::vector<TaskId>& needs = graph_.needs.back();
+        IdList& needs = graph_.needs.back();
         needs.push_back(resource.writer);
         if (writes) {
-            needs.insert(needs.end(), resource.readers.begin(), resource.readers.end());
+            std::ranges::copy(resource.readers, std::back_inserter(needs));
             resource.readers.clear();
             resource.writer = task;
         } else {
@@ -115,7 +117,7 @@ private:
             graph_.tasks.back().is_collective = true;
             use(collectives_, true);
         }
-        std::erase_if(graph_.needs.back(), [&](TaskId need) { return need == no_id || need == task; });
+        graph_.needs.back().erase_if([&](TaskId need) { return need == no_id || need == task; });
         sort_unique(graph_.needs.back());
         sort_unique(graph_.tasks.back().storages);
         sort_unique(graph_.tasks.back().allocations);

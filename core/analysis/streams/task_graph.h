@@ -10,9 +10,9 @@ namespace graphstep {
 struct Task {
     OpId op = no_id;
     /// Earlier ops that only allocate memory, of which this task is the first user. They run with it.
-    std::vector<OpId> allocations;
+    IdList allocations;
     /// All that it and they touch, sorted.
-    std::vector<StorageId> storages;
+    IdList storages;
     bool is_collective = false;
 };
 

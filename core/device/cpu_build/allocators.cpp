@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "core/device/cpu_build/back_end.h"
+#include "core/device/trace_hooks.h"
 
 namespace graphstep::cpu_build {
 namespace {
@@ -64,12 +65,18 @@ c10::DataPtr BlockAllocator::allocate(std::size_t size) {
         return {nullptr, place};
     }
     const std::uint64_t capture = the_gpu().driver.capture_state(stream).id;
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     const Block wanted{capture_pools_.contains(capture) ? capture_pools_.at(capture) : 0, stream.number,
                        rounded_up(size), stream.device};
     const auto cached = free_.extract(wanted.key());
     void* const address = cached ? cached.mapped() : allocate_block(wanted);
     stats_[wanted.device].allocated_bytes[0].increase(wanted.size);
+    if (const auto& listener = the_gpu().allocation_listener) {
+        listener(
+            {stream.device, static_cast<std::int64_t>(size), the_gpu().current_stream(), {wanted.pool, 0}});
+    }
+    lock.unlock();
+    call_trace_hook(&TraceHooksTable::trace_gpu_memory_allocation, address);
     return {address, address, raw_deleter(), place};
 }
 
@@ -93,6 +100,7 @@ c10::DeleterFnPtr BlockAllocator::raw_deleter() const {
 }
 
 void BlockAllocator::free(void* address) {
+    call_trace_hook(&TraceHooksTable::trace_gpu_memory_deallocation, address);
     const std::scoped_lock lock(mutex_);
     Block& block = blocks_.at(address);
     stats_[block.device].allocated_bytes[0].decrease(block.size);

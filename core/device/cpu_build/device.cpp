@@ -5,6 +5,7 @@
 #include <torch/version.h>
 
 #include "core/device/cpu_build/back_end.h"
+#include "core/device/trace_hooks.h"
 
 namespace graphstep::cpu_build {
 namespace {
@@ -98,15 +99,18 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
     }
     void synchronizeStream(const c10::Stream& stream) const override {
         with_torch_errors([&] { driver().synchronize(stream_of(stream)); });
+        call_trace_hook(&TraceHooksTable::trace_gpu_stream_synchronization, stream_of(stream));
     }
     void synchronizeDevice(c10::DeviceIndex device) const override {
         with_torch_errors([&] { driver().synchronize_device(index_or_current(device)); });
+        call_trace_hook(&TraceHooksTable::trace_gpu_device_synchronization);
     }
     void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
         device_allocator().recordStream(data, stream);
     }
 
     void destroyEvent(void* event, c10::DeviceIndex /*device*/) const noexcept override {
+        call_trace_hook(&TraceHooksTable::trace_gpu_event_deletion, event);
         delete static_cast<EventHolder*>(event);
     }
     void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
@@ -116,10 +120,12 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
                 new EventHolder(std::make_shared<device::Event>(flag == c10::EventFlag::BACKEND_DEFAULT));
         }
         with_torch_errors([&] { driver().record(event_of(*event), stream_of(stream)); });
+        call_trace_hook(&TraceHooksTable::trace_gpu_event_record, *event, stream_of(stream));
     }
     void block(void* event, const c10::Stream& stream) const override {
         if (event != nullptr) {
             with_torch_errors([&] { driver().wait(stream_of(stream), event_of(event)); });
+            call_trace_hook(&TraceHooksTable::trace_gpu_event_wait, event, stream_of(stream));
         }
     }
     bool queryEvent(void* event) const override {
@@ -128,6 +134,7 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
     void synchronizeEvent(void* event) const override {
         if (event != nullptr) {
             with_torch_errors([&] { driver().synchronize(*event_of(event)); });
+            call_trace_hook(&TraceHooksTable::trace_gpu_event_synchronization, event);
         }
     }
     double elapsedTime(void* start, void* end, c10::DeviceIndex /*device*/) const override {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/device/virtual_gpu.h"
+#include "core/gpu/virtual_limits.h"
 
 namespace graphstep::device {
 namespace {

@@ -13,12 +13,18 @@ public:
     std::string error_text(int code) override { return device::error_text(code); }
     void synchronize() override { driver.synchronize_device(current_device()); }
     void empty_cache() override { synchronize(); }
+    void on_allocation(std::function<void(const BlockInfo&)> listener) override {
+        allocation_listener = std::move(listener);
+    }
     void free_workspaces(StreamHandle /*stream*/) override {}
     bool reset_rnn_state(const at::Generator& /*generator*/) override { fail(cuda_error::invalid_value); }
 
     StreamHandle new_stream() override { return &driver.new_stream(current_device()); }
     StreamHandle current_stream() override { return current()->is_legacy() ? nullptr : current(); }
     void set_current_stream(StreamHandle stream) override { current() = &stream_of(stream); }
+    StreamHandle handle_of(int /*device*/, std::int64_t id) override {
+        return id == 0 ? nullptr : &driver.stream(id);
+    }
     EventHandle record(StreamHandle stream) override;
     void wait(StreamHandle stream, const EventHandle& event) override;
     CaptureState capture_state(StreamHandle stream) override {
@@ -34,6 +40,8 @@ public:
     Stream*& current(int device = current_device());
 
     Driver driver;
+    /// For the allocator above the driver to call.
+    std::function<void(const BlockInfo&)> allocation_listener;
 
 private:
     std::mutex mutex_;

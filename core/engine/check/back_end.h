@@ -1,19 +1,19 @@
 #pragma once
 
-#include "core/engine/check/program.h"
 #include "core/engine/check/watchdog.h"
 #include "core/engine/replay/timing.h"
+#include "core/engine/session/recording_session.h"
 
 namespace graphstep {
 
 /// What a back end works on. All of it outlives the back end.
 struct CheckSite {
     Program& program;
-    RecordingContext& context;
-    /// To be changed only with the context's mutex held.
-    Capture& capture;
+    RecordingSession& session;
     Watchdog& watchdog;
     const ReportProgress& progress;
+    /// To be changed only with the session's mutex held.
+    Capture& capture = session.capture;
 };
 
 /// The part of a check that depends on the device. By itself it is the CPU's.
@@ -32,7 +32,7 @@ public:
     virtual void before_call(const std::vector<NamedTensor>& /*inputs*/) {}
     virtual void after_call(const Recording& /*recording*/) {}
     /// What can be saved of a run whose device cannot be read any more.
-    virtual RunState salvage(const Recording& recording) const { return recording.state; }
+    virtual RunState state_after_fault(const Recording& recording) const { return recording.state; }
 
     /// Before the verdict, which may depend on it. `start` is the captured run's replay.
     virtual void try_graphs(const Replayer& /*start*/) {}

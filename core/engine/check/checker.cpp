@@ -6,36 +6,33 @@
 #include "core/analysis/tolerance.h"
 #include "core/base/error.h"
 #include "core/base/scope_exit.h"
+#include "core/engine/check/gpu_back_end.h"
 #include "core/engine/check/non_finite_scan.h"
-#include "core/engine/gpu/gpu_back_end.h"
-#include "core/engine/replay/stored_state.h"
 #include "core/engine/replay/timing.h"
 #include "core/engine/values/compare.h"
-#include "core/engine/values/settings.h"
-#include "core/io/source_excerpts.h"
 
 namespace graphstep {
+
+Checker::Checker(Program& program, const CheckOptions& options, const Environment& environment)
+    : program_(program),
+      run_count_(options.warm_ups + 1 + options.retraces),
+      session_(options, environment,
+               options.made_by == RecordingSource::module ? RecordingSession::Tensors::in_process_log
+                                                          : RecordingSession::Tensors::in_memory),
+      watchdog_(program, {}) {}
 
 Checker::Checker(Program& program, const CheckOptions& options, const Environment& environment,
                  const std::filesystem::path& file, CheckHooks hooks)
     : program_(program),
       hooks_(std::move(hooks)),
       run_count_(options.warm_ups + 1 + options.retraces),
-      capture_{.options = options, .environment = environment},
-      context_(capture_.symbols),
-      watchdog_(program, hooks_.on_rescued ? [this](const Disaster& disaster) { rescue(disaster); }
-                                           : std::function<void(const Disaster&)>()) {
-    if (!file.empty()) {
-        writer_.emplace(file);
-    }
-    // The replay's plan points into a run.
-    capture_.runs.reserve(run_count_ + 1);
-}
+      session_(options, environment, file),
+      watchdog_(program, [this](const CrashOrTimeout& incident) { save_and_exit(incident); }) {}
 
 void Checker::run() {
     const ScopeExit leave_as_found([&] {
         if (!gpu_fault()) {
-            journal_.undo();
+            undo_log_.undo();
         }
         program_.restore();
         stop_replaying();
@@ -56,21 +53,20 @@ void Checker::run() {
     }
     hooks_.on_progress("Saving", 1);
     const std::scoped_lock lock(context_.mutex);
-    if (writer_) {
-        writer_->commit(capture_);
+    if (options().made_by == RecordingSource::check) {
+        session_.commit();
     }
 }
 
 void Checker::load() {
     hooks_.on_progress("Building the model", 0);
     watchdog_.allow(options().timeout_s);
-    // Until the model is built, a capture that is rescued must not say "auto".
-    const CheckOptions asked = options();
-    capture_.options.device = asked.device == "cpu" ? "cpu" : "cuda";
-    const std::optional<Raised> raised = program_.load(asked, context_);
+    const std::optional<Raised> raised = session_.load(program_);
     watchdog_.allow(0);
-    capture_.environment.job = program_.membership();
-    choose_back_end();
+    const CheckSite site{program_, session_, watchdog_, hooks_.on_progress};
+    back_end_ = capture_.on_gpu() && !watches_only() && !note_gpu_fault(no_id)
+                    ? make_gpu_back_end(require_gpu(), site)
+                    : std::make_unique<BackEnd>(site);
     if (raised) {
         failure_ = {Failure::Kind::exception, raised->type, raised->message, raised->stack};
     } else {
@@ -83,23 +79,11 @@ void Checker::stop_replaying() {
     at_capture_.reset();
     replayer_.reset();
     written_state_.clear();
-    journal_ = {};
+    undo_log_ = {};
 }
 
 void Checker::announce(const std::string& stage) const {
     hooks_.on_progress(stage, (static_cast<double>(capture_.runs.size()) + 0.5) / (run_count_ + 1));
-}
-
-void Checker::choose_back_end() {
-    const CheckSite site{program_, context_, capture_, watchdog_, hooks_.on_progress};
-    capture_.options.device = context_.storages.on_gpu ? "cuda" : "cpu";
-    note_settings(capture_.environment);
-    if (capture_.on_gpu()) {
-        note_gpu(capture_);
-    }
-    back_end_ = capture_.on_gpu() && !watches_only() && !note_gpu_fault(no_id)
-                    ? make_gpu_back_end(require_gpu(), site)
-                    : std::make_unique<BackEnd>(site);
 }
 
 bool Checker::note_gpu_fault(int run, Execution execution) {
@@ -145,11 +129,20 @@ void Checker::make_run() {
     if (kind != RunKind::warm_up) {
         back_end_->before_call(inputs);
     }
-    const Recording recording = record(
-        run, kind, inputs, lockstep ? std::bind_front(&Lockstep::follow, &*lockstep) : Recorder::Observer());
+    // `prepare` does not look for NaN, and other checks replay to find its source only if they have seen any.
+    const bool looks_for_non_finite = options().made_by != RecordingSource::prepare;
+    bool has_non_finite = false;
+    const Recording recording =
+        record(run, kind, inputs, [&](const Recording& live, OpId op, std::span<const c10::IValue> results) {
+            has_non_finite =
+                has_non_finite || (looks_for_non_finite && may_make_non_finite(live.run.ops[op], results));
+            if (lockstep) {
+                lockstep->follow(live, op, results);
+            }
+        });
     capture_.environment.job = program_.membership();
-    if (failure_ && blames_made_up_inputs(run, kind)) {
-        recording.journal.undo();
+    if (failure_ && fails_only_on_varied_inputs(run, kind)) {
+        recording.undo_log.undo();
         if (lockstep) {
             replayer_.emplace(lockstep->start());
             replay_has_rounded_ = true;
@@ -165,8 +158,9 @@ void Checker::make_run() {
         const std::scoped_lock lock(context_.mutex);
         faulted ? add_lost_run(recording) : add_run(recording, lockstep ? &*lockstep : nullptr);
     }
-    if (options().maker != Maker::check) {
-        keep(recording);
+    if (options().made_by != RecordingSource::check && kind != RunKind::retrace) {
+        kept_ = recording;
+        kept_->outputs.clear();
     }
     if (failure_) {
         failure_->only_under_capture = faulted ? in_replay
@@ -182,7 +176,7 @@ void Checker::make_run() {
     } else if (lockstep) {
         finish_retrace(*lockstep, recording);
     }
-    if (options().maker == Maker::prepare) {
+    if (!has_non_finite) {
         return;
     }
     const ReplayPlan own_plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process,
@@ -192,29 +186,29 @@ void Checker::make_run() {
 
 Recording Checker::record(int run, RunKind kind, const std::vector<NamedTensor>& inputs,
                           Recorder::Observer observer) {
-    Recorder recorder(context_, kind, inputs, {back_end_->watch()});
+    const std::unique_ptr<Recorder> recorder = session_.new_recorder(kind, inputs, {back_end_->watch()});
     std::optional<Raised> raised;
     {
         const ScopeExit stop([&] {
             watchdog_.allow(0);
             set_in_progress(nullptr);
             if (!watches_only()) {
-                journal_.absorb(recorder.so_far().journal);
+                undo_log_.absorb(recorder->so_far().undo_log);
             }
         });
-        set_in_progress(&recorder);
-        recorder.record([&] { raised = program_.call(kind != RunKind::warm_up); }, std::move(observer));
+        set_in_progress(recorder.get());
+        recorder->record([&] { raised = program_.call(kind != RunKind::warm_up); }, std::move(observer));
     }
-    if (!recorder.refusal().empty()) {
-        throw InputError("{}", recorder.refusal());
+    if (!recorder->refusal().empty()) {
+        throw InputError("{}", recorder->refusal());
     }
     for (std::string& generator : program_.generators_used()) {
-        recorder.add_event(HostEventKind::random, std::move(generator), {}, no_id);
+        recorder->add_event(HostEventKind::random, std::move(generator), {}, no_id);
     }
     if (raised) {
         failure_ = {Failure::Kind::exception, raised->type, raised->message, raised->stack, run};
     }
-    return std::move(recorder).finish(!raised, program_.take_outputs(), program_.state());
+    return std::move(*recorder).finish(!raised, program_.take_outputs(), program_.state());
 }
 
 bool Checker::passes_outside_capture(const Run& failed, const std::vector<NamedTensor>& inputs) {
@@ -229,30 +223,23 @@ void Checker::set_in_progress(const Recorder* recorder) {
 
 /// State is saved at once, since most of it is the model's own memory, which later runs may change.
 void Checker::add_run(const Recording& recording, const Lockstep* lockstep) {
-    Run& run = capture_.runs.emplace_back(recording.run);
-    const bool is_main = run.kind == RunKind::capture || !run.finished;
-    if (is_main) {
-        capture_.main_run = static_cast<int>(capture_.runs.size()) - 1;
-    }
-    if (!writer_) {
-        return;
-    }
-    if (options().save_tensors && is_main) {
-        save_state(*writer_, run, recording.state);
-        run.has_state = true;
-    } else if (options().save_tensors && lockstep != nullptr) {
-        save_retrace_state(*writer_, run, recording.state, lockstep->start());
+    const int run = session_.add_run(recording.run);
+    if (recording.run.kind == RunKind::capture || !recording.run.finished) {
+        capture_.main_run = run;
+        session_.keep_state(run, recording.state);
+    } else if (lockstep != nullptr) {
+        session_.keep_state(run, recording.state, &lockstep->start());
     }
 }
 
 /// For a run on a GPU that cannot be read any more. The captured run, if there is one, stays the main
 /// one, since it can still be replayed on this run's inputs.
 void Checker::add_lost_run(const Recording& recording) {
-    Run& run = capture_.runs.emplace_back(recording.run);
+    const int run = session_.add_run(recording.run);
     if (capture_.main_run == no_id) {
-        capture_.main_run = static_cast<int>(capture_.runs.size()) - 1;
-    } else if (options().save_tensors && writer_) {
-        save_state(*writer_, run, back_end_->salvage(recording));
+        capture_.main_run = run;
+    } else {
+        session_.keep_state(run, back_end_->state_after_fault(recording));
     }
 }
 
@@ -261,7 +248,7 @@ void Checker::replay_capture(const Recording& captured) {
     plan_.emplace(capture_.symbols, capture_.runs.back(), ReplayPlan::Source::this_process,
                   context_.device());
     replayer_.emplace(*plan_, captured.state);
-    for (const auto& [storage, live, before] : captured.journal.writes) {
+    for (const auto& [storage, live, before] : captured.undo_log.writes) {
         if (captured.run.storages[storage].origin == StorageOrigin::state) {
             written_state_.emplace_back(storage, live);
         }
@@ -325,7 +312,7 @@ void Checker::finish_retrace(Lockstep& lockstep, const Recording& retrace) {
 
 void Checker::note_rounding(const ValueComparison& values) {
     replay_has_rounded_ =
-        judge_values(values, capture_.symbols, plan_->run()).kind == ValueVerdict::Kind::rounding;
+        classify_difference(values, capture_.symbols, plan_->run()).kind == ValueVerdict::Kind::rounding;
 }
 
 // A graph works on the model's own memory.
@@ -336,9 +323,8 @@ void Checker::take_live_state() {
 }
 
 void Checker::conclude(SourceReader* source) {
-    judge(capture_, failure_, source);
-    report_reseeding();
-    add_source_excerpts(capture_);
+    note_reseeding();
+    session_.evaluate(source);
     concluded_ = true;
 }
 

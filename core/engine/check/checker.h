@@ -3,10 +3,9 @@
 #include <filesystem>
 #include <functional>
 
-#include "core/analysis/rules/judge.h"
 #include "core/engine/check/back_end.h"
 #include "core/engine/check/lockstep.h"
-#include "core/io/capture_file.h"
+#include "core/engine/session/recording_session.h"
 
 namespace graphstep {
 
@@ -14,51 +13,52 @@ struct CheckHooks {
     ReportProgress on_progress = [](const std::string& /*stage*/, double /*fraction*/) {};
     /// Called on another thread once the capture of a crashed or hung model is saved. The process then ends.
     /// Without it, crashes and hangs take their course.
-    std::function<void()> on_rescued;
+    std::function<void()> on_saved_before_exit;
 };
 
-/// Warms a model up, captures it, retraces it beside the replay, and judges the result.
+/// Warms a model up, captures it, retraces it beside the replay, and runs the rules.
 class Checker {
 public:
-    /// `file` must exist and be empty. Given none, the checker keeps the tensors for `save`.
+    /// For a check inside the user's program, whose capture is written by `save`.
+    Checker(Program& program, const CheckOptions& options, const Environment& environment);
+    /// `file` must exist and be empty.
     Checker(Program& program, const CheckOptions& options, const Environment& environment,
-            const std::filesystem::path& file, CheckHooks hooks = {});
+            const std::filesystem::path& file, CheckHooks hooks);
 
     /// The whole check. The model is left as it was found.
     void run();
 
-    /// Instead, for calls that a program makes of its own accord: `load`, then `make_run` and `commit` for
-    /// each call while it `wants_call`. What the calls do stays done.
+    /// Instead, for calls that a program makes of its own accord: `load`, then `make_run` and
+    /// `evaluate_so_far` for each call while it `wants_call`. What the calls do stays done.
     void load();
     bool wants_call() const { return std::ssize(capture_.runs) < run_count_ && !failure_; }
     void make_run();
-    /// Judges and writes the runs so far, if one of them is the capture or failed, and says whether it did.
-    bool commit();
+    /// Runs the rules if one of the runs is the capture or has failed, and says whether it did.
+    bool evaluate_so_far();
     /// For a program that ends during the warm-up.
     void take_last_run_as_capture();
 
-    /// For a fault that only the caller can see.
-    void add_error(Finding finding);
+    /// After `run`: a result that is no tensor was not the same in each call, which only the caller can see.
+    void note_changed_result(std::string how);
 
     bool has_verdict() const { return concluded_; }
     const Capture& capture() const { return capture_; }
     /// Null if the check ended before it. A check of a target does not keep it.
     const Recording* captured() const;
-    void save(const std::filesystem::path& file) const;
+    void save(const std::filesystem::path& file, RecordingSession::Tensors tensors);
 
 private:
     const CheckOptions& options() const { return capture_.options; }
-    bool watches_only() const { return options().maker == Maker::module; }
+    bool watches_only() const { return options().made_by == RecordingSource::module; }
 
     void announce(const std::string& stage) const;
-    void choose_back_end();
     bool note_gpu_fault(int run, Execution execution = Execution::eager);
     void place_state();
     Recording record(int run, RunKind kind, const std::vector<NamedTensor>& inputs,
                      Recorder::Observer observer);
     /// Makes a call that is not kept, and undoes its writes.
     bool passes(const std::vector<NamedTensor>& inputs, bool capturing);
-    bool blames_made_up_inputs(int run, RunKind kind);
+    bool fails_only_on_varied_inputs(int run, RunKind kind);
     bool passes_outside_capture(const Run& failed, const std::vector<NamedTensor>& inputs);
     void set_in_progress(const Recorder* recorder);
     void add_run(const Recording& recording, const Lockstep* lockstep = nullptr);
@@ -71,23 +71,21 @@ private:
     void measure();
     void stop_replaying();
 
-    void keep(const Recording& recording);
-    void report_reseeding();
+    void note_reseeding();
 
-    void note_disaster(const Disaster& disaster);
-    [[noreturn]] void rescue(const Disaster& disaster);
+    void note_crash_or_timeout(const CrashOrTimeout& incident);
+    [[noreturn]] void save_and_exit(const CrashOrTimeout& incident);
 
     Program& program_;
     CheckHooks hooks_;
     int run_count_;
-    Capture capture_;
-    std::optional<CaptureWriter> writer_;
-    RecordingContext context_;
-    Journal journal_;
+    RecordingSession session_;
+    Capture& capture_ = session_.capture;
+    RecordingContext& context_ = session_.context;
+    std::optional<Failure>& failure_ = capture_.failure;
+    UndoLog undo_log_;
     /// The latest recording up to the captured one.
     std::optional<Recording> kept_;
-    /// By run, what it started from, while there is no file to put that in.
-    std::map<int, RunState> unsaved_;
     std::optional<ReplayPlan> plan_;
     /// Carries the replay's state from one retrace to the next.
     std::optional<Replayer> replayer_;
@@ -97,7 +95,6 @@ private:
     bool replay_has_rounded_ = false;
     /// The first replay, before its first op and after its last.
     std::optional<std::pair<Replayer, Replayer>> at_capture_;
-    std::optional<Failure> failure_;
     bool concluded_ = false;
     const Recorder* in_progress_ = nullptr;
     Watchdog watchdog_;

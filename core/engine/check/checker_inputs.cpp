@@ -6,19 +6,20 @@
 namespace graphstep {
 
 bool Checker::passes(const std::vector<NamedTensor>& inputs, bool capturing) {
-    Recorder recorder(context_, RunKind::warm_up, inputs, {back_end_->watch()});
+    const std::unique_ptr<Recorder> recorder =
+        session_.new_recorder(RunKind::warm_up, inputs, {back_end_->watch()});
     const ScopeExit stop([&] {
         watchdog_.allow(0);
-        recorder.so_far().journal.undo();
+        recorder->so_far().undo_log.undo();
     });
     bool passed = false;
     watchdog_.allow(options().timeout_s);
-    recorder.record([&] { passed = !program_.call(capturing); });
+    recorder->record([&] { passed = !program_.call(capturing); });
     program_.take_outputs();
     return passed;
 }
 
-bool Checker::blames_made_up_inputs(int run, RunKind kind) {
+bool Checker::fails_only_on_varied_inputs(int run, RunKind kind) {
     // Further calls in one rank would not pair up with the collectives of the others.
     const Membership& job = capture_.environment.job;
     if (kind == RunKind::capture || watches_only() || !program_.can_vary_inputs_less() ||

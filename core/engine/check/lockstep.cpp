@@ -70,7 +70,7 @@ void Lockstep::interrupt(OpId op, std::string why) {
 }
 
 void Lockstep::follow(const Recording& live, OpId op, std::span<const c10::IValue> results) {
-    const std::vector<Op>& captured = replayer_.plan().run().ops;
+    const ChunkedVector<Op>& captured = replayer_.plan().run().ops;
     const Op& live_op = live.run.ops[op];
     in_step_ = in_step_ && op < std::ssize(captured) && captured[op].operator_id == live_op.operator_id &&
                captured[op].finished;

@@ -6,12 +6,13 @@
 #include <set>
 
 #include "core/analysis/op_knowledge.h"
+#include "core/engine/values/each_tensor.h"
 #include "core/engine/values/non_finite.h"
 
 namespace graphstep {
 namespace {
 
-constexpr std::size_t most_births = 100;
+constexpr std::size_t most_sources = 100;
 
 void add_constants(const Argument& argument, NonFiniteCounts& counts) {
     const auto* wrapped = argument.as<WrappedNumber>();
@@ -33,30 +34,30 @@ public:
         }
     }
 
-    std::vector<NonFiniteBirth> run() && {
+    std::vector<NonFiniteSource> run() && {
         try {
             while (!replayer_.at_end()) {
                 step();
             }
             for (const Port& port : run_.outputs) {
                 const Mark& mark = marks_[run_.tensors[port.tensor].storage];
-                if (!mark.births.empty() && count_non_finite(replayer_.value(port.tensor)).any()) {
-                    std::ranges::for_each(mark.births,
-                                          [&](std::size_t birth) { births_[birth].reaches_output = true; });
+                if (!mark.sources.empty() && count_non_finite(replayer_.value(port.tensor)).any()) {
+                    std::ranges::for_each(
+                        mark.sources, [&](std::size_t source) { sources_[source].reaches_output = true; });
                 }
             }
         } catch (const ReplayError& error) {
             spdlog::debug("the search for NaN stopped: {}", error.what());
         }
-        return std::move(births_);
+        return std::move(sources_);
     }
 
 private:
     struct Mark {
         /// It may hold a value that is not finite, so its views have to be looked at.
         bool suspect = false;
-        /// The births that such values descend from. Without any they come from constants or inputs.
-        std::set<std::size_t> births;
+        /// The sources that such values descend from. Without any they come from constants or inputs.
+        std::set<std::size_t> sources;
     };
 
     void step() {
@@ -85,15 +86,15 @@ private:
                 }
             }
         }
-        const bool nan_born = made.nans > 0 && given.nans == 0;
-        const bool infinity_born = made.infinities > 0 && !given.any();
-        if (ancestors.empty() && (nan_born || infinity_born) && births_.size() < most_births) {
-            ancestors.insert(births_.size());
-            births_.push_back({id, made.nans, made.infinities, given.infinities > 0});
+        const bool makes_nan = made.nans > 0 && given.nans == 0;
+        const bool makes_infinity = made.infinities > 0 && !given.any();
+        if (ancestors.empty() && (makes_nan || makes_infinity) && sources_.size() < most_sources) {
+            ancestors.insert(sources_.size());
+            sources_.push_back({id, made.nans, made.infinities, given.infinities > 0});
         }
         for (const StorageId storage : holders) {
             marks_[storage].suspect = true;
-            marks_[storage].births.insert(ancestors.begin(), ancestors.end());
+            marks_[storage].sources.insert(ancestors.begin(), ancestors.end());
         }
     }
 
@@ -109,7 +110,7 @@ private:
             if (const NonFiniteCounts counts = count_non_finite(replayer_.value(tensor.id)); counts.any()) {
                 given.nans += counts.nans;
                 given.infinities += counts.infinities;
-                ancestors.insert(marks_[storage].births.begin(), marks_[storage].births.end());
+                ancestors.insert(marks_[storage].sources.begin(), marks_[storage].sources.end());
             }
         });
     }
@@ -117,13 +118,28 @@ private:
     Replayer replayer_;
     const Run& run_;
     std::vector<Mark> marks_;
-    std::vector<NonFiniteBirth> births_;
+    std::vector<NonFiniteSource> sources_;
 };
 
 }  // namespace
 
-std::vector<NonFiniteBirth> scan_for_non_finite(Replayer replayer) {
+std::vector<NonFiniteSource> scan_for_non_finite(Replayer replayer) {
     return Scan(std::move(replayer)).run();
+}
+
+bool may_make_non_finite(const Op& op, std::span<const c10::IValue> results) {
+    if (op.kind != OpKind::work) {
+        return false;
+    }
+    bool has_tensor = false;
+    bool is_finite = true;
+    for (const c10::IValue& result : results) {
+        each_tensor(result, [&](const at::Tensor& tensor) {
+            has_tensor = true;
+            is_finite = is_finite && surely_finite(tensor);
+        });
+    }
+    return has_tensor ? !is_finite : !op.writes.empty();
 }
 
 }  // namespace graphstep

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 constexpr std::size_t signal_stack_bytes = 256 << 10;
 constexpr long poll_ns = 50'000'000;
-constexpr unsigned rescue_seconds = 120;
+constexpr unsigned seconds_to_save = 120;
 
 Watchdog* instance = nullptr;
 pid_t watched_process = 0;
@@ -34,12 +34,12 @@ std::optional<std::vector<Frame>> ask_for_stack(Program& program, bool unless_de
 
 }  // namespace
 
-Watchdog::Watchdog(Program& program, std::function<void(const Disaster&)> rescue)
+Watchdog::Watchdog(Program& program, std::function<void(const CrashOrTimeout&)> save_and_exit)
     : program_(program),
-      rescue_(std::move(rescue)),
+      save_and_exit_(std::move(save_and_exit)),
       signal_stack_(signal_stack_bytes),
       earlier_actions_(fatal_signals.size()) {
-    if (!rescue_) {
+    if (!save_and_exit_) {
         return;
     }
     instance = this;
@@ -58,7 +58,7 @@ Watchdog::Watchdog(Program& program, std::function<void(const Disaster&)> rescue
 }
 
 Watchdog::~Watchdog() {
-    if (!rescue_) {
+    if (!save_and_exit_) {
         return;
     }
     stopping_ = true;
@@ -84,7 +84,7 @@ void Watchdog::on_signal(int signal) {
             instance->program_.yield_after_crash();
             ::sem_post(&instance->wake_);
         }
-        for (unsigned left = rescue_seconds; left > 0;) {
+        for (unsigned left = seconds_to_save; left > 0;) {
             left = ::sleep(left);
         }
     }
@@ -108,7 +108,7 @@ void Watchdog::watch() {
             continue;
         }
         if (std::optional<std::vector<Frame>> stack = ask_for_stack(program_, signal == 0)) {
-            rescue_({signal, std::move(*stack), is_short_of_memory});
+            save_and_exit_({signal, std::move(*stack), is_short_of_memory});
         }
         deadline_ns_ = now_ns() + allowance_ns_;
     }

@@ -8,12 +8,12 @@
 #include <thread>
 #include <vector>
 
-#include "core/engine/check/program.h"
+#include "core/engine/session/program.h"
 
 namespace graphstep {
 
 /// How the model's thread came to a stop that it cannot report itself.
-struct Disaster {
+struct CrashOrTimeout {
     /// 0 if it ran out of time.
     int signal = 0;
     /// Empty if the interpreter could not be asked.
@@ -24,8 +24,8 @@ struct Disaster {
 /// Watches the thread that made it for fatal signals and hangs. Only one may watch at a time.
 class Watchdog {
 public:
-    /// `rescue` runs on another thread and must end the process. Without one, nothing is watched.
-    Watchdog(Program& program, std::function<void(const Disaster&)> rescue);
+    /// `save_and_exit` runs on another thread and must end the process. Without one, nothing is watched.
+    Watchdog(Program& program, std::function<void(const CrashOrTimeout&)> save_and_exit);
     Watchdog(const Watchdog&) = delete;
     Watchdog& operator=(const Watchdog&) = delete;
     ~Watchdog();
@@ -38,7 +38,7 @@ private:
     void watch();
 
     Program& program_;
-    std::function<void(const Disaster&)> rescue_;
+    std::function<void(const CrashOrTimeout&)> save_and_exit_;
     std::vector<char> signal_stack_;
     stack_t earlier_stack_{};
     std::vector<struct sigaction> earlier_actions_;

@@ -32,18 +32,20 @@ bool widens(c10::ScalarType type) {
 }
 
 Run widen_run(Run run, const std::vector<c10::ScalarType>& types) {
-    for (Tensor& tensor : run.tensors) {
+    run.tensors.edit_each([&](Tensor& tensor) {
         if (widens(types[tensor.storage])) {
             tensor.dtype = wide_name(tensor.dtype);
         }
-    }
+    });
     for (std::size_t id = 0; id < run.storages.size(); ++id) {
         if (widens(types[id])) {
-            run.storages[id].bytes *= static_cast<std::int64_t>(sizeof(double) / c10::elementSize(types[id]));
+            run.storages.edit(id).bytes *=
+                static_cast<std::int64_t>(sizeof(double) / c10::elementSize(types[id]));
         }
     }
-    for (Op& op : run.ops) {
-        op.modes.autocast.clear();
+    for (std::size_t id = 0; id < run.ops.size(); ++id) {
+        Op& op = run.ops.edit(id);
+        op.modes.autocast = {};
         for (Argument& argument : op.arguments) {
             if (auto* named = std::get_if<Named>(&argument.value);
                 named != nullptr && named->kind == Named::Kind::dtype) {

@@ -120,7 +120,7 @@ void measure_noise(ValueComparison& values, const Replayer& start) {
             noisy = true;
             values.stateless_ops = count_stateless_ops(values, start);
         }
-        const ValueVerdict verdict = judge_values(values, start.plan().symbols(), start.plan().run());
+        const ValueVerdict verdict = classify_difference(values, start.plan().symbols(), start.plan().run());
         const bool has_hidden_state = noisy && values.stateless_ops < std::ssize(start.plan().run().ops);
         if (verdict.kind != ValueVerdict::Kind::real || has_hidden_state || !values.operands.empty() ||
             !values.interruption.empty() || (!noisy && round == quiet_noise_rounds)) {

@@ -95,7 +95,7 @@ private:
     bool lacks_norm_on_one_side(const Op& mine, const Op& theirs) const {
         const auto is_folded = [](const Run& run, const Op& op) {
             return std::ranges::any_of(op.reads, [&](StorageId storage) {
-                return run.storages[storage].name.ends_with(" (folded)");
+                return run.storages[storage].name.get().ends_with(" (folded)");
             });
         };
         return is_folded(run_, mine) != is_folded(right_.plan().run(), theirs) ||
@@ -120,8 +120,8 @@ private:
             if (const Deviation found = deviation(reference, value); found.differing_elements > 0) {
                 tracker_.mark(tensor.storage);
                 values_.operands.push_back(
-                    {storage.name.empty() ? "A constant (" + tensor_text(tensor) + ")" : storage.name, op,
-                     found, changed_beyond_last_bits(reference, value)});
+                    {storage.name.empty() ? "A constant (" + tensor_text(tensor) + ")" : storage.name.get(),
+                     op, found, changed_beyond_last_bits(reference, value)});
             }
         }
     }

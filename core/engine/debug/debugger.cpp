@@ -30,12 +30,13 @@ bool same_reference_source(const Scenario& left, const Scenario& right) {
 }
 
 /// The earliest moment that the edits from `first` on touch, on either side.
-std::optional<Moment> first_change(const std::vector<Edit>& before, const std::vector<Edit>& after,
-                                   std::size_t first) {
-    std::optional<Moment> earliest;
+std::optional<ReplayPosition> first_change(const std::vector<Edit>& before, const std::vector<Edit>& after,
+                                           std::size_t first) {
+    std::optional<ReplayPosition> earliest;
     for (const std::vector<Edit>* edits : {&before, &after}) {
         for (const Edit& edit : std::span(*edits).subspan(first)) {
-            earliest = std::min(earliest.value_or(edit.target.moment()), edit.target.moment());
+            earliest =
+                std::min(earliest.value_or(edit.target.replay_position()), edit.target.replay_position());
         }
     }
     return earliest;
@@ -48,7 +49,7 @@ Debugger::Debugger(const std::filesystem::path& file, const ReportProgress& prog
       open_(file, progress),
       outline_(build_outline(open_.capture())),
       inputs_(std::make_shared<InputSource>(open_, scenario_.inputs)),
-      stepper_(replay_course(open_.start(), inputs_)) {}
+      stepper_(captured_ops_hooks(open_.start(), inputs_)) {}
 
 std::shared_ptr<ReferenceRun> Debugger::make_reference(const Scenario& scenario,
                                                        const std::shared_ptr<const InputSource>& inputs) {
@@ -69,7 +70,7 @@ void Debugger::configure(const Scenario& scenario) {
     }
     const bool same_inputs = scenario.inputs == scenario_.inputs;
     const auto inputs = same_inputs ? inputs_ : std::make_shared<const InputSource>(open_, scenario.inputs);
-    inputs->feed_for(scenario.replays - 1);
+    inputs->inputs_for(scenario.replays - 1);
     const bool same_reference = same_inputs && same_reference_source(scenario, scenario_);
     const auto reference = same_reference ? reference_ : make_reference(scenario, inputs);
 
@@ -79,23 +80,23 @@ void Debugger::configure(const Scenario& scenario) {
                        : 0;
     std::vector<WhatIf> what_ifs(what_ifs_.begin(), what_ifs_.begin() + kept);
     for (const Edit& edit : std::span(scenario.edits).subspan(kept)) {
-        require_valid(edit.target.moment(), most_replays);
+        require_valid(edit.target.replay_position(), most_replays);
         const Tensor& tensor = run().tensors.at(edit.target.tensor);
         what_ifs.emplace_back(open_.start().plan(), edit, [&] {
             return Values(reference_elements(reference.get(), edit.target, tensor, progress_)).tensor();
         });
     }
-    if (const std::optional<Moment> from =
-            same_inputs ? first_change(scenario_.edits, scenario.edits, kept) : Moment()) {
-        Course course = replay_course(open_.start(), inputs);
-        course.arrive = [what_ifs](Moment moment, Replayer& replayer) {
+    if (const std::optional<ReplayPosition> from =
+            same_inputs ? first_change(scenario_.edits, scenario.edits, kept) : ReplayPosition()) {
+        ReplayHooks hooks = captured_ops_hooks(open_.start(), inputs);
+        hooks.arrive = [what_ifs](ReplayPosition replay_position, Replayer& replayer) {
             for (const WhatIf& what_if : what_ifs) {
-                if (what_if.edit().target.moment() == moment) {
+                if (what_if.edit().target.replay_position() == replay_position) {
                     what_if.apply(replayer);
                 }
             }
         };
-        stepper_.change_course(std::move(course), *from);
+        stepper_.change_hooks(std::move(hooks), *from);
     }
     scenario_ = scenario;
     inputs_ = inputs;
@@ -114,34 +115,34 @@ ReferenceRun& Debugger::reference() {
     return *reference_;
 }
 
-void Debugger::require_valid(Moment moment, int replays) const {
-    if (moment.position < 0 || moment.position > std::ssize(run().ops)) {
-        throw InputError("there is no op {}", moment.position);
+void Debugger::require_valid(ReplayPosition replay_position, int replays) const {
+    if (replay_position.position < 0 || replay_position.position > std::ssize(run().ops)) {
+        throw InputError("there is no op {}", replay_position.position);
     }
-    if (moment.replay < 0 || moment.replay >= replays) {
-        throw InputError("there is no replay {}", moment.replay + 1);
+    if (replay_position.replay < 0 || replay_position.replay >= replays) {
+        throw InputError("there is no replay {}", replay_position.replay + 1);
     }
 }
 
 void Debugger::require_valid(const TensorQuery& query) const {
-    require_valid(query.moment(), scenario_.replays);
+    require_valid(query.replay_position(), scenario_.replays);
     if (query.tensor < 0 || query.tensor >= std::ssize(run().tensors)) {
         throw InputError("there is no tensor {}", query.tensor);
     }
 }
 
-const Replayer& Debugger::seek(Moment moment, const ReportProgress& progress) {
-    require_valid(moment, scenario_.replays);
-    return stepper_.seek(moment, progress);
+const Replayer& Debugger::seek(ReplayPosition replay_position, const ReportProgress& progress) {
+    require_valid(replay_position, scenario_.replays);
+    return stepper_.seek(replay_position, progress);
 }
 
-const Replayer& Debugger::peek(Moment moment, const ReportProgress& progress) {
-    require_valid(moment, scenario_.replays);
-    return stepper_.peek(moment, progress);
+const Replayer& Debugger::peek(ReplayPosition replay_position, const ReportProgress& progress) {
+    require_valid(replay_position, scenario_.replays);
+    return stepper_.peek(replay_position, progress);
 }
 
 Replayer Debugger::with_inputs_of(int replay) const {
-    return replay_course(open_.start(), inputs_).begin(replay, nullptr);
+    return captured_ops_hooks(open_.start(), inputs_).begin(replay, nullptr);
 }
 
 KernelStepper& Debugger::kernels(int streams) {
@@ -151,36 +152,38 @@ KernelStepper& Debugger::kernels(int streams) {
     return kernels_.try_emplace(streams, open_, streams).first->second;
 }
 
-GraphReplay& Debugger::graph_at(Moment moment, int kernel, const ReportProgress& progress) {
+GraphReplay& Debugger::graph_at(ReplayPosition replay_position, int kernel, const ReportProgress& progress) {
     const std::optional<ReplayFailure>& failure = stepper_.failure();
-    if (failure && moment > Moment{failure->replay, failure->op}) {
+    if (failure && replay_position > ReplayPosition{failure->replay, failure->op}) {
         throw ReplayFailure(*failure);
     }
     if (std::ranges::any_of(scenario_.edits, [&](const Edit& edit) {
-            return edit.target.replay == moment.replay && edit.target.position > 0 &&
-                   edit.target.position <= moment.position;
+            return edit.target.replay == replay_position.replay && edit.target.position > 0 &&
+                   edit.target.position <= replay_position.position;
         })) {
         throw InputError(
             "a CUDA graph cannot take a what-if in the middle of a launch; select the op instead of its "
             "kernel");
     }
-    const Replayer& start = peek({moment.replay, 0}, progress);
+    const Replayer& start = peek({replay_position.replay, 0}, progress);
     const std::vector<CudaNode>& nodes = kernels(1).graph_for(start).nodes();
-    const auto [first, end] = std::ranges::equal_range(nodes, moment.position - 1, {}, &CudaNode::op);
+    const auto [first, end] =
+        std::ranges::equal_range(nodes, replay_position.position - 1, {}, &CudaNode::op);
     const auto stop =
         first - nodes.begin() + std::min<std::int64_t>(std::max(kernel, 0) + std::int64_t{1}, end - first);
     // Checking a stop takes the whole graph, and with it the node that faults.
     return kernels(1).run_to(start, static_cast<KernelId>(stop),
-                             !failure || failure->replay != moment.replay);
+                             !failure || failure->replay != replay_position.replay);
 }
 
 at::Tensor Debugger::own_value(const TensorQuery& query, const ReportProgress& progress, bool aside) {
     if (query.kernel == no_id) {
-        const Replayer& replayer = aside ? peek(query.moment(), progress) : seek(query.moment(), progress);
+        const Replayer& replayer =
+            aside ? peek(query.replay_position(), progress) : seek(query.replay_position(), progress);
         return replayer.has_value(query.tensor) ? replayer.value(query.tensor) : at::Tensor();
     }
     const Lifetime lifetime = lifetime_of(run(), last_uses(run()), query.tensor);
-    const GraphReplay& graph = graph_at(query.moment(), query.kernel, progress);
+    const GraphReplay& graph = graph_at(query.replay_position(), query.kernel, progress);
     return query.position >= lifetime.first && query.position <= lifetime.last &&
                    graph.has_memory(query.tensor)
                ? graph.value(query.tensor)
@@ -207,11 +210,10 @@ Values Debugger::values(const TensorQuery& query, const ReportProgress& progress
     return Values(std::move(mine), std::move(theirs));
 }
 
-Json Debugger::effort() {
-    return {{"checkpoints", stepper_.checkpoint_count()},
-            {"checkpoint_bytes",
-             stepper_.checkpoint_bytes() + (reference_ ? reference_->stepper().checkpoint_bytes() : 0)},
-            {"ops_run", stepper_.ops_run()}};
+Effort Debugger::effort() {
+    return {static_cast<std::int64_t>(stepper_.checkpoint_count()),
+            stepper_.checkpoint_bytes() + (reference_ ? reference_->stepper().checkpoint_bytes() : 0),
+            stepper_.ops_run()};
 }
 
 }  // namespace graphstep

@@ -5,6 +5,7 @@
 #include "core/engine/debug/what_if.h"
 #include "core/engine/gpu/kernel_stepper.h"
 #include "core/engine/inspect/elements.h"
+#include "core/protocol/requests.h"
 
 namespace graphstep {
 
@@ -26,8 +27,8 @@ public:
     ReferenceRun& reference();
 
     /// As in `Stepper`, but throwing `InputError` for a moment that the scenario does not have.
-    const Replayer& seek(Moment moment, const ReportProgress& progress);
-    const Replayer& peek(Moment moment, const ReportProgress& progress);
+    const Replayer& seek(ReplayPosition replay_position, const ReportProgress& progress);
+    const Replayer& peek(ReplayPosition replay_position, const ReportProgress& progress);
     /// The state at capture with a replay's inputs in it, before any what-if.
     Replayer with_inputs_of(int replay) const;
 
@@ -36,17 +37,16 @@ public:
     /// For the graph on at most so many streams. Throws `InputError` if the capture is not from a GPU.
     KernelStepper& kernels(int streams);
     /// The one-stream graph, stopped where a query with this moment and kernel asks.
-    GraphReplay& graph_at(Moment moment, int kernel, const ReportProgress& progress);
+    GraphReplay& graph_at(ReplayPosition replay_position, int kernel, const ReportProgress& progress);
 
     /// Throws `InputError` if there are none. `aside` peeks instead of seeking.
     Values values(const TensorQuery& query, const ReportProgress& progress, bool aside = false);
     /// Throws `InputError` unless the query's moment and tensor exist.
     void require_valid(const TensorQuery& query) const;
-    /// What the checkpoints hold, and how many ops have been run.
-    Json effort();
+    Effort effort();
 
 private:
-    void require_valid(Moment moment, int replays) const;
+    void require_valid(ReplayPosition replay_position, int replays) const;
     std::shared_ptr<ReferenceRun> make_reference(const Scenario& scenario,
                                                  const std::shared_ptr<const InputSource>& inputs);
     at::Tensor own_value(const TensorQuery& query, const ReportProgress& progress, bool aside);

@@ -1,10 +1,10 @@
 #include "core/engine/debug/element_history.h"
 
-#include "core/analysis/debug/geometry.h"
 #include "core/analysis/op_knowledge.h"
 #include "core/analysis/slice.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/debugger/geometry.h"
 #include "core/engine/debug/probe.h"
 #include "core/engine/record/operator_table.h"
 #include "core/engine/values/dispatch_state.h"
@@ -56,8 +56,8 @@ private:
     }
 
     /// An unchanged value proves nothing, but if another value would have stayed too, the op was not there.
-    bool passes_over(Moment moment) {
-        Replayer trial = debugger_.peek(moment, progress_.inner());
+    bool passes_over(ReplayPosition replay_position) {
+        Replayer trial = debugger_.peek(replay_position, progress_.inner());
         Memory& memory = trial.state().memory[element_.storage];
         memory.own();
         {
@@ -69,47 +69,47 @@ private:
         return read(trial) == altered;
     }
 
-    void note_op(Moment moment) {
-        const Op& op = run_.ops[moment.position];
+    void note_op(ReplayPosition replay_position) {
+        const Op& op = run_.ops[replay_position.position];
         if (op.kind != OpKind::work || !op.finished ||
             !std::ranges::binary_search(op.writes, element_.storage)) {
             return;
         }
         for (const TensorId view : written_by(op)) {
             if (const auto index = index_of(run_.tensors[view], element_)) {
-                progress_.reach(moment);
-                const std::string after = value_after(moment);
+                progress_.reach(replay_position);
+                const std::string after = value_after(replay_position);
                 const bool passed_over = (after == value_ || value_.empty()) &&
                                          writes_selected(debugger_.symbols().operators[op.operator_id]) &&
-                                         passes_over(moment);
-                history_.writes.push_back({moment.replay, moment.position, false, view, *index, value_,
-                                           passed_over ? value_ : after, passed_over});
+                                         passes_over(replay_position);
+                history_.writes.push_back({replay_position.replay, replay_position.position, false, view,
+                                           *index, value_, passed_over ? value_ : after, passed_over});
                 value_ = history_.writes.back().after;
                 return;
             }
         }
     }
 
-    std::string value_after(Moment moment) {
-        const Moment next{moment.replay, moment.position + 1};
+    std::string value_after(ReplayPosition replay_position) {
+        const ReplayPosition next{replay_position.replay, replay_position.position + 1};
         if (!is_edited_at(debugger_.scenario(), next)) {
             return read(debugger_.peek(next, progress_.inner()));
         }
-        Replayer unedited = debugger_.peek(moment, progress_.inner());
+        Replayer unedited = debugger_.peek(replay_position, progress_.inner());
         unedited.step();
         return read(unedited);
     }
 
     /// Edits of one moment show as one, since only their joint result is ever seen.
-    void note_edits(Moment moment) {
+    void note_edits(ReplayPosition replay_position) {
         for (const Edit& edit : debugger_.scenario().edits) {
             const Tensor& whole = run_.tensors[edit.target.tensor];
-            if (edit.target.moment() == moment &&
+            if (edit.target.replay_position() == replay_position &&
                 index_of(slice_of(whole, parse_slice(edit.target.slice, whole.sizes)), element_)) {
                 const std::string before =
-                    std::exchange(value_, read(debugger_.peek(moment, progress_.inner())));
-                history_.writes.push_back({moment.replay, moment.position - 1, true, edit.target.tensor,
-                                           *index_of(whole, element_), before, value_});
+                    std::exchange(value_, read(debugger_.peek(replay_position, progress_.inner())));
+                history_.writes.push_back({replay_position.replay, replay_position.position - 1, true,
+                                           edit.target.tensor, *index_of(whole, element_), before, value_});
                 return;
             }
         }

@@ -100,14 +100,14 @@ std::vector<at::Tensor> checked(Replayer replayer, const std::vector<Given>& giv
     return values;
 }
 
-Feed feed_of_run(OpenCapture& open, int run) {
+ReplayInputs inputs_of_run(OpenCapture& open, int run) {
     const Capture& capture = open.capture();
     const auto received = [&] {
         const Run& own = capture.runs[run];
         return received_memory(own, [&](StorageId id) { return open.saved_memory(own.storages[id]); });
     };
     if (run == capture.main_run) {
-        Feed captured{run, {}, open.start().state().generators, received()};
+        ReplayInputs captured{run, {}, open.start().state().generators, received()};
         for (const Port& port : open.run().inputs) {
             captured.values.push_back(open.start().has_value(port.tensor) ? open.start().value(port.tensor)
                                                                           : at::Tensor());
@@ -126,27 +126,27 @@ InputSource::InputSource(OpenCapture& open, const InputChoice& choice) : in_turn
     const int captured = open.capture().main_run;
     if (in_turn_) {
         for (int run = captured; run < std::ssize(open.capture().runs); ++run) {
-            feeds_.push_back(feed_of_run(open, run));
+            inputs_.push_back(inputs_of_run(open, run));
         }
     } else if (!choice.files.empty()) {
-        feeds_.push_back({no_id, checked(open.start(), read_files(open.start(), choice.files)),
-                          open.start().state().generators});
+        inputs_.push_back({no_id, checked(open.start(), read_files(open.start(), choice.files)),
+                           open.start().state().generators});
     } else {
-        feeds_.push_back(feed_of_run(open, choice.run == no_id ? captured : choice.run));
+        inputs_.push_back(inputs_of_run(open, choice.run == no_id ? captured : choice.run));
     }
 }
 
-Feed InputSource::feed_for(int replay) const {
-    if (replay < std::ssize(feeds_)) {
-        return feeds_[replay];
+ReplayInputs InputSource::inputs_for(int replay) const {
+    if (replay < std::ssize(inputs_)) {
+        return inputs_[replay];
     }
     if (in_turn_) {
-        throw InputError("the capture holds the inputs of {} only", count_text(std::ssize(feeds_), "call"));
+        throw InputError("the capture holds the inputs of {} only", count_text(std::ssize(inputs_), "call"));
     }
-    return {feeds_.front().run, feeds_.front().values};
+    return {inputs_.front().run, inputs_.front().values};
 }
 
-void feed(Replayer& replayer, const Feed& inputs) {
+void apply_inputs(Replayer& replayer, const ReplayInputs& inputs) {
     const Run& run = replayer.plan().run();
     if (inputs.values.size() != run.inputs.size()) {
         throw InputError("the captures take different numbers of inputs");

@@ -6,7 +6,7 @@
 namespace graphstep {
 
 /// What goes into a graph's input buffers before one replay.
-struct Feed {
+struct ReplayInputs {
     /// The run whose call had these inputs, or `no_id` if they come from files.
     int run = no_id;
     std::vector<at::Tensor> values;
@@ -23,15 +23,15 @@ public:
     InputSource(OpenCapture& open, const InputChoice& choice);
 
     /// Throws `InputError` past the last retrace, if they are taken in turn.
-    Feed feed_for(int replay) const;
+    ReplayInputs inputs_for(int replay) const;
 
 private:
-    std::vector<Feed> feeds_;
+    std::vector<ReplayInputs> inputs_;
     bool in_turn_;
 };
 
 /// Copies the inputs in, converting them if the replay is of another capture with other dtypes. Takes the
 /// generators only if they are like those that the replay draws from.
-void feed(Replayer& replayer, const Feed& inputs);
+void apply_inputs(Replayer& replayer, const ReplayInputs& inputs);
 
 }  // namespace graphstep

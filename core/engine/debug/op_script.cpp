@@ -6,15 +6,15 @@
 #include <cstring>
 #include <fstream>
 
-#include "core/analysis/debug/geometry.h"
 #include "core/analysis/operands.h"
 #include "core/base/error.h"
 #include "core/base/overloaded.h"
+#include "core/debugger/geometry.h"
 #include "core/engine/values/compare.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 #include "core/engine/values/names.h"
-#include "core/io/python_text.h"
+#include "core/report/python_text.h"
 #include "core/trace/collective.h"
 #include "core/trace/describe.h"
 
@@ -251,7 +251,7 @@ private:
             Overloaded{
                 [](auto number) { return python_number(number); },
                 [](std::monostate) -> std::string { return "None"; },
-                [](const std::string& text) { return python_string(text); },
+                [](const InternedString& text) { return python_string(text); },
                 [](const Argument::Integers& values) { return fmt::format("[{}]", fmt::join(values, ", ")); },
                 [&](const TensorRef& tensor) -> std::string {
                     return tensor.id == no_id
@@ -267,7 +267,7 @@ private:
                     return named.kind == Named::Kind::device
                                ? "torch.device(" + python_string(named.name) + ")"
                            : named.name == "mkldnn" ? "torch._mkldnn"
-                                                    : "torch." + named.name;
+                                                    : "torch." + named.name.get();
                 },
                 [&](GeneratorRef) { return generator_text(); },
                 [](const ObjectRef& object) -> std::string {
@@ -333,16 +333,17 @@ private:
 
 }  // namespace
 
-void write_op_script(Debugger& debugger, Moment moment, const std::vector<std::string>& imports,
-                     const std::filesystem::path& staged, const ReportProgress& progress) {
-    const Replayer before = debugger.peek(moment, progress);
+void write_op_script(Debugger& debugger, ReplayPosition replay_position,
+                     const std::vector<std::string>& imports, const std::filesystem::path& staged,
+                     const ReportProgress& progress) {
+    const Replayer before = debugger.peek(replay_position, progress);
     if (before.at_end()) {
-        throw InputError("there is no op {}", moment.position);
+        throw InputError("there is no op {}", replay_position.position);
     }
-    const Op& op = debugger.run().ops[moment.position];
+    const Op& op = debugger.run().ops[replay_position.position];
     if (is_collective(debugger.symbols().operators[op.operator_id])) {
         throw InputError("op {} is a collective, which a script cannot make without the other ranks",
-                         moment.position);
+                         replay_position.position);
     }
     const c10::OperatorHandle handle =
         find_operator(debugger.symbols().operators[op.operator_id], ReplayPlan::Source::file);

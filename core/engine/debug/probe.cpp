@@ -31,7 +31,7 @@ std::optional<double> Probe::measure_error() {
             return std::nullopt;
         }
         const Elements reference(theirs, "");
-        const Elements mine(debugger_.seek(query_.moment(), progress_).value(query_.tensor), "");
+        const Elements mine(debugger_.seek(query_.replay_position(), progress_).value(query_.tensor), "");
         if (reference.view().sizes() != mine.view().sizes()) {
             other_shape_ = shape_text(reference.view().sizes());
         } else if (const Values difference(mine, reference); difference.surely_zero()) {
@@ -45,7 +45,7 @@ std::optional<double> Probe::measure_error() {
 }
 
 std::optional<double> Probe::measure(Quantity quantity) {
-    const Replayer& replayer = debugger_.seek(query_.moment(), progress_);
+    const Replayer& replayer = debugger_.seek(query_.replay_position(), progress_);
     if (!replayer.has_value(query_.tensor) || !has_numbers(replayer.value(query_.tensor))) {
         return std::nullopt;
     }
@@ -120,9 +120,9 @@ SearchProgress::SearchProgress(const Debugger& debugger, std::string stage, cons
           outer(name, fraction_);
       }) {}
 
-void SearchProgress::reach(Moment moment) {
+void SearchProgress::reach(ReplayPosition replay_position) {
     const ReplayPlan& plan = debugger_.open().start().plan();
-    fraction_ = cost_of(plan, moment) / (1 + cost_of(plan, {debugger_.scenario().replays, 0}));
+    fraction_ = cost_of(plan, replay_position) / (1 + cost_of(plan, {debugger_.scenario().replays, 0}));
     inner_({}, 0);
 }
 

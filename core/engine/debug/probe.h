@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/debug/condition.h"
 #include "core/analysis/operands.h"
+#include "core/debugger/condition.h"
 #include "core/engine/debug/debugger.h"
 
 namespace graphstep {
@@ -45,7 +45,7 @@ public:
     SearchProgress(const SearchProgress&) = delete;
     SearchProgress& operator=(const SearchProgress&) = delete;
 
-    void reach(Moment moment);
+    void reach(ReplayPosition replay_position);
     const ReportProgress& inner() const { return inner_; }
 
 private:

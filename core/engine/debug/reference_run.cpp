@@ -5,15 +5,15 @@
 namespace graphstep {
 namespace {
 
-Course course_for(OpenCapture& open, ReferenceKind kind, const OpenCapture* other,
-                  const std::shared_ptr<const InputSource>& inputs) {
+ReplayHooks hooks_for(OpenCapture& open, ReferenceKind kind, const OpenCapture* other,
+                      const std::shared_ptr<const InputSource>& inputs) {
     if (kind != ReferenceKind::model) {
-        return replay_course(kind == ReferenceKind::file ? other->start() : open.start(), inputs);
+        return captured_ops_hooks(kind == ReferenceKind::file ? other->start() : open.start(), inputs);
     }
-    if (inputs->feed_for(0).run == no_id) {
+    if (inputs->inputs_for(0).run == no_id) {
         throw InputError("the model never ran on a file's inputs, so it cannot be their reference");
     }
-    return model_course(open, inputs);
+    return model_ops_hooks(open, inputs);
 }
 
 }  // namespace
@@ -24,11 +24,11 @@ ReferenceRun::ReferenceRun(OpenCapture& open, ReferenceKind kind, std::shared_pt
       kind_(kind),
       other_(std::move(other)),
       inputs_(std::move(inputs)),
-      stepper_(course_for(open, kind, other_.get(), inputs_)) {}
+      stepper_(hooks_for(open, kind, other_.get(), inputs_)) {}
 
 const RunDiff& ReferenceRun::alignment(int replay) {
     const Capture& theirs = kind_ == ReferenceKind::file ? other_->capture() : open_.capture();
-    const int run = kind_ == ReferenceKind::model ? inputs_->feed_for(replay).run : theirs.main_run;
+    const int run = kind_ == ReferenceKind::model ? inputs_->inputs_for(replay).run : theirs.main_run;
     if (!alignments_.contains(run)) {
         alignments_.emplace(run, diff_runs({&open_.capture(), open_.capture().main_run}, {&theirs, run}));
     }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/analysis/debug/lineage.h"
 #include "core/analysis/diff/run_diff.h"
-#include "core/engine/debug/courses.h"
+#include "core/debugger/lineage.h"
+#include "core/engine/debug/replay_hooks.h"
 
 namespace graphstep {
 

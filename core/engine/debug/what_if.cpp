@@ -3,11 +3,11 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/ExpandUtils.h>
 
-#include "core/analysis/debug/lineage.h"
 #include "core/analysis/dependencies.h"
 #include "core/analysis/slice.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/debugger/lineage.h"
 #include "core/engine/inspect/elements.h"
 #include "core/engine/values/array_files.h"
 #include "core/engine/values/compare.h"

@@ -5,7 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/base/scope_exit.h"
-#include "core/engine/distributed/made_up.h"
+#include "core/engine/distributed/imitated_values.h"
 #include "core/engine/values/dispatch_state.h"
 
 namespace graphstep {

@@ -10,16 +10,16 @@
 
 #include "core/base/clock.h"
 #include "core/base/scope_exit.h"
-#include "core/engine/distributed/made_up.h"
+#include "core/engine/compat/interception.h"
+#include "core/engine/distributed/imitated_values.h"
 #include "core/engine/distributed/work.h"
-#include "core/engine/record/interception.h"
 #include "core/engine/values/dispatch_state.h"
 
 namespace graphstep {
 namespace {
 
 /// An operator and its arguments, without the tensors and the group, which they would keep alive.
-struct Recipe {
+struct SavedCall {
     c10::OperatorHandle handle;
     torch::jit::Stack arguments;
 };
@@ -27,7 +27,7 @@ struct Recipe {
 struct Watch {
     CollectiveHooks hooks;
     std::mutex mutex;
-    std::map<std::string, Recipe> recipes;
+    std::map<std::string, SavedCall> saved_calls;
     WorkHandle latest;
     std::atomic<int> calls_under_way = 0;
 };
@@ -165,14 +165,14 @@ std::string recipe_key(const CollectiveCall& call) {
 
 void keep_recipe(const CollectiveCall& call, const c10::OperatorHandle& handle,
                  std::span<const c10::IValue> arguments) {
-    Recipe recipe{handle, {arguments.begin(), arguments.end()}};
+    SavedCall saved_call{handle, {arguments.begin(), arguments.end()}};
     const int group = group_position(handle);
     for (int position = 0; position < group && call.exchange.kind != "barrier"; ++position) {
-        recipe.arguments[position] = with_tensors(arguments[position], [] { return at::Tensor(); });
+        saved_call.arguments[position] = with_tensors(arguments[position], [] { return at::Tensor(); });
     }
-    recipe.arguments[group] = {};
+    saved_call.arguments[group] = {};
     const std::scoped_lock lock(watch().mutex);
-    watch().recipes.insert_or_assign(recipe_key(call), std::move(recipe));
+    watch().saved_calls.insert_or_assign(recipe_key(call), std::move(saved_call));
 }
 
 void imitate(const CollectiveCall& call, const c10::OperatorHandle& handle, int position,
@@ -287,7 +287,7 @@ void watch_collectives(CollectiveHooks hooks) {
 void repeat_collective(const CollectiveCall& call) {
     auto [handle, stack] = [&] {
         const std::scoped_lock lock(watch().mutex);
-        return watch().recipes.at(recipe_key(call));
+        return watch().saved_calls.at(recipe_key(call));
     }();
     const int group = group_position(handle);
     for (int position = 0; position < group && call.exchange.kind != "barrier"; ++position) {

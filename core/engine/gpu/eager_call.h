@@ -10,7 +10,7 @@ struct EagerCall {
     std::vector<at::Tensor> inputs;
     std::vector<std::pair<std::string, at::Tensor>> outputs;
     /// Before their first use: the model's own generators, and the same by entry of `Run::generators`.
-    Journal generators;
+    UndoLog generators;
     std::vector<at::Tensor> generator_states;
 };
 

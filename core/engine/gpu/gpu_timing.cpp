@@ -32,8 +32,8 @@ private:
 
 class Profiling {
 public:
-    Profiling(Gpu& gpu, const GpuContenders& contenders, GpuReport& report)
-        : gpu_(gpu), profiler_(gpu.start_profiler()), contenders_(contenders), report_(report) {}
+    Profiling(Gpu& gpu, const ExecutionsToTime& executions, GpuReport& report)
+        : gpu_(gpu), profiler_(gpu.start_profiler()), executions_(executions), report_(report) {}
 
     std::vector<GpuEvent> profile(GraphReplay& replay, Execution execution) {
         ProfiledGraph graph{replay.nodes()};
@@ -42,24 +42,25 @@ public:
         }
         replay.instantiate();
         graph.executable_id = profiler_->executable_id(replay.graph());
-        return keep_median([&] { replay.load(contenders_.start); },
+        return keep_median([&] { replay.load(executions_.start); },
                            [&]() -> std::optional<JoinedActivity> {
                                replay.launch();
                                return join_launch(profiler_->collect(), execution, graph, report_.nodes);
                            });
     }
 
-    void profile_eager(RecordingContext& context) {
-        const std::vector<Op>& captured = contenders_.one_stream.run().ops;
-        keep_median(contenders_.rewind, [&]() -> std::optional<JoinedActivity> {
+    void profile_eager(RecordingSession& session) {
+        const ChunkedVector<Op>& captured = executions_.one_stream.run().ops;
+        keep_median(executions_.rewind, [&]() -> std::optional<JoinedActivity> {
             MarkingWatch watch(*profiler_);
-            Recorder recorder(context, RunKind::retrace, {}, {.watch = &watch, .keeps_values = false});
+            const std::unique_ptr<Recorder> recorder =
+                session.new_recorder(RunKind::retrace, {}, {.watch = &watch, .keeps_values = false});
             bool returned = false;
-            recorder.record([&] { returned = contenders_.eager().has_value(); });
+            recorder->record([&] { returned = executions_.eager().has_value(); });
             gpu_.synchronize();
             Activity activity = profiler_->collect();
             // The marks stand for the captured run's ops only as far as this call ran the same ones.
-            const std::vector<Op>& ops = recorder.so_far().run.ops;
+            const ChunkedVector<Op>& ops = recorder->so_far().run.ops;
             const auto same =
                 std::ranges::mismatch(ops, captured, {}, &Op::operator_id, &Op::operator_id).in1 -
                 ops.begin();
@@ -95,27 +96,27 @@ private:
 
     Gpu& gpu_;
     std::unique_ptr<Profiler> profiler_;
-    const GpuContenders& contenders_;
+    const ExecutionsToTime& executions_;
     GpuReport& report_;
 };
 
 }  // namespace
 
-ReplayTiming time_launches(Gpu& gpu, const GpuContenders& contenders, const ReportProgress& progress) {
+ReplayTiming time_launches(Gpu& gpu, const ExecutionsToTime& executions, const ReportProgress& progress) {
     std::vector<std::int64_t> eager;
     std::vector<std::int64_t> one_stream;
     std::vector<std::int64_t> many_streams;
-    bool eager_works = contenders.eager != nullptr;
+    bool eager_works = executions.eager != nullptr;
     take_rounds(most_launch_rounds, progress, [&] {
         if (eager_works) {
-            contenders.rewind();
-            const std::optional<std::int64_t> call = contenders.eager();
+            executions.rewind();
+            const std::optional<std::int64_t> call = executions.eager();
             eager_works = call.has_value();
             eager.push_back(call.value_or(0));
         }
-        one_stream.push_back(time_launch(gpu, contenders.one_stream, contenders.start));
-        if (contenders.many_streams != nullptr) {
-            many_streams.push_back(time_launch(gpu, *contenders.many_streams, contenders.start));
+        one_stream.push_back(time_launch(gpu, executions.one_stream, executions.start));
+        if (executions.many_streams != nullptr) {
+            many_streams.push_back(time_launch(gpu, *executions.many_streams, executions.start));
         }
     });
     ReplayTiming timing{.eager = eager_works ? spread_of(eager) : Spread(),
@@ -124,8 +125,8 @@ ReplayTiming time_launches(Gpu& gpu, const GpuContenders& contenders, const Repo
     return timing;
 }
 
-void profile_launches(Gpu& gpu, const GpuContenders& contenders, RecordingContext& context, GpuReport& report,
-                      ReplayTiming& timing, const ReportProgress& progress) {
+void profile_launches(Gpu& gpu, const ExecutionsToTime& executions, RecordingSession& session,
+                      GpuReport& report, ReplayTiming& timing, const ReportProgress& progress) {
     progress("Timing kernels", 1);
     // Its later releases trace without subscribing, so CUPTI would not object, and each would lose the
     // other's records.
@@ -134,19 +135,19 @@ void profile_launches(Gpu& gpu, const GpuContenders& contenders, RecordingContex
         return;
     }
     try {
-        Profiling profiling(gpu, contenders, report);
-        const std::vector<GpuEvent> events = profiling.profile(contenders.one_stream, Execution::one_stream);
+        Profiling profiling(gpu, executions, report);
+        const std::vector<GpuEvent> events = profiling.profile(executions.one_stream, Execution::one_stream);
         // With holes in them, the ops' times would mislead the schedule.
         if (const GpuTrace& trace = report.traces.back();
             trace.dropped == 0 && trace.unmatched == 0 &&
             std::ranges::any_of(events, [](const GpuEvent& event) { return event.op != no_id; })) {
-            timing.ops = op_intervals(events, contenders.one_stream.run().ops.size());
+            timing.ops = op_intervals(events, executions.one_stream.run().ops.size());
         }
-        if (contenders.many_streams != nullptr) {
-            profiling.profile(*contenders.many_streams, Execution::many_streams);
+        if (executions.many_streams != nullptr) {
+            profiling.profile(*executions.many_streams, Execution::many_streams);
         }
         if (timing.eager.runs > 0) {
-            profiling.profile_eager(context);
+            profiling.profile_eager(session);
         }
     } catch (const GpuError& error) {
         report.untimed_because = error.what();

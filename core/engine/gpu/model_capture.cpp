@@ -12,7 +12,7 @@ namespace {
 class CaptureWatch : public OpWatch {
 public:
     /// Nodes that no op launched.
-    struct Gap {
+    struct NodesBetweenOps {
         OpId after;
         KernelId first;
         int count;
@@ -49,7 +49,7 @@ public:
     OpId broken_at = no_id;
     std::vector<OpId> taken;
     std::vector<OpId> elsewhere;
-    std::vector<Gap> gaps;
+    std::vector<NodesBetweenOps> gaps;
 
 private:
     void note_break(OpId op) {
@@ -109,17 +109,17 @@ bool launches_on_device(const Run& run, const Op& op) {
 }  // namespace
 
 ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& program,
-                           RecordingContext& context, const Run& captured,
-                           const std::vector<NamedTensor>& inputs) {
+                           RecordingSession& session, const std::vector<NamedTensor>& inputs) {
     ModelCapture result{.graph = std::move(graph)};
     GraphTrial& trial = result.trial;
     OpenGraph capture(gpu, *result.graph);
     capture.claim_new_nodes(no_id);
     CaptureWatch watch(capture);
-    Recorder recorder(context, RunKind::capture, inputs, {.watch = &watch, .keeps_values = false});
+    const std::unique_ptr<Recorder> recorder =
+        session.new_recorder(RunKind::capture, inputs, {.watch = &watch, .keeps_values = false});
     std::optional<Raised> raised;
-    recorder.record([&] { raised = program.call(true); });
-    watch.look_between(static_cast<OpId>(recorder.so_far().run.ops.size()) - 1);
+    recorder->record([&] { raised = program.call(true); });
+    watch.look_between(static_cast<OpId>(recorder->so_far().run.ops.size()) - 1);
     const KernelId unjoined = capture.last_unjoined();
     try {
         capture.finish();
@@ -128,9 +128,9 @@ ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& 
         trial.error_code = error.code;
     }
 
-    const Recording watched = std::move(recorder).finish(!raised, program.take_outputs(), program.state());
+    const Recording watched = std::move(*recorder).finish(!raised, program.take_outputs(), program.state());
     const Run& run = watched.run;
-    const Places places(context.symbols, run, captured);
+    const Places places(session.capture.symbols, run, session.capture.main());
     if (raised) {
         // Ending the capture reports only that something failed earlier.
         trial.error_code = capture_code_in(gpu, raised->message);
@@ -147,7 +147,7 @@ ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& 
                          [&](OpId op) { return places.is_in_captured_run(op); });
     for (const OpId op : watch.elsewhere) {
         if (launches_on_device(run, run.ops[op])) {
-            result.strays.push_back(places.at(op));
+            result.uncaptured_ops.push_back(places.at(op));
         }
     }
     if (!trial.captured()) {

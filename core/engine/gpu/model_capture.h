@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/check/program.h"
+#include "core/engine/session/recording_session.h"
 #include "core/gpu/gpu.h"
 
 namespace graphstep {
@@ -9,7 +9,7 @@ namespace graphstep {
 struct ModelCapture {
     /// Without replays.
     GraphTrial trial;
-    std::vector<CapturePlace> strays;
+    std::vector<CapturePlace> uncaptured_ops;
     std::vector<UnrecordedWork> unrecorded;
     /// As `GpuReport` has them.
     std::vector<OpId> captured_ops;
@@ -20,9 +20,8 @@ struct ModelCapture {
 };
 
 /// Calls the program on the `inputs` that it has prepared. It must have been warmed up on the current stream.
-/// `graph` is new, and knows the program's generators. Places name ops of `captured`.
+/// `graph` is new, and knows the program's generators. Places name ops of the session's main run.
 ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& program,
-                           RecordingContext& context, const Run& captured,
-                           const std::vector<NamedTensor>& inputs);
+                           RecordingSession& session, const std::vector<NamedTensor>& inputs);
 
 }  // namespace graphstep

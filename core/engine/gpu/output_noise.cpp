@@ -1,7 +1,7 @@
 #include "core/engine/gpu/output_noise.h"
 
-#include "core/analysis/gpu/gpu_rules.h"
 #include "core/engine/values/compare.h"
+#include "core/rules/gpu_rules.h"
 
 namespace graphstep {
 namespace {

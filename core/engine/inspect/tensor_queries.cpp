@@ -150,10 +150,10 @@ private:
 
 std::int8_t level_of(double value, double range) {
     if (!std::isfinite(value)) {
-        return std::isnan(value) ? PictureRequest::nan : PictureRequest::infinity;
+        return std::isnan(value) ? PictureSpec::nan : PictureSpec::infinity;
     }
     const double share = std::abs(value) < range ? std::abs(value) / range : 1;
-    const double level = std::max(std::round(share * static_cast<double>(PictureRequest::full)), 1.0);
+    const double level = std::max(std::round(share * static_cast<double>(PictureSpec::full)), 1.0);
     return static_cast<std::int8_t>(value == 0 ? 0 : std::copysign(level, value));
 }
 
@@ -211,7 +211,7 @@ Histogram histogram_of(const Values& values, const ReportProgress& progress) {
 }
 
 Cells cells_of(const Values& values, CellWindow window) {
-    const Sheet table(Sheet::Kind::table, values.sizes());
+    const TensorGridLayout table(TensorGridLayout::Kind::table, values.sizes());
     window.first_row = std::clamp<std::int64_t>(window.first_row, 0, table.rows());
     window.first_column = std::clamp<std::int64_t>(window.first_column, 0, table.columns());
     window.rows =
@@ -228,8 +228,8 @@ Cells cells_of(const Values& values, CellWindow window) {
     return cells;
 }
 
-std::string picture_of(const Values& values, const PictureRequest& request, const ReportProgress& progress) {
-    const Sheet sheet(request.kind, values.sizes(), request.plane);
+std::string picture_of(const Values& values, const PictureSpec& request, const ReportProgress& progress) {
+    const TensorGridLayout grid(request.kind, values.sizes(), request.plane);
     const CellWindow& window = request.window;
     const std::int64_t step = request.column_step;
     const std::int64_t row_step = request.row_step;
@@ -237,19 +237,19 @@ std::string picture_of(const Values& values, const PictureRequest& request, cons
         return stride >= 1 && stride <= cells && first >= 0 && first <= cells / stride && count >= 0 &&
                count <= most_pixels_a_side;
     };
-    if (!fits(window.first_row, window.rows, row_step, sheet.rows()) ||
-        !fits(window.first_column, window.columns, step, sheet.columns())) {
+    if (!fits(window.first_row, window.rows, row_step, grid.rows()) ||
+        !fits(window.first_column, window.columns, step, grid.columns())) {
         throw InputError("the picture lies outside the tensor, or is too large");
     }
     const std::int64_t left = window.first_column * step;
-    const std::int64_t width = std::min(window.columns * step, sheet.columns() - left);
-    PieceReader reader(values, std::min(window.rows * row_step, sheet.rows()) * width, progress);
+    const std::int64_t width = std::min(window.columns * step, grid.columns() - left);
+    PieceReader reader(values, std::min(window.rows * row_step, grid.rows()) * width, progress);
     std::string levels;
     for (std::int64_t line = window.first_row; line < window.first_row + window.rows; ++line) {
         std::vector<std::optional<double>> pixels(window.columns);
-        for (std::int64_t row = line * row_step; row < std::min((line + 1) * row_step, sheet.rows()); ++row) {
+        for (std::int64_t row = line * row_step; row < std::min((line + 1) * row_step, grid.rows()); ++row) {
             for (std::int64_t column = 0, length = 0; column < width; column += length) {
-                const Sheet::Stretch stretch = sheet.stretch_at({row, left + column});
+                const TensorGridLayout::Stretch stretch = grid.stretch_at({row, left + column});
                 length = std::min(stretch.length, width - column);
                 reader.read(stretch.first.value_or(0), stretch.first ? length : 0,
                             [&](std::span<const double> piece, std::int64_t done) {
@@ -268,7 +268,7 @@ std::string picture_of(const Values& values, const PictureRequest& request, cons
         }
         for (const std::optional<double>& pixel : pixels) {
             levels +=
-                static_cast<char>(pixel ? level_of(*pixel, request.range) : std::int8_t{PictureRequest::gap});
+                static_cast<char>(pixel ? level_of(*pixel, request.range) : std::int8_t{PictureSpec::gap});
         }
     }
     return levels;

@@ -10,6 +10,6 @@ TensorStatistics statistics_of(const Values& values, const ReportProgress& progr
 /// Whole numbers in a short range get a bin each.
 Histogram histogram_of(const Values& values, const ReportProgress& progress);
 Cells cells_of(const Values& values, CellWindow window);
-std::string picture_of(const Values& values, const PictureRequest& request, const ReportProgress& progress);
+std::string picture_of(const Values& values, const PictureSpec& request, const ReportProgress& progress);
 
 }  // namespace graphstep

@@ -2,10 +2,10 @@
 
 #include <torch/library.h>
 
+#include "core/engine/compat/new_operators.h"
 #include "core/engine/kernels/copy_kernel.h"
 #include "core/engine/kernels/cpu_kernel.h"
 #include "core/engine/kernels/virtual_device.h"
-#include "core/engine/values/ignoring_warnings.h"
 #include "core/gpu/virtual_limits.h"
 
 namespace graphstep {
@@ -81,20 +81,14 @@ void run_view(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 }
 
 // Nothing is ever unregistered: PyTorch's dispatcher may be destroyed first.
-void register_kernel(const c10::OperatorHandle& op, Key key, c10::KernelFunction kernel) {
-    static auto* const registrations = new std::vector<c10::RegistrationHandleRAII>;
-    registrations->push_back(c10::Dispatcher::singleton().registerImpl(
-        op.operator_name(), key, std::move(kernel), std::nullopt, nullptr, "graphstep's virtual GPU"));
-}
-
 void register_cpu_kernel(const c10::OperatorHandle& op, Key key) {
-    register_kernel(op, key, c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<CpuKernel>()));
+    register_for_good(op, key, c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<CpuKernel>()));
 }
 
 void add_fallback(const c10::OperatorHandle& op, Key key) {
-    register_kernel(op, key,
-                    c10::KernelFunction::makeFromBoxedFunctor(
-                        std::make_unique<KernelWithFallback>(op.getComputedKernelForDispatchKey(key))));
+    register_for_good(op, key,
+                      c10::KernelFunction::makeFromBoxedFunctor(
+                          std::make_unique<KernelWithFallback>(op.getComputedKernelForDispatchKey(key))));
 }
 
 void cover_aten_operator(const c10::OperatorHandle& op) {
@@ -108,7 +102,7 @@ void cover_aten_operator(const c10::OperatorHandle& op) {
     if (has_kernel && !is_host_code) {
         register_cpu_kernel(op, Key::CUDA);
     } else if (has_kernel && !op.hasKernelForDispatchKey(Key::CUDA)) {
-        register_kernel(op, Key::CUDA, c10::KernelFunction::makeFromBoxedFunction<&run_view>());
+        register_for_good(op, Key::CUDA, c10::KernelFunction::makeFromBoxedFunction<&run_view>());
     }
     for (const Key key : {Key::SparseCUDA, Key::SparseCsrCUDA, Key::NestedTensorCUDA, Key::QuantizedCUDA}) {
         if (!is_host_code && op.hasKernelForDispatchKey(key)) {
@@ -130,39 +124,10 @@ void cover_operator(const c10::OperatorHandle& op) {
     }
 }
 
-/// It is told with the dispatcher's lock held, and before an operator has its kernels, so it only takes note.
-struct NewOperators : c10::OpRegistrationListener {
-    void onOperatorRegistered(const c10::OperatorHandle& op) override {
-        const std::scoped_lock lock(mutex);
-        names.push_back(op.operator_name());
-        has_news = true;
-    }
-    void onOperatorDeregistered(const c10::OperatorHandle& /*op*/) override {}
-
-    std::mutex mutex;
-    std::vector<c10::OperatorName> names;
-    std::atomic<bool> has_news = false;
-};
-
-NewOperators* new_operators = nullptr;
-
 void cover_new_operators() {
-    if (!new_operators->has_news) {
-        return;
-    }
-    static std::mutex covering;
-    const std::scoped_lock one_at_a_time(covering);
-    std::vector<c10::OperatorName> names;
-    {
-        const std::scoped_lock lock(new_operators->mutex);
-        names.swap(new_operators->names);
-        new_operators->has_news = false;
-    }
-    const IgnoringWarnings quiet;
-    for (const c10::OperatorName& name : names) {
-        if (const std::optional<c10::OperatorHandle> op = c10::Dispatcher::singleton().findSchema(name)) {
-            cover_operator(*op);
-        }
+    static auto* const operators = new NewOperators;
+    if (operators->has_any()) {
+        operators->for_each(cover_operator);
     }
 }
 
@@ -175,11 +140,6 @@ void refuse_operator(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/
 
 void install_virtual_kernels(VirtualGpu& gpu) {
     set_virtual_gpu(gpu);
-    auto listener = std::make_unique<NewOperators>();
-    new_operators = listener.get();
-    // The listener is first told of all the operators that there are.
-    [[maybe_unused]] static const auto* const listening = new c10::RegistrationHandleRAII(
-        c10::Dispatcher::singleton().addRegistrationListener(std::move(listener)));
     cover_new_operators();
     static auto* const aten = new torch::Library(torch::Library::IMPL, "aten", Key::CUDA, __FILE__, __LINE__);
     aten->impl("copy_", TORCH_FN(copy_kernel));

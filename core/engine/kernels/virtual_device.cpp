@@ -9,6 +9,8 @@
 #include <c10/core/DeviceGuard.h>
 #include <spdlog/fmt/fmt.h>
 
+#include "core/device/trace_hooks.h"
+
 namespace graphstep {
 namespace {
 
@@ -27,6 +29,7 @@ void set_virtual_gpu(VirtualGpu& gpu) {
 void wait_for_stream(int device) {
     VirtualGpu& gpu = *installed_gpu;
     gpu.before_hidden_sync();
+    call_trace_hook(&TraceHooksTable::trace_gpu_stream_synchronization, gpu.current_stream(device));
     with_torch_errors([&] { gpu.driver.synchronize(gpu.current_stream(device)); });
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/device/torch_errors.h"
 #include "core/device/virtual_gpu.h"
+#include "core/engine/values/own_work.h"
 
 // The virtual GPU as its kernels use it: in tensors, and with PyTorch's exceptions.
 namespace graphstep {
@@ -38,6 +39,7 @@ CudaNode kernel_node(std::string_view name, std::int64_t elements);
 
 /// While it lives, ops go straight to the CPU's kernels: no recorder, autograd, autocast or mode.
 struct OnHost {
+    OwnWork unlogged;
     c10::impl::ForceDispatchKeyGuard keys{
         c10::default_included_set,
         c10::default_excluded_set | c10::autograd_dispatch_keyset_with_ADInplaceOrView};

@@ -18,7 +18,7 @@ public:
           written_(written_storages(run)),
           users_(run.storages.size()) {
         for (const Op& op : run.ops) {
-            for (const std::vector<StorageId>* storages : {&op.reads, &op.writes}) {
+            for (const IdList* storages : {&op.reads, &op.writes}) {
                 std::ranges::for_each(*storages, [&](StorageId storage) { ++users_[storage]; });
             }
         }
@@ -124,7 +124,7 @@ private:
                                      .sub(precise(norm, "running_mean", {}).mul(scale));
         std::int64_t first = 0;
         for (const OpId convolution : convolutions) {
-            const std::int64_t channels = run_.tensors[call(convolution).tensor("weight")->id].sizes.front();
+            const std::int64_t channels = run_.tensors[call(convolution).tensor("weight")->id].sizes[0];
             absorb(convolution, scale.narrow(0, first, channels), shift.narrow(0, first, channels));
             first += channels;
         }
@@ -144,7 +144,7 @@ private:
         replace(id, "weight", name + " (folded)",
                 weight.clone().copy_(weight.to(c10::kDouble).mul(scale.reshape(by_channel))));
         replace(id, "bias", name + " (folded bias)", bias.to(weight.scalar_type()));
-        Op& op = run_.ops[id];
+        Op& op = run_.ops.edit(id);
         op.reads.clear();
         for_each_tensor(op.arguments, [&](const TensorRef& tensor) {
             op.reads.push_back(run_.tensors[tensor.id].storage);
@@ -165,19 +165,18 @@ private:
         state_.memory.push_back(memory);
         written_.push_back(false);
         users_.push_back(1);
-        run_.ops[id].arguments[call(id).called.parameter(parameter)] = {
-            TensorRef{static_cast<TensorId>(run_.tensors.size()) - 1}};
+        const int position = call(id).called.parameter(parameter);
+        run_.ops.edit(id).arguments[position] = {TensorRef{static_cast<TensorId>(run_.tensors.size()) - 1}};
     }
 
     /// Has `source` give what the norm gave.
     void redirect(OpId source, TensorId from, TensorId to) {
         const StorageId storage = run_.tensors[to].storage;
-        run_.ops[source].results = {{TensorRef{to}}};
-        run_.ops[source].writes = {storage};
-        run_.storages[storage].first_op = source;
-        for (ModuleCall& module_call : run_.calls) {
-            std::ranges::replace(module_call.outputs, from, to);
-        }
+        run_.ops.edit(source).results = {{TensorRef{to}}};
+        run_.ops.edit(source).writes = {storage};
+        run_.storages.edit(storage).first_op = source;
+        run_.calls.edit_each(
+            [&](ModuleCall& module_call) { std::ranges::replace(module_call.outputs, from, to); });
     }
 
     const Symbols& symbols_;

@@ -3,9 +3,11 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/engine/launch/batch_norm_folding.h"
-#include "core/engine/replay/stored_state.h"
+#include "core/engine/session/recording_session.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/names.h"
+#include "core/rules/evaluate.h"
+#include "core/rules/run_rules.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -245,22 +247,15 @@ std::vector<StorageId> PreparedModel::folded_storages() const {
 }
 
 void PreparedModel::save_rewritten(const std::filesystem::path& file) const {
-    Capture rewritten{.options = capture_.options,
-                      .environment = capture_.environment,
-                      .symbols = capture_.symbols,
-                      .runs = {forward_.run},
-                      .main_run = 0,
-                      .verdict = capture_.verdict,
-                      .sources = capture_.sources};
+    RecordingSession session(capture_.options, capture_.environment);
+    Capture& rewritten = session.capture;
+    rewritten.symbols = capture_.symbols;
+    rewritten.sources = capture_.sources;
+    rewritten.main_run = session.add_run(forward_.run);
+    session.keep_state(rewritten.main_run, state_);
     rewritten.options.warm_ups = rewritten.options.retraces = 0;
-    rewritten.findings.push_back(
-        {.rule = "not-checked",
-         .severity = Severity::note,
-         .message = fmt::format("{} folded into convolutions after the check, so the results differ from the "
-                                "model's by rounding.",
-                                count_text(folded_norms_, "batch norm was", "batch norms were")),
-         .fix = "Give graphstep diff this capture and one prepared without folding."});
-    save_capture(file, std::move(rewritten), {{0, state_}});
+    add_finding(rewritten, folded_norms_finding(folded_norms_));
+    session.save(file);
 }
 
 }  // namespace graphstep

@@ -2,36 +2,29 @@
 
 #include <unordered_set>
 
-#include "core/analysis/rules/judge.h"
 #include "core/analysis/run_edits.h"
 #include "core/base/error.h"
-#include "core/base/text.h"
+#include "core/engine/compat/interception.h"
 #include "core/engine/kernels/virtual_device.h"
-#include "core/engine/replay/stored_state.h"
 #include "core/engine/values/generator_state.h"
-#include "core/engine/values/settings.h"
 #include "core/gpu/errors.h"
-#include "core/io/source_excerpts.h"
+#include "core/rules/evaluate.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
 
 GraphRecording::GraphRecording(Program& program, const CheckOptions& options, const Environment& environment)
-    : program_(program),
-      capture_{.options = options, .environment = environment},
-      context_(capture_.symbols) {
-    program.load(options, context_);
-    capture_.environment.job = program.membership();
-    note_settings(capture_.environment);
+    : program_(program), session_(options, environment, RecordingSession::Tensors::in_process_log) {
     // If there is no back end, this says so before any op of the program's would.
-    note_gpu(capture_);
+    session_.load(program);
+    const bool is_virtual = session_.capture.options.emulated;
     // The virtual GPU waits where the op table says, so it cannot overrule the table.
-    recorder_.emplace(context_, RunKind::capture, program.prepare(0, RunKind::capture),
-                      RecorderOptions{.watch = capture_.options.emulated ? nullptr : this,
-                                      .keeps_values = false,
-                                      .bystander = true,
-                                      .lists_generators = true});
-    if (capture_.options.emulated) {
+    recorder_ = session_.new_recorder(RunKind::capture, program.prepare(0, RunKind::capture),
+                                      {.watch = is_virtual ? nullptr : this,
+                                       .keeps_values = false,
+                                       .best_effort = true,
+                                       .lists_generators = true});
+    if (is_virtual) {
         VirtualGpu* const gpu = virtual_gpu();
         gpu->driver.defer_errors(gpu->current_stream(gpu_device.index()), [](const char* call) {
             // A wait inside an op's kernel has that op to show for it.
@@ -40,20 +33,32 @@ GraphRecording::GraphRecording(Program& program, const CheckOptions& options, co
             }
         });
     }
+    was_intercepting_ = is_intercepting();
+    intercept_this_thread();
     recorder_->start();
 }
 
 void GraphRecording::after(OpId op) {
     Gpu& gpu = require_gpu();
     if (gpu.capture_state(gpu.current_stream()).status == CaptureState::Status::active) {
-        capture_.gpu.captured_ops.push_back(op);
+        session_.capture.gpu.captured_ops.push_back(op);
     }
 }
 
 void GraphRecording::stop() {
-    if (recorder_) {
-        recorder_->stop();
+    if (!recorder_ || !recorder_->is_running()) {
+        return;
     }
+    if (std::this_thread::get_id() == thread_) {
+        // Leaving a block such as inference_mode() puts the thread's dispatch keys back as they were on
+        // entering.
+        if (!is_intercepting()) {
+            recorder_->add_event(HostEventKind::unrecorded_ops,
+                                 "after the end of a block in which the capture began", {});
+        }
+        intercept_this_thread(was_intercepting_ && is_intercepting());
+    }
+    recorder_->stop();
 }
 
 Recording GraphRecording::take_recording(const std::vector<Memory>& living,
@@ -79,41 +84,42 @@ Recording GraphRecording::take_recording(const std::vector<Memory>& living,
 
     Run& run = recording.run;
     for (TensorId id = 0; id < std::ssize(run.tensors); ++id) {
-        Storage& storage = run.storages[run.tensors[id].storage];
+        const Storage& storage = run.storages[run.tensors[id].storage];
         if (storage.origin == StorageOrigin::state && !storage.on_host &&
-            std::ranges::count(inputs, storage.name) > 0) {
-            storage.origin = StorageOrigin::input;
+            std::ranges::count(inputs, storage.name.get()) > 0) {
             run.inputs.push_back({fmt::format("input.{}", run.inputs.size()), storage.name, id});
+            run.storages.edit(run.tensors[id].storage).origin = StorageOrigin::input;
         }
     }
     return recording;
 }
 
-void GraphRecording::list_memory(const Recording& recording, const std::vector<Memory>& living,
-                                 RecordedGraph& graph) const {
-    const Run& run = recording.run;
+std::vector<UsedMemory> GraphRecording::used_memory(const Run& run, const std::vector<Memory>& living) const {
     const std::vector<bool> written = written_storages(run);
     std::vector<bool> met(run.storages.size());
+    std::vector<UsedMemory> used;
     for (OpId id = 0; id < std::ssize(run.ops); ++id) {
         const Op& op = run.ops[id];
-        for (const std::vector<StorageId>* storages : {&op.reads, &op.writes}) {
+        for (const IdList* storages : {&op.reads, &op.writes}) {
             for (const StorageId storage : *storages) {
                 const Storage& described = run.storages[storage];
-                if (!met[storage] && living[storage].size() > 0 && !described.on_host) {
-                    if (described.origin == StorageOrigin::state ||
-                        described.origin == StorageOrigin::input) {
-                        graph.operands.push_back({living[storage].as_bytes(), described.name, id,
-                                                  capture_.symbols.frames_of(source_stack(run, op))});
-                    }
-                    if (storages == &op.writes ||
-                        (described.origin == StorageOrigin::input && written[storage])) {
-                        graph.outputs.push_back(living[storage].as_bytes());
-                    }
+                const bool is_input =
+                    described.origin == StorageOrigin::state || described.origin == StorageOrigin::input;
+                // A model's state that the graph updates is no output.
+                const bool is_output =
+                    storages == &op.writes || (described.origin == StorageOrigin::input && written[storage]);
+                if (!met[storage] && living[storage].size() > 0 && !described.on_host &&
+                    (is_input || is_output)) {
+                    used.push_back(
+                        {living[storage].as_bytes(),
+                         {.name = described.name, .op = id, .is_input = is_input, .is_output = is_output},
+                         session_.capture.symbols.frames_of(source_stack(run, op))});
                 }
                 met[storage] = true;
             }
         }
     }
+    return used;
 }
 
 RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
@@ -126,40 +132,27 @@ RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
     const std::vector<Memory> living = recorder_->living_memory();
     // The rules have something to say of the ops up to an exception too.
     const Recording recording = take_recording(living, inputs);
-    capture_.runs.push_back(recording.run);
-    capture_.main_run = 0;
-    judge(capture_, std::nullopt, &program_);
+    Capture& capture = session_.capture;
+    capture.main_run = session_.add_run(recording.run);
+    if (raised) {
+        capture.failure = {.type = raised->type,
+                           .message = raised->message,
+                           .stack = raised->stack,
+                           .run = capture.main_run,
+                           .only_under_capture = true,
+                           .cuda_error = capture_code_in(require_gpu(), raised->message)};
+    }
+    session_.evaluate(&program_);
 
-    RecordedGraph graph;
-    // CUDA accepts a capture whose only fault is that it replays wrongly.
-    const auto refusal = std::ranges::find_if(capture_.findings, [](const Finding& finding) {
-        return finding.severity == Severity::error && finding.rule != "numeric-mismatch" &&
-               finding.rule != "frozen-value";
-    });
-    if (refusal != capture_.findings.end()) {
+    RecordedGraph graph{.memory = used_memory(recording.run, living), .findings = capture.findings};
+    if (const Finding* refusal = capture_refusal(capture.findings)) {
         graph.refusal = *refusal;
     }
-    // The exception is mostly how CUDA told of that refusal.
-    if (raised && !graph.refusal) {
-        judge(capture_,
-              Failure{Failure::Kind::exception, raised->type, raised->message, raised->stack, 0, true},
-              &program_);
-        if (const int code = capture_code_in(require_gpu(), raised->message);
-            code != 0 && capture_.findings.front().rule == "exception") {
-            const ErrorAdvice advice = capture_advice(code);
-            Finding& finding = capture_.findings.front();
-            std::tie(finding.rule, finding.fix) = std::tie(advice.rule, advice.fix);
-            finding.message = fmt::format("{} The capture fails with: {}", advice.cause,
-                                          split(raised->message, "\n").front());
-        }
-    }
-    add_source_excerpts(capture_);
-    list_memory(recording, living, graph);
-    const bool has_values = !gpu_fault();
-    graph.findings = capture_.findings;
     try {
-        save_capture(file, capture_,
-                     has_values ? std::map{std::pair{0, recording.state}} : std::map<int, RunState>());
+        if (!gpu_fault()) {
+            session_.keep_state(capture.main_run, recording.state);
+        }
+        session_.save(file);
     } catch (const InputError& error) {
         graph.save_problem = error.what();
     }

@@ -1,27 +1,25 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <thread>
 
-#include "core/engine/check/program.h"
-#include "core/engine/record/recorder.h"
+#include "core/engine/session/recording_session.h"
+#include "core/log/event.h"
 
 namespace graphstep {
 
-/// Memory from before a graph's capture that its replays use.
-struct GraphOperand {
+/// A `GraphMemory` before it is logged. It keeps the memory allocated.
+struct UsedMemory {
     /// All of its bytes.
-    at::Tensor memory;
-    std::string name;
-    /// Of the first op that uses it.
-    OpId op;
+    at::Tensor bytes;
+    GraphMemory use;
     std::vector<Frame> stack;
 };
 
 /// What a program's capture has left.
 struct RecordedGraph {
-    std::vector<GraphOperand> operands;
-    /// All the bytes of each storage that a replay writes, but for a model's state that it updates.
-    std::vector<at::Tensor> outputs;
+    std::vector<UsedMemory> memory;
     /// What would have made CUDA refuse the capture, as far as the rules know.
     std::optional<Finding> refusal;
     std::vector<Finding> findings;
@@ -29,15 +27,15 @@ struct RecordedGraph {
     std::string save_problem;
 };
 
-/// Records what a running program does between the two ends of a CUDA graph capture, on this thread. It
-/// only watches, but that the virtual GPU defers a capture's errors to its end, so that all their causes
-/// show.
+/// Records what a running program does on this thread between the two ends of a CUDA graph capture. The
+/// virtual GPU defers the capture's errors to its end meanwhile, so that all their causes show.
 class GraphRecording : OpWatch {
 public:
     GraphRecording(Program& program, const CheckOptions& options, const Environment& environment);
 
     void stop();
-    /// Judges the capture and saves it. `inputs` names those of the program's tensors that are no model's.
+    /// Runs the rules and saves the capture. `inputs` names those of the program's tensors that are no
+    /// model's.
     RecordedGraph finish(const std::optional<Raised>& raised, const std::vector<std::string>& inputs,
                          const std::filesystem::path& file);
 
@@ -45,13 +43,13 @@ private:
     void before(OpId /*op*/) override {}
     void after(OpId op) override;
     Recording take_recording(const std::vector<Memory>& living, const std::vector<std::string>& inputs);
-    void list_memory(const Recording& recording, const std::vector<Memory>& living,
-                     RecordedGraph& graph) const;
+    std::vector<UsedMemory> used_memory(const Run& run, const std::vector<Memory>& living) const;
 
     Program& program_;
-    Capture capture_;
-    RecordingContext context_;
-    std::optional<Recorder> recorder_;
+    RecordingSession session_;
+    std::unique_ptr<Recorder> recorder_;
+    std::thread::id thread_ = std::this_thread::get_id();
+    bool was_intercepting_ = false;
 };
 
 }  // namespace graphstep

@@ -12,15 +12,18 @@ namespace {
 /// Weak references keep the addresses that the tables go by from being reused.
 struct WatchedStorage {
     c10::weak_intrusive_ptr<c10::StorageImpl> storage;
-    /// Of the graph that wrote it last.
-    std::weak_ptr<OutputWatch> watch;
-    std::int64_t replays = 0;
+    /// The graph that wrote it last, and the number of that `Replay`.
+    GraphId graph = no_id;
+    std::int64_t replay = 0;
 };
 
 struct TakenView {
     c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl> tensor;
-    std::int64_t after_replay;
-    int place;
+    std::int64_t events_before;
+    StackId taken_at;
+    const c10::StorageImpl* storage;
+
+    bool is_older_than(const WatchedStorage& watched) const { return events_before <= watched.replay; }
 };
 
 struct WatchTables {
@@ -36,10 +39,11 @@ struct WatchTables {
             storages.find(tensor.unsafeGetTensorImpl()->unsafe_storage().unsafeGetStorageImpl());
         return found == storages.end() ? nullptr : &found->second;
     }
-    void add_view(const at::Tensor& view, std::int64_t after_replay, int place) {
+    void add_view(const at::Tensor& view, std::int64_t events_before, StackId taken_at) {
         views.insert_or_assign(
             view.unsafeGetTensorImpl(),
-            TakenView{decltype(TakenView::tensor)(view.getIntrusivePtr()), after_replay, place});
+            TakenView{decltype(TakenView::tensor)(view.getIntrusivePtr()), events_before, taken_at,
+                      view.unsafeGetTensorImpl()->unsafe_storage().unsafeGetStorageImpl()});
     }
     void sweep() {
         if (storages.size() + views.size() > 2 * size_after_sweep) {
@@ -58,8 +62,7 @@ WatchTables& tables() {
 
 }  // namespace
 
-OutputWatch::OutputWatch(const std::vector<at::Tensor>& outputs, Listener listener)
-    : listener_(std::move(listener)) {
+OutputWatch::OutputWatch(GraphId graph, const std::vector<at::Tensor>& outputs) : graph_(graph) {
     for (const at::Tensor& output : outputs) {
         if (!is_opaque(output)) {
             outputs_.push_back(output.storage().getWeakStorageImpl());
@@ -67,22 +70,38 @@ OutputWatch::OutputWatch(const std::vector<at::Tensor>& outputs, Listener listen
     }
 }
 
-void OutputWatch::note_replay() {
+void OutputWatch::note_replay(std::int64_t event) const {
     const std::scoped_lock lock(tables().mutex);
     tables().in_use = true;
     for (const auto& output : outputs_) {
         WatchedStorage& watched =
             tables().storages.try_emplace(output._unsafe_get_target(), output).first->second;
-        watched.watch = weak_from_this();
-        ++watched.replays;
+        watched.graph = graph_;
+        watched.replay = event;
     }
     tables().sweep();
 }
 
-void OutputWatch::note_view(const at::Tensor& view, int taken_at) {
+std::int64_t OutputWatch::other_uses() const {
+    std::int64_t uses = 0;
+    for (const auto& output : outputs_) {
+        uses += output.use_count();
+    }
     const std::scoped_lock lock(tables().mutex);
-    if (const WatchedStorage* watched = tables().storage_of(view)) {
-        tables().add_view(view, watched->replays, taken_at);
+    for (const auto& [tensor, view] : tables().views) {
+        const auto watched = tables().storages.find(view.storage);
+        uses -=
+            !view.tensor.expired() && watched != tables().storages.end() && watched->second.graph == graph_
+                ? 1
+                : 0;
+    }
+    return uses;
+}
+
+void OutputWatch::note_view(ProcessLog& log, const at::Tensor& view, StackId taken_at) {
+    const std::scoped_lock lock(tables().mutex);
+    if (tables().storage_of(view) != nullptr) {
+        tables().add_view(view, log.event_count(), taken_at);
     }
 }
 
@@ -96,23 +115,21 @@ void OutputWatch::forget_view(const at::Tensor& view) {
     tables().views.erase(view.unsafeGetTensorImpl());
 }
 
-void OutputWatch::note_read(const at::Tensor& tensor) {
+void OutputWatch::note_read(ProcessLog& log, const at::Tensor& tensor) {
     std::unique_lock lock(tables().mutex);
     const auto view = tables().views.find(tensor.unsafeGetTensorImpl());
     const WatchedStorage* watched = view != tables().views.end() ? tables().storage_of(tensor) : nullptr;
-    if (watched == nullptr || view->second.after_replay == watched->replays) {
+    if (watched == nullptr || !view->second.is_older_than(*watched)) {
         return;
     }
-    const std::shared_ptr<OutputWatch> watch = watched->watch.lock();
-    const int place = view->second.place;
+    const OutputRead read{watched->graph, view->second.taken_at, view->second.events_before};
     tables().views.erase(view);
     lock.unlock();
-    if (watch) {
-        watch->listener().on_stale_read(place);
-    }
+    log.append(read);
 }
 
-WatchedOp::WatchedOp(const OperatorInfo& info, std::span<const c10::IValue> arguments) {
+WatchedOp::WatchedOp(ProcessLog& log, const OperatorInfo& info, std::span<const c10::IValue> arguments)
+    : log_(log) {
     for (std::size_t position = 0; tables().in_use && position < arguments.size(); ++position) {
         each_tensor(arguments[position], [&](const at::Tensor& tensor) {
             std::unique_lock lock(tables().mutex);
@@ -123,9 +140,9 @@ WatchedOp::WatchedOp(const OperatorInfo& info, std::span<const c10::IValue> argu
             } else if (watched != nullptr && view != tables().views.end()) {
                 if (info.parameters[position].read) {
                     lock.unlock();
-                    OutputWatch::note_read(tensor);
+                    OutputWatch::note_read(log, tensor);
                 } else if (info.parameters[position].written) {
-                    view->second.after_replay = watched->replays;
+                    view->second.events_before = log.event_count();
                 }
             }
         });
@@ -133,7 +150,7 @@ WatchedOp::WatchedOp(const OperatorInfo& info, std::span<const c10::IValue> argu
 }
 
 void WatchedOp::note_views(std::span<const c10::IValue> results) const {
-    std::optional<int> here;
+    std::optional<StackId> here;
     for (std::size_t index = 0; viewed_ != nullptr && index < results.size(); ++index) {
         each_tensor(results[index], [&](const at::Tensor& result) {
             std::unique_lock lock(tables().mutex);
@@ -143,16 +160,13 @@ void WatchedOp::note_views(std::span<const c10::IValue> results) const {
             }
             // A view of a stale view is as stale.
             if (const auto source = tables().views.find(viewed_);
-                source != tables().views.end() && source->second.after_replay < watched->replays) {
-                tables().add_view(result, source->second.after_replay, source->second.place);
+                source != tables().views.end() && source->second.is_older_than(*watched)) {
+                tables().add_view(result, source->second.events_before, source->second.taken_at);
                 return;
             }
-            const std::shared_ptr<OutputWatch> watch = watched->watch.lock();
             lock.unlock();
-            if (watch) {
-                here = here ? here : watch->listener().current_place();
-                OutputWatch::note_view(result, *here);
-            }
+            here = here ? here : log_.current_stack();
+            OutputWatch::note_view(log_, result, *here);
         });
     }
 }

@@ -4,29 +4,16 @@
 #include "core/base/error.h"
 #include "core/engine/check/lockstep.h"
 #include "core/engine/check/non_finite_scan.h"
-#include "core/engine/replay/stored_state.h"
-#include "core/engine/values/settings.h"
-#include "core/io/source_excerpts.h"
 #include "core/trace/collective.h"
 
 namespace graphstep {
 
 StepRecording::StepRecording(Program& program, const CheckOptions& options, const Environment& environment)
-    : program_(program),
-      capture_{.options = options, .environment = environment},
-      context_(capture_.symbols) {
-    program.load(options, context_);
-    capture_.options.device = context_.storages.on_gpu ? "cuda" : "cpu";
-    capture_.environment.job = program.membership();
-    capture_.main_run = 0;
-    note_settings(capture_.environment);
-    if (capture_.on_gpu()) {
-        note_gpu(capture_);
-    }
-    recorder_.emplace(
-        context_, RunKind::capture, program.prepare(0, RunKind::capture),
-        RecorderOptions{
-            .keeps_values = options.save_tensors, .bystander = true, .waits_for_collectives = true});
+    : program_(program), session_(options, environment) {
+    session_.load(program);
+    recorder_ = session_.new_recorder(
+        RunKind::capture, program.prepare(0, RunKind::capture),
+        {.keeps_values = options.save_tensors, .best_effort = true, .waits_for_collectives = true});
     recorder_->start();
 }
 
@@ -43,48 +30,51 @@ void StepRecording::finish(const std::optional<Raised>& raised, const std::files
     }
     const Recording recording =
         std::move(*recorder_).finish(!raised, program_.take_outputs(), program_.state());
-    Run& run = capture_.runs.emplace_back(recording.run);
-    std::map<int, RunState> states;
-    if (capture_.options.save_tensors && !(capture_.on_gpu() && gpu_fault())) {
-        states.emplace(0, recording.state);
+    Capture& capture = session_.capture;
+    capture.main_run = session_.add_run(recording.run);
+    const bool has_values = capture.options.save_tensors && !(capture.on_gpu() && gpu_fault());
+    if (has_values) {
+        session_.keep_state(capture.main_run, recording.state);
     }
-    if (!states.empty() && !raised) {
-        const ReplayPlan plan(capture_.symbols, recording.run, ReplayPlan::Source::this_process,
-                              context_.device());
+    if (raised) {
+        capture.failure = {Failure::Kind::exception, raised->type, raised->message, raised->stack,
+                           capture.main_run};
+    } else if (has_values) {
+        const ReplayPlan plan(capture.symbols, recording.run, ReplayPlan::Source::this_process,
+                              session_.context.device());
         Replayer replayer(plan, recording.state);
         const ValueComparison& values =
-            capture_.replay_checks.emplace_back(0, compare_whole_replay(replayer, recording)).values;
+            capture.replay_checks.emplace_back(0, compare_whole_replay(replayer, recording)).values;
         if (values.interruption.empty()) {
-            run.non_finite = scan_for_non_finite({plan, recording.state});
+            capture.runs.back().non_finite = scan_for_non_finite({plan, recording.state});
         }
     }
-    judge(capture_,
-          raised ? std::optional(
-                       Failure{Failure::Kind::exception, raised->type, raised->message, raised->stack, 0})
-                 : std::nullopt,
-          &program_);
-    add_source_excerpts(capture_);
-    save_capture(file, capture_, states);
+    session_.evaluate(&program_);
+    session_.save(file);
 }
 
 bool StepRecording::save_if_waiting(const std::filesystem::path& file) {
-    const std::unique_lock lock(context_.mutex, std::chrono::seconds(1));
+    const std::unique_lock lock(session_.context.mutex, std::chrono::seconds(1));
     if (!lock || !recorder_->is_running() || !recorder_->refusal().empty()) {
         return false;
     }
     const Recording& so_far = recorder_->so_far();
-    const std::vector<Op>& ops = so_far.run.ops;
+    const ChunkedVector<Op>& ops = so_far.run.ops;
     if (ops.empty() || ops.back().finished ||
-        !is_collective(capture_.symbols.operators[ops.back().operator_id])) {
+        !is_collective(session_.capture.symbols.operators[ops.back().operator_id])) {
         return false;
     }
-    Capture partial = capture_;
-    close_unfinished(partial.runs.emplace_back(so_far.run));
-    judge(partial, Failure{.kind = Failure::Kind::timeout, .run = 0}, nullptr);
-    add_source_excerpts(partial);
+    RecordingSession partial(session_.capture.options, session_.capture.environment);
+    partial.capture.symbols = session_.capture.symbols;
+    partial.capture.main_run = partial.add_run(so_far.run);
+    close_unfinished(partial.capture.runs.back());
+    partial.capture.failure = {.kind = Failure::Kind::timeout, .run = 0};
     // A GPU that waits would hang whoever reads from it.
-    save_capture(file, partial,
-                 partial.on_gpu() ? std::map<int, RunState>() : std::map{std::pair{0, so_far.state}});
+    if (!partial.capture.on_gpu()) {
+        partial.keep_state(0, so_far.state);
+    }
+    partial.evaluate(nullptr);
+    partial.save(file);
     return true;
 }
 

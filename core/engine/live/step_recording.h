@@ -2,8 +2,7 @@
 
 #include <filesystem>
 
-#include "core/analysis/rules/judge.h"
-#include "core/engine/check/program.h"
+#include "core/engine/session/recording_session.h"
 
 namespace graphstep {
 
@@ -13,7 +12,7 @@ public:
     StepRecording(Program& program, const CheckOptions& options, const Environment& environment);
 
     void stop();
-    /// Replays the step, judges it and saves it. Throws `InputError` if it could not be recorded.
+    /// Replays the step, runs the rules and saves it. Throws `InputError` if it could not be recorded.
     void finish(const std::optional<Raised>& raised, const std::filesystem::path& file);
     /// From another thread, which must keep this one from running Python: saves the ops so far, if the last
     /// is a collective that has not come to its end. The recording goes on.
@@ -21,9 +20,8 @@ public:
 
 private:
     Program& program_;
-    Capture capture_;
-    RecordingContext context_;
-    std::optional<Recorder> recorder_;
+    RecordingSession session_;
+    std::unique_ptr<Recorder> recorder_;
 };
 
 }  // namespace graphstep

@@ -25,19 +25,6 @@ Frame frame_at(PyCodeObject* code, int instruction) {
             text_of(code->co_name)};
 }
 
-/// Innermost first, while `visit` returns true. The interpreter keeps each frame and its code alive while it
-/// runs.
-template <typename Visit>
-void for_each_frame(PyThreadState* thread, const Visit& visit) {
-    for (PyFrameObject* frame = PyThreadState_GetFrame(thread); frame != nullptr;) {
-        PyCodeObject* code = PyFrame_GetCode(frame);
-        PyFrameObject* caller = visit(frame, code) ? PyFrame_GetBack(frame) : nullptr;
-        Py_DECREF(code);
-        Py_DECREF(frame);
-        frame = caller;
-    }
-}
-
 }  // namespace
 
 Owner FileOwners::owner_of(const std::string& file) const {
@@ -71,10 +58,14 @@ std::vector<Frame> FileOwners::tidy(std::vector<Frame> stack) const {
 
 std::vector<Frame> python_stack(PyThreadState* thread) {
     std::vector<Frame> stack;
-    for_each_frame(thread, [&](PyFrameObject* frame, PyCodeObject* code) {
+    for (PyFrameObject* frame = PyThreadState_GetFrame(thread); frame != nullptr;) {
+        PyCodeObject* const code = PyFrame_GetCode(frame);
         stack.push_back(frame_at(code, PyFrame_GetLasti(frame)));
-        return true;
-    });
+        Py_DECREF(code);
+        PyFrameObject* const caller = PyFrame_GetBack(frame);
+        Py_DECREF(frame);
+        frame = caller;
+    }
     std::ranges::reverse(stack);
     return stack;
 }
@@ -84,12 +75,13 @@ std::size_t PythonCallSites::StepHash::operator()(const Step& step) const {
                step.position.instruction);
 }
 
-PythonCallSites::PythonCallSites(RecordingContext& context, const FileOwners& owners)
-    : context_(context), owners_(owners) {}
+PythonCallSites::PythonCallSites(StackTable& stacks, const FileOwners& owners)
+    : stacks_(stacks), owners_(owners) {}
 
 void PythonCallSites::start_stacks_here() {
     outer_frames_ = python_stack(PyThreadState_Get()).size();
-    anchors_ = {{PyEval_GetFrame(), {}}};
+    std::vector<CodePosition> ignored;
+    anchors_ = {{walk_own_frames(nullptr, ignored), {}}};
 }
 
 PythonCallSites::~PythonCallSites() {
@@ -99,18 +91,18 @@ PythonCallSites::~PythonCallSites() {
 }
 
 PythonCallSites::Anchor PythonCallSites::walk() {
-    Anchor here{nullptr, anchors_.back().site};
-    walked_.clear();
-    for_each_frame(PyThreadState_Get(), [&](PyFrameObject* frame, PyCodeObject* code) {
-        here.frame = here.frame != nullptr ? here.frame : frame;
-        if (frame == anchors_.back().frame) {
-            return false;
+    thread_local std::vector<CodePosition> walked;
+    walked.clear();
+    Anchor here{walk_own_frames(anchors_.back().frame, walked), anchors_.back().site};
+    std::unique_lock lock(steps_mutex_);
+    for (auto position = walked.rbegin(); position != walked.rend() && !here.site.in_debugger; ++position) {
+        if (const auto known = steps_.find({here.site.stack, *position}); known != steps_.end()) {
+            here.site = known->second;
+        } else {
+            lock.unlock();
+            here.site = add_step(here.site, *position);
+            lock.lock();
         }
-        walked_.push_back({code, PyFrame_GetLasti(frame)});
-        return true;
-    });
-    for (auto position = walked_.rbegin(); position != walked_.rend() && !here.site.in_debugger; ++position) {
-        here.site = descend(here.site, *position);
     }
     return here;
 }
@@ -120,42 +112,22 @@ void PythonCallSites::add_anchor() {
 }
 
 CallSite PythonCallSites::current() {
+    return walk().site;
+}
+
+CallSite PythonCallSites::add_step(CallSite parent, CodePosition position) {
     const PyGILState_STATE gil = PyGILState_Ensure();
-    const CallSite site = walk().site;
+    Py_INCREF(position.code);
+    Frame frame = frame_at(position.code, position.instruction);
     PyGILState_Release(gil);
+    const Owner owner = owners_.owner_of(frame.file);
+    frame.library = owner == Owner::library;
+    const bool is_left_out = owner == Owner::debugger || owner == Owner::graphstep;
+    const CallSite site{is_left_out ? parent.stack : stacks_.add_frame(parent.stack, frame),
+                        owner == Owner::debugger};
+    const std::scoped_lock lock(steps_mutex_);
+    steps_.emplace(Step{parent.stack, position}, site);
     return site;
-}
-
-CallSite PythonCallSites::descend(CallSite parent, Position position) {
-    const auto [entry, added] = steps_.emplace(Step{parent.stack, position}, parent);
-    if (added) {
-        Py_INCREF(position.code);
-        Frame frame = frame_at(position.code, position.instruction);
-        const Owner owner = owners_.owner_of(frame.file);
-        frame.library = owner == Owner::library;
-        if (owner == Owner::debugger) {
-            entry->second.in_debugger = true;
-        } else if (owner != Owner::graphstep) {
-            entry->second.stack = add_frame(parent.stack, frame);
-        }
-    }
-    return entry->second;
-}
-
-StackId PythonCallSites::add_frame(StackId parent, const Frame& frame) {
-    const std::scoped_lock lock(context_.mutex);
-    Symbols& symbols = context_.symbols;
-    const auto [known_frame, new_frame] =
-        frames_.try_emplace(frame, static_cast<FrameId>(symbols.frames.size()));
-    if (new_frame) {
-        symbols.frames.push_back(frame);
-    }
-    const auto [known_node, new_node] =
-        nodes_.try_emplace({parent, known_frame->second}, static_cast<StackId>(symbols.stacks.size()));
-    if (new_node) {
-        symbols.stacks.push_back({parent, known_frame->second});
-    }
-    return known_node->second;
 }
 
 StackId PythonCallSites::intern(std::vector<Frame> stack) {
@@ -164,11 +136,7 @@ StackId PythonCallSites::intern(std::vector<Frame> stack) {
 }
 
 StackId PythonCallSites::intern_inner(std::vector<Frame> stack) {
-    StackId node = no_id;
-    for (const Frame& frame : owners_.tidy(std::move(stack))) {
-        node = add_frame(node, frame);
-    }
-    return node;
+    return stacks_.add_stack(owners_.tidy(std::move(stack)));
 }
 
 }  // namespace graphstep

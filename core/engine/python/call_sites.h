@@ -4,8 +4,9 @@
 
 #include <map>
 
+#include "core/engine/compat/python_frames.h"
 #include "core/engine/python/module_calls.h"
-#include "core/engine/record/recorder.h"
+#include "core/engine/record/stack_table.h"
 
 namespace graphstep {
 
@@ -27,18 +28,19 @@ private:
 /// A thread's Python stack, outermost first. Needs the GIL.
 std::vector<Frame> python_stack(PyThreadState* thread);
 
-/// Interns the Python stack of each op.
+/// Interns the Python stack of each op. Any thread may call `current`, which takes the GIL only for a line
+/// that it has not met before.
 class PythonCallSites : public CallSiteSource {
 public:
     /// Destruction needs the GIL.
-    PythonCallSites(RecordingContext& context, const FileOwners& owners);
+    PythonCallSites(StackTable& stacks, const FileOwners& owners);
     ~PythonCallSites() override;
 
     CallSite current() override;
     /// Needs the GIL. The frames that exist now are left out of later stacks.
     void start_stacks_here();
     /// The frames that exist now stay as they are until `drop_anchor`, so they need not be walked again.
-    /// Both need the GIL.
+    /// Both are for the thread that records.
     void add_anchor();
     void drop_anchor() { anchors_.pop_back(); }
     /// `stack` is a whole Python stack, outermost first.
@@ -49,14 +51,9 @@ public:
     ModuleNames module_names;
 
 private:
-    struct Position {
-        PyCodeObject* code;
-        int instruction;
-        bool operator==(const Position&) const = default;
-    };
     struct Step {
         StackId parent;
-        Position position;
+        CodePosition position;
         bool operator==(const Step&) const = default;
     };
     struct StepHash {
@@ -64,24 +61,20 @@ private:
     };
 
     struct Anchor {
-        const PyFrameObject* frame;
+        const void* frame;
         CallSite site;
     };
 
     Anchor walk();
-    CallSite descend(CallSite parent, Position position);
-    StackId add_frame(StackId parent, const Frame& frame);
+    CallSite add_step(CallSite parent, CodePosition position);
 
-    RecordingContext& context_;
+    StackTable& stacks_;
     const FileOwners& owners_;
     std::size_t outer_frames_ = 0;
-    /// Innermost first.
-    std::vector<Position> walked_;
     std::vector<Anchor> anchors_{{nullptr, {}}};
     /// Each entry holds a reference to its code, so that the address is not reused.
     ska::flat_hash_map<Step, CallSite, StepHash> steps_;
-    std::map<Frame, FrameId> frames_;
-    std::map<std::pair<StackId, FrameId>, StackId> nodes_;
+    std::mutex steps_mutex_;
 };
 
 }  // namespace graphstep

@@ -7,7 +7,7 @@
 #include "core/engine/check/checker.h"
 #include "core/engine/launch/prepared_model.h"
 #include "core/engine/python/python_program.h"
-#include "core/io/check_report.h"
+#include "core/report/check_report.h"
 
 namespace py = pybind11;
 
@@ -15,9 +15,9 @@ namespace graphstep {
 namespace {
 
 struct PythonCheck {
-    PythonCheck(const py::object& python_program, const py::str& options, const py::str& file)
+    PythonCheck(const py::object& python_program, const py::str& options)
         : program(python_program),
-          checker(program, parse_json(from_python(options)), interpreter_versions(), from_python(file)) {}
+          checker(program, parse_json(from_python(options)), interpreter_versions()) {}
 
     PythonProgram program;
     Checker checker;
@@ -40,24 +40,30 @@ std::unique_ptr<PreparedModel> prepared_model(const PythonCheck& check, int outp
 void define_checks(py::module_& module) {
     using Unlocked = py::call_guard<py::gil_scoped_release>;
     py::class_<PythonCheck>(module, "Check")
-        .def(py::init<const py::object&, const py::str&, const py::str&>())
+        .def(py::init<const py::object&, const py::str&>())
         .def(
             "run", [](PythonCheck& check) { check.checker.run(); }, Unlocked())
         .def("load", [](PythonCheck& check) { check.checker.load(); })
         .def("wants_call", [](const PythonCheck& check) { return check.checker.wants_call(); })
         .def(
             "make_run", [](PythonCheck& check) { check.checker.make_run(); }, Unlocked())
-        .def("commit", [](PythonCheck& check) { return check.checker.commit(); })
+        .def("evaluate_so_far", [](PythonCheck& check) { return check.checker.evaluate_so_far(); })
         .def("take_last_run_as_capture", [](PythonCheck& check) { check.checker.take_last_run_as_capture(); })
-        .def("add_error",
-             [](PythonCheck& check, const std::string& rule, const py::str& message, const std::string& fix) {
-                 check.checker.add_error({.rule = rule, .message = from_python(message), .fix = fix});
+        .def("note_changed_result",
+             [](PythonCheck& check, const py::str& how) {
+                 check.checker.note_changed_result(from_python(how));
              })
-        .def("has_committed", [](const PythonCheck& check) { return check.checker.has_verdict(); })
+        .def("has_verdict", [](const PythonCheck& check) { return check.checker.has_verdict(); })
         .def("json", [](const PythonCheck& check) { return json_text(check_json(check.checker.capture())); })
         .def("text", [](const PythonCheck& check) { return to_python(check_text(check.checker.capture())); })
-        .def("save",
-             [](const PythonCheck& check, const py::str& file) { check.checker.save(from_python(file)); });
+        .def(
+            "save",
+            [](PythonCheck& check, const py::str& file, bool in_process_log) {
+                check.checker.save(from_python(file), in_process_log
+                                                          ? RecordingSession::Tensors::in_process_log
+                                                          : RecordingSession::Tensors::in_memory);
+            },
+            py::arg("file"), py::arg("in_process_log") = false);
 
     const py::class_<SavedValues, std::shared_ptr<SavedValues>> opaque(module, "SavedValues");
     py::class_<PreparedModel>(module, "PreparedModel")

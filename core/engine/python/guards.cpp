@@ -5,7 +5,7 @@
 #include <bit>
 #include <unordered_map>
 
-#include "core/engine/python/frame_slots.h"
+#include "core/engine/compat/python_frames.h"
 
 namespace py = pybind11;
 
@@ -121,7 +121,7 @@ private:
         py::tuple arguments;
         py::object value;
         /// The first argument.
-        PyObject* subject;
+        PyObject* opened_file;
         Shortcut shortcut;
     };
     struct Group {
@@ -132,7 +132,7 @@ private:
 
     bool holds(const Guard& guard) const {
         if (guard.shortcut != nullptr) {
-            PyObject* const found = guard.shortcut(guard.subject);
+            PyObject* const found = guard.shortcut(guard.opened_file);
             if ((found != nullptr ? found : Py_None) == guard.value.ptr()) {
                 return true;
             }

@@ -1,9 +1,9 @@
 #include "core/engine/python/host_watch.h"
 
 #include "core/base/scope_exit.h"
+#include "core/engine/compat/interception.h"
+#include "core/engine/compat/python_tensors.h"
 #include "core/engine/python/python_program.h"
-#include "core/engine/python/python_tensors.h"
-#include "core/engine/record/interception.h"
 #include "core/trace/json.h"
 
 namespace py = pybind11;
@@ -36,15 +36,6 @@ py::object call_with_hints(Recorder::Hints hints, const py::object& function, co
 
 Placement placement(bool on_host) {
     return on_host ? Placement::host : Placement::device;
-}
-
-std::vector<Frame> frames_from(const py::list& frames) {
-    std::vector<Frame> stack;
-    for (const py::handle entry : frames) {
-        const auto frame = entry.cast<py::tuple>();
-        stack.push_back({from_python(frame[0]), frame[1].cast<int>(), from_python(frame[2])});
-    }
-    return stack;
 }
 
 PythonCallSites& call_sites_of(const Recorder& recorder) {
@@ -81,7 +72,7 @@ bool was_drawn_on_host(const py::handle& tensor, OpId first_op) {
         recorder->context().storages.placement_of(tensor_in(tensor.ptr())) != Placement::host) {
         return false;
     }
-    const std::vector<Op>& ops = recorder->so_far().run.ops;
+    const ChunkedVector<Op>& ops = recorder->so_far().run.ops;
     return std::any_of(ops.begin() + std::min<OpId>(first_op, std::ssize(ops)), ops.end(),
                        [](const Op& op) { return op.generator != no_id; });
 }

@@ -4,11 +4,11 @@
 #include <torch/csrc/utils/pybind.h>
 
 #include "core/base/torchrun_variables.h"
+#include "core/engine/compat/interception.h"
 #include "core/engine/distributed/process_groups.h"
-#include "core/engine/distributed/rank_journal.h"
+#include "core/engine/distributed/rank_log_writer.h"
 #include "core/engine/live/step_recording.h"
 #include "core/engine/python/python_program.h"
-#include "core/engine/record/interception.h"
 #include "core/trace/json.h"
 
 namespace py = pybind11;
@@ -26,8 +26,8 @@ struct PythonStepRecording {
 };
 
 /// The GIL guards it.
-struct PythonJournal {
-    explicit PythonJournal(const py::str& file) : journal(from_python(file)) {}
+struct PythonRankLog {
+    explicit PythonRankLog(const py::str& file) : log(from_python(file)) {}
 
     void add(const CollectiveCall& call) {
         const py::gil_scoped_acquire gil;
@@ -36,7 +36,7 @@ struct PythonJournal {
         if (stack.empty()) {
             stack = python_stack(oldest_thread());
         }
-        journal.add(call, owners.tidy(std::move(stack)));
+        log.add(call, owners.tidy(std::move(stack)));
     }
 
     static PyThreadState* oldest_thread() {
@@ -48,7 +48,7 @@ struct PythonJournal {
     }
 
     FileOwners owners = file_owners();
-    RankJournal journal;
+    RankLogWriter log;
 };
 
 /// No Python function runs here, since the caller may be under `torch.compile`.
@@ -71,14 +71,14 @@ std::vector<std::int64_t> ranks_of_group(const std::string& name) {
 
 void define_job_watch(py::module_& module) {
     define_collective_ops(&repeat_collective);
-    py::class_<PythonJournal, std::shared_ptr<PythonJournal>>(module, "RankJournal")
+    py::class_<PythonRankLog, std::shared_ptr<PythonRankLog>>(module, "RankLogWriter")
         .def(py::init<const py::str&>())
-        .def("calls", [](const PythonJournal& own) { return own.journal.calls(); });
+        .def("calls", [](const PythonRankLog& own) { return own.log.calls(); });
     module.def("watch_collectives",
-               [](bool imitating, const std::optional<std::shared_ptr<PythonJournal>>& journal) {
+               [](bool imitating, const std::optional<std::shared_ptr<PythonRankLog>>& log) {
                    CollectiveHooks hooks{.ranks_of = &ranks_of_group, .imitating = imitating};
-                   if (journal) {
-                       hooks.on_call = std::bind_front(&PythonJournal::add, *journal);
+                   if (log) {
+                       hooks.on_call = std::bind_front(&PythonRankLog::add, *log);
                    }
                    watch_collectives(std::move(hooks));
                });

@@ -16,6 +16,7 @@
 #include "core/engine/python/python_program.h"
 #include "core/engine/python/virtual_kernels.h"
 #include "core/engine/server/server.h"
+#include "core/engine/session/recording_session.h"
 
 namespace py = pybind11;
 
@@ -71,21 +72,20 @@ void serve_engine(int input, int output) {
 py::list time_recorded_calls(const py::object& python_program, const py::str& target, int calls,
                              const py::function& go_on) {
     keep_freed_memory();
-    Symbols symbols;
-    RecordingContext context(symbols);
+    RecordingSession session({.target = from_python(target), .device = "cpu"}, {});
     PythonProgram program(python_program);
     const ScopeExit leave_as_found([&] { program.restore(); });
-    if (const std::optional<Raised> raised =
-            program.load({.target = from_python(target), .device = "cpu"}, context)) {
+    if (const std::optional<Raised> raised = session.load(program)) {
         throw std::runtime_error(raised->message);
     }
     py::list results;
     while (go_on().cast<bool>()) {
         py::tuple measured;
         for (int call = 0; call < calls; ++call) {
-            Recorder recorder(context, RunKind::capture, program.prepare(0, RunKind::capture));
-            recorder.record([&] { program.call(true); });
-            measured = py::make_tuple(recorder.so_far().run.duration_ns, recorder.so_far().run.ops.size());
+            const auto recorder =
+                session.new_recorder(RunKind::capture, program.prepare(0, RunKind::capture));
+            recorder->record([&] { program.call(true); });
+            measured = py::make_tuple(recorder->so_far().run.duration_ns, recorder->so_far().run.ops.size());
             program.take_outputs();
         }
         results.append(measured);

@@ -1,7 +1,7 @@
 #include "core/engine/python/module_calls.h"
 
+#include "core/engine/compat/python_tensors.h"
 #include "core/engine/python/call_sites.h"
-#include "core/engine/python/python_tensors.h"
 
 namespace graphstep {
 namespace {

@@ -3,8 +3,8 @@
 #include <ATen/record_function.h>
 
 #include "core/base/scope_exit.h"
+#include "core/engine/compat/interception.h"
 #include "core/engine/python/call_sites.h"
-#include "core/engine/record/interception.h"
 
 namespace py = pybind11;
 
@@ -130,7 +130,7 @@ public:
         }
         call_sites().drop_anchor();
         recorder_->hints = hints_;
-        if (const std::vector<Op>& ops = recorder_->so_far().run.ops; first_op_ < std::ssize(ops)) {
+        if (const ChunkedVector<Op>& ops = recorder_->so_far().run.ops; first_op_ < std::ssize(ops)) {
             recorder_->add_past_event({HostEventKind::other_thread, "", first_op_, no_id,
                                        ops[first_op_].stack, ops[first_op_].call});
         }

@@ -1,19 +1,67 @@
 #include "core/engine/python/program_watch.h"
 
-#include <pybind11/functional.h>
 #include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "core/engine/live/device_watch.h"
 #include "core/engine/live/graph_recording.h"
 #include "core/engine/live/output_watch.h"
-#include "core/engine/live/program_ops.h"
 #include "core/engine/python/python_program.h"
+#include "core/engine/values/memory.h"
 #include "core/trace/json.h"
+
+namespace graphstep {
 
 namespace py = pybind11;
 
-namespace graphstep {
 namespace {
+
+/// What the probes write events with. After a fork or the log's end, they go nowhere.
+class PythonLog {
+public:
+    PythonLog(const py::str& folder, const py::str& messages, std::int64_t limit_bytes)
+        : log(ProcessLog::start({from_python(folder), from_python(messages), limit_bytes})) {
+        log.call_sites = std::make_unique<PythonCallSites>(log.stacks(), *owners_);
+    }
+
+    /// `frames` is a Python stack, outermost first, or None for where this thread is.
+    StackId stack_of(const py::object& frames) {
+        return frames.is_none() ? log.current_stack()
+                                : log.stacks().add_stack(owners_->tidy(frames_from(frames)));
+    }
+    void append(Event::Detail what, const py::object& frames = py::none()) {
+        if (is_open()) {
+            log.append(std::move(what), stack_of(frames));
+        }
+    }
+    bool is_open() const { return ProcessLog::current() == &log; }
+    DeviceWatch& devices() {
+        if (!is_open()) {
+            throw std::runtime_error("the process's log has ended");
+        }
+        return DeviceWatch::start(log);
+    }
+    AllocationId allocation_of(const at::Tensor& tensor) {
+        return is_opaque(tensor) ? 0 : devices().range_of(tensor).allocation;
+    }
+
+    void end_capture(GraphId graph, const py::str& file, const py::str& error, bool is_refused,
+                     const std::vector<UsedMemory>& memory) {
+        CaptureEnd end{graph, from_python(file), from_python(error), is_refused};
+        for (const auto& [bytes, use, stack] : memory) {
+            GraphMemory& logged = end.memory.emplace_back(use);
+            logged.allocation = allocation_of(bytes);
+            logged.stack = stack.empty() ? log.current_stack() : log.stacks().add_stack(stack);
+        }
+        append(std::move(end));
+    }
+
+    ProcessLog& log;
+
+private:
+    /// The log's call sites use it for as long as the process lasts.
+    const FileOwners* owners_ = new FileOwners(file_owners());
+};
 
 struct PythonGraphRecording {
     PythonGraphRecording(const py::object& python_program, const py::str& options)
@@ -22,11 +70,7 @@ struct PythonGraphRecording {
 
     py::tuple finish(const py::object& raised, const std::vector<std::string>& inputs, const py::str& file) {
         RecordedGraph graph = recording.finish(program.raised_from(raised), inputs, from_python(file));
-        py::list operands;
-        for (const auto& [memory, name, op, stack] : graph.operands) {
-            operands.append(py::make_tuple(memory, to_python(name), op, json_text(stack)));
-        }
-        return py::make_tuple(operands, graph.outputs,
+        return py::make_tuple(std::move(graph.memory),
                               graph.refusal ? std::optional(json_text(*graph.refusal)) : std::nullopt,
                               json_text(graph.findings), to_python(graph.save_problem));
     }
@@ -35,25 +79,114 @@ struct PythonGraphRecording {
     GraphRecording recording;
 };
 
+void define_used_memory(py::module_& module) {
+    py::class_<UsedMemory> used(module, "UsedMemory");
+    used.def(py::init([](const at::Tensor& tensor, const py::str& name, bool is_input) {
+                 return UsedMemory{tensor,
+                                   {.name = from_python(name), .is_input = is_input, .is_output = !is_input}};
+             }),
+             py::arg("tensor"), py::arg("name"), py::arg("is_input"))
+        .def_readonly("tensor", &UsedMemory::bytes)
+        .def_property_readonly("is_input", [](const UsedMemory& memory) { return memory.use.is_input; })
+        .def_property_readonly("is_output", [](const UsedMemory& memory) { return memory.use.is_output; });
+    for (const auto& [name, member] :
+         {std::pair("name", &GraphMemory::name), std::pair("gradient_of", &GraphMemory::gradient_of)}) {
+        used.def_property(
+            name, [member](const UsedMemory& memory) { return to_python(memory.use.*member); },
+            [member](UsedMemory& memory, const py::str& text) { memory.use.*member = from_python(text); });
+    }
+}
+
+void define_graph_events(py::class_<PythonLog>& log) {
+    log.def("watch_gpu", [](PythonLog& self) { self.devices().watch_gpu(); })
+        .def("allocation_of", &PythonLog::allocation_of)
+        .def("host_allocation",
+             [](PythonLog& self, std::uintptr_t address, std::int64_t bytes) {
+                 self.devices().note_host_allocation(address, bytes);
+             })
+        .def("host_free",
+             [](PythonLog& self, std::uintptr_t address) {
+                 self.is_open() ? self.devices().freed(address) : void();
+             })
+        .def("begin_capture",
+             [](PythonLog& self, bool on_gpu) { return self.devices().begin_capture(on_gpu); })
+        .def("stop_capturing", [](PythonLog& self, GraphId graph) { self.devices().stop_capturing(graph); })
+        .def("end_capture", &PythonLog::end_capture)
+        .def("replay", [](PythonLog& self, GraphId graph,
+                          bool on_gpu) { return self.devices().note_replay(graph, on_gpu); })
+        .def("kept_view", [](PythonLog& self, const at::Tensor& view, const py::object& frames) {
+            OutputWatch::note_view(self.log, view, self.stack_of(frames));
+        });
+}
+
+void define_python_events(py::class_<PythonLog>& log) {
+    using Text = const py::str&;
+    using Frames = const py::object&;
+    log.def("variable_rebound",
+            [](PythonLog& self, GraphId graph, Text name, AllocationId from, AllocationId to, bool is_alike,
+               bool was_written, bool is_captured_view, Frames frames) {
+                self.append(VariableRebound{graph, from_python(name), from, to, is_alike, was_written,
+                                            is_captured_view},
+                            frames);
+            })
+        .def("optimizer_setting",
+             [](PythonLog& self, GraphId graph, int group, Text name, Text value) {
+                 self.append(OptimizerSetting{graph, group, from_python(name), from_python(value)});
+             })
+        .def("replay_arguments",
+             [](PythonLog& self, GraphId graph, Text shapes) {
+                 self.append(ReplayArguments{graph, from_python(shapes)});
+             })
+        .def("compile_skip",
+             [](PythonLog& self, Text region, Text reason, bool is_partial, bool for_lack_of_gpu,
+                Frames frames) {
+                 self.append(
+                     CompileSkip{from_python(region), from_python(reason), is_partial, for_lack_of_gpu},
+                     frames);
+             })
+        .def("uncaught_exception",
+             [](PythonLog& self, Text type, Text message, int rank, bool is_from_launcher, Frames frames) {
+                 self.append(
+                     UncaughtException{from_python(type), from_python(message), rank, is_from_launcher},
+                     frames);
+             })
+        .def("unsupported",
+             [](PythonLog& self, Text message, Text fix, Frames frames) {
+                 self.append(Gap{Gap::Cause::unsupported, 0, from_python(message), from_python(fix)}, frames);
+             })
+        .def("own_failure", [](PythonLog& self, Text message, bool is_error) {
+            self.append(
+                Gap{is_error ? Gap::Cause::own_error : Gap::Cause::own_warning, 0, from_python(message)});
+        });
+}
+
 }  // namespace
 
 void define_program_watch(py::module_& module) {
-    module.def("watch_this_thread", &watch_this_thread);
+    define_used_memory(module);
+    py::class_<PythonLog> log(module, "ProcessLog");
+    log.def(py::init<const py::str&, const py::str&, std::int64_t>())
+        .def("is_open", &PythonLog::is_open)
+        .def("close", [](PythonLog& self) { self.log.close(); }, py::call_guard<py::gil_scoped_release>());
+    define_graph_events(log);
+    define_python_events(log);
+
     py::class_<PythonGraphRecording>(module, "GraphRecording")
         .def(py::init<const py::object&, const py::str&>())
         .def("stop", [](PythonGraphRecording& graph) { graph.recording.stop(); })
         .def("finish", &PythonGraphRecording::finish);
-    py::class_<OutputWatch, std::shared_ptr<OutputWatch>>(module, "OutputWatch")
-        .def(py::init([](const std::vector<at::Tensor>& outputs, std::function<int()> current_place,
-                         std::function<void(int)> on_stale_read) {
-            return std::make_shared<OutputWatch>(
-                outputs, OutputWatch::Listener{std::move(current_place), std::move(on_stale_read)});
-        }))
-        .def("note_replay", &OutputWatch::note_replay);
-    module.def("note_view", &OutputWatch::note_view);
+
+    py::class_<OutputWatch>(module, "OutputWatch")
+        .def(py::init<GraphId, const std::vector<at::Tensor>&>())
+        .def("note_replay", &OutputWatch::note_replay)
+        .def("other_uses", &OutputWatch::other_uses);
     module.def("is_taken_view", &OutputWatch::is_taken_view);
     module.def("forget_view", &OutputWatch::forget_view);
-    module.def("note_read", &OutputWatch::note_read);
+    module.def("note_read", [](const at::Tensor& tensor) {
+        if (ProcessLog* const current = ProcessLog::current()) {
+            OutputWatch::note_read(*current, tensor);
+        }
+    });
 }
 
 }  // namespace graphstep

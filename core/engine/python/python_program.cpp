@@ -3,7 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/base/error.h"
-#include "core/engine/python/python_tensors.h"
+#include "core/engine/compat/python_tensors.h"
 #include "core/trace/json.h"
 
 namespace py = pybind11;
@@ -54,6 +54,15 @@ Environment interpreter_versions() {
             .torch = from_python(py::module_::import("torch").attr("__version__"))};
 }
 
+std::vector<Frame> frames_from(const py::handle& frames) {
+    std::vector<Frame> stack;
+    for (const py::handle entry : frames) {
+        const auto frame = entry.cast<py::tuple>();
+        stack.push_back({from_python(frame[0]), frame[1].cast<int>(), from_python(frame[2])});
+    }
+    return stack;
+}
+
 std::string from_python(const py::handle& text) {
     return py::str(text).attr("encode")("utf-8", "surrogateescape").cast<py::bytes>();
 }
@@ -83,19 +92,14 @@ std::optional<Raised> PythonProgram::raised_from(const py::object& failure) cons
     if (failure.is_none()) {
         return std::nullopt;
     }
-    std::vector<Frame> stack;
-    for (const py::handle frame : failure.attr("stack")) {
-        stack.push_back({from_python(frame.attr("file")), frame.attr("line").cast<int>(),
-                         from_python(frame.attr("function"))});
-    }
     return Raised{from_python(failure.attr("type")), from_python(failure.attr("message")),
-                  owners_.tidy(std::move(stack))};
+                  owners_.tidy(frames_from(failure.attr("stack")))};
 }
 
 std::optional<Raised> PythonProgram::load(const CheckOptions& options, RecordingContext& context) {
     return in_python([&] {
-        context.call_sites = &call_sites_.emplace(context, owners_);
-        if (options.maker == Maker::check) {
+        context.call_sites = &call_sites_.emplace(context.stacks, owners_);
+        if (options.made_by == RecordingSource::check) {
             py::module_::import("graphstep._distributed.groups")
                 .attr("supply_for_check")(options.world_size, options.rank, options.device == "cpu");
         }

@@ -2,8 +2,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "core/engine/check/program.h"
 #include "core/engine/python/call_sites.h"
+#include "core/engine/session/program.h"
 
 namespace graphstep {
 
@@ -58,6 +58,9 @@ auto in_python(const Action& action) {
 /// Both need the GIL. Only the versions of Python and PyTorch are filled in.
 Environment interpreter_versions();
 FileOwners file_owners();
+
+/// From a sequence of (file, line, function).
+std::vector<Frame> frames_from(const pybind11::handle& frames);
 
 /// Bytes that are not UTF-8 survive in both directions, as they do in file names.
 std::string from_python(const pybind11::handle& text);

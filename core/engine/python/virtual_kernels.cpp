@@ -4,12 +4,12 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "core/engine/compat/ignoring_warnings.h"
 #include "core/engine/distributed/virtual_collectives.h"
 #include "core/engine/kernels/registration.h"
 #include "core/engine/kernels/virtual_device.h"
 #include "core/engine/record/recorder.h"
 #include "core/engine/values/device.h"
-#include "core/engine/values/ignoring_warnings.h"
 #include "core/gpu/virtual_limits.h"
 
 namespace py = pybind11;

@@ -60,7 +60,7 @@ OpWriter::OpWriter(const OperatorInfo& info, Recording& recording, TensorTable& 
       tensors_(tensors),
       registry_(registry),
       requested_(requested),
-      op_(recording.run.ops.back()),
+      op_(recording.run.ops.edit_back()),
       id_(static_cast<OpId>(recording.run.ops.size()) - 1) {}
 
 template <typename ConvertTensor>
@@ -95,7 +95,7 @@ Argument OpWriter::convert(const c10::IValue& value, const ConvertTensor& conver
         return {std::move(list)};
     }
     if (value.isString()) {
-        return {value.toStringRef()};
+        return {InternedString(value.toStringRef())};
     }
     if (value.isDevice()) {
         return {Named{Named::Kind::device, value.toDevice().str()}};
@@ -127,8 +127,8 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, const OperatorInfo::P
         tensors_.make_constant(tensor, storage);
         tensors_.place(tensor, storage, requested_.value_or(Placement::host));
     }
-    if (OpId& first_op = recording_.run.storages[storage].first_op; first_op == no_id) {
-        first_op = id_;
+    if (recording_.run.storages[storage].first_op == no_id) {
+        recording_.run.storages.edit(storage).first_op = id_;
     }
     if (read) {
         reads_.push_back(storage);
@@ -140,12 +140,12 @@ Argument OpWriter::take_argument(const at::Tensor& tensor, const OperatorInfo::P
     const Placement placement = tensors_.placement(tensor, storage);
     operands_.push_back({tensor.unsafeGetTensorImpl(), storage, placement});
     const bool on_host = placement == Placement::host;
-    return {TensorRef{id, tensor.requires_grad(), on_host,
+    return {TensorRef{id, tensor.requires_grad(), on_host, is_pinned_end_of_copy(tensor),
+                      is_uncoalesced(tensor),
                       on_host && read && parameter.origin != StorageOrigin::received &&
                               !is_by_product(recording_.run, storage)
                           ? host_value(tensor)
-                          : std::nullopt,
-                      is_pinned_end_of_copy(tensor), is_uncoalesced(tensor)}};
+                          : std::nullopt}};
 }
 
 bool OpWriter::is_pinned_end_of_copy(const at::Tensor& tensor) const {
@@ -174,7 +174,7 @@ void OpWriter::settle_placement() {
 }
 
 void OpWriter::keep_reads() {
-    op_.reads.assign(reads_.begin(), reads_.end());
+    op_.reads = {reads_.begin(), reads_.end()};
     sort_unique(op_.reads);
 }
 
@@ -212,7 +212,6 @@ Argument OpWriter::take_result(const at::Tensor& tensor) {
     const TensorId id =
         tensors_.intern(tensor, info_.rearranges ? StorageOrigin::state : StorageOrigin::created);
     const StorageId storage = recording_.run.tensors[id].storage;
-    Storage& described = recording_.run.storages[storage];
     const auto source = std::ranges::find(operands_, storage, &Operand::storage);
     if (source == operands_.end() && !info_.rearranges) {
         op_.writes.push_back(storage);
@@ -226,13 +225,14 @@ Argument OpWriter::take_result(const at::Tensor& tensor) {
                source->placement != tensors_.placement(tensor, storage)) {
         registry_.set_apart(tensor, source->placement);
     }
+    Storage& described = recording_.run.storages.edit(storage);
     if (described.first_op == no_id) {
         described.first_op = id_;
     }
     if (described.origin == StorageOrigin::created && !described.opaque) {
         described.bytes = std::max(described.bytes, static_cast<std::int64_t>(tensor.storage().nbytes()));
     }
-    return {TensorRef{id, false, tensors_.placement(tensor, storage) == Placement::host, std::nullopt,
+    return {TensorRef{id, false, tensors_.placement(tensor, storage) == Placement::host,
                       is_pinned_end_of_copy(tensor)}};
 }
 

@@ -7,8 +7,8 @@
 #include "core/base/free_memory.h"
 #include "core/base/scope_exit.h"
 #include "core/base/text.h"
-#include "core/engine/record/autograd_position.h"
-#include "core/engine/record/interception.h"
+#include "core/engine/compat/autograd_position.h"
+#include "core/engine/compat/interception.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/generator_state.h"
 
@@ -47,20 +47,20 @@ ThreadRecorder& thread_recorder() {
 }
 
 Recorder::Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
-                   RecorderOptions options)
+                   RecorderOptions options, const Run* earlier)
     : context_(context),
       options_(options),
-      tensors_(recording_, context.storages, usual_run, options.keeps_values) {
+      tensors_(recording_, context.storages, usual_run, options.keeps_values),
+      earlier_(earlier != nullptr ? *earlier : Run()) {
     install_interception(&Recorder::intercept);
     recording_.run.kind = kind;
-    recording_.run.ops.reserve(usual_run);
     for (const NamedTensor& input : inputs) {
         require_recordable(input.tensor, input.name, context.storages.on_gpu);
         std::vector<Port>& ports = recording_.run.inputs;
         ports.push_back({fmt::format("input.{}", ports.size()), input.name,
                          tensors_.intern(input.tensor, StorageOrigin::input)});
         const StorageId storage = recording_.run.tensors[ports.back().tensor].storage;
-        recording_.run.storages[storage].name = input.name;
+        recording_.run.storages.edit(storage).name = input.name;
         tensors_.place(input.tensor, storage, Placement::device);
     }
 }
@@ -81,13 +81,15 @@ void Recorder::start() {
     outer_ = this_thread.recorder.exchange(this);
     running_ = true;
     thread_ = std::this_thread::get_id();
-    start_ns_ = memory_seen_ns_ = now_ns();
+    context_.on_range(recording_.run.kind, true);
+    start_ns_ = now_ns();
 }
 
 void Recorder::stop() {
     if (std::exchange(running_, false)) {
         this_thread.recorder = outer_;
         recording_.run.duration_ns = elapsed_ns();
+        context_.on_range(recording_.run.kind, false);
     }
 }
 
@@ -123,19 +125,19 @@ void Recorder::intercept(const c10::OperatorHandle& handle, c10::DispatchKeySet 
         pass_on(handle, below, stack);
         return;
     }
-    const bool bystander = recorder->options_.bystander;
-    if (bystander && recorder->recording_.run.ops.size() >= most_ops_of_bystander) {
-        recorder->refusal_ = fmt::format("it has more than {} ops", most_ops_of_bystander);
+    const bool best_effort = recorder->options_.best_effort;
+    if (best_effort && recorder->recording_.run.ops.size() >= most_best_effort_ops) {
+        recorder->refusal_ = fmt::format("it has more than {} ops", most_best_effort_ops);
     }
     recorder->kernel_has_run_ = false;
     try {
-        if (!bystander || recorder->refusal_.empty()) {
+        if (!best_effort || recorder->refusal_.empty()) {
             recorder->record_op(*info, handle, below, *stack);
             return;
         }
     } catch (const InputError& error) {
         recorder->refusal_ = error.what();
-        if (!bystander) {
+        if (!best_effort) {
             throw;
         }
     }
@@ -159,7 +161,8 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     begin_op(info, site.stack);
     OpWriter writer(info, recording_, tensors_, context_.storages, hints.placement);
     writer.write_arguments(last_values(stack, info.parameters.size()));
-    Op& op = recording_.run.ops.back();
+    Op& op = recording_.run.ops.edit_back();
+    Interval& time = recording_.run.times.edit_back();
     const auto id = static_cast<OpId>(recording_.run.ops.size()) - 1;
     const bool never_drops = info.dropout_rate != no_id && op.arguments[info.dropout_rate] == Argument{0.0};
     std::optional<at::Generator> generator = writer.generator();
@@ -179,7 +182,7 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
             ? last_values(stack, info.parameters.size())[info.description.parameter("src") == no_id ? 0 : 1]
                   .toTensor()
             : at::Tensor();
-    op.time.start_ns = elapsed_ns();
+    time.start_ns = elapsed_ns();
     lock.unlock();
 
     if (options_.watch != nullptr) {
@@ -192,11 +195,14 @@ void Recorder::record_op(OperatorInfo& info, const c10::OperatorHandle& handle, 
     }
 
     lock.lock();
-    op.time.duration_ns = elapsed_ns() - op.time.start_ns;
+    time.duration_ns = elapsed_ns() - time.start_ns;
     if (generator) {
         note_randomness(op, *generator, generator_state, writer.generator().has_value());
     }
     writer.write_results(last_values(stack, info.results));
+    for (const StorageId storage : op.writes) {
+        bytes_made_ += recording_.run.storages[storage].bytes;
+    }
     lock.unlock();
     if (moved.defined()) {
         note_transfer(info, op, moved, stack.back().toTensor());
@@ -241,14 +247,14 @@ void Recorder::run_kernel(const OperatorInfo& info, const c10::OperatorHandle& h
 }
 
 void Recorder::require_free_memory(StackId stack) {
-    constexpr std::int64_t look_interval_ns = 20'000'000;
     constexpr std::size_t ops_of_a_loop = 256;
+    constexpr std::size_t ops_between_looks = 8192;
     const std::size_t ops = recording_.run.ops.size();
-    if (ops < ops_of_a_loop || ops % 8 != 0 || now_ns() - memory_seen_ns_ < look_interval_ns) {
+    if (ops < ops_of_a_loop || (ops % ops_between_looks != 0 && bytes_made_ < memory_reserve_bytes / 4)) {
         return;
     }
-    memory_seen_ns_ = now_ns();
-    // The tables of ops and tensors need room to double.
+    bytes_made_ = 0;
+    // The rules and the statistics need memory for each op too.
     if (free_memory_bytes() < memory_reserve_bytes + static_cast<std::int64_t>(ops * 4 * sizeof(Op))) {
         throw InputError("one call was stopped after {}, as memory was running out{}",
                          count_text(static_cast<std::int64_t>(ops), "op"),
@@ -256,13 +262,34 @@ void Recorder::require_free_memory(StackId stack) {
     }
 }
 
+// Rows are still edited soon after they are added, so while recording only older chunks are compared.
+void Recorder::share_rows(bool is_finished) {
+    const auto share = [&](auto& rows, const auto& earlier, std::size_t& done) {
+        const std::size_t chunk = std::decay_t<decltype(rows)>::chunk_rows;
+        const std::size_t end =
+            is_finished ? rows.size() + chunk : rows.size() - std::min(rows.size(), chunk);
+        rows.share_equal_chunks(earlier, is_finished ? 0 : done, end);
+        done = end;
+    };
+    Run& run = recording_.run;
+    share(run.ops, earlier_.ops, shared_rows_[0]);
+    share(run.tensors, earlier_.tensors, shared_rows_[1]);
+    share(run.storages, earlier_.storages, shared_rows_[2]);
+    share(run.calls, earlier_.calls, shared_rows_[3]);
+}
+
 void Recorder::begin_op(OperatorInfo& info, StackId stack) {
-    std::vector<Op>& ops = recording_.run.ops;
+    const ChunkedVector<Op>& ops = recording_.run.ops;
     if (ops.size() >= most_ops) {
         throw InputError("one call ran more than {} ops, the most that graphstep records{}", most_ops,
                          last_place_text(context_.symbols, stack));
     }
     require_free_memory(stack);
+    if (ops.size() % ChunkedVector<Op>::chunk_rows == 0 && !ops.empty()) {
+        const std::int64_t before = now_ns();
+        share_rows(false);
+        start_ns_ += now_ns() - before;
+    }
     if (info.id == no_id) {
         info.id = static_cast<OperatorId>(context_.symbols.operators.size());
         context_.symbols.operators.push_back(info.description);
@@ -282,15 +309,15 @@ void Recorder::begin_op(OperatorInfo& info, StackId stack) {
     // Each thread counts its own nodes.
     if (const std::uint64_t made = autograd_nodes_made();
         std::this_thread::get_id() == thread_ &&
-        (node_makers_.empty() || node_makers_.back().first != made)) {
-        node_makers_.emplace_back(made, static_cast<OpId>(ops.size()));
+        (first_op_by_node_.empty() || first_op_by_node_.back().first != made)) {
+        first_op_by_node_.emplace_back(made, static_cast<OpId>(ops.size()));
     }
-    ops.push_back(std::move(op));
+    recording_.run.add_op(std::move(op));
 }
 
 // On the CPU alone, quantile() asserts `q.ge(0).logical_and_(q.le(1)).all()`, by comparing it with a one.
 bool Recorder::ends_quantile_check(const Operator& called, StackId stack) const {
-    const std::vector<Op>& ops = recording_.run.ops;
+    const ChunkedVector<Op>& ops = recording_.run.ops;
     const auto is_back = [&](std::size_t back, std::string_view name) {
         const Op& op = ops[ops.size() - back];
         return op.stack == stack && context_.symbols.operators[op.operator_id].name == name;
@@ -300,7 +327,7 @@ bool Recorder::ends_quantile_check(const Operator& called, StackId stack) const 
 }
 
 void Recorder::link_to_forward(Op& op, std::uint64_t node) const {
-    const std::vector<Op>& ops = recording_.run.ops;
+    const ChunkedVector<Op>& ops = recording_.run.ops;
     op.backward = true;
     if (current_call_ != no_id && recomputed_[current_call_]) {
         return;
@@ -308,9 +335,9 @@ void Recorder::link_to_forward(Op& op, std::uint64_t node) const {
     if (node == std::numeric_limits<std::uint64_t>::max()) {
         op.forward_op = ops.empty() ? no_id : ops.back().forward_op;
     } else {
-        const auto after = std::ranges::upper_bound(node_makers_, node + 1, {},
+        const auto after = std::ranges::upper_bound(first_op_by_node_, node + 1, {},
                                                     [](const auto& entry) { return entry.first; });
-        op.forward_op = after == node_makers_.begin() ? no_id : std::prev(after)->second;
+        op.forward_op = after == first_op_by_node_.begin() ? no_id : std::prev(after)->second;
     }
     if (op.forward_op != no_id) {
         op.call = ops[op.forward_op].call;
@@ -326,7 +353,7 @@ void Recorder::note_randomness(Op& op, const at::Generator& generator, const at:
     auto track = std::ranges::find(generators_, generator, &GeneratorTrack::generator);
     if (track == generators_.end()) {
         track = generators_.insert(track, {generator, no_id, {}});
-        recording_.journal.generators.emplace_back(generator, before);
+        recording_.undo_log.generators.emplace_back(generator, before);
     }
     if (track->entry == no_id || !same_state(track->last_state, before)) {
         track->entry = static_cast<std::int32_t>(recording_.run.generators.size());
@@ -349,11 +376,10 @@ void Recorder::expect_writes(const std::vector<at::Tensor>& tensors) {
 
 void Recorder::backdate_last_op(std::int64_t began_ns) {
     const std::scoped_lock lock(context_.mutex);
-    if (std::vector<Op>& ops = recording_.run.ops; refusal_.empty()) {
-        const std::int64_t earliest = ops.size() > 1 ? ops[ops.size() - 2].time.end_ns() : 0;
-        const std::int64_t start =
-            std::max(earliest, std::min(began_ns - start_ns_, ops.back().time.start_ns));
-        ops.back().time = {start, ops.back().time.end_ns() - start};
+    if (ChunkedVector<Interval>& times = recording_.run.times; refusal_.empty()) {
+        const std::int64_t earliest = times.size() > 1 ? times[times.size() - 2].end_ns() : 0;
+        const std::int64_t start = std::max(earliest, std::min(began_ns - start_ns_, times.back().start_ns));
+        times.edit_back() = {start, times.back().end_ns() - start};
     }
 }
 
@@ -367,7 +393,7 @@ void Recorder::enter_module(ModuleId module) {
 
 void Recorder::leave_module(std::span<const at::Tensor> outputs) {
     const std::scoped_lock lock(context_.mutex);
-    ModuleCall& call = recording_.run.calls[current_call_];
+    ModuleCall& call = recording_.run.calls.edit(current_call_);
     call.end_op = static_cast<OpId>(recording_.run.ops.size());
     for (const at::Tensor& output : outputs) {
         call.outputs.push_back(tensors_.intern(output, StorageOrigin::state));

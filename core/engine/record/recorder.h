@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/engine/record/op_writer.h"
+#include "core/engine/record/stack_table.h"
 
 namespace graphstep {
 
@@ -17,29 +18,19 @@ struct NamedTensor {
     Placement placement = Placement::device;
 };
 
-struct CallSite {
-    StackId stack = no_id;
-    /// The call comes from a debugger's prompt, and `stack` is where the program is stopped.
-    bool in_debugger = false;
-};
-
-/// Finds where the program is. It adds to the symbols only with their mutex held.
-class CallSiteSource {
-public:
-    virtual ~CallSiteSource() = default;
-    virtual CallSite current() = 0;
-};
-
-/// What the runs of one check share.
+/// What the runs of one capture share.
 struct RecordingContext {
     explicit RecordingContext(Symbols& shared) : symbols(shared) {}
 
     Symbols& symbols;
     /// Held while the symbols or the current run change, so that another thread can save them.
     std::timed_mutex mutex;
+    StackTable stacks{symbols, mutex};
     OperatorTable operators;
     StorageRegistry storages;
     CallSiteSource* call_sites = nullptr;
+    /// Called when a recorder starts, and when it stops.
+    std::function<void(RunKind, bool starts)> on_range;
 
     c10::Device device() const { return storages.on_gpu ? gpu_device : host_device; }
 };
@@ -56,8 +47,8 @@ struct RecorderOptions {
     OpWatch* watch = nullptr;
     /// Without values it launches nothing of its own, so it can watch a stream capture.
     bool keeps_values = true;
-    /// Nobody asked for this run, so what it cannot record ends the recording and raises nothing.
-    bool bystander = false;
+    /// If true, an unsupported op stops the recording without throwing, so the user's program keeps running.
+    bool best_effort = false;
     /// Without values: waits for each collective all the same.
     bool waits_for_collectives = false;
     /// Without values: lists the CUDA generators that ops draw from, and leaves their states undefined.
@@ -81,10 +72,7 @@ public:
 
     /// Keeps a runaway loop from using up all memory.
     static constexpr std::size_t most_ops = 2'000'000;
-    static constexpr std::size_t most_ops_of_bystander = 500'000;
-
-    Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
-             RecorderOptions options = {});
+    static constexpr std::size_t most_best_effort_ops = 500'000;
 
     Recorder(const Recorder&) = delete;
     Recorder& operator=(const Recorder&) = delete;
@@ -142,6 +130,11 @@ public:
     Hints hints;
 
 private:
+    friend class RecordingSession;
+    /// The run shares its rows with `earlier`, if there is one, wherever they are equal.
+    Recorder(RecordingContext& context, RunKind kind, const std::vector<NamedTensor>& inputs,
+             RecorderOptions options, const Run* earlier);
+
     struct GeneratorTrack {
         at::Generator generator;
         std::int32_t entry;
@@ -162,6 +155,7 @@ private:
     bool needs_host(const OperatorInfo& info, std::span<const c10::IValue> arguments) const;
     void watch_inside_kernel(const OperatorInfo& info, std::span<const c10::IValue> arguments);
     void require_free_memory(StackId stack);
+    void share_rows(bool is_finished);
     void begin_op(OperatorInfo& info, StackId stack);
     void link_to_forward(Op& op, std::uint64_t node) const;
     void note_randomness(Op& op, const at::Generator& generator, const at::Tensor& before, bool passed);
@@ -175,6 +169,9 @@ private:
     RecorderOptions options_;
     Recording recording_;
     TensorTable tensors_;
+    Run earlier_;
+    /// How many rows of each table have been compared with those of `earlier_`.
+    std::array<std::size_t, 4> shared_rows_{};
     Observer observer_;
     Recorder* outer_ = nullptr;
     std::thread::id thread_;
@@ -182,7 +179,8 @@ private:
     bool missed_subclass_ = false;
     std::string refusal_;
     std::int64_t start_ns_ = 0;
-    std::int64_t memory_seen_ns_ = 0;
+    /// Since the free memory was last looked up.
+    std::int64_t bytes_made_ = 0;
     CallId current_call_ = no_id;
     bool inside_custom_op_ = false;
     bool kernel_has_run_ = false;
@@ -190,7 +188,7 @@ private:
     /// By call: made during a backward pass, as when a checkpoint recomputes.
     std::vector<bool> recomputed_;
     /// For each count of autograd nodes, the first op that saw it.
-    std::vector<std::pair<std::uint64_t, OpId>> node_makers_;
+    std::vector<std::pair<std::uint64_t, OpId>> first_op_by_node_;
     std::vector<GeneratorTrack> generators_;
 };
 

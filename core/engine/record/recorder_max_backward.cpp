@@ -5,13 +5,13 @@
 //
 // Recorded as it stands, that has two reads that CUDA does not make, and a branch that a replay would freeze.
 
-#include "core/engine/record/autograd_position.h"
+#include "core/engine/compat/autograd_position.h"
 #include "core/engine/record/recorder.h"
 
 namespace graphstep {
 
 bool Recorder::is_read_in_max_backward(const Operator& called) const {
-    const std::vector<Op>& ops = recording_.run.ops;
+    const ChunkedVector<Op>& ops = recording_.run.ops;
     if (called.name != "aten::_local_scalar_dense" || context_.storages.on_gpu || ops.empty() ||
         ops.back().stack == no_id ||
         context_.symbols.operators[ops.back().operator_id].name != "aten::isnan") {

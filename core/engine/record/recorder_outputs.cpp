@@ -33,7 +33,7 @@ void Recorder::add_state_outputs(const std::vector<NamedTensor>& state) {
     }
     std::vector<bool> covered(run.storages.size());
     // A sharded model frees its whole weights by resizing their storages.
-    for (const auto& [storage, live, before] : recording_.journal.writes) {
+    for (const auto& [storage, live, before] : recording_.undo_log.writes) {
         if (live.size() < before.size()) {
             written[storage] = false;
             covered[storage] = true;
@@ -45,7 +45,7 @@ void Recorder::add_state_outputs(const std::vector<NamedTensor>& state) {
             if (storage == no_id || name.ends_with(gradient_suffix) != gradients) {
                 continue;
             }
-            Storage& described = run.storages[storage];
+            Storage& described = run.storages.edit(storage);
             if (described.name.empty()) {
                 described.name = name;
             }
@@ -58,7 +58,7 @@ void Recorder::add_state_outputs(const std::vector<NamedTensor>& state) {
         }
     }
     // Written memory that the model has no name for, such as an input, counts all the same.
-    for (const auto& [storage, live, before] : recording_.journal.writes) {
+    for (const auto& [storage, live, before] : recording_.undo_log.writes) {
         if (!covered[storage]) {
             const auto input = std::ranges::find(
                 run.inputs, storage, [&](const Port& port) { return run.tensors[port.tensor].storage; });
@@ -79,6 +79,8 @@ Recording Recorder::finish(bool finished, const std::vector<NamedTensor>& output
         add_output(fmt::format("output.{}", run.outputs.size()), output.name, output.tensor);
     }
     add_state_outputs(state);
+    tensors_.note_living_identities();
+    share_rows(true);
     return std::move(recording_);
 }
 

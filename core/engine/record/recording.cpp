@@ -7,7 +7,7 @@
 
 namespace graphstep {
 
-void Journal::absorb(const Journal& later) {
+void UndoLog::absorb(const UndoLog& later) {
     std::unordered_set<const void*> covered;
     for (const Write& write : writes) {
         covered.insert(write.live.address());
@@ -21,7 +21,7 @@ void Journal::absorb(const Journal& later) {
     }
 }
 
-void Journal::undo() const {
+void UndoLog::undo() const {
     for (const auto& [storage, live, before] : writes) {
         live.copy_from(before);
     }
@@ -32,7 +32,7 @@ void Journal::undo() const {
 
 RunState Recording::live_state() const {
     RunState live = state;
-    for (const Journal::Write& write : journal.writes) {
+    for (const UndoLog::Write& write : undo_log.writes) {
         live.memory[write.storage] = write.live;
     }
     return live;

@@ -10,7 +10,7 @@
 namespace graphstep {
 
 /// What a run changed in memory and generators that were there before it.
-struct Journal {
+struct UndoLog {
     struct Write {
         /// Its id in the run that first wrote it.
         StorageId storage;
@@ -21,7 +21,7 @@ struct Journal {
     std::vector<std::pair<at::Generator, at::Tensor>> generators;
 
     /// Takes from a later journal whatever this one does not cover yet.
-    void absorb(const Journal& later);
+    void absorb(const UndoLog& later);
     void undo() const;
 };
 
@@ -29,7 +29,7 @@ struct Recording {
     Run run;
     /// Shares the model's own memory wherever the run did not write it.
     RunState state;
-    Journal journal;
+    UndoLog undo_log;
     /// The model's own, by entry of `Run::generators`.
     std::vector<at::Generator> generators;
     /// The model's own tensors for `run.outputs`.

@@ -45,12 +45,13 @@ SketchedCall::SketchedCall(const Operator& called, std::span<const c10::IValue> 
 }
 
 bool SketchedCall::waits_for_device() const {
-    return hazard_of(call(), torch_release(TORCH_VERSION)) != nullptr;
+    return sync_cause_of(call(), torch_release(TORCH_VERSION)) != nullptr;
 }
 
 bool may_wait(const OpFacts& facts, std::span<const c10::IValue> arguments) {
-    if (facts.hazards.empty() || !std::ranges::all_of(facts.hazards, &Hazard::needs_sparse_operand)) {
-        return !facts.hazards.empty();
+    if (facts.sync_causes.empty() ||
+        !std::ranges::all_of(facts.sync_causes, &SyncCause::needs_sparse_operand)) {
+        return !facts.sync_causes.empty();
     }
     return has_opaque(arguments);
 }

@@ -22,6 +22,9 @@ c10::weak_intrusive_ptr<Target> weak_reference(Target* target) {
 }  // namespace
 
 StorageRegistry::Entry& StorageRegistry::entry_for(const at::Tensor& tensor) {
+    if (storages_.size() >= size_to_sweep_at_) {
+        forget_freed();
+    }
     Target* target = target_of(tensor);
     Entry& entry = storages_[target];
     if (entry.identity == 0) {
@@ -62,12 +65,17 @@ Placement StorageRegistry::placement_of(const at::Tensor& tensor) const {
     return placement_apart(tensor).value_or(entry != nullptr ? entry->placement : Placement::device);
 }
 
-int StorageRegistry::begin_run() {
+void StorageRegistry::forget_freed() {
     for (auto* entries : {&storages_, &apart_}) {
         for (auto entry = entries->begin(); entry != entries->end();) {
             entry = entry->second.target.expired() ? entries->erase(entry) : std::next(entry);
         }
     }
+    size_to_sweep_at_ = 2 * storages_.size() + fewest_to_sweep;
+}
+
+int StorageRegistry::begin_run() {
+    forget_freed();
     return runs_++;
 }
 

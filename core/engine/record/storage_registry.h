@@ -51,6 +51,12 @@ public:
     bool on_gpu = false;
 
 private:
+    /// Each weak reference keeps a `StorageImpl` allocated, so a long run must not keep them all.
+    static constexpr std::size_t fewest_to_sweep = 64;
+
+    void forget_freed();
+
+    std::size_t size_to_sweep_at_ = fewest_to_sweep;
     ska::flat_hash_map<const void*, Entry> storages_;
     ska::flat_hash_map<const void*, Entry> apart_;
     std::int64_t last_identity_ = 0;

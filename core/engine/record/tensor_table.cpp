@@ -29,8 +29,6 @@ TensorTable::TensorTable(Recording& recording, StorageRegistry& registry, std::s
       registry_(registry),
       keeps_values_(keeps_values),
       run_number_(registry.begin_run()) {
-    recording.run.tensors.reserve(expected_tensors);
-    recording.run.storages.reserve(expected_tensors);
     recording.state.memory.reserve(expected_tensors);
     tracks_.reserve(expected_tensors);
     dtypes_.reserve(expected_tensors);
@@ -38,13 +36,13 @@ TensorTable::TensorTable(Recording& recording, StorageRegistry& registry, std::s
 
 StorageId TensorTable::intern_storage(const at::Tensor& tensor, StorageOrigin origin) {
     StorageRegistry::Entry& entry = registry_.entry_for(tensor);
-    std::vector<Storage>& storages = recording_.run.storages;
+    ChunkedVector<Storage>& storages = recording_.run.storages;
     if (entry.run != run_number_) {
         entry.run = run_number_;
         entry.id = static_cast<StorageId>(storages.size());
         const bool opaque = is_opaque(tensor);
         storages.push_back({.origin = origin,
-                            .identity = entry.identity,
+                            .identity = origin == StorageOrigin::created ? 0 : entry.identity,
                             .bytes = opaque ? 0 : static_cast<std::int64_t>(tensor.storage().nbytes()),
                             .opaque = opaque,
                             .on_host = entry.placement == Placement::host});
@@ -90,21 +88,21 @@ TensorId TensorTable::intern(const at::Tensor& tensor, StorageOrigin origin) {
         return known;
     }
     const bool opaque = recording_.run.storages[storage].opaque;
-    std::vector<Tensor>& tensors = recording_.run.tensors;
+    ChunkedVector<Tensor>& tensors = recording_.run.tensors;
     const auto id = static_cast<TensorId>(tensors.size());
     if (auto& first = tracks_[storage].first_tensors; first.back() == no_id) {
         *std::ranges::find(first, no_id) = id;
     } else {
         by_hash_.emplace(key, id);
     }
-    Tensor& described = tensors.emplace_back(storage, std::string(dtype_name(tensor.scalar_type())));
+    Tensor& described = tensors.emplace_back(storage, dtype_name(tensor.scalar_type()));
     dtypes_.push_back(tensor.scalar_type());
     if (!tensor.is_nested()) {
-        described.sizes = tensor.sizes().vec();
+        described.sizes = std::span(tensor.sizes());
     }
     if (!opaque) {
         described.offset = tensor.storage_offset();
-        described.strides = tensor.strides().vec();
+        described.strides = std::span(tensor.strides());
         described.conjugate = tensor.is_conj();
         described.negative = tensor.is_neg();
     }
@@ -130,6 +128,15 @@ std::vector<Memory> TensorTable::living_memory() const {
     return living;
 }
 
+void TensorTable::note_living_identities() {
+    for (const auto& [address, entry] : registry_.entries()) {
+        if (entry.run == run_number_ && !entry.target.expired() &&
+            recording_.run.storages[entry.id].identity == 0) {
+            recording_.run.storages.edit(entry.id).identity = entry.identity;
+        }
+    }
+}
+
 Placement TensorTable::placement(const at::Tensor& tensor, StorageId storage) const {
     return registry_.placement_apart(tensor).value_or(tracks_[storage].placement);
 }
@@ -138,7 +145,7 @@ void TensorTable::place(const at::Tensor& tensor, StorageId storage, Placement p
     if (tracks_[storage].placement != placement && !registry_.on_gpu) {
         tracks_[storage].placement = placement;
         registry_.entry_for(tensor).placement = placement;
-        recording_.run.storages[storage].on_host = placement == Placement::host;
+        recording_.run.storages.edit(storage).on_host = placement == Placement::host;
     }
 }
 
@@ -147,8 +154,8 @@ void TensorTable::before_write(StorageId storage) {
     track.unfilled = false;
     if (!std::exchange(track.saved, true)) {
         Memory& start = recording_.state.memory[storage];
-        recording_.journal.writes.push_back({storage, start, keeps_values_ ? start.clone() : start});
-        start = recording_.journal.writes.back().before;
+        recording_.undo_log.writes.push_back({storage, start, keeps_values_ ? start.clone() : start});
+        start = recording_.undo_log.writes.back().before;
     }
 }
 
@@ -159,7 +166,7 @@ void TensorTable::before_read(const at::Tensor& tensor, StorageId storage) {
 }
 
 void TensorTable::make_constant(const at::Tensor& tensor, StorageId storage) {
-    recording_.run.storages[storage].origin = StorageOrigin::constant;
+    recording_.run.storages.edit(storage).origin = StorageOrigin::constant;
     // Cloned at once, since NumPy may reuse the memory.
     recording_.state.memory[storage] = keeps_values_ ? Memory::of(tensor).clone() : Memory();
     tracks_[storage].saved = true;

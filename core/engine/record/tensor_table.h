@@ -24,6 +24,9 @@ public:
     StorageId find_storage(const at::Tensor& tensor) const;
 
     std::vector<Memory> living_memory() const;
+    /// At the run's end. What it has made and freed keeps the identity 0, so that later runs can share its
+    /// row.
+    void note_living_identities();
 
     Placement placement(const at::Tensor& tensor, StorageId storage) const;
     void place(const at::Tensor& tensor, StorageId storage, Placement placement);

@@ -30,7 +30,7 @@ public:
                 [](std::int64_t value) { return c10::IValue(value); },
                 [](double value) { return c10::IValue(value); },
                 [](std::complex<double> value) { return c10::IValue(c10::complex<double>(value)); },
-                [](const std::string& text) { return c10::IValue(text); },
+                [](const InternedString& text) { return c10::IValue(text.get()); },
                 [](const Argument::Integers& values) { return c10::IValue(values); },
                 [&](const TensorRef& tensor) { return c10::IValue(build_tensor(tensor)); },
                 [](const WrappedNumber& number) {
@@ -71,7 +71,7 @@ private:
     }
 
     c10::IValue find_object(const ObjectRef& object) const {
-        if (object.id < 0 || object.id >= std::ssize(state_.objects)) {
+        if (object.id < 0 || object.id >= std::ssize(state_.objects) || state_.objects[object.id].isNone()) {
             throw InputError("it takes a {}, which a capture file cannot hold", object.type);
         }
         return state_.objects[object.id];

@@ -10,10 +10,10 @@ constexpr std::int64_t bytes_worth_returning = 16 << 20;
 
 }  // namespace
 
-double cost_of(const ReplayPlan& plan, Moment moment) {
+double cost_of(const ReplayPlan& plan, ReplayPosition replay_position) {
     const auto ops = static_cast<OpId>(plan.run().ops.size());
-    return moment.replay * plan.nanoseconds_before(ops) +
-           plan.nanoseconds_before(std::min(moment.position, ops));
+    return replay_position.replay * plan.nanoseconds_before(ops) +
+           plan.nanoseconds_before(std::min(replay_position.position, ops));
 }
 
 Checkpoints::Checkpoints(const Replayer& start) : saved_{{{}, start}} {
@@ -43,21 +43,21 @@ void Checkpoints::count_memory(const Replayer& replayer, int change) {
     }
 }
 
-void Checkpoints::add(Moment moment, const Replayer& replayer) {
-    if (saved_.emplace(moment, replayer).second) {
+void Checkpoints::add(ReplayPosition replay_position, const Replayer& replayer) {
+    if (saved_.emplace(replay_position, replayer).second) {
         count_memory(replayer, 1);
     }
 }
 
-void Checkpoints::drop_from(Moment moment) {
-    for (auto entry = saved_.lower_bound(std::max(moment, Moment{0, 1})); entry != saved_.end();
-         entry = saved_.erase(entry)) {
+void Checkpoints::drop_from(ReplayPosition replay_position) {
+    for (auto entry = saved_.lower_bound(std::max(replay_position, ReplayPosition{0, 1}));
+         entry != saved_.end(); entry = saved_.erase(entry)) {
         count_memory(entry->second, -1);
     }
 }
 
-std::pair<Moment, const Replayer*> Checkpoints::before(Moment moment) const {
-    const auto& [found, replayer] = *std::prev(saved_.upper_bound(moment));
+std::pair<ReplayPosition, const Replayer*> Checkpoints::before(ReplayPosition replay_position) const {
+    const auto& [found, replayer] = *std::prev(saved_.upper_bound(replay_position));
     return {found, &replayer};
 }
 
@@ -75,7 +75,7 @@ std::int64_t Checkpoints::bytes_beyond(const Replayer& current, std::span<const 
 
 // Those ahead of the focus go first, since going forwards needs none. Of the rest, the one whose loss
 // leaves the smallest gap for its distance, so that the spacing grows with the distance.
-Checkpoints::Entry Checkpoints::least_useful(const ReplayPlan& plan, Moment focus) {
+Checkpoints::Entry Checkpoints::least_useful(const ReplayPlan& plan, ReplayPosition focus) {
     if (const auto last = std::prev(saved_.end()); last->first > focus) {
         return last;
     }
@@ -95,7 +95,7 @@ Checkpoints::Entry Checkpoints::least_useful(const ReplayPlan& plan, Moment focu
     return least;
 }
 
-void Checkpoints::trim(std::int64_t budget_bytes, const Replayer& current, Moment focus,
+void Checkpoints::trim(std::int64_t budget_bytes, const Replayer& current, ReplayPosition focus,
                        std::span<const StorageId> leaving) {
     while (count() > most_checkpoints || (count() > 0 && held_bytes_ + table_bytes_ > budget_bytes &&
                                           bytes_beyond(current, leaving) > budget_bytes)) {

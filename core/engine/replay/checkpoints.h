@@ -15,13 +15,13 @@ public:
     /// The start is never dropped, and its memory is not counted.
     explicit Checkpoints(const Replayer& start);
 
-    void add(Moment moment, const Replayer& replayer);
-    void drop_from(Moment moment);
-    /// The latest one that is not after `moment`.
-    std::pair<Moment, const Replayer*> before(Moment moment) const;
+    void add(ReplayPosition replay_position, const Replayer& replayer);
+    void drop_from(ReplayPosition replay_position);
+    /// The latest one that is not after `replay_position`.
+    std::pair<ReplayPosition, const Replayer*> before(ReplayPosition replay_position) const;
 
     /// Drops the least useful until `bytes_beyond` fits. They stay dense just behind `focus`.
-    void trim(std::int64_t budget_bytes, const Replayer& current, Moment focus,
+    void trim(std::int64_t budget_bytes, const Replayer& current, ReplayPosition focus,
               std::span<const StorageId> leaving = {});
     /// The memory that is alive only because of the checkpoints, or will be once `current` has let go of
     /// `leaving`.
@@ -34,12 +34,12 @@ private:
         std::int64_t bytes = 0;
         int checkpoints = 0;
     };
-    using Entry = std::map<Moment, Replayer>::iterator;
+    using Entry = std::map<ReplayPosition, Replayer>::iterator;
 
     void count_memory(const Replayer& replayer, int change);
-    Entry least_useful(const ReplayPlan& plan, Moment focus);
+    Entry least_useful(const ReplayPlan& plan, ReplayPosition focus);
 
-    std::map<Moment, Replayer> saved_;
+    std::map<ReplayPosition, Replayer> saved_;
     std::unordered_set<const void*> at_start_;
     std::unordered_map<const void*, Held> held_;
     std::int64_t held_bytes_ = 0;
@@ -49,6 +49,6 @@ private:
 };
 
 /// Roughly how long it takes to get from the first moment to this one.
-double cost_of(const ReplayPlan& plan, Moment moment);
+double cost_of(const ReplayPlan& plan, ReplayPosition replay_position);
 
 }  // namespace graphstep

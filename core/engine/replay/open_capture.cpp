@@ -51,9 +51,13 @@ Memory OpenCapture::saved_memory(const Storage& storage) {
     }
     Memory& memory = loaded_[{storage.identity, storage.blob}];
     if (!memory.exists()) {
-        memory = load_blob(reader_, storage.blob).on(start_.plan().device_of(storage));
+        memory = load_memory(reader_, start_.plan(), storage);
     }
     return memory;
+}
+
+std::vector<c10::IValue> OpenCapture::saved_objects(int run) {
+    return load_objects(reader_, capture_.runs.at(run));
 }
 
 std::vector<at::Tensor> OpenCapture::saved_generators(int run) {

@@ -5,7 +5,7 @@
 
 #include "core/engine/replay/replayer.h"
 #include "core/engine/values/progress.h"
-#include "core/io/capture_file.h"
+#include "core/log/capture_file.h"
 
 namespace graphstep {
 
@@ -26,6 +26,7 @@ public:
     const ReplayPlan& plan_of(int run);
     /// What the file holds for a storage of any run, read once. Empty if it holds nothing.
     Memory saved_memory(const Storage& storage);
+    std::vector<c10::IValue> saved_objects(int run);
     std::vector<at::Tensor> saved_generators(int run);
 
 private:

@@ -67,11 +67,14 @@ ReplayPlan::ReplayPlan(const Symbols& symbols, const Run& run, Source source, c1
       unchecked_views_(source == Source::file ? screen_run_from_file(symbols, run)
                                               : std::vector<bool>(symbols.operators.size())),
       dying_(run.ops.size()) {
-    for (const Op& op : run.ops) {
-        elapsed_ns_.push_back(elapsed_ns_.back() +
-                              (op.kind == OpKind::view
-                                   ? 0
-                                   : overhead_ns + std::max(static_cast<double>(op.time.duration_ns), 0.0)));
+    elapsed_ns_.reserve(run.ops.size() + 1);
+    for (OpId id = 0; id < std::ssize(run.ops); ++id) {
+        const Op& op = run.ops[id];
+        elapsed_ns_.push_back(
+            elapsed_ns_.back() +
+            (op.kind == OpKind::view
+                 ? 0
+                 : overhead_ns + std::max(static_cast<double>(run.times[id].duration_ns), 0.0)));
         if (!handles_[op.operator_id] && op.kind != OpKind::view) {
             handles_[op.operator_id] = find_operator(symbols.operators[op.operator_id], source);
         }

@@ -30,7 +30,7 @@ public:
     /// Whether the op comes from a file, and needs `require_view_in_bounds`.
     bool has_unchecked_view(const Op& op) const { return unchecked_views_[op.operator_id]; }
     /// The storages that nothing needs once `op` has run.
-    const std::vector<StorageId>& dying_after(OpId op) const { return dying_[op]; }
+    const IdList& dying_after(OpId op) const { return dying_[op]; }
     /// An estimate from the recorded times, of how long the ops before `position` take.
     double nanoseconds_before(OpId position) const { return elapsed_ns_[position]; }
 
@@ -41,7 +41,7 @@ private:
     std::vector<std::optional<c10::OperatorHandle>> handles_;
     std::vector<bool> unchecked_views_;
     std::vector<c10::ScalarType> dtypes_;
-    std::vector<std::vector<StorageId>> dying_;
+    std::vector<IdList> dying_;
     std::vector<double> elapsed_ns_{0.0};
 };
 

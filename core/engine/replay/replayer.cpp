@@ -118,7 +118,7 @@ void Replayer::take_result(const Op& op, const Argument& recorded, const c10::IV
             take_result(op, (*list)[index], result.toListRef()[index]);
         }
     } else if (const auto* object = recorded.as<ObjectRef>();
-               object != nullptr && object->id < std::ssize(state_.objects)) {
+               object != nullptr && object->id >= 0 && object->id < std::ssize(state_.objects)) {
         state_.objects.at(object->id) = result;
     }
     const auto* reference = recorded.as<TensorRef>();

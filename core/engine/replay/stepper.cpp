@@ -18,22 +18,22 @@ double least_spacing(const ReplayPlan& plan) {
 
 }  // namespace
 
-Stepper::Stepper(Course course)
-    : course_(std::move(course)), current_(first_moment()), checkpoints_(current_) {}
+Stepper::Stepper(ReplayHooks hooks)
+    : hooks_(std::move(hooks)), current_(first_position()), checkpoints_(current_) {}
 
-Replayer Stepper::first_moment() const {
-    Replayer start = course_.begin(0, nullptr);
-    if (course_.arrive) {
-        course_.arrive({}, start);
+Replayer Stepper::first_position() const {
+    Replayer start = hooks_.begin(0, nullptr);
+    if (hooks_.arrive) {
+        hooks_.arrive({}, start);
     }
     return start;
 }
 
-void Stepper::change_course(Course course, Moment from) {
-    course_ = std::move(course);
+void Stepper::change_hooks(ReplayHooks hooks, ReplayPosition from) {
+    hooks_ = std::move(hooks);
     failure_.reset();
-    if (from == Moment()) {
-        checkpoints_ = Checkpoints(first_moment());
+    if (from == ReplayPosition()) {
+        checkpoints_ = Checkpoints(first_position());
     }
     checkpoints_.drop_from(from);
     if (now_ >= from) {
@@ -47,20 +47,21 @@ void Stepper::set_budget(std::int64_t bytes) {
     checkpoints_.trim(budget_bytes_, current_, focus_);
 }
 
-void Stepper::restore(Moment at_most) {
-    const auto [moment, checkpoint] = checkpoints_.before(at_most);
+void Stepper::restore(ReplayPosition at_most) {
+    const auto [replay_position, checkpoint] = checkpoints_.before(at_most);
     current_ = *checkpoint;
-    now_ = moment;
+    now_ = replay_position;
     checkpoints_.trim(budget_bytes_, current_, focus_);
 }
 
 void Stepper::advance() {
     if (current_.at_end()) {
-        current_ = course_.begin(now_.replay + 1, &current_);
+        current_ = hooks_.begin(now_.replay + 1, &current_);
         now_ = {now_.replay + 1, 0};
     } else {
         // Room is made first: what the op frees, or copies in order to write it, stays with the checkpoints.
-        std::vector<StorageId> leaving = current_.plan().run().ops[now_.position].writes;
+        const IdList& writes = current_.plan().run().ops[now_.position].writes;
+        std::vector<StorageId> leaving(writes.begin(), writes.end());
         if (now_.position > 0) {
             std::ranges::copy(current_.plan().dying_after(now_.position - 1), std::back_inserter(leaving));
         }
@@ -78,21 +79,21 @@ void Stepper::advance() {
         ++now_.position;
         ++ops_run_;
     }
-    if (course_.arrive) {
-        course_.arrive(now_, current_);
+    if (hooks_.arrive) {
+        hooks_.arrive(now_, current_);
     }
 }
 
-const Replayer& Stepper::seek(Moment target, const ReportProgress& progress) {
+const Replayer& Stepper::seek(ReplayPosition target, const ReportProgress& progress) {
     focus_ = target;
     return peek(target, progress);
 }
 
-const Replayer& Stepper::peek(Moment target, const ReportProgress& progress) {
-    if (failure_ && target > Moment{failure_->replay, failure_->op}) {
+const Replayer& Stepper::peek(ReplayPosition target, const ReportProgress& progress) {
+    if (failure_ && target > ReplayPosition{failure_->replay, failure_->op}) {
         throw ReplayFailure(*failure_);
     }
-    const Moment nearest = checkpoints_.before(target).first;
+    const ReplayPosition nearest = checkpoints_.before(target).first;
     if (now_ > target || now_ < nearest) {
         restore(target);
     }

@@ -13,29 +13,29 @@ public:
 };
 
 /// What successive replays are made of. Both functions must give the same result every time.
-struct Course {
+struct ReplayHooks {
     /// A replay before its first op. `previous` has just ended the one before, or is null.
     std::function<Replayer(int replay, const Replayer* previous)> begin;
     /// May change the values at a moment. Optional.
-    std::function<void(Moment, Replayer&)> arrive;
+    std::function<void(ReplayPosition, Replayer&)> arrive;
 };
 
 /// Moves through successive replays in both directions. Going back restores a checkpoint and runs forwards.
 class Stepper {
 public:
-    explicit Stepper(Course course);
+    explicit Stepper(ReplayHooks hooks);
 
     /// The new course is the same as the old one before `from`.
-    void change_course(Course course, Moment from);
+    void change_hooks(ReplayHooks hooks, ReplayPosition from);
     void set_budget(std::int64_t bytes);
     /// A failure that an earlier process ran into, and that this one must not.
     void expect(const ReplayFailure& failure) { failure_ = failure; }
     const std::optional<ReplayFailure>& failure() const { return failure_; }
 
     /// Throws `ReplayFailure` if an op on the way fails. After that or a cancellation it is still usable.
-    const Replayer& seek(Moment target, const ReportProgress& progress);
+    const Replayer& seek(ReplayPosition target, const ReportProgress& progress);
     /// The same, for a look aside: the checkpoints stay where stepping from the last `seek` needs them.
-    const Replayer& peek(Moment target, const ReportProgress& progress);
+    const Replayer& peek(ReplayPosition target, const ReportProgress& progress);
 
     std::int64_t checkpoint_bytes() const { return checkpoints_.bytes_beyond(current_); }
     std::size_t checkpoint_count() const { return checkpoints_.count(); }
@@ -43,15 +43,15 @@ public:
     std::int64_t ops_run() const { return ops_run_; }
 
 private:
-    Replayer first_moment() const;
-    void restore(Moment at_most);
+    Replayer first_position() const;
+    void restore(ReplayPosition at_most);
     void advance();
 
-    Course course_;
+    ReplayHooks hooks_;
     Replayer current_;
     Checkpoints checkpoints_;
-    Moment now_;
-    Moment focus_;
+    ReplayPosition now_;
+    ReplayPosition focus_;
     std::int64_t budget_bytes_ = 0;
     std::int64_t ops_run_ = 0;
     /// Kept, so that each later request need not run into it again.

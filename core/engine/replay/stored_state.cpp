@@ -2,35 +2,24 @@
 
 #include <unordered_map>
 
-#include "core/io/files.h"
+#include "core/engine/values/packed_values.h"
 
 namespace graphstep {
 namespace {
 
-std::string add_memory(CaptureWriter& writer, const Memory& memory) {
+std::string add_memory(const AddBlob& add_blob, const Memory& memory) {
     const Memory on_host = memory.on(host_device);
-    return writer.add_blob({on_host.span().data(), on_host.span().size()});
+    return add_blob({on_host.span().data(), on_host.span().size()});
 }
 
-void save_where(CaptureWriter& writer, Run& run, const RunState& state,
-                const std::function<bool(const Storage&, const Memory&)>& wanted) {
-    for (std::size_t id = 0; id < run.storages.size(); ++id) {
-        if (state.memory[id].bytes && wanted(run.storages[id], state.memory[id])) {
-            run.storages[id].blob = add_memory(writer, state.memory[id]);
-        }
-    }
-    for (std::size_t entry = 0; entry < run.generators.size(); ++entry) {
-        run.generators[entry] = add_memory(writer, Memory::of(state.generators[entry]));
-    }
+/// Empty for a value that cannot be stored.
+std::string add_value(const AddBlob& add_blob, const c10::IValue& value) {
+    const std::optional<std::string> bytes = pack_value(value);
+    return bytes ? add_blob(*bytes) : "";
 }
 
-}  // namespace
-
-void save_state(CaptureWriter& writer, Run& run, const RunState& state) {
-    save_where(writer, run, state, [](const Storage& /*storage*/, const Memory& /*memory*/) { return true; });
-}
-
-void save_retrace_state(CaptureWriter& writer, Run& run, const RunState& state, const Replayer& replay) {
+/// By identity, the state that the replay writes and carries on to its next launch.
+std::unordered_map<std::int64_t, const Memory*> carried_state(const Replayer& replay) {
     const Run& captured = replay.plan().run();
     std::unordered_map<std::int64_t, const Memory*> carried;
     for (const Op& op : captured.ops) {
@@ -40,33 +29,58 @@ void save_retrace_state(CaptureWriter& writer, Run& run, const RunState& state, 
             }
         }
     }
-    save_where(writer, run, state, [&](const Storage& storage, const Memory& memory) {
-        const auto found = carried.find(storage.identity);
-        return storage.origin != StorageOrigin::state || found == carried.end() ||
-               !found->second->same_contents(memory);
-    });
-}
-
-void save_capture(const std::filesystem::path& file, Capture capture, const std::map<int, RunState>& states) {
-    require_replaceable_by_capture(file);
-    StagedFile staged(file);
-    {
-        CaptureWriter writer(staged.path());
-        for (const auto& [index, state] : states) {
-            if (capture.options.save_tensors) {
-                save_state(writer, capture.runs[index], state);
-                capture.runs[index].has_state = index == capture.main_run;
-            }
-        }
-        writer.commit(capture);
-    }
-    staged.commit();
+    return carried;
 }
 
 Memory load_blob(CaptureReader& reader, const std::string& key) {
-    Memory memory = Memory::allocate(reader.blob_size(key));
-    reader.read_blob(key, memory.span());
+    LogReader& log = reader.log_with_blob(key);
+    Memory memory = Memory::allocate(log.blob_size(key));
+    log.read_blob(key, memory.span());
     return memory;
+}
+
+c10::IValue load_value(CaptureReader& reader, const std::string& key, c10::Device device) {
+    const Memory bytes = load_blob(reader, key);
+    return unpack_value({bytes.span().data(), bytes.span().size()}, device);
+}
+
+}  // namespace
+
+void save_state(const AddBlob& add_blob, Run& run, const RunState& state, const Replayer* replay) {
+    const auto carried =
+        replay != nullptr ? carried_state(*replay) : std::unordered_map<std::int64_t, const Memory*>();
+    for (std::size_t id = 0; id < run.storages.size(); ++id) {
+        const Memory& memory = state.memory[id];
+        if (memory.whole.defined()) {
+            run.storages.edit(id).blob = add_value(add_blob, memory.whole);
+        } else if (memory.bytes) {
+            const auto found = carried.find(run.storages[id].identity);
+            if (run.storages[id].origin != StorageOrigin::state || found == carried.end() ||
+                !found->second->same_contents(memory)) {
+                run.storages.edit(id).blob = add_memory(add_blob, memory);
+            }
+        }
+    }
+    for (std::size_t entry = 0; entry < run.generators.size(); ++entry) {
+        run.generators[entry] = add_memory(add_blob, Memory::of(state.generators[entry]));
+    }
+    // The recorder lists an object each time that an op takes it.
+    std::unordered_map<const void*, std::string> keys;
+    run.objects.clear();
+    for (const c10::IValue& object : state.objects) {
+        const auto [known, is_new] =
+            keys.try_emplace(object.isObject() ? object.internalToPointer() : nullptr);
+        run.objects.push_back(is_new && object.isObject() ? known->second = add_value(add_blob, object)
+                                                          : known->second);
+    }
+}
+
+Memory load_memory(CaptureReader& reader, const ReplayPlan& plan, const Storage& storage) {
+    if (storage.blob.empty()) {
+        return {};
+    }
+    return storage.opaque ? Memory{{}, load_value(reader, storage.blob, plan.device_of(storage)).toTensor()}
+                          : load_blob(reader, storage.blob).on(plan.device_of(storage));
 }
 
 std::vector<at::Tensor> load_generators(CaptureReader& reader, const Run& run) {
@@ -78,14 +92,26 @@ std::vector<at::Tensor> load_generators(CaptureReader& reader, const Run& run) {
     return generators;
 }
 
+std::vector<c10::IValue> load_objects(CaptureReader& reader, const Run& run) {
+    std::unordered_map<std::string, c10::IValue> loaded{{"", {}}};
+    std::vector<c10::IValue> objects;
+    objects.reserve(run.objects.size());
+    for (const std::string& key : run.objects) {
+        const auto [known, is_new] = loaded.try_emplace(key);
+        objects.push_back(is_new ? known->second = load_value(reader, key, host_device) : known->second);
+    }
+    return objects;
+}
+
 RunState load_state(CaptureReader& reader, const ReplayPlan& plan,
                     const std::function<void(double)>& on_progress) {
     const Run& run = plan.run();
-    RunState state{.generators = load_generators(reader, run)};
+    RunState state{.generators = load_generators(reader, run), .objects = load_objects(reader, run)};
+    state.memory.reserve(run.storages.size());
     for (const Storage& storage : run.storages) {
-        state.memory.push_back(
-            storage.blob.empty() ? Memory() : load_blob(reader, storage.blob).on(plan.device_of(storage)));
-        on_progress(static_cast<double>(state.memory.size()) / static_cast<double>(run.storages.size()));
+        if (state.memory.emplace_back(load_memory(reader, plan, storage)).exists()) {
+            on_progress(static_cast<double>(state.memory.size()) / static_cast<double>(run.storages.size()));
+        }
     }
     return state;
 }

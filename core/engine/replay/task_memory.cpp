@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/analysis/debug/geometry.h"
+#include "core/debugger/geometry.h"
 
 namespace graphstep {
 

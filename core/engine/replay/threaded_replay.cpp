@@ -25,13 +25,13 @@ ThreadedReplay::ThreadedReplay(const ReplayPlan& plan, const TaskGraph& graph, S
       users_(storage_users(plan.run(), graph)),
       stand_in_(Memory::allocate(stand_in_bytes(plan.run()))),
       workers_(std::move(schedule)) {
-    const std::vector<Op>& ops = plan.run().ops;
+    const ChunkedVector<Op>& ops = plan.run().ops;
     onednn_differs_ = std::ranges::any_of(
         ops, [&](const Op& op) { return op.modes.onednn_enabled != ops.front().modes.onednn_enabled; });
 }
 
 void ThreadedReplay::run_task(Replayer& replayer, const Task& task) {
-    const std::vector<Op>& ops = plan_.run().ops;
+    const ChunkedVector<Op>& ops = plan_.run().ops;
     const auto run_op = [&](OpId op) {
         std::shared_lock together(onednn_mutex_, std::defer_lock);
         std::unique_lock alone(onednn_mutex_, std::defer_lock);

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "core/analysis/debug/geometry.h"
 #include "core/analysis/op_knowledge.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/debugger/geometry.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -54,12 +54,13 @@ Tensor requested_view(const OpCall& call, const Tensor& viewed) {
         view.offset = offset_argument(call, "offset_bytes").value_or(0) / element_bytes(view);
     }
     if (view.strides.empty()) {
-        view.strides.assign(view.sizes.size(), 1);
+        std::vector<std::int64_t> strides(view.sizes.size(), 1);
         for (std::size_t axis = view.sizes.size(); axis-- > 1;) {
-            if (__builtin_mul_overflow(view.strides[axis], view.sizes[axis], &view.strides[axis - 1])) {
-                view.strides[axis - 1] = farthest_offset;
+            if (__builtin_mul_overflow(strides[axis], view.sizes[axis], &strides[axis - 1])) {
+                strides[axis - 1] = farthest_offset;
             }
         }
+        view.strides = strides;
     }
     return view;
 }

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "core/base/clock.h"
-#include "core/io/files.h"
+#include "core/base/files.h"
 
 namespace graphstep {
 namespace {

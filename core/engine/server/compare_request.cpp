@@ -8,7 +8,7 @@ namespace graphstep {
 ValueComparison compare_captures(OpenCapture& left, const OpenCapture& right,
                                  const ReportProgress& progress) {
     Replayer other = right.start();
-    feed(other, InputSource(left, {}).feed_for(0));
+    apply_inputs(other, InputSource(left, {}).inputs_for(0));
     const RunDiff diff =
         diff_runs({&left.capture(), left.capture().main_run}, {&right.capture(), right.capture().main_run});
     return compare_replays(left.start(), other, diff.partners, progress);

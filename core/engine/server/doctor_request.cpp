@@ -2,7 +2,7 @@
 
 #include <ATen/ops/zeros.h>
 
-#include "core/engine/record/recorder.h"
+#include "core/engine/session/recording_session.h"
 #include "core/engine/values/device.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/names.h"
@@ -24,12 +24,11 @@ std::string objection_to(const std::function<void()>& action) {
 }
 
 void record_small_call() {
-    Symbols symbols;
-    RecordingContext context(symbols);
+    RecordingSession session({}, {});
     const at::Tensor input = at::zeros({1});
-    Recorder recorder(context, RunKind::capture, {});
-    recorder.record([&] { input.neg(); });
-    if (recorder.so_far().run.ops.size() != 1) {
+    const std::unique_ptr<Recorder> recorder = session.new_recorder(RunKind::capture, {});
+    recorder->record([&] { input.neg(); });
+    if (recorder->so_far().run.ops.size() != 1) {
         throw std::runtime_error("graphstep cannot see this PyTorch's ops");
     }
 }
@@ -54,9 +53,9 @@ void replay_small_graph(Gpu& gpu) {
 
 }  // namespace
 
-Json examine_engine(const Environment& versions) {
+DoctorResult examine_engine(const Environment& versions) {
     Environment environment = versions;
-    Json problems;
+    std::map<std::string, std::string> problems;
     problems["recorder"] = objection_to(record_small_call);
     problems["gpu"] = objection_to([&] { note_gpu(environment, require_gpu()); });
     if (Gpu* gpu = gpu_in_use()) {
@@ -67,11 +66,11 @@ Json examine_engine(const Environment& versions) {
         // The small graph has tried the virtual GPU, which says nothing of a real one.
         problems = {{"recorder", problems["recorder"]},
                     {"gpu", why_gpu_is_virtual()},
-                    {"virtual_gpu", problems.value("graphs", problems["gpu"])}};
+                    {"virtual_gpu", problems[problems.contains("graphs") ? "graphs" : "gpu"]}};
         environment = versions;
     }
     note_settings(environment);
-    return {{"environment", environment}, {"problems", problems}};
+    return {environment, problems};
 }
 
 }  // namespace graphstep

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/trace/json.h"
+#include "core/protocol/requests.h"
 
 namespace graphstep {
 
 /// Tries the GPU and CUPTI, and says what works and why the rest does not.
-Json examine_engine(const Environment& versions);
+DoctorResult examine_engine(const Environment& versions);
 
 }  // namespace graphstep

@@ -1,7 +1,8 @@
-#include "core/engine/server/replay_request.h"
+// Serves `graphstep replay`.
 
-#include "core/analysis/stop_point.h"
+#include "core/debugger/stop_point.h"
 #include "core/engine/replay/threaded_replay.h"
+#include "core/engine/server/debug_requests.h"
 #include "core/engine/values/array_files.h"
 #include "core/engine/values/device.h"
 
@@ -21,12 +22,12 @@ int run_on_streams(Replayer& replayer, int replay, const Capture& capture, int c
 
 }  // namespace
 
-Json replay_to_file(Debugger& debugger, const Json& parameters, const ReportProgress& progress) {
+ReplayResult DebugRequests::serve(const ReplayRequest& request) const {
     const Capture& capture = debugger.open().capture();
-    const std::string until = parameters.at("until");
+    const std::string& until = request.until;
     const StopPoint stop = find_stop_point(capture, until);
     const int last = debugger.scenario().replays - 1;
-    const int cap = parameters.value("streams", 1);
+    const int cap = request.streams;
     TensorsByName outputs;
     const auto take_outputs = [&](const auto& source) {
         for (const Port& port : stop.outputs) {
@@ -50,14 +51,12 @@ Json replay_to_file(Debugger& debugger, const Json& parameters, const ReportProg
         streams = cap == 1 ? 1 : run_on_streams(replayer, last, capture, cap);
         take_outputs(replayer);
     }
-    const std::string note = write_tensors(parameters.at("staged").get<std::string>(),
-                                           parameters.at("name").get<std::string>(), outputs);
-    return {{"ops", last * std::ssize(debugger.run().ops) + stop.position},
-            {"tensors", outputs.size()},
-            {"streams", streams},
-            {"on_virtual_gpu", capture.on_gpu() && !why_gpu_is_virtual().empty()},
-            {"warning", warning},
-            {"note", note}};
+    return {.ops = last * std::ssize(debugger.run().ops) + stop.position,
+            .tensors = std::ssize(outputs),
+            .streams = streams,
+            .on_virtual_gpu = capture.on_gpu() && !why_gpu_is_virtual().empty(),
+            .warning = warning,
+            .note = write_tensors(request.staged, request.name, outputs)};
 }
 
 }  // namespace graphstep

@@ -27,102 +27,100 @@ public:
         try {
             // What follows a slash only tells the client which requests replace one another.
             const std::string kind = request.at("kind");
-            Message result = dispatch(kind.substr(0, kind.find('/')), request.at("parameters"));
-            reply({{"type", "result"}, {"result", std::move(result.body)}}, std::move(result.payload));
+            Message result = std::visit(
+                [this]<typename Request>(const Request& typed) {
+                    return encode_result<typename Request::Result>(serve(typed));
+                },
+                decode_request(kind.substr(0, kind.find('/')), request.at("parameters")));
+            exit_on_gpu_fault({.finished = true});
+            channel_.reply({{"type", "result"}, {"result", std::move(result.body)}},
+                           std::move(result.payload));
         } catch (const Cancelled&) {
-            reply({{"type", "error"}, {"error", "cancelled"}});
+            refuse("cancelled");
         } catch (const ReplayFailure& failure) {
-            const char* cause = std::array{"shape", "raised", "capture"}.at(static_cast<int>(failure.cause));
-            reply({{"type", "error"},
-                   {"error", failure.what()},
-                   {"result", {{"replay", failure.replay}, {"op", failure.op}, {"cause", cause}}}});
+            using enum ErrorDetails::Cause;
+            refuse(failure.what(), {std::array{shape, raised, capture}.at(static_cast<int>(failure.cause)),
+                                    failure.replay, failure.op});
         } catch (const InputError& error) {
-            reply({{"type", "error"}, {"error", error.what()}});
+            refuse(error.what());
         } catch (const std::bad_alloc&) {
-            reply({{"type", "error"}, {"error", "the engine ran out of memory"}});
+            refuse("the engine ran out of memory");
         } catch (const std::exception& error) {
             spdlog::debug("{}", error.what());
-            reply({{"type", "error"}, {"error", error_summary(error)}});
+            refuse(error_summary(error));
         }
     }
 
 private:
+    void refuse(const std::string& error, const ErrorDetails& details = {}) {
+        exit_on_gpu_fault(details);
+        channel_.reply({{"type", "error"}, {"error", error}, {"result", details}});
+    }
+
     /// After a sticky error only a new process can use the GPU, so this one says so and goes.
-    void reply(Json body, std::string payload = {}) {
-        const std::optional<GpuError> fault = gpu_fault();
-        if (!fault) {
-            channel_.reply(std::move(body), std::move(payload));
-            return;
+    void exit_on_gpu_fault(ErrorDetails details) {
+        if (const std::optional<GpuError> fault = gpu_fault()) {
+            details.gpu_fault = fault->code;
+            channel_.reply(
+                {{"type", "error"},
+                 {"error", fmt::format("the GPU faulted: {} (CUDA error {})", fault->what(), fault->code)},
+                 {"result", details}});
+            std::_Exit(EXIT_FAILURE);
         }
-        Json result = body.at("type") == "error" ? body.value("result", Json::object()) : Json::object();
-        result.update({{"gpu_fault", fault->code}, {"finished", body.at("type") == "result"}});
-        channel_.reply(
-            {{"type", "error"},
-             {"error", fmt::format("the GPU faulted: {} (CUDA error {})", fault->what(), fault->code)},
-             {"result", result}});
-        std::_Exit(EXIT_FAILURE);
     }
 
-    Message dispatch(const std::string& kind, const Json& parameters) {
-        if (kind == "doctor") {
-            return {examine_engine(interpreter_.versions())};
-        }
-        if (kind == "check") {
-            return {check_target(parameters)};
-        }
-        if (kind == "open") {
-            Json opened = open(parameters);
-            opened["on_virtual_gpu"] = debugger_->open().capture().on_gpu() && !why_gpu_is_virtual().empty();
-            return {opened};
-        }
-        if (kind == "compare") {
-            return {compare(parameters)};
-        }
-        if (!debugger_) {
-            throw InputError("the engine has no capture open");
-        }
-        if (parameters.contains("staged")) {
-            channel_.set_staged_file(parameters.at("staged").get<std::string>());
-        }
-        return answer_debug_request(*debugger_, kind, parameters, imports_, progress_);
-    }
+    DoctorResult serve(const DoctorRequest& /*request*/) { return examine_engine(interpreter_.versions()); }
 
-    Json check_target(const Json& parameters) {
-        const std::string file = parameters.at("file");
-        channel_.set_staged_file(file);
-        const auto report_rescue = [&] { channel_.reply({{"type", "result"}, {"result", Json::object()}}); };
+    NoResult serve(const CheckRequest& request) {
+        channel_.set_staged_file(request.file);
+        const auto report_saved = [&] { channel_.reply({{"type", "result"}, {"result", Json::object()}}); };
         const std::unique_ptr<Program> program = interpreter_.new_program();
-        check(*program, parameters.at("options"), interpreter_.versions(), file, {progress_, report_rescue});
-        return Json::object();
+        check(*program, request.options, interpreter_.versions(), request.file, {progress_, report_saved});
+        return {};
     }
 
-    void import_modules(const Json& parameters) {
-        for (const Json& module : parameters.at("imports")) {
-            interpreter_.import(module);
-        }
-    }
-
-    Json compare(const Json& parameters) {
-        import_modules(parameters);
+    ValueComparison serve(const CompareRequest& request) {
+        import_modules(request.imports);
         const ScopeExit restore_settings([&] {
             if (debugger_) {
                 apply_settings(debugger_->open().capture().environment);
             }
         });
         // The left one is opened last, so that its settings are in force.
-        const OpenCapture right(parameters.at("right").get<std::string>(), progress_);
-        OpenCapture left(parameters.at("left").get<std::string>(), progress_);
+        const OpenCapture right(request.right, progress_);
+        OpenCapture left(request.left, progress_);
         return compare_captures(left, right, progress_);
     }
 
-    Json open(const Json& parameters) {
+    OpenResult serve(const OpenRequest& request) {
         debugger_.reset();
         // A check leaves the heap as large as the model made it.
         ::malloc_trim(0);
-        import_modules(parameters);
-        imports_ = parameters.at("imports").get<std::vector<std::string>>();
-        debugger_.emplace(parameters.at("file").get<std::string>(), progress_);
-        return Json::object();
+        import_modules(imports_ = request.imports);
+        debugger_.emplace(request.file, progress_);
+        return {debugger_->open().capture().on_gpu() && !why_gpu_is_virtual().empty()};
+    }
+
+    template <typename Request>
+    Request::Result serve(const InScenario<Request>& asked) {
+        if (!debugger_) {
+            throw InputError("the engine has no capture open");
+        }
+        if constexpr (requires { asked.request.staged; }) {
+            channel_.set_staged_file(asked.request.staged);
+        }
+        debugger_->configure(asked.scenario);
+        if (const std::optional<KnownFault>& fault = asked.known_fault) {
+            debugger_->expect_failure(
+                {{ReplayError::Cause::raised, fault->op, fault->message}, fault->replay});
+        }
+        return DebugRequests{*debugger_, imports_, progress_}.serve(asked.request);
+    }
+
+    void import_modules(const std::vector<std::string>& modules) {
+        for (const std::string& module : modules) {
+            interpreter_.import(module);
+        }
     }
 
     Interpreter& interpreter_;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/engine/check/program.h"
+#include "core/engine/session/program.h"
 
 namespace graphstep {
 

@@ -6,15 +6,15 @@
 #include <cstring>
 #include <set>
 
+#include "core/arrays/npy.h"
+#include "core/arrays/safetensors.h"
 #include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/engine/values/compare.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/memory.h"
 #include "core/engine/values/names.h"
-#include "core/io/files.h"
-#include "core/io/npy.h"
-#include "core/io/safetensors.h"
 
 namespace graphstep {
 namespace {

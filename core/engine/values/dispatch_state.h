@@ -5,16 +5,19 @@
 #include <c10/core/ScalarType.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
+#include "core/engine/values/own_work.h"
 #include "core/trace/run.h"
 
 namespace graphstep {
 
-/// While it lives, this thread's ops go straight to their kernels: no recorder, autograd, autocast or mode.
+/// While it lives, this thread's ops go straight to their kernels: no recorder, log, autograd, autocast or
+/// mode.
 class DirectDispatch {
 public:
     DirectDispatch();
 
 private:
+    OwnWork unlogged_;
     c10::InferenceMode inference_off_{false};
     c10::impl::ForceDispatchKeyGuard keys_;
     c10::AutoGradMode grad_off_{false};

@@ -13,7 +13,7 @@ c10::Device generator_device(const Op& op, c10::Device run_device) {
     for (const Argument& argument : op.arguments) {
         if (const auto* named = argument.as<Named>();
             named != nullptr && named->kind == Named::Kind::device) {
-            return named->name.starts_with("cuda") ? run_device : host_device;
+            return named->name.get().starts_with("cuda") ? run_device : host_device;
         }
     }
     bool on_device = false;

@@ -166,7 +166,7 @@ at::Tensor view_of(const Memory& memory, const Tensor& tensor, c10::ScalarType d
         return memory.whole;
     }
     if (!memory.bytes) {
-        throw InputError("a tensor it needs has no value: a file keeps no sparse, nested or quantized state");
+        throw InputError("a tensor that it needs was not saved in the capture");
     }
     if (tensor.sizes.size() != tensor.strides.size() || c10::isQIntType(dtype) ||
         !fits(tensor, static_cast<std::int64_t>(c10::elementSize(dtype)), memory.size())) {

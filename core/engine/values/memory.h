@@ -69,7 +69,7 @@ struct RunState {
     std::vector<Memory> memory;
     /// By entry of `Run::generators`.
     std::vector<at::Tensor> generators;
-    /// By `ObjectRef::id`. A capture file holds none.
+    /// By `ObjectRef::id`. One that a capture file cannot hold is None.
     std::vector<c10::IValue> objects;
 };
 

@@ -76,7 +76,7 @@ c10::IValue value_named(const Named& named) {
         const c10::Device device(named.name);
         return device.is_cuda() && device.has_index() ? gpu_device : device;
     }
-    const auto found = std::ranges::find(entries(named.kind), named.name, &Entry::name);
+    const auto found = std::ranges::find(entries(named.kind), named.name.get(), &Entry::name);
     if (found == entries(named.kind).end()) {
         throw InputError("{} is no layout or memory format", named.name);
     }

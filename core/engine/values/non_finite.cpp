@@ -1,6 +1,8 @@
 #include "core/engine/values/non_finite.h"
 
+#include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "core/engine/values/compare.h"
 #include "core/engine/values/dispatch_state.h"
@@ -11,6 +13,13 @@ namespace graphstep {
 bool surely_finite(const at::Tensor& tensor) {
     if ((!tensor.is_floating_point() && !tensor.is_complex()) || tensor.is_meta()) {
         return true;
+    }
+    // Dispatching a sum would take longer than a small op does.
+    constexpr std::int64_t small_tensor = 4096;
+    if (!is_opaque(tensor) && tensor.is_cpu() && tensor.scalar_type() == c10::kFloat &&
+        tensor.numel() <= small_tensor && tensor.is_non_overlapping_and_dense()) {
+        return std::ranges::all_of(std::span(tensor.const_data_ptr<float>(), tensor.numel()),
+                                   [](float value) { return std::isfinite(value); });
     }
     const DirectDispatch direct;
     // A finite sum has only finite terms.

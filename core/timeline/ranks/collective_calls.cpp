@@ -136,9 +136,11 @@ RankCalls calls_in_capture(const Capture& capture, int rank) {
         return found;
     }
     std::map<std::string, std::int64_t> counts;
-    for (const Op& op : run.ops) {
+    for (std::size_t id = 0; id < run.ops.size(); ++id) {
+        const Op& op = run.ops[id];
+        const Interval& time = run.times[id];
         const std::optional<Collective> collective = collective_of(capture.symbols, op);
-        if (!collective || collective->is_point_to_point() || !op.finished || !is_believable(op.time)) {
+        if (!collective || collective->is_point_to_point() || !op.finished || !is_believable(time)) {
             continue;
         }
         // The root of a broadcast has only inputs, and the others only outputs.
@@ -146,11 +148,11 @@ RankCalls calls_in_capture(const Capture& capture, int rank) {
             collective->inputs.empty() ? collective->outputs : collective->inputs;
         const bool has_size = sizes_must_agree(collective->kind) && !tensors.empty();
         // A rank that failed early shows another of the module's calls, which met none of these.
-        found.calls.push_back({op.time, collective->kind, collective->group,
+        found.calls.push_back({time, collective->kind, collective->group,
                                index_text(collective->ranks) + " in run " + std::to_string(capture.main_run),
                                has_size ? run.tensors[tensors.front()].element_count() : no_id,
                                counts[collective->group]++, true});
-        found.duration_ns = std::max(found.duration_ns, op.time.end_ns());
+        found.duration_ns = std::max(found.duration_ns, time.end_ns());
     }
     return found;
 }

@@ -182,8 +182,9 @@ private:
             std::ranges::stable_sort(calls, {}, [](const PlacedCall& call) { return call.time.end_ns(); });
             join(calls);
         }
-        std::ranges::stable_sort(result_.meetings, {},
-                                 [](const Meeting& meeting) { return meeting.time().end_ns(); });
+        std::ranges::stable_sort(result_.collectives, {}, [](const MatchedCollective& collective) {
+            return collective.time().end_ns();
+        });
     }
 
     bool can_join(const std::vector<Arrival>& left, const std::vector<Arrival>& right,
@@ -236,7 +237,7 @@ private:
         }
         for (std::size_t at = 0; at < calls.size(); ++at) {
             if (groups[at].size() > 1) {
-                result_.meetings.push_back(
+                result_.collectives.push_back(
                     {members_[calls[at].member].calls[calls[at].call->index], std::move(groups[at])});
             }
         }
@@ -252,7 +253,7 @@ private:
 
 }  // namespace
 
-Interval Meeting::time() const {
+Interval MatchedCollective::time() const {
     std::int64_t start = arrivals.front().time.start_ns;
     std::int64_t end = start;
     for (const Arrival& arrival : arrivals) {
@@ -262,7 +263,7 @@ Interval Meeting::time() const {
     return {start, end - start};
 }
 
-const Arrival* Meeting::arrival_of(int member) const {
+const Arrival* MatchedCollective::arrival_of(int member) const {
     const auto found = std::ranges::lower_bound(arrivals, member, {}, &Arrival::member);
     return found != arrivals.end() && found->member == member ? &*found : nullptr;
 }

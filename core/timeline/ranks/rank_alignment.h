@@ -12,7 +12,7 @@ struct Arrival {
 };
 
 /// A collective that was found in two or more ranks.
-struct Meeting {
+struct MatchedCollective {
     /// That of one of them.
     CollectiveCall call;
     /// In the order of the members.
@@ -39,7 +39,7 @@ struct RankAlignment {
     /// By member.
     std::vector<RankClock> clocks;
     /// In the order of their ends.
-    std::vector<Meeting> meetings;
+    std::vector<MatchedCollective> collectives;
 };
 
 RankAlignment align_ranks(const std::vector<RankCalls>& members);

@@ -32,8 +32,8 @@ constexpr std::int64_t least_beyond_time_slices_ns = 30'000'000;
 constexpr std::int64_t least_on_host_ns = 100'000'000;
 constexpr std::size_t most_meetings_looked_back = 1000;
 
-Arrival last_of(const Meeting& meeting) {
-    return std::ranges::max(meeting.arrivals, {}, [](const Arrival& one) { return one.time.start_ns; });
+Arrival last_of(const MatchedCollective& collective) {
+    return std::ranges::max(collective.arrivals, {}, [](const Arrival& one) { return one.time.start_ns; });
 }
 
 /// The starts rest on the alignment, and the lengths on the two ending together. Only what both show counts.
@@ -43,17 +43,17 @@ std::int64_t wait_for(const Arrival& last, const Arrival& own) {
 }
 
 /// Cuts from each what the ones before it cover, and gives the time of all.
-std::int64_t flatten(std::vector<Holdup>& holdups) {
-    std::ranges::stable_sort(holdups, {}, [](const Holdup& holdup) { return holdup.time.start_ns; });
+std::int64_t flatten(std::vector<RankDelay>& delays) {
+    std::ranges::stable_sort(delays, {}, [](const RankDelay& delay) { return delay.time.start_ns; });
     std::int64_t total = 0;
     std::int64_t covered = 0;
-    for (auto& [time, member] : holdups) {
+    for (auto& [time, member] : delays) {
         const std::int64_t start = std::max(time.start_ns, covered);
         covered = std::max(covered, time.end_ns());
         time = {start, covered - start};
         total += time.duration_ns;
     }
-    std::erase_if(holdups, [](const Holdup& holdup) { return holdup.time.duration_ns == 0; });
+    std::erase_if(delays, [](const RankDelay& delay) { return delay.time.duration_ns == 0; });
     return total;
 }
 
@@ -61,20 +61,21 @@ class LatenessFinder {
 public:
     LatenessFinder(const std::vector<RankCalls>& members, const RankAlignment& alignment)
         : members_(members), alignment_(alignment), history_(members.size()), waits_(members.size()) {
-        result_.standings.resize(members.size());
+        result_.by_rank.resize(members.size());
     }
 
     Lateness find() && {
-        std::ranges::for_each(alignment_.meetings, [this](const Meeting& meeting) { take(meeting); });
+        std::ranges::for_each(alignment_.collectives,
+                              [this](const MatchedCollective& collective) { take(collective); });
         for (int member = 0; member < std::ssize(members_); ++member) {
-            Standing& standing = result_.standings[member];
-            standing.late_ns = flatten(standing.holdups);
-            standing.waited_ns = flatten(waits_[member]);
-            std::ranges::copy(waits_[member], std::back_inserter(standing.holdups));
-            flatten(standing.holdups);
-            standing.compared_ns = compared_time(member);
+            RankLateness& rank_lateness = result_.by_rank[member];
+            rank_lateness.late_ns = flatten(rank_lateness.delays);
+            rank_lateness.waited_ns = flatten(waits_[member]);
+            std::ranges::copy(waits_[member], std::back_inserter(rank_lateness.delays));
+            flatten(rank_lateness.delays);
+            rank_lateness.compared_ns = compared_time(member);
         }
-        result_.summary = judge();
+        result_.summary = name_straggler();
         return std::move(result_);
     }
 
@@ -93,10 +94,10 @@ private:
     /// What `late` has waited for others since it last met `waiting`, and now passes on.
     std::int64_t inherited_by(int late, int waiting) const {
         std::int64_t inherited = 0;
-        for (const auto& [meeting, waited] :
+        for (const auto& [collective, waited] :
              history_[late] | std::views::reverse | std::views::take(most_meetings_looked_back)) {
-            const Arrival* theirs = meeting->arrival_of(waiting);
-            if (theirs != nullptr && were_there_together(*theirs, last_of(*meeting))) {
+            const Arrival* theirs = collective->arrival_of(waiting);
+            if (theirs != nullptr && were_there_together(*theirs, last_of(*collective))) {
                 break;
             }
             inherited += waited;
@@ -104,13 +105,13 @@ private:
         return inherited;
     }
 
-    void take(const Meeting& meeting) {
-        const Arrival last = last_of(meeting);
+    void take(const MatchedCollective& collective) {
+        const Arrival last = last_of(collective);
         const auto wait_of = [&](const Arrival& own) {
             const std::int64_t waited = were_there_together(own, last) ? wait_for(last, own) : 0;
             return waited > noise_between(last.member, own.member) ? waited : 0;
         };
-        std::vector<Arrival> others = meeting.arrivals;
+        std::vector<Arrival> others = collective.arrivals;
         std::erase_if(others, [&](const Arrival& one) {
             return one.member == last.member || !were_there_together(one, last);
         });
@@ -120,14 +121,14 @@ private:
         Delay& delay = result_.delays.emplace_back(Delay{last.member, wait_of(typical)});
         delay.own_ns = delay.late_ns - inherited_by(last.member, typical.member);
         delay.own_ns = delay.own_ns > noise_between(last.member, typical.member) ? delay.own_ns : 0;
-        if (Standing& standing = result_.standings[last.member]; delay.own_ns > 0) {
-            ++standing.late_in;
-            standing.longest_ns = std::max(standing.longest_ns, delay.own_ns);
-            standing.holdups.push_back({{last.time.start_ns - delay.own_ns, delay.own_ns}, last.member});
+        if (RankLateness& rank_lateness = result_.by_rank[last.member]; delay.own_ns > 0) {
+            ++rank_lateness.late_in;
+            rank_lateness.longest_ns = std::max(rank_lateness.longest_ns, delay.own_ns);
+            rank_lateness.delays.push_back({{last.time.start_ns - delay.own_ns, delay.own_ns}, last.member});
         }
-        for (const Arrival& own : meeting.arrivals) {
-            ++result_.standings[own.member].matched;
-            history_[own.member].emplace_back(&meeting, wait_of(own));
+        for (const Arrival& own : collective.arrivals) {
+            ++result_.by_rank[own.member].matched;
+            history_[own.member].emplace_back(&collective, wait_of(own));
             if (wait_of(own) > 0) {
                 waits_[own.member].push_back({{own.time.start_ns, wait_of(own)}, last.member});
             }
@@ -136,10 +137,10 @@ private:
 
     std::int64_t compared_time(int member) const {
         const RankClock& own = alignment_.clocks[member];
-        const std::vector<Holdup>& holdups = result_.standings[member].holdups;
+        const std::vector<RankDelay>& delays = result_.by_rank[member].delays;
         // The others may have been waiting before its own recording began.
         const std::int64_t start =
-            holdups.empty() ? own.start_ns : std::min(own.start_ns, holdups.front().time.start_ns);
+            delays.empty() ? own.start_ns : std::min(own.start_ns, delays.front().time.start_ns);
         const std::int64_t end = own.start_ns + members_[member].duration_ns;
         std::int64_t longest = 0;
         for (int other = 0; other < std::ssize(members_) && own.aligned_with != no_id; ++other) {
@@ -156,39 +157,39 @@ private:
     double deviation_between(int one, int other) const {
         double squares = 0;
         for (const int member : {one, other}) {
-            for (const Holdup& holdup : result_.standings[member].holdups) {
+            for (const RankDelay& delay : result_.by_rank[member].delays) {
                 squares +=
-                    holdup.member == member ? std::pow(static_cast<double>(holdup.time.duration_ns), 2) : 0;
+                    delay.member == member ? std::pow(static_cast<double>(delay.time.duration_ns), 2) : 0;
             }
         }
         return std::sqrt(squares);
     }
 
     bool scheduling_explains(int member) const {
-        const Standing& standing = result_.standings[member];
+        const RankLateness& rank_lateness = result_.by_rank[member];
         std::int64_t beyond_time_slices = 0;
-        for (const Holdup& holdup : standing.holdups) {
-            if (holdup.member == member) {
-                beyond_time_slices += std::max<std::int64_t>(holdup.time.duration_ns - time_slice_ns, 0);
+        for (const RankDelay& delay : rank_lateness.delays) {
+            if (delay.member == member) {
+                beyond_time_slices += std::max<std::int64_t>(delay.time.duration_ns - time_slice_ns, 0);
             }
         }
         return std::ranges::all_of(members_[member].calls, &CollectiveCall::on_host) &&
-               standing.late_ns < least_on_host_ns && beyond_time_slices < least_beyond_time_slices_ns;
+               rank_lateness.late_ns < least_on_host_ns && beyond_time_slices < least_beyond_time_slices_ns;
     }
 
-    std::string judge() {
-        if (alignment_.meetings.empty()) {
+    std::string name_straggler() {
+        if (alignment_.collectives.empty()) {
             return "No straggler is named: no collective could be matched between ranks.";
         }
         std::vector<int> order(members_.size());
         std::iota(order.begin(), order.end(), 0);
         std::ranges::stable_sort(order, std::greater(),
-                                 [&](int member) { return result_.standings[member].late_ns; });
-        const Standing& worst = result_.standings[order[0]];
-        const std::int64_t next_ns = result_.standings[order[1]].late_ns;
+                                 [&](int member) { return result_.by_rank[member].late_ns; });
+        const RankLateness& worst = result_.by_rank[order[0]];
+        const std::int64_t next_ns = result_.by_rank[order[1]].late_ns;
         if (worst.late_ns == 0) {
             return fmt::format("No straggler: no one rank keeps the others waiting in {}.",
-                               count_text(std::ssize(alignment_.meetings), "matched collective"));
+                               count_text(std::ssize(alignment_.collectives), "matched collective"));
         }
         const int rank = members_[order[0]].rank;
         const double share = static_cast<double>(worst.late_ns) /
@@ -227,8 +228,8 @@ private:
     const std::vector<RankCalls>& members_;
     const RankAlignment& alignment_;
     /// By member, its meetings so far and how long it waited in each.
-    std::vector<std::vector<std::pair<const Meeting*, std::int64_t>>> history_;
-    std::vector<std::vector<Holdup>> waits_;
+    std::vector<std::vector<std::pair<const MatchedCollective*, std::int64_t>>> history_;
+    std::vector<std::vector<RankDelay>> waits_;
     Lateness result_;
 };
 
@@ -238,18 +239,18 @@ Lateness find_straggler(const std::vector<RankCalls>& members, const RankAlignme
     return LatenessFinder(members, alignment).find();
 }
 
-void add_standing(Timeline& timeline, const std::vector<RankCalls>& members, const RankAlignment& alignment,
+void add_lateness(Timeline& timeline, const std::vector<RankCalls>& members, const RankAlignment& alignment,
                   const Lateness& lateness, int member) {
     const RankClock& clock = alignment.clocks[member];
-    const Standing& standing = lateness.standings[member];
+    const RankLateness& rank_lateness = lateness.by_rank[member];
     const bool is_straggler = lateness.straggler == member;
-    const std::string text =
-        fmt::format("{}{}, {}", is_straggler ? "the straggler: " : "",
-                    standing.late_ns == 0 ? "never late" : "late by " + duration_text(standing.late_ns),
-                    standing.waited_ns == 0 ? "never waits" : "waits " + duration_text(standing.waited_ns));
+    const std::string text = fmt::format(
+        "{}{}, {}", is_straggler ? "the straggler: " : "",
+        rank_lateness.late_ns == 0 ? "never late" : "late by " + duration_text(rank_lateness.late_ns),
+        rank_lateness.waited_ns == 0 ? "never waits" : "waits " + duration_text(rank_lateness.waited_ns));
     timeline.stacked = {-clock.start_ns, clock.aligned_with == no_id ? "not aligned" : text, is_straggler};
     std::vector<Slice> slices;
-    for (const auto& [time, late] : standing.holdups) {
+    for (const auto& [time, late] : rank_lateness.delays) {
         const std::string name =
             late == member ? "late" : fmt::format("waits for rank {}", members[late].rank);
         slices.push_back(

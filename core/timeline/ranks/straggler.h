@@ -14,14 +14,14 @@ struct Delay {
 };
 
 /// A stretch of the job's time in which a rank waited for another, or was waited for.
-struct Holdup {
+struct RankDelay {
     Interval time;
     /// The one that was late.
     int member = no_id;
 };
 
 /// Stretches that overlap count once.
-struct Standing {
+struct RankLateness {
     int matched = 0;
     /// The meetings that it held up.
     int late_in = 0;
@@ -31,13 +31,13 @@ struct Standing {
     /// The time in which both it and another rank were recorded.
     std::int64_t compared_ns = 0;
     /// In order, and without overlap.
-    std::vector<Holdup> holdups;
+    std::vector<RankDelay> delays;
 };
 
 struct Lateness {
     /// By meeting, and by member.
     std::vector<Delay> delays;
-    std::vector<Standing> standings;
+    std::vector<RankLateness> by_rank;
     /// A member, or `no_id` where the evidence is not there.
     int straggler = no_id;
     /// Names it, or says why none is named.
@@ -46,7 +46,7 @@ struct Lateness {
 
 Lateness find_straggler(const std::vector<RankCalls>& members, const RankAlignment& alignment);
 /// Gives a rank's finished timeline its place in the stack, and a lane of its holdups.
-void add_standing(Timeline& timeline, const std::vector<RankCalls>& members, const RankAlignment& alignment,
+void add_lateness(Timeline& timeline, const std::vector<RankCalls>& members, const RankAlignment& alignment,
                   const Lateness& lateness, int member);
 
 }  // namespace graphstep

@@ -1,7 +1,6 @@
 """Standing in for a launcher: a group of one rank for code that needs one, or one imitated rank of many."""
 
 import functools
-import importlib
 import inspect
 import os
 import sys
@@ -11,7 +10,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from graphstep import _native, _virtual_gpu
+from graphstep import _compat, _native, _virtual_gpu
 from graphstep._distributed import membership, sync_batch_norm, variables
 from graphstep._distributed.probes import is_ready_for
 from graphstep._patches import Replacements
@@ -124,15 +123,14 @@ class Groups:
         """What makes a group that meets nobody."""
         backend = asked.get("backend")
         if self._world_size > 1:
-            # Importing it registers PyTorch's back end that sends nothing.
-            importlib.import_module("torch.testing._internal.distributed.fake_pg")
+            _compat.register_fake_backend()
             backend, asked = "fake", {}
         elif backend in (None, "mpi"):
             has_nccl = not self._on_cpu and dist.is_nccl_available() and torch.cuda.device_count() > 0
             backend = "cpu:gloo,cuda:nccl" if has_nccl else "gloo"
         membership.stand_in = membership.stand_in or "supplied"
         place = {"rank": self._rank, "world_size": self._world_size}
-        store = torch._C._distributed_c10d.HashStore()
+        store = _compat.c10d().HashStore()
         return asked | place | {"backend": backend, "store": store, "init_method": None}
 
     def _usable(self, asked: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from graphstep import _native
 
 # "supplied" or "imitated" once graphstep has stood in for a launcher.
 stand_in = ""
-journal: _native.RankJournal | None = None
+rank_log: _native.RankLogWriter | None = None
 _latest: dict[str, Any] = {}
 
 
@@ -34,4 +34,4 @@ def as_json() -> str:
 
 
 def watch_collectives() -> None:
-    _native.watch_collectives(stand_in == "imitated", journal)
+    _native.watch_collectives(stand_in == "imitated", rank_log)

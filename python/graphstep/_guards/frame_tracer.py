@@ -19,6 +19,7 @@ import torch
 
 from graphstep import _native
 from graphstep._frames import owner_of
+from graphstep._guards import repeated_calls
 from graphstep._guards.bytecode import Instruction, bytecode_of
 from graphstep._guards.places import Place
 from graphstep._guards.reads import CONTAINERS, is_tensor
@@ -71,6 +72,7 @@ class FrameTracer:
         self._offset = -1
         self._returning = 0
         self.running: _Running | None = None
+        self.repeat_key: tuple[Any, ...] | None = None
         self._take_arguments(frame, tracer.frames[-1].running if tracer.frames else None)
 
     def _take_arguments(self, frame: FrameType, call: _Running | None) -> None:
@@ -94,6 +96,15 @@ class FrameTracer:
         line = self._latest.line if self._latest else self._code.co_firstlineno
         return Place(self._caller, self._code, line, _native.recorder_position())
 
+    def take_result(self, callee: FrameType, sources: int) -> None:
+        caller = callee.f_back
+        while caller and caller.f_trace is None and id(caller.f_code) in repeated_calls.CODES:
+            caller = caller.f_back
+        if self.running and caller and caller.f_code is self._code:
+            self.running.returned = (self.running.returned or 0) | sources
+        elif self.running:
+            self.running.sources |= sources
+
     def on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         try:
             if self.tracer.gap:
@@ -104,14 +115,15 @@ class FrameTracer:
                 self.running = None
             elif event == "return" and self.tracer.frames and self.tracer.frames[-1] is self:
                 self.tracer.frames.pop()
-                if self.tracer.frames and (call := self.tracer.frames[-1].running):
-                    if frame.f_back and frame.f_back.f_code is self.tracer.frames[-1]._code:
-                        call.returned = (call.returned or 0) | self._returning
-                    else:
-                        call.sources |= self._returning
+                if self.repeat_key:
+                    self.tracer.repeated_calls.note_result(self.repeat_key, self._returning)
+                if self.tracer.frames:
+                    self.tracer.frames[-1].take_result(frame, self._returning)
         except Exception as error:
             self.tracer.give_up(f"graphstep raised {error!r} in {self._code.co_qualname}")
         return frame.f_trace
+
+    on_event.wants_opcodes = True  # type: ignore[attr-defined]
 
     def _step(self, frame: FrameType) -> None:
         offset = frame.f_lasti
@@ -180,15 +192,17 @@ class FrameTracer:
 
     def move_variables(self, frame: FrameType, at: Instruction) -> None:
         """One instruction may load or store two."""
+        if at.name == "LOAD_FAST":
+            self._stack[at.depth] = self._variables.get(at.argument, 0)
+            return
         names = at.argument if isinstance(at.argument, tuple) else (at.argument,)
-        kinds = [word for word in at.name.split("_") if word in ("LOAD", "STORE")]
         depth = at.depth
-        for kind, name in zip(kinds, names, strict=True):
-            if kind == "LOAD":
+        for is_load, name in zip(_loads_in(at.name), names, strict=True):
+            if is_load:
                 self._stack[depth] = self._variables.get(name, 0)
             else:
                 self._variables[name] = self._stack[depth - 1]
-            depth += 1 if kind == "LOAD" else -1
+            depth += 1 if is_load else -1
 
     def load_global(self, frame: FrameType, at: Instruction) -> None:
         sources = self._reads.global_variable(frame.f_globals, str(at.argument))
@@ -402,6 +416,12 @@ class FrameTracer:
             sources |= self._reads.attribute(owner, name)
             owner = getattr(owner, name, None)
         return sources
+
+
+@functools.cache
+def _loads_in(name: str) -> list[bool]:
+    """For each variable that the instruction moves, whether it loads it."""
+    return [word == "LOAD" for word in name.split("_") if word in ("LOAD", "STORE")]
 
 
 def _is_python(function: Any) -> bool:

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from graphstep import _native
+from graphstep._compat.settings import setting_getters
 from graphstep._guards.reads import ABSENT, Read, contents_of
-from graphstep._guards.settings import setting_reads
 from graphstep._slots import PLAIN_TYPES
 
 
 class Guards:
     def __init__(self, reads: list[Read], is_harmless: Callable[[Read, Any], bool]) -> None:
         """The values count as they are now. `is_harmless` is asked about a read whose value has changed."""
-        self._reads, self._is_harmless = [*reads, *setting_reads()], is_harmless
+        self._reads = [*reads, *(Read(*getter) for getter in setting_getters())]
+        self._is_harmless = is_harmless
         for read in self._reads:
             read.value = read.again()
         entries = [(read.function, read.arguments, read.value, read.table) for read in self._reads]

@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from graphstep import _native
+from graphstep import _compat, _native
 from graphstep._frames import owner_of
 from graphstep._slots import MODULE_TABLES, PLAIN_TYPES, is_array, own_attributes
 from graphstep._state import version_of
@@ -25,9 +25,10 @@ CONTAINERS = (dict, list, set, deque, bytearray)
 MOST_COMPARED_ELEMENTS = 64
 # How many objects of C code, one inside the other, are looked into.
 _DEEPEST_WRAPPER = 3
+_HOLD_NOTHING = {*PLAIN_TYPES, torch.Tensor, torch.nn.Parameter}
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 # `Module.compile` and a partly prepared model set it, and neither changes what the module computes.
-_IGNORED_ATTRIBUTE = "_compiled_call_impl"
+_IGNORED_ATTRIBUTE = _compat.COMPILED_MODULE_CALL
 
 
 class _Absent:
@@ -77,7 +78,11 @@ def _element_of(array: Any, index: Any) -> Any:
 
 
 def _values_of(tensor: torch.Tensor) -> Any:
-    return tuple(tensor.flatten().tolist()) if tensor.numel() <= MOST_COMPARED_ELEMENTS else tensor._version
+    return (
+        tuple(tensor.flatten().tolist())
+        if tensor.numel() <= MOST_COMPARED_ELEMENTS
+        else _compat.version(tensor)
+    )
 
 
 def _cell_contents(cell: CellType) -> Any:
@@ -106,8 +111,12 @@ class Reads:
         self.only_written = 0
         # Set by the tracer: whether the code that is running is the user's.
         self.by_user = False
+        # How often the call has changed a class, or an object that was there before it.
+        self.changes = 0
         self._bits: dict[tuple[int, Any], int] = {}
         self._stored: dict[tuple[int, Any], int] = {}
+        # The sources of an attribute, which hold until `changes` is no longer as it was then.
+        self._attributes: dict[tuple[int, str], tuple[int, int]] = {}
         self._class_bits: dict[tuple[type, str], int] = {}
         self._existing: dict[int, tuple[Any, str]] = {}
         self._attribute_tables: set[int] = set()
@@ -172,10 +181,13 @@ class Reads:
         """What the call writes before it reads is no input of it. Returns the bit of an earlier read."""
         place = (id(holder), key)
         self._stored[place] = sources
+        # A module's globals are its attributes too.
+        self.changes += self.existed(holder) or place in self._bits
         return self._bits.get(place, 0)
 
     def store_attribute(self, owner: Any, name: str, sources: int) -> int:
         if issubclass(type(owner), type):
+            self.changes += 1
             return self.store(gc.get_referents(vars(owner))[0], name, sources)
         table = own_attributes(owner) if self.existed(owner) else None
         return self.store(owner, name, sources) | (self.store(table, name, sources) if table else 0)
@@ -214,13 +226,23 @@ class Reads:
 
     def function(self, function: Any) -> None:
         function = function.__func__ if type(function) is MethodType else function
-        if type(function) is FunctionType and owner_of(function.__code__.co_filename) == "user":
+        if type(function) is not FunctionType or (id(function), "__code__") in self._bits:
+            return
+        if owner_of(function.__code__.co_filename) == "user":
             for part in ("__code__", "__defaults__", "__kwdefaults__") if self.existed(function) else ():
                 name = f"{function.__qualname__}.{part}"
                 self._note((id(function), part), Read(name, getattr, (function, part)))
             self.contents(function.__kwdefaults__)
 
     def attribute(self, owner: Any, name: str) -> int:
+        if not self.existed(owner):
+            return self._attribute(owner, name)
+        known = self._attributes.get((id(owner), name))
+        if known is None or known[0] != self.changes:
+            known = self._attributes[id(owner), name] = self.changes, self._attribute(owner, name)
+        return known[1]
+
+    def _attribute(self, owner: Any, name: str) -> int:
         kind = type(owner)
         if kind is super:
             return self.class_attribute(owner.__self_class__, name)
@@ -332,7 +354,7 @@ class Reads:
                     sources |= self._existing_contents(holder)
                 if levels > 0 and issubclass(kind, dict | list | tuple | deque):
                     items = dict.values(holder) if issubclass(kind, dict) else gc.get_referents(holder)
-                    level += [item for item in items if type(item) not in PLAIN_TYPES]
+                    level += [item for item in items if type(item) not in _HOLD_NOTHING]
         return sources
 
     def _existing_contents(self, container: Any) -> int:
@@ -352,6 +374,7 @@ class Reads:
         """Returns the bits of the reads that an addition or a removal changes."""
         place = (id(container), contents_of)
         if self.existed(container):
+            self.changes += 1
             if (id(container), len) not in self._bits:
                 # A later look at its length must be compared with the length before.
                 bit = self.length(container)

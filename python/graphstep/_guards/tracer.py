@@ -17,7 +17,9 @@ import torch
 
 from graphstep import _native
 from graphstep._frames import owner_of
+from graphstep._guards import repeated_calls
 from graphstep._guards.frame_tracer import FrameTracer
+from graphstep._guards.opcode_events import OpcodeEvents
 from graphstep._guards.places import Places
 from graphstep._guards.random_draws import RandomDraws
 from graphstep._guards.reads import Reads
@@ -42,6 +44,7 @@ class Tracer:
     def __init__(self, model: Any, existing: list[Slot], skips_breakpoints: bool) -> None:
         self.skips_breakpoints, self.met_debugger = skips_breakpoints, False
         self.reads = Reads()
+        self.repeated_calls = repeated_calls.RepeatedCalls(self.reads)
         self.draws = RandomDraws(self.reads)
         # For each source, where it decided a branch, reached an op, and was written.
         self.branches, self.operands, self.writes = Places(), Places(), Places()
@@ -52,6 +55,7 @@ class Tracer:
         self.frames: list[FrameTracer] = []
         self.is_skipping = False
         self._thread = threading.get_ident()
+        self._opcodes = OpcodeEvents()
         # `Module.cuda()` leaves these on the host, and with them what is computed from them alone.
         self.host_scalars = {
             id(value): value
@@ -74,15 +78,13 @@ class Tracer:
         earlier, hook, own = sys.gettrace(), sys.breakpointhook, self._on_call
         if self.skips_breakpoints:
             sys.breakpointhook = lambda *args, **kwargs: None
-        # Python 3.12 reports instructions only if some frame has asked before tracing starts.
-        sys._getframe().f_trace_opcodes = True
-        sys._getframe().f_trace_opcodes = False
         sys.settrace(own)
         try:
             yield
         finally:
             was_replaced = sys.gettrace() is not own
             sys.settrace(earlier)
+            self._opcodes.close()
             sys.breakpointhook = hook
             self.frames.clear()
             if was_replaced:
@@ -103,7 +105,6 @@ class Tracer:
 
     def give_up(self, why: str) -> None:
         self.gap = self.gap or why
-        # Python 3.12 crashes if a frame asks for instructions while only other threads have a tracer.
         for frame, _ in traceback.walk_stack(sys._getframe()):
             if isinstance(getattr(frame.f_trace, "__self__", None), FrameTracer):
                 frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = None, False, True
@@ -129,14 +130,25 @@ class Tracer:
                 self.frames[-1].running.computes = False
             return self._until_return
         try:
+            key = self._repeat_key(frame) if id(frame.f_code) in repeated_calls.CODES else None
+            if key and (sources := self.repeated_calls.earlier_result(key)) is not None:
+                # A module's call gets its result from `forward`, which is followed as ever.
+                if frame.f_code.co_name == "__getattr__":
+                    self.frames[-1].take_result(frame, sources)
+                return None
             resumed = getattr(frame.f_trace, "__self__", None)
             tracer = resumed if isinstance(resumed, FrameTracer) and resumed.tracer is self else None
             self.frames.append(tracer or FrameTracer(self, frame))
+            self.frames[-1].repeat_key = key
+            self._opcodes.start(frame)
         except Exception as error:
             return self.give_up(str(error))
         frame.f_trace = self.frames[-1].on_event
-        frame.f_trace_opcodes = True
         return frame.f_trace
+
+    def _repeat_key(self, frame: FrameType) -> tuple[Any, ...] | None:
+        call = self.frames[-1].running if self.frames else None
+        return self.repeated_calls.key_of(frame, call.is_builtin) if call else None
 
     def _until_return(self, frame: FrameType, event: str, argument: Any) -> Any:
         self.is_skipping = event != "return"

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from graphstep import _compat
 from graphstep._errors import InputError
 from graphstep._prepare.checked import CheckedCall, Options
 from graphstep._prepare.errors import CaptureError
@@ -77,9 +78,8 @@ def prepare(
 
 
 def _warn_of_training_mode(model: Any, training: bool) -> None:
-    moody = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)
     modules = model.modules() if isinstance(model, torch.nn.Module) and not training else ()
-    if any(isinstance(module, moody) and module.training for module in modules):
+    if any(isinstance(module, _compat.TRAINING_MODULES) and module.training for module in modules):
         warnings.warn(
             "the model is prepared for inference but is in training mode, so it goes on dropping out and "
             "updating batch norms; call model.eval() first",

@@ -53,7 +53,7 @@ class CheckedCall:
             self.target = Target(target.callable, args, kwargs)
             self.program = CallersProgram(self.target, options.training, inputs)
             settings = {
-                "maker": "prepare",
+                "made_by": "prepare",
                 "target": self.name,
                 "inputs": name_of(inputs) if inputs else "",
                 "folder": os.getcwd(),
@@ -64,14 +64,13 @@ class CheckedCall:
             }
             if once:
                 settings |= {"warm_ups": 0, "retraces": 0}
-            self.check = _native.Check(self.program, json.dumps(settings), "")
+            self.check = _native.Check(self.program, json.dumps(settings))
             with _one_at_a_time:
                 self.check.run()
         if self.program.error is not None and not isinstance(self.program.error, Exception):
             raise self.program.error
         if changed := self.program.changed_result:
-            fix = "Return it as a tensor, or compute it outside the model."
-            self.check.add_error("frozen-value", changed, fix)
+            self.check.note_changed_result(changed)
         self.result = json.loads(self.check.json())
         self.findings = [Finding.from_json(finding) for finding in self.result["findings"]]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from graphstep import _compat
 from graphstep._errors import InputError
 from graphstep._prepare.checked import CheckedCall
 from graphstep._prepare.errors import MismatchError
@@ -18,7 +19,7 @@ from graphstep._slots import walk
 from graphstep._target import Target
 
 # Where `Module.__call__` looks for a stand-in, which `Module.compile` uses too.
-_STAND_IN = "_compiled_call_impl"
+_STAND_IN = _compat.COMPILED_MODULE_CALL
 _ABSENT = object()
 LEAST_SHARE = 0.01
 
@@ -71,7 +72,7 @@ class PartlyPrepared(Prepared[Result]):
             def call(*args: Any, **kwargs: Any) -> Any:
                 if module not in examples:
                     examples[module] = Target(module, *own_buffers((args, kwargs), training))
-                return module._call_impl(*args, **kwargs)
+                return getattr(module, _compat.MODULE_CALL)(*args, **kwargs)
 
             return call
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from graphstep import _native
+from graphstep import _compat, _native
 from graphstep._errors import InputError, Raised
 from graphstep._inputs import run_inputs
 from graphstep._prepare.forms import ResultForm
@@ -42,7 +42,7 @@ def own_buffers(values: Any, training: bool) -> Any:
 def layout_of(tensor: torch.Tensor) -> tuple[Any, ...] | None:
     if not is_addressable(tensor):
         return None
-    return tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.untyped_storage()._cdata
+    return tensor.shape, tensor.stride(), tensor.storage_offset(), _compat.storage_id(tensor)
 
 
 class CallersProgram(Program):
@@ -201,7 +201,7 @@ def _gradients(
         table.clear()
     try:
         # As a training loop's backward pass is, it is outside the forward pass's autocast.
-        with torch._C._DisableAutocast(), tracing:
+        with _compat.disabled_autocast(), tracing:
             return list(torch.autograd.grad(outputs, sources, seeds, allow_unused=True))
     finally:
         for table, entries in hooks:

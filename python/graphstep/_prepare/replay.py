@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from graphstep import _compat
 from graphstep._errors import InputError
 from graphstep._prepare.checked import CheckedCall
 from graphstep._prepare.errors import MismatchError
@@ -50,9 +51,7 @@ class Replay:
                 return False
         if not self._written:
             return True
-        memory = [
-            tensor.untyped_storage()._cdata if is_addressable(tensor) else id(tensor) for tensor in inputs
-        ]
+        memory = [_compat.storage_id(tensor) if is_addressable(tensor) else id(tensor) for tensor in inputs]
         return all(memory.count(memory[port]) == 1 for port in self._written)
 
     def __call__(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
@@ -114,7 +113,7 @@ class _Step(torch.autograd.Function):
                 "A prepared model has no second derivatives, so create_graph=True cannot be used"
             )
         replay, _ = ctx.replay, ctx.saved_tensors
-        retained = torch._C._autograd._get_current_graph_task_keep_graph()
+        retained = _compat.backward_keeps_graph()
         given = [seeds[port] for port in replay.backward.outputs]
         dense = [None if seed is None else seed.to_dense() for seed in given]
         if ctx.has_sparse_source and any(seed is not None and seed.layout != torch.strided for seed in given):

@@ -65,6 +65,14 @@ def storing_line(frame: Frame, variable: str, after: bool) -> int:
     return found[0][0].lineno if found else 0
 
 
+def stack_of_assignment(name: str, frames: list[Frame], after: bool) -> list[Frame]:
+    """`frames`, cut at the innermost function that assigns `name` and moved to that line, if any does."""
+    for depth in reversed(range(len(frames))):
+        if name and (line := storing_line(frames[depth], variable_in(name), after)):
+            return [*frames[:depth], frames[depth]._replace(line=line)]
+    return frames
+
+
 def may_hold_earlier_result(replay: Frame, variable: str) -> bool:
     """Whether the variable can have been given what the replay on that line made, to keep it.
 

@@ -5,7 +5,6 @@ import difflib
 import json
 import os
 import re
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -13,10 +12,11 @@ from typing import Any
 
 import torch
 
-from graphstep import _native
-from graphstep._errors import Raised
+from graphstep import _compat, _native
+from graphstep._compat import compiler
+from graphstep._errors import InputError, Raised
 from graphstep._program import Program
-from graphstep._run import events, findings, graphs
+from graphstep._run import graphs, log, messages
 from graphstep._run.variables import users_frames, variables_of
 from graphstep._slots import Slot, reachable, walk
 from graphstep._state import NamedTensor, tensor_slots
@@ -73,10 +73,11 @@ class ChosenModule:
         self._recording = threading.Lock()
         self._check: _native.Check | None = None
         self._file = self._new_file()
+        self._problem = ""
         self._finished = False
         self._uncompiled: contextlib.ExitStack | None = None
         self._program: _OwnCalls | None = None
-        call_impl: Callable[..., Any] = torch.nn.Module._call_impl
+        call_impl: Callable[..., Any] = _compat.module_call()
         self._call_impl = call_impl
 
         def watched(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
@@ -84,10 +85,11 @@ class ChosenModule:
                 return call_impl(module, *args, **kwargs)
             return self._record(module, args, kwargs)
 
-        self._watched = torch.nn.Module._call_impl = watched  # type: ignore[assignment,method-assign]
+        self._watched = watched
+        _compat.set_module_call(watched)
 
-    def _new_file(self) -> events.CaptureFile:
-        return events.CaptureFile(re.sub(r"[^\w.]", "_", self._name)[:100].lstrip("."))
+    def _new_file(self) -> messages.CaptureFile:
+        return messages.CaptureFile(re.sub(r"[^\w.]", "_", self._name)[:100].lstrip("."))
 
     def follow_into_rank(self) -> None:
         """Forks are left alone, unless they join a job."""
@@ -101,21 +103,21 @@ class ChosenModule:
         if os.getpid() != self._process or torch.utils.data.get_worker_info() is not None:
             return False
         # A checkpoint calls the module again from the backward pass, and cuts that call short.
-        if torch._C._current_graph_task_id() != -1:
+        if _compat.is_in_backward():
             return False
         if self._module is None:
             self._keep_uncompiled()
-            with findings.leaving_the_program_alone("name a module"):
+            with log.best_effort("name a module"):
                 names = self._names_of(module)
                 self._names_called |= names
                 if self._name in names:
                     self._module = module
-                    events.tell("module-matched")
+                    messages.tell("module-matched")
         return module is self._module and not self._recording.locked()
 
     def _keep_uncompiled(self) -> None:
         """Inside compiled code no module is called."""
-        if "torch._dynamo" in sys.modules and self._uncompiled is None:
+        if compiler.is_dynamo_loaded() and self._uncompiled is None:
             self._uncompiled = contextlib.ExitStack()
             self._uncompiled.enter_context(torch.compiler.set_stance("force_eager"))
 
@@ -134,13 +136,12 @@ class ChosenModule:
             program = self._program = self._program or _OwnCalls(module)
             program.target, program.outcome = Target(module, args, kwargs), []
             recorded = False
-            with findings.leaving_the_program_alone(f"record {self._name}"):
+            with log.best_effort(f"record {self._name}"):
                 self._check = self._check or self._start_check(program)
                 self._check.make_run()
                 # Ctrl+C is no finding.
                 if isinstance(program.outcome[1], Exception | None):
-                    if self._check.commit():
-                        self._file.announce(whole=False)
+                    self._save(self._check)
                     recorded = True
             outcome, program.outcome, program.target = program.outcome, [], Target(module, (), {})
             if not (recorded and self._check and self._check.wants_call()):
@@ -148,38 +149,47 @@ class ChosenModule:
         if not outcome:
             return self._call_impl(module, *args, **kwargs)
         if outcome[1] is not None:
-            findings.mark_reported(outcome[1])
+            log.mark_reported(outcome[1])
             raise outcome[1]
         return outcome[0]
 
     def _start_check(self, program: Program) -> _native.Check:
         options = {name: self._settings[name] for name in ("warm_ups", "retraces", "save_tensors")}
-        options |= {"maker": "module", "target": self._name, "folder": os.getcwd(), "timing": False}
-        open(self._file.path, "x").close()
-        check = _native.Check(program, json.dumps(options), self._file.path)
+        options |= {"made_by": "module", "target": self._name, "folder": os.getcwd(), "timing": False}
+        check = _native.Check(program, json.dumps(options))
         check.load()
         return check
 
+    def _save(self, check: _native.Check) -> None:
+        """After each call, in case the program gets no further. A failure must not end the check."""
+        if check.evaluate_so_far():
+            try:
+                check.save(self._file.path, in_process_log=True)
+                self._problem = ""
+            except InputError as unsaved:
+                self._problem = str(unsaved)
+            self._file.announce(False, json.loads(check.json())["findings"], self._problem)
+
     def _stop(self) -> None:
-        result = json.loads(self._check.json()) if self._check and self._check.has_committed() else None
+        result = json.loads(self._check.json()) if self._check and self._check.has_verdict() else None
         self._finished, self._check, self._program, self._module = True, None, None, None
         if self._uncompiled:
             self._uncompiled.close()
-        if torch.nn.Module._call_impl is self._watched:
-            torch.nn.Module._call_impl = self._call_impl  # type: ignore[method-assign]
+        if _compat.module_call() is self._watched:
+            _compat.set_module_call(self._call_impl)
         if result:
-            self._file.announce(findings=result["findings"])
+            self._file.announce(findings=result["findings"], problem=self._problem)
 
     def finish(self) -> None:
         if self._finished or os.getpid() != self._process:
             return
         if self._check is None:
             near = difflib.get_close_matches(self._name, self._names_called, MOST_NEAR_NAMES, cutoff=0)
-            events.tell("near-names", names=near)
+            messages.tell("near-names", names=near)
             return
-        with findings.leaving_the_program_alone(f"save the calls of {self._name}"):
+        with log.best_effort(f"save the calls of {self._name}"):
             self._check.take_last_run_as_capture()
-            self._check.commit()
+            self._save(self._check)
         self._stop()
 
 

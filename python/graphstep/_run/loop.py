@@ -15,16 +15,6 @@ def _has_optimizer(kind: type = torch.optim.Optimizer) -> bool:
     return is_made or any(map(_has_optimizer, kind.__subclasses__()))
 
 
-def is_transformed() -> bool:
-    """Whether a call made now is traced, batched or part of a backward pass, and so is no plain one."""
-    return (
-        torch._C._current_graph_task_id() != -1
-        or torch._C._get_tracing_state() is not None
-        or torch._C._functorch.peek_interpreter_stack() is not None
-        or torch._C._len_torch_dispatch_stack() > 0
-    )
-
-
 class Loop:
     """In training, a step lasts until the first call after the optimizer's; otherwise each call is one."""
 

@@ -4,13 +4,15 @@ from typing import Any
 
 import torch
 
+from graphstep import _native
 from graphstep._errors import InputError
 from graphstep._prepare.checked import CheckedCall, Options
 from graphstep._prepare.program import own_buffers
 from graphstep._prepare.replay import Replay
-from graphstep._run import events, findings
-from graphstep._run.dead_inputs import DeadInputs, Operand
-from graphstep._run.replays import ReplayWatch
+from graphstep._run import log, messages
+from graphstep._run.input_variables import InputVariables
+from graphstep._run.kept_outputs import KeptOutputs
+from graphstep._run.replays import WatchedGraph
 from graphstep._slots import Slot
 from graphstep._state import is_addressable
 from graphstep._target import Target
@@ -36,50 +38,42 @@ def _tensors(args: tuple[Any, ...]) -> list[torch.Tensor]:
 class _Graph:
     """As in Nimble, a call checks nothing, and returns the same memory as the last."""
 
-    def __init__(self, checked: CheckedCall, file: events.CaptureFile) -> None:
-        self._file, self._replay = file, Replay(checked)
+    def __init__(self, checked: CheckedCall, file: messages.CaptureFile) -> None:
+        self._replay = Replay(checked)
         self._inputs = _tensors(own_buffers(checked.target.args, training=False))
         self._outputs: list[torch.Tensor] = []
-        self._watch: ReplayWatch | None = None
-        self._reported_change = False
-        place = findings.place_in(findings.current_frames())
-        weights = [item for item in self._replay.weights.tensors.items() if is_addressable(item[1])]
-        self._dead_inputs = DeadInputs(
-            [Operand(tensor, name, -1, place) for name, tensor in weights],
-            [],
-            [Slot("", checked.target.callable, key="")],
-            file,
-        )
+        self._shapes: str | None = None
+        weights = {
+            name: tensor for name, tensor in self._replay.weights.tensors.items() if is_addressable(tensor)
+        }
+        graph = log.current().begin_capture(False)
+        model = Slot("", checked.target.callable, key="")
+        self._watched = WatchedGraph(graph, False, InputVariables(graph, list(weights.values()), [model]))
+        memory = [_native.UsedMemory(tensor, name, is_input=True) for name, tensor in weights.items()]
+        # Each replay fills the input buffers itself.
+        memory += [_native.UsedMemory(buffer, "", is_input=False) for buffer in self._inputs]
+        log.current().end_capture(graph, file.id, "", False, memory)
+        self._log_shapes(self._inputs)
 
     def __call__(self, args: tuple[Any, ...]) -> Any:
         given = _tensors(args)
-        self._report_change(given)
+        self._log_shapes(given)
         # A copy of the buffers, which a backward pass may still need.
         self._inputs = [buffer.detach().clone() for buffer in self._inputs]
         for buffer, tensor in zip(self._inputs, given, strict=False):
             buffer.copy_(tensor)
         outputs = self._replay(self._inputs)
-        if self._watch is None:
+        if self._watched.outputs is None:
             self._outputs = [torch.empty_like(output) for output in outputs]
-            self._watch = ReplayWatch(self, self._dead_inputs, self._outputs, self._file)
-        self._watch.before_replay()
+            self._watched.outputs = KeptOutputs(self._watched.id, self, self._outputs)
+        self._watched.before_replay()
         return self._replay.form.build(list(map(_IntoBuffer.apply, outputs, self._outputs)))
 
-    def _report_change(self, given: list[torch.Tensor]) -> None:
-        now, then = (
-            [f"{str(x.dtype)[6:]}{list(x.shape)}" for x in tensors] for tensors in (given, self._inputs)
-        )
-        if now != then and not self._reported_change:
-            self._reported_change = True
-            findings.report(
-                "changed-input",
-                f"This call has {', '.join(now) or 'no tensor'}, but the model was prepared for "
-                f"{', '.join(then)}. Nimble copies a call's tensors into its buffers unchecked, which "
-                "broadcasts, converts or fails.",
-                "Pad each batch to the prepared shape, or drop the last one.",
-                findings.stack_from(findings.current_frames()),
-                capture=self._file,
-            )
+    def _log_shapes(self, tensors: list[torch.Tensor]) -> None:
+        shapes = ", ".join(f"{str(x.dtype).removeprefix('torch.')}{list(x.shape)}" for x in tensors)
+        if shapes != self._shapes:
+            self._shapes = shapes
+            log.current().replay_arguments(self._watched.id, shapes)
 
 
 class Nimble(torch.nn.Module):
@@ -100,20 +94,20 @@ class Nimble(torch.nn.Module):
         modes = [(module, module.training) for module in model.modules()]
         model.train(training)
         try:
-            options = Options(training, use_multi_stream, save_tensors=events.settings()["save_tensors"])
+            options = Options(training, use_multi_stream, save_tensors=messages.settings()["save_tensors"])
             checked = CheckedCall(Target(model, args, {}), options)
         finally:
             for module, mode in modes:
                 module.training = mode
-        file = events.CaptureFile("nimble")
+        file = messages.CaptureFile("nimble")
         problem = ""
         try:
-            checked.check.save(file.path)
+            checked.check.save(file.path, in_process_log=True)
         except InputError as unsaved:
             problem = str(unsaved)
         file.announce(findings=checked.result["findings"], problem=problem)
         if error := checked.program.error:
-            findings.mark_reported(error)
+            log.mark_reported(error)
             raise error
         self._graph = _Graph(checked, file)
 

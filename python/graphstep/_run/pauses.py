@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from graphstep import _native
+from graphstep import _compat, _native
 from graphstep._frames import owner_of
-from graphstep._run import findings, graphs
+from graphstep._run import graphs, stacks
 
 LOOK_INTERVAL_S = 0.5
 # Where PyTorch's own C++ waits for collectives.
@@ -22,7 +22,7 @@ _WAITING_PLACES = ("torch.distributed", "torch.autograd", "torch.nn.parallel", "
 @functools.cache
 def show_waits() -> None:
     """Gives a wait a frame, by which another thread can tell it from work that overlaps a collective."""
-    work: Any = torch._C._distributed_c10d.Work
+    work: Any = _compat.c10d().Work
     original = work.wait
 
     def wait(*args: Any, **kwargs: Any) -> Any:
@@ -64,14 +64,14 @@ class Pauses:
         return self._still_s if waiting else 0
 
     def _write(self, frame: FrameType, waiting: bool | None) -> None:
-        frames = findings.frames_of(frame)
+        frames = stacks.frames_of(frame)
         pause = {
             "calls": self._calls,
             "seconds": self._quiet_s if waiting is False else self._still_s,
             "waiting": waiting is True,
             "may_be_waiting": waiting is None,
             "in_debugger": any(owner_of(step.file) == "debugger" or "pydevd" in step.file for step in frames),
-            "stack": findings.stack_from(frames),
+            "stack": stacks.stack_from(frames),
         }
         with open(self._file + "-new", "w", encoding="utf-8", errors="replace") as file:
             json.dump(pause, file, ensure_ascii=False)

@@ -10,7 +10,7 @@ from typing import Any
 
 from graphstep import _native, _program
 from graphstep._distributed import groups, membership
-from graphstep._run import events, findings
+from graphstep._run import log, messages
 from graphstep._run.pauses import LOOK_INTERVAL_S, Pauses, show_waits
 from graphstep._run.steps import Steps
 
@@ -35,23 +35,23 @@ class Rank(groups.Listener):
         return bool(self._file)
 
     def _log(self, **fields: Any) -> None:
-        events.append_line(self._file, fields)
+        messages.append_line(self._file, fields)
 
     def variables_supplied(self) -> None:
-        events.tell("variables-supplied")
+        messages.tell("variables-supplied")
 
     def joined(self) -> None:
         member = membership.current()
-        is_new = any(member[field] != events.member.get(field) for field in ("rank", "world_size"))
+        is_new = any(member[field] != messages.member.get(field) for field in ("rank", "world_size"))
         if is_new:
             if not self._file:
                 self._on_join()
-            self._forget_journal()
-            self._file, events.member = os.path.join(events.INBOX, uuid.uuid4().hex), member
+            self._close_rank_log()
+            self._file, messages.member = os.path.join(messages.INBOX, uuid.uuid4().hex), member
         self._log(member=member)
         if is_new:
-            events.tell("joined", log=os.path.basename(self._file), process=os.getpid(), member=member)
-            membership.journal = _native.RankJournal(self._file)
+            messages.tell("joined", log=os.path.basename(self._file), process=os.getpid(), member=member)
+            membership.rank_log = _native.RankLogWriter(self._file)
             show_waits()
         if is_new or (self._steps and not self._steps.has_begun):
             self._steps = Steps(self._log, self._records_steps)
@@ -84,18 +84,18 @@ class Rank(groups.Listener):
         if self._file:
             if self._steps:
                 self._steps.disown()
-            self._file, self._watcher, events.member = "", None, {}
-            self._forget_journal()
+            self._file, self._watcher, messages.member = "", None, {}
+            self._close_rank_log()
 
-    def _forget_journal(self) -> None:
-        membership.journal = None
+    def _close_rank_log(self) -> None:
+        membership.rank_log = None
         membership.watch_collectives()
 
     def _watch(self, thread: int) -> None:
         pauses, is_saved = Pauses(thread, self._file + ".pause"), False
-        while not self._left.wait(LOOK_INTERVAL_S) and membership.journal:
-            is_long = pauses.look(membership.journal.calls()) >= WAIT_BEFORE_SAVING_S
+        while not self._left.wait(LOOK_INTERVAL_S) and membership.rank_log:
+            is_long = pauses.look(membership.rank_log.calls()) >= WAIT_BEFORE_SAVING_S
             if is_long and not is_saved and self._steps:
-                with findings.leaving_the_program_alone("save a step", "warning"):
+                with log.best_effort("save a step", is_error=False):
                     self._steps.save_if_waiting()
             is_saved = is_long

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from graphstep import _native
+from graphstep import _compat, _native
 from graphstep._errors import Raised
 from graphstep._program import Program, tensors_in_arguments, tensors_in_result
-from graphstep._run import events, findings
-from graphstep._run.loop import Loop, is_transformed
+from graphstep._run import log, messages, stacks
+from graphstep._run.loop import Loop
 from graphstep._run.variables import users_frames, variables_of
 from graphstep._slots import Slot, walk
 from graphstep._state import NamedTensor, is_addressable, named_state, tensor_slots
@@ -79,16 +79,16 @@ class Steps:
     """`log` adds a line to the rank's log. Unless it `records`, it only logs the first batches."""
 
     def __init__(self, log: Callable[..., None], records: bool) -> None:
-        self._log, self._settings = log, events.settings()
+        self._log, self._settings = log, messages.settings()
         self._thread = threading.get_ident()
         self._loop = Loop()
         self._in_model = False
         self._open: tuple[_Step, _native.StepRecording] | None = None
-        self._file = events.CaptureFile("step")
+        self._file = messages.CaptureFile("step")
         self._is_saved = False
         # From here, since leaving a block such as inference_mode() puts it back as it was on entering.
         self._records, self._was_intercepting = records, records and _native.intercept_this_thread(True)
-        call_impl: Callable[..., Any] = torch.nn.Module._call_impl
+        call_impl: Callable[..., Any] = _compat.module_call()
         self._call_impl, self._recorded_call = call_impl, _native.watch_module_calls(call_impl)
 
         def watched(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
@@ -96,7 +96,8 @@ class Steps:
                 return call_impl(module, *args, **kwargs)
             return (self._call_model if self._is_model(module) else self._call)(module, args, kwargs)
 
-        self._watched = torch.nn.Module._call_impl = watched  # type: ignore[assignment,method-assign]
+        self._watched = watched
+        _compat.set_module_call(watched)
 
     @property
     def has_begun(self) -> bool:
@@ -106,13 +107,13 @@ class Steps:
         return (self._recorded_call if self._open else self._call_impl)(module, *args, **kwargs)
 
     def _is_model(self, module: torch.nn.Module) -> bool:
-        if self._in_model or threading.get_ident() != self._thread or is_transformed():
+        if self._in_model or threading.get_ident() != self._thread or _compat.is_transformed():
             return False
         if _native.recording() and not self._open:
             return False
         if self._loop.starts_afresh_with(module):
             self._close()
-            self._log(model_call=findings.stack_from(findings.current_frames()))
+            self._log(model_call=stacks.stack_from(stacks.current_frames()))
         return self._loop.is_turn(module)
 
     def _note_call(self, model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -132,7 +133,7 @@ class Steps:
             (self.stop if loop.calls >= COMPARED_BATCHES else self.stop_recording)()
 
     def _call_model(self, model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with findings.leaving_the_program_alone("follow the model's calls", "warning"):
+        with log.best_effort("follow the model's calls", is_error=False):
             self._note_call(model, args, kwargs)
         self._in_model = True
         try:
@@ -145,7 +146,7 @@ class Steps:
 
     def _begin(self, model: torch.nn.Module, inputs: list[NamedTensor]) -> None:
         options = {
-            "maker": "step",
+            "made_by": "step",
             "target": f"step {self._loop.steps} of {_class_name(model)}",
             "folder": os.getcwd(),
             "warm_ups": 0,
@@ -154,7 +155,7 @@ class Steps:
             "save_tensors": self._settings["save_tensors"],
         }
         step = _Step(model, inputs)
-        with findings.leaving_the_program_alone("record a step", "warning"):
+        with log.best_effort("record a step", is_error=False):
             _native.intercept_this_thread(True)
             self._open = step, _native.StepRecording(step, json.dumps(options))
         if not self._open:
@@ -171,11 +172,11 @@ class Steps:
 
     def _save(self, error: BaseException | None) -> None:
         if recording := self._close():
-            with findings.leaving_the_program_alone("save a step", "warning"):
+            with log.best_effort("save a step", is_error=False):
                 recording.finish(Raised.of(error) if isinstance(error, Exception) else None, self._file.path)
                 self._note_saved()
                 if error is not None:
-                    findings.mark_reported(error)
+                    log.mark_reported(error)
 
     def _note_saved(self) -> None:
         self._is_saved = True
@@ -205,8 +206,8 @@ class Steps:
         self.stop_recording()
         self._thread = 0
         self._loop.close()
-        if torch.nn.Module._call_impl is self._watched:
-            torch.nn.Module._call_impl = self._call_impl  # type: ignore[method-assign]
+        if _compat.module_call() is self._watched:
+            _compat.set_module_call(self._call_impl)
 
     def disown(self) -> None:
         """In a fork. It frees nothing, since the fork cannot use a GPU."""

@@ -82,6 +82,16 @@ def variables_of(frames: list[FrameType]) -> list[Slot]:
     ]
 
 
+def running_tables() -> dict[CodeType | int, Any]:
+    """The locals and globals of the user's running functions, by the first half of `place_of`."""
+    tables: dict[CodeType | int, Any] = {}
+    for frame in users_frames():
+        if frame.f_code.co_flags & inspect.CO_OPTIMIZED and frame.f_code not in tables:
+            tables[frame.f_code] = Locals(frame)
+        tables[id(frame.f_globals)] = frame.f_globals
+    return tables
+
+
 def place_of(slot: Slot) -> tuple[CodeType | int, Any]:
     """Equal for the same attribute, item or variable whenever it is asked for. It keeps nothing alive."""
     holder = slot.holder.frame.f_code if isinstance(slot.holder, Locals) else id(slot.holder)

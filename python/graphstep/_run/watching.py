@@ -1,4 +1,4 @@
-"""Putting every watcher into the program's PyTorch."""
+"""Putting every probe into the program's PyTorch."""
 
 import atexit
 import multiprocessing.process
@@ -12,7 +12,7 @@ import torch
 from graphstep import _virtual_gpu
 from graphstep._distributed.groups import Groups
 from graphstep._errors import Raised
-from graphstep._run import compiled, events, findings, graphs, nimble, virtual_limits
+from graphstep._run import compiled, graphs, log, messages, nimble, virtual_limits
 from graphstep._run.chosen_module import ChosenModule
 from graphstep._run.ranks import Rank
 
@@ -26,8 +26,9 @@ _LAUNCHERS_ERRORS = (
 
 
 def start() -> None:
-    settings = events.settings()
-    events.tell("started")
+    settings = messages.settings()
+    messages.tell("started")
+    log.current()
     if _virtual_gpu.is_active():
         _virtual_gpu.install()
         virtual_limits.watch()
@@ -70,17 +71,15 @@ def _finish(chosen: ChosenModule | None, rank: Rank, error: BaseException | None
     rank.finish(error)
     if chosen:
         chosen.finish()
-    virtual_limits.report(error)
-    if isinstance(error, Exception) and not findings.is_reported(error):
+    virtual_limits.log_limits(error)
+    if isinstance(error, Exception) and not log.is_reported(error):
         raised = Raised.of(error)
-        who = f"Rank {events.member['rank']}" if events.member.get("world_size", 1) > 1 else "The program"
-        findings.report(
-            "exception",
-            f"{who} ended with {raised.type}: {raised.message}",
-            "Mend the program; its traceback is in its own output.",
-            findings.stack_from(raised.stack),
-            is_echo=type(error).__name__ in _LAUNCHERS_ERRORS,
+        rank_number = messages.member["rank"] if messages.member.get("world_size", 1) > 1 else -1
+        is_from_launcher = type(error).__name__ in _LAUNCHERS_ERRORS
+        log.current().uncaught_exception(
+            raised.type, raised.message, rank_number, is_from_launcher, raised.stack
         )
-        findings.mark_reported(error)
+        log.mark_reported(error)
+    log.current().close()
     if handler is not None:
         signal.signal(signal.SIGINT, handler)

@@ -22,7 +22,7 @@ def _start_watching(run_torch: "Callable[[], None]") -> None:
         assert spec is not None and spec.loader is not None
         sys.modules["graphstep"] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules["graphstep"])
-    importlib.import_module("graphstep._run.events").start_or_exit(run_torch)
+    importlib.import_module("graphstep._run.messages").start_or_exit(run_torch)
 
 
 class _AfterTorch:

@@ -4,8 +4,8 @@
 #include <ctime>
 #include <optional>
 
+#include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/io/files.h"
 #include "tests/fuzz/targets/mutator.h"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);

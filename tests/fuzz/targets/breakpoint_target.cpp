@@ -1,5 +1,5 @@
-#include "core/analysis/debug/breakpoint.h"
-#include "core/analysis/stop_point.h"
+#include "core/debugger/breakpoint.h"
+#include "core/debugger/stop_point.h"
 #include "tests/core/fixtures.h"
 #include "tests/fuzz/targets/fuzz_target.h"
 
@@ -10,8 +10,8 @@ Capture capture_to_break_in() {
     CaptureBuilder builder;
     builder.run().op("view", 1, {}, 4, "a").op("add", 1, {}, 4, "a").op("mul", 2, {}, 4, "b.0");
     builder.op("mul", 2).op("mul", 2).op("relu", 3);
-    builder.capture.runs[0].ops[0].kind = OpKind::view;
-    builder.capture.runs[0].calls[0].outputs = {2};
+    builder.capture.runs[0].ops.edit(0).kind = OpKind::view;
+    builder.capture.runs[0].calls.edit(0).outputs = {2};
     return builder.capture;
 }
 

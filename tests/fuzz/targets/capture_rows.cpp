@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/io/capture_file.h"
+#include "core/import/text_source.h"
+#include "core/log/database.h"
 #include "tests/fuzz/targets/fuzz_target.h"
 
 namespace graphstep {
@@ -32,16 +34,10 @@ std::vector<StoredColumn> stored_columns(Database& database, std::string_view ta
     return columns;
 }
 
-std::filesystem::path capture_with_every_table() {
-    std::filesystem::path file = scratch_file("sealed.gstep", "");
-    CaptureWriter(file).commit({.options = {.device = "cuda"}});
-    return file;
-}
-
 class Sealer {
 public:
     Sealer() {
-        database_.execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY");
+        database_.execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA user_version = 3");
         for (const std::string_view name : tables_in_checksum_order) {
             std::vector<StoredColumn> columns = stored_columns(database_, name);
             std::string names;
@@ -114,13 +110,21 @@ private:
         }
     }
 
-    std::filesystem::path file_ = capture_with_every_table();
+    std::filesystem::path file_ = scratch_file("sealed.gstep", read_file(released_capture(2)));
     Database database_{file_, Database::Access::write};
     std::vector<Table> tables_;
     std::uint64_t checksum_ = 0;
 };
 
 }  // namespace
+
+std::filesystem::path released_capture(int format) {
+    TextSource source(fmt::format("{}/{}.gstep.gz", GRAPHSTEP_RELEASED_FORMATS, format));
+    std::string bytes;
+    while (source.append_to(bytes, 1 << 20)) {
+    }
+    return scratch_file("released.gstep", bytes);
+}
 
 std::string rows_of_capture(const std::filesystem::path& file) {
     Database database(file, Database::Access::read);

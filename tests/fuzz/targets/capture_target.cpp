@@ -1,22 +1,22 @@
 #include "core/analysis/capture_timeline.h"
-#include "core/analysis/debug/geometry.h"
-#include "core/analysis/debug/lineage.h"
 #include "core/analysis/dependencies.h"
 #include "core/analysis/imitation.h"
 #include "core/analysis/op_errors.h"
 #include "core/analysis/operands.h"
-#include "core/analysis/stop_point.h"
-#include "core/import/text_source.h"
-#include "core/io/check_report.h"
-#include "core/io/diff_report.h"
-#include "core/io/gpu_text.h"
-#include "core/io/info_report.h"
-#include "core/io/markdown_report.h"
-#include "core/report/diff_tables.h"
+#include "core/debugger/geometry.h"
+#include "core/debugger/lineage.h"
+#include "core/debugger/stop_point.h"
+#include "core/export/diff_tables.h"
+#include "core/report/check_report.h"
+#include "core/report/diff_report.h"
+#include "core/report/gpu_text.h"
+#include "core/report/info_report.h"
+#include "core/report/markdown_report.h"
 #include "core/trace/describe.h"
 #include "tests/core/rank_fixtures.h"
 #include "tests/fuzz/targets/capture_rows.h"
 #include "tests/fuzz/targets/fuzz_target.h"
+#include "tests/fuzz/targets/log_chunks.h"
 #include "tests/fuzz/targets/product_uses.h"
 
 namespace graphstep {
@@ -36,11 +36,11 @@ Capture training_capture() {
     Capture capture = builder.capture;
     capture.verdict = Verdict::not_replayable;
     Run& run = capture.runs[0];
-    run.calls[0].end_op = 3;
-    run.calls[1].parent = 0;
-    run.calls[1].outputs = {3};
-    run.ops[3].backward = true;
-    run.ops[3].forward_op = run.ops[3].call = 0;
+    run.calls.edit(0).end_op = 3;
+    run.calls.edit(1).parent = 0;
+    run.calls.edit(1).outputs = {3};
+    run.ops.edit(3).backward = true;
+    run.ops.edit(3).forward_op = run.ops.edit(3).call = 0;
     run.outputs = {{"output.0", "result", 4}};
     run.events = {{HostEventKind::read, "item()", 1, 1, 0, 0}};
     run.non_finite = {{1, 2, 1}};
@@ -65,21 +65,17 @@ Capture training_capture() {
 
 std::filesystem::path saved_as(std::string_view name, const Capture& capture) {
     std::filesystem::path file = scratch_file(name, "");
-    CaptureWriter(file).commit(capture);
+    write_capture(file, capture);
     return file;
 }
 
-std::filesystem::path released_capture(int format) {
-    TextSource source(fmt::format("{}/{}.gstep.gz", GRAPHSTEP_RELEASED_FORMATS, format));
-    std::string bytes;
-    while (source.append_to(bytes, 1 << 20)) {
-    }
-    return scratch_file("released.gstep", bytes);
+void use_summary(const CaptureSummary& summary) {
+    info_json(summary);
+    info_text(summary);
 }
 
 void use_reports(const Capture& capture) {
-    info_json(capture, capture.options.streams);
-    info_text(capture, 2);
+    use_summary({capture, capture_statistics(capture, 2)});
     check_text(capture);
     check_markdown(capture);
     nodes_text(capture);
@@ -90,13 +86,13 @@ void use_reports(const Capture& capture) {
 
 void use_panels(const Capture& capture, const Outline& outline) {
     const Run& run = capture.main();
-    const MadeUpValues made_up(capture);
+    const ImitatedValues imitated(capture);
     const std::vector<OpId> last = last_uses(run);
     for (const OutlineNode& node : outline.nodes) {
         headline_tensor(run, node);
         for (const Operand& operand : operands_of(capture.symbols, run, node)) {
             const Tensor& tensor = run.tensors[operand.tensor];
-            made_up.holds(tensor.storage, operand.position);
+            imitated.holds(tensor.storage, operand.position);
             storage_text(capture.symbols, run, tensor.storage);
             lifetime_of(run, last, operand.tensor);
             producer_of(run, operand.tensor, operand.position);
@@ -132,7 +128,7 @@ void use_diffs(const Capture& capture) {
     if (capture.main_run != no_id) {
         const RunRef shown{&capture, capture.main_run};
         use_diff(diff_runs(shown, {&other, 0}), {});
-        if (const std::optional<RunDiff> diff = diff_with_telling_run(shown)) {
+        if (const std::optional<RunDiff> diff = diff_with_differing_run(shown)) {
             use_diff(*diff, {});
         }
     }
@@ -143,8 +139,9 @@ void use_diffs(const Capture& capture) {
     }
 }
 
-void check_capture(std::string_view rows) {
-    const std::filesystem::path file = seal_rows(rows);
+void check_capture(const std::filesystem::path& file) {
+    unless_refused([&] { info_text(CaptureReader(file).read_summary()); });
+    unless_refused([&] { use_summary(CaptureReader(file).read_summary(true)); });
     const Capture capture = CaptureReader(file).read();
     use_reports(capture);
     const Outline outline = build_outline(capture);
@@ -163,12 +160,20 @@ void check_capture(std::string_view rows) {
 }  // namespace
 
 FuzzTarget capture_target() {
+    const auto seed = [](const Capture& capture) { return chunks_of_log(saved_as("seed.gstep", capture)); };
+    return {"capture",
+            [](std::string_view chunks) { check_capture(seal_chunks(chunks)); },
+            {seed(CaptureReader(released_capture(1)).read()), seed(CaptureReader(released_capture(2)).read()),
+             seed(training_capture()), seed(rank_capture({Peers::real, 1, 3, "gloo", "b"}, 8000, 9000))},
+            "b0 b128 b255"};
+}
+
+FuzzTarget migration_target() {
     return {
-        "capture",
-        check_capture,
+        "migration",
+        [](std::string_view rows) { check_capture(seal_rows(rows)); },
         {rows_of_capture(released_capture(1)), rows_of_capture(released_capture(2)),
-         rows_of_capture(saved_as("seed.gstep", training_capture())),
-         rows_of_capture(saved_as("seed.gstep", rank_capture({Peers::real, 1, 3, "gloo", "b"}, 8000, 9000)))},
+         rows_of_capture(released_capture(3))},
         "allocation constant upload rebind random capture-query failed warning prepare module graph supplied "
         "imitated memcpy memset child-graph conditional complex number generator object float nan inf -inf "
         "float16 bool send recv barrier as_strided set_ resize_"};

@@ -1,5 +1,5 @@
+#include "core/export/trace_report.h"
 #include "core/import/dump_capture.h"
-#include "core/report/trace_report.h"
 #include "core/trace/validate.h"
 #include "tests/fuzz/targets/fuzz_target.h"
 #include "tests/fuzz/targets/product_uses.h"

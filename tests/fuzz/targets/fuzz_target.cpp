@@ -2,7 +2,7 @@
 
 #include <spdlog/fmt/ranges.h>
 
-#include "core/io/files.h"
+#include "core/base/files.h"
 
 namespace graphstep {
 
@@ -13,7 +13,7 @@ bool FuzzTarget::accepts(std::string_view input) const {
 FuzzTarget fuzz_target_named(std::string_view name) {
     std::vector<std::string_view> names;
     for (const auto make : {protocol_target, trace_target, dot_target, slice_target, breakpoint_target,
-                            small_formats_target, capture_target}) {
+                            small_formats_target, capture_target, migration_target, events_target}) {
         FuzzTarget target = make();
         if (target.name == name) {
             return target;

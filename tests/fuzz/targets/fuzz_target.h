@@ -25,6 +25,8 @@ struct FuzzTarget {
 };
 
 FuzzTarget capture_target();
+FuzzTarget migration_target();
+FuzzTarget events_target();
 FuzzTarget protocol_target();
 FuzzTarget trace_target();
 FuzzTarget dot_target();

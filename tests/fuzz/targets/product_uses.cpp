@@ -2,10 +2,10 @@
 
 #include "core/analysis/graph_outline.h"
 #include "core/analysis/group_edges.h"
-#include "core/io/graph_text.h"
-#include "core/report/rank_report.h"
-#include "core/report/timeline_csv.h"
-#include "core/report/trace_report.h"
+#include "core/export/graph_text.h"
+#include "core/export/rank_report.h"
+#include "core/export/timeline_csv.h"
+#include "core/export/trace_report.h"
 #include "core/timeline/search.h"
 #include "tests/fuzz/targets/fuzz_target.h"
 
@@ -35,7 +35,7 @@ void use_timeline(const TimelinePtr& timeline) {
 void use_as_ranks(const std::string& first, const std::string& second) {
     unless_refused([&] {
         const TraceOptions options;
-        const std::vector<Subject> ranks =
+        const std::vector<OpenedFile> ranks =
             stack_ranks(find_job_files({first, second}, options.progress), options);
         stack_text(*ranks.front().stack);
         stack_json(*ranks.front().stack);

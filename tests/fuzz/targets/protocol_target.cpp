@@ -40,7 +40,7 @@ void check_part(const Json& body, const char* key) {
 void check_body(const Json& body) {
     check_part<Scenario>(body, "scenario");
     check_part<TensorQuery>(body, "query");
-    check_part<PictureRequest>(body, "picture");
+    check_part<PictureSpec>(body, "picture");
     check_part<BreakpointSearch>(body, "search");
     check_part<CheckOptions>(body, "options");
     check_part<TensorStatistics>(body, "statistics");
@@ -86,7 +86,7 @@ FuzzTarget protocol_target() {
             check_protocol,
             {"Welcome\n" + encode({{{"type", "ready"}, {"protocol", protocol_version}}}) +
                  encode({{{"type", "result"}, {"id", 1}}, "\x89GSP payload"}),
-             json_text({{"scenario", scenario}, {"query", query}, {"picture", PictureRequest()}}),
+             json_text({{"scenario", scenario}, {"query", query}, {"picture", PictureSpec()}}),
              json_text({{"search", BreakpointSearch{{"nan"}}}, {"options", CheckOptions()}}),
              json_text({{"statistics", TensorStatistics{{2, 3}}},
                         {"cells", Cells{{0, 1, 0, 1}, {"1.5"}}},

@@ -1,4 +1,4 @@
-#include "core/analysis/debug/geometry.h"
+#include "core/debugger/geometry.h"
 #include "tests/fuzz/targets/fuzz_target.h"
 
 namespace graphstep {

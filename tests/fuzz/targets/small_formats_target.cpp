@@ -1,13 +1,13 @@
 #include <array>
 #include <sstream>
 
-#include "core/analysis/job/job_rules.h"
-#include "core/io/check_report.h"
-#include "core/io/npy.h"
-#include "core/io/rank_log_file.h"
-#include "core/io/run_report.h"
-#include "core/io/safetensors.h"
-#include "core/report/figure_settings.h"
+#include "core/arrays/npy.h"
+#include "core/arrays/safetensors.h"
+#include "core/export/figure_settings.h"
+#include "core/log/rank_log_file.h"
+#include "core/report/check_report.h"
+#include "core/rules/job_rules.h"
+#include "core/run/run_report.h"
 #include "tests/core/fixtures.h"
 #include "tests/fuzz/targets/fuzz_target.h"
 
@@ -66,7 +66,7 @@ void check_rank_log(std::string_view text) {
                                    scratch_file("node1.json", node_report_text(1))};
     const std::filesystem::path log = scratch_file("rank1.jsonl", text);
     read_job_reports(nodes);
-    find_standstill(std::vector{peer, read_rank_log(log)});
+    find_hang(std::vector{peer, read_rank_log(log)});
 }
 
 void check_run_report(std::string_view text) {

@@ -1,7 +1,7 @@
+#include "core/export/diff_tables.h"
+#include "core/export/trace_report.h"
 #include "core/import/trace_import.h"
-#include "core/io/chrome_trace.h"
-#include "core/report/diff_tables.h"
-#include "core/report/trace_report.h"
+#include "core/timeline/chrome_trace.h"
 #include "tests/fuzz/targets/fuzz_target.h"
 #include "tests/fuzz/targets/product_uses.h"
 

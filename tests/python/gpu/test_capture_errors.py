@@ -1,5 +1,6 @@
 """What a real stream capture of the model's own call finds. The examples in docs/cuda.md are run too."""
 
+import json
 import re
 
 import pytest
@@ -65,7 +66,8 @@ def test_a_capture_that_succeeds_shows_the_wrong_numbers(here):
 def test_the_engine_is_fit_to_go_on_after_a_failed_capture(debug):
     debug("def make():\n    return lambda x: F.dropout(x) * x.sum().item(), (torch.ones(64),)", warm_ups=1)
     after = debug("def make():\n    return F.dropout, (torch.ones(64),)", warm_ups=1, retraces=2)
-    assert after.rows("capture")[0]["verdict"] == "replayable" and after.rows("cuda_nodes")
+    info = json.loads(after.here.run("info", after.file, "--json", status=0).stdout)
+    assert info["verdict"] == "replayable" and info["gpu"]["nodes"]
     assert set(after.value(after.output()).tolist()) == {0, 2}
 
 
@@ -108,9 +110,7 @@ ENTRIES = dict(re.findall(r"^### `([\w-]+)`\n(?:(?!^### ).)*?```diff\n(.*?)```",
 
 
 def test_every_gpu_rule_has_an_entry():
-    sources = (ROOT / "core/gpu/errors.cpp").read_text() + (
-        ROOT / "core/analysis/gpu/gpu_rules.cpp"
-    ).read_text()
+    sources = (ROOT / "core/gpu/errors.cpp").read_text() + (ROOT / "core/rules/gpu_rules.cpp").read_text()
     named = re.findall(r'return \{\s*"([a-z-]+)",|"([a-z-]+)",\s*(?:\w+ \? )?Severity::', sources)
     # docs/rules.md has that one.
     assert {first or second for first, second in named} - {"not-checked"} == set(ENTRIES)

@@ -184,6 +184,8 @@ def test_differences_histories_searches_and_scripts_work_on_the_device(debug, he
     assert (figures["zeros"], figures["worst"], round(figures["minimum"])) == (3, 3, -56)
     assert "log" in capture.engine.ask("first_nan")["message"]
 
-    capture.engine.ask("script", moment={"position": capture.op("rand_like")["id"]}, staged=here / "op.py")
+    capture.engine.ask(
+        "script", replay_position={"position": capture.op("rand_like")["id"]}, staged=here / "op.py"
+    )
     subprocess.run([device.python, here / "op.py"], env=device.environment, check=True)
     assert torch.isnan(capture.value(capture.output())).tolist() == [False, False, False, True]

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <Python.h>
+
+#include <vector>
+
+namespace graphstep {
+
+/// A borrowed reference to one of a running frame's variables or, after those, to a value on its stack. Null
+/// if the slot is empty. The slot must be in use, which only the bytecode can tell.
+PyObject* frame_slot(PyFrameObject* frame, int index);
+/// How many slots the frame has.
+int frame_slot_count(PyFrameObject* frame);
+
+struct CodePosition {
+    /// Borrowed from a frame that is running.
+    PyCodeObject* code;
+    /// In bytes, as `PyFrame_GetLasti` gives it.
+    int instruction;
+    bool operator==(const CodePosition&) const = default;
+};
+
+/// Adds where each of this thread's frames is, innermost first, up to but excluding `stop`. Returns what
+/// stands for the innermost frame, or null if it runs no Python. It needs no GIL, since a thread's frames
+/// stay as they are while it is in C++.
+const void* walk_own_frames(const void* stop, std::vector<CodePosition>& positions);
+
+}  // namespace graphstep

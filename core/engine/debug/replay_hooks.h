@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "core/engine/debug/input_source.h"
+#include "core/engine/replay/stepper.h"
+
+namespace graphstep {
+
+/// The ops of `start`, launched again and again as a CUDA graph is: the inputs are copied in, and all other
+/// state is what the last replay left.
+ReplayHooks captured_ops_hooks(const Replayer& start, std::shared_ptr<const InputSource> inputs);
+
+/// The ops that the model itself ran on each of those inputs, which give eager PyTorch's values.
+ReplayHooks model_ops_hooks(OpenCapture& open, std::shared_ptr<const InputSource> inputs);
+
+}  // namespace graphstep

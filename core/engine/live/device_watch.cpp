@@ -1,0 +1,220 @@
+#include "core/engine/live/device_watch.h"
+
+#include <ATen/EmptyTensor.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include "core/engine/live/op_log.h"
+#include "core/engine/values/device.h"
+#include "core/engine/values/own_work.h"
+
+namespace graphstep {
+namespace {
+
+std::atomic<DeviceWatch*> latest_watch = nullptr;
+/// The allocator gives these under its own lock, and then calls the trace hook on the same thread.
+thread_local BlockInfo latest_block;
+thread_local DeviceWatch::HeldWaits* held_waits = nullptr;
+
+c10::impl::VirtualGuardImpl cuda_guard() {
+    return {c10::kCUDA};
+}
+
+}  // namespace
+
+DeviceWatch* DeviceWatch::current() {
+    DeviceWatch* const watch = latest_watch;
+    return watch != nullptr && watch->is_current() ? watch : nullptr;
+}
+
+DeviceWatch& DeviceWatch::start(ProcessLog& log) {
+    if (current() == nullptr) {
+        latest_watch = new DeviceWatch(log);
+        log.keep_in_file();
+    }
+    log_every_op();
+    return *latest_watch;
+}
+
+void DeviceWatch::watch_gpu() {
+    if (gpu_ == nullptr) {
+        Gpu& gpu = require_gpu();
+        gpu.on_allocation([](const BlockInfo& block) { latest_block = block; });
+        gpu_ = &gpu;
+    }
+    reclaim_hooks();
+}
+
+void DeviceWatch::reclaim_hooks() {
+    if (gpu_ != nullptr) {
+        listen_to_gpu_trace(*this);
+    }
+}
+
+StreamId DeviceWatch::stream_id(std::uintptr_t handle, int device) {
+    const std::scoped_lock lock(mutex_);
+    const auto [known, is_new] = streams_.try_emplace({handle, handle == 0 ? device : 0});
+    return is_new ? known->second = log.add_stream({device, handle == 0}) : known->second;
+}
+
+StreamId DeviceWatch::stream_on_current_device(std::uintptr_t handle) {
+    return stream_id(handle, cuda_guard().getDevice().index());
+}
+
+StreamId DeviceWatch::stream_id(c10::Stream stream) {
+    Gpu* const gpu = gpu_;
+    return gpu == nullptr || stream.device_type() != c10::kCUDA
+               ? no_id
+               : stream_id(
+                     reinterpret_cast<std::uintptr_t>(gpu->handle_of(stream.device_index(), stream.id())),
+                     stream.device_index());
+}
+
+std::pair<StreamId, GraphId> DeviceWatch::launch_target(c10::Device device) {
+    Gpu* const gpu = gpu_;
+    if (gpu == nullptr || !device.is_cuda()) {
+        return {no_id, no_id};
+    }
+    const c10::Stream stream = cuda_guard().getStream(device);
+    const StreamId id = stream_id(stream);
+    if (const std::scoped_lock lock(mutex_); captures_.empty()) {
+        return {id, no_id};
+    }
+    const std::uint64_t capture = gpu->capture_state(gpu->handle_of(stream.device_index(), stream.id())).id;
+    const std::scoped_lock lock(mutex_);
+    const auto found = captures_.find(capture);
+    return {id, found == captures_.end() ? no_id : found->second};
+}
+
+ByteRange DeviceWatch::range_of(const at::Tensor& tensor) {
+    const auto start = reinterpret_cast<std::uintptr_t>(tensor.storage().data());
+    const std::int64_t offset = tensor.storage_offset() * tensor.element_size();
+    const auto bytes = static_cast<std::int64_t>(
+        at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()));
+    const std::scoped_lock lock(mutex_);
+    if (auto block = blocks_.upper_bound(start); block != blocks_.begin()) {
+        if (--block; start < block->first + block->second.bytes) {
+            return {block->second.id, static_cast<std::int64_t>(start - block->first) + offset, bytes};
+        }
+    }
+    return {0, static_cast<std::int64_t>(start) + offset, bytes};
+}
+
+void DeviceWatch::note_allocation(Allocate allocate) {
+    std::unique_lock lock(mutex_);
+    allocate.allocation = ++allocations_;
+    blocks_.insert_or_assign(allocate.address, Block{allocate.allocation, allocate.bytes});
+    lock.unlock();
+    log.append(allocate);
+}
+
+void DeviceWatch::note_host_allocation(std::uintptr_t address, std::int64_t bytes) {
+    note_allocation({.address = address, .bytes = bytes});
+}
+
+void DeviceWatch::allocated(std::uintptr_t address) {
+    if (is_current()) {
+        const StreamId stream =
+            stream_id(reinterpret_cast<std::uintptr_t>(latest_block.stream), latest_block.device);
+        std::unique_lock lock(mutex_);
+        const int pool = pools_.try_emplace(latest_block.pool, static_cast<int>(pools_.size())).first->second;
+        lock.unlock();
+        note_allocation({0, address, latest_block.bytes, stream, pool});
+    }
+}
+
+void DeviceWatch::freed(std::uintptr_t address) {
+    if (is_current()) {
+        std::unique_lock lock(mutex_);
+        const auto block = blocks_.extract(address);
+        lock.unlock();
+        if (block) {
+            log.append(Free{block.mapped().id});
+        }
+    }
+}
+
+std::int64_t DeviceWatch::event_id(std::uintptr_t handle) {
+    const std::scoped_lock lock(mutex_);
+    const auto [known, is_new] = events_.try_emplace(handle);
+    return is_new ? known->second = ++event_count_ : known->second;
+}
+
+void DeviceWatch::event_recorded(std::uintptr_t event, std::uintptr_t stream) {
+    if (is_current()) {
+        log.append(EventRecord{event_id(event), stream_on_current_device(stream)});
+    }
+}
+
+void DeviceWatch::event_awaited(std::uintptr_t event, std::uintptr_t stream) {
+    if (is_current()) {
+        log.append(EventWait{event_id(event), stream_on_current_device(stream)});
+    }
+}
+
+void DeviceWatch::event_deleted(std::uintptr_t event) {
+    if (is_current()) {
+        const std::scoped_lock lock(mutex_);
+        events_.erase(event);
+    }
+}
+
+void DeviceWatch::note_wait(Synchronize wait) {
+    if (held_waits != nullptr) {
+        held_waits->waits_.push_back(wait);
+    } else if (!OwnWork::is_under_way()) {
+        log.append(wait);
+    }
+}
+
+void DeviceWatch::event_synchronized(std::uintptr_t event) {
+    if (is_current()) {
+        note_wait({.scope = Synchronize::Scope::event, .event = event_id(event)});
+    }
+}
+
+void DeviceWatch::stream_synchronized(std::uintptr_t stream) {
+    if (is_current()) {
+        note_wait({Synchronize::Scope::stream, stream_on_current_device(stream)});
+    }
+}
+
+void DeviceWatch::device_synchronized() {
+    if (is_current()) {
+        note_wait({Synchronize::Scope::device, stream_on_current_device(0)});
+    }
+}
+
+DeviceWatch::HeldWaits::HeldWaits(DeviceWatch& watch)
+    : watch_(watch), outer_(std::exchange(held_waits, this)) {}
+
+DeviceWatch::HeldWaits::~HeldWaits() {
+    held_waits = outer_;
+    for (const Synchronize& wait : waits_) {
+        watch_.note_wait(wait);
+    }
+}
+
+GraphId DeviceWatch::begin_capture(bool on_gpu) {
+    const StreamId stream = on_gpu ? launch_target(cuda_guard().getDevice()).first : no_id;
+    Gpu* const gpu = gpu_;
+    const std::uint64_t capture = on_gpu ? gpu->capture_state(gpu->current_stream()).id : 0;
+    std::unique_lock lock(mutex_);
+    const GraphId graph = graph_count_++;
+    if (capture != 0) {
+        captures_[capture] = graph;
+    }
+    lock.unlock();
+    log.append(CaptureBegin{graph, stream});
+    return graph;
+}
+
+void DeviceWatch::stop_capturing(GraphId graph) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(captures_, [&](const auto& capture) { return capture.second == graph; });
+}
+
+std::int64_t DeviceWatch::note_replay(GraphId graph, bool on_gpu) {
+    return log.append(Replay{graph, on_gpu ? launch_target(cuda_guard().getDevice()).first : no_id});
+}
+
+}  // namespace graphstep

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "core/engine/compat/gpu_trace.h"
+#include "core/engine/session/process_log.h"
+#include "core/gpu/gpu.h"
+
+namespace graphstep {
+
+/// Logs the process's allocations, CUDA events, waits and graphs, and gives each its number in the log. Any
+/// thread may use it, and it is never destroyed.
+class DeviceWatch : GpuTraceListener {
+public:
+    /// Null unless the current log has one.
+    static DeviceWatch* current();
+    /// The current log's, made if need be. From then on, every thread's ops are logged too.
+    static DeviceWatch& start(ProcessLog& log);
+
+    /// Once CUDA has started. Throws `InputError` if graphstep cannot use the GPU.
+    void watch_gpu();
+    /// Another listener, such as PyTorch's stream sanitizer, may have taken the trace hooks.
+    void reclaim_hooks();
+
+    /// `no_id` unless it is a CUDA stream.
+    StreamId stream_id(c10::Stream stream);
+    /// This thread's stream on that device, and the graph that it is capturing. Both are `no_id` on the host.
+    std::pair<StreamId, GraphId> launch_target(c10::Device device);
+    ByteRange range_of(const at::Tensor& tensor);
+    /// For host memory, which no hook reports.
+    void note_host_allocation(std::uintptr_t address, std::int64_t bytes);
+    void freed(std::uintptr_t address) override;
+
+    /// On this thread's stream, which has just begun to capture, or else on the host.
+    GraphId begin_capture(bool on_gpu);
+    /// The capture's streams are no longer asked about.
+    void stop_capturing(GraphId graph);
+    /// Returns the event's number.
+    std::int64_t note_replay(GraphId graph, bool on_gpu);
+
+    /// While one lives, this thread's waits are held back, so that they follow the op that makes them.
+    class HeldWaits {
+    public:
+        explicit HeldWaits(DeviceWatch& watch);
+        HeldWaits(const HeldWaits&) = delete;
+        HeldWaits& operator=(const HeldWaits&) = delete;
+        ~HeldWaits();
+
+    private:
+        friend DeviceWatch;
+        DeviceWatch& watch_;
+        HeldWaits* outer_;
+        std::vector<Synchronize> waits_;
+    };
+
+    ProcessLog& log;
+
+private:
+    struct Block {
+        AllocationId id;
+        std::int64_t bytes;
+    };
+
+    explicit DeviceWatch(ProcessLog& process_log) : log(process_log) {}
+
+    bool is_current() const { return ProcessLog::current() == &log; }
+    StreamId stream_id(std::uintptr_t handle, int device);
+    StreamId stream_on_current_device(std::uintptr_t handle);
+    std::int64_t event_id(std::uintptr_t handle);
+    void note_allocation(Allocate allocate);
+    void note_wait(Synchronize wait);
+
+    void allocated(std::uintptr_t address) override;
+    void event_recorded(std::uintptr_t event, std::uintptr_t stream) override;
+    void event_awaited(std::uintptr_t event, std::uintptr_t stream) override;
+    void event_deleted(std::uintptr_t event) override;
+    void event_synchronized(std::uintptr_t event) override;
+    void stream_synchronized(std::uintptr_t stream) override;
+    void device_synchronized() override;
+
+    std::atomic<Gpu*> gpu_ = nullptr;
+    std::mutex mutex_;
+    std::map<std::uintptr_t, Block> blocks_;
+    AllocationId allocations_ = 0;
+    /// Each device's default stream has the handle 0.
+    std::map<std::pair<std::uintptr_t, int>, StreamId> streams_;
+    std::unordered_map<std::uintptr_t, std::int64_t> events_;
+    std::int64_t event_count_ = 0;
+    std::map<PoolKey, int> pools_{{PoolKey(), 0}};
+    /// By CUDA's id of each capture that is under way.
+    std::map<std::uint64_t, GraphId> captures_;
+    GraphId graph_count_ = 0;
+};
+
+}  // namespace graphstep

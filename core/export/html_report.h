@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/export/export_job.h"
+
+// Pages that need no other file, and run no script.
+namespace graphstep {
+
+/// Pictures as SVG, which the window's program draws. One that does not apply is empty.
+struct ReportPictures {
+    std::string graph;
+    std::string timeline;
+};
+
+std::string html_report(const ExportJob& job, const ReportPictures& pictures);
+std::string table_html(const Table& table);
+/// `body` is markup, and `title` is text.
+std::string html_page(std::string_view title, std::string_view body);
+
+}  // namespace graphstep

@@ -1,0 +1,271 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/trace/symbols.h"
+
+// What a process under `graphstep run` does, as its log holds it. No event has a tensor's values.
+namespace graphstep {
+
+/// An index into `LogSymbols::streams`.
+using StreamId = std::int32_t;
+/// From 0, in the order of their captures.
+using GraphId = std::int32_t;
+/// From 1, and never used again. 0 stands for memory whose allocation is not in the log.
+using AllocationId = std::int64_t;
+
+struct StreamInfo {
+    int device = 0;
+    bool is_default = false;
+    bool operator==(const StreamInfo&) const = default;
+};
+
+/// What events refer to by number.
+struct LogSymbols {
+    Symbols symbols;
+    std::vector<StreamInfo> streams;
+    std::vector<std::string> threads;
+    bool operator==(const LogSymbols&) const = default;
+};
+
+/// From a tensor's first element to its last.
+struct ByteRange {
+    AllocationId allocation = 0;
+    /// Within the allocation or, without one, the address.
+    std::int64_t offset = 0;
+    std::int64_t bytes = 0;
+    bool operator==(const ByteRange&) const = default;
+};
+
+struct OpLaunch {
+    OperatorId operator_id = no_id;
+    /// `no_id` for an op on the host.
+    StreamId stream = no_id;
+    /// Set if the op was captured, in which case it runs at each replay and not now.
+    GraphId graph = no_id;
+    std::vector<ByteRange> reads;
+    std::vector<ByteRange> writes;
+    bool operator==(const OpLaunch&) const = default;
+};
+
+struct Allocate {
+    AllocationId allocation = 0;
+    std::uint64_t address = 0;
+    std::int64_t bytes = 0;
+    /// `no_id` for host memory.
+    StreamId stream = no_id;
+    /// The private pool, numbered from 1, or 0 for the default one.
+    int pool = 0;
+    bool operator==(const Allocate&) const = default;
+};
+
+struct Free {
+    AllocationId allocation = 0;
+    bool operator==(const Free&) const = default;
+};
+
+/// `Tensor.record_stream`.
+struct RecordStream {
+    AllocationId allocation = 0;
+    StreamId stream = no_id;
+    bool operator==(const RecordStream&) const = default;
+};
+
+/// CUDA events are numbered from 1, and a number is never used again.
+struct EventRecord {
+    std::int64_t event = 0;
+    StreamId stream = no_id;
+    bool operator==(const EventRecord&) const = default;
+};
+
+struct EventWait {
+    std::int64_t event = 0;
+    StreamId stream = no_id;
+    bool operator==(const EventWait&) const = default;
+};
+
+/// The host waits.
+struct Synchronize {
+    enum class Scope { stream, event, device };
+    Scope scope = Scope::stream;
+    /// For a device, its default stream.
+    StreamId stream = no_id;
+    std::int64_t event = 0;
+    bool operator==(const Synchronize&) const = default;
+};
+
+struct CaptureBegin {
+    GraphId graph = no_id;
+    StreamId stream = no_id;
+    bool operator==(const CaptureBegin&) const = default;
+};
+
+/// Memory that a graph uses, and that is still allocated when its capture ends.
+struct GraphMemory {
+    AllocationId allocation = 0;
+    /// Empty if the program has no name for it.
+    std::string name;
+    /// The first op of the capture that uses it, and that op's stack.
+    OpId op = no_id;
+    StackId stack = no_id;
+    /// It was there before the capture.
+    bool is_input = false;
+    /// A replay leaves a result in it.
+    bool is_output = false;
+    /// The name of the weight whose gradient it holds, if it does.
+    std::string gradient_of;
+    bool operator==(const GraphMemory&) const = default;
+};
+
+struct CaptureEnd {
+    GraphId graph = no_id;
+    /// What the process calls the capture's file until the command names it. Empty if it was not recorded.
+    std::string file;
+    std::string error;
+    /// Its ops include one that CUDA refuses to capture.
+    bool is_refused = false;
+    std::vector<GraphMemory> memory;
+    bool operator==(const CaptureEnd&) const = default;
+};
+
+/// The graph's `OpLaunch` events run again.
+struct Replay {
+    GraphId graph = no_id;
+    StreamId stream = no_id;
+    bool operator==(const Replay&) const = default;
+};
+
+enum class RangeKind { warm_up, capture, retrace, step };
+
+/// Until the thread's next `RangeEnd`, its ops are also recorded whole, for a capture file.
+struct RangeBegin {
+    RangeKind kind = RangeKind::capture;
+    std::string name;
+    bool operator==(const RangeBegin&) const = default;
+};
+
+struct RangeEnd {
+    RangeKind kind = RangeKind::capture;
+    bool operator==(const RangeEnd&) const = default;
+};
+
+/// A variable that the captured code read no longer holds the tensor that it held then. The event's stack is
+/// that of the assignment.
+struct VariableRebound {
+    GraphId graph = no_id;
+    std::string name;
+    AllocationId from = 0;
+    /// 0 if it is not known.
+    AllocationId to = 0;
+    /// Both tensors have the same shape, dtype and kind of device.
+    bool is_alike = false;
+    /// The earlier tensor has been written since the last replay.
+    bool was_written = false;
+    /// A graph has captured the very view that the variable now holds.
+    bool is_captured_view = false;
+    bool operator==(const VariableRebound&) const = default;
+};
+
+/// An op reads a view of a graph's output, or a reference to it, that the program has kept.
+struct OutputRead {
+    GraphId graph = no_id;
+    StackId taken_at = no_id;
+    /// How many events came before it was taken.
+    std::int64_t events_before = 0;
+    bool operator==(const OutputRead&) const = default;
+};
+
+/// Logged when an optimizer's step is captured, and before a replay if the value has changed.
+struct OptimizerSetting {
+    GraphId graph = no_id;
+    /// Counts the parameter groups of the graph's steps.
+    int group = 0;
+    std::string name;
+    std::string value;
+    bool operator==(const OptimizerSetting&) const = default;
+};
+
+/// Logged when a Nimble module is prepared, and before a call whose tensors are unlike the last one's.
+struct ReplayArguments {
+    GraphId graph = no_id;
+    /// "float32[4, 8], int64[4]"
+    std::string shapes;
+    bool operator==(const ReplayArguments&) const = default;
+};
+
+/// Inductor leaves a region, or a part of it, out of its CUDA graphs.
+struct CompileSkip {
+    std::string region;
+    std::string reason;
+    bool is_partial = false;
+    bool is_only_for_lack_of_gpu = false;
+    bool operator==(const CompileSkip&) const = default;
+};
+
+/// The process ends with an exception that no capture holds.
+struct UncaughtException {
+    std::string type;
+    std::string message;
+    /// `no_id` outside a job.
+    int rank = no_id;
+    /// It is how a launcher tells of a rank's failure.
+    bool is_from_launcher = false;
+    bool operator==(const UncaughtException&) const = default;
+};
+
+/// A set of the groups of events below.
+using EventGroups = unsigned;
+namespace event_group {
+inline constexpr EventGroups ops = 1;
+inline constexpr EventGroups memory = 2;
+inline constexpr EventGroups stream_order = 4;
+inline constexpr EventGroups graphs = 8;
+inline constexpr EventGroups python = 16;
+inline constexpr EventGroups all = 31;
+}  // namespace event_group
+
+/// Something is not in the log.
+struct Gap {
+    enum class Cause {
+        events_lost,  ///< the `missing` groups lack events
+        unsupported,  ///< graphstep or its virtual GPU cannot follow what the program does here
+        own_error,    ///< graphstep's own code failed
+        own_warning,  ///< the same, in something that the user did not ask for
+    };
+    Cause cause = Cause::events_lost;
+    EventGroups missing = 0;
+    std::string message;
+    std::string fix;
+    bool operator==(const Gap&) const = default;
+};
+
+struct ProcessEnd {
+    bool operator==(const ProcessEnd&) const = default;
+};
+
+struct Event {
+    using Detail =
+        std::variant<OpLaunch, Allocate, Free, RecordStream, EventRecord, EventWait, Synchronize,
+                     CaptureBegin, CaptureEnd, Replay, RangeBegin, RangeEnd, VariableRebound, OutputRead,
+                     OptimizerSetting, ReplayArguments, CompileSkip, UncaughtException, Gap, ProcessEnd>;
+
+    /// From 0. Events that were dropped keep their numbers.
+    std::int64_t number = 0;
+    /// Since the log began. No rule looks at it.
+    std::int64_t time_ns = 0;
+    /// An index into `LogSymbols::threads`, or `no_id`.
+    int thread = no_id;
+    StackId stack = no_id;
+    Detail what;
+
+    template <typename T>
+    const T* as() const {
+        return std::get_if<T>(&what);
+    }
+    bool operator==(const Event&) const = default;
+};
+
+}  // namespace graphstep

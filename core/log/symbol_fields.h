@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/log/codec.h"
+
+// The stored fields of the symbols, which captures and events both refer to. See codec.h.
+namespace graphstep {
+
+auto fields(MaybeConst<Operator> auto& called) {
+    return std::tie(called.name, called.overload, called.parameters);
+}
+
+auto fields(MaybeConst<Frame> auto& frame) {
+    return std::tie(frame.file, frame.line, frame.function, frame.library);
+}
+
+auto fields(MaybeConst<StackNode> auto& node) {
+    return std::tie(node.parent, node.frame);
+}
+
+auto fields(MaybeConst<Module> auto& module) {
+    return std::tie(module.path, module.type);
+}
+
+auto fields(MaybeConst<Symbols> auto& symbols) {
+    return std::tie(symbols.operators, symbols.frames, symbols.stacks, symbols.modules);
+}
+
+}  // namespace graphstep

@@ -1,0 +1,118 @@
+#include "core/report/event_json.h"
+
+#include "core/base/overloaded.h"
+
+namespace graphstep {
+namespace {
+
+constexpr std::array<std::string_view, std::variant_size_v<Event::Detail>> event_names{"op",
+                                                                                       "allocate",
+                                                                                       "free",
+                                                                                       "record_stream",
+                                                                                       "event_record",
+                                                                                       "event_wait",
+                                                                                       "synchronize",
+                                                                                       "capture_begin",
+                                                                                       "capture_end",
+                                                                                       "replay",
+                                                                                       "range_begin",
+                                                                                       "range_end",
+                                                                                       "variable_rebound",
+                                                                                       "output_read",
+                                                                                       "optimizer_setting",
+                                                                                       "replay_arguments",
+                                                                                       "compile_skip",
+                                                                                       "exception",
+                                                                                       "gap",
+                                                                                       "process_end"};
+
+Json id_or_null(int id) {
+    return id == no_id ? Json() : Json(id);
+}
+
+Json ranges_json(const std::vector<ByteRange>& ranges) {
+    Json list = Json::array();
+    for (const auto& [allocation, offset, bytes] : ranges) {
+        list.push_back({{"allocation", allocation}, {"offset", offset}, {"bytes", bytes}});
+    }
+    return list;
+}
+
+const char* range_name(RangeKind kind) {
+    return std::array{"warm-up", "capture", "retrace", "step"}.at(static_cast<int>(kind));
+}
+
+/// The fields that several kinds of event have.
+template <typename Detail>
+Json common_fields(const Detail& what) {
+    Json json = Json::object();
+    if constexpr (requires { what.stream; }) {
+        json["stream"] = id_or_null(what.stream);
+    }
+    if constexpr (requires { what.graph; }) {
+        json["graph"] = id_or_null(what.graph);
+    }
+    if constexpr (requires { what.allocation; }) {
+        json["allocation"] = what.allocation;
+    }
+    if constexpr (requires { what.event; }) {
+        json["cuda_event"] = what.event;
+    }
+    if constexpr (requires { what.name; }) {
+        json["name"] = what.name;
+    }
+    if constexpr (requires { what.message; }) {
+        json["message"] = what.message;
+    }
+    return json;
+}
+
+Json own_fields(const Event& event, const Symbols& symbols) {
+    return std::visit(
+        Overloaded{
+            [&](const OpLaunch& op) {
+                return Json{{"name", symbols.operators.at(op.operator_id).name},
+                            {"reads", ranges_json(op.reads)},
+                            {"writes", ranges_json(op.writes)}};
+            },
+            [](const Allocate& block) {
+                return Json{{"address", block.address}, {"bytes", block.bytes}, {"pool", block.pool}};
+            },
+            [](const Synchronize& wait) {
+                return Json{
+                    {"scope", std::array{"stream", "event", "device"}.at(static_cast<int>(wait.scope))}};
+            },
+            [](const CaptureEnd& end) { return Json{{"error", end.error}}; },
+            [](const RangeBegin& range) { return Json{{"range", range_name(range.kind)}}; },
+            [](const RangeEnd& range) { return Json{{"range", range_name(range.kind)}}; },
+            [](const VariableRebound& change) { return Json{{"from", change.from}, {"to", change.to}}; },
+            [](const OptimizerSetting& setting) {
+                return Json{{"group", setting.group}, {"value", setting.value}};
+            },
+            [](const ReplayArguments& arguments) { return Json{{"shapes", arguments.shapes}}; },
+            [](const CompileSkip& skip) { return Json{{"name", skip.region}, {"message", skip.reason}}; },
+            [](const UncaughtException& exception) { return Json{{"name", exception.type}}; },
+            [](const auto& /*other*/) { return Json::object(); }},
+        event.what);
+}
+
+}  // namespace
+
+std::string_view event_name(const Event& event) {
+    return event_names.at(event.what.index());
+}
+
+Json event_json(const Event& event, const LogSymbols& names) {
+    const Frame* const place = user_frame(names.symbols, event.stack);
+    Json json{{"number", event.number},
+              {"event", event_name(event)},
+              {"time_ns", event.time_ns},
+              {"thread", id_or_null(event.thread)},
+              {"file", place != nullptr ? Json(place->file) : Json()},
+              {"line", place != nullptr ? Json(place->line) : Json()}};
+    json.update(std::visit([](const auto& what) { return common_fields(what); }, event.what));
+    json.update(own_fields(event, names.symbols));
+    return json;
+}
+
+}  // namespace graphstep

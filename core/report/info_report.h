@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "core/log/capture_file.h"
+#include "core/trace/json.h"
+
+// What `graphstep info` says of a capture. The JSON fields are a public interface.
+namespace graphstep {
+
+Json info_json(const CaptureSummary& summary);
+std::string info_text(const CaptureSummary& summary);
+
+}  // namespace graphstep

@@ -1,0 +1,126 @@
+// `dead-input`: a graph is replayed after a tensor that it reads was freed, or after the variable that held
+// the tensor was bound to another.
+
+#include <spdlog/fmt/fmt.h>
+
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "core/rules/event_rule.h"
+#include "core/rules/registry.h"
+
+namespace graphstep {
+namespace {
+
+class DeadInputRule : public EventRule {
+public:
+    void see(const Event& event, EventContext& context) override {
+        if (const auto* end = event.as<CaptureEnd>()) {
+            note_graph(*end);
+        } else if (const auto* free = event.as<Free>()) {
+            note_free(free->allocation, event.stack);
+        } else if (const auto* variable = event.as<VariableRebound>()) {
+            note_rebinding(*variable, event.stack);
+        } else if (const auto* replay = event.as<Replay>()) {
+            for (const LostInput& input : std::exchange(lost_[replay->graph], {})) {
+                report(input, replay->graph, event.stack, context);
+            }
+        }
+    }
+
+private:
+    /// What graphs have to do with one allocation.
+    struct Uses {
+        /// The graphs for which it could yet become a dead input.
+        std::map<GraphId, GraphMemory> readers;
+        bool is_read = false;
+        bool is_filled = false;
+        /// Memory in a graph's pool stays reserved when its tensor is freed.
+        bool is_in_pool = false;
+    };
+    struct LostInput {
+        GraphMemory memory;
+        StackId lost_at;
+        bool is_freed;
+    };
+
+    void note_graph(const CaptureEnd& end) {
+        for (const GraphMemory& memory : end.memory) {
+            if (memory.allocation == 0) {
+                continue;
+            }
+            Uses& uses = uses_[memory.allocation];
+            if (memory.is_input && !uses.is_in_pool) {
+                uses.readers.emplace(end.graph, memory);
+            }
+            uses.is_read |= memory.is_input;
+            uses.is_filled |= memory.is_output;
+            uses.is_in_pool |= memory.is_output && !uses.is_read;
+        }
+    }
+
+    void note_free(AllocationId allocation, StackId stack) {
+        if (const auto freed = uses_.extract(allocation)) {
+            for (const auto& [graph, memory] : freed.mapped().readers) {
+                lost_[graph].push_back({memory, stack, true});
+            }
+        }
+    }
+
+    void note_rebinding(const VariableRebound& variable, StackId stack) {
+        const auto from = uses_.find(variable.from);
+        if (from == uses_.end()) {
+            // graphstep holds a capture's inputs until it has saved them, so the free of one that the
+            // captured code let go of has no useful stack.
+            for (LostInput& input : lost_[variable.graph]) {
+                input.lost_at =
+                    variable.to == 0 && input.memory.allocation == variable.from ? stack : input.lost_at;
+            }
+            return;
+        }
+        // The name may only have been used again, as by a loop that captures a graph for each size.
+        const auto to = uses_.find(variable.to);
+        if (variable.was_written || variable.is_captured_view || from->second.is_filled ||
+            !variable.is_alike || (to != from && to != uses_.end() && to->second.is_read)) {
+            return;
+        }
+        if (auto reader = from->second.readers.extract(variable.graph)) {
+            reader.mapped().name = variable.name;
+            lost_[variable.graph].push_back({reader.mapped(), stack, false});
+        }
+    }
+
+    void report(const LostInput& input, GraphId graph, StackId replay, EventContext& context) {
+        // Deleting a model frees all its weights on one line.
+        if (!reported_.emplace(graph, context.place(input.lost_at)).second) {
+            return;
+        }
+        Finding finding = finding_of(
+            "dead-input",
+            fmt::format("{} {} at {}, but the replay at {} still reads {}.",
+                        input.memory.name.empty() ? "A tensor" : input.memory.name,
+                        input.is_freed ? "is freed" : "is bound to another tensor",
+                        context.place_text(input.lost_at), context.place_text(replay),
+                        input.is_freed ? "its old memory, which may be given to any other tensor"
+                                       : "the one that it captured"),
+            "Keep the captured tensor for as long as the graph, and give it new values with copy_.");
+        finding.op = input.memory.op;
+        finding.consequences = {context.consequence(input.memory.stack, "the graph reads it here"),
+                                context.consequence(replay, "the graph is replayed here")};
+        context.report(std::move(finding), input.lost_at == no_id ? replay : input.lost_at, graph);
+    }
+
+    std::unordered_map<AllocationId, Uses> uses_;
+    /// Since each graph's last replay.
+    std::map<GraphId, std::vector<LostInput>> lost_;
+    std::set<std::pair<GraphId, Frame>> reported_;
+};
+
+}  // namespace
+
+std::unique_ptr<EventRule> dead_input_rule() {
+    return std::make_unique<DeadInputRule>();
+}
+
+}  // namespace graphstep

@@ -1,0 +1,78 @@
+#include "core/rules/registry.h"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+namespace graphstep {
+namespace {
+
+using enum Severity;
+using namespace event_group;
+
+constexpr auto rules = std::to_array<Rule>({
+    // The calls of a model. docs/rules.md
+    {"host-sync", "a value read on the host", error},
+    {"data-dependent-branch", "a branch on a tensor's value", error},
+    {"data-dependent-loop", "a loop on a tensor's value", error},
+    {"dynamic-shape", "a shape that changes", error},
+    {"host-tensor", "host data used on the device", error},
+    {"frozen-value", "a Python value baked into the graph", error, graphs | python},
+    {"stale-state", "state bound to a new tensor", error, ops},
+    {"host-control", "a branch on a Python value", error},
+    {"numeric-mismatch", "a replay that differs from the model", error, ops},
+    {"exception", "an exception", error, python},
+    {"crash", "a crash", error},
+    {"timeout", "a call that does not end", error},
+    {"non-finite", "a NaN or an infinity", warning},
+    {"lazy-setup", "work that only the warm-up does", note},
+    {"device-rng", "random numbers on the device", note},
+    {"not-checked", "something that could not be seen", warning},
+    // `prepare`. docs/prepare.md
+    {"reseeded-generator", "a generator seeded inside the call", error},
+    // A capture on a GPU. docs/cuda.md
+    {"capture-error", "a call that CUDA cannot capture", error},
+    {"unjoined-stream", "a forked stream that is not joined", error},
+    {"other-stream", "work on a stream outside the capture", error},
+    {"cross-capture-wait", "a wait for work outside the capture", error},
+    {"graph-mismatch", "a CUDA graph that differs from the model", error},
+    {"unrecorded-work", "a kernel launched outside the dispatcher", error},
+    {"gpu-fault", "a fault on the GPU", error},
+    // A whole program. docs/run.md
+    {"dead-input", "an input freed or rebound before a replay", error, memory | graphs | python},
+    {"overwritten-output", "an output read after a later replay", error, graphs | python},
+    {"lost-gradient", "a gradient that the optimizer no longer sees", warning, memory | graphs},
+    {"empty-graph", "a graph that does nothing", warning, graphs},
+    {"changed-input", "a Nimble call with other shapes", error, python},
+    {"compile-skip", "a region that torch.compile does not capture", warning, python},
+    {"no-capture", "a program that captures nothing", warning},
+    {"no-such-module", "a --module that matches nothing", error},
+    {"not-recorded", "a failure of graphstep's own", error},
+    // A distributed job. docs/distributed.md
+    {"collective-mismatch", "ranks that disagree on a collective", error},
+    {"collective-timeout", "a rank that waits too long", error},
+    {"rank-lost", "a rank that was killed or crashed", error},
+    {"same-data", "ranks that get the same batches", warning},
+    {"supplied-group", "a process group that graphstep supplied", note},
+    {"made-up-values", "values from imitated ranks", note},
+});
+
+}  // namespace
+
+std::span<const Rule> all_rules() {
+    return rules;
+}
+
+const Rule& rule_with_id(std::string_view id) {
+    const auto* found = std::ranges::find(rules, id, &Rule::id);
+    return found != rules.end() ? *found : throw std::logic_error("there is no rule " + std::string(id));
+}
+
+Finding finding_of(std::string_view rule, std::string message, std::string fix) {
+    return {.rule = std::string(rule),
+            .severity = rule_with_id(rule).severity,
+            .message = std::move(message),
+            .fix = std::move(fix)};
+}
+
+}  // namespace graphstep

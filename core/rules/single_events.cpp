@@ -1,0 +1,109 @@
+// The findings that one event is enough for.
+
+#include <spdlog/fmt/fmt.h>
+
+#include <set>
+
+#include "core/base/overloaded.h"
+#include "core/base/text.h"
+#include "core/gpu/virtual_limits.h"
+#include "core/rules/event_rule.h"
+#include "core/rules/registry.h"
+
+namespace graphstep {
+namespace {
+
+using MaybeFinding = std::optional<Finding>;
+
+MaybeFinding empty_graph(const CaptureEnd& end) {
+    if (end.file.empty() || !end.error.empty() || end.is_refused || !end.memory.empty()) {
+        return std::nullopt;
+    }
+    return finding_of(
+        "empty-graph",
+        "Nothing on the device is read or left by this graph, so a replay does nothing that can be seen.",
+        "Move the model and its inputs to the GPU before the capture, and keep its outputs.");
+}
+
+MaybeFinding compile_skip(const CompileSkip& skip) {
+    Finding finding = finding_of("compile-skip",
+                                 fmt::format("{} is {}left out of CUDA graphs. torch.compile's reason: {}.",
+                                             skip.region, skip.is_partial ? "partly " : "", skip.reason),
+                                 "Remove the cause, or accept that these kernels are launched one by one.");
+    if (skip.is_only_for_lack_of_gpu) {
+        finding.severity = Severity::note;
+        finding.fix =
+            "That only means that nothing in it runs on a GPU. There it may be captured, or have another "
+            "reason.";
+    }
+    return finding;
+}
+
+MaybeFinding uncaught_exception(const UncaughtException& exception) {
+    return finding_of(
+        "exception",
+        fmt::format("{} ended with {}: {}",
+                    exception.rank == no_id ? "The program" : fmt::format("Rank {}", exception.rank),
+                    exception.type, exception.message),
+        "Fix the program; its traceback is in its own output.");
+}
+
+MaybeFinding lost_events(const Gap& gap) {
+    std::vector<std::string> unchecked;
+    for (const Rule& rule : all_rules()) {
+        if ((rule.needs & gap.missing & ~event_group::ops) != 0) {
+            unchecked.push_back(fmt::format("{} ({})", rule.name, rule.id));
+        }
+    }
+    if (unchecked.empty()) {
+        return std::nullopt;
+    }
+    return finding_of(
+        "not-checked",
+        fmt::format("{} From here on these were not looked for: {}.", gap.message, series_text(unchecked)),
+        gap.fix);
+}
+
+MaybeFinding gap_finding(const Gap& gap) {
+    if (gap.cause == Gap::Cause::events_lost) {
+        return lost_events(gap);
+    }
+    if (gap.cause == Gap::Cause::unsupported) {
+        return finding_of("not-checked", gap.message,
+                          gap.message.starts_with(limit_opening) ? std::string(limit_fix) : gap.fix);
+    }
+    Finding finding = finding_of("not-recorded", gap.message, gap.fix);
+    finding.severity = gap.cause == Gap::Cause::own_warning ? Severity::warning : finding.severity;
+    return finding;
+}
+
+class SingleEventRule : public EventRule {
+public:
+    void see(const Event& event, EventContext& context) override {
+        MaybeFinding finding =
+            std::visit(Overloaded{[](const CaptureEnd& end) { return empty_graph(end); },
+                                  [](const CompileSkip& skip) { return compile_skip(skip); },
+                                  [](const UncaughtException& raised) { return uncaught_exception(raised); },
+                                  [](const Gap& gap) { return gap_finding(gap); },
+                                  [](const auto& /*other*/) { return MaybeFinding(); }},
+                       event.what);
+        const auto* end = event.as<CaptureEnd>();
+        if (finding &&
+            (end != nullptr || reported_.emplace(context.place(event.stack), finding->message).second)) {
+            const auto* raised = event.as<UncaughtException>();
+            context.report(std::move(*finding), event.stack, end != nullptr ? end->graph : no_id)
+                .is_from_launcher = raised != nullptr && raised->is_from_launcher;
+        }
+    }
+
+private:
+    std::set<std::pair<Frame, std::string>> reported_;
+};
+
+}  // namespace
+
+std::unique_ptr<EventRule> single_event_rule() {
+    return std::make_unique<SingleEventRule>();
+}
+
+}  // namespace graphstep

@@ -1,0 +1,237 @@
+#include "core/run/run_folder.h"
+
+#include <spdlog/fmt/ranges.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <ranges>
+
+#include "core/base/error.h"
+#include "core/base/messages.h"
+#include "core/base/secrets.h"
+#include "core/base/sort_unique.h"
+#include "core/base/text.h"
+#include "core/log/capture_file.h"
+#include "core/log/source_excerpts.h"
+#include "core/report/check_report.h"
+#include "core/rules/evaluate.h"
+#include "core/trace/describe.h"
+
+namespace graphstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A copy takes the capture's place, so that a reader, or a crash, never meets half of the change.
+void replace_capture(const fs::path& file, const Capture& capture) {
+    StagedFile staged(file);
+    fs::copy_file(file, staged.path(), fs::copy_options::overwrite_existing);
+    write_capture(staged.path(), capture);
+    staged.commit();
+}
+
+}  // namespace
+
+RunFolder::RunFolder(const fs::path& folder, std::vector<std::string> command)
+    : folder_(make_output_folder(folder)),
+      inbox_(folder_),
+      report_file_(inbox_.path()),
+      events_in_memory_(::memfd_create("events", MFD_CLOEXEC)),
+      report_{with_secrets_masked(std::move(command)), fs::current_path()} {}
+
+RunFolder::~RunFolder() {
+    ::close(events_in_memory_);
+}
+
+std::string RunFolder::local_events() const {
+    return fmt::format("/proc/{}/fd/{}", ::getpid(), events_in_memory_);
+}
+
+void RunFolder::write_report() {
+    try {
+        report_file_.write(run_report_json(report_));
+        report_problem.clear();
+    } catch (const InputError& error) {
+        report_problem = error.what();
+    }
+}
+
+bool RunFolder::take_events(const fs::path& file, std::streamoff& read) {
+    std::ifstream events(file);
+    const std::streamoff before = read;
+    events.seekg(before);
+    // A line without its end is still being written.
+    for (std::string line; std::getline(events, line) && !events.eof(); read += std::ssize(line) + 1) {
+        reporting_failure([&] { take(parse_json(line)); });
+    }
+    return read != before;
+}
+
+void RunFolder::collect() {
+    // Programs often begin by deleting their output folder, which may hold this one.
+    std::error_code ignored;
+    const bool was_deleted = fs::create_directories(inbox(), ignored);
+    if (was_deleted) {
+        fs::permissions(inbox(), fs::perms::owner_all, ignored);
+        read_from_file_ = 0;
+    }
+    const bool has_local_news = take_events(local_events(), read_from_memory_);
+    if (take_events(inbox() / "events", read_from_file_) || has_local_news || was_deleted) {
+        write_report();
+    }
+}
+
+bool RunFolder::job_hangs(double limit_s) {
+    bool hangs = false;
+    reporting_failure([&] {
+        hangs = job_.hangs(limit_s);
+        if (hangs) {
+            job_.note_stop();
+        }
+    });
+    return hangs;
+}
+
+void RunFolder::reporting_failure(const std::function<void()>& action) {
+    try {
+        action();
+    } catch (const std::exception& error) {
+        add_finding(unsaved_capture_finding(error.what()));
+    }
+}
+
+void RunFolder::take(const Json& event) {
+    const std::string kind = event.at("event");
+    if (kind == "started") {
+        outcome.has_imported_torch = true;
+    } else if (kind == "startup-problem") {
+        outcome.startup_problem = event.at("text");
+    } else if (kind == "emulating" && !std::exchange(report_.emulated, true)) {
+        print_message(
+            "there is no GPU, so CUDA is emulated by the virtual GPU; its times and memory figures are not a "
+            "GPU's");
+    } else if (kind == "variables-supplied") {
+        print_message("the program reads a launcher's variables, so they are set for rank 0 of 1");
+    } else if (kind == "joined") {
+        take_rank(event);
+    } else if (kind == "module-matched") {
+        outcome.has_matched_module = true;
+    } else if (kind == "near-names" && !event.at("names").empty()) {
+        event.at("names").get_to(outcome.near_names);
+    } else if (kind == "log") {
+        report_.logs.push_back(folder_ / fs::path(event.at("file").get<std::string>()).filename());
+    } else if (kind == "log-full") {
+        print_message(fmt::format("{} has reached --log-limit; later events are checked, but not stored",
+                                  event.at("file").get<std::string>()));
+    } else if (kind == "capture" && event.at("whole").get<bool>()) {
+        unfinished_.erase(event.at("id").get<std::string>());
+        publish(event.at("id"), event);
+    } else if (kind == "capture") {
+        unfinished_[event.at("id")] = event;
+    } else if (kind == "launcher-error") {
+        launcher_error_ = event.at("finding").get<Finding>();
+    } else if (kind == "finding" && published_.contains(event.value("id", ""))) {
+        amend(event.at("id"), event.at("finding"));
+    } else if (kind == "finding") {
+        add_finding(event.at("finding"));
+    }
+}
+
+void RunFolder::take_rank(const Json& event) {
+    const Membership member = event.at("member");
+    job_.add_rank(inbox() / fs::path(event.at("log").get<std::string>()).filename(), event.at("process"),
+                  member);
+    if (member.peers == Peers::supplied) {
+        print_message("the program needs a process group, so it is given one of one rank");
+    } else if (member.peers == Peers::imitated) {
+        print_message(fmt::format("rank {} of {} is imitated; what its collectives receive is made up",
+                                  member.rank, member.world_size));
+    }
+}
+
+void RunFolder::add_finding(Finding finding) {
+    finding.run = finding.op = no_id;
+    if (std::ranges::count(report_.findings, finding) == 0) {
+        report_.findings.push_back(std::move(finding));
+    }
+}
+
+void RunFolder::publish(const std::string& id, const Json& event) {
+    try {
+        if (const std::string problem = event.value("problem", ""); !problem.empty()) {
+            throw InputError("{}", problem);
+        }
+        move_into_folder(id, event);
+    } catch (const std::exception&) {
+        for (Json finding : event.value("findings", Json::array())) {
+            finding.erase("run");
+            finding.erase("op");
+            add_finding(finding);
+        }
+        if (!event.value("problem", "").empty() || fs::exists(inbox() / fs::path(id).filename())) {
+            throw;
+        }
+        add_finding(deleted_capture_finding());
+    }
+}
+
+void RunFolder::move_into_folder(const std::string& id, const Json& event) {
+    const fs::path staged = inbox() / fs::path(id).filename();
+    const Capture capture = CaptureReader(staged).read_summary().capture;
+    const std::string stem = fs::path(event.at("stem").get<std::string>()).filename();
+    const fs::path file = claim_numbered_file(folder_, stem, ".gstep", last_number_[stem]);
+    fs::rename(staged, file);
+    published_[id] = report_.captures.size();
+    report_.captures.push_back({file, event.at("rank")});
+    texts_.emplace_back();
+    describe(texts_.size() - 1, capture);
+    print_message(fmt::format("saved {} ({})", fs::proximate(file).string(), capture.options.target));
+}
+
+void RunFolder::amend(const std::string& id, Finding finding) {
+    const std::size_t index = published_.at(id);
+    const fs::path& file = report_.captures[index].file;
+    if (!fs::exists(file)) {
+        return add_finding(std::move(finding));
+    }
+    Capture capture = CaptureReader(file).read();
+    graphstep::add_finding(capture, std::move(finding));
+    add_source_excerpts(capture);
+    describe(index, capture);
+    replace_capture(file, capture);
+}
+
+void RunFolder::describe(std::size_t index, const Capture& capture) {
+    ReportedCapture& reported = report_.captures[index];
+    reported.set_result(check_json(capture));
+    texts_[index] =
+        fmt::format("== {}\n{}\n", printable(fs::proximate(reported.file).string()), check_text(capture));
+}
+
+void RunFolder::close(std::string ending, bool succeeded, bool interrupted) {
+    collect();
+    std::vector<std::pair<std::string, Json>> rest(unfinished_.begin(), unfinished_.end());
+    std::ranges::stable_sort(rest, {}, [](const auto& entry) { return entry.second.value("rank", 0); });
+    for (const auto& entry : rest) {
+        reporting_failure([&] { publish(entry.first, entry.second); });
+    }
+    std::erase_if(report_.logs, [](const fs::path& log) { return !fs::exists(log); });
+    sort_unique(report_.logs);
+    reporting_failure([&] { job_.close(folder_, succeeded, interrupted, report_); });
+    if (launcher_error_ && !interrupted && report_.verdict() != Verdict::not_replayable) {
+        add_finding(*launcher_error_);
+    }
+    report_.ending = std::move(ending);
+}
+
+std::string RunFolder::text() const {
+    Capture outer{.options = {.folder = report_.folder}, .findings = report_.findings};
+    add_source_excerpts(outer);
+    std::multimap<int, std::string_view> by_rank;
+    for (std::size_t index = 0; index < texts_.size(); ++index) {
+        by_rank.emplace(report_.captures[index].rank, texts_[index]);
+    }
+    return fmt::format("{}{}", fmt::join(by_rank | std::views::values, ""), findings_text(outer));
+}
+
+}  // namespace graphstep

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/protocol/host.h"
+
+namespace graphstep {
+
+struct RunOptions {
+    std::vector<std::string> words;
+    std::string output = "graphstep-run";
+    std::string module;
+    /// Only the numbers of runs, whether to save tensors, and the rank to imitate.
+    CheckOptions options;
+    bool emulate = true;
+    /// As long as NCCL waits.
+    double hang_limit_s = 600;
+    /// For the events of each process.
+    std::int64_t log_limit_bytes = 256'000'000;
+    Host host;
+    /// For a host: NAME=VALUE pairs, and the options that its own `run` is given.
+    std::vector<std::string> variables;
+    std::vector<std::string> options_for_host;
+};
+
+/// `graphstep run` on this machine. Returns the exit status, and throws `InputError` on bad input.
+int run_program(const RunOptions& command);
+
+}  // namespace graphstep

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/trace/json.h"
+
+// report.json, which `graphstep run` writes beside its captures. Its fields are a public interface.
+namespace graphstep {
+
+inline constexpr const char* run_report_name = "report.json";
+
+struct ReportedCapture {
+    std::filesystem::path file;
+    int rank = 0;
+    /// What `check_json` gives, and the parts of it that a list of captures shows.
+    Json result;
+    Verdict verdict = Verdict::failed;
+    RecordingSource made_by = RecordingSource::graph;
+    std::string target;
+    std::int64_t ops = 0;
+    std::vector<Finding> findings;
+
+    void set_result(Json checked);
+};
+
+struct ReportedRank {
+    Membership member;
+    std::int64_t collectives = 0;
+    std::filesystem::path log;
+};
+
+struct RunReport {
+    std::vector<std::string> command;
+    std::string folder;
+    /// The program asked for CUDA, and was given the CPU.
+    bool emulated = false;
+    /// "exited with status 0"; empty while the program runs.
+    std::string ending;
+    std::vector<ReportedCapture> captures;
+    /// Those that belong to no one capture.
+    std::vector<Finding> findings;
+    /// The processes that joined a process group, once the program has ended.
+    std::vector<ReportedRank> ranks;
+    /// Those of the processes that used a GPU or saved a capture. A report that is read back has none.
+    std::vector<std::filesystem::path> logs;
+
+    /// Over all its findings. `has_failed` says that the program did.
+    Verdict verdict(bool has_failed = false) const;
+};
+
+Json run_report_json(const RunReport& report);
+/// `path` is a report or its folder. Captures are looked for beside the report, so the folder can be moved.
+/// Throws `InputError`.
+RunReport read_run_report(const std::filesystem::path& path);
+/// The reports of a job's nodes as one, with its captures in order of rank and the findings that only the
+/// nodes together show. Throws `InputError`.
+RunReport read_job_reports(const std::vector<std::filesystem::path>& paths);
+/// `path` itself if it is a file, and else that folder's report.json. The folder need not exist yet.
+std::filesystem::path report_file(const std::filesystem::path& path);
+/// Whether `report_file(path)` is a report, named report.json or report-N.json.
+bool is_run_report(const std::filesystem::path& path);
+
+}  // namespace graphstep

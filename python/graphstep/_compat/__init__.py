@@ -1,0 +1,123 @@
+"""The private names of PyTorch that graphstep needs, so that a new release has one place to break.
+
+Only `_virtual_gpu` uses others, since it stands in for a part of `torch._C`.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+import torch.jit._builtins
+import torch.utils._device
+from torch.overrides import _get_current_function_mode_stack
+from torch.utils import _pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+__all__ = ["TorchDispatchMode"]
+
+pytree = _pytree
+TensorBase: Any = torch._C.TensorBase
+disabled_autocast = torch._C._DisableAutocast
+
+# The method that runs a module's hooks and `forward`, and the attribute that `Module.compile` puts before it.
+MODULE_CALL = "_call_impl"
+COMPILED_MODULE_CALL = "_compiled_call_impl"
+# What `torch.cuda.is_current_stream_capturing` calls, in `torch.cuda.graphs`.
+CAPTURE_QUERY = "_cuda_isCurrentStreamCapturing"
+# In each module of `torch.optim`.
+CAPTURABLE_DEVICES = "_get_capturable_supported_devices"
+# The modules that compute differently in training.
+TRAINING_MODULES = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)
+
+
+# The code that only passes a call on to `forward`, unless `is_plain_call` is false.
+MODULE_CALL_CODES = (torch.nn.Module._wrapped_call_impl.__code__, torch.nn.Module._call_impl.__code__)
+_HOOK_TABLES = ("_backward_hooks", "_backward_pre_hooks", "_forward_hooks", "_forward_pre_hooks")
+_GLOBAL_HOOKS = [vars(torch.nn.modules.module)["_global" + name] for name in _HOOK_TABLES]
+
+
+def is_plain_call(attributes: dict[str, Any]) -> bool:
+    """Whether the module with this `__dict__` has no hooks, and is not compiled."""
+    return not (any(map(attributes.get, (*_HOOK_TABLES, COMPILED_MODULE_CALL))) or any(_GLOBAL_HOOKS))
+
+
+def module_call() -> Callable[..., Any]:
+    return torch.nn.Module._call_impl
+
+
+def set_module_call(call: Callable[..., Any]) -> None:
+    setattr(torch.nn.Module, MODULE_CALL, call)
+
+
+def version(tensor: torch.Tensor) -> int:
+    return int(tensor._version)
+
+
+def use_count(tensor: torch.Tensor) -> int:
+    """How many references C++ has to the tensor."""
+    return int(tensor._use_count())  # type: ignore[attr-defined]
+
+
+def storage_id(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage()._cdata
+
+
+def pytree_node(value: Any) -> Any:
+    return pytree.SUPPORTED_NODES[pytree._get_node_type(value)]
+
+
+def is_in_backward() -> bool:
+    return torch._C._current_graph_task_id() != -1
+
+
+def backward_keeps_graph() -> bool:
+    return torch._C._autograd._get_current_graph_task_keep_graph()
+
+
+def is_transformed() -> bool:
+    """Whether a call made now is traced, batched or part of a backward pass, and so is no plain one."""
+    return (
+        is_in_backward()
+        or torch._C._get_tracing_state() is not None
+        or torch._C._functorch.peek_interpreter_stack() is not None
+        or torch._C._len_torch_dispatch_stack() > 0
+    )
+
+
+def has_default_device() -> bool:
+    """Whether `torch.set_default_device` or `with torch.device` is in force."""
+    return torch._C._len_torch_function_stack() > 0 and any(
+        isinstance(mode, torch.utils._device.DeviceContext) for mode in _get_current_function_mode_stack()
+    )
+
+
+def cache_device_constructors() -> None:
+    """A default device finds its functions in a table that is filled on first use."""
+    torch.utils._device._device_constructors()
+
+
+def torchscript_builtins() -> dict[int, str]:
+    """Operator names, by the `id` of a Python function."""
+    table: dict[int, str] = torch.jit._builtins._get_builtin_table()
+    return table
+
+
+def when_cuda_starts(action: Callable[[], None]) -> None:
+    torch.cuda._lazy_call(action)
+
+
+def is_inductors(file: str) -> bool:
+    return "/torch/_inductor/" in file
+
+
+def c10d() -> ModuleType:
+    """The C++ side of `torch.distributed`."""
+    return sys.modules["torch._C._distributed_c10d"]
+
+
+def register_fake_backend() -> None:
+    """It is named "fake", and sends nothing."""
+    importlib.import_module("torch.testing._internal.distributed.fake_pg")

@@ -1,0 +1,60 @@
+"""The log of this process. The probes write events to it, and the rules in core/rules make the findings."""
+
+import contextlib
+import multiprocessing.util
+import os
+import weakref
+from collections.abc import Iterator
+
+import torch
+
+from graphstep import _native
+from graphstep._errors import text_of
+from graphstep._run import messages
+
+_REPORTED = "_graphstep_reported"
+
+_first_process = os.getpid()
+_by_process: dict[int, _native.ProcessLog] = {}
+
+
+def current() -> _native.ProcessLog:
+    """A forked process gets its own."""
+    if (process := os.getpid()) not in _by_process:
+        settings = messages.settings()
+        log = _native.ProcessLog(settings["folder"], messages.file(), settings["log_limit_bytes"])
+        _by_process[process] = log
+        if process != _first_process:
+            # A fork that `multiprocessing` has made leaves without running `atexit`.
+            multiprocessing.util.Finalize(None, log.close, exitpriority=-100)
+    return _by_process[process]
+
+
+def follow_memory(tensor: torch.Tensor) -> int:
+    """Returns the id of its allocation, and sees to it that the log will show when that is freed."""
+    log, storage = current(), tensor.untyped_storage()
+    # PyTorch's trace hooks report only what its CUDA caching allocator gives out.
+    if not log.allocation_of(tensor) and storage.nbytes():
+        log.host_allocation(storage.data_ptr(), storage.nbytes())
+        weakref.finalize(storage, log.host_free, storage.data_ptr()).atexit = False  # type: ignore[misc]
+    return log.allocation_of(tensor)
+
+
+def mark_reported(error: BaseException) -> None:
+    """A capture or an event has this error already."""
+    vars(error)[_REPORTED] = True
+
+
+def is_reported(error: BaseException) -> bool:
+    return _REPORTED in vars(error)
+
+
+@contextlib.contextmanager
+def best_effort(what: str, is_error: bool = True) -> Iterator[None]:
+    """For graphstep's own work: if that fails, the report says so and the program goes on."""
+    try:
+        yield
+    except Exception as error:
+        current().own_failure(
+            f"graphstep could not {what}: {text_of(error) or type(error).__name__}", is_error
+        )

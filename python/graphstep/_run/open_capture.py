@@ -1,0 +1,199 @@
+"""Recording one CUDA graph capture that the program makes."""
+
+import inspect
+import json
+import os
+import sys
+import weakref
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from graphstep import _native, _virtual_gpu
+from graphstep._errors import Raised
+from graphstep._frames import Frame, owner_of
+from graphstep._patches import Replacements
+from graphstep._program import Program
+from graphstep._run import log, messages, stacks
+from graphstep._run.assignments import stack_of_assignment, statement_end
+from graphstep._run.input_variables import InputVariables
+from graphstep._run.kept_outputs import KeptOutputs
+from graphstep._run.optimizer_settings import OptimizerSettings
+from graphstep._run.replays import WatchedGraph
+from graphstep._run.variables import names_on_lines, running_frames, variables_of
+from graphstep._slots import Slot, walk
+from graphstep._state import is_addressable, tensor_slots
+
+_CONTEXT = ("__enter__", "__exit__", "enter_context")
+
+
+def _capturing_frames() -> list[FrameType]:
+    """The function that holds the captured code, and those of the user's around it, outermost first."""
+    frames = list(running_frames())
+    while len(frames) > 1 and _only_opens_the_capture(frames):
+        frames.pop(0)
+    return [*(frame for frame in frames[:0:-1] if owner_of(frame.f_code.co_filename) == "user"), *frames[:1]]
+
+
+def _only_opens_the_capture(frames: list[FrameType]) -> bool:
+    """Whether the innermost frame is `capture_begin`, `capture_end`, or a context manager around those."""
+    names = [frame.f_code.co_name for frame in frames[:2]]
+    is_generator = frames[0].f_code.co_flags & inspect.CO_GENERATOR
+    return names[0] in ("capture_begin", "capture_end", *_CONTEXT) or bool(
+        is_generator and names[1] in _CONTEXT
+    )
+
+
+class _CapturingProgram(Program):
+    def __init__(self, settings: OptimizerSettings) -> None:
+        super().__init__()
+        self.on_gpu, self.gpu_index = True, torch.cuda.current_device()
+        self.settings = settings
+
+    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
+        self._keep_to_this_thread()
+        if _virtual_gpu.is_active():
+            self._run_uncompiled()
+        replaced = Replacements()
+        self._exits.callback(replaced.undo)
+        replaced.watch_module_calls()
+        self._exits.enter_context(register_optimizer_step_pre_hook(self.settings.note_step))
+
+    def look_at(self, variables: list[Slot]) -> list[Slot]:
+        self._roots, self._slots = variables, walk(variables)
+        return self._slots
+
+    def prepare(self, run: int, is_capture: bool) -> list[Any]:
+        return []
+
+
+class OpenCapture:
+    """From a capture's beginning to its end."""
+
+    def __init__(self, graph: WatchedGraph) -> None:
+        self.graph = graph
+        frames = _capturing_frames()
+        self._code, self._first_line = frames[-1].f_code, frames[-1].f_lineno
+        place = stacks.place_in([Frame(frame.f_code.co_filename, frame.f_lineno, "") for frame in frames])
+        self._handled_before = sys.exc_info()[1]
+        self._earlier_limits = len(_native.virtual_gpu_limits(0))
+        self._program = _CapturingProgram(OptimizerSettings(graph.id))
+        variables = variables_of(frames)
+        self._earlier_names = _names_by_address(self._program.look_at(variables))
+        self._by_callables = self._code.co_name == "make_graphed_callables"
+        kind = "the graph"
+        if self._by_callables:
+            is_backward = any(slot.name == "bwd_graph" for slot in variables)
+            kind = f"the {'backward' if is_backward else 'forward'} graph of make_graphed_callables"
+        options = {
+            "made_by": "graph",
+            "target": f"{kind} at {stacks.short(place)}",
+            "folder": os.getcwd(),
+            "device": "cuda",
+            "warm_ups": 0,
+            "retraces": 0,
+            "timing": False,
+            "save_tensors": messages.settings()["save_tensors"],
+        }
+        self._recording = _native.GraphRecording(self._program, json.dumps(options))
+        self._program.look_at([])
+
+    def error_in_block(self) -> BaseException | None:
+        """What a `with` block is being left for."""
+        error = sys.exc_info()[1]
+        return None if error is self._handled_before else error
+
+    def stop(self) -> None:
+        _virtual_gpu.record_limits(self._earlier_limits)
+        self._recording.stop()
+        self._program.restore()
+
+    def finish(self, owner: object, error: BaseException | None) -> dict[str, Any] | None:
+        """Saves the capture, logs its end and gives the graph its probes. `owner` is the `CUDAGraph`.
+
+        Returns the finding for which CUDA would refuse the capture, if there is one.
+        """
+        frames = _capturing_frames()
+        variables = variables_of(frames)
+        held = tensor_slots(self._program.look_at(variables))
+        loose = [slot.name for slot in held if _is_loose(slot)]
+        file = messages.CaptureFile("graph")
+        raised = Raised.of(error) if isinstance(error, Exception) else None
+        if raised and all(owner_of(frame.file) != "user" for frame in raised.stack):
+            # It was raised by the end of the capture, and has not reached the program yet.
+            raised = Raised(raised.type, raised.message, stacks.current_frames())
+        try:
+            memory, refusal, found, problem = self._recording.finish(raised, loose, file.path)
+        finally:
+            self._program.look_at([])
+        file.announce(findings=json.loads(found), problem=problem)
+        if error is not None:
+            log.mark_reported(error)
+
+        _add_names(memory, self._earlier_names, held)
+        inputs = [used.tensor for used in memory if used.is_input]
+        self.graph.inputs = InputVariables(self.graph.id, inputs, self._named_in_block(variables, frames))
+        self.graph.outputs = KeptOutputs(
+            self.graph.id, owner, [used.tensor for used in memory if used.is_output]
+        )
+        self.graph.settings = self._program.settings
+        log.current().end_capture(
+            self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory
+        )
+        del inputs
+        _release(self.graph.id, memory)
+        return json.loads(refusal) if refusal else None
+
+    def _named_in_block(self, variables: list[Slot], frames: list[FrameType]) -> list[Slot]:
+        last_line = _last_line(frames[-1], self._first_line) if frames else 0
+        names = names_on_lines(self._code, self._first_line, last_line)
+        return [
+            slot
+            for slot in variables
+            if slot.name in names or (self._by_callables and isinstance(slot.value, torch.nn.Module))
+        ]
+
+
+def _names_by_address(slots: list[Slot]) -> dict[int, str]:
+    addressable = [slot for slot in tensor_slots(slots) if is_addressable(slot.value)]
+    return {slot.value.untyped_storage().data_ptr(): slot.name for slot in reversed(addressable)}
+
+
+def _add_names(memory: list[_native.UsedMemory], earlier_names: dict[int, str], held: list[Slot]) -> None:
+    weights = {
+        gradient.untyped_storage().data_ptr(): slot.name
+        for slot in reversed(held)
+        if slot.value.is_leaf and (gradient := slot.value.grad) is not None and is_addressable(gradient)
+    }
+    for used in memory:
+        used.name = used.name or earlier_names.get(used.tensor.data_ptr(), "")
+        used.gradient_of = weights.get(used.tensor.data_ptr(), "")
+
+
+def _release(graph: int, memory: list[_native.UsedMemory]) -> None:
+    """Frees the inputs that the captured code has let go of, and logs the line that did so."""
+    inputs = [
+        (weakref.ref(used.tensor.untyped_storage()), used.name, log.current().allocation_of(used.tensor))
+        for used in memory
+        if used.is_input
+    ]
+    memory.clear()
+    for storage, name, allocation in inputs:
+        if storage() is None:
+            frames = stack_of_assignment(name, stacks.current_frames(), after=True)
+            log.current().variable_rebound(graph, name, allocation, 0, False, False, False, frames)
+
+
+def _last_line(frame: FrameType, first: int) -> int:
+    """When a `with` block ends, its frame is back on the block's first line."""
+    return frame.f_lineno if frame.f_lineno > first else statement_end(frame.f_code.co_filename, first)
+
+
+def _is_loose(slot: Slot) -> bool:
+    """Whether the tensor belongs to no module or optimizer, and so counts as an input."""
+    owners = (torch.nn.Module, torch.optim.Optimizer)
+    return not isinstance(slot.value, torch.nn.Parameter) and not any(
+        issubclass(type(step.value), owners) for step in slot.lineage()
+    )

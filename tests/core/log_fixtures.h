@@ -1,0 +1,93 @@
+#pragma once
+
+#include "core/log/event_file.h"
+#include "core/rules/evaluate.h"
+
+namespace graphstep {
+
+/// Builds the log of a process by hand. Each event is at a line of train.py.
+class LogBuilder {
+public:
+    LogBuilder() {
+        names = {.symbols = {.operators = {{"aten::add"}}},
+                 .streams = {{0, true}, {0, false}},
+                 .threads = {"main"}};
+        for (int line = 0; line < 100; ++line) {
+            names.symbols.frames.push_back({"/home/train.py", line, "main"});
+            names.symbols.stacks.push_back({no_id, line});
+        }
+    }
+
+    LogBuilder& at(int line, Event::Detail what) {
+        const auto number = std::ssize(events);
+        events.push_back({number, 10 * number, 0, line, std::move(what)});
+        return *this;
+    }
+    LogBuilder& capture(int line, GraphId graph, std::vector<GraphMemory> memory) {
+        return at(line, CaptureBegin{graph, 1})
+            .at(line,
+                CaptureEnd{
+                    .graph = graph, .file = "graph" + std::to_string(graph), .memory = std::move(memory)});
+    }
+    LogBuilder& replay(int line, GraphId graph = 0) { return at(line, Replay{graph, 0}); }
+
+    std::vector<GraphFinding> findings() const {
+        std::vector<GraphFinding> all;
+        EventEvaluator rules(names);
+        for (const Event& event : events) {
+            std::ranges::copy(rules.see(event), std::back_inserter(all));
+        }
+        return all;
+    }
+
+    /// `file` is empty.
+    void write(const std::filesystem::path& file, std::size_t events_per_chunk) const {
+        LogWriter log(file);
+        for (std::size_t first = 0; first < events.size(); first += events_per_chunk) {
+            EventBuffer buffer;
+            for (std::size_t index = first; index < std::min(first + events_per_chunk, events.size());
+                 ++index) {
+                buffer.add(events[index]);
+            }
+            log.add_chunk(ChunkKind::events, buffer.chunk(first == 0 ? names : LogSymbols()));
+        }
+        log.commit();
+    }
+
+    LogSymbols names;
+    std::vector<Event> events;
+};
+
+inline GraphMemory graph_input(AllocationId allocation, std::string name = "x") {
+    return {allocation, std::move(name), 0, 1, true};
+}
+
+inline GraphMemory graph_output(AllocationId allocation, std::string gradient_of = {}) {
+    return {allocation, "y", 0, 1, false, true, std::move(gradient_of)};
+}
+
+inline LogBuilder log_with_every_event() {
+    LogBuilder log;
+    log.at(1, Allocate{1, 0x7f0000000000, 512, 0, 1})
+        .at(2, OpLaunch{0, 1, no_id, {{1, 8, 16}}, {{0, 4096, 4}}})
+        .at(3, RecordStream{1, 1})
+        .at(4, EventRecord{1, 0})
+        .at(5, EventWait{1, 1})
+        .at(6, Synchronize{Synchronize::Scope::event, no_id, 1})
+        .at(7, RangeBegin{RangeKind::step, "step 1"})
+        .at(8, OptimizerSetting{0, 1, "lr", "0.1"})
+        .capture(9, 0, {graph_input(1), graph_input(3), graph_output(2, "weight")})
+        .at(10, RangeEnd{RangeKind::step})
+        .at(11, VariableRebound{0, "x", 3, 4, true})
+        .at(12, Free{1})
+        .at(13, ReplayArguments{0, "float32[2]"})
+        .replay(14)
+        .at(15, OutputRead{0, 3, 2})
+        .at(16, CompileSkip{"A region", "it mutates", true})
+        .at(17, Gap{Gap::Cause::unsupported, 0, "It cannot.", "Do without."})
+        .at(18, UncaughtException{"ValueError", "é", 1})
+        .at(19, ProcessEnd());
+    return log;
+}
+
+}  // namespace graphstep

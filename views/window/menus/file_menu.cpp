@@ -1,0 +1,145 @@
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QMenuBar>
+#include <QToolBar>
+
+#include "core/report/markdown_report.h"
+#include "views/diff/comparison_chooser.h"
+#include "views/notice/verdict_banner.h"
+#include "views/run/run_page.h"
+#include "views/theme/widgets.h"
+#include "views/timeline/timeline_panel.h"
+#include "views/window/menus/menus.h"
+#include "views/window/settings_dialog.h"
+#include "views/window/workspace.h"
+
+namespace graphstep {
+
+void Menus::build_file_menu(QToolBar* tools) {
+    QMenu* menu = parts_.window.menuBar()->addMenu("&File");
+    add_tool(tools,
+             add_action(
+                 menu, "capture", "&Capture a Model…", QKeySequence::New,
+                 [this] {
+                     const DocumentPtr& shown = parts_.session.document();
+                     const bool has_target =
+                         shown && shown->capture.options.made_by == RecordingSource::check;
+                     targets_.captures.capture(has_target ? shown->capture.options : CheckOptions(), false);
+                 },
+                 Needs::nothing),
+             "capture", "Capture");
+    add_run_actions(menu, tools);
+    add_tool(tools,
+             add_action(
+                 menu, "capture_again", "Capture or Run &Again", Qt::CTRL | Qt::Key_R,
+                 [this] { capture_again(); }, Needs::capture_or_run),
+             "again", "Again");
+    menu->addSeparator();
+    add_tool(tools,
+             add_action(
+                 menu, "open", "&Open…", QKeySequence::Open,
+                 [this] { targets_.opener.choose_file_to_open(); }, Needs::nothing),
+             "open", {});
+    add_action(
+        menu, "open_folders", "Open &Folders…", {}, [this] { targets_.opener.choose_folders_to_open(); },
+        Needs::nothing);
+    recent_menu_ = menu->addMenu("Open &Recent");
+    connect(menu, &QMenu::aboutToShow, this, &Menus::list_recent_files);
+    add_action(
+        menu, "compare", "Compare &With…", Qt::CTRL | Qt::SHIFT | Qt::Key_O,
+        [this] {
+            parts_.session.document() ? choose_file_to_compare(parts_.session, &parts_.window)
+                                      : targets_.opener.choose_file_to_open_below();
+        },
+        Needs::timeline);
+    add_action(
+        menu, "open_below", "Add a Timeline &Below…", {},
+        [this] { targets_.opener.choose_file_to_open_below(); }, Needs::timeline);
+    menu->addSeparator();
+    add_tool(tools,
+             add_action(menu, "save", "&Save As…", QKeySequence::Save, [this] { targets_.saver.save(true); }),
+             "save", {});
+    add_action(menu, "save_without_tensors", "Save Without &Tensors…", {},
+               [this] { targets_.saver.save(false); });
+    add_tool(tools,
+             add_action(
+                 menu, "export", "&Export…", Qt::CTRL | Qt::SHIFT | Qt::Key_E,
+                 [this] { targets_.saver.export_figure(ExportView::timeline); }, Needs::any_file),
+             "export", {});
+    add_action(
+        menu, "export_graph", "Export Gra&ph…", Qt::CTRL | Qt::SHIFT | Qt::Key_G,
+        [this] { targets_.saver.export_graph_as(); }, Needs::graph);
+    add_action(
+        menu, "export_report", "Export &HTML Report…", {},
+        [this] { targets_.saver.export_figure(ExportView::report); }, Needs::timeline);
+    add_action(menu, "copy_report", "Copy Findings as &Markdown", Qt::CTRL | Qt::SHIFT | Qt::Key_C, [this] {
+        QGuiApplication::clipboard()->setText(
+            QString::fromStdString(check_markdown(parts_.session.document()->capture)));
+        parts_.status.showMessage("Copied the findings.", 4000);
+    });
+    menu->addSeparator();
+    add_action(
+        menu, "settings", "Settin&gs…", Qt::CTRL | Qt::Key_Comma,
+        [this] { (new SettingsDialog(parts_.session, &parts_.window))->open(); }, Needs::nothing);
+    add_action(menu, "restart_engine", "Restart E&ngine", {}, [this] { parts_.session.engine().restart(); });
+    menu->addSeparator();
+    add_action(
+        menu, "close", "C&lose", Qt::CTRL | Qt::Key_W, [this] { targets_.runs.close_front(); },
+        Needs::anything);
+    add_action(
+        menu, "quit", "&Quit", Qt::CTRL | Qt::Key_Q, [this] { parts_.window.close(); }, Needs::nothing);
+    tools->addSeparator();
+}
+
+void Menus::add_run_actions(QMenu* menu, QToolBar* tools) {
+    add_tool(tools,
+             add_action(
+                 menu, "launch", "R&un a Program…", Qt::CTRL | Qt::SHIFT | Qt::Key_R,
+                 [this] { targets_.runs.ask_for_launch(); }, Needs::nothing),
+             "run", "Run");
+    QAction* show_run = add_action(
+        menu, "show_run", "Back to the Run's L&ist", Qt::ALT | Qt::Key_Left,
+        [this] { targets_.runs.show_run(); }, Needs::nothing);
+    show_run->setIconText("‹ All Captures");
+    keep_keys_in_tooltip(show_run, "Back to the run's list");
+    QAction* show_ranks = add_action(
+        menu, "show_ranks", "Ran&ks' Timeline", Qt::CTRL | Qt::SHIFT | Qt::Key_K,
+        [this] { targets_.runs.show_ranks(); }, Needs::nothing);
+    show_ranks->setIconText("All Ranks");
+    keep_keys_in_tooltip(show_ranks, "All ranks in one timeline, aligned on their collectives");
+    targets_.banner.add_button(show_ranks);
+    targets_.banner.add_button(show_run);
+    parts_.pages.trace_page().add_way_back(show_run);
+    parts_.pages.run_page().offer_ranks(show_ranks);
+    QAction* stop_run = add_action(
+        menu, "stop_run", "Stop the Program", Qt::CTRL | Qt::Key_F2, [this] { parts_.run.stop(); },
+        Needs::nothing);
+    connect(&targets_.runs, &RunController::changed, this, [=, this] {
+        show_run->setEnabled(parts_.run.is_open() && !parts_.pages.is_run_in_front());
+        show_ranks->setEnabled(targets_.runs.can_show_ranks());
+        stop_run->setEnabled(parts_.run.running());
+    });
+}
+
+void Menus::capture_again() {
+    if (targets_.runs.is_showing_run()) {
+        targets_.runs.run_again();
+    } else if (const CheckOptions& options = parts_.session.document()->capture.options;
+               options.made_by == RecordingSource::check) {
+        targets_.captures.capture(options, true);
+    } else {
+        parts_.notice.report("A running program made this capture, so only that program can make it again.",
+                             "Run a Program…", [this] { targets_.runs.ask_for_launch(); });
+    }
+}
+
+void Menus::list_recent_files() {
+    recent_menu_->clear();
+    for (const QString& path : settings::recent_files()) {
+        recent_menu_->addAction(QString(path).replace("&", "&&"), this,
+                                [this, path] { targets_.opener.open_file(path); });
+    }
+    recent_menu_->setEnabled(!recent_menu_->isEmpty());
+}
+
+}  // namespace graphstep
