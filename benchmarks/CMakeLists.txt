@@ -12,3 +12,7 @@ add_dependencies(scrolling_benchmark product)
 add_executable(frames_benchmark)
 graphstep_sources(frames_benchmark FOLDERS frames MAY_INCLUDE views qt)
 target_link_libraries(frames_benchmark PRIVATE graphstep_views)
+
+add_executable(first_picture_benchmark)
+graphstep_sources(first_picture_benchmark FOLDERS first_picture MAY_INCLUDE views qt)
+target_link_libraries(first_picture_benchmark PRIVATE graphstep_views)

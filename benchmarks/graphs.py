@@ -15,7 +15,7 @@ import torch
 from measure import measure_graphstep
 from torch import Tensor, nn
 
-DOT_PATIENCE = 100
+DOT_TIMEOUT_RATIO = 100
 OPS_A_STEP = 5.24
 Target = tuple[Callable[[Tensor], Tensor], tuple[Tensor]]
 
@@ -60,8 +60,8 @@ def first_picture(file: Path) -> tuple[float, int]:
     return min(measure_graphstep("export", file, "--view", "graph", "-o", picture) for _ in range(3))
 
 
-def flat_dot_seconds(file: Path, patience: float) -> float:
-    """Of the same tasks and dependencies, with no labels or clusters. It is stopped after `patience`."""
+def flat_dot_seconds(file: Path, timeout: float) -> float:
+    """Of the same tasks and dependencies, with no labels or clusters. It is stopped after `timeout`."""
     subprocess.run(
         ["graphstep", "export", file, "--view", "graph", "-o", file.with_suffix(".json")], check=True
     )
@@ -73,7 +73,7 @@ def flat_dot_seconds(file: Path, patience: float) -> float:
             ["dot", "-Tsvg"],
             input=f"digraph{{{edges}}}".encode(),
             capture_output=True,
-            timeout=patience,
+            timeout=timeout,
             check=True,
         )
     return time.perf_counter() - start
@@ -88,9 +88,9 @@ def report_pictures(folder: Path) -> None:
         ops = check("tangle", "-o", file, *quickly, STEPS=str(round(size / OPS_A_STEP)))["ops"]
         seconds, peak = results[size] = first_picture(file)
         print(f"  {ops:>7,} ops {seconds:5.2f} s {peak / 1e6:4.0f} MB")
-    patience = DOT_PATIENCE * results[5_000][0]
-    flat = flat_dot_seconds(folder / "5000.gstep", patience)
-    bound = "over " if flat >= patience else ""
+    timeout = DOT_TIMEOUT_RATIO * results[5_000][0]
+    flat = flat_dot_seconds(folder / "5000.gstep", timeout)
+    bound = "over " if flat >= timeout else ""
     print(f"  at 5,000 ops, flat dot takes {bound}{flat / results[5_000][0]:.0f}x as long (target 50x)")
     for index, name in enumerate(["time", "memory"]):
         base, small, large = (results[size][index] for size in (10, 10_000, 100_000))

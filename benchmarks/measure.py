@@ -15,8 +15,12 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 
 def measure_graphstep(*arguments: str | Path, **variables: str) -> tuple[float, int]:
+    return measure("graphstep", *arguments, **variables)
+
+
+def measure(*words: str | Path, **variables: str) -> tuple[float, int]:
     """Its seconds, and the peak memory in bytes of its largest process."""
-    command = [sys.executable, "-Sc", GO_BETWEEN, "graphstep", *map(str, arguments)]
+    command = [sys.executable, "-Sc", GO_BETWEEN, *map(str, words)]
     done = subprocess.run(command, check=True, capture_output=True, env=os.environ | variables)
     seconds, peak = done.stdout.split()
     return float(seconds), 1024 * int(peak)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import graphs
+import logs
 import prepared
 import recording
 import scale
@@ -67,6 +68,7 @@ def main() -> None:
             "traces",
             "frames",
             "scale",
+            "logs",
             "virtual-gpu",
         ],
     )
@@ -87,6 +89,8 @@ def main() -> None:
         traces.report()
     if arguments.only in (None, "scale"):
         scale.report()
+    if arguments.only in (None, "logs"):
+        logs.report(arguments.peers)
     if arguments.only in (None, "virtual-gpu"):
         virtual_gpu.report()
     for name in ("scrolling", "frames"):

@@ -29,7 +29,7 @@ if(GRAPHSTEP_ENGINE AND NOT GRAPHSTEP_LAYOUT STREQUAL "APP")
   # Linking a module leaves its symbols unchecked. A build that does not load must fail now, not at its first use.
   add_custom_target(engine_loads ALL
     COMMAND ${Python_EXECUTABLE} -B -c
-            "import sys; sys.path[0] = sys.argv[1]; from graphstep._engine import obstacle; why = obstacle(); sys.exit(why and 'graphstep cannot be built: ' + why)"
+            "import sys; sys.path[0] = sys.argv[1]; from graphstep._engine import startup_problem; why = startup_problem(); sys.exit(why and 'graphstep cannot be built: ' + why)"
             ${GRAPHSTEP_PACKAGE_DIR}/..
     DEPENDS ${engine_modules} COMMENT "Loading the engine" VERBATIM)
 endif()

@@ -14,8 +14,9 @@ struct FindingChanges {
     std::vector<Finding> fixed;
 };
 
-/// Findings are matched by rule, function and the text of their line, since an edit moves line numbers.
-/// A check that failed may not have got as far as an earlier finding, so it fixes none but failures.
+/// Findings are matched by rule, function and the text of their line, since an edit moves line numbers. A
+/// check that failed may not have got as far as an earlier finding, so only earlier failures can then count
+/// as fixed.
 FindingChanges compare_findings(const Capture& earlier, const Capture& later);
 
 }  // namespace graphstep

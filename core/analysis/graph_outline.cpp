@@ -32,14 +32,13 @@ struct Draft {
     int tasks = 0;
     /// Equal for nodes that run the same operators in the same nesting.
     std::uint64_t pattern = 0;
-    std::string title;
-    std::string detail;
+    InternedString title;
+    InternedString detail;
     std::vector<Draft> children;
 };
 
-Draft group_of(Kind kind, std::span<Draft> members, std::string title, std::string detail = {}) {
-    Draft group{kind, no_id, members.front().first_op, members.back().end_op,
-                0,    1,     std::move(title),         std::move(detail)};
+Draft group_of(Kind kind, std::span<Draft> members, InternedString title, InternedString detail = {}) {
+    Draft group{kind, no_id, members.front().first_op, members.back().end_op, 0, 1, title, detail};
     for (const Draft& member : members) {
         group.tasks += member.tasks;
         group.pattern = mix(group.pattern, member.pattern);
@@ -84,7 +83,7 @@ private:
     }
 
     const std::string& title_of(const Draft& node) const {
-        return node.tree_node == no_id ? node.title : tree_[node.tree_node].title.get();
+        return node.tree_node == no_id ? node.title.get() : tree_[node.tree_node].title.get();
     }
 
     /// Outermost first, without the libraries'.
@@ -256,11 +255,11 @@ void add_nodes(const Draft& draft, NodeId parent, const Outline& tree, GraphOutl
                              .first_op = draft.first_op,
                              .end_op = draft.end_op,
                              .call = same != nullptr ? same->call : no_id,
-                             .title = same != nullptr ? same->title.get() : draft.title,
-                             .detail = same != nullptr ? same->detail.get() : draft.detail,
+                             .kernel = same != nullptr ? same->kernel : no_id,
                              .tasks = draft.tasks,
-                             .duration_ns = same != nullptr ? same->duration_ns : 0,
-                             .kernel = same != nullptr ? same->kernel : no_id});
+                             .title = same != nullptr ? same->title : draft.title,
+                             .detail = same != nullptr ? same->detail : draft.detail,
+                             .duration_ns = same != nullptr ? same->duration_ns : 0});
     graph.tree_node.push_back(draft.tree_node);
     if (same != nullptr) {
         graph.graph_node[draft.tree_node] = id;
@@ -284,6 +283,7 @@ GraphOutline build_graph_outline(const Symbols& symbols, const Run& run, const O
     GraphOutline graph{
         {.node_of_op = std::vector(run.ops.size(), no_id)}, {}, std::vector(tree.nodes.size(), no_id)};
     const Draft root = GraphOutlineBuilder(symbols, run, tree).draft(Outline::root);
+    graph.outline.nodes.reserve(2 * tree.nodes.size());
     add_nodes(root, no_id, tree, graph);
     // A view or an allocation prepares the task that follows it.
     std::vector<NodeId> nearest = graph.outline.node_of_op;

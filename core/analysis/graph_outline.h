@@ -10,9 +10,10 @@ namespace graphstep {
 struct GraphOutline {
     /// `node_of_op` is `no_id` for an op with no box.
     Outline outline;
-    /// By node, the same one in the op tree, or `no_id`.
+    /// For each node of this outline, the matching node of the op tree, or `no_id`.
     std::vector<NodeId> tree_node;
-    /// By node of the op tree, the same one here or else the nearest; `no_id` if there are no tasks.
+    /// For each node of the op tree, the matching or else the nearest node of this outline; `no_id` if there
+    /// are no tasks.
     std::vector<NodeId> graph_node;
 };
 

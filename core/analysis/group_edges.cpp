@@ -1,7 +1,6 @@
 #include "core/analysis/group_edges.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "core/analysis/dependencies.h"
 
@@ -45,11 +44,10 @@ private:
     void add(const GroupEdge& edge) {
         std::vector<GroupEdge>& group =
             edges_[outline_[edge.from == GroupEdge::border ? edge.to : edge.from].parent];
-        const auto [entry, is_new] =
-            seen_.try_emplace((std::uint64_t{static_cast<std::uint32_t>(edge.from)} << 32) |
-                                  static_cast<std::uint32_t>(edge.to),
-                              group.size());
-        GroupEdge& known = is_new ? group.emplace_back(edge) : group[entry->second];
+        // A group has few children, so a search is as quick as an index, and needs no memory.
+        const auto found = std::ranges::find_if(
+            group, [&](const GroupEdge& other) { return other.from == edge.from && other.to == edge.to; });
+        GroupEdge& known = found == group.end() ? group.emplace_back(edge) : *found;
         known.tensor = known.tensor == no_id ? edge.tensor : known.tensor;
         known.waits = known.waits || edge.waits;
         known.critical = known.critical || edge.critical;
@@ -57,8 +55,6 @@ private:
 
     const Outline& outline_;
     std::vector<std::vector<GroupEdge>> edges_;
-    /// By its two ends, an edge's place in its group.
-    std::unordered_map<std::uint64_t, std::size_t> seen_;
 };
 
 /// Those of one op, which are consecutive in the graph.

@@ -5,11 +5,12 @@
 
 namespace graphstep {
 
-/// What is the same in every replay: it depends on no input, no state and no generator.
+/// The ops and storages whose values are the same in every replay, since they depend on no input, state or
+/// generator.
 struct Invariants {
-    /// They can all run once, in order, before any other.
+    /// By op. The marked ones can run once, in order, before all the others.
     std::vector<bool> ops;
-    /// No other op writes these.
+    /// By storage, whether only those ops write it.
     std::vector<bool> storages;
 };
 

@@ -15,14 +15,14 @@ int torch_release(std::string_view version);
 struct SyncCause {
     enum class Kind { host_read, dynamic_shape };
     Kind kind = Kind::host_read;
-    /// The parameter whose values are read. The hazard needs it to be on the device.
+    /// The parameter whose values are read. The op waits only if that is on the device.
     std::string parameter;
     /// Completes a sentence that begins with the operator's name.
     std::string reason;
     std::string fix;
     /// A further condition, or null.
     const nlohmann::json* when = nullptr;
-    /// The first `torch_release` that is known to be free of it, or 0.
+    /// The first `torch_release` in which the op no longer waits, or 0.
     int fixed_in = 0;
     /// Its condition is only that an operand is sparse, or uncoalesced.
     bool needs_sparse_operand = false;
@@ -34,7 +34,8 @@ struct OpFacts {
     /// Takes only the shape of its first argument, or overwrites it without reading.
     bool ignores_self = false;
     bool touches_files = false;
-    /// Parameters that it writes although its schema does not say so, and the flag that makes it.
+    /// Parameters that it writes although its schema does not say so, and the flag argument that turns those
+    /// writes on.
     std::vector<std::string> hidden_writes;
     std::string hidden_writes_if;
     /// Parameters that its CUDA version expects on the host.
@@ -50,7 +51,7 @@ struct OpFacts {
     bool refuses_host_scalars = false;
     /// Its results after the first may be left unfilled.
     bool has_scratch_results = false;
-    /// The first that applies counts.
+    /// The first one whose condition holds is reported.
     std::vector<SyncCause> sync_causes;
 };
 

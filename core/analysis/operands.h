@@ -7,7 +7,8 @@
 
 namespace graphstep {
 
-/// A tensor that an op or a group takes or gives, and the moment at which to look at it.
+/// A tensor that an op or a group takes or gives, and the position in the replay at which it has those
+/// values.
 struct Operand {
     /// "result", "weight", "self, after"
     std::string role;

@@ -21,6 +21,7 @@ public:
           run_(capture.main()),
           gpu_(capture.gpu),
           kernel_times_(gpu_.node_times()) {
+        outline_.nodes.reserve(2 * (run_.ops.size() + run_.calls.size()));
         outline_.nodes.emplace_back();
         outline_.node_of_op.resize(run_.ops.size());
         // The model's own call would be one box around everything, unless it is called repeatedly.

@@ -29,15 +29,15 @@ struct OutlineNode {
     OpId first_op = 0;
     OpId end_op = 0;
     CallId call = no_id;
+    KernelId kernel = no_id;
+    /// How many of its ops launch work.
+    int tasks = 0;
     /// Relative to the enclosing module: "conv1", "backward", "add".
     InternedString title;
     /// A module's type.
     InternedString detail;
-    /// How many of its ops launch work.
-    int tasks = 0;
     /// The recorded time inside its ops. A kernel's is its time in the graph, or -1.
     std::int64_t duration_ns = 0;
-    KernelId kernel = no_id;
 
     /// An op, or one of its kernels.
     bool is_within_op() const { return kind == Kind::op || kind == Kind::kernel; }

@@ -10,7 +10,7 @@ namespace graphstep {
 /// Removes the ops that `dropped` marks, and renumbers what refers to the others.
 void remove_ops(Run& run, const std::vector<bool>& dropped);
 
-/// Gives the calls that a crash or a hang left open their ends.
+/// Ends the module calls that a crash or a hang left open.
 void close_unfinished(Run& run);
 
 /// A tensor that covers all of a storage, added if need be.
@@ -19,8 +19,8 @@ TensorId whole_tensor(Run& run, StorageId storage);
 /// By storage, whether an op writes it.
 std::vector<bool> written_storages(const Run& run);
 
-/// A training step in two runs. What the forward pass leaves for the backward pass is the last of its
-/// outputs, and the last of the other's inputs.
+/// A training step, split into a forward run and a backward run. The tensors saved for backward are the last
+/// outputs of the first, and the last inputs of the second.
 struct Passes {
     Run forward;
     Run backward;
@@ -31,9 +31,10 @@ struct Passes {
 /// forward pass's. `seeds` hold the outputs' gradients, and become the backward pass's first inputs.
 Passes split_passes(Run run, OpId position, int forward_outputs, std::span<const TensorId> seeds);
 
-/// For a backward pass whose first inputs are seeds, not all of which are `given`. The others will be zeros,
-/// but zero times infinity is NaN, so what comes from them alone is zeroed by the operator `zero` before it
-/// meets the rest. Returns, by output, whether it comes from them alone.
+/// For a backward pass that is given only some of its output gradients, which are its first inputs. The
+/// missing ones are zeros, but zero times infinity is NaN. So this inserts `zero` ops that clear each value
+/// computed from missing gradients alone, before it is mixed with others. Returns, for each output, whether
+/// it depends on missing gradients alone.
 std::vector<bool> silence_missing_seeds(Run& backward, const std::vector<bool>& given, OperatorId zero);
 
 }  // namespace graphstep

@@ -43,6 +43,10 @@ SectionBuilder::SectionBuilder(Timeline& timeline, const Capture& capture, const
       analysis_(analysis),
       section_(static_cast<SectionId>(timeline.sections.size())) {
     timeline.sections.push_back(std::move(section));
+    // The first origins are the ops themselves, which all sections share.
+    for (auto op = static_cast<OpId>(timeline.origins.size()); op < std::ssize(capture.main().ops); ++op) {
+        timeline.origins.push_back({op, op + 1});
+    }
 }
 
 LaneId SectionBuilder::lane(int stream, const char* host_name) {
@@ -79,7 +83,9 @@ Slice SectionBuilder::slice(Interval time, const Label& label, SliceOrigin origi
     Slice made{{std::clamp<std::int64_t>(time.start_ns, 0, longest_ns),
                 std::clamp<std::int64_t>(time.duration_ns, 0, longest_ns)},
                timeline_.labels.add(label)};
-    if (origin.first_op != no_id) {
+    if (origin.first_op != no_id && origin.end_op == origin.first_op + 1 && origin.node == no_id) {
+        made.tag = origin.first_op + 1;
+    } else if (origin.first_op != no_id) {
         timeline_.origins.push_back(origin);
         made.tag = timeline_.origins.size();
     }

@@ -13,7 +13,7 @@ public:
 
     /// Made on first use. `stream` is `no_id` for the host's.
     LaneId lane(int stream, const char* host_name = "ops");
-    /// The same, but a collective goes on the lane of those.
+    /// Like `lane`, but a collective goes on the collectives' lane.
     LaneId lane_for(OpId op, int stream);
     Slice slice(Interval time, const Label& label, SliceOrigin origin = {});
     /// Named after the op, unless the label has a name. Its kind is the op's, unless it is a launch.

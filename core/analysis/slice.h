@@ -26,7 +26,7 @@ std::vector<std::int64_t> sliced_sizes(std::span<const AxisSlice> slice);
 
 /// The index in the whole tensor of the element that is `flat` places into the slice, in C order.
 std::vector<std::int64_t> index_in_tensor(std::span<const AxisSlice> slice, std::int64_t flat);
-/// The other way; nothing if the slice leaves the element out.
+/// The inverse of `index_in_tensor`. Returns nothing if the slice leaves the element out.
 std::optional<std::int64_t> place_in_slice(std::span<const AxisSlice> slice,
                                            std::span<const std::int64_t> index);
 

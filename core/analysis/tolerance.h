@@ -13,7 +13,7 @@ double epsilon_of(std::string_view dtype);
 /// The relative error that one kernel can put down to rounding.
 double kernel_allowance(std::string_view dtype);
 
-/// Whether a difference is of the size that runs which do the same were seen to have.
+/// Whether the difference is no larger than was seen between repeats of the same replay.
 bool within_noise(double difference, double noise);
 
 struct ValueVerdict {
@@ -38,7 +38,7 @@ struct ToleranceResult {
     std::int64_t failing = 0;
     /// False if more may fail than were counted. Whether any fail is always exact.
     bool counted_all = true;
-    /// The least that passes when rtol and atol are equal.
+    /// The smallest tolerance that passes, if it is used as both rtol and atol.
     double smallest_both = 0;
 };
 
@@ -46,9 +46,9 @@ ToleranceResult apply_tolerance(const OutputError& output, Tolerance tolerance);
 /// "296 of 320 elements fail"
 std::string outcome_text(const OutputError& output, const ToleranceResult& result);
 std::string worst_element_text(const OutputError& output);
-/// Rounded up, so that it does pass.
+/// The smallest tolerance that passes, rounded up so that the printed value passes too.
 std::string smallest_tolerance_text(const ToleranceResult& result);
-/// All three in a paragraph.
+/// One paragraph with the outcome, the worst element and the smallest tolerance that passes.
 std::string tolerance_text(const OutputError& output, Tolerance tolerance);
 
 }  // namespace graphstep

@@ -13,8 +13,8 @@ namespace graphstep {
 std::ifstream open_for_reading(const std::filesystem::path& path);
 std::string read_file(const std::filesystem::path& path);
 
-/// A file written beside its destination and renamed over it, so a failure harms nothing. Nor does it
-/// outlast a process that is killed.
+/// A file written beside its destination and renamed over it, so a failure harms nothing. The staged file is
+/// removed even if the process is killed.
 class StagedFile {
 public:
     /// Throws `InputError` at once if the destination cannot be written.

@@ -4,7 +4,7 @@
 
 namespace graphstep {
 
-/// With less than this, a call is stopped while that can still be reported.
+/// A call is stopped when less memory than this is free, so that enough is left to report it.
 inline constexpr std::int64_t memory_reserve_bytes = 128 << 20;
 
 /// How many more bytes this process can take, under the machine's, its cgroup's and its own limits.

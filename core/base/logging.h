@@ -24,7 +24,8 @@ struct LogEntry {
 /// Keeps the last messages, each cut to one line. Any thread may write to it and read it.
 class RecentLog : public spdlog::sinks::base_sink<std::mutex> {
 public:
-    /// Of debug messages, and as many of the others, so that a flood of the first loses no error.
+    /// How many debug messages are kept. As many others are kept apart, so that debug messages never push an
+    /// error out.
     static constexpr std::size_t most_entries = 1000;
 
     std::vector<LogEntry> entries_after(std::uint64_t number);
@@ -41,7 +42,8 @@ private:
 
 /// Empty unless `keep_recent_log` has been called.
 const std::shared_ptr<RecentLog>& recent_log();
-/// Has it keep all messages, whatever the level for stderr is. Call it once, before any thread starts.
+/// Makes `recent_log` keep all messages, whatever the level for stderr is. Call it once, before any thread
+/// starts.
 void keep_recent_log();
 
 }  // namespace graphstep

@@ -7,8 +7,8 @@
 
 namespace graphstep {
 
-/// A small process that removes temporary paths if this one dies without doing so, as under SIGKILL.
-/// Destruction dismisses it. Where no process can be started, there simply is none.
+/// A small process that removes temporary paths if this one dies without doing so, as under SIGKILL. The
+/// destructor ends that process. If it cannot be started, nothing cleans up after a kill.
 class TempFileCleaner {
 public:
     /// The paths are absolute, and need not exist yet.
@@ -17,7 +17,7 @@ public:
     TempFileCleaner& operator=(const TempFileCleaner&) = delete;
     ~TempFileCleaner();
 
-    /// For code that waits for, or ends, all of this process's children.
+    /// Whether the process is a cleaner. Code that waits for or ends all children must skip those.
     static bool is_one(pid_t process);
 
 private:

@@ -4,7 +4,7 @@
 
 namespace graphstep {
 
-/// Those that PyTorch keeps for this stream, for cuBLAS and cuBLASLt and for every thread.
+/// Frees the workspaces that PyTorch keeps for this stream, for cuBLAS and cuBLASLt and for every thread.
 void free_cublas_workspaces(cudaStream_t stream);
 
 }  // namespace graphstep

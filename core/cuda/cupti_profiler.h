@@ -4,7 +4,7 @@
 
 namespace graphstep {
 
-/// Only where a GPU is known to exist: without a driver, some releases of CUPTI crash.
+/// Call it only if there is a GPU: without a driver, some releases of CUPTI crash.
 std::unique_ptr<Profiler> start_cupti_profiler();
 
 }  // namespace graphstep

@@ -29,7 +29,7 @@ std::string breakpoint_text(const Symbols& symbols, const Run& run, const Outlin
 /// The same for a line, with as much of its file's path as tells it from the capture's other files.
 std::string breakpoint_text(const Symbols& symbols, const Frame& line);
 
-/// Where any of them is tested, in order, with `also` unless that is the root.
+/// The nodes at which any of the breakpoints is tested, in order. `also` is added unless it is the root.
 std::vector<NodeId> nodes_of(const std::vector<Breakpoint>& breakpoints, NodeId also);
 /// `why` says what made its condition hold, if it has one.
 std::string breakpoint_hit_text(const Breakpoint& breakpoint, const std::string& why);

@@ -7,7 +7,7 @@
 
 namespace graphstep {
 
-/// A figure of one tensor.
+/// A statistic of one tensor.
 enum class Quantity { nans, infinities, minimum, maximum, magnitude, mean, deviation, error, relative_error };
 
 /// A test of a tensor's figures, such as "nan or abs > 1e4".

@@ -41,7 +41,7 @@ struct TensorAt {
     bool operator==(const TensorAt&) const = default;
 };
 
-/// What plays the same part in another run. `partners` aligns this run's ops with that one's.
+/// The matching tensor in another run. `partners` aligns this run's ops with that one's.
 std::optional<TensorAt> counterpart_of(const Run& run, TensorAt mine, const Run& other,
                                        const std::vector<OpId>& partners);
 

@@ -11,18 +11,18 @@ inline constexpr std::array<std::string_view, 4> export_view_names{"timeline", "
 
 /// The extension of `output` in lower case. Throws `InputError` unless the view has such a format.
 std::string format_of(ExportView view, const std::filesystem::path& output);
-/// Pictures and reports do.
+/// True for pictures and reports, which only the window's program can draw.
 bool needs_window_program(ExportView view, const std::string& format);
 
 /// What the dialog and the command both export from. Its functions throw `InputError`.
 struct ExportJob {
     Arrangement arrange(Medium medium) const;
-    /// Null unless the subjects are a job's ranks.
+    /// Null unless the files are a job's ranks.
     const RankStack* stack() const { return opened_files.front().stack.get(); }
-    /// The subjects that a diff compares. They are the same if there is only one.
+    /// The two of `opened_files` that a diff compares. They are the same if there is only one.
     std::array<int, 2> sides() const;
-    /// The two files or, for a capture alone, its capture and the retrace that says most. Nothing if there
-    /// is no other.
+    /// The two files or, for a capture alone, its capture and the first retrace that differs. Nothing if
+    /// there is no other.
     std::optional<Table> diff_table() const;
     /// The same two by the time of each operator. Nothing unless they are captures of a job's ranks.
     std::optional<Table> op_time_table() const;
@@ -39,7 +39,7 @@ struct ExportJob {
     std::vector<OpenedFile> opened_files;
     FigureSettings settings;
     std::optional<int> streams;
-    /// Of a job's ranks. Nothing takes the two that tell most.
+    /// The two ranks of a job to compare. By default they are `most_different_pair`.
     std::optional<std::array<int, 2>> compared;
 };
 

@@ -27,7 +27,7 @@ struct FigureSettings {
     double font_pt = 7;
     FigurePalette palette = FigurePalette::color;
     int dpi = 300;
-    /// How many rows of nested slices a lane shows; 0 for as many as tell something.
+    /// How many rows of nested slices a lane shows; 0 chooses by itself.
     int depth = 0;
     bool legend = true;
     bool caption = true;

@@ -177,7 +177,7 @@ std::string job_report(const ExportJob& job, const ReportPictures& pictures) {
             picture_section("Timeline", "timeline", pictures.timeline);
     if (!stack.alignment.collectives.empty()) {
         body +=
-            element("h2", "Collectives") + table_html(meeting_table(stack).shortened(most_report_kernels));
+            element("h2", "Collectives") + table_html(collective_table(stack).shortened(most_report_kernels));
     }
     if (const std::optional<Table> diff = job.opened_files.size() > 1 ? job.diff_table() : std::nullopt) {
         body += element("h2", "Diff") + table_html(diff->shortened(most_report_kernels));

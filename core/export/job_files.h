@@ -26,7 +26,7 @@ struct JobFiles {
 
 using Paths = std::vector<std::filesystem::path>;
 
-/// Several paths do, and so does a folder or a run's report.
+/// True for several paths, and for one that is a folder or a run's report.
 bool names_a_job(const Paths& paths);
 /// The folders of `graphstep run` that the paths are or hold. Empty if there are none.
 Paths run_folders(const Paths& paths);

@@ -139,7 +139,7 @@ Table rank_table(const RankStack& stack) {
     return table;
 }
 
-Table meeting_table(const RankStack& stack) {
+Table collective_table(const RankStack& stack) {
     Table table{"Matched collectives, the longest delay first"};
     table.columns = {
         {"No.", "number"},           {"Collective", "collective"},   {"Ranks", "ranks", true},
@@ -175,7 +175,7 @@ std::string stack_text(const RankStack& stack) {
     text += table_text(ranks);
     return stack.alignment.collectives.empty()
                ? text
-               : text + "\n" + table_text(meeting_table(stack).shortened(listed_meetings));
+               : text + "\n" + table_text(collective_table(stack).shortened(listed_meetings));
 }
 
 Json stack_json(const RankStack& stack) {

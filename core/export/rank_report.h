@@ -15,8 +15,8 @@ std::vector<std::string> stack_sentences(const RankStack& stack, bool with_files
 
 /// A row for each member.
 Table rank_table(const RankStack& stack);
-/// The longest delay first. The first cell is the meeting's place, from 1.
-Table meeting_table(const RankStack& stack);
+/// The longest delay first. The first cell is the collective's number, from 1.
+Table collective_table(const RankStack& stack);
 
 std::string stack_text(const RankStack& stack);
 Json stack_json(const RankStack& stack);

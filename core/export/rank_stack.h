@@ -6,7 +6,7 @@
 
 namespace graphstep {
 
-/// What the ranks of a job show together. Its lists are by member, as the subjects that share it are.
+/// What the ranks of a job show together. Its lists are by member, as the opened files that share it are.
 struct RankStack {
     /// The straggler and the rank that waited longest or, without one, the first two.
     std::array<int, 2> most_different_pair() const;
@@ -28,7 +28,7 @@ struct RankStack {
     std::string folder;
 };
 
-/// A subject for each rank, with its timeline in place. Throws `InputError`.
+/// An `OpenedFile` for each rank, with its timeline in place. Throws `InputError`.
 std::vector<OpenedFile> stack_ranks(JobFiles files, const TraceOptions& options);
 
 }  // namespace graphstep

@@ -48,9 +48,9 @@ inline constexpr ErrorAdvice stale_autograd_advice{
     "side "
     "stream on which you warm up."};
 
-/// The capture error that a message from PyTorch quotes, or 0. Python code can only be heard by its text.
+/// The capture error that a message from PyTorch quotes, or 0. A Python exception has no code, only its text.
 int capture_code_in(Gpu& gpu, std::string_view message);
-/// The error that has ruined this process's use of the GPU, if one has. Not to be called during a capture.
+/// The sticky error, if any, after which this process cannot use the GPU. Not to be called during a capture.
 std::optional<GpuError> sticky_error(Gpu& gpu);
 
 }  // namespace graphstep

@@ -18,7 +18,7 @@ namespace graphstep {
 class __attribute__((visibility("default"))) GpuError : public std::runtime_error {
 public:
     GpuError(int cuda_code, const std::string& message) : std::runtime_error(message), code(cuda_code) {}
-    /// A `cudaError_t`, or 0 if the objection is not the CUDA runtime's.
+    /// A `cudaError_t`, or 0 if the error is not from the CUDA runtime.
     int code;
 };
 
@@ -135,8 +135,8 @@ public:
     virtual void synchronize() = 0;
     /// Gives cached memory back, which cannot be done during a capture.
     virtual void empty_cache() = 0;
-    /// `listener` is called for good, on the allocating thread and with the allocator's lock held, just
-    /// before PyTorch's trace hook. CUDA must have been started.
+    /// `listener` is called for the rest of the process's life, on the allocating thread and with the
+    /// allocator's lock held, just before PyTorch's trace hook. CUDA must have been started.
     virtual void on_allocation(std::function<void(const BlockInfo&)> listener) = 0;
     /// Frees cuBLAS's workspaces for the stream. The next matrix product there allocates another.
     virtual void free_workspaces(StreamHandle stream) = 0;

@@ -30,7 +30,7 @@ public:
 
     StreamHandle operator[](int stream) const { return streams_[stream]; }
     StreamHandle origin() const { return streams_.front(); }
-    /// Has the others wait for the origin, and the origin for the others.
+    /// `fork` makes the other streams wait for the origin, and `join` makes the origin wait for them.
     void fork() const;
     void join() const;
 

@@ -211,7 +211,7 @@ std::optional<EventParser::Problem> EventParser::parse(std::string_view text) {
     return batch_->parse(text);
 }
 
-std::optional<EventParser::Problem> EventParser::parse_mended(std::string_view text) {
+std::optional<EventParser::Problem> EventParser::parse_repaired(std::string_view text) {
     return batch_->parse(mended_strings(text));
 }
 

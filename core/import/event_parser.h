@@ -54,7 +54,7 @@ public:
     /// `text` is events with commas between them.
     std::optional<Problem> parse(std::string_view text);
     /// The same for one event, with the bytes in its strings that JSON forbids replaced.
-    std::optional<Problem> parse_mended(std::string_view text);
+    std::optional<Problem> parse_repaired(std::string_view text);
     std::span<const TraceEvent> events() const;
 
 private:

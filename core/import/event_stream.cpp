@@ -164,7 +164,7 @@ private:
         }
         const std::string_view text = window_.ahead(0).substr(0, length);
         if (parser_.parse(text)) {
-            if (const std::optional<EventParser::Problem> problem = parser_.parse_mended(text)) {
+            if (const std::optional<EventParser::Problem> problem = parser_.parse_repaired(text)) {
                 window_.fail(problem->text, std::min(problem->offset, length));
             }
             ++header_.fixed;

@@ -13,7 +13,7 @@ struct TraceHeader {
     std::map<std::string, std::string, std::less<>> fields;
     /// Where the text stops short, or empty.
     std::string cut_at;
-    /// How many events had bytes that JSON forbids.
+    /// How many events had bytes that JSON forbids, which were replaced.
     std::int64_t fixed = 0;
 };
 

@@ -10,7 +10,7 @@ struct TraceOptions {
     ImportProgress progress = [](double /*fraction*/) {};
     /// Counting and comparing have no use for the events' arguments. Collectives keep theirs.
     bool with_arguments = true;
-    /// In a job's stack the heading says it.
+    /// False among a job's ranks, where the heading already gives the rank.
     bool rank_in_caption = true;
 };
 

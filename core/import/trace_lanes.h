@@ -18,7 +18,7 @@ public:
         std::string name;
         std::int64_t sort_index = 0;
         bool runs_autograd = false;
-        /// Its metadata is that of our own export, and says which lane it is.
+        /// Its metadata was written by graphstep's own export, and says which lane it is.
         bool is_ours = false;
         LaneId lane = no_id;
         LaneId python_lane = no_id;

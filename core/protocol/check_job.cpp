@@ -109,7 +109,7 @@ std::optional<CaptureSummary> run_check(EngineClient& engine, const CheckOptions
         }
         write_capture(staged.path(), capture);
     }
-    // A bare notice of death is worth less than whatever it would replace.
+    // A capture that only says that the engine died must not replace an existing file.
     if (!died_empty(summary.capture) || !std::filesystem::exists(output)) {
         staged.commit();
     }

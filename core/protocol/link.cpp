@@ -14,7 +14,7 @@
 namespace graphstep {
 namespace {
 
-constexpr int moment_ms = 50;
+constexpr int poll_interval_ms = 50;
 constexpr std::size_t piece_bytes = 256 << 10;
 constexpr std::size_t most_queued_bytes = 1 << 20;
 constexpr int heartbeats_per_timeout = 6;
@@ -133,7 +133,7 @@ bool Link::write_frame(std::string_view frame) {
             frame.remove_prefix(written);
         } else if (errno == EAGAIN || errno == EINTR) {
             pollfd room{output_, POLLOUT};
-            ::poll(&room, 1, moment_ms);
+            ::poll(&room, 1, poll_interval_ms);
         } else {
             return false;
         }
@@ -159,7 +159,7 @@ std::optional<Message> Link::receive(pollfd also) {
         return message;
     }
     std::array<pollfd, 2> sources{{{input_, POLLIN}, also}};
-    if (::poll(sources.data(), sources.size(), moment_ms) < 0) {
+    if (::poll(sources.data(), sources.size(), poll_interval_ms) < 0) {
         return std::nullopt;
     }
     if (sources[0].revents != 0) {

@@ -48,7 +48,7 @@ public:
     /// Drops what has not gone, and releases the senders that wait.
     void abandon();
 
-    /// Waits a moment, or until `also` is ready. Throws `LinkLost`, and abandons the link.
+    /// Waits up to 50 ms, or until `also` is ready. Throws `LinkLost`, and abandons the link.
     std::optional<Message> receive(pollfd also = {-1});
     bool went_silent() const { return went_silent_; }
 

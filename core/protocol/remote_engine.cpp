@@ -1,4 +1,4 @@
-// An engine on a host, behind the `graphstep` there that attends to it.
+// An engine on a host, behind the `graphstep` there that relays to it.
 
 #include <spdlog/spdlog.h>
 

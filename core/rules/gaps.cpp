@@ -28,7 +28,7 @@ std::optional<GapWording> word_gap(const HostEvent& event, RecordingSource made_
         return GapWording{fmt::format("Which Python values the call reads is not known, since {}. A counter "
                                       "among them could steer it.",
                                       event.detail),
-                          "Check again without that, or check a smaller part of the model."};
+                          "Remove that cause and check again, or check a smaller part of the model."};
     }
     // prepare() launches the recorded ops itself, whichever thread ran them.
     if (event.kind == HostEventKind::other_thread && made_by != RecordingSource::prepare) {

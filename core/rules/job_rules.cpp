@@ -226,8 +226,7 @@ private:
              .message = fmt::format("Rank {}, on {}, was the first to go: it {}.", lost.member.rank,
                                     lost.member.node, ending_text(lost.ending)),
              .fix =
-                 silent ? "SIGKILL leaves no word, and the kernel sends it when memory runs out; so does "
-                          "os._exit()."
+                 silent ? "Look for os._exit() or a SIGKILL, which the kernel sends when memory runs out."
                  : lost.ending.signal == SIGTERM || lost.ending.signal == SIGHUP
                      ? "Look for who sent that: a scheduler, or the launcher when a rank on another node "
                        "failed."

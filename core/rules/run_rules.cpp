@@ -33,9 +33,10 @@ std::optional<Finding> evaluate_run(const RunOutcome& outcome) {
         return finding_of("no-capture", "The program made no CUDA graph capture.",
                           "To see whether one of its modules could be captured, give --module NAME.");
     }
-    return finding_of("no-capture", "Nothing was captured, since graphstep saw no Python import PyTorch.",
-                      "graphstep joins Python through PYTHONPATH. Run it without -I, -E and -S, and add to "
-                      "PYTHONPATH instead of replacing it.");
+    return finding_of(
+        "no-capture", "Nothing was captured, since graphstep saw no Python import PyTorch.",
+        "graphstep loads into Python through PYTHONPATH. Run it without -I, -E and -S, and add to "
+        "PYTHONPATH instead of replacing it.");
 }
 
 Finding unsaved_capture_finding(std::string_view why) {

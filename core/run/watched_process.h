@@ -28,7 +28,7 @@ public:
     WatchedProcess& operator=(const WatchedProcess&) = delete;
     ~WatchedProcess();
 
-    /// Waits a moment, passing signals on. Nothing while the program runs.
+    /// Waits briefly, and passes signals on. Returns nothing while the program is still running.
     std::optional<Ending> wait();
     /// Asks all its processes to end. `wait` kills them if they do not.
     void end();

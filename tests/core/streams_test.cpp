@@ -177,12 +177,12 @@ TEST(Streams, ACapKeepsTheCriticalPathTogetherAndSlackIsExact) {
 }
 
 /// Holds one task back until another has run or plainly cannot, and says whether that one overtook it.
-bool overtakes(const Schedule& schedule, TaskId slow, TaskId eager, std::chrono::milliseconds patience) {
+bool overtakes(const Schedule& schedule, TaskId slow, TaskId eager, std::chrono::milliseconds timeout) {
     std::promise<void> ran;
     bool overtook = false;
     StreamWorkers(schedule).run([&](TaskId task) {
         if (task == slow) {
-            overtook = ran.get_future().wait_for(patience) == std::future_status::ready;
+            overtook = ran.get_future().wait_for(timeout) == std::future_status::ready;
         } else if (task == eager) {
             ran.set_value();
         }

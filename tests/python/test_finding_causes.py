@@ -248,7 +248,7 @@ def test_an_op_that_throws_stops_every_search_and_is_exported(debug, engine, her
     for kind, parameters in [("first_nan", {}), ("statistics", {"query": program.output()})]:
         with pytest.raises(Refusal, match="index out of range") as refusal:
             engine.ask(kind, **parameters)
-        assert refusal.value.result == {"replay": 0, "op": 1, "cause": "raised"}
+        assert refusal.value.result == {"replay": 0, "op": 1, "cause": "raised", "finished": False}
     assert program.texts(program.result("add")) == ["1", "9"]
     assert "index out of range" in engine.ask("watch", queries=[program.output()])[0]["error"]
     with pytest.raises(IndexError):

@@ -246,7 +246,7 @@ def test_a_run_that_is_cut_off_keeps_what_has_arrived(host, laptop, there, flags
     assert [finding["rule"] for finding in info["findings"]] == ["dead-input"]
     assert query(arrived, "SELECT count(*) FROM blobs") == [(0,)]
     assert (laptop / "out/graph-1.gstep").read_text() == "earlier"
-    assert [path.name for path in host.kept_files()] == ["graph-2.gstep", "report.json"]
+    assert [path.name for path in host.kept_files()] == ["graph-2.gstep", "process-1.gslog", "report.json"]
 
 
 def test_the_hosts_run_is_given_the_options_and_sends_a_ranks_log(host, laptop, there, flags):

@@ -74,6 +74,42 @@ def test_replay_on_new_inputs(here, name):
         assert_same_bits(outputs[f"output.{index}"], tensor)
 
 
+SPECIAL_STATE = {
+    "sparse COO": ("weight.relu().to_sparse()", "torch.sparse.mm(state, x.T)"),
+    "sparse CSR": ("weight.relu().to_sparse_csr()", "state @ x.T"),
+    "nested": (
+        "torch.nested.nested_tensor([weight[:2], weight[2:]])",
+        "x @ (state * 2).to_padded_tensor(0.0)[0].T",
+    ),
+    "quantized": ("torch.quantize_per_tensor(weight, 0.1, 3, torch.qint8)", "x @ state.dequantize()"),
+    "quantized by channel": (
+        "torch.quantize_per_channel(weight, torch.rand(6) + 0.1, torch.arange(6), 0, torch.qint8)",
+        "x @ state.dequantize()",
+    ),
+    "packed quantized weights": (
+        "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(6, 3)))",
+        "state(x)",
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", SPECIAL_STATE)
+def test_state_that_is_no_plain_memory_is_saved(here, name):
+    source = here.write(f"""
+    torch.manual_seed(0)
+    weight = torch.randn(6, 6)
+    state = {SPECIAL_STATE[name][0]}
+    def forward(x):
+        return {SPECIAL_STATE[name][1]}
+    def make():
+        return forward, (torch.randn(4, 6),)
+    """)
+    here.check("-o", "model.gstep")
+    x = torch.randn(4, 6)
+    assert_same_bits(here.replay(inputs=[x])["output.0"], load_module(source).forward(x))
+
+
 def test_pytrees_are_numbered_in_order(here):
     here.write("""
         from collections import namedtuple
@@ -227,7 +263,7 @@ def test_each_op_has_its_module_line_storages_and_time(here):
     """)
     here.check("-o", "model.gstep", "--train")
     rows = CaptureFile(here / "model.gstep").rows
-    work = [op for op in rows("ops") if op["kind"] == "work"]
+    work = [op for op in rows("ops") if op["kind"] == "work" and op["call"] >= 0]
     assert [
         (
             rows("operators")[op["operator"]]["name"],

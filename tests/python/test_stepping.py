@@ -136,7 +136,7 @@ def test_every_module_output_equals_a_forward_hooks(debug, engine, name):
     paths = [module["path"] for module in program.rows("modules")]
     for call in reversed(program.rows("calls")):
         expected = hooked[paths[call["module"]]].pop()
-        for tensor, value in zip(json.loads(call["outputs"]), expected, strict=True):
+        for tensor, value in zip(call["outputs"], expected, strict=True):
             assert_same_bits(program.value({"position": call["end_op"], "tensor": tensor}), value)
     assert len(hooked) > 25 and not any(hooked.values())
 

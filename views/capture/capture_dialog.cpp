@@ -71,16 +71,21 @@ QWidget* CaptureDialog::build_form(const std::string& python) {
     device_->setCurrentIndex(std::max(device_->findData(qt(options_.device)), 0));
     train_ = new QCheckBox("Add a backward pass from the outputs");
     train_->setChecked(options_.train);
-    warm_ups_ = spin_box(options_.warm_ups, 1000, " before");
-    retraces_ = spin_box(options_.retraces, 1000, " after");
-    timeout_ = spin_box(static_cast<int>(std::ceil(std::clamp(options_.timeout_s, 0.0, 1e6))), 1'000'000,
-                        " s each at most");
-    timeout_->setSpecialValueText("no time limit");
+    warm_ups_ = spin_box(options_.warm_ups, 1000, {});
+    warm_ups_->setPrefix("Warm-up calls: ");
+    retraces_ = spin_box(options_.retraces, 1000, {});
+    retraces_->setPrefix("Retraces: ");
+    retraces_->setToolTip("Further calls after the capture, each compared with a replay.");
+    timeout_ =
+        spin_box(static_cast<int>(std::ceil(std::clamp(options_.timeout_s, 0.0, 1e6))), 1'000'000, " s");
+    timeout_->setPrefix("Timeout per call: ");
+    timeout_->setSpecialValueText("No timeout");
 
-    timing_ = new QCheckBox("Time further calls and replays, on");
+    timing_ = new QCheckBox("Time the model against its replay");
     timing_->setChecked(options_.timing);
-    streams_ = spin_box(options_.streams, 9999, " streams at most");
-    streams_->setSpecialValueText("all the streams it can use");
+    streams_ = spin_box(options_.streams, 9999, {});
+    streams_->setPrefix("Streams: ");
+    streams_->setSpecialValueText("Streams: no limit");
     QHBoxLayout* speed_row = row(nullptr, 0, 6);
     speed_row->addWidget(timing_);
     speed_row->addWidget(streams_, 1);

@@ -7,14 +7,15 @@
 namespace graphstep {
 
 RankFields::RankFields(int world_size, int rank)
-    : world_size_(spin_box(world_size, 1'000'000, " ranks")), rank_(spin_box(rank, 1'000'000, {})) {
-    setToolTip("Imitate one rank of many, in one process. What its collectives receive is made up.");
+    : world_size_(spin_box(world_size, 1'000'000, {})), rank_(spin_box(rank, 1'000'000, {})) {
+    setToolTip(
+        "With a world size above 1, one process runs as this rank. The other ranks are imitated, so the "
+        "results of collectives are made up.");
     world_size_->setObjectName("world_size");
     world_size_->setMinimum(1);
-    world_size_->setPrefix("imitate one of ");
-    world_size_->setSpecialValueText("imitate no other ranks");
+    world_size_->setPrefix("World size: ");
     rank_->setObjectName("rank");
-    rank_->setPrefix("as rank ");
+    rank_->setPrefix("Rank: ");
     const auto follow_size = [this](int size) {
         rank_->setMaximum(size - 1);
         rank_->setEnabled(size > 1);

@@ -26,8 +26,8 @@ LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget*
       variables_(line_edit("variables", launch.variables, "CUDA_VISIBLE_DEVICES=0 NAME=\"a value\"")),
       module_(line_edit("module", launch.module, "A class name or a path, to check its calls too")),
       output_(line_edit("output_folder", launch.output, Launch().output)),
-      warm_ups_(spin_box(launch.warm_ups, 1000, " before the capture")),
-      retraces_(spin_box(launch.retraces, 1000, " after")),
+      warm_ups_(spin_box(launch.warm_ups, 1000, {})),
+      retraces_(spin_box(launch.retraces, 1000, {})),
       ranks_(new RankFields(launch.world_size, launch.rank)),
       save_tensors_(new QCheckBox("Save weights and inputs, so that values can be shown")),
       emulate_(new QCheckBox("Use the virtual GPU if there is no real one")),
@@ -55,6 +55,8 @@ QLayout* LaunchDialog::build_form(const Launch& launch) {
     save_tensors_->setObjectName("save_tensors");
     save_tensors_->setChecked(launch.save_tensors);
     emulate_->setChecked(launch.emulate);
+    warm_ups_->setPrefix("Warm-up calls: ");
+    retraces_->setPrefix("Retraces: ");
     QHBoxLayout* calls = row(nullptr, 0, 6);
     for (QSpinBox* box : {warm_ups_, retraces_}) {
         calls->addWidget(box);
@@ -73,9 +75,9 @@ QLayout* LaunchDialog::build_form(const Launch& launch) {
     form->addRow("Folder", with_chooser(folder_, true));
     form->addRow("Environment", variables_);
     form->addRow("Module", module_);
-    form->addRow("Its calls", calls);
+    form->addRow("Module calls", calls);
     form->addRow("Ranks", ranks_);
-    form->addRow("Captures in", with_chooser(output_, true));
+    form->addRow("Output folder", with_chooser(output_, true));
     form->addRow("", save_tensors_);
     form->addRow("", emulate_);
     return form;

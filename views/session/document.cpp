@@ -1,5 +1,7 @@
 #include "views/session/document.h"
 
+#include <malloc.h>
+
 #include "core/log/capture_file.h"
 
 namespace graphstep {
@@ -11,18 +13,27 @@ DocumentPtr completed(Document given, std::optional<int> stream_cap) {
     document->file = std::filesystem::absolute(document->file);
     document->outline = build_outline(document->capture);
     document->graph = build_graph_outline(document->symbols(), document->run(), document->outline);
+    // That has freed many small blocks, whose pages glibc would keep beside the large tables that follow.
+    ::malloc_trim(0);
     document->imitated = ImitatedValues(document->capture);
     document->memory = memory_profile(document->run());
     document->tasks = std::make_shared<TaskView>(document->capture, document->outline, document->graph,
                                                  stream_cap.value_or(document->capture.options.streams));
+    ::malloc_trim(0);
     return document;
 }
 
 }  // namespace
 
 DocumentPtr Document::load(const std::filesystem::path& path, std::shared_ptr<TemporaryFolder> scratch) {
-    return completed({path, std::move(scratch), std::make_shared<const Capture>(CaptureReader(path).read())},
-                     {});
+    Capture capture = CaptureReader(path).read();
+    // Unlike their ops, the runs share no times, and the window shows only the main run's.
+    for (int run = 0; run < std::ssize(capture.runs); ++run) {
+        if (run != capture.main_run) {
+            capture.runs[run].times = {};
+        }
+    }
+    return completed({path, std::move(scratch), std::make_shared<const Capture>(std::move(capture))}, {});
 }
 
 DocumentPtr Document::of_capture(const std::filesystem::path& path, std::shared_ptr<const Capture> capture,

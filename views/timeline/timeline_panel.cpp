@@ -92,7 +92,7 @@ void add_rank_tabs(QTabWidget* tabs, TimelineState& state) {
     auto* collectives = new TablePanel("collectives");
     add_derived_tab(tabs, collectives, collectives, "Collectives", state, [](const ExportJob& job) {
         return job.stack() != nullptr && !job.stack()->alignment.collectives.empty()
-                   ? std::optional(meeting_table(*job.stack()))
+                   ? std::optional(collective_table(*job.stack()))
                    : std::nullopt;
     });
     QObject::connect(collectives, &TablePanel::row_chosen, &state,

@@ -23,7 +23,7 @@ public:
     /// Keeps the choices, but for those about a second file that goes.
     void replace(std::vector<OpenedFile> opened_files);
     const std::vector<OpenedFile>& opened_files() const { return opened_files_; }
-    /// Null unless the subjects are a job's ranks.
+    /// Null unless the files are a job's ranks.
     const RankStack* stack() const {
         return opened_files_.empty() ? nullptr : opened_files_.front().stack.get();
     }

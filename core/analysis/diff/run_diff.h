@@ -78,7 +78,8 @@ struct RunDiff {
 /// Aligns by operator, module and source line. Between two captures a line is known by its text, so
 /// that an edit above it changes nothing.
 RunDiff diff_runs(RunRef left, RunRef right);
-/// Against the first later run of its capture that differs, else against any other. Nothing if there is none.
+/// Diffs the run against the first later run of its capture that differs from it, or else against any other.
+/// Returns nothing if the capture has no other run.
 std::optional<RunDiff> diff_with_differing_run(RunRef left);
 
 }  // namespace graphstep

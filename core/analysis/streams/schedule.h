@@ -23,7 +23,7 @@ struct Schedule {
 /// Nimble's assignment: independent tasks never share a stream, and no such assignment has fewer waits.
 struct Assignment {
     Schedule schedule;
-    /// Before they are merged onto streams.
+    /// How many chains of tasks there are, before those are merged onto streams.
     int chains = 0;
     /// The degree of logical concurrency: the most tasks of which none depends on another.
     int concurrency = 0;

@@ -14,11 +14,11 @@ struct StreamAnalysis {
     /// A `cap` of 0 is none. It takes effect only if the assignment has more streams than that.
     StreamAnalysis(const Capture& capture, int cap);
 
-    /// The same for another cap.
+    /// The schedule with another cap on the number of streams.
     Schedule schedule_for(int most_streams) const;
-    /// Over one stream, by simulation.
+    /// The simulated speed-up over one stream.
     double predicted_speedup(std::span<const int> stream_of) const;
-    /// With any number of streams.
+    /// The speed-up with no limit on streams.
     double best_speedup() const;
     bool capped() const { return schedule_cap > 0; }
 

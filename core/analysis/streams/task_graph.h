@@ -11,7 +11,7 @@ struct Task {
     OpId op = no_id;
     /// Earlier ops that only allocate memory, of which this task is the first user. They run with it.
     IdList allocations;
-    /// All that it and they touch, sorted.
+    /// The storages that the task and those allocations touch, sorted.
     IdList storages;
     bool is_collective = false;
 };

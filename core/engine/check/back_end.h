@@ -7,7 +7,7 @@
 namespace graphstep {
 
 /// What a back end works on. All of it outlives the back end.
-struct CheckSite {
+struct CheckContext {
     Program& program;
     RecordingSession& session;
     Watchdog& watchdog;
@@ -19,7 +19,7 @@ struct CheckSite {
 /// The part of a check that depends on the device. By itself it is the CPU's.
 class BackEnd {
 public:
-    explicit BackEnd(const CheckSite& site) : site_(site) {}
+    explicit BackEnd(const CheckContext& site) : site_(site) {}
     virtual ~BackEnd() = default;
 
     /// For the recorder, if the device needs one.
@@ -28,21 +28,22 @@ public:
     virtual std::vector<NamedTensor> prepare_call(int run, RunKind kind) {
         return site_.program.prepare(run, kind);
     }
-    /// Around the captured call and each retrace.
+    /// Called before and after the captured call and each retrace.
     virtual void before_call(const std::vector<NamedTensor>& /*inputs*/) {}
     virtual void after_call(const Recording& /*recording*/) {}
     /// What can be saved of a run whose device cannot be read any more.
     virtual RunState state_after_fault(const Recording& recording) const { return recording.state; }
 
-    /// Before the verdict, which may depend on it. `start` is the captured run's replay.
+    /// Tries real CUDA graphs. It is called before the verdict, which may depend on it. `start` is the
+    /// captured run's replay.
     virtual void try_graphs(const Replayer& /*start*/) {}
-    /// After the verdict.
+    /// Times the model and its replay. It is called after the verdict.
     virtual void measure(const Replayer& start, const TimeEagerCall& eager) {
         measure_times(site_.capture, start, eager, site_.progress);
     }
 
 protected:
-    CheckSite site_;
+    CheckContext site_;
 };
 
 }  // namespace graphstep

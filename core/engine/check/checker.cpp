@@ -63,7 +63,7 @@ void Checker::load() {
     watchdog_.allow(options().timeout_s);
     const std::optional<Raised> raised = session_.load(program_);
     watchdog_.allow(0);
-    const CheckSite site{program_, session_, watchdog_, hooks_.on_progress};
+    const CheckContext site{program_, session_, watchdog_, hooks_.on_progress};
     back_end_ = capture_.on_gpu() && !watches_only() && !note_gpu_fault(no_id)
                     ? make_gpu_back_end(require_gpu(), site)
                     : std::make_unique<BackEnd>(site);
@@ -267,7 +267,7 @@ void Checker::replay_capture(const Recording& captured) {
 void Checker::measure() {
     const Replayer start = std::exchange(at_capture_, std::nullopt)->first;
     replayer_.reset();
-    // Only a model that does the same in every call is known to write nothing that the journal lacks.
+    // Only a model that does the same in every call is known to write nothing that the undo log lacks.
     const auto time_call = [&] {
         const ScopeExit stop([&] { watchdog_.allow(0); });
         watchdog_.allow(options().timeout_s);

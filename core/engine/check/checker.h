@@ -12,7 +12,7 @@ namespace graphstep {
 struct CheckHooks {
     ReportProgress on_progress = [](const std::string& /*stage*/, double /*fraction*/) {};
     /// Called on another thread once the capture of a crashed or hung model is saved. The process then ends.
-    /// Without it, crashes and hangs take their course.
+    /// If this is not set, crashes and hangs are not caught.
     std::function<void()> on_saved_before_exit;
 };
 
@@ -28,8 +28,9 @@ public:
     /// The whole check. The model is left as it was found.
     void run();
 
-    /// Instead, for calls that a program makes of its own accord: `load`, then `make_run` and
-    /// `evaluate_so_far` for each call while it `wants_call`. What the calls do stays done.
+    /// In place of `run`, for calls that the user's program makes itself: call `load`, and then `make_run`
+    /// and `evaluate_so_far` for each call while `wants_call` is true. Nothing that those calls change is
+    /// undone.
     void load();
     bool wants_call() const { return std::ssize(capture_.runs) < run_count_ && !failure_; }
     void make_run();
@@ -43,7 +44,8 @@ public:
 
     bool has_verdict() const { return concluded_; }
     const Capture& capture() const { return capture_; }
-    /// Null if the check ended before it. A check of a target does not keep it.
+    /// The recording of the captured run. Null if the check ended before that, and under `graphstep check`,
+    /// which does not keep it.
     const Recording* captured() const;
     void save(const std::filesystem::path& file, RecordingSession::Tensors tensors);
 

@@ -43,7 +43,7 @@ bool copy_inputs(const std::vector<at::Tensor>& buffers, const EagerCall& call) 
 
 class GpuBackEnd : public BackEnd, OpWatch {
 public:
-    GpuBackEnd(Gpu& gpu, const CheckSite& site)
+    GpuBackEnd(Gpu& gpu, const CheckContext& site)
         : BackEnd(site), gpu_(gpu), stream_(gpu, 1), on_stream_(gpu, stream_.origin()) {
         gpu.synchronize();
         accumulators_.move_to_current_stream(site.program.state());
@@ -276,7 +276,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<BackEnd> make_gpu_back_end(Gpu& gpu, const CheckSite& site) {
+std::unique_ptr<BackEnd> make_gpu_back_end(Gpu& gpu, const CheckContext& site) {
     return std::make_unique<GpuBackEnd>(gpu, site);
 }
 

@@ -7,6 +7,6 @@ namespace graphstep {
 
 /// While it lives, the model runs on a stream that can be captured, so that all its calls warm that stream
 /// up.
-std::unique_ptr<BackEnd> make_gpu_back_end(Gpu& gpu, const CheckSite& site);
+std::unique_ptr<BackEnd> make_gpu_back_end(Gpu& gpu, const CheckContext& site);
 
 }  // namespace graphstep

@@ -12,7 +12,7 @@
 
 namespace graphstep {
 
-/// How the model's thread came to a stop that it cannot report itself.
+/// A crash or a timeout of the model's thread, which that thread cannot report itself.
 struct CrashOrTimeout {
     /// 0 if it ran out of time.
     int signal = 0;
@@ -30,7 +30,7 @@ public:
     Watchdog& operator=(const Watchdog&) = delete;
     ~Watchdog();
 
-    /// Starts the clock afresh. 0 stops it.
+    /// Sets the time limit, counted from now. 0 means none.
     void allow(double seconds);
 
 private:

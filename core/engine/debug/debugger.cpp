@@ -29,7 +29,7 @@ bool same_reference_source(const Scenario& left, const Scenario& right) {
            left.reference_revision == right.reference_revision;
 }
 
-/// The earliest moment that the edits from `first` on touch, on either side.
+/// The earliest position that the edits from `first` on touch, on either side.
 std::optional<ReplayPosition> first_change(const std::vector<Edit>& before, const std::vector<Edit>& after,
                                            std::size_t first) {
     std::optional<ReplayPosition> earliest;

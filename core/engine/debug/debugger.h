@@ -26,22 +26,23 @@ public:
     /// Throws `InputError` if there is none.
     ReferenceRun& reference();
 
-    /// As in `Stepper`, but throwing `InputError` for a moment that the scenario does not have.
+    /// As in `Stepper`, but throwing `InputError` for a position that the scenario does not have.
     const Replayer& seek(ReplayPosition replay_position, const ReportProgress& progress);
     const Replayer& peek(ReplayPosition replay_position, const ReportProgress& progress);
     /// The state at capture with a replay's inputs in it, before any what-if.
     Replayer with_inputs_of(int replay) const;
 
-    /// Has later requests stop short of an op that ruined an earlier engine's GPU.
+    /// Makes later requests stop before an op that caused a sticky CUDA error in an earlier engine.
     void expect_failure(const ReplayFailure& failure) { stepper_.expect(failure); }
     /// For the graph on at most so many streams. Throws `InputError` if the capture is not from a GPU.
     KernelStepper& kernels(int streams);
-    /// The one-stream graph, stopped where a query with this moment and kernel asks.
+    /// The one-stream graph, stopped where a query with this position and kernel asks.
     GraphReplay& graph_at(ReplayPosition replay_position, int kernel, const ReportProgress& progress);
 
-    /// Throws `InputError` if there are none. `aside` peeks instead of seeking.
+    /// Throws `InputError` if the tensor has no values there. With `aside`, it uses `peek` in place of
+    /// `seek`.
     Values values(const TensorQuery& query, const ReportProgress& progress, bool aside = false);
-    /// Throws `InputError` unless the query's moment and tensor exist.
+    /// Throws `InputError` unless the query's position and tensor exist.
     void require_valid(const TensorQuery& query) const;
     Effort effort();
 

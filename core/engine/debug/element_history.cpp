@@ -100,7 +100,7 @@ private:
         return read(unedited);
     }
 
-    /// Edits of one moment show as one, since only their joint result is ever seen.
+    /// Edits at one position show as one, since only their joint result is ever seen.
     void note_edits(ReplayPosition replay_position) {
         for (const Edit& edit : debugger_.scenario().edits) {
             const Tensor& whole = run_.tensors[edit.target.tensor];

@@ -15,7 +15,7 @@ public:
 
     /// The shown run on the left, and on the right the run that this replay is compared with.
     const RunDiff& alignment(int replay);
-    /// Undefined if nothing plays the tensor's part there. Throws `InputError` if the reference fails.
+    /// Undefined if the reference has no matching tensor. Throws `InputError` if the reference fails.
     at::Tensor value(const TensorQuery& query, const ReportProgress& progress);
     /// The same for a tensor of the reference's own.
     at::Tensor value(int replay, TensorAt theirs, const ReportProgress& progress);

@@ -39,7 +39,7 @@ void run_collective(const c10::OperatorHandle& handle, torch::jit::Stack* stack)
         (*perform)();
         copy_each(received, call.outputs);
     } else if (needs_no_peer(call.exchange)) {
-        make_up_result(call.exchange, 0, call.outputs, call.inputs);
+        imitate_result(call.exchange, 0, call.outputs, call.inputs);
     } else if (is_communicating) {
         communicate_again(call);
     } else if (received.size() == call.outputs.size()) {

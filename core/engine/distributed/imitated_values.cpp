@@ -33,7 +33,7 @@ at::Tensor own_share(const at::Tensor& whole, std::int64_t position, std::int64_
 
 }  // namespace
 
-void make_up_result(const Exchange& exchange, std::size_t position, const std::vector<at::Tensor>& outputs,
+void imitate_result(const Exchange& exchange, std::size_t position, const std::vector<at::Tensor>& outputs,
                     const std::vector<at::Tensor>& inputs) {
     const DirectDispatch direct;
     const std::string& kind = exchange.kind;

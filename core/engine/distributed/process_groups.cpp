@@ -177,7 +177,7 @@ void keep_recipe(const CollectiveCall& call, const c10::OperatorHandle& handle,
 
 void imitate(const CollectiveCall& call, const c10::OperatorHandle& handle, int position,
              torch::jit::Stack& stack) {
-    make_up_result(call.exchange, position, call.outputs, call.inputs);
+    imitate_result(call.exchange, position, call.outputs, call.inputs);
     const c10::IValue first = stack[stack.size() - handle.schema().arguments().size()];
     torch::jit::drop(stack, handle.schema().arguments().size());
     push_collective_results(

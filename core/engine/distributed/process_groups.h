@@ -22,7 +22,7 @@ void repeat_collective(const CollectiveCall& call);
 
 /// Whether the latest collective is still under way. Empty if its back end does not say.
 std::optional<bool> collective_is_pending();
-/// Until then its tensors and its group's connections are kept alive.
+/// Releases the latest collective, which keeps its tensors and its group's connections alive.
 void forget_latest_collective();
 
 }  // namespace graphstep

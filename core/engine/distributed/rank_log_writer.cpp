@@ -15,13 +15,13 @@
 namespace graphstep {
 namespace {
 
-int journal_descriptor = -1;
+int log_descriptor = -1;
 /// A data loader's workers are forks, and inherit the signal handler.
-pid_t journal_owner = 0;
+pid_t log_owner = 0;
 
 /// A log that cannot be written must not stop the program.
-void append_to_journal(std::string_view text) {
-    [[maybe_unused]] const auto written = ::write(journal_descriptor, text.data(), text.size());
+void append_to_log(std::string_view text) {
+    [[maybe_unused]] const auto written = ::write(log_descriptor, text.data(), text.size());
 }
 
 /// It allocates nothing. The signal's default action is back in force when it runs.
@@ -33,8 +33,8 @@ void log_fatal_signal(int signal) {
         fmt::format_to_n(line.data(), line.size(),
                          "{{\"ending\":{{\"kind\":\"signal\",\"signal\":{},\"time_ns\":{}{:09}}}}}\n", signal,
                          now.tv_sec, now.tv_nsec);
-    if (::getpid() == journal_owner) {
-        append_to_journal({line.data(), end.out});
+    if (::getpid() == log_owner) {
+        append_to_log({line.data(), end.out});
     }
     std::raise(signal);
 }
@@ -64,8 +64,8 @@ std::vector<std::string> agreed_tensors(const CollectiveCall& call) {
 }  // namespace
 
 RankLogWriter::RankLogWriter(const std::filesystem::path& file) {
-    journal_descriptor = ::open(file.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-    journal_owner = ::getpid();
+    log_descriptor = ::open(file.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+    log_owner = ::getpid();
     for (const int signal : {SIGTERM, SIGHUP, SIGABRT, SIGSEGV, SIGBUS}) {
         if (struct sigaction action{};
             ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
@@ -77,7 +77,7 @@ RankLogWriter::RankLogWriter(const std::filesystem::path& file) {
 }
 
 RankLogWriter::~RankLogWriter() {
-    ::close(std::exchange(journal_descriptor, -1));
+    ::close(std::exchange(log_descriptor, -1));
 }
 
 void RankLogWriter::add(const CollectiveCall& call, const std::vector<Frame>& stack) {
@@ -91,7 +91,7 @@ void RankLogWriter::add(const CollectiveCall& call, const std::vector<Frame>& st
                               agreed_tensors(call), known_stack->second};
     const auto [known_site, new_site] =
         sites_.try_emplace(rank_log_line("site", site), static_cast<int>(sites_.size()));
-    append_to_journal(fmt::format("{}{}{}\n", lines, new_site ? known_site->first : "", known_site->second));
+    append_to_log(fmt::format("{}{}{}\n", lines, new_site ? known_site->first : "", known_site->second));
     ++calls_;
 }
 

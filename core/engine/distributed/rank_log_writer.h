@@ -25,7 +25,7 @@ private:
     std::int64_t calls_ = 0;
 };
 
-/// Equal for equal values, in every process.
+/// A hash of the tensors' values, which is the same in every process.
 std::uint64_t fingerprint(const std::vector<at::Tensor>& tensors);
 
 }  // namespace graphstep

@@ -24,7 +24,7 @@ public:
 
     const Run& run() const { return replayer_.plan().run(); }
     int streams() const { return streams_; }
-    /// In the order of the ops, so that each beginning of the list holds all that it needs.
+    /// In the order of the ops, so that no node depends on a later one.
     const std::vector<CudaNode>& nodes() const { return nodes_; }
     const std::vector<NodeHandle>& handles() const { return handles_; }
     CudaGraph& graph() { return *graph_; }

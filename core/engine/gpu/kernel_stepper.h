@@ -30,7 +30,7 @@ private:
     /// Holds the memory of the last start, so that its addresses can be compared.
     std::optional<RunState> start_;
     KernelId stop_ = no_id;
-    /// Of a launch from that start that did not stop, and whether a second gave the same.
+    /// The outputs of a whole launch from that start, and whether a second launch gave the same.
     std::optional<std::vector<at::Tensor>> plain_;
     bool repeatable_ = true;
     std::string warning_;

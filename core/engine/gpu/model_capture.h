@@ -7,7 +7,7 @@ namespace graphstep {
 
 /// The model's own call under a real stream capture, made as torch.cuda.graph makes it.
 struct ModelCapture {
-    /// Without replays.
+    /// The outcome of the capture. No replay has been made yet.
     GraphTrial trial;
     std::vector<CapturePlace> uncaptured_ops;
     std::vector<UnrecordedWork> unrecorded;

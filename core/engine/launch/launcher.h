@@ -9,7 +9,7 @@
 
 namespace graphstep {
 
-/// What a launcher works on. Unlike a replayer, it writes the state and draws from the generators themselves.
+/// The model's own memory and generators. Unlike a replayer, a launcher changes them in place.
 struct LiveState {
     RunState values;
     /// By entry of `Run::generators`.
@@ -25,7 +25,7 @@ public:
     /// the run's outputs. The first `kept` are the caller's; the next launch may overwrite the others.
     /// Throws `ReplayError`.
     virtual std::vector<at::Tensor> launch(std::vector<at::Tensor> inputs, std::size_t kept) = 0;
-    /// Where every launch has a storage; empty if that changes.
+    /// The memory that a storage has in every launch. Empty if each launch gives it new memory.
     virtual Memory fixed_memory(StorageId /*storage*/) const { return {}; }
 };
 

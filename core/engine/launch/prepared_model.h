@@ -73,7 +73,7 @@ private:
     void vacate(const std::shared_ptr<SavedValues>& next);
 
     const Capture& capture_;
-    /// The capture's, and an operator that zeroes.
+    /// The capture's symbols, with `aten::zero_` added.
     Symbols symbols_;
     PrepareOptions options_;
     Run recorded_;
@@ -91,7 +91,7 @@ private:
     Pass forward_;
     /// By which seeds are given.
     std::map<std::vector<bool>, Pass> backward_;
-    /// On a GPU, the saved values that lie in the graphs' own memory.
+    /// On a GPU, the saved tensors that still lie in the graphs' own memory.
     std::weak_ptr<SavedValues> resident_;
 };
 

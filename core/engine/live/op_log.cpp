@@ -42,7 +42,8 @@ public:
             if (is_read) {
                 launch_.reads.push_back(range);
             }
-            if (is_written) {
+            // An op that works in place also returns what it has written.
+            if (is_written && (is_read || std::ranges::count(launch_.writes, range) == 0)) {
                 launch_.writes.push_back(range);
             }
         });

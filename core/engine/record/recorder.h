@@ -45,13 +45,15 @@ public:
 
 struct RecorderOptions {
     OpWatch* watch = nullptr;
-    /// Without values it launches nothing of its own, so it can watch a stream capture.
+    /// If false, the recorder copies no tensors and launches nothing of its own, so it can watch a stream
+    /// capture.
     bool keeps_values = true;
     /// If true, an unsupported op stops the recording without throwing, so the user's program keeps running.
     bool best_effort = false;
-    /// Without values: waits for each collective all the same.
+    /// Wait for each collective even if `keeps_values` is false.
     bool waits_for_collectives = false;
-    /// Without values: lists the CUDA generators that ops draw from, and leaves their states undefined.
+    /// List the CUDA generators that ops draw from even if `keeps_values` is false. Their states are then
+    /// undefined.
     bool lists_generators = false;
 };
 
@@ -86,7 +88,8 @@ public:
                           torch::jit::Stack* stack);
 
     void record(const std::function<void()>& call, Observer observer = {});
-    /// For ops that no one call holds. The thread must be intercepting between them.
+    /// In place of `record`, for ops that are not inside one function call. The thread must be intercepting
+    /// from `start` to `stop`.
     void start();
     void stop();
     bool is_running() const { return running_; }
@@ -145,7 +148,7 @@ private:
     enum class MaxBackwardStep { read, comparison, fill };
 
     bool is_read_in_max_backward(const Operator& called) const;
-    /// Says whether it has taken the op's place.
+    /// Returns true if it has replaced the op, which must then not run.
     bool rewrite_max_backward(const Operator& called, torch::jit::Stack& stack);
     bool ends_quantile_check(const Operator& called, StackId stack) const;
     void record_op(OperatorInfo& info, const c10::OperatorHandle& handle, c10::DispatchKeySet below,

@@ -20,7 +20,7 @@ struct UndoLog {
     std::vector<Write> writes;
     std::vector<std::pair<at::Generator, at::Tensor>> generators;
 
-    /// Takes from a later journal whatever this one does not cover yet.
+    /// Adds a later run's entries for the memory and generators that this log does not have yet.
     void absorb(const UndoLog& later);
     void undo() const;
 };

@@ -8,14 +8,14 @@
 
 namespace graphstep {
 
-/// As much of a call that is not recorded as the op table asks about.
+/// Describes a call that is not being recorded, in just enough detail to look it up in the op table.
 class SketchedCall {
 public:
     SketchedCall(const Operator& called, std::span<const c10::IValue> arguments,
                  const std::function<bool(const at::Tensor&)>& is_on_host);
 
     OpCall call() const { return {called_, run_, op_}; }
-    /// Whether its CUDA version does, in this release of PyTorch.
+    /// Whether the op's CUDA version waits for the device, in this release of PyTorch.
     bool waits_for_device() const;
 
 private:
@@ -24,7 +24,7 @@ private:
     Op op_;
 };
 
-/// A quick test that spares most calls a sketch.
+/// A quick test. If it is false the op cannot wait, and no `SketchedCall` is needed.
 bool may_wait(const OpFacts& facts, std::span<const c10::IValue> arguments);
 
 }  // namespace graphstep

@@ -43,7 +43,8 @@ private:
         Placement placement = Placement::device;
         bool saved = false;
         bool unfilled = false;
-        /// Most storages have no more, and `by_hash_`, which has the rest, is slow to reach between kernels.
+        /// The first three tensors on the storage. Most storages have no more, and looking the others up in
+        /// `by_hash_` is slow.
         std::array<TensorId, 3> first_tensors{no_id, no_id, no_id};
     };
 

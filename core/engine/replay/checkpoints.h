@@ -9,7 +9,7 @@
 
 namespace graphstep {
 
-/// Copies of a replay at several moments. They share whatever memory has not changed between them.
+/// Copies of a replay at several positions. They share whatever memory has not changed between them.
 class Checkpoints {
 public:
     /// The start is never dropped, and its memory is not counted.
@@ -48,7 +48,7 @@ private:
     std::int64_t table_bytes_ = 0;
 };
 
-/// Roughly how long it takes to get from the first moment to this one.
+/// Roughly how long it takes to get from the start of the first replay to this position.
 double cost_of(const ReplayPlan& plan, ReplayPosition replay_position);
 
 }  // namespace graphstep

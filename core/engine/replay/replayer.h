@@ -65,7 +65,7 @@ public:
         capture,
     };
     Purpose purpose = Purpose::debugging;
-    /// For that purpose: by entry of `Run::generators`, the one to draw from as it stands.
+    /// For `Purpose::capture`: by entry of `Run::generators`, the one to draw from as it stands.
     std::vector<at::Generator> graph_generators;
 
 private:

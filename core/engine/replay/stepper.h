@@ -12,11 +12,12 @@ public:
     int replay;
 };
 
-/// What successive replays are made of. Both functions must give the same result every time.
+/// The stepper's two callbacks. One sets up each replay's inputs, and the other applies the user's tensor
+/// edits. Both must give the same result every time.
 struct ReplayHooks {
     /// A replay before its first op. `previous` has just ended the one before, or is null.
     std::function<Replayer(int replay, const Replayer* previous)> begin;
-    /// May change the values at a moment. Optional.
+    /// Applies the user's what-ifs for this position. Optional.
     std::function<void(ReplayPosition, Replayer&)> arrive;
 };
 
@@ -25,7 +26,8 @@ class Stepper {
 public:
     explicit Stepper(ReplayHooks hooks);
 
-    /// The new course is the same as the old one before `from`.
+    /// The new hooks must give the same values as the old ones before `from`, since those checkpoints are
+    /// kept.
     void change_hooks(ReplayHooks hooks, ReplayPosition from);
     void set_budget(std::int64_t bytes);
     /// A failure that an earlier process ran into, and that this one must not.
@@ -34,7 +36,7 @@ public:
 
     /// Throws `ReplayFailure` if an op on the way fails. After that or a cancellation it is still usable.
     const Replayer& seek(ReplayPosition target, const ReportProgress& progress);
-    /// The same, for a look aside: the checkpoints stay where stepping from the last `seek` needs them.
+    /// Like `seek`, but it does not move the checkpoints, so stepping on from the last `seek` stays fast.
     const Replayer& peek(ReplayPosition target, const ReportProgress& progress);
 
     std::int64_t checkpoint_bytes() const { return checkpoints_.bytes_beyond(current_); }

@@ -8,8 +8,8 @@ namespace graphstep {
 /// By storage, how many tasks use it. It is 0 for one that has to outlast them all.
 std::vector<int> storage_users(const Run& run, const TaskGraph& graph);
 
-/// How large a stand-in must be for the operands of which ops take only the shape. Those operands' own memory
-/// may not be there yet, or no longer.
+/// The size of a placeholder for operands of which ops use only the shape. Their own memory may not be
+/// allocated yet, or may have been freed.
 std::int64_t stand_in_bytes(const Run& run);
 
 }  // namespace graphstep

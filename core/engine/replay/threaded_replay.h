@@ -25,7 +25,7 @@ private:
     const ReplayPlan& plan_;
     const TaskGraph& graph_;
     std::vector<int> users_;
-    /// It is never touched, so it takes addresses but no pages.
+    /// The placeholder of `stand_in_bytes`. It is never touched, so it takes no physical memory.
     Memory stand_in_;
     /// Whether oneDNN is on is a setting of the process, so an op that differs from the first must run alone.
     bool onednn_differs_ = false;

@@ -3,11 +3,12 @@
 #include "core/engine/values/memory.h"
 #include "core/trace/symbols.h"
 
-// A file's checksum proves no good will. `view_of` holds its tensors to their memory; these do the same for
-// what an op makes, since some of PyTorch's kernels take sizes and strides on trust.
+// A forged file can have a valid checksum. `view_of` checks that recorded tensors lie inside their memory.
+// These functions do the same for the views that an op makes, since some of PyTorch's kernels trust their
+// sizes and strides.
 namespace graphstep {
 
-/// Whether the operator lays a view over memory by sizes and strides that are given to it as numbers.
+/// Whether the operator makes a view from explicit sizes and strides, as `as_strided` does.
 bool takes_view_by_numbers(const Operator& called);
 /// For an op of such an operator. Throws `InputError` unless the view lies inside the memory.
 void require_view_in_bounds(const Symbols& symbols, const Run& run, OpId id, const RunState& state);

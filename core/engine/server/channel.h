@@ -28,7 +28,7 @@ public:
 
     /// Throws `Cancelled` if the current request is. Frequent reports of one stage are thinned out.
     void progress(const std::string& stage, double fraction);
-    /// A file that nobody will want if the client goes away before the reply.
+    /// The file is removed if the client goes away before the reply.
     void set_staged_file(const std::filesystem::path& path);
 
 private:

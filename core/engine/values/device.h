@@ -12,7 +12,7 @@ namespace graphstep {
 
 // NOLINTBEGIN(bugprone-throwing-static-initialization): it throws only for a bad index
 inline const c10::Device host_device(c10::kCPU);
-/// A rank of a job may have been given another than the first.
+/// The GPU in use. In a job, a rank's need not be device 0.
 inline c10::Device gpu_device(c10::kCUDA, 0);
 // NOLINTEND(bugprone-throwing-static-initialization)
 
@@ -27,7 +27,7 @@ Gpu& require_gpu();
 std::string& why_gpu_is_virtual();
 /// Null until `require_gpu` has succeeded.
 Gpu* gpu_in_use();
-/// The error that has ruined the GPU in use, if one has.
+/// The sticky CUDA error of the GPU in use, if there is one.
 std::optional<GpuError> gpu_fault();
 
 }  // namespace graphstep

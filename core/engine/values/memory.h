@@ -23,7 +23,7 @@ struct Memory {
     static Memory allocate(std::int64_t size, c10::Device device = host_device);
 
     bool exists() const { return bytes || whole.defined(); }
-    /// What tells it from other memory for as long as it lives.
+    /// Identifies the memory for as long as it lives.
     const c10::intrusive_ptr_target* address() const;
     c10::Device device() const;
     /// For host memory only.
@@ -33,11 +33,11 @@ struct Memory {
     Memory clone() const { return clone(device()); }
     Memory clone(c10::Device to) const;
     Memory pinned_clone() const;
-    /// Itself if it is there already.
+    /// A copy on that device, or this memory itself if it is there already.
     Memory on(c10::Device where) const { return device() == where ? *this : clone(where); }
     /// The same address, without keeping it allocated.
     Memory borrowed() const;
-    /// As much as both hold, whatever else refers to this one.
+    /// Copies as many bytes as both hold, in place, even if this memory is shared.
     void copy_from(const Memory& source) const;
     bool same_contents(const Memory& other) const;
     /// Clones the contents if anything else refers to them, so that they can be written.

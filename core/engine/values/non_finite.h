@@ -11,7 +11,7 @@ struct NonFiniteCounts {
     bool any() const { return nans > 0 || infinities > 0; }
 };
 
-/// One quick pass that settles nearly every tensor. False proves nothing.
+/// A quick test. True means that all values are finite, and false only that they must be counted.
 bool surely_finite(const at::Tensor& tensor);
 NonFiniteCounts count_non_finite(const at::Tensor& tensor);
 

@@ -20,6 +20,7 @@ __all__ = ["TorchDispatchMode"]
 
 pytree = _pytree
 TensorBase: Any = torch._C.TensorBase
+foreach_norm, foreach_sub = torch._foreach_norm, torch._foreach_sub
 disabled_autocast = torch._C._DisableAutocast
 
 # The method that runs a module's hooks and `forward`, and the attribute that `Module.compile` puts before it.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from graphstep import _native
+from graphstep import _compat, _native
 from graphstep._prepare.errors import MismatchError
 from graphstep._prepare.stores import Store
 from graphstep._slots import Slot, walk
@@ -62,7 +62,7 @@ class _Values:
     def all_same(self) -> bool:
         if not self._tensors or self._tensors[0].is_cpu:
             return all(map(torch.equal, self._tensors, self._copies))
-        distances = torch._foreach_norm(torch._foreach_sub(self._tensors, self._copies), 1)
+        distances = _compat.foreach_norm(_compat.foreach_sub(self._tensors, self._copies), 1)
         return not torch.stack([distance.float() for distance in distances]).any()
 
 

@@ -156,6 +156,8 @@ class ChosenModule:
     def _start_check(self, program: Program) -> _native.Check:
         options = {name: self._settings[name] for name in ("warm_ups", "retraces", "save_tensors")}
         options |= {"made_by": "module", "target": self._name, "folder": os.getcwd(), "timing": False}
+        # The tensors go into the log, which a forked process has yet to start.
+        log.current()
         check = _native.Check(program, json.dumps(options))
         check.load()
         return check

@@ -101,6 +101,8 @@ class Nimble(torch.nn.Module):
                 module.training = mode
         file = messages.CaptureFile("nimble")
         problem = ""
+        # The tensors go into the log, which a forked process has yet to start.
+        log.current()
         try:
             checked.check.save(file.path, in_process_log=True)
         except InputError as unsaved:

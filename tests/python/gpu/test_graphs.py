@@ -180,7 +180,7 @@ def test_a_gpu_capture_against_a_cpu_capture_and_on_a_machine_without_a_gpu(here
     """)
     for name in ("cpu", "cuda"):
         here.check("--device", name, "--no-timing", "-o", f"{name}.gstep")
-    assert [info_of(here, f"{name}.gstep")["format_version"] for name in ("cpu", "cuda")] == [1, 2]
+    assert [info_of(here, f"{name}.gstep")["device"] for name in ("cpu", "cuda")] == ["cpu", "cuda"]
     here.run("diff", "cpu.gstep", "cuda.gstep", status=0)
     here.run("diff", "cuda.gstep", "cpu.gstep", status=0)
 

@@ -1,0 +1,110 @@
+"""What the log costs: a million ops beside the last release, and programs with many graphs or replays."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import measure, measure_graphstep
+
+ROOT = Path(__file__).parents[1]
+RELEASE = "690b26f"
+MANY_OPS = f"{ROOT}/benchmarks/scale.py:many_ops"
+
+PROGRAM = """
+import resource, sys, time, torch
+width, count, replays = map(int, sys.argv[2:])
+torch.set_grad_enabled(False)
+model, graphs = torch.nn.Sequential(*[torch.nn.Linear(width, width) for _ in range(3)]).cuda(), {}
+began = time.process_time()
+for batch in range(1, count + 1):
+    x, graph = torch.randn(batch, width, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = model(x)
+    graphs[batch] = graph, x, y
+captured = time.process_time()
+def step():
+    x.normal_()
+    graph.replay()
+    return y
+for _ in range(replays):
+    result = step()
+with open(sys.argv[1], "w") as file:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(captured - began, time.process_time() - captured, 1024 * peak, file=file)
+"""
+
+
+def build_release(peers: Path) -> Path:
+    folder = peers / f"graphstep-{RELEASE}"
+    if not folder.is_dir():
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
+        folder.mkdir(parents=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    for words in (
+        ["--preset", "dev", "-DGRAPHSTEP_WINDOW=OFF", "-DGRAPHSTEP_TESTS=OFF"],
+        ["--build", "build/dev", "--target", "product"],
+    ):
+        subprocess.run(["cmake", *words], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder / "build/dev/bin/graphstep"
+
+
+def report_million_ops(release: Path, folder: Path) -> None:
+    # The release needs the Python that it was built for.
+    check = ["check", MANY_OPS, "--python", f"{os.environ['GRAPHSTEP_DEV_PREFIX']}/bin/python", "-o"]
+    small, large, earlier = folder / "small.gstep", folder / "large.gstep", folder / "earlier.gstep"
+    measure_graphstep(*check, small, SIZE="10000")
+    seconds, peak = measure_graphstep(*check, large, SIZE="1000000")
+    earlier_seconds, earlier_peak = measure(release, *check, earlier, SIZE="1000000", PYTHONPATH="")
+    print(f"\nA million ops, beside {RELEASE}")
+    print(
+        f"  check takes {seconds:.0f} s against {earlier_seconds:.0f} s: {seconds / earlier_seconds:.2f}x (target 0.33x)"
+    )
+    print(f"  it needs {peak / 1e9:.2f} GB against {earlier_peak / 1e9:.2f} GB (target 1.5 GB)")
+    print(
+        f"  its file has {large.stat().st_size / 1e6:.0f} MB against {earlier.stat().st_size / 1e6:.0f} MB (target 200 MB)"
+    )
+    few, many = (min(measure_graphstep("info", file) for _ in range(5)) for file in (small, large))
+    print(
+        f"  info takes {many[0] / few[0]:.1f}x the time of 10,000 ops (target 3x), and {many[1] / 1e6:.0f} MB (target 300 MB)"
+    )
+    peak = 1024 * int(subprocess.check_output(["first_picture_benchmark", large], stderr=subprocess.DEVNULL))
+    print(f"  the window's first picture takes {peak / 1e6:.0f} MB (target 1,000 MB)")
+
+
+def run_program(width: int, graphs: int, replays: int) -> list[float]:
+    """The processor's seconds for the captures and for the replays, peak memory, and the bytes written."""
+    with tempfile.TemporaryDirectory() as folder:
+        program, figures, output = Path(folder, "program.py"), Path(folder, "figures"), Path(folder, "run")
+        program.write_text(PROGRAM)
+        measure_graphstep(
+            "run", "-o", output, "--", sys.executable, program, figures, *map(str, (width, graphs, replays))
+        )
+        return [
+            *map(float, figures.read_text().split()),
+            sum(file.stat().st_size for file in output.iterdir()),
+        ]
+
+
+def report_programs() -> None:
+    print("\nPrograms under graphstep run")
+    few, many = (min(run_program(8, graphs, 0)[0] for _ in range(3)) for graphs in (10, 100))
+    print(f"  100 graphs take {many / few:.1f}x the time of 10 (target 11x), or {many * 10:.0f} ms each")
+    short, long = (run_program(8, 1, replays) for replays in (10_000, 100_000))
+    print(
+        f"  100,000 replays take {long[1] / short[1]:.1f}x the time of 10,000 (target 11x), or {long[1] * 10:.0f} µs each"
+    )
+    print(
+        f"  they need {long[2] / short[2]:.2f}x the memory (target: level), and write {long[3] / 1e6:.1f} MB"
+    )
+    width = 6500
+    print(
+        f"  4 graphs of one model write {run_program(width, 4, 0)[3] / (12 * width**2):.2f}x the size of its weights"
+    )
+
+
+def report(peers: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        report_million_ops(build_release(peers), Path(folder))
+    report_programs()
