@@ -1,4 +1,4 @@
-"""Reads and writes the runs of a capture as docs/capture-format.md describes them, without the product's code.
+"""Reads and writes a capture's runs by docs/capture-format.md alone, without the product's code.
 
 A struct is a dict. An argument is a number, a string, a list, None, or a dict as in formats 1 to 3.
 """
@@ -15,9 +15,10 @@ from typing import Any
 CHUNK_ROWS = 1024
 NAMED_KINDS = ("dtype", "layout", "memory_format", "device")
 
-# A type is `int`, `bool`, `float`, `complex`, `str`, `json`, a list of one type, a tuple of an enum's names, a
-# `Chunked`, "argument", or a struct: a dict of each field's type and default.
-NUMBER, ID, FLAG, TEXT, NUMBERS = (int, 0), (int, -1), (bool, False), (str, ""), ([int], [])
+# A type is `int`, `bool`, `float`, `complex`, `str`, `json`, a list of one type, a tuple of an enum's names,
+# a `Chunked`, "argument", or a struct: a dict of each field's type and default.
+NUMBER, ID, FLAG, TEXT = (int, 0), (int, -1), (bool, False), (str, "")
+NUMBERS: tuple[Any, list[int]] = ([int], [])
 
 
 @dataclass

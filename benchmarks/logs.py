@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 
 from measure import measure, measure_graphstep
@@ -19,6 +20,8 @@ torch.set_grad_enabled(False)
 model, graphs = torch.nn.Sequential(*[torch.nn.Linear(width, width) for _ in range(3)]).cuda(), {}
 began = time.process_time()
 for batch in range(1, count + 1):
+    # The first capture makes PyTorch import a second's worth of modules.
+    warm = time.process_time() if batch == 2 else began if batch == 1 else warm
     x, graph = torch.randn(batch, width, device="cuda"), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         y = model(x)
@@ -32,7 +35,7 @@ for _ in range(replays):
     result = step()
 with open(sys.argv[1], "w") as file:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(captured - began, time.process_time() - captured, 1024 * peak, file=file)
+    print(captured - began, time.process_time() - captured, 1024 * peak, captured - warm, file=file)
 """
 
 
@@ -58,23 +61,20 @@ def report_million_ops(release: Path, folder: Path) -> None:
     seconds, peak = measure_graphstep(*check, large, SIZE="1000000")
     earlier_seconds, earlier_peak = measure(release, *check, earlier, SIZE="1000000", PYTHONPATH="")
     print(f"\nA million ops, beside {RELEASE}")
-    print(
-        f"  check takes {seconds:.0f} s against {earlier_seconds:.0f} s: {seconds / earlier_seconds:.2f}x (target 0.33x)"
-    )
+    ratio, size, earlier_size = seconds / earlier_seconds, large.stat().st_size, earlier.stat().st_size
+    print(f"  check takes {seconds:.0f} s against {earlier_seconds:.0f} s: {ratio:.2f}x (target 0.33x)")
     print(f"  it needs {peak / 1e9:.2f} GB against {earlier_peak / 1e9:.2f} GB (target 1.5 GB)")
-    print(
-        f"  its file has {large.stat().st_size / 1e6:.0f} MB against {earlier.stat().st_size / 1e6:.0f} MB (target 200 MB)"
-    )
+    print(f"  its file has {size / 1e6:.0f} MB against {earlier_size / 1e6:.0f} MB (target 200 MB)")
     few, many = (min(measure_graphstep("info", file) for _ in range(5)) for file in (small, large))
-    print(
-        f"  info takes {many[0] / few[0]:.1f}x the time of 10,000 ops (target 3x), and {many[1] / 1e6:.0f} MB (target 300 MB)"
-    )
+    print(f"  info takes {many[0] / few[0]:.1f}x the time of 10,000 ops (target 3x)")
+    print(f"  it needs {many[1] / 1e6:.0f} MB (target 300 MB)")
     peak = 1024 * int(subprocess.check_output(["first_picture_benchmark", large], stderr=subprocess.DEVNULL))
     print(f"  the window's first picture takes {peak / 1e6:.0f} MB (target 1,000 MB)")
 
 
 def run_program(width: int, graphs: int, replays: int) -> list[float]:
-    """The processor's seconds for the captures and for the replays, peak memory, and the bytes written."""
+    """The processor's seconds for the captures and for the replays, peak memory, the seconds without the
+    first capture, and the bytes written."""
     with tempfile.TemporaryDirectory() as folder:
         program, figures, output = Path(folder, "program.py"), Path(folder, "figures"), Path(folder, "run")
         program.write_text(PROGRAM)
@@ -89,19 +89,18 @@ def run_program(width: int, graphs: int, replays: int) -> list[float]:
 
 def report_programs() -> None:
     print("\nPrograms under graphstep run")
-    few, many = (min(run_program(8, graphs, 0)[0] for _ in range(3)) for graphs in (10, 100))
-    print(f"  100 graphs take {many / few:.1f}x the time of 10 (target 11x), or {many * 10:.0f} ms each")
-    short, long = (run_program(8, 1, replays) for replays in (10_000, 100_000))
-    print(
-        f"  100,000 replays take {long[1] / short[1]:.1f}x the time of 10,000 (target 11x), or {long[1] * 10:.0f} µs each"
+    few, many = (min(run_program(8, graphs, 0) for _ in range(3)) for graphs in (10, 100))
+    print(f"  100 graphs take {many[0] / few[0]:.1f}x the time of 10 (target 11x)")
+    print(f"  each after the first takes {many[3] / 99 * 1000:.1f} ms against {few[3] / 9 * 1000:.1f} ms")
+    short, long = (
+        min((run_program(8, 1, count) for _ in range(3)), key=itemgetter(1)) for count in (10_000, 100_000)
     )
-    print(
-        f"  they need {long[2] / short[2]:.2f}x the memory (target: level), and write {long[3] / 1e6:.1f} MB"
-    )
+    print(f"  100,000 replays take {long[1] / short[1]:.1f}x the time of 10,000 (target 11x)")
+    print(f"  that is {long[1] * 10:.0f} µs and {long[4] / 100_000:.0f} bytes of log for each")
+    print(f"  they need {long[2] / short[2]:.2f}x the memory (target: level)")
     width = 6500
-    print(
-        f"  4 graphs of one model write {run_program(width, 4, 0)[3] / (12 * width**2):.2f}x the size of its weights"
-    )
+    written = run_program(width, 4, 0)[4] / (12 * width**2)
+    print(f"  4 graphs of one model write {written:.2f}x the size of its weights")
 
 
 def report(peers: Path) -> None:

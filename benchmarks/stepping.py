@@ -1,8 +1,5 @@
 """What a step back costs, in time over a forward pass and in memory over eager PyTorch's."""
 
-import contextlib
-import json
-import sqlite3
 import statistics
 import subprocess
 import sys

@@ -59,7 +59,7 @@ private:
         CallId call;
     };
 
-    NodeId add_node(NodeId parent, const Stretch& stretch, std::string title) {
+    NodeId add_node(NodeId parent, const Stretch& stretch, std::string_view title) {
         const auto id = static_cast<NodeId>(outline_.nodes.size());
         outline_.nodes.push_back({.kind = stretch.kind,
                                   .parent = parent,
@@ -68,7 +68,7 @@ private:
                                   .first_op = stretch.first,
                                   .end_op = stretch.end,
                                   .call = stretch.call,
-                                  .title = std::move(title)});
+                                  .title = title});
         outline_.nodes[parent].children.push_back(id);
         return id;
     }
@@ -145,7 +145,7 @@ private:
     void add_stretch(NodeId parent, const Stretch& stretch, CallId scope) {
         if (stretch.kind == Kind::op) {
             const Op& op = run_.ops[stretch.first];
-            const NodeId id = add_node(parent, stretch, std::string(op_name(symbols_, op)));
+            const NodeId id = add_node(parent, stretch, op_name(symbols_, op));
             outline_.nodes[id].tasks = op.kind == OpKind::work ? 1 : 0;
             outline_.nodes[id].duration_ns = run_.times[stretch.first].duration_ns;
             outline_.node_of_op[stretch.first] = id;

@@ -85,7 +85,7 @@ std::vector<bool> written_storages(const Run& run) {
     return written;
 }
 
-Passes split_passes(Run run, OpId position, int forward_outputs, std::span<const TensorId> seeds) {
+Passes split_passes(const Run& run, OpId position, int forward_outputs, std::span<const TensorId> seeds) {
     Passes passes{ops_between(run, 0, position),
                   ops_between(run, position, static_cast<OpId>(run.ops.size()))};
     auto& [forward, backward, saved] = passes;

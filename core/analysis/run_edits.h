@@ -29,7 +29,7 @@ struct Passes {
 
 /// The backward pass begins at op `position`. The first `forward_outputs` of the run's outputs are the
 /// forward pass's. `seeds` hold the outputs' gradients, and become the backward pass's first inputs.
-Passes split_passes(Run run, OpId position, int forward_outputs, std::span<const TensorId> seeds);
+Passes split_passes(const Run& run, OpId position, int forward_outputs, std::span<const TensorId> seeds);
 
 /// For a backward pass that is given only some of its output gradients, which are its first inputs. The
 /// missing ones are zeros, but zero times infinity is NaN. So this inserts `zero` ops that clear each value

@@ -9,9 +9,9 @@ namespace {
 
 /// Sizes and strides come from a file, so their products must not overflow.
 std::int64_t add_product(std::int64_t sum, std::int64_t left, std::int64_t right) {
-    constexpr auto farthest = static_cast<__int128>(1) << 60;
+    constexpr auto largest_offset = static_cast<__int128>(1) << 60;
     return static_cast<std::int64_t>(
-        std::clamp(sum + static_cast<__int128>(left) * right, -farthest, farthest));
+        std::clamp(sum + static_cast<__int128>(left) * right, -largest_offset, largest_offset));
 }
 
 /// Finds indices along `axes`, which have falling strides, whose offsets add up to `rest`.

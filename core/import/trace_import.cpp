@@ -26,7 +26,7 @@ constexpr double reading_share = 0.9;
 /// other.
 constexpr std::int64_t earliest_real_start_ns = 100'000'000'000;
 /// As the duration of an edge, it marks an end.
-constexpr std::int64_t ending = -1;
+constexpr std::int64_t duration_of_an_end = -1;
 
 std::uint32_t correlation_of(std::string_view text) {
     return static_cast<std::uint32_t>(whole_number(text).value_or(0));
@@ -123,7 +123,7 @@ private:
             reach({ns, 0});
             return pending(thread.stream_lane != no_id && thread.lane == no_id ? thread.stream_lane
                                                                                : lanes_.own_lane(thread))
-                .edges.push_back({{ns, ending}});
+                .edges.push_back({{ns, duration_of_an_end}});
         }
         const std::optional<std::int64_t> duration =
             phase != 'X' || event.dur.empty() ? 0 : nanoseconds_of(event.dur);
@@ -229,7 +229,7 @@ private:
         // Each beginning gets its duration in place, so that the outer of two equal slices stays first.
         std::vector<Slice*> open;
         for (Slice& edge : edges) {
-            if (edge.time.duration_ns != ending) {
+            if (edge.time.duration_ns != duration_of_an_end) {
                 open.push_back(&edge);
             } else if (open.empty()) {
                 ++timeline_.skipped["an end with no beginning"];
@@ -240,10 +240,10 @@ private:
         }
         for (Slice* edge : open) {
             add_unfinished(lane, *edge);
-            edge->time.duration_ns = ending;
+            edge->time.duration_ns = duration_of_an_end;
         }
         for (const Slice& edge : edges) {
-            if (edge.time.duration_ns != ending) {
+            if (edge.time.duration_ns != duration_of_an_end) {
                 add_slice(lane, edge, edge.time.end_ns());
             }
         }

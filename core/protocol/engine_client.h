@@ -40,10 +40,10 @@ struct Reply {
 
 template <typename Request>
 struct Answer {
-    explicit Answer(Reply reply) : status(reply.status), error(reply.error), details(reply.details()) {
+    explicit Answer(const Reply& reply) : status(reply.status), error(reply.error), details(reply.details()) {
         try {
             if (is_done()) {
-                result = decode_result<typename Request::Result>(std::move(reply.message));
+                result = decode_result<typename Request::Result>(reply.message);
             }
         } catch (const std::exception& malformed) {
             status = Reply::Status::refused;

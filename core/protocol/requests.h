@@ -274,22 +274,22 @@ GRAPHSTEP_DECLARE_JSON(WriteResult);
 GRAPHSTEP_DECLARE_JSON(GraphNodes);
 
 template <typename Result>
-Message encode_result(Result result) {
+Message encode_result(const Result& result) {
     if constexpr (std::same_as<Result, NoResult>) {
         return {Json::object()};
     } else if constexpr (std::same_as<Result, Picture>) {
-        return {Json::object(), std::move(result.levels)};
+        return {Json::object(), result.levels};
     } else {
         return {result};
     }
 }
 
 template <typename Result>
-Result decode_result(Message message) {
+Result decode_result(const Message& message) {
     if constexpr (std::same_as<Result, NoResult>) {
         return {};
     } else if constexpr (std::same_as<Result, Picture>) {
-        return {std::move(message.payload)};
+        return {message.payload};
     } else {
         return message.body.get<Result>();
     }

@@ -8,20 +8,20 @@ namespace graphstep {
 namespace {
 
 using enum Severity;
-using namespace event_group;
+namespace needs = event_group;
 
-constexpr auto rules = std::to_array<Rule>({
+constexpr auto registered_rules = std::to_array<Rule>({
     // The calls of a model. docs/rules.md
     {"host-sync", "a value read on the host", error},
     {"data-dependent-branch", "a branch on a tensor's value", error},
     {"data-dependent-loop", "a loop on a tensor's value", error},
     {"dynamic-shape", "a shape that changes", error},
     {"host-tensor", "host data used on the device", error},
-    {"frozen-value", "a Python value baked into the graph", error, graphs | python},
-    {"stale-state", "state bound to a new tensor", error, ops},
+    {"frozen-value", "a Python value baked into the graph", error, needs::graphs | needs::python},
+    {"stale-state", "state bound to a new tensor", error, needs::ops},
     {"host-control", "a branch on a Python value", error},
-    {"numeric-mismatch", "a replay that differs from the model", error, ops},
-    {"exception", "an exception", error, python},
+    {"numeric-mismatch", "a replay that differs from the model", error, needs::ops},
+    {"exception", "an exception", error, needs::python},
     {"crash", "a crash", error},
     {"timeout", "a call that does not end", error},
     {"non-finite", "a NaN or an infinity", warning},
@@ -39,12 +39,13 @@ constexpr auto rules = std::to_array<Rule>({
     {"unrecorded-work", "a kernel launched outside the dispatcher", error},
     {"gpu-fault", "a fault on the GPU", error},
     // A whole program. docs/run.md
-    {"dead-input", "an input freed or rebound before a replay", error, memory | graphs | python},
-    {"overwritten-output", "an output read after a later replay", error, graphs | python},
-    {"lost-gradient", "a gradient that the optimizer no longer sees", warning, memory | graphs},
-    {"empty-graph", "a graph that does nothing", warning, graphs},
-    {"changed-input", "a Nimble call with other shapes", error, python},
-    {"compile-skip", "a region that torch.compile does not capture", warning, python},
+    {"dead-input", "an input freed or rebound before a replay", error,
+     needs::memory | needs::graphs | needs::python},
+    {"overwritten-output", "an output read after a later replay", error, needs::graphs | needs::python},
+    {"lost-gradient", "a gradient that the optimizer no longer sees", warning, needs::memory | needs::graphs},
+    {"empty-graph", "a graph that does nothing", warning, needs::graphs},
+    {"changed-input", "a Nimble call with other shapes", error, needs::python},
+    {"compile-skip", "a region that torch.compile does not capture", warning, needs::python},
     {"no-capture", "a program that captures nothing", warning},
     {"no-such-module", "a --module that matches nothing", error},
     {"not-recorded", "a failure of graphstep's own", error},
@@ -60,12 +61,13 @@ constexpr auto rules = std::to_array<Rule>({
 }  // namespace
 
 std::span<const Rule> all_rules() {
-    return rules;
+    return registered_rules;
 }
 
 const Rule& rule_with_id(std::string_view id) {
-    const auto* found = std::ranges::find(rules, id, &Rule::id);
-    return found != rules.end() ? *found : throw std::logic_error("there is no rule " + std::string(id));
+    const auto* found = std::ranges::find(registered_rules, id, &Rule::id);
+    return found != registered_rules.end() ? *found
+                                           : throw std::logic_error("there is no rule " + std::string(id));
 }
 
 Finding finding_of(std::string_view rule, std::string message, std::string fix) {

@@ -64,7 +64,7 @@ void read_field(const Json& json, const char* key, T& value) {
             std::transform(found->begin(), found->end(), std::back_inserter(value), real_from_json);
         } else if constexpr (requires { value.has_value(); }) {
             if (!found->is_null()) {
-                read_field(json, key, value.emplace());
+                read_field(json, key, value.emplace(typename T::value_type{}));
             }
         } else {
             found->get_to(value);

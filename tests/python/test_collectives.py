@@ -201,7 +201,7 @@ print(list(sampler)[:2], names)
     assert (capture["rank"], notes(capture)) == (rank, ["made-up-values" if options else "supplied-group"])
     assert raised(report) == []
     info = json.loads(here.run("info", capture["file"], "--json", status=0).stdout)
-    assert info["format_version"] == 3
+    assert info["format_version"] == 4
 
 
 def test_a_rank_that_the_job_lacks_is_refused(here):

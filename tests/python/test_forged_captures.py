@@ -1,7 +1,5 @@
 """A capture whose checksum matches may still be hostile. Replay, stepping and op export all refuse it."""
 
-import json
-
 import pytest
 import torch
 from commands import assert_same_bits

@@ -1,10 +1,8 @@
 """`graphstep run` around a launcher: a capture for each rank, and the rules that compare ranks."""
 
-import contextlib
 import json
 import os
 import signal
-import sqlite3
 import subprocess
 import time
 

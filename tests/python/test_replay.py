@@ -1,7 +1,5 @@
 """Replays in another process against PyTorch's own answer, bit for bit."""
 
-import sqlite3
-
 import pytest
 import torch
 from capture_format import CaptureFile

@@ -1,6 +1,5 @@
 """Moving through a replay in any order gives eager PyTorch's values."""
 
-import json
 import random
 from unittest import mock
 

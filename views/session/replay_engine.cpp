@@ -65,8 +65,8 @@ void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) 
         }
     });
     link_->request("open", OpenRequest{document_->file, settings.imports}, this,
-                   [this, without_engine](Reply reply) {
-                       const Answer<OpenRequest> answer(std::move(reply));
+                   [this, without_engine](const Reply& reply) {
+                       const Answer<OpenRequest> answer(reply);
                        on_virtual_gpu_ = answer.result.on_virtual_gpu;
                        set_state(answer.is_done()                       ? State::ready
                                  : answer.status == Reply::Status::died ? State::died

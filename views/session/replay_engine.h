@@ -32,9 +32,7 @@ public:
                  std::type_identity_t<std::function<void(const Answer<Request>&)>> on_answer,
                  const std::string& tag = {}) {
         send(std::string(Request::kind) + "/" + tag, request, context,
-             [on_answer = std::move(on_answer)](Reply reply) {
-                 on_answer(Answer<Request>(std::move(reply)));
-             });
+             [on_answer = std::move(on_answer)](const Reply& reply) { on_answer(Answer<Request>(reply)); });
     }
     /// Leaves an engine that is still starting alone.
     void interrupt();

@@ -14,10 +14,10 @@ namespace {
 
 class HistoryWalk {
 public:
-    HistoryWalk(Debugger& debugger, Tensor element, const ReportProgress& progress)
+    HistoryWalk(Debugger& debugger, const Tensor& element, const ReportProgress& progress)
         : debugger_(debugger),
           run_(debugger.run()),
-          element_(std::move(element)),
+          element_(element),
           progress_(debugger, "Following the element", progress) {}
 
     ElementHistory walk(int first_replay, int last_replay) && {

@@ -152,7 +152,7 @@ private:
         sort_unique(op.reads);
     }
 
-    void replace(OpId id, std::string_view parameter, std::string name, const at::Tensor& values) {
+    void replace(OpId id, std::string_view parameter, const std::string& name, const at::Tensor& values) {
         const Memory memory = Memory::of(values);
         run_.tensors.push_back({static_cast<StorageId>(run_.storages.size()),
                                 std::string(dtype_name(values.scalar_type())), 0, values.sizes().vec(),
@@ -161,7 +161,7 @@ private:
                                  .identity = ++last_identity_,
                                  .bytes = memory.size(),
                                  .first_op = id,
-                                 .name = std::move(name)});
+                                 .name = name});
         state_.memory.push_back(memory);
         written_.push_back(false);
         users_.push_back(1);

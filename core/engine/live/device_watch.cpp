@@ -187,6 +187,7 @@ void DeviceWatch::device_synchronized() {
 DeviceWatch::HeldWaits::HeldWaits(DeviceWatch& watch)
     : watch_(watch), outer_(std::exchange(held_waits, this)) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out
 DeviceWatch::HeldWaits::~HeldWaits() {
     held_waits = outer_;
     for (const Synchronize& wait : waits_) {

@@ -125,7 +125,7 @@ void measure_times(Capture& capture, const Replayer& start, const TimeEagerCall&
     timing.eager = eager_works ? spread_of(eager_calls) : Spread();
     if (streams) {
         timing.threaded.time = sort_runs(threaded);
-        timing.threaded.tasks = std::move(threaded[threaded.size() / 2].first);
+        timing.threaded.tasks = threaded[threaded.size() / 2].first;
         timing.threaded.stream_of = streams->schedule().stream_of;
         timing.threaded.cores = usable_cores();
     }

@@ -1,6 +1,7 @@
 """Finding in the program's source where a variable was given a value."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 
@@ -50,6 +51,7 @@ def _stores(frame: Frame, variable: str) -> Iterator[tuple[ast.stmt, ast.AST | N
                 break
 
 
+@functools.lru_cache(maxsize=4096)
 def storing_line(frame: Frame, variable: str, after: bool) -> int:
     """The store that runs next after the frame's line, or last before it; 0 if there is none."""
     stores = list(_stores(frame, variable))
@@ -73,6 +75,7 @@ def stack_of_assignment(name: str, frames: list[Frame], after: bool) -> list[Fra
     return frames
 
 
+@functools.lru_cache(maxsize=4096)
 def may_hold_earlier_result(replay: Frame, variable: str) -> bool:
     """Whether the variable can have been given what the replay on that line made, to keep it.
 
