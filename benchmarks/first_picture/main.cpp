@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "core/base/installation.h"
+#include "core/base/logging.h"
 #include "views/graph/graph_view.h"
 #include "views/session/background.h"
 #include "views/theme/theme.h"
@@ -21,6 +22,7 @@ int main(int argc, char** argv) {
     qputenv("XDG_CONFIG_HOME", settings.path().c_str());
     qputenv("QT_QPA_PLATFORM", "offscreen");
     const QApplication application(argc, argv);
+    start_logging("benchmark");
     apply_theme();
     MainWindow window({default_python()});
     window.resize(1600, 1000);

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/base/interned.h"
 #include "core/trace/symbols.h"
 
 // What a process under `graphstep run` does, as its log holds it. No event has a tensor's values.
@@ -31,14 +32,27 @@ struct LogSymbols {
     bool operator==(const LogSymbols&) const = default;
 };
 
+/// A tensor with more is logged without its sizes and strides.
+inline constexpr std::size_t most_logged_dims = 32;
+
 /// From a tensor's first element to its last.
 struct ByteRange {
     AllocationId allocation = 0;
     /// Within the allocation or, without one, the address.
     std::int64_t offset = 0;
     std::int64_t bytes = 0;
+    /// Which of those bytes the tensor has. With `element_bytes` of 0, it has them all.
+    int element_bytes = 0;
+    InternedShape sizes;
+    InternedShape strides;
+    /// Its position among the op's arguments, or `no_id` for a result.
+    int argument = no_id;
     bool operator==(const ByteRange&) const = default;
 };
+
+/// The name of the op that stands for a change to pinned memory that was made through NumPy. It is logged when
+/// the change is noticed, before the next copy from there.
+inline constexpr const char* numpy_write_operator = "numpy";
 
 struct OpLaunch {
     OperatorId operator_id = no_id;
@@ -48,6 +62,9 @@ struct OpLaunch {
     GraphId graph = no_id;
     std::vector<ByteRange> reads;
     std::vector<ByteRange> writes;
+    bool is_pointwise = false;
+    /// A bit for each dimension of its first tensor that it works along, as its `dim` argument says.
+    std::int64_t dims = 0;
     bool operator==(const OpLaunch&) const = default;
 };
 
@@ -100,6 +117,7 @@ struct Synchronize {
 struct CaptureBegin {
     GraphId graph = no_id;
     StreamId stream = no_id;
+    bool is_emulated = false;
     bool operator==(const CaptureBegin&) const = default;
 };
 
@@ -117,6 +135,7 @@ struct GraphMemory {
     bool is_output = false;
     /// The name of the weight whose gradient it holds, if it does.
     std::string gradient_of;
+    AllocationId weight = 0;
     bool operator==(const GraphMemory&) const = default;
 };
 
@@ -135,6 +154,10 @@ struct CaptureEnd {
 struct Replay {
     GraphId graph = no_id;
     StreamId stream = no_id;
+    /// In an autograd function's backward pass, the graph that its forward pass replayed, and that event's
+    /// number.
+    GraphId forward_graph = no_id;
+    std::int64_t forward_replay = 0;
     bool operator==(const Replay&) const = default;
 };
 
@@ -242,6 +265,94 @@ struct Gap {
     bool operator==(const Gap&) const = default;
 };
 
+/// `torch.empty` or one of its kin has given memory that holds no values yet.
+struct Uninitialized {
+    AllocationId allocation = 0;
+    std::int64_t bytes = 0;
+    bool operator==(const Uninitialized&) const = default;
+};
+
+/// Code that is no op may write the memory: its address was taken, or a collective was given it.
+struct UnseenWrite {
+    AllocationId allocation = 0;
+    bool operator==(const UnseenWrite&) const = default;
+};
+
+struct EventDestroy {
+    std::int64_t event = 0;
+    bool operator==(const EventDestroy&) const = default;
+};
+
+/// The graph was reset or destroyed.
+struct GraphDestroy {
+    GraphId graph = no_id;
+    bool operator==(const GraphDestroy&) const = default;
+};
+
+/// A call has raised a CUDA error while a capture was under way.
+struct CudaError {
+    std::string message;
+    bool operator==(const CudaError&) const = default;
+};
+
+/// The captured code read a Python value, which reached an op or decided a branch at the event's stack.
+struct ValueRead {
+    enum class Kind {
+        plain,
+        mode,      ///< a module's `training`
+        hooks,     ///< how many hooks a module has
+        advanced,  ///< a number that the captured code has also changed
+        random,    ///< drawn on the host; `name` is its generator
+    };
+    GraphId graph = no_id;
+    /// The same number in each capture that reads this variable, attribute or item.
+    std::int64_t variable = 0;
+    std::string name;
+    std::string value;
+    Kind kind = Kind::plain;
+    bool decides_branch = false;
+    bool operator==(const ValueRead&) const = default;
+};
+
+/// The value of a `ValueRead` is another than when it was last logged. Logged after the capture, and before
+/// a replay.
+struct ValueChanged {
+    GraphId graph = no_id;
+    std::int64_t variable = 0;
+    std::string value;
+    /// The code around the capture has taken back what it had set for it.
+    bool is_restored = false;
+    bool operator==(const ValueChanged&) const = default;
+};
+
+/// The captured code has changed what a later call would find.
+struct StateChanged {
+    enum class Kind {
+        optimizer,  ///< it made an optimizer's state, `to`
+        made,       ///< it put the tensor `to` where there was none
+        carried,    ///< the same, in code that would compute that from itself in a later call
+        set_up,     ///< it ran the lines up to `last_line`, and set a flag so that they do not run again
+        rebound,    ///< it read the tensor `from`, and put `to` in its place
+    };
+    GraphId graph = no_id;
+    Kind kind = Kind::made;
+    std::string name;
+    AllocationId from = 0;
+    AllocationId to = 0;
+    int last_line = 0;
+    /// It is a variable of the capturing function, and no attribute or item.
+    bool is_variable = false;
+    bool operator==(const StateChanged&) const = default;
+};
+
+/// The captured code has done on the host what no replay repeats.
+struct CaptureCall {
+    enum class Kind { seed, compile };
+    GraphId graph = no_id;
+    Kind kind = Kind::seed;
+    bool operator==(const CaptureCall&) const = default;
+};
+
 struct ProcessEnd {
     bool operator==(const ProcessEnd&) const = default;
 };
@@ -250,7 +361,7 @@ struct Event {
     using Detail =
         std::variant<OpLaunch, Allocate, Free, RecordStream, EventRecord, EventWait, Synchronize,
                      CaptureBegin, CaptureEnd, Replay, RangeBegin, RangeEnd, VariableRebound, OutputRead,
-                     OptimizerSetting, ReplayArguments, CompileSkip, UncaughtException, Gap, ProcessEnd>;
+                     OptimizerSetting, ReplayArguments, CompileSkip, UncaughtException, Gap, ProcessEnd, Uninitialized, UnseenWrite, EventDestroy, GraphDestroy, CudaError, ValueRead, ValueChanged, StateChanged, CaptureCall>;
 
     /// From 0. Events that were dropped keep their numbers.
     std::int64_t number = 0;

@@ -18,6 +18,18 @@ constexpr Gap::Cause last_value(Gap::Cause /*any*/) {
     return Gap::Cause::own_warning;
 }
 
+constexpr ValueRead::Kind last_value(ValueRead::Kind /*any*/) {
+    return ValueRead::Kind::random;
+}
+
+constexpr StateChanged::Kind last_value(StateChanged::Kind /*any*/) {
+    return StateChanged::Kind::rebound;
+}
+
+constexpr CaptureCall::Kind last_value(CaptureCall::Kind /*any*/) {
+    return CaptureCall::Kind::compile;
+}
+
 auto fields(MaybeConst<StreamInfo> auto& stream) {
     return std::tie(stream.device, stream.is_default);
 }
@@ -27,11 +39,11 @@ auto fields(MaybeConst<LogSymbols> auto& names) {
 }
 
 auto fields(MaybeConst<ByteRange> auto& range) {
-    return std::tie(range.allocation, range.offset, range.bytes);
+    return std::tie(range.allocation, range.offset, range.bytes, range.element_bytes, range.sizes, range.strides, range.argument);
 }
 
 auto fields(MaybeConst<OpLaunch> auto& op) {
-    return std::tie(op.operator_id, op.stream, op.graph, op.reads, op.writes);
+    return std::tie(op.operator_id, op.stream, op.graph, op.reads, op.writes, op.is_pointwise, op.dims);
 }
 
 auto fields(MaybeConst<Allocate> auto& allocate) {
@@ -59,12 +71,12 @@ auto fields(MaybeConst<Synchronize> auto& wait) {
 }
 
 auto fields(MaybeConst<CaptureBegin> auto& begin) {
-    return std::tie(begin.graph, begin.stream);
+    return std::tie(begin.graph, begin.stream, begin.is_emulated);
 }
 
 auto fields(MaybeConst<GraphMemory> auto& memory) {
     return std::tie(memory.allocation, memory.name, memory.op, memory.stack, memory.is_input,
-                    memory.is_output, memory.gradient_of);
+                    memory.is_output, memory.gradient_of, memory.weight);
 }
 
 auto fields(MaybeConst<CaptureEnd> auto& end) {
@@ -72,7 +84,7 @@ auto fields(MaybeConst<CaptureEnd> auto& end) {
 }
 
 auto fields(MaybeConst<Replay> auto& replay) {
-    return std::tie(replay.graph, replay.stream);
+    return std::tie(replay.graph, replay.stream, replay.forward_graph, replay.forward_replay);
 }
 
 auto fields(MaybeConst<RangeBegin> auto& range) {
@@ -110,6 +122,42 @@ auto fields(MaybeConst<UncaughtException> auto& exception) {
 
 auto fields(MaybeConst<Gap> auto& gap) {
     return std::tie(gap.cause, gap.missing, gap.message, gap.fix);
+}
+
+auto fields(MaybeConst<Uninitialized> auto& memory) {
+    return std::tie(memory.allocation, memory.bytes);
+}
+
+auto fields(MaybeConst<UnseenWrite> auto& write) {
+    return std::tie(write.allocation);
+}
+
+auto fields(MaybeConst<EventDestroy> auto& destroy) {
+    return std::tie(destroy.event);
+}
+
+auto fields(MaybeConst<GraphDestroy> auto& destroy) {
+    return std::tie(destroy.graph);
+}
+
+auto fields(MaybeConst<CudaError> auto& error) {
+    return std::tie(error.message);
+}
+
+auto fields(MaybeConst<ValueRead> auto& read) {
+    return std::tie(read.graph, read.variable, read.name, read.value, read.kind, read.decides_branch);
+}
+
+auto fields(MaybeConst<ValueChanged> auto& change) {
+    return std::tie(change.graph, change.variable, change.value, change.is_restored);
+}
+
+auto fields(MaybeConst<StateChanged> auto& change) {
+    return std::tie(change.graph, change.kind, change.name, change.from, change.to, change.last_line, change.is_variable);
+}
+
+auto fields(MaybeConst<CaptureCall> auto& call) {
+    return std::tie(call.graph, call.kind);
 }
 
 auto fields(MaybeConst<Event> auto& event) {

@@ -12,6 +12,31 @@ void require_symbol(std::int32_t id, const auto& table) {
     }
 }
 
+/// The rules multiply and add these numbers.
+void require_bytes(std::int64_t bytes) {
+    if (bytes < 0 || bytes > std::int64_t{1} << 58) {
+        throw InputError("an event's size or address is out of range");
+    }
+}
+
+void validate_range(const ByteRange& range) {
+    require_bytes(range.offset);
+    require_bytes(range.bytes);
+    bool fits = range.sizes.size() == range.strides.size() && range.sizes.size() <= most_logged_dims &&
+                range.element_bytes >= 0 && range.element_bytes <= range.bytes &&
+                (range.element_bytes > 0 || range.sizes.empty());
+    std::int64_t room = fits && range.element_bytes > 0 ? range.bytes / range.element_bytes - 1 : 0;
+    for (std::size_t dim = 0; fits && dim < range.sizes.size(); ++dim) {
+        const std::int64_t stride = range.strides[dim];
+        require_bytes(stride);
+        fits = range.sizes[dim] > 0 && (stride == 0 || range.sizes[dim] - 1 <= room / stride);
+        room -= fits ? (range.sizes[dim] - 1) * stride : 0;
+    }
+    if (!fits) {
+        throw InputError("an op's tensor does not fit its bytes");
+    }
+}
+
 void validate_event(const Event& event, const LogSymbols& names) {
     require_symbol(event.thread, names.threads);
     require_symbol(event.stack, names.symbols.stacks);
@@ -20,10 +45,18 @@ void validate_event(const Event& event, const LogSymbols& names) {
             if constexpr (requires { detail.stream; }) {
                 require_symbol(detail.stream, names.streams);
             }
+            if constexpr (requires { detail.bytes; }) {
+                require_bytes(detail.bytes);
+            }
+            if constexpr (requires { detail.address; }) {
+                require_bytes(static_cast<std::int64_t>(detail.address));
+            }
         },
         event.what);
     if (const auto* op = event.as<OpLaunch>()) {
         require_symbol(op->operator_id == no_id ? no_id - 1 : op->operator_id, names.symbols.operators);
+        std::ranges::for_each(op->reads, validate_range);
+        std::ranges::for_each(op->writes, validate_range);
     } else if (const auto* read = event.as<OutputRead>()) {
         require_symbol(read->taken_at, names.symbols.stacks);
     } else if (const auto* end = event.as<CaptureEnd>()) {

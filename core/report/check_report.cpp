@@ -67,6 +67,13 @@ Json finding_json(const Finding& finding) {
             json[key] = nullptr;
         }
     }
+    json["replay"] = finding.replay > 0 ? Json(finding.replay) : Json();
+    json["related"] = Json::array();
+    for (const auto& [role, file, line] : finding.consequences) {
+        if (!file.empty()) {
+            json["related"].push_back({{"file", file}, {"line", line}, {"role", role}});
+        }
+    }
     return json;
 }
 

@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, std::variant_size_v<Event::Detail>> event
                                                                                        "compile_skip",
                                                                                        "exception",
                                                                                        "gap",
-                                                                                       "process_end"};
+                                                                                       "process_end", "uninitialized", "unseen_write", "event_destroy", "graph_destroy", "cuda_error", "value_read", "value_changed", "state_changed", "capture_call",};
 
 Json id_or_null(int id) {
     return id == no_id ? Json() : Json(id);
@@ -32,8 +32,8 @@ Json id_or_null(int id) {
 
 Json ranges_json(const std::vector<ByteRange>& ranges) {
     Json list = Json::array();
-    for (const auto& [allocation, offset, bytes] : ranges) {
-        list.push_back({{"allocation", allocation}, {"offset", offset}, {"bytes", bytes}});
+    for (const ByteRange& range : ranges) {
+        list.push_back({{"allocation", range.allocation}, {"offset", range.offset}, {"bytes", range.bytes}, {"sizes", range.sizes.get()}, {"strides", range.strides.get()}});
     }
     return list;
 }
@@ -61,6 +61,15 @@ Json common_fields(const Detail& what) {
     if constexpr (requires { what.name; }) {
         json["name"] = what.name;
     }
+    if constexpr (requires { what.variable; }) {
+        json["variable"] = what.variable;
+    }
+    if constexpr (requires { what.value; }) {
+        json["value"] = what.value;
+    }
+    if constexpr (requires { what.from; }) {
+        json.update({{"from", what.from}, {"to", what.to}});
+    }
     if constexpr (requires { what.message; }) {
         json["message"] = what.message;
     }
@@ -85,9 +94,9 @@ Json own_fields(const Event& event, const Symbols& symbols) {
             [](const CaptureEnd& end) { return Json{{"error", end.error}}; },
             [](const RangeBegin& range) { return Json{{"range", range_name(range.kind)}}; },
             [](const RangeEnd& range) { return Json{{"range", range_name(range.kind)}}; },
-            [](const VariableRebound& change) { return Json{{"from", change.from}, {"to", change.to}}; },
+            [](const CaptureCall& call) { return Json{{"name", call.kind == CaptureCall::Kind::seed ? "seed" : "compile"}}; },
             [](const OptimizerSetting& setting) {
-                return Json{{"group", setting.group}, {"value", setting.value}};
+                return Json{{"group", setting.group}};
             },
             [](const ReplayArguments& arguments) { return Json{{"shapes", arguments.shapes}}; },
             [](const CompileSkip& skip) { return Json{{"name", skip.region}, {"message", skip.reason}}; },

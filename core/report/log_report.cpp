@@ -4,7 +4,7 @@
 #include "core/log/event_file.h"
 #include "core/report/check_report.h"
 #include "core/report/event_json.h"
-#include "core/rules/evaluate.h"
+#include "core/rules/program/event_evaluator.h"
 
 namespace graphstep {
 

@@ -103,7 +103,11 @@ void evaluate(Capture& capture, SourceReader* source) {
     }
 }
 
-void add_finding(Capture& capture, Finding finding) {
+void add_finding(Capture& capture, Finding finding, bool explains_failure) {
+    if (explains_failure && capture.failure) {
+        const std::string error(split(capture.failure->message, "\n").front());
+        std::erase_if(capture.findings, [&](const Finding& other) { return other.message.find(error) != std::string::npos; });
+    }
     finding.run = finding.op == no_id ? no_id : capture.captured_run();
     capture.findings.insert(
         std::ranges::upper_bound(capture.findings, finding.severity, {}, &Finding::severity),
@@ -117,26 +121,6 @@ const Finding* capture_refusal(std::span<const Finding> findings) {
         return is_error(finding) && finding.rule != "numeric-mismatch" && finding.rule != "frozen-value";
     });
     return found == findings.end() ? nullptr : &*found;
-}
-
-EventEvaluator::EventEvaluator(const LogSymbols& names) : context_{names} {
-    for (const auto make : {dead_input_rule, changed_values_rule, lost_gradient_rule, overwritten_output_rule,
-                            single_event_rule}) {
-        rules_.push_back(make());
-    }
-}
-
-std::vector<GraphFinding> EventEvaluator::see(const Event& event) {
-    if (const auto* end = event.as<CaptureEnd>()) {
-        context_.graphs[end->graph].file = end->file;
-    } else if (const auto* replay = event.as<Replay>()) {
-        context_.graphs[replay->graph].replay_number = event.number;
-        context_.graphs[replay->graph].replay_stack = event.stack;
-    }
-    for (const std::unique_ptr<EventRule>& rule : rules_) {
-        rule->see(event, context_);
-    }
-    return std::exchange(context_.findings, {});
 }
 
 }  // namespace graphstep

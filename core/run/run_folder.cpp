@@ -128,10 +128,16 @@ void RunFolder::take(const Json& event) {
         publish(event.at("id"), event);
     } else if (kind == "capture") {
         unfinished_[event.at("id")] = event;
+    } else if (kind == "replays") {
+        for (const auto& [id, count] : event.at("counts").items()) {
+            if (published_.contains(id)) {
+                count.get_to(report_.captures[published_.at(id)].replays);
+            }
+        }
     } else if (kind == "launcher-error") {
         launcher_error_ = event.at("finding").get<Finding>();
     } else if (kind == "finding" && published_.contains(event.value("id", ""))) {
-        amend(event.at("id"), event.at("finding"));
+        amend(event.at("id"), event.at("finding"), event.value("explains_failure", false));
     } else if (kind == "finding") {
         add_finding(event.at("finding"));
     }
@@ -188,14 +194,14 @@ void RunFolder::move_into_folder(const std::string& id, const Json& event) {
     print_message(fmt::format("saved {} ({})", fs::proximate(file).string(), capture.options.target));
 }
 
-void RunFolder::amend(const std::string& id, Finding finding) {
+void RunFolder::amend(const std::string& id, Finding finding, bool explains_failure) {
     const std::size_t index = published_.at(id);
     const fs::path& file = report_.captures[index].file;
     if (!fs::exists(file)) {
         return add_finding(std::move(finding));
     }
     Capture capture = CaptureReader(file).read();
-    graphstep::add_finding(capture, std::move(finding));
+    graphstep::add_finding(capture, std::move(finding), explains_failure);
     add_source_excerpts(capture);
     describe(index, capture);
     replace_capture(file, capture);

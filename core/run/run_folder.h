@@ -49,7 +49,7 @@ private:
     void take_rank(const Json& event);
     void publish(const std::string& id, const Json& event);
     void move_into_folder(const std::string& id, const Json& event);
-    void amend(const std::string& id, Finding finding);
+    void amend(const std::string& id, Finding finding, bool explains_failure);
     void describe(std::size_t index, const Capture& capture);
 
     std::filesystem::path folder_;

@@ -24,12 +24,15 @@ bool has_report_name(const fs::path& file) {
     return (stem == "report" || is_numbered) && file.extension() == ".json";
 }
 
-/// A check's JSON has null where a finding has no run or op.
+/// A check's JSON has null where a finding has no run, op or replay.
 std::vector<Finding> reported_findings(const Json& holder) {
     std::vector<Finding> findings;
     for (Json finding : holder.at("findings")) {
         finding.erase("run");
         finding.erase("op");
+        if (finding["replay"].is_null()) {
+            finding.erase("replay");
+        }
         findings.push_back(finding);
     }
     return findings;
@@ -96,7 +99,7 @@ Json run_report_json(const RunReport& report) {
               {"logs", report.logs}};
     for (const ReportedCapture& capture : report.captures) {
         json["captures"].push_back(capture.result);
-        json["captures"].back().update({{"file", capture.file.string()}, {"rank", capture.rank}});
+        json["captures"].back().update({{"file", capture.file.string()}, {"rank", capture.rank}, {"replays", capture.replays}});
     }
     json["ranks"] = Json::array();
     for (const auto& [member, collectives, log] : report.ranks) {
@@ -115,7 +118,7 @@ RunReport read_run_report(const fs::path& path) {
                          json.at("ending").is_null() ? "" : json.at("ending").get<std::string>()};
         for (const Json& capture : json.at("captures")) {
             const fs::path name = fs::path(capture.at("file").get<std::string>()).filename();
-            report.captures.emplace_back(file.parent_path() / name, capture.at("rank").get<int>())
+            report.captures.emplace_back(file.parent_path() / name, capture.at("rank").get<int>(), capture.value("replays", std::int64_t{0}))
                 .set_result(capture);
         }
         for (const Json& rank : json.value("ranks", Json::array())) {

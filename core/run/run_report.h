@@ -12,6 +12,7 @@ inline constexpr const char* run_report_name = "report.json";
 struct ReportedCapture {
     std::filesystem::path file;
     int rank = 0;
+    std::int64_t replays = 0;
     /// What `check_json` gives, and the parts of it that a list of captures shows.
     Json result;
     Verdict verdict = Verdict::failed;

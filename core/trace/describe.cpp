@@ -193,10 +193,7 @@ std::string verdict_reason(const Capture& capture) {
     const auto errors = std::ranges::count(capture.findings, Severity::error, &Finding::severity);
     switch (capture.verdict) {
         case Verdict::replayable:
-            return replay_agreement(capture) +
-                   (capture.options.made_by == RecordingSource::graph
-                        ? " One call cannot show what Python would do differently in the next."
-                        : "");
+            return replay_agreement(capture);
         case Verdict::not_replayable:
             return fmt::format(
                 "{} in the way of {}.", count_text(errors, "problem stands", "problems stand"),

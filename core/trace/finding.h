@@ -16,7 +16,7 @@ enum class Evidence {
     predicted,  ///< it would happen on a GPU
 };
 
-/// Something else that follows from a finding's cause, and goes away with it.
+/// Another place that matters to a finding, such as one where its cause has an effect.
 struct Consequence {
     std::string message;
     std::string file;
@@ -36,6 +36,8 @@ struct Finding {
     int run = no_id;
     OpId op = no_id;
     std::vector<Consequence> consequences;
+    /// The replay of its graph at which it shows, from 1, or 0.
+    std::int64_t replay = 0;
     bool operator==(const Finding&) const = default;
 };
 

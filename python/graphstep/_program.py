@@ -126,7 +126,7 @@ class Program:
             if self.on_gpu and _virtual_gpu.is_active():
                 self._exits.enter_context(
                     compiler.on_compiled_calls(
-                        lambda: _native.record_virtual_gpu_limit(_virtual_gpu.RAN_EAGERLY)
+                        lambda _: _native.record_virtual_gpu_limit(_virtual_gpu.RAN_EAGERLY)
                     )
                 )
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/log/event_file.h"
-#include "core/rules/evaluate.h"
+#include "core/rules/program/event_evaluator.h"
 
 namespace graphstep {
 

@@ -26,8 +26,8 @@ def check_side(here, rule, sign):
 
 def test_every_rule_has_an_entry():
     registry = (ROOT / "core/rules/registry.cpp").read_text()
-    sections = re.findall(r"// .*?(docs/\S+)\n((?:    \{.*\n)+)", registry)
-    assert sum(rules.count("\n") for _, rules in sections) == registry.count('\n    {"') > 0
+    sections = re.findall(r"// .*?(docs/\S+)\n((?:    [ {].*\n)+)", registry)
+    assert sum(rules.count('    {"') for _, rules in sections) == registry.count('\n    {"') > 0
     for page, rules in sections:
         ids = re.findall(r'\{"([a-z-]+)"', rules)
         assert [rule for rule in ids if f"`{rule}`" not in (ROOT / page).read_text()] == []

@@ -280,7 +280,7 @@ def test_what_cuda_would_refuse_is_refused_with_every_cause(here):
         refused(lambda: x * torch.tensor([1, 2, 3, 4], device=x.device))  # expect: host-tensor
         refused(lambda: x.cpu())  # expect: host-sync
         optimizer = torch.optim.Adam(model.parameters())
-        refused(lambda: optimizer.step(), "capturable is False")  # expect: exception
+        refused(lambda: optimizer.step(), "capturable is False")  # expect: capture-error
         # When a capture fails, PyTorch stays on its stream.
         torch.cuda.set_stream(torch.cuda.default_stream())
         try:

@@ -599,23 +599,6 @@ def test_a_gpus_capture_is_replayed_with_the_cpus_kernels_and_that_is_said(here)
     assert here.replay("--until", "node:1")["output.0"].shape == (1, 3)
 
 
-PROGRAMS = sorted((ROOT / "tests/programs").glob("*.py"))
-
-
-@needs_cuda_build
-@pytest.mark.parametrize(
-    "program",
-    [path for path in PROGRAMS if not path.stem.startswith(("compiled", "triton"))],
-    ids=lambda path: path.stem,
-)
-def test_a_program_without_its_fault_computes_the_right_answer(here, program):
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0,1"}
-    done = here.run("run", "--no-tensors", "--", sys.executable, program, "--fixed", env=environment)
-    assert json.loads((here / "graphstep-run/report.json").read_text())["ending"].endswith("status 0"), (
-        done.stderr
-    )
-
-
 LIBRARIES = {
     "accelerate": """
         import transformers

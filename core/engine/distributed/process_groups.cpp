@@ -14,6 +14,8 @@
 #include "core/engine/distributed/imitated_values.h"
 #include "core/engine/distributed/work.h"
 #include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/each_tensor.h"
+#include "core/engine/values/own_work.h"
 
 namespace graphstep {
 namespace {
@@ -207,6 +209,11 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
         keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);
     const std::span arguments = std::span(*stack).last(handle.schema().arguments().size());
     const CollectiveHooks& hooks = watch().hooks;
+    if (hooks.on_output && !below.has_backend(c10::BackendComponent::MetaBit)) {
+        each_tensor(arguments.front(), hooks.on_output);
+    }
+    // A back end's own copies are kept safe by calls that no hook reports.
+    const OwnWork unlogged;
     Recorder* const recorder = Recorder::active();
     const bool records = recorder != nullptr && !recorder->inside_custom_op();
     if (below.has_backend(c10::BackendComponent::MetaBit) || !(records || hooks.on_call || hooks.imitating)) {

@@ -13,6 +13,8 @@ struct CollectiveHooks {
     std::function<void(const CollectiveCall&)> on_call;
     /// No collective reaches its back end, and results are made up.
     bool imitating = false;
+    /// Told of each tensor that a collective may write.
+    std::function<void(const at::Tensor&)> on_output;
 };
 
 /// Lasts as long as the process. A later call only changes the hooks.

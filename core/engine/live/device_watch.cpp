@@ -1,10 +1,12 @@
 #include "core/engine/live/device_watch.h"
 
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "core/engine/live/op_log.h"
 #include "core/engine/values/device.h"
+#include "core/engine/values/memory.h"
 #include "core/engine/values/own_work.h"
 
 namespace graphstep {
@@ -85,26 +87,101 @@ std::pair<StreamId, GraphId> DeviceWatch::launch_target(c10::Device device) {
     return {id, found == captures_.end() ? no_id : found->second};
 }
 
-ByteRange DeviceWatch::range_of(const at::Tensor& tensor) {
+std::pair<const std::uintptr_t, DeviceWatch::Block>* DeviceWatch::block_of(const at::Tensor& tensor) {
     const auto start = reinterpret_cast<std::uintptr_t>(tensor.storage().data());
-    const std::int64_t offset = tensor.storage_offset() * tensor.element_size();
-    const auto bytes = static_cast<std::int64_t>(
-        at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()));
-    const std::scoped_lock lock(mutex_);
-    if (auto block = blocks_.upper_bound(start); block != blocks_.begin()) {
-        if (--block; start < block->first + block->second.bytes) {
-            return {block->second.id, static_cast<std::int64_t>(start - block->first) + offset, bytes};
-        }
+    auto entry = blocks_.upper_bound(start);
+    if (entry == blocks_.begin()) {
+        return nullptr;
     }
-    return {0, static_cast<std::int64_t>(start) + offset, bytes};
+    const Block& block = (--entry)->second;
+    // The virtual GPU's kernels work on host tensors that lie in the device's memory.
+    const bool holds_it = start < entry->first + block.bytes && (tensor.is_cuda() || !block.is_on_device);
+    return holds_it && !(block.pinned && block.pinned->expired()) ? &*entry : nullptr;
 }
 
-void DeviceWatch::note_allocation(Allocate allocate) {
+ByteRange DeviceWatch::range_of(const at::Tensor& tensor) {
+    ByteRange range{0, reinterpret_cast<std::intptr_t>(tensor.storage().data()) + tensor.storage_offset() * tensor.element_size(),
+                    static_cast<std::int64_t>(at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()))};
+    std::unique_lock lock(mutex_);
+    const auto* const entry = block_of(tensor);
+    if (entry == nullptr) {
+        return range;
+    }
+    range.allocation = entry->second.id;
+    range.offset -= static_cast<std::int64_t>(entry->first);
+    lock.unlock();
+    if (range.bytes > 0 && tensor.sizes().size() <= most_logged_dims) {
+        range.element_bytes = static_cast<int>(tensor.element_size());
+        range.sizes = std::span(tensor.sizes().data(), tensor.sizes().size());
+        range.strides = std::span(tensor.strides().data(), tensor.strides().size());
+    }
+    return range;
+}
+
+void DeviceWatch::note_allocation(Allocate allocate, const c10::Storage* pinned) {
     std::unique_lock lock(mutex_);
     allocate.allocation = ++allocations_;
-    blocks_.insert_or_assign(allocate.address, Block{allocate.allocation, allocate.bytes});
+    const auto earlier = blocks_.extract(allocate.address);
+    blocks_.try_emplace(allocate.address, allocate.allocation, allocate.bytes, allocate.stream != no_id,
+                        pinned != nullptr ? std::optional(pinned->getWeakStorageImpl()) : std::nullopt);
     lock.unlock();
+    if (earlier) {
+        log.append(Free{earlier.mapped().id}, no_id);
+    }
     log.append(allocate);
+}
+
+void DeviceWatch::note_if_pinned(const at::Tensor& tensor) {
+    const OwnWork unlogged;
+    if (gpu_ != nullptr && tensor.is_cpu() && range_of(tensor).allocation == 0 &&
+        at::globalContext().isPinnedPtr(tensor.storage().data(), c10::kCUDA)) {
+        const c10::Storage& storage = tensor.storage();
+        note_allocation({.address = reinterpret_cast<std::uintptr_t>(storage.data()), .bytes = static_cast<std::int64_t>(storage.nbytes())}, &storage);
+    }
+}
+
+void DeviceWatch::note_uninitialized(const at::Tensor& tensor) {
+    if (!tensor.is_cuda() || is_opaque(tensor) || tensor.numel() == 0) {
+        return;
+    }
+    std::unique_lock lock(mutex_);
+    if (auto* const entry = block_of(tensor)) {
+        entry->second.is_from_empty = true;
+        const Uninitialized memory{entry->second.id, static_cast<std::int64_t>(tensor.storage().nbytes())};
+        lock.unlock();
+        log.append(memory);
+    }
+}
+
+void DeviceWatch::note_unseen_write(const at::Tensor& tensor, bool only_if_unset) {
+    if (!tensor.is_cuda() || is_opaque(tensor) || tensor.unsafeGetTensorImpl()->is_python_dispatch()) {
+        return;
+    }
+    std::unique_lock lock(mutex_);
+    auto* const entry = block_of(tensor);
+    if (entry != nullptr && (std::exchange(entry->second.is_from_empty, false) || !only_if_unset)) {
+        const UnseenWrite write{entry->second.id};
+        lock.unlock();
+        log.append(write);
+    }
+}
+
+void DeviceWatch::note_wait_between(StreamId waiting, StreamId awaited) {
+    std::unique_lock lock(mutex_);
+    const std::int64_t event = ++event_count_;
+    lock.unlock();
+    log.append(EventRecord{event, awaited});
+    log.append(EventWait{event, waiting});
+    log.append(EventDestroy{event}, no_id);
+}
+
+void DeviceWatch::note_error(const std::string& message) {
+    constexpr std::string_view opening = "CUDA error: ";
+    std::unique_lock lock(mutex_);
+    if (!captures_.empty() && message.starts_with(opening)) {
+        lock.unlock();
+        log.append(CudaError{message.substr(opening.size(), message.find('\n') - opening.size())});
+    }
 }
 
 void DeviceWatch::note_host_allocation(std::uintptr_t address, std::int64_t bytes) {
@@ -153,8 +230,12 @@ void DeviceWatch::event_awaited(std::uintptr_t event, std::uintptr_t stream) {
 
 void DeviceWatch::event_deleted(std::uintptr_t event) {
     if (is_current()) {
-        const std::scoped_lock lock(mutex_);
-        events_.erase(event);
+        std::unique_lock lock(mutex_);
+        const auto known = events_.extract(event);
+        lock.unlock();
+        if (known) {
+            log.append(EventDestroy{known.mapped()}, no_id);
+        }
     }
 }
 
@@ -195,17 +276,20 @@ DeviceWatch::HeldWaits::~HeldWaits() {
     }
 }
 
-GraphId DeviceWatch::begin_capture(bool on_gpu) {
+GraphId DeviceWatch::begin_capture(bool on_gpu, bool is_emulated) {
     const StreamId stream = on_gpu ? launch_target(cuda_guard().getDevice()).first : no_id;
     Gpu* const gpu = gpu_;
     const std::uint64_t capture = on_gpu ? gpu->capture_state(gpu->current_stream()).id : 0;
     std::unique_lock lock(mutex_);
     const GraphId graph = graph_count_++;
+    if (on_gpu) {
+        graph_devices_.emplace(graph, cuda_guard().getDevice());
+    }
     if (capture != 0) {
         captures_[capture] = graph;
     }
     lock.unlock();
-    log.append(CaptureBegin{graph, stream});
+    log.append(CaptureBegin{graph, stream, is_emulated});
     return graph;
 }
 
@@ -214,8 +298,13 @@ void DeviceWatch::stop_capturing(GraphId graph) {
     std::erase_if(captures_, [&](const auto& capture) { return capture.second == graph; });
 }
 
-std::int64_t DeviceWatch::note_replay(GraphId graph, bool on_gpu) {
-    return log.append(Replay{graph, on_gpu ? launch_target(cuda_guard().getDevice()).first : no_id});
+std::int64_t DeviceWatch::note_replay(Replay replay, bool on_gpu) {
+    std::unique_lock lock(mutex_);
+    const auto device = graph_devices_.find(replay.graph);
+    const c10::Device captured_on = device != graph_devices_.end() ? device->second : c10::kCPU;
+    lock.unlock();
+    replay.stream = on_gpu ? launch_target(captured_on).first : no_id;
+    return log.append(replay);
 }
 
 }  // namespace graphstep

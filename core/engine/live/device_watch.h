@@ -34,13 +34,26 @@ public:
     /// For host memory, which no hook reports.
     void note_host_allocation(std::uintptr_t address, std::int64_t bytes);
     void freed(std::uintptr_t address) override;
+    /// Pinned memory gets its number when it is first used asynchronously, or given to NumPy.
+    void note_if_pinned(const at::Tensor& tensor);
+    /// For the result of `torch.empty`.
+    void note_uninitialized(const at::Tensor& tensor);
+    /// With `only_if_unset`, it is logged only once, and only for memory from `torch.empty`.
+    void note_unseen_write(const at::Tensor& tensor, bool only_if_unset);
+    /// For a wait that no hook reports.
+    void note_wait_between(StreamId waiting, StreamId awaited);
+    /// Logs it if it is CUDA's and a capture is under way.
+    void note_error(const std::string& message);
+    /// A query that succeeds orders the host as a wait does.
+    void event_synchronized(std::uintptr_t event) override;
+    void stream_synchronized(std::uintptr_t stream) override;
 
     /// On this thread's stream, which has just begun to capture, or else on the host.
-    GraphId begin_capture(bool on_gpu);
+    GraphId begin_capture(bool on_gpu, bool is_emulated);
     /// The capture's streams are no longer asked about.
     void stop_capturing(GraphId graph);
     /// Returns the event's number.
-    std::int64_t note_replay(GraphId graph, bool on_gpu);
+    std::int64_t note_replay(Replay replay, bool on_gpu);
 
     /// While one lives, this thread's waits are held back, so that they follow the op that makes them.
     class HeldWaits {
@@ -63,6 +76,10 @@ private:
     struct Block {
         AllocationId id;
         std::int64_t bytes;
+        bool is_on_device;
+        /// No hook reports when pinned memory is freed.
+        std::optional<c10::weak_intrusive_ptr<c10::StorageImpl>> pinned;
+        bool is_from_empty = false;
     };
 
     explicit DeviceWatch(ProcessLog& process_log) : log(process_log) {}
@@ -71,15 +88,15 @@ private:
     StreamId stream_id(std::uintptr_t handle, int device);
     StreamId stream_on_current_device(std::uintptr_t handle);
     std::int64_t event_id(std::uintptr_t handle);
-    void note_allocation(Allocate allocate);
+    /// Needs the mutex. Gives the block's address too.
+    std::pair<const std::uintptr_t, Block>* block_of(const at::Tensor& tensor);
+    void note_allocation(Allocate allocate, const c10::Storage* pinned = nullptr);
     void note_wait(Synchronize wait);
 
     void allocated(std::uintptr_t address) override;
     void event_recorded(std::uintptr_t event, std::uintptr_t stream) override;
     void event_awaited(std::uintptr_t event, std::uintptr_t stream) override;
     void event_deleted(std::uintptr_t event) override;
-    void event_synchronized(std::uintptr_t event) override;
-    void stream_synchronized(std::uintptr_t stream) override;
     void device_synchronized() override;
 
     std::atomic<Gpu*> gpu_ = nullptr;
@@ -93,6 +110,7 @@ private:
     std::map<PoolKey, int> pools_{{PoolKey(), 0}};
     /// By CUDA's id of each capture that is under way.
     std::map<std::uint64_t, GraphId> captures_;
+    std::map<GraphId, c10::Device> graph_devices_;
     GraphId graph_count_ = 0;
 };
 

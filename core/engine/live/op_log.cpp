@@ -5,7 +5,7 @@
 #include "core/engine/live/op_log.h"
 
 #include "core/engine/compat/new_operators.h"
-#include "core/engine/live/device_watch.h"
+#include "core/engine/live/launch_builder.h"
 #include "core/engine/live/output_watch.h"
 #include "core/engine/values/each_tensor.h"
 #include "core/engine/values/memory.h"
@@ -27,44 +27,10 @@ bool is_placeholder(const c10::IValue& value) {
     return found;
 }
 
-/// Collects what one op reads and writes.
-class LaunchBuilder {
-public:
-    explicit LaunchBuilder(DeviceWatch& watch) : watch_(watch) {}
-
-    void add(const c10::IValue& value, bool is_read, bool is_written) {
-        each_tensor(value, [&](const at::Tensor& tensor) {
-            device_ = tensor.is_cuda() && !device_.is_cuda() ? tensor.device() : device_;
-            if (is_opaque(tensor) || tensor.numel() == 0) {
-                return;
-            }
-            const ByteRange range = watch_.range_of(tensor);
-            if (is_read) {
-                launch_.reads.push_back(range);
-            }
-            // An op that works in place also returns what it has written.
-            if (is_written && (is_read || std::ranges::count(launch_.writes, range) == 0)) {
-                launch_.writes.push_back(range);
-            }
-        });
-    }
-
-    OpLaunch finish(OperatorId called) && {
-        launch_.operator_id = called;
-        std::tie(launch_.stream, launch_.graph) = watch_.launch_target(device_);
-        return std::move(launch_);
-    }
-
-private:
-    DeviceWatch& watch_;
-    c10::Device device_{c10::kCPU};
-    OpLaunch launch_;
-};
-
 class LoggingKernel : public c10::OperatorKernel {
 public:
-    LoggingKernel(OperatorInfo info, std::optional<c10::SafeKernelFunction> displaced)
-        : info_(std::move(info)), displaced_(std::move(displaced)) {}
+    LoggingKernel(OperatorInfo info, const c10::OperatorHandle& handle)
+        : info_(std::move(info)), parameters_(info_, handle), displaced_(kernel_on_key(handle, logging_key)) {}
 
     void operator()(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
         const auto run = [&] {
@@ -92,39 +58,35 @@ public:
             return run();
         }
         const WatchedOp watched(watch->log, info_, arguments);
-        LaunchBuilder launch(*watch);
-        if (!info_.aliases) {
-            add_arguments(launch, arguments);
+        std::optional<LaunchBuilder> launch;
+        if (!info_.aliases && !info_.allocates) {
+            launch.emplace(*watch, info_, parameters_, arguments);
         }
         const DeviceWatch::HeldWaits waits(*watch);
-        {
+        try {
             // A custom operator's schema may not tell all, so the ops that it runs are logged too.
             std::optional<OwnWork> inside_kernel;
             if (info_.built_in) {
                 inside_kernel.emplace();
             }
             run();
+        } catch (const c10::Error& error) {
+            watch->note_error(error.msg());
+            throw;
         }
         const std::span<const c10::IValue> results = std::span(*stack).last(info_.results);
         watched.note_views(results);
-        if (!info_.aliases && std::ranges::none_of(results, is_placeholder)) {
-            for (std::size_t index = 0; index < results.size(); ++index) {
-                launch.add(results[index], false, true);
-            }
-            watch->log.append(std::move(launch).finish(id_in(watch->log)));
+        if (info_.aliases || std::ranges::any_of(results, is_placeholder)) {
+            return;
+        }
+        if (launch) {
+            std::move(*launch).finish(id_in(watch->log), results);
+        } else {
+            watch->note_uninitialized(results.front().toTensor());
         }
     }
 
 private:
-    void add_arguments(LaunchBuilder& launch, std::span<const c10::IValue> arguments) const {
-        const bool flag = info_.hidden_write_flag != no_id && arguments[info_.hidden_write_flag].toBool();
-        for (std::size_t position = 0; position < arguments.size(); ++position) {
-            const OperatorInfo::Parameter& parameter = info_.parameters[position];
-            launch.add(arguments[position], parameter.read,
-                       parameter.written || (parameter.written_if_flag && flag));
-        }
-    }
-
     static void log_record_stream(DeviceWatch& watch, std::span<const c10::IValue> arguments) {
         if (const at::Tensor& tensor = arguments[0].toTensor(); !is_opaque(tensor)) {
             watch.log.append(
@@ -141,6 +103,7 @@ private:
     }
 
     OperatorInfo info_;
+    const LaunchParameters parameters_;
     const std::optional<c10::SafeKernelFunction> displaced_;
     std::mutex mutex_;
     /// The log that `info_.id` is from.
@@ -160,14 +123,14 @@ void add_logging_kernel(const c10::OperatorHandle& handle) {
                                    !handle.hasKernelForDispatchKey(c10::DispatchKey::CUDA);
     // Collectives have a kernel of ours on this key already, and a custom operator without tensors may get
     // one of torch.library's.
-    if (is_made_of_others || (info.allocates && !info.aliases) ||
+    if (is_made_of_others || (info.allocates && !info.aliases && name.ends_with("_")) ||
         (info.ignored && name != "aten::record_stream") || name.starts_with("c10d::") ||
         is_collective(info.description) || (!info.built_in && !takes_tensors(handle.schema()))) {
         return;
     }
     register_for_good(handle, logging_key,
                       c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<LoggingKernel>(
-                          std::move(info), kernel_on_key(handle, logging_key))));
+                          std::move(info), handle)));
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 #include "core/engine/python/call_sites.h"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <array>
 
 #include "core/base/hash.h"
 
@@ -23,6 +26,15 @@ std::string text_of(PyObject* string) {
 Frame frame_at(PyCodeObject* code, int instruction) {
     return {text_of(code->co_filename), std::max(PyCode_Addr2Line(code, instruction), 0),
             text_of(code->co_name)};
+}
+
+bool is_autograd_thread() {
+    thread_local const bool is_autograds = [] {
+        std::array<char, 16> name{};
+        ::pthread_getname_np(::pthread_self(), name.data(), name.size());
+        return std::string_view(name.data()).starts_with("pt_autograd");
+    }();
+    return is_autograds;
 }
 
 }  // namespace
@@ -94,6 +106,9 @@ PythonCallSites::Anchor PythonCallSites::walk() {
     thread_local std::vector<CodePosition> walked;
     walked.clear();
     Anchor here{walk_own_frames(anchors_.back().frame, walked), anchors_.back().site};
+    if (here.site.stack == no_id && is_autograd_thread()) {
+        here.site.stack = backward_stack_;
+    }
     std::unique_lock lock(steps_mutex_);
     for (auto position = walked.rbegin(); position != walked.rend() && !here.site.in_debugger; ++position) {
         if (const auto known = steps_.find({here.site.stack, *position}); known != steps_.end()) {

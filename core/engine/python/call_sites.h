@@ -2,6 +2,7 @@
 
 #include <Python.h>
 
+#include <atomic>
 #include <map>
 
 #include "core/engine/compat/python_frames.h"
@@ -43,6 +44,8 @@ public:
     /// Both are for the thread that records.
     void add_anchor();
     void drop_anchor() { anchors_.pop_back(); }
+    /// Autograd's own threads have no frames of the program's, so their stacks begin with this one.
+    void set_backward_stack(StackId stack) { backward_stack_ = stack; }
     /// `stack` is a whole Python stack, outermost first.
     StackId intern(std::vector<Frame> stack);
     /// `stack` begins inside the call.
@@ -71,6 +74,7 @@ private:
     StackTable& stacks_;
     const FileOwners& owners_;
     std::size_t outer_frames_ = 0;
+    std::atomic<StackId> backward_stack_ = no_id;
     std::vector<Anchor> anchors_{{nullptr, {}}};
     /// Each entry holds a reference to its code, so that the address is not reused.
     ska::flat_hash_map<Step, CallSite, StepHash> steps_;

@@ -121,7 +121,7 @@ private:
         py::tuple arguments;
         py::object value;
         /// The first argument.
-        PyObject* opened_file;
+        PyObject* owner;
         Shortcut shortcut;
     };
     struct Group {
@@ -132,7 +132,7 @@ private:
 
     bool holds(const Guard& guard) const {
         if (guard.shortcut != nullptr) {
-            PyObject* const found = guard.shortcut(guard.opened_file);
+            PyObject* const found = guard.shortcut(guard.owner);
             if ((found != nullptr ? found : Py_None) == guard.value.ptr()) {
                 return true;
             }
@@ -154,6 +154,14 @@ private:
     std::vector<Group> groups_;
 };
 
+/// What the object behind a weak reference has in its `__dict__`, without running any of its code.
+py::object weak_attribute(const py::handle& reference, const py::handle& name, const py::object& absent) {
+    const py::object owner = reference();
+    PyObject** const table = owner.is_none() ? nullptr : _PyObject_GetDictPtr(owner.ptr());
+    PyObject* const value = table != nullptr && *table != nullptr ? PyDict_GetItem(*table, name.ptr()) : nullptr;
+    return value != nullptr ? py::reinterpret_borrow<py::object>(value) : absent;
+}
+
 py::tuple frame_slots(const py::handle& frame, int first, int count) {
     auto* const running = reinterpret_cast<PyFrameObject*>(frame.ptr());
     if (!PyFrame_Check(frame.ptr()) || first < 0 || first + count > frame_slot_count(running)) {
@@ -171,6 +179,7 @@ py::tuple frame_slots(const py::handle& frame, int first, int count) {
 }  // namespace
 
 void define_guards(py::module_& module) {
+    module.def("weak_attribute", &weak_attribute);
     module.def("frame_slots", &frame_slots);
     module.def("same_value", [](const py::handle& then, const py::handle& now) {
         return same_value(then.ptr(), now.ptr());

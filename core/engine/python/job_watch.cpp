@@ -7,6 +7,7 @@
 #include "core/engine/compat/interception.h"
 #include "core/engine/distributed/process_groups.h"
 #include "core/engine/distributed/rank_log_writer.h"
+#include "core/engine/live/device_watch.h"
 #include "core/engine/live/step_recording.h"
 #include "core/engine/python/python_program.h"
 #include "core/trace/json.h"
@@ -77,6 +78,11 @@ void define_job_watch(py::module_& module) {
     module.def("watch_collectives",
                [](bool imitating, const std::optional<std::shared_ptr<PythonRankLog>>& log) {
                    CollectiveHooks hooks{.ranks_of = &ranks_of_group, .imitating = imitating};
+                   hooks.on_output = [](const at::Tensor& tensor) {
+                       if (DeviceWatch* const watch = DeviceWatch::current()) {
+                           watch->note_unseen_write(tensor, false);
+                       }
+                   };
                    if (log) {
                        hooks.on_call = std::bind_front(&PythonRankLog::add, *log);
                    }

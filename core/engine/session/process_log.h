@@ -9,7 +9,7 @@
 
 #include "core/engine/record/stack_table.h"
 #include "core/log/event_file.h"
-#include "core/rules/evaluate.h"
+#include "core/rules/program/event_evaluator.h"
 #include "core/trace/json.h"
 
 namespace graphstep {
@@ -54,6 +54,8 @@ private:
     explicit ProcessLog(Settings settings);
 
     void tell_command(const Json& message) const;
+    /// Needs `mutex_`. How often each graph that has a file has been replayed.
+    Json replay_counts() const;
     /// These need `file_mutex_`.
     LogWriter& writer();
     void store(const EventBuffer& events, const LogSymbols& new_symbols);

@@ -6,6 +6,7 @@
 #include "core/engine/values/settings.h"
 #include "core/log/capture_file.h"
 #include "core/log/source_excerpts.h"
+#include "core/rules/evaluate.h"
 
 namespace graphstep {
 namespace {

@@ -4,6 +4,7 @@ Only `_virtual_gpu` uses others, since it stands in for a part of `torch._C`.
 """
 
 import importlib
+import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -30,6 +31,12 @@ COMPILED_MODULE_CALL = "_compiled_call_impl"
 CAPTURE_QUERY = "_cuda_isCurrentStreamCapturing"
 # In each module of `torch.optim`.
 CAPTURABLE_DEVICES = "_get_capturable_supported_devices"
+# In `torch.autograd`, what `backward` and `grad` both call.
+RUN_BACKWARD = "_engine_run_backward"
+OPTIMIZER_AND_COMPILER_FILES = tuple(
+    os.path.normpath(f"{os.path.dirname(torch.__file__)}/{part}") + end
+    for part, end in [("optim", "/"), ("_dynamo/convert_frame", ".py"), ("_inductor", "/"), ("../triton", "/")]
+)
 # The modules that compute differently in training.
 TRAINING_MODULES = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)
 

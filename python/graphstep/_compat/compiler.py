@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -32,14 +33,17 @@ def traced_code() -> CodeType | None:
 
 
 @contextlib.contextmanager
-def on_compiled_calls(listener: Callable[[], None]) -> Iterator[None]:
-    """Dynamo asks for its stance in each call of a compiled function."""
+def on_compiled_calls(listener: Callable[[Any], None]) -> Iterator[None]:
+    """`listener` is given the function. Dynamo asks for its stance in each call of a compiled one."""
     module = vars(sys.modules["torch._dynamo.eval_frame"])
     original = module["_callback_from_stance"]
 
     def callback_from_stance(callback: Any) -> Any:
         if callback:
-            listener()
+            caller = sys._getframe(1)
+            while caller.f_back and caller.f_code is callback_from_stance.__code__:
+                caller = caller.f_back
+            listener(caller.f_locals.get("fn"))
         return original(callback)
 
     module["_callback_from_stance"] = callback_from_stance
@@ -47,6 +51,36 @@ def on_compiled_calls(listener: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         module["_callback_from_stance"] = original
+
+
+def _is_compiled(function: Any) -> bool:
+    """Whether Dynamo has cached anything for it, or for what it wraps."""
+    cached = sys.modules["torch._C._dynamo.eval_frame"]._debug_get_cache_entry_list
+    inner = inspect.unwrap(function)
+    owner = getattr(inner, "__self__", inner)
+    candidates = (function, inner, getattr(owner, "forward", None), type(owner).__call__)
+    return any(cached(candidate.__code__) for candidate in candidates if hasattr(candidate, "__code__"))
+
+
+@contextlib.contextmanager
+def on_compiling(listener: Callable[[], None]) -> Iterator[None]:
+    """`listener` hears when Dynamo compiles or, while it is switched off, when it would for the first time."""
+    dynamo = sys.modules["torch._dynamo"]
+
+    def on_start(*details: Any) -> None:
+        listener()
+
+    def on_call(function: Any) -> None:
+        if dynamo.eval_frame._stance.stance == "force_eager" and function and not _is_compiled(function):
+            listener()
+
+    dynamo.callback_handler.register_start_callback(on_start)
+    try:
+        with on_compiled_calls(on_call):
+            yield
+    finally:
+        with contextlib.suppress(ValueError):
+            dynamo.callback_handler.remove_start_callback(on_start)
 
 
 def _uses_cuda(module: torch.fx.GraphModule) -> bool:

@@ -92,6 +92,11 @@ class FrameTracer:
                     if is_cell:
                         self._reads.store(slot, None, self._variables[name])
 
+    def join_running(self, frame: FrameType, variables: dict[str, int]) -> None:
+        """For a frame that began before the tracing did. `variables` are the sources of its own."""
+        self._variables = dict(variables)
+        self._latest = self._instructions[max(offset for offset in self._instructions if offset <= frame.f_lasti)]
+
     def place(self) -> Place:
         line = self._latest.line if self._latest else self._code.co_firstlineno
         return Place(self._caller, self._code, line, _native.recorder_position())
@@ -210,6 +215,11 @@ class FrameTracer:
 
     def store_global(self, frame: FrameType, at: Instruction) -> None:
         self._wrote(self._reads.store(frame.f_globals, at.argument, self._stack[at.depth - 1]))
+
+    def store_name(self, frame: FrameType, at: Instruction) -> None:
+        """A class's body has variables of its own."""
+        if self._code.co_name == "<module>":
+            self.store_global(frame, at)
 
     def load_cell(self, frame: FrameType, at: Instruction) -> None:
         (cell,) = _native.frame_slots(frame, at.number, 1)
@@ -338,9 +348,19 @@ class FrameTracer:
         if "JUMP" in at.name:
             self._branch(self._stack[at.depth - 1])
 
+    def test_for_none(self, frame: FrameType, at: Instruction) -> None:
+        self._tested_for_none(self._stack[at.depth - 1])
+
+    def _tested_for_none(self, sources: int) -> None:
+        if self._is_users and self.tracer.none_tests is not None:
+            self.tracer.none_tests.add(sources, self.place)
+
     def identical(self, frame: FrameType, at: Instruction) -> None:
         """A counter is never None, but a flag may be True."""
-        are_flags = all(type(value) is bool for value in self._values(frame, at.depth, 2))
+        values = self._values(frame, at.depth, 2)
+        if any(value is None for value in values):
+            self._tested_for_none(self._sources(at.depth, 2))
+        are_flags = all(type(value) is bool for value in values)
         self._stack[at.depth - 2] = self._sources(at.depth, 2) if are_flags else 0
 
     def copy(self, frame: FrameType, at: Instruction) -> None:
@@ -446,6 +466,7 @@ def _handler_of(name: str) -> Callable[[FrameTracer, FrameType, Instruction], No
         (("LOAD_FAST", "STORE_FAST"), tracer.move_variables),
         (("LOAD_GLOBAL", "LOAD_NAME"), tracer.load_global),
         ("STORE_GLOBAL", tracer.store_global),
+        ("STORE_NAME", tracer.store_name),
         ("LOAD_DEREF", tracer.load_cell),
         ("STORE_DEREF", tracer.store_cell),
         ("IMPORT_NAME", tracer.import_module),
@@ -455,7 +476,7 @@ def _handler_of(name: str) -> Callable[[FrameTracer, FrameType, Instruction], No
         ("BINARY_SUBSCR", tracer.load_item),
         (("STORE_SUBSCR", "STORE_SLICE"), tracer.store_item),
         ("CONTAINS_OP", tracer.contains),
-        (("POP_JUMP_IF_NO", "POP_JUMP_FORWARD_IF_NO", "POP_JUMP_BACKWARD_IF_NO"), None),
+        (("POP_JUMP_IF_NO", "POP_JUMP_FORWARD_IF_NO", "POP_JUMP_BACKWARD_IF_NO"), tracer.test_for_none),
         (("POP_JUMP", "JUMP_IF", "TO_BOOL", "UNARY_NOT"), tracer.test),
         (_COMPUTING, tracer.compute),
         ("CALL", tracer.call),

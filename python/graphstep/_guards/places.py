@@ -1,5 +1,7 @@
 """Where in a call its values were used."""
 
+import functools
+import operator
 from collections.abc import Callable
 from types import CodeType
 from typing import NamedTuple
@@ -32,6 +34,9 @@ class Places:
             place = here()
             earlier, first = self._lines.get((id(place.code), place.line), (0, place))
             self._lines[id(place.code), place.line] = earlier | sources, first
+
+    def sources(self) -> int:
+        return functools.reduce(operator.or_, (sources for sources, _ in self._lines.values()), 0)
 
     def of(self, bit: int) -> list[Place]:
         return [place for sources, place in self._lines.values() if sources & bit]

@@ -41,13 +41,16 @@ _SKIPPED = (f"{_TORCH}/_dynamo/",)
 
 
 class Tracer:
-    def __init__(self, model: Any, existing: list[Slot], skips_breakpoints: bool) -> None:
+    def __init__(self, model: Any, existing: list[Slot], skips_breakpoints: bool, reads: Reads | None = None) -> None:
         self.skips_breakpoints, self.met_debugger = skips_breakpoints, False
-        self.reads = Reads()
+        self.reads = reads or Reads()
+        self.skipped_with_callees: tuple[str, ...] = _SKIPPED_WITH_CALLEES
         self.repeated_calls = repeated_calls.RepeatedCalls(self.reads)
         self.draws = RandomDraws(self.reads)
         # For each source, where it decided a branch, reached an op, and was written.
         self.branches, self.operands, self.writes = Places(), Places(), Places()
+        # Where it was compared with None, if that is wanted.
+        self.none_tests: Places | None = None
         # Why a part of the call was not followed.
         self.gap = ""
         self.asks_for_strides = False
@@ -124,7 +127,7 @@ class Tracer:
             # The replay runs beside the call, and calls the kernels of custom ops too.
             return None
         frame.f_trace_lines = False
-        if file.startswith(_SKIPPED_WITH_CALLEES):
+        if file.startswith(self.skipped_with_callees):
             self.is_skipping = True
             if self.frames and self.frames[-1].running:
                 self.frames[-1].running.computes = False

@@ -66,7 +66,8 @@ class CheckedCall:
                 settings |= {"warm_ups": 0, "retraces": 0}
             self.check = _native.Check(self.program, json.dumps(settings))
             with _one_at_a_time:
-                self.check.run()
+                # Under `graphstep run`, these calls and their streams are none of the program's.
+                _native.call_unlogged(self.check.run)
         if self.program.error is not None and not isinstance(self.program.error, Exception):
             raise self.program.error
         if changed := self.program.changed_result:

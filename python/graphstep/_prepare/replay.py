@@ -19,7 +19,7 @@ class Replay:
         program, options = checked.program, checked.options
         assert program.form is not None
         self.checked, self.form, self.backward = checked, program.form, program.backward
-        self.native = native = checked.launchable()
+        self.native = native = _native.call_unlogged(checked.launchable)
         self.weights = Weights(program.roots, native, options.training, program.stores)
         examples = argument_leaves(checked.target.args, checked.target.kwargs)
         self.wants_gradient = [leaf.requires_grad for _, leaf in examples if isinstance(leaf, torch.Tensor)]

@@ -27,13 +27,13 @@ def statement_end(file: str, line: int) -> int:
     return lines_of(max(blocks, key=lambda block: block.lineno))[-1] if blocks else 2**31
 
 
-def _last_name(node: ast.AST) -> str:
+def last_name(node: ast.AST) -> str:
     while isinstance(node, ast.Subscript) or (isinstance(node, ast.Attribute) and node.attr == "data"):
         node = node.value
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
-def _stores(frame: Frame, variable: str) -> Iterator[tuple[ast.stmt, ast.AST | None]]:
+def stores_of(frame: Frame, variable: str) -> Iterator[tuple[ast.stmt, ast.AST | None]]:
     """The statements of the frame's function that assign the variable or add to it, each with its loop."""
     scope = (function_at(frame) or parse_file(frame.file)) if owner_of(frame.file) == "user" else None
     for node, loop in nodes_in(scope) if scope else ():
@@ -45,7 +45,7 @@ def _stores(frame: Frame, variable: str) -> Iterator[tuple[ast.stmt, ast.AST | N
         ):
             adds = isinstance(part, ast.Attribute) and part.attr in _ADDING_METHODS
             target = part.value if isinstance(part, ast.Attribute) and adds else part
-            if (adds or isinstance(getattr(part, "ctx", None), ast.Store)) and _last_name(target) == variable:
+            if (adds or isinstance(getattr(part, "ctx", None), ast.Store)) and last_name(target) == variable:
                 assert isinstance(node, ast.stmt)
                 yield node, loop
                 break
@@ -54,7 +54,7 @@ def _stores(frame: Frame, variable: str) -> Iterator[tuple[ast.stmt, ast.AST | N
 @functools.lru_cache(maxsize=4096)
 def storing_line(frame: Frame, variable: str, after: bool) -> int:
     """The store that runs next after the frame's line, or last before it; 0 if there is none."""
-    stores = list(_stores(frame, variable))
+    stores = list(stores_of(frame, variable))
     ends = [node.lineno if isinstance(node, ast.For) else lines_of(node)[-1] for node, _ in stores]
     later = [store for store, end in zip(stores, ends, strict=True) if end >= frame.line]
     earlier = [store for store in stores if store not in later]
@@ -81,7 +81,7 @@ def may_hold_earlier_result(replay: Frame, variable: str) -> bool:
 
     It has not if it is set before the replay in each call, or looked up along with the graph.
     """
-    stores = list(_stores(replay, variable))
+    stores = list(stores_of(replay, variable))
     if not stores:
         return replay.function == "<module>" or not (tree := parse_file(replay.file)) or not tree.body
     return any(

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from graphstep import _compat, _virtual_gpu
+from graphstep import _compat, _native, _virtual_gpu
 from graphstep._errors import text_of
 from graphstep._frames import Frame
 from graphstep._run import log, stacks, virtual_limits
@@ -19,7 +19,9 @@ from graphstep._run.variables import running_frames
 
 Method = Callable[..., None]
 
-_graphs = weakref.WeakKeyDictionary[Any, WatchedGraph]()
+# A `CUDAGraph` holds its `WatchedGraph`, since what that guards may lead back to the graph.
+_WATCHED = "_graphstep_watched"
+
 # The graphs that are capturing, on any thread. The lock keeps a capture from beginning during a save.
 _under_way, _lock = weakref.WeakSet[Any](), threading.RLock()
 # Only one of them is recorded.
@@ -28,6 +30,10 @@ _open: OpenCapture | None = None
 
 def is_capturing() -> bool:
     return _open is not None
+
+
+def _watched(owner: Any) -> WatchedGraph | None:
+    return vars(owner).get(_WATCHED)
 
 
 def _stop_recording() -> OpenCapture | None:
@@ -51,10 +57,12 @@ def _begin(original: Method, owner: Any, *args: Any, **kwargs: Any) -> None:
     with _lock:
         original(owner, *args, **kwargs)
         _under_way.add(owner)
-        _graphs.pop(owner, None)
+        vars(owner).pop(_WATCHED, None)
         with log.best_effort("record this capture"):
             log.current().watch_gpu()
-            graph = _graphs[owner] = WatchedGraph(log.current().begin_capture(True))
+            graph = WatchedGraph(log.current().begin_capture(True, _virtual_gpu.is_active()))
+            vars(owner)[_WATCHED] = graph
+            weakref.finalize(graph, log.current().destroy_graph, graph.id).atexit = False  # type: ignore[misc]
             if any(_compat.is_inductors(frame.f_code.co_filename) for frame in running_frames()):
                 virtual_limits.log_torch_compile_graph()
             elif _open:
@@ -66,7 +74,7 @@ def _begin(original: Method, owner: Any, *args: Any, **kwargs: Any) -> None:
 def _end(original: Method, owner: Any) -> None:
     with _lock:
         _under_way.discard(owner)
-        if (graph := _graphs.get(owner)) is None or not log.current().is_open():
+        if (graph := _watched(owner)) is None or not log.current().is_open():
             return original(owner)
         log.current().stop_capturing(graph.id)
         capture = _stop_recording() if _open and _open.graph is graph else None
@@ -102,8 +110,13 @@ def _save(
 
 
 def _replay(original: Method, owner: Any) -> None:
-    if graph := _graphs.get(owner):
+    if graph := _watched(owner):
         graph.before_replay()
+    original(owner)
+
+
+def _reset(original: Method, owner: Any) -> None:
+    vars(owner).pop(_WATCHED, None)
     original(owner)
 
 
@@ -115,10 +128,12 @@ def _watch_gpu() -> None:
 
 def _replace(name: str, replacement: Method) -> None:
     original = getattr(torch.cuda.CUDAGraph, name)
+    # Its ops only pass on the generators' seeds and offsets.
+    unlogged = functools.partial(_native.call_unlogged, original)
 
     @functools.wraps(original)
     def method(self: Any, *args: Any, **kwargs: Any) -> None:
-        return replacement(original, self, *args, **kwargs)
+        return replacement(unlogged, self, *args, **kwargs)
 
     setattr(torch.cuda.CUDAGraph, name, method)
 
@@ -128,6 +143,7 @@ def watch_graphs() -> None:
     _replace("capture_begin", _begin)
     _replace("capture_end", _end)
     _replace("replay", _replay)
+    _replace("reset", _reset)
 
 
 def end_open_capture(error: BaseException | None) -> None:

@@ -1,6 +1,7 @@
 """The log of this process. The probes write events to it, and the rules in core/rules make the findings."""
 
 import contextlib
+import enum
 import multiprocessing.util
 import os
 import weakref
@@ -13,9 +14,22 @@ from graphstep._errors import text_of
 from graphstep._run import messages
 
 _REPORTED = "_graphstep_reported"
+_UNCHECKED_FIX = "This is a limit of graphstep, and no fault of the program."
 
 _first_process = os.getpid()
 _by_process: dict[int, _native.ProcessLog] = {}
+
+
+class CaptureCall(enum.IntEnum):
+    """`CaptureCall::Kind` of core/log/event.h."""
+
+    SEED, COMPILE = range(2)
+
+
+class StateChange(enum.IntEnum):
+    """`StateChanged::Kind` of core/log/event.h."""
+
+    OPTIMIZER, MADE, CARRIED, SET_UP, REBOUND = range(5)
 
 
 def current() -> _native.ProcessLog:
@@ -58,3 +72,16 @@ def best_effort(what: str, is_error: bool = True) -> Iterator[None]:
         current().own_failure(
             f"graphstep could not {what}: {text_of(error) or type(error).__name__}", is_error
         )
+
+
+def note_unchecked(what: str, why: str) -> None:
+    current().unsupported(f"graphstep could not {what}: {why}.", _UNCHECKED_FIX, None)
+
+
+@contextlib.contextmanager
+def probing(what: str) -> Iterator[None]:
+    """For a look at the program's values: if that fails, the verdict is `not-checked`."""
+    try:
+        yield
+    except Exception as error:
+        note_unchecked(what, f"its own code raised {type(error).__name__} ({text_of(error)})")

@@ -46,7 +46,7 @@ class _Graph:
         weights = {
             name: tensor for name, tensor in self._replay.weights.tensors.items() if is_addressable(tensor)
         }
-        graph = log.current().begin_capture(False)
+        graph = log.current().begin_capture(False, False)
         model = Slot("", checked.target.callable, key="")
         self._watched = WatchedGraph(graph, False, InputVariables(graph, list(weights.values()), [model]))
         memory = [_native.UsedMemory(tensor, name, is_input=True) for name, tensor in weights.items()]

@@ -17,6 +17,10 @@ from graphstep._frames import Frame, owner_of
 from graphstep._patches import Replacements
 from graphstep._program import Program
 from graphstep._run import log, messages, stacks
+from graphstep._compat import compiler
+from graphstep._run.after_capture import AfterCapture
+from graphstep._run.capture_tracer import CaptureTracer
+from graphstep._run.captured_reads import CapturedReads
 from graphstep._run.assignments import stack_of_assignment, statement_end
 from graphstep._run.input_variables import InputVariables
 from graphstep._run.kept_outputs import KeptOutputs
@@ -27,6 +31,7 @@ from graphstep._slots import Slot, walk
 from graphstep._state import is_addressable, tensor_slots
 
 _CONTEXT = ("__enter__", "__exit__", "enter_context")
+_FOLLOW_PYTHON = "see which Python values this capture reads"
 
 
 def _capturing_frames() -> list[FrameType]:
@@ -47,19 +52,24 @@ def _only_opens_the_capture(frames: list[FrameType]) -> bool:
 
 
 class _CapturingProgram(Program):
-    def __init__(self, settings: OptimizerSettings) -> None:
+    def __init__(self, graph: int) -> None:
         super().__init__()
         self.on_gpu, self.gpu_index = True, torch.cuda.current_device()
-        self.settings = settings
+        self.settings, self._graph = OptimizerSettings(graph), graph
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
         self._keep_to_this_thread()
         if _virtual_gpu.is_active():
             self._run_uncompiled()
+        if compiler.is_dynamo_loaded():
+            self._exits.enter_context(compiler.on_compiling(self._log_compiling))
         replaced = Replacements()
         self._exits.callback(replaced.undo)
         replaced.watch_module_calls()
         self._exits.enter_context(register_optimizer_step_pre_hook(self.settings.note_step))
+
+    def _log_compiling(self) -> None:
+        log.current().capture_call(self._graph, log.CaptureCall.COMPILE)
 
     def look_at(self, variables: list[Slot]) -> list[Slot]:
         self._roots, self._slots = variables, walk(variables)
@@ -74,12 +84,14 @@ class OpenCapture:
 
     def __init__(self, graph: WatchedGraph) -> None:
         self.graph = graph
+        if AfterCapture.current:
+            AfterCapture.current.stop()
         frames = _capturing_frames()
         self._code, self._first_line = frames[-1].f_code, frames[-1].f_lineno
         place = stacks.place_in([Frame(frame.f_code.co_filename, frame.f_lineno, "") for frame in frames])
         self._handled_before = sys.exc_info()[1]
         self._earlier_limits = len(_native.virtual_gpu_limits(0))
-        self._program = _CapturingProgram(OptimizerSettings(graph.id))
+        self._program = _CapturingProgram(graph.id)
         variables = variables_of(frames)
         self._earlier_names = _names_by_address(self._program.look_at(variables))
         self._by_callables = self._code.co_name == "make_graphed_callables"
@@ -99,6 +111,9 @@ class OpenCapture:
         }
         self._recording = _native.GraphRecording(self._program, json.dumps(options))
         self._program.look_at([])
+        self._tracer = CaptureTracer(graph.id)
+        with log.probing(_FOLLOW_PYTHON):
+            self._tracer.start(frames)
 
     def error_in_block(self) -> BaseException | None:
         """What a `with` block is being left for."""
@@ -106,6 +121,7 @@ class OpenCapture:
         return None if error is self._handled_before else error
 
     def stop(self) -> None:
+        self._tracer.stop()
         _virtual_gpu.record_limits(self._earlier_limits)
         self._recording.stop()
         self._program.restore()
@@ -139,12 +155,26 @@ class OpenCapture:
             self.graph.id, owner, [used.tensor for used in memory if used.is_output]
         )
         self.graph.settings = self._program.settings
+        if error is None and not refusal:
+            with log.probing(_FOLLOW_PYTHON):
+                self._log_python(frames)
+        self._tracer.release()
         log.current().end_capture(
             self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory
         )
         del inputs
         _release(self.graph.id, memory)
+        if self.graph.values:
+            AfterCapture(self.graph.values)
         return json.loads(refusal) if refusal else None
+
+    def _log_python(self, frames: list[FrameType]) -> None:
+        self._program.settings.log_new_state()
+        if self._tracer.gap:
+            log.note_unchecked(_FOLLOW_PYTHON, self._tracer.gap)
+        else:
+            stack = [Frame(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames]
+            self.graph.values = CapturedReads(self.graph.id, self._tracer, stack).values
 
     def _named_in_block(self, variables: list[Slot], frames: list[FrameType]) -> list[Slot]:
         last_line = _last_line(frames[-1], self._first_line) if frames else 0
@@ -163,13 +193,14 @@ def _names_by_address(slots: list[Slot]) -> dict[int, str]:
 
 def _add_names(memory: list[_native.UsedMemory], earlier_names: dict[int, str], held: list[Slot]) -> None:
     weights = {
-        gradient.untyped_storage().data_ptr(): slot.name
+        gradient.untyped_storage().data_ptr(): slot
         for slot in reversed(held)
         if slot.value.is_leaf and (gradient := slot.value.grad) is not None and is_addressable(gradient)
     }
     for used in memory:
         used.name = used.name or earlier_names.get(used.tensor.data_ptr(), "")
-        used.gradient_of = weights.get(used.tensor.data_ptr(), "")
+        if weight := weights.get(used.tensor.data_ptr()):
+            used.gradient_of, used.weight = weight.name, log.current().allocation_of(weight.value)
 
 
 def _release(graph: int, memory: list[_native.UsedMemory]) -> None:

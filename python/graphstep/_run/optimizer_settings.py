@@ -1,11 +1,12 @@
-"""Logs the settings of each optimizer whose step is in a graph, and logs them again when they change."""
+"""For each optimizer whose step is in a graph, logs its settings, their changes, and any state that it made."""
 
 import weakref
 from typing import Any
 
 import torch
 
-from graphstep._run import log
+from graphstep._frames import Frame
+from graphstep._run import log, stacks
 
 Settings = dict[tuple[int, str], str]
 
@@ -20,17 +21,35 @@ def _settings(optimizer: torch.optim.Optimizer, first_group: int) -> Settings:
     }
 
 
+def _state(optimizer: torch.optim.Optimizer) -> list[tuple[str, torch.Tensor]]:
+    tables = [table for table in optimizer.state.values() if isinstance(table, dict)]
+    return [(str(name), value) for table in tables for name, value in table.items() if torch.is_tensor(value) and value.is_cuda]
+
+
 class OptimizerSettings:
     def __init__(self, graph: int) -> None:
         self._graph, self._groups = graph, 0
+        # The stack of each step, and the ids of the tensors that were in the optimizer's state before it.
+        self._earlier_state: list[tuple[list[Frame], set[int]]] = []
         self._steps: list[tuple[weakref.ref[torch.optim.Optimizer], int, Settings]] = []
 
     def note_step(self, optimizer: torch.optim.Optimizer, *arguments: Any) -> None:
         """A hook for the steps during the capture."""
         settings = _settings(optimizer, self._groups)
         self._steps.append((weakref.ref(optimizer), self._groups, settings))
+        self._earlier_state.append((stacks.current_frames(), {id(tensor) for _, tensor in _state(optimizer)}))
         self._groups += len(optimizer.param_groups)
         self._log(settings)
+
+    def log_new_state(self) -> None:
+        """Once the capture has ended."""
+        for (reference, _, _), (stack, earlier) in zip(self._steps, self._earlier_state, strict=True):
+            optimizer = reference()
+            made = [entry for entry in _state(optimizer) if id(entry[1]) not in earlier] if optimizer else []
+            if made:
+                names = ", ".join(dict.fromkeys(name for name, _ in made))
+                allocation = log.current().allocation_of(made[0][1])
+                log.current().state_changed(self._graph, log.StateChange.OPTIMIZER, names, 0, allocation, 0, False, stack)
 
     def log_changes(self) -> None:
         for reference, first_group, logged in self._steps:

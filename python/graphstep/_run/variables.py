@@ -6,7 +6,7 @@ import dis
 import inspect
 import sys
 from collections.abc import Iterator
-from types import CellType, CodeType, FrameType, ModuleType
+from types import CellType, CodeType, FrameType, MappingProxyType, ModuleType
 from typing import Any
 
 from graphstep import _native
@@ -20,16 +20,17 @@ class Locals:
     def __init__(self, frame: FrameType) -> None:
         self.frame = frame
         self.values: dict[str, Any] = {}
+        self.cells: dict[str, CellType] = {}
         # Not through `f_locals`, which before Python 3.13 changes the dict that `locals()` gave out.
         code = frame.f_code
         in_cells = (*code.co_cellvars, *code.co_freevars)
         for index, name in enumerate(dict.fromkeys((*code.co_varnames, *in_cells))):
             # A variable that is not bound has no value, or an empty cell.
             for value in _native.frame_slots(frame, index, 1):
+                if name in in_cells and type(value) is CellType:
+                    self.cells[name] = value
                 with contextlib.suppress(ValueError):
-                    self.values[name] = (
-                        value.cell_contents if name in in_cells and type(value) is CellType else value
-                    )
+                    self.values[name] = value.cell_contents if name in self.cells else value
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
@@ -121,6 +122,8 @@ def assign(slot: Slot, value: Any) -> None:
             items = list(slot.parent.value)
             items[slot.key] = value
             assign(slot.parent, getattr(holder, "_make", tuple)(items))
+    elif type(holder) is MappingProxyType and slot.parent is not None:
+        type.__setattr__(slot.parent.value, slot.key, value)
     elif holder is not None:
         holder[slot.key] = value
     slot.value = value

@@ -12,7 +12,7 @@ import torch
 from graphstep import _virtual_gpu
 from graphstep._distributed.groups import Groups
 from graphstep._errors import Raised
-from graphstep._run import compiled, graphs, log, messages, nimble, virtual_limits
+from graphstep._run import compiled, device_calls, graphs, log, messages, nimble, virtual_limits
 from graphstep._run.chosen_module import ChosenModule
 from graphstep._run.ranks import Rank
 
@@ -33,6 +33,7 @@ def start() -> None:
         _virtual_gpu.install()
         virtual_limits.watch()
     graphs.watch_graphs()
+    device_calls.watch()
     vars(torch.cuda).setdefault("Nimble", nimble.Nimble)
     compiled.watch_inductor()
     chosen = ChosenModule(settings) if settings["module"] else None

@@ -1,11 +1,11 @@
-// Values that were one thing at the capture and are another at a replay.
+// `frozen-value` for an optimizer's settings, and `changed-input`.
 
 #include <spdlog/fmt/fmt.h>
 
 #include <set>
 #include <tuple>
 
-#include "core/rules/event_rule.h"
+#include "core/rules/program/event_rule.h"
 #include "core/rules/registry.h"
 
 namespace graphstep {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "core/rules/event_rule.h"
+#include "core/rules/program/event_rule.h"
 #include "core/rules/registry.h"
 
 namespace graphstep {
@@ -17,9 +17,9 @@ public:
         if (read == nullptr) {
             return;
         }
-        const EventContext::Graph& graph = context.graphs[read->graph];
-        if (graph.replay_number < read->events_before ||
-            !reported_.emplace(read->graph, context.place(read->taken_at)).second) {
+        const GraphState& graph = context.graphs[read->graph];
+        if (graph.replay_number < read->events_before || context.explained_graphs.contains(read->graph) ||
+            !reported_.insert(context.place(read->taken_at)).second) {
             return;
         }
         Finding finding = finding_of(
@@ -30,13 +30,22 @@ public:
                 context.place_text(read->taken_at), context.place_text(graph.replay_stack),
                 context.place_text(event.stack)),
             "Keep a copy instead, with output.clone(), or finish with the values before the next replay.");
+        if (context.is_in_backward(read->taken_at)) {
+            finding.message = fmt::format(
+                "The backward pass at {} leaves the graph's own buffer in a weight's .grad. The one at {} overwrites that "
+                "buffer, so the earlier gradient is lost and the later one counts twice.",
+                context.place_text(read->taken_at), context.place_text(graph.replay_stack));
+            finding.fix =
+                "Before the first backward pass, give each weight a gradient of its own: weight.grad = "
+                "torch.zeros_like(weight). Clear them with zero_grad(set_to_none=False).";
+        }
         finding.consequences = {context.consequence(graph.replay_stack, "a later replay overwrites it here"),
                                 context.consequence(event.stack, "it is read here")};
         context.report(std::move(finding), read->taken_at, read->graph);
     }
 
 private:
-    std::set<std::pair<GraphId, Frame>> reported_;
+    std::set<Frame> reported_;
 };
 
 }  // namespace

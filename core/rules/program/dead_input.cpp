@@ -3,11 +3,12 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
-#include "core/rules/event_rule.h"
+#include "core/rules/program/event_rule.h"
 #include "core/rules/registry.h"
 
 namespace graphstep {
@@ -17,13 +18,18 @@ class DeadInputRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
         if (const auto* end = event.as<CaptureEnd>()) {
-            note_graph(*end);
+            note_graph(*end, context);
         } else if (const auto* free = event.as<Free>()) {
             note_free(free->allocation, event.stack);
         } else if (const auto* variable = event.as<VariableRebound>()) {
             note_rebinding(*variable, event.stack);
+        } else if (const auto* change = event.as<StateChanged>(); change != nullptr && change->kind == StateChanged::Kind::rebound) {
+            rebound_in_capture_[change->from] = event.stack;
         } else if (const auto* replay = event.as<Replay>()) {
-            for (const LostInput& input : std::exchange(lost_[replay->graph], {})) {
+            for (LostInput& input : std::exchange(lost_[replay->graph], {})) {
+                if (const auto rebound = rebound_in_capture_.extract(input.memory.allocation)) {
+                    input.lost_at = rebound.mapped();
+                }
                 report(input, replay->graph, event.stack, context);
             }
         }
@@ -45,17 +51,19 @@ private:
         bool is_freed;
     };
 
-    void note_graph(const CaptureEnd& end) {
+    void note_graph(const CaptureEnd& end, EventContext& context) {
         for (const GraphMemory& memory : end.memory) {
             if (memory.allocation == 0) {
                 continue;
             }
             Uses& uses = uses_[memory.allocation];
+            const Allocation* const known = context.allocation(memory.allocation);
+            uses.is_in_pool |= known != nullptr && known->made_in != no_id;
             if (memory.is_input && !uses.is_in_pool) {
                 uses.readers.emplace(end.graph, memory);
             }
             uses.is_read |= memory.is_input;
-            uses.is_filled |= memory.is_output;
+            uses.is_filled |= memory.is_output && !context.graphs[end.graph].inputs.contains(memory.allocation);
             uses.is_in_pool |= memory.is_output && !uses.is_read;
         }
     }
@@ -91,9 +99,16 @@ private:
         }
     }
 
+    static bool is_autocast_exit(StackId stack, const EventContext& context) {
+        return std::ranges::any_of(context.names.symbols.frames_of(stack), [](const Frame& frame) {
+            return frame.function == "__exit__" && frame.file.ends_with("/autocast_mode.py");
+        });
+    }
+
     void report(const LostInput& input, GraphId graph, StackId replay, EventContext& context) {
         // Deleting a model frees all its weights on one line.
-        if (!reported_.emplace(graph, context.place(input.lost_at)).second) {
+        if (!context.explained_memory.insert(input.memory.allocation).second ||
+            !reported_.insert(context.place(input.lost_at)).second) {
             return;
         }
         Finding finding = finding_of(
@@ -105,6 +120,13 @@ private:
                         input.is_freed ? "its old memory, which may be given to any other tensor"
                                        : "the one that it captured"),
             "Keep the captured tensor for as long as the graph, and give it new values with copy_.");
+        if (input.is_freed && is_autocast_exit(input.lost_at, context)) {
+            finding.message = fmt::format(
+                "The graph reads a copy of a weight from autocast's cache, which was filled before the capture. Leaving "
+                "autocast at {} frees that copy. The replay at {} reads its old memory, and never the weight.",
+                context.place_text(input.lost_at), context.place_text(replay));
+            finding.fix = "Give torch.autocast cache_enabled=False.";
+        }
         finding.op = input.memory.op;
         finding.consequences = {context.consequence(input.memory.stack, "the graph reads it here"),
                                 context.consequence(replay, "the graph is replayed here")};
@@ -114,7 +136,8 @@ private:
     std::unordered_map<AllocationId, Uses> uses_;
     /// Since each graph's last replay.
     std::map<GraphId, std::vector<LostInput>> lost_;
-    std::set<std::pair<GraphId, Frame>> reported_;
+    std::unordered_map<AllocationId, StackId> rebound_in_capture_;
+    std::set<Frame> reported_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The findings that one event is enough for.
+// The findings that one event is enough for: `empty-graph`, `compile-skip`, `exception`, `not-checked` and
+// `not-recorded`.
 
 #include <spdlog/fmt/fmt.h>
 
@@ -7,7 +8,7 @@
 #include "core/base/overloaded.h"
 #include "core/base/text.h"
 #include "core/gpu/virtual_limits.h"
-#include "core/rules/event_rule.h"
+#include "core/rules/program/event_rule.h"
 #include "core/rules/registry.h"
 
 namespace graphstep {
@@ -89,7 +90,7 @@ public:
                        event.what);
         const auto* end = event.as<CaptureEnd>();
         if (finding &&
-            (end != nullptr || reported_.emplace(context.place(event.stack), finding->message).second)) {
+            (end != nullptr ? !context.explained_graphs.contains(end->graph) : reported_.emplace(context.place(event.stack), finding->message).second)) {
             const auto* raised = event.as<UncaughtException>();
             context.report(std::move(*finding), event.stack, end != nullptr ? end->graph : no_id)
                 .is_from_launcher = raised != nullptr && raised->is_from_launcher;
@@ -102,7 +103,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<EventRule> single_event_rule() {
+std::unique_ptr<EventRule> single_events_rule() {
     return std::make_unique<SingleEventRule>();
 }
 

@@ -1,0 +1,41 @@
+#include "core/rules/program/event_evaluator.h"
+
+#include <utility>
+
+#include "core/rules/registry.h"
+
+namespace graphstep {
+
+EventEvaluator::EventEvaluator(const LogSymbols& names) : context_(names) {
+    // A rule that finds a cause comes before the rules that would report its effects.
+    for (const auto make :
+         {capture_errors_rule, lost_gradient_rule, dead_input_rule, races_rule, overwritten_activations_rule,
+          shared_pool_rule, overwritten_output_rule, captured_state_rule, changed_values_rule,
+          frozen_python_rule, unzeroed_gradient_rule, unset_values_rule, warm_up_value_rule,
+          warm_up_statistics_rule, single_events_rule}) {
+        rules_.push_back(make());
+    }
+}
+
+std::vector<GraphFinding> EventEvaluator::see(const Event& event) {
+    context_.enter(event);
+    std::erase_if(rules_, [&](const std::unique_ptr<EventRule>& rule) {
+        try {
+            rule->see(event, context_);
+            return false;
+        } catch (const std::exception& error) {
+            // It runs inside one of the program's ops, which must not get the exception.
+            context_.report(finding_of("not-checked", std::string("One of graphstep's rules failed here, and has stopped: ") + error.what(),
+                                       "This is a limit of graphstep, and no fault of the program."), event.stack);
+            return true;
+        }
+    });
+    context_.leave(event);
+    // A wait that is not in the log would look like a race.
+    if (const auto* gap = event.as<Gap>(); gap != nullptr && !rules_.empty() && (gap->missing & event_group::stream_order) != 0) {
+        rules_.erase(rules_.begin(), rules_.end() - 1);
+    }
+    return std::exchange(context_.findings, {});
+}
+
+}  // namespace graphstep

@@ -1,0 +1,151 @@
+"""Logs which of the values that a capture read have steered it, and what it changed for a later call."""
+
+import ast
+import enum
+from collections import defaultdict
+from typing import Any
+
+from graphstep import _native
+from graphstep._frames import Frame
+from graphstep._guards.places import Place
+from graphstep._guards.reads import ABSENT, Read
+from graphstep._run import first_call, log
+from graphstep._run.assignments import stack_of_assignment, variable_in
+from graphstep._run.capture_tracer import CaptureTracer, HeldTensors, local_value, without_tensors
+from graphstep._run.python_values import PythonValues, text_of_value, variable_id
+from graphstep._source import lines_of, only_logs, parse_file
+from graphstep._state import version_of
+
+
+class _Kind(enum.IntEnum):
+    """`ValueRead::Kind`."""
+
+    PLAIN, MODE, HOOKS, ADVANCED, RANDOM = range(5)
+
+
+def _only_checks(place: Place) -> bool:
+    """Whether the condition there decides nothing but a message or an exception."""
+    tree = parse_file(place.code.co_filename)
+    return only_logs(place.code.co_filename, place.line) or any(
+        place.line in lines_of(node.test)
+        and (isinstance(node, ast.Assert) or (isinstance(node.body[0], ast.Raise) and not node.orelse))
+        for node in (ast.walk(tree) if tree else ())
+        if isinstance(node, ast.If | ast.Assert)
+    )
+
+
+class CapturedReads:
+    """Made as the capture ends. `frames` are the stack of the code that holds it."""
+
+    def __init__(self, graph: int, tracer: CaptureTracer, frames: list[Frame]) -> None:
+        self.values = PythonValues(graph, tracer.reads.owners)
+        self._graph, self._tracer, self._frames = graph, tracer, frames
+        # One attribute is looked for in several tables, and may be read from one and stored in another.
+        self._bits = defaultdict[str, int](int)
+        self._by_user = {read.name for read in tracer.reads.all if read.is_by_user}
+        self._in_branches = tracer.branches.sources()
+        self._in_use = self._in_branches | tracer.operands.sources() | tracer.none_tests.sources()
+        for index, read in enumerate(tracer.reads.all):
+            self._bits[read.name] |= 1 << index
+        for index, read in enumerate(tracer.reads.all):
+            self._log(read, 1 << index)
+        self.values.start()
+
+    def _log(self, read: Read, bit: int) -> None:
+        reads = self._tracer.reads
+        if bit & reads.only_written:
+            return
+        if read.function is object:
+            # A random number, or an iterator's next item.
+            is_random = bit & self._tracer.draws.sources
+            self._log_use(read, bit, _Kind.RANDOM if is_random else _Kind.ADVANCED, "its first item", "the next")
+        elif host_tensor := reads.versions.get(bit):
+            if version_of(host_tensor[0]) == host_tensor[1] and read.function is not id:
+                self._log_unchanged(read, bit, read.again())
+        elif bit in reads.mode_places:
+            self._log_mode(read, bit)
+        elif read.name.startswith("the length of ") and read.name.endswith(("_forward_hooks", "_pre_hooks")):
+            self._log_hooks(read)
+        elif type(read.value) is HeldTensors or read.value is None or read.value is ABSENT or bit & self._in_use:
+            now = without_tensors(read.again())
+            if type(now) is HeldTensors:
+                self._log_new_tensors(read, now)
+            elif _native.same_value(read.value, now):
+                self._log_unchanged(read, bit, now)
+            elif read.name in self._by_user:
+                self._log_changed(read, bit, now)
+
+    def _branches(self, read: Read, bit: int) -> list[Place]:
+        places = self._tracer.branches.of(bit) if bit & self._in_branches else []
+        places += self._tracer.none_tests.of(bit) if read.value is None else []
+        return [place for place in places if not _only_checks(place)]
+
+    def _log_use(self, read: Read, bit: int, kind: _Kind, value: str, now: str = "") -> int | None:
+        """Returns the variable's number, unless the value has steered nothing."""
+        operands = self._tracer.operands.of(bit) if bit & self._in_use else []
+        branches = [] if operands else self._branches(read, bit)
+        if not (operands or branches):
+            return None
+        variable = variable_id(read)
+        stack = (operands or branches)[0].stack()
+        log.current().value_read(self._graph, variable, read.name, value, kind, not operands, stack)
+        if kind is _Kind.ADVANCED:
+            log.current().value_changed(self._graph, variable, now, False)
+        return variable
+
+    def _log_unchanged(self, read: Read, bit: int, value: Any) -> None:
+        is_programs = read.name in self._by_user or (read.table is not None and id(read.table) in self._tracer.reads.owners)
+        if not bit & self._in_use or value is ABSENT or not (is_programs or read.table is None):
+            return
+        if (text := text_of_value(value)) and (variable := self._log_use(read, bit, _Kind.PLAIN, text)) is not None:
+            self.values.add(variable, read, text)
+
+    def _log_mode(self, read: Read, bit: int) -> None:
+        variable, place, text = variable_id(read), self._tracer.reads.mode_places[bit], str(read.again())
+        stack = place.stack() if place else self._frames
+        log.current().value_read(self._graph, variable, read.name, text, _Kind.MODE, True, stack)
+        self.values.add(variable, read, text, is_mode=True)
+
+    def _log_hooks(self, read: Read) -> None:
+        name = read.name.removeprefix("the length of ").rpartition(".")[0]
+        # A graphed module's own hooks run around its replays.
+        if name and "backward" not in read.name and self._frames[-1].function != "make_graphed_callables":
+            variable, text = variable_id(read), str(read.again())
+            log.current().value_read(self._graph, variable, name, text, _Kind.HOOKS, True, self._frames)
+            self.values.add(variable, read, text)
+
+    def _log_changed(self, read: Read, bit: int, now: Any) -> None:
+        then, text = text_of_value(read.value), text_of_value(now)
+        branches = self._branches(read, bit)
+        is_only_counted = read.name.startswith("the length of ") and not self._tracer.operands.of(bit)
+        # Where there was nothing, the code has stored what it would compute again.
+        if not then or not text or read.value is None or read.value is ABSENT or is_only_counted:
+            return
+        writes = self._tracer.writes.of(self._bits[read.name])
+        if type(now) is bool and branches and writes and (last := first_call.end_of_set_up(branches[0], writes[0])):
+            self._log_state(log.StateChange.SET_UP, read, 0, 0, last, branches[0].stack())
+        elif (variable := self._log_use(read, bit, _Kind.ADVANCED, then, text)) is not None:
+            self.values.add(variable, read, text)
+
+    def _log_new_tensors(self, read: Read, now: HeldTensors) -> None:
+        if read.name not in self._by_user or not now:
+            return
+        writes = self._tracer.writes.of(self._bits[read.name])
+        if type(read.value) is HeldTensors:
+            for old, new in zip(read.value, now, strict=False):
+                if old.address != new.address and old.form == new.form:
+                    stack = writes[-1].stack() if writes else stack_of_assignment(read.name, self._frames, after=True)
+                    self._log_state(log.StateChange.REBOUND, read, old.allocation, new.allocation, 0, stack)
+        elif writes and (read.value is None or read.value is ABSENT):
+            *outer, store = map(Frame._make, writes[0].stack())
+            if first_call.is_carried_on(store, variable_in(read.name)):
+                self._log_state(log.StateChange.CARRIED, read, 0, now[0].allocation, 0, [*outer, store])
+            else:
+                first, last = first_call.lines_that_make(store)
+                stack = [*outer, store._replace(line=first)]
+                for tensor in now:
+                    self._log_state(log.StateChange.MADE, read, 0, tensor.allocation, last, stack)
+
+    def _log_state(self, kind: int, read: Read, old: int, new: int, last_line: int, stack: list[Any]) -> None:
+        is_variable = read.function is local_value or (read.name.isidentifier() and len(stack) <= len(self._frames))
+        log.current().state_changed(self._graph, kind, read.name, old, new, last_line, is_variable, stack)

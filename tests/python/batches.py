@@ -1,0 +1,61 @@
+"""Running many programs under one `graphstep run`, each in a fork of a Python that has imported PyTorch."""
+
+import json
+import os
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+LAUNCHER = """
+import multiprocessing, os, runpy, sys
+import torch, torch._dynamo
+
+def main(file):
+    os.dup2(os.open(file + ".out", os.O_WRONLY | os.O_CREAT), 1)
+    runpy.run_path(os.path.abspath(file), run_name="__main__")
+
+for file in sys.argv[1:]:
+    process = multiprocessing.get_context("fork").Process(target=main, args=(file,))
+    process.start()
+    process.join()
+"""
+
+
+@dataclass
+class Outcome:
+    output: str
+    # Its errors and warnings.
+    findings: list
+
+    @property
+    def is_correct(self):
+        return self.output.rstrip().endswith("correct: True")
+
+    def __str__(self):
+        lines = [f"{f['line']}: {f['severity']} {f['rule']}: {f['message']}" for f in self.findings]
+        return "\n".join([self.output, *lines])
+
+
+def run_batch(workspace, sources, **environment):
+    """`sources` and the outcomes are by name."""
+    for name, source in sources.items():
+        (workspace / f"{name}.py").write_text(source)
+    workspace.write(LAUNCHER, "launcher.py", prelude="")
+    command = [sys.executable, "launcher.py", *(f"{name}.py" for name in sources)]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0,1"} | environment
+    done = workspace.run("run", "--no-tensors", "-o", "out", "--", *command, env=environment)
+    report = json.loads((workspace / "out/report.json").read_text())
+    assert report["ending"].endswith("status 0"), done.stderr
+    outcomes = {name: Outcome((workspace / f"{name}.py.out").read_text(), []) for name in sources}
+    for holder in (report, *report["captures"]):
+        for finding in holder["findings"]:
+            if finding["severity"] != "note":
+                name = Path(finding["file"] or "").stem
+                assert name in outcomes, finding
+                outcomes[name].findings.append(finding)
+    return outcomes
+
+
+def without_labels(source):
+    return re.sub(r" *# (blame|kind: \w+|a warning will do)$", "", source, flags=re.M)
