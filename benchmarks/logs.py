@@ -38,6 +38,39 @@ with open(sys.argv[1], "w") as file:
     print(captured - began, time.process_time() - captured, 1024 * peak, captured - warm, file=file)
 """
 
+# A whole step of a small transformer, with the eager work that a training loop has between replays.
+TRAINING_LOOP = """
+import sys, time, torch
+torch.manual_seed(0)
+width = int(sys.argv[2])
+layers = [torch.nn.TransformerEncoderLayer(width, 4, 4 * width, batch_first=True) for _ in range(2)]
+model = torch.nn.Sequential(torch.nn.Embedding(256, width), *layers, torch.nn.Linear(width, 256)).cuda()
+optimizer = torch.optim.AdamW(model.parameters(), torch.tensor(1e-3, device="cuda"), capturable=True)
+scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 1000)
+batches, tokens = torch.randint(256, (1000, 4, 16)).pin_memory(), torch.zeros(4, 16, dtype=torch.long).cuda()
+def step():
+    loss = torch.nn.functional.cross_entropy(model(tokens)[:, :-1].flatten(0, 1), tokens[:, 1:].flatten())
+    loss.backward()
+    optimizer.step()
+    return loss.detach()
+side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+side.wait_stream(torch.cuda.current_stream())
+with torch.cuda.stream(side):
+    step()
+optimizer.zero_grad()
+began = time.perf_counter()
+with torch.cuda.graph(graph):
+    loss = step()
+captured, losses = time.perf_counter(), []
+for batch in batches:
+    tokens.copy_(batch, non_blocking=True)
+    graph.replay()
+    scheduler.step()
+    losses.append(loss.item())
+with open(sys.argv[1], "w") as file:
+    print(time.perf_counter() - captured, captured - began, file=file)
+"""
+
 
 def build_release(peers: Path) -> Path:
     folder = peers / f"graphstep-{RELEASE}"
@@ -103,7 +136,29 @@ def report_programs() -> None:
     print(f"  4 graphs of one model write {written:.2f}x the size of its weights")
 
 
+def time_training_loop(width: int, is_watched: bool) -> list[float]:
+    """The seconds for the loop, and for the capture."""
+    with tempfile.TemporaryDirectory() as folder:
+        program, figures = Path(folder, "program.py"), Path(folder, "figures")
+        program.write_text(TRAINING_LOOP)
+        watched = ["graphstep", "run", "-o", f"{folder}/run", "--", sys.executable]
+        has_gpu = subprocess.call([sys.executable, "-c", "import torch; exit(torch.cuda.device_count())"]) > 0
+        python = watched if is_watched else [sys.executable if has_gpu else "virtual-gpu-python"]
+        subprocess.run([*python, program, figures, str(width)], check=True, capture_output=True)
+        return [*map(float, figures.read_text().split())]
+
+
+def report_training_loop() -> None:
+    print("\nA training loop of 1,000 replays under graphstep run, beside the same device unwatched")
+    for width in (16, 128):
+        pairs = [[time_training_loop(width, is_watched) for is_watched in (False, True)] for _ in range(3)]
+        plain, watched = map(min, zip(*pairs, strict=True))
+        print(f"  width {width}: {watched[0]:.1f} s against {plain[0]:.1f} s: {watched[0] / plain[0]:.2f}x (target 1.3x)")
+        print(f"  with its capture, {sum(watched) / sum(plain):.2f}x")
+
+
 def report(peers: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         report_million_ops(build_release(peers), Path(folder))
     report_programs()
+    report_training_loop()

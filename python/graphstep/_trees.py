@@ -30,7 +30,7 @@ def split_node(value: Any) -> tuple[Children, Callable[[list[Any]], Any]] | None
         fields = [(f".{name}", getattr(value, name)) for name in names]
         return fields, lambda new: _copy_with(value, object.__setattr__, names, new)
     if isinstance(value, MutableMapping | list):
-        places = list(value if isinstance(value, MutableMapping) else range(len(value)))
+        places = list(value.keys() if isinstance(value, MutableMapping) else range(len(value)))
         items = [(f"[{place!r}]", value[place]) for place in places]
         return items, lambda new: _copy_with(value, type(value).__setitem__, places, new)
     return None

@@ -20,6 +20,13 @@ SELECTION = "graph or stream or event or alloc or mem or pool"
 # It downloads a script, and runs that.
 LEFT_OUT = "test_memory_snapshot"
 KNOWN_FAILURES = Path(__file__).with_name("pytorch_test_failures.json")
+# These provoke a failed capture or corrupted memory, and graphstep must say so.
+EXPECTED_ERRORS = {
+    "test_graph_capture_oom": "exception",
+    "test_graph_concurrent_replay": "shared-pool",
+    "test_graph_optims_with_explicitly_capturable_param_groups": "capture-error",
+    "test_graph_three_successive": "shared-pool",
+}
 # That release let this decorator go without its brackets.
 CONFTEST = f"""
 from torch.testing._internal import common_utils
@@ -41,8 +48,18 @@ def fetch(folder: Path) -> None:
         (folder / "test_cuda.py").write_bytes(Path(scratch, "all/info/test/test/test_cuda.py").read_bytes())
 
 
+def errors_by_test(report: Path) -> dict[str, set[str]]:
+    """The rules of the error findings in the graph tests."""
+    run, found = json.loads(report.read_text()), collections.defaultdict(set)
+    for finding in (finding for holder in (run, *run["captures"]) for finding in holder["findings"]):
+        for frame in finding["stack"] if finding["severity"] == "error" else ():
+            if re.match("test_.*graph", frame["function"]):
+                found[frame["function"]].add(finding["rule"])
+    return found
+
+
 def outcomes(folder: Path, selection: str, workers: str = "auto") -> dict[str, tuple[str, str]]:
-    """By test: passed, skipped or failed, and the message."""
+    """By test: passed, skipped or failed, and the message. A graph test fails if it has the wrong errors."""
     (folder / "conftest.py").write_text(CONFTEST)
     (folder / "pytest.ini").write_text(
         "[pytest]\nfaulthandler_timeout = 180\nfaulthandler_exit_on_timeout = true\n"
@@ -60,12 +77,16 @@ def outcomes(folder: Path, selection: str, workers: str = "auto") -> dict[str, t
         command = ["graphstep", "run", "--no-tensors", "-o", scratch, "--", sys.executable, "-m", *pytest]
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
         subprocess.run([*command, "-k", selection], cwd=folder, env=environment, stdout=output, stderr=output)
-        found = {}
+        found, errors = {}, errors_by_test(Path(scratch, "report.json"))
         for case in ElementTree.parse(f"{scratch}/results.xml").iter("testcase"):
             problem = next((part for part in case if part.tag in ("failure", "error", "skipped")), None)
             outcome = "passed" if problem is None else "skipped" if problem.tag == "skipped" else "failed"
             message = "" if problem is None else " ".join(problem.get("message", "").split())[:200]
-            found[case.get("name", "")] = outcome, message
+            name = case.get("name", "")
+            rules = {rule for test in errors if name.startswith(test) for rule in errors[test]}
+            if outcome == "passed" and rules != {rule for test, rule in EXPECTED_ERRORS.items() if name.startswith(test)}:
+                outcome, message = "failed", f"its error findings are {sorted(rules)}"
+            found[name] = outcome, message
     return found
 
 

@@ -217,10 +217,10 @@ def test_memory_is_reused_and_runs_out(here):
     second, overwritten = captured(lambda: x * 2, pool=first.pool())
     second.replay()
     assert overwritten.tolist() == [2] * 4
-    first.replay()
+    first.replay()  # expect: shared-pool
     assert overwritten.tolist() == [7] * 4
     """
-    here.run_program(PROBES + source, env=os.environ | {"GRAPHSTEP_GPU_MEMORY": "64 MiB"}, status=0)
+    here.run_labelled(PROBES + source, env=os.environ | {"GRAPHSTEP_GPU_MEMORY": "64 MiB"}, status=1)
 
 
 @needs_cuda_build
@@ -251,7 +251,7 @@ def test_a_graph_fixes_addresses_and_host_scalars_but_not_random_numbers(here):
     assert count.item() == 4 and not torch.equal(*eager)
 
     scale = torch.tensor(2.0)
-    other, scaled = captured(lambda: x * scale)
+    other, scaled = captured(lambda: x * scale)  # expect: frozen-value
     scale.fill_(5)
     other.replay()
     assert scaled.tolist() == [2] * 4
@@ -261,7 +261,7 @@ def test_a_graph_fixes_addresses_and_host_scalars_but_not_random_numbers(here):
         assert (product.dtype, product.softmax(0).dtype) == (torch.half, torch.float)
         assert product.sum().item() == 64**3
     """
-    here.run_program(PROBES + source, status=0)
+    here.run_labelled(PROBES + source, status=1)
 
 
 def test_sleeps_queries_and_event_times_agree(here):
@@ -358,10 +358,10 @@ def test_a_capture_leaves_the_programs_locals_alone(here):
 def test_an_unjoined_stream_fails_the_capture_at_the_users_line(here):
     source = """
     side = torch.cuda.Stream()
-    with torch.cuda.graph(torch.cuda.CUDAGraph()):  # expect: unjoined-stream
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
-            y = x + 1
+            y = x + 1  # expect: unjoined-stream
     """
     probe(here, source, status=3)
 

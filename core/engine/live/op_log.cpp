@@ -121,10 +121,11 @@ void add_logging_kernel(const c10::OperatorHandle& handle) {
     OperatorInfo info = describe_operator(handle);
     const bool is_made_of_others = info.composite && !handle.hasKernelForDispatchKey(c10::DispatchKey::CPU) &&
                                    !handle.hasKernelForDispatchKey(c10::DispatchKey::CUDA);
+    const bool reads_no_values = name == "aten::is_set_to" || name == "aten::is_same_size" || name == "aten::is_pinned";
     // Collectives have a kernel of ours on this key already, and a custom operator without tensors may get
     // one of torch.library's.
     if (is_made_of_others || (info.allocates && !info.aliases && name.ends_with("_")) ||
-        (info.ignored && name != "aten::record_stream") || name.starts_with("c10d::") ||
+        (info.ignored && name != "aten::record_stream") || reads_no_values || name.starts_with("c10d::") ||
         is_collective(info.description) || (!info.built_in && !takes_tensors(handle.schema()))) {
         return;
     }

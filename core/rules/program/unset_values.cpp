@@ -223,6 +223,10 @@ private:
         const Unset& values = use->values;
         const UnsetSource& source = values.source;
         const bool is_unreplayed = source.kind == UnsetSource::Kind::unreplayed;
+        // A test may show in this way that a capture has run nothing.
+        if (is_unreplayed && context.is_inside(use->stack, "assertNotEqual")) {
+            return;
+        }
         const StackId place = is_unreplayed ? values.first_read : source.stack;
         if (context.explained_memory.contains(source.allocation) || context.explained_graphs.contains(values.graph) ||
             !reported_.insert(context.place(is_unreplayed ? context.graphs[source.graph].captured_at : place)).second) {

@@ -8,6 +8,7 @@ Searching the program's variables takes milliseconds. It is skipped while the ou
 they were after an earlier search, since there can then be no new reference.
 """
 
+import dataclasses
 import functools
 import sys
 import weakref
@@ -167,7 +168,9 @@ class KeptOutputs:
             _native.forget_view(slot.value)
 
     def _is_result(self, value: Any) -> bool:
-        return split_node(value) is not None and all(
+        # Taking any other container apart would run the program's code.
+        is_plain = issubclass(type(value), dict | list | tuple | deque) or dataclasses.is_dataclass(type(value))
+        return is_plain and split_node(value) is not None and all(
             self._is_output(leaf) if isinstance(leaf, torch.Tensor) else id(leaf) != self._graph_id
             for _, leaf in leaves(value, "")
         )

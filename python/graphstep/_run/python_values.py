@@ -47,6 +47,8 @@ def text_of_value(value: Any) -> str:
         return repr(value.item())
     if is_tensor(value) and value.is_cpu and value.dim() == 0:
         return repr(_native.call_unlogged(value.item))
+    if kind is tuple and len(value) == 1:
+        return text_of_value(value[0])
     if kind in (tuple, frozenset):
         items = list(map(text_of_value, value))
         text = ", ".join(items if kind is tuple else sorted(items)) if all(items) else ""
