@@ -51,15 +51,19 @@ ErrorAdvice capture_advice(int code) {
 std::optional<ErrorAdvice> refusal_advice(std::string_view error) {
     const auto says = [&](std::string_view text) { return error.find(text) != std::string_view::npos; };
     if (says("generator not in capture mode") || says("not registered with the capturing graph")) {
-        return ErrorAdvice{"unregistered-generator", "This draws from a generator that the graph has not been told of.",
+        return ErrorAdvice{"unregistered-generator",
+                           "This draws from a generator that the graph has not been told of.",
                            "Before the capture, call graph.register_generator_state(generator)."};
     }
     if (says("CUDAGeneratorImpl::") && says("seed")) {
-        return ErrorAdvice{"reseeded-generator", "This seeds a CUDA generator, or asks for its seed, which a capture does not allow.",
-                           "Do that before the capture. In torch.utils.checkpoint, give preserve_rng_state=False."};
+        return ErrorAdvice{
+            "reseeded-generator",
+            "This seeds a CUDA generator, or asks for its seed, which a capture does not allow.",
+            "Do that before the capture. In torch.utils.checkpoint, give preserve_rng_state=False."};
     }
     if (says("capturable is False")) {
-        return ErrorAdvice{"capture-error", "This optimizer counts its steps on the host, where a replay would not.",
+        return ErrorAdvice{"capture-error",
+                           "This optimizer counts its steps on the host, where a replay would not.",
                            "Make it with capturable=True, and run one step before the capture."};
     }
     return std::nullopt;

@@ -50,8 +50,8 @@ struct ByteRange {
     bool operator==(const ByteRange&) const = default;
 };
 
-/// The name of the op that stands for a change to pinned memory that was made through NumPy. It is logged when
-/// the change is noticed, before the next copy from there.
+/// The name of the op that stands for a change to pinned memory that was made through NumPy. It is logged
+/// when the change is noticed, before the next copy from there.
 inline constexpr const char* numpy_write_operator = "numpy";
 
 struct OpLaunch {
@@ -185,8 +185,6 @@ struct VariableRebound {
     AllocationId to = 0;
     /// Both tensors have the same shape, dtype and kind of device.
     bool is_alike = false;
-    /// The earlier tensor has been written since the last replay.
-    bool was_written = false;
     /// A graph has captured the very view that the variable now holds.
     bool is_captured_view = false;
     bool operator==(const VariableRebound&) const = default;
@@ -358,10 +356,11 @@ struct ProcessEnd {
 };
 
 struct Event {
-    using Detail =
-        std::variant<OpLaunch, Allocate, Free, RecordStream, EventRecord, EventWait, Synchronize,
-                     CaptureBegin, CaptureEnd, Replay, RangeBegin, RangeEnd, VariableRebound, OutputRead,
-                     OptimizerSetting, ReplayArguments, CompileSkip, UncaughtException, Gap, ProcessEnd, Uninitialized, UnseenWrite, EventDestroy, GraphDestroy, CudaError, ValueRead, ValueChanged, StateChanged, CaptureCall>;
+    using Detail = std::variant<OpLaunch, Allocate, Free, RecordStream, EventRecord, EventWait, Synchronize,
+                                CaptureBegin, CaptureEnd, Replay, RangeBegin, RangeEnd, VariableRebound,
+                                OutputRead, OptimizerSetting, ReplayArguments, CompileSkip, UncaughtException,
+                                Gap, ProcessEnd, Uninitialized, UnseenWrite, EventDestroy, GraphDestroy,
+                                CudaError, ValueRead, ValueChanged, StateChanged, CaptureCall>;
 
     /// From 0. Events that were dropped keep their numbers.
     std::int64_t number = 0;

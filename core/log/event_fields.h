@@ -39,7 +39,8 @@ auto fields(MaybeConst<LogSymbols> auto& names) {
 }
 
 auto fields(MaybeConst<ByteRange> auto& range) {
-    return std::tie(range.allocation, range.offset, range.bytes, range.element_bytes, range.sizes, range.strides, range.argument);
+    return std::tie(range.allocation, range.offset, range.bytes, range.element_bytes, range.sizes,
+                    range.strides, range.argument);
 }
 
 auto fields(MaybeConst<OpLaunch> auto& op) {
@@ -97,7 +98,7 @@ auto fields(MaybeConst<RangeEnd> auto& range) {
 
 auto fields(MaybeConst<VariableRebound> auto& variable) {
     return std::tie(variable.graph, variable.name, variable.from, variable.to, variable.is_alike,
-                    variable.was_written, variable.is_captured_view);
+                    variable.is_captured_view);
 }
 
 auto fields(MaybeConst<OutputRead> auto& read) {
@@ -153,7 +154,8 @@ auto fields(MaybeConst<ValueChanged> auto& change) {
 }
 
 auto fields(MaybeConst<StateChanged> auto& change) {
-    return std::tie(change.graph, change.kind, change.name, change.from, change.to, change.last_line, change.is_variable);
+    return std::tie(change.graph, change.kind, change.name, change.from, change.to, change.last_line,
+                    change.is_variable);
 }
 
 auto fields(MaybeConst<CaptureCall> auto& call) {

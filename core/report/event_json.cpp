@@ -5,26 +5,37 @@
 namespace graphstep {
 namespace {
 
-constexpr std::array<std::string_view, std::variant_size_v<Event::Detail>> event_names{"op",
-                                                                                       "allocate",
-                                                                                       "free",
-                                                                                       "record_stream",
-                                                                                       "event_record",
-                                                                                       "event_wait",
-                                                                                       "synchronize",
-                                                                                       "capture_begin",
-                                                                                       "capture_end",
-                                                                                       "replay",
-                                                                                       "range_begin",
-                                                                                       "range_end",
-                                                                                       "variable_rebound",
-                                                                                       "output_read",
-                                                                                       "optimizer_setting",
-                                                                                       "replay_arguments",
-                                                                                       "compile_skip",
-                                                                                       "exception",
-                                                                                       "gap",
-                                                                                       "process_end", "uninitialized", "unseen_write", "event_destroy", "graph_destroy", "cuda_error", "value_read", "value_changed", "state_changed", "capture_call",};
+constexpr std::array<std::string_view, std::variant_size_v<Event::Detail>> event_names{
+    "op",
+    "allocate",
+    "free",
+    "record_stream",
+    "event_record",
+    "event_wait",
+    "synchronize",
+    "capture_begin",
+    "capture_end",
+    "replay",
+    "range_begin",
+    "range_end",
+    "variable_rebound",
+    "output_read",
+    "optimizer_setting",
+    "replay_arguments",
+    "compile_skip",
+    "exception",
+    "gap",
+    "process_end",
+    "uninitialized",
+    "unseen_write",
+    "event_destroy",
+    "graph_destroy",
+    "cuda_error",
+    "value_read",
+    "value_changed",
+    "state_changed",
+    "capture_call",
+};
 
 Json id_or_null(int id) {
     return id == no_id ? Json() : Json(id);
@@ -33,7 +44,11 @@ Json id_or_null(int id) {
 Json ranges_json(const std::vector<ByteRange>& ranges) {
     Json list = Json::array();
     for (const ByteRange& range : ranges) {
-        list.push_back({{"allocation", range.allocation}, {"offset", range.offset}, {"bytes", range.bytes}, {"sizes", range.sizes.get()}, {"strides", range.strides.get()}});
+        list.push_back({{"allocation", range.allocation},
+                        {"offset", range.offset},
+                        {"bytes", range.bytes},
+                        {"sizes", range.sizes.get()},
+                        {"strides", range.strides.get()}});
     }
     return list;
 }
@@ -94,10 +109,10 @@ Json own_fields(const Event& event, const Symbols& symbols) {
             [](const CaptureEnd& end) { return Json{{"error", end.error}}; },
             [](const RangeBegin& range) { return Json{{"range", range_name(range.kind)}}; },
             [](const RangeEnd& range) { return Json{{"range", range_name(range.kind)}}; },
-            [](const CaptureCall& call) { return Json{{"name", call.kind == CaptureCall::Kind::seed ? "seed" : "compile"}}; },
-            [](const OptimizerSetting& setting) {
-                return Json{{"group", setting.group}};
+            [](const CaptureCall& call) {
+                return Json{{"name", call.kind == CaptureCall::Kind::seed ? "seed" : "compile"}};
             },
+            [](const OptimizerSetting& setting) { return Json{{"group", setting.group}}; },
             [](const ReplayArguments& arguments) { return Json{{"shapes", arguments.shapes}}; },
             [](const CompileSkip& skip) { return Json{{"name", skip.region}, {"message", skip.reason}}; },
             [](const UncaughtException& exception) { return Json{{"name", exception.type}}; },

@@ -99,7 +99,8 @@ Json run_report_json(const RunReport& report) {
               {"logs", report.logs}};
     for (const ReportedCapture& capture : report.captures) {
         json["captures"].push_back(capture.result);
-        json["captures"].back().update({{"file", capture.file.string()}, {"rank", capture.rank}, {"replays", capture.replays}});
+        json["captures"].back().update(
+            {{"file", capture.file.string()}, {"rank", capture.rank}, {"replays", capture.replays}});
     }
     json["ranks"] = Json::array();
     for (const auto& [member, collectives, log] : report.ranks) {
@@ -118,7 +119,9 @@ RunReport read_run_report(const fs::path& path) {
                          json.at("ending").is_null() ? "" : json.at("ending").get<std::string>()};
         for (const Json& capture : json.at("captures")) {
             const fs::path name = fs::path(capture.at("file").get<std::string>()).filename();
-            report.captures.emplace_back(file.parent_path() / name, capture.at("rank").get<int>(), capture.value("replays", std::int64_t{0}))
+            report.captures
+                .emplace_back(file.parent_path() / name, capture.at("rank").get<int>(),
+                              capture.value("replays", std::int64_t{0}))
                 .set_result(capture);
         }
         for (const Json& rank : json.value("ranks", Json::array())) {

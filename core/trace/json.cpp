@@ -127,7 +127,8 @@ void from_json(const Json& json, Interval& value) {
 GRAPHSTEP_DEFINE_JSON(Port, name, path, tensor)
 GRAPHSTEP_DEFINE_JSON(Frame, file, line, function, library)
 GRAPHSTEP_DEFINE_JSON(Consequence, message, file, line)
-GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences, replay)
+GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences,
+                      replay)
 GRAPHSTEP_DEFINE_JSON(Membership, peers, rank, world_size, backend, node)
 GRAPHSTEP_DEFINE_JSON(Remote, host, python, file)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,

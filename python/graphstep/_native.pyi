@@ -183,14 +183,32 @@ class ProcessLog:
         old: int,
         new: int,
         is_alike: bool,
-        was_written: bool,
         is_captured_view: bool,
         frames: list[Frame],
     ) -> None: ...
     def optimizer_setting(self, graph: int, group: int, name: str, value: str) -> None: ...
-    def value_read(self, graph: int, variable: int, name: str, value: str, kind: int, decides_branch: bool, frames: Sequence[tuple[str, int, str]]) -> None: ...
+    def value_read(
+        self,
+        graph: int,
+        variable: int,
+        name: str,
+        value: str,
+        kind: int,
+        decides_branch: bool,
+        frames: Sequence[tuple[str, int, str]],
+    ) -> None: ...
     def value_changed(self, graph: int, variable: int, value: str, is_restored: bool) -> None: ...
-    def state_changed(self, graph: int, kind: int, name: str, old: int, new: int, last_line: int, is_variable: bool, frames: Sequence[tuple[str, int, str]]) -> None: ...
+    def state_changed(
+        self,
+        graph: int,
+        kind: int,
+        name: str,
+        old: int,
+        new: int,
+        last_line: int,
+        is_variable: bool,
+        frames: Sequence[tuple[str, int, str]],
+    ) -> None: ...
     def capture_call(self, graph: int, kind: int) -> None: ...
     def replay_arguments(self, graph: int, shapes: str) -> None: ...
     def compile_skip(

@@ -84,7 +84,9 @@ def outcomes(folder: Path, selection: str, workers: str = "auto") -> dict[str, t
             message = "" if problem is None else " ".join(problem.get("message", "").split())[:200]
             name = case.get("name", "")
             rules = {rule for test in errors if name.startswith(test) for rule in errors[test]}
-            if outcome == "passed" and rules != {rule for test, rule in EXPECTED_ERRORS.items() if name.startswith(test)}:
+            if outcome == "passed" and rules != {
+                rule for test, rule in EXPECTED_ERRORS.items() if name.startswith(test)
+            }:
                 outcome, message = "failed", f"its error findings are {sorted(rules)}"
             found[name] = outcome, message
     return found

@@ -1,22 +1,12 @@
 #include <gtest/gtest.h>
-#include <spdlog/fmt/ranges.h>
 
+#include "core/rules/evaluate.h"
 #include "core/rules/registry.h"
 #include "core/rules/run_rules.h"
 #include "tests/core/log_fixtures.h"
 
 namespace graphstep {
 namespace {
-
-/// "dead-input at 3 in graph0", for each finding.
-std::string findings_of(const LogBuilder& log) {
-    std::vector<std::string> lines;
-    for (const auto& [finding, file, is_from_launcher] : log.findings()) {
-        lines.push_back(fmt::format("{} at {}{}", finding.rule, finding.stack.back().line,
-                                    file.empty() ? "" : " in " + file));
-    }
-    return fmt::to_string(fmt::join(lines, "; "));
-}
 
 /// Graph 0 reads allocation 1 and fills allocation 2.
 LogBuilder one_graph(const std::string& gradient_of = {}) {
@@ -50,8 +40,8 @@ TEST(DeadInput, AVariableThatIsBoundToALikeTensor) {
 
 TEST(DeadInput, ANameThatIsOnlyUsedAgainIsNoFault) {
     for (const VariableRebound& change :
-         {VariableRebound{0, "x", 1, 7, false}, VariableRebound{0, "x", 1, 7, true, true},
-          VariableRebound{0, "x", 1, 1, true, false, true}, VariableRebound{0, "x", 1, 5, true}}) {
+         {VariableRebound{0, "x", 1, 7, false}, VariableRebound{0, "x", 1, 1, true, true},
+          VariableRebound{0, "x", 1, 5, true}}) {
         EXPECT_EQ(findings_of(one_graph().capture(2, 1, {graph_input(5)}).at(3, change).replay(4)), "");
     }
 }

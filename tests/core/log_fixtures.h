@@ -1,5 +1,7 @@
 #pragma once
 
+#include <spdlog/fmt/ranges.h>
+
 #include "core/log/event_file.h"
 #include "core/rules/program/event_evaluator.h"
 
@@ -58,6 +60,16 @@ public:
     std::vector<Event> events;
 };
 
+/// "dead-input at 3 in graph0", for each finding.
+inline std::string findings_of(const LogBuilder& log) {
+    std::vector<std::string> lines;
+    for (const GraphFinding& found : log.findings()) {
+        lines.push_back(fmt::format("{} at {}{}", found.finding.rule, found.finding.stack.back().line,
+                                    found.file.empty() ? "" : " in " + found.file));
+    }
+    return fmt::to_string(fmt::join(lines, "; "));
+}
+
 inline GraphMemory graph_input(AllocationId allocation, std::string name = "x") {
     return {allocation, std::move(name), 0, 1, true};
 }
@@ -69,7 +81,7 @@ inline GraphMemory graph_output(AllocationId allocation, std::string gradient_of
 inline LogBuilder log_with_every_event() {
     LogBuilder log;
     log.at(1, Allocate{1, 0x7f0000000000, 512, 0, 1})
-        .at(2, OpLaunch{0, 1, no_id, {{1, 8, 16}}, {{0, 4096, 4}}})
+        .at(2, OpLaunch{0, 1, no_id, {{1, 8, 16, 4, {2, 2}, {2, 1}, 0}}, {{0, 4096, 4}}, true, 2})
         .at(3, RecordStream{1, 1})
         .at(4, EventRecord{1, 0})
         .at(5, EventWait{1, 1})
@@ -86,7 +98,16 @@ inline LogBuilder log_with_every_event() {
         .at(16, CompileSkip{"A region", "it mutates", true})
         .at(17, Gap{Gap::Cause::unsupported, 0, "It cannot.", "Do without."})
         .at(18, UncaughtException{"ValueError", "é", 1})
-        .at(19, ProcessEnd());
+        .at(19, Uninitialized{4, 64})
+        .at(20, UnseenWrite{4})
+        .at(21, EventDestroy{1})
+        .at(22, CudaError{"it is not permitted"})
+        .at(23, ValueRead{0, 1, "scale", "1.0", ValueRead::Kind::advanced, true})
+        .at(24, ValueChanged{0, 1, "2.0", true})
+        .at(25, StateChanged{0, StateChanged::Kind::rebound, "hidden", 3, 4, 26, true})
+        .at(26, CaptureCall{0, CaptureCall::Kind::compile})
+        .at(27, GraphDestroy{0})
+        .at(28, ProcessEnd());
     return log;
 }
 

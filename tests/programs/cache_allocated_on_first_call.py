@@ -8,6 +8,8 @@ import torch
 
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
+
+
 class Cache(torch.nn.Module):
     def __init__(self):
         super().__init__()

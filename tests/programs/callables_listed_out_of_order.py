@@ -9,6 +9,8 @@ import torch
 
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
+
+
 def block():
     layers = [torch.nn.Linear(16, 16), torch.nn.Tanh(), torch.nn.Linear(16, 16), torch.nn.GELU()]
     return torch.nn.Sequential(*layers, torch.nn.Linear(16, 16), torch.nn.Dropout(0.0)).cuda()

@@ -9,6 +9,8 @@ import torch
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
 torch.set_grad_enabled(False)
+
+
 class Runner:
     def __init__(self, model, pool):
         self.model, self.x, self.graph = model, torch.zeros(4, 16, device="cuda"), torch.cuda.CUDAGraph()

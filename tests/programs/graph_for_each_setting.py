@@ -4,6 +4,8 @@
 import torch
 
 torch.manual_seed(0)
+
+
 class Sampler(torch.nn.Module):
     def __init__(self):
         super().__init__()

@@ -6,7 +6,9 @@ import copy
 import torch
 
 torch.manual_seed(0)
-blocks = [torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU(), torch.nn.LayerNorm(8)) for _ in range(2)]
+blocks = [
+    torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU(), torch.nn.LayerNorm(8)) for _ in range(2)
+]
 model = torch.nn.Sequential(torch.nn.Linear(4, 8), *blocks, torch.nn.Linear(8, 1)).cuda()
 reference = copy.deepcopy(model)
 samples = tuple((torch.randn(16, 8, device="cuda", requires_grad=True),) for _ in blocks)

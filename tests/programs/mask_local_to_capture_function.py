@@ -8,6 +8,8 @@ import torch
 
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
+
+
 def capture():
     scores = torch.zeros(4, 4, device="cuda")
     mask = torch.ones(4, 4, device="cuda").tril()  # blame

@@ -9,6 +9,8 @@ import torch
 
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
+
+
 class Centre(torch.nn.Module):
     def __init__(self):
         super().__init__()

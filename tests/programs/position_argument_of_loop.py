@@ -8,6 +8,8 @@ import torch
 
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
+
+
 def write(cache, x, position):
     cache[position] = x  # blame
 

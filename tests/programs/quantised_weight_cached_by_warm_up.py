@@ -10,6 +10,8 @@ import torch
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
 torch.set_grad_enabled(False)
+
+
 class Rounded(torch.nn.Linear):
     rounded = None
 

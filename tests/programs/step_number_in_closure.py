@@ -8,6 +8,8 @@ import torch
 
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
+
+
 def make_average(x):
     mean, count = torch.zeros_like(x), torch.zeros((), device="cuda") if fixed else 0
 

@@ -9,6 +9,8 @@ import torch
 
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
+
+
 @dataclasses.dataclass
 class Settings:
     temperature: object

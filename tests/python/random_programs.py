@@ -69,7 +69,11 @@ class RandomProgram:
             self.add(f"streams[{stream}].wait_event({event})", ("wait", stream, event))
         elif way == "stream":
             now = self.name("now")
-            self.add(f"streams[{stream}].wait_stream(streams[{other}])", ("record", other, now), ("wait", stream, now))
+            self.add(
+                f"streams[{stream}].wait_stream(streams[{other}])",
+                ("record", other, now),
+                ("wait", stream, now),
+            )
         else:
             self.add(f"{event}.synchronize()", ("wait", "host", event))
 
@@ -183,7 +187,9 @@ class RandomProgram:
                 stream, kernels = details
                 first, earlier = len(launched), streams[stream] | streams["host"]
                 for kernel in kernels:
-                    launched.append((kernel, stream, earlier | {first + position for position in kernel.after}))
+                    launched.append(
+                        (kernel, stream, earlier | {first + position for position in kernel.after})
+                    )
                 streams[stream] = earlier | set(range(first, len(launched)))
             elif kind == "record":
                 events[details[1]] = set(streams[details[0]])
@@ -212,7 +218,9 @@ class RandomProgram:
         """One stream lags as far as it may."""
         done, slow = {}, self.random.choice(STREAMS)
         while len(done) < len(launched):
-            ready = [n for n, (_, _, earlier) in enumerate(launched) if n not in done and earlier <= done.keys()]
+            ready = [
+                n for n, (_, _, earlier) in enumerate(launched) if n not in done and earlier <= done.keys()
+            ]
             done[self.random.choice([n for n in ready if launched[n][1] != slow] or ready)] = None
         return list(done)
 

@@ -38,6 +38,8 @@ def test_each_fault_is_named_once_and_each_right_program_passes(tmp_path, first)
         if name in chosen:
             problem = fault_of(chosen[name], outcome)
         else:
-            problem = "a false alarm" if outcome.findings else None if outcome.is_correct else "a wrong result"
+            problem = (
+                "a false alarm" if outcome.findings else None if outcome.is_correct else "a wrong result"
+            )
         problems += [f"{name}: {problem}\n{outcome}"] if problem else []
     assert not problems, "\n\n".join(problems)

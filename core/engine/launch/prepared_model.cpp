@@ -39,8 +39,8 @@ void PreparedModel::build() {
     folded_norms_ = options_.fold_batch_norm ? fold_batch_norms(symbols_, run, state_) : 0;
     const bool trains = options_.backward_op != no_id;
     const std::vector<TensorId> seeds = seed_tensors(run);
-    Passes passes = trains ? split_passes(run, options_.backward_op, options_.outputs, seeds)
-                           : Passes{std::move(run)};
+    Passes passes =
+        trains ? split_passes(run, options_.backward_op, options_.outputs, seeds) : Passes{std::move(run)};
     forward_.run = std::move(passes.forward);
     backward_run_ = std::move(passes.backward);
     saved_count_ = passes.saved;

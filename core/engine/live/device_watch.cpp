@@ -100,8 +100,11 @@ std::pair<const std::uintptr_t, DeviceWatch::Block>* DeviceWatch::block_of(const
 }
 
 ByteRange DeviceWatch::range_of(const at::Tensor& tensor) {
-    ByteRange range{0, reinterpret_cast<std::intptr_t>(tensor.storage().data()) + tensor.storage_offset() * tensor.element_size(),
-                    static_cast<std::int64_t>(at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()))};
+    ByteRange range{0,
+                    reinterpret_cast<std::intptr_t>(tensor.storage().data()) +
+                        tensor.storage_offset() * tensor.element_size(),
+                    static_cast<std::int64_t>(at::detail::computeStorageNbytes(
+                        tensor.sizes(), tensor.strides(), tensor.itemsize()))};
     std::unique_lock lock(mutex_);
     const auto* const entry = block_of(tensor);
     if (entry == nullptr) {
@@ -136,7 +139,9 @@ void DeviceWatch::note_if_pinned(const at::Tensor& tensor) {
     if (gpu_ != nullptr && tensor.is_cpu() && range_of(tensor).allocation == 0 &&
         at::globalContext().isPinnedPtr(tensor.storage().data(), c10::kCUDA)) {
         const c10::Storage& storage = tensor.storage();
-        note_allocation({.address = reinterpret_cast<std::uintptr_t>(storage.data()), .bytes = static_cast<std::int64_t>(storage.nbytes())}, &storage);
+        note_allocation({.address = reinterpret_cast<std::uintptr_t>(storage.data()),
+                         .bytes = static_cast<std::int64_t>(storage.nbytes())},
+                        &storage);
     }
 }
 

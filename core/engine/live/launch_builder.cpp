@@ -8,7 +8,8 @@ namespace graphstep {
 namespace {
 
 /// See `OpLaunch::dims`.
-std::int64_t dims_of(const OperatorInfo& info, const LaunchParameters& parameters, std::span<const c10::IValue> arguments) {
+std::int64_t dims_of(const OperatorInfo& info, const LaunchParameters& parameters,
+                     std::span<const c10::IValue> arguments) {
     if (parameters.dim == no_id && parameters.indices == no_id && parameters.training == no_id) {
         return 0;
     }
@@ -29,7 +30,8 @@ std::int64_t dims_of(const OperatorInfo& info, const LaunchParameters& parameter
         for (std::int64_t dim = 0; dim < std::ssize(indices); ++dim) {
             each_tensor(indices[dim], [&](const at::Tensor& /*index*/) { add(dim); });
         }
-    } else if (parameters.training != no_id && arguments[parameters.training].isBool() && arguments[parameters.training].toBool()) {
+    } else if (parameters.training != no_id && arguments[parameters.training].isBool() &&
+               arguments[parameters.training].toBool()) {
         // Batch norm then takes its statistics over all but the channels.
         for (std::int64_t dim = 0; dim < rank; dim += dim == 0 ? 2 : 1) {
             add(dim);
@@ -44,8 +46,10 @@ LaunchParameters::LaunchParameters(const OperatorInfo& info, const c10::Operator
     : is_pointwise(handle.hasTag(at::Tag::pointwise)),
       dim(info.description.parameter("dim")),
       indices(info.description.parameter("indices")),
-      training(info.description.name.ends_with("batch_norm") ? info.description.parameter("training") : no_id),
-      beta(info.built_in && info.description.parameter("alpha") != no_id ? info.description.parameter("beta") : no_id),
+      training(info.description.name.ends_with("batch_norm") ? info.description.parameter("training")
+                                                             : no_id),
+      beta(info.built_in && info.description.parameter("alpha") != no_id ? info.description.parameter("beta")
+                                                                         : no_id),
       non_blocking(info.transfers ? info.description.parameter("non_blocking") : no_id) {}
 
 LaunchBuilder::LaunchBuilder(DeviceWatch& watch, const OperatorInfo& info, const LaunchParameters& parameters,
@@ -55,7 +59,8 @@ LaunchBuilder::LaunchBuilder(DeviceWatch& watch, const OperatorInfo& info, const
       is_asynchronous_(parameters.non_blocking != no_id && arguments[parameters.non_blocking].toBool()),
       launch_{.is_pointwise = parameters.is_pointwise, .dims = dims_of(info, parameters, arguments)} {
     const bool flag = info.hidden_write_flag != no_id && arguments[info.hidden_write_flag].toBool();
-    const bool ignores_first = parameters.beta != no_id && arguments[parameters.beta].isScalar() && arguments[parameters.beta].toScalar().equal(0);
+    const bool ignores_first = parameters.beta != no_id && arguments[parameters.beta].isScalar() &&
+                               arguments[parameters.beta].toScalar().equal(0);
     for (int position = 0; position < std::ssize(arguments); ++position) {
         const OperatorInfo::Parameter& parameter = info.parameters[position];
         add(arguments[position], position, parameter.read && !(ignores_first && position == 0),
@@ -65,7 +70,8 @@ LaunchBuilder::LaunchBuilder(DeviceWatch& watch, const OperatorInfo& info, const
 
 void LaunchBuilder::add(const c10::IValue& value, int argument, bool is_read, bool is_written) {
     each_tensor(value, [&](const at::Tensor& tensor) {
-        if (c10::Device& device = is_read ? source_ : target_; tensor.is_cuda() && !device.is_cuda() && (is_read || is_written)) {
+        if (c10::Device& device = is_read ? source_ : target_;
+            tensor.is_cuda() && !device.is_cuda() && (is_read || is_written)) {
             device = tensor.device();
         }
         if (is_opaque(tensor) || tensor.numel() == 0 || !(is_read || is_written)) {
@@ -81,7 +87,8 @@ void LaunchBuilder::add(const c10::IValue& value, int argument, bool is_read, bo
         }
         // An op that works in place also returns what it has written.
         const auto is_same = [&](const ByteRange& other) {
-            return other.allocation == range.allocation && other.offset == range.offset && other.sizes == range.sizes;
+            return other.allocation == range.allocation && other.offset == range.offset &&
+                   other.sizes == range.sizes;
         };
         if (is_written && (argument != no_id || std::ranges::none_of(launch_.writes, is_same))) {
             launch_.writes.push_back(range);
@@ -95,12 +102,15 @@ void LaunchBuilder::finish(OperatorId called, std::span<const c10::IValue> resul
     }
     launch_.operator_id = called;
     std::tie(launch_.stream, launch_.graph) = watch_.launch_target(source_.is_cuda() ? source_ : target_);
-    if (is_asynchronous_ && !source_.is_cuda() && target_.is_cuda() && !launch_.reads.empty() && launch_.reads.front().allocation != 0) {
+    if (is_asynchronous_ && !source_.is_cuda() && target_.is_cuda() && !launch_.reads.empty() &&
+        launch_.reads.front().allocation != 0) {
         note_upload(watch_, launch_.reads.front(), launch_.graph);
     }
     // A copy between two GPUs runs on the source's stream, and the target's waits on either side of it.
     const StreamId stream = launch_.stream;
-    const StreamId peer = is_transfer_ && source_.is_cuda() && target_.is_cuda() && source_ != target_ ? watch_.launch_target(target_).first : no_id;
+    const StreamId peer = is_transfer_ && source_.is_cuda() && target_.is_cuda() && source_ != target_
+                              ? watch_.launch_target(target_).first
+                              : no_id;
     if (peer != no_id) {
         watch_.note_wait_between(stream, peer);
     }

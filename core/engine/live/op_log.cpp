@@ -30,7 +30,9 @@ bool is_placeholder(const c10::IValue& value) {
 class LoggingKernel : public c10::OperatorKernel {
 public:
     LoggingKernel(OperatorInfo info, const c10::OperatorHandle& handle)
-        : info_(std::move(info)), parameters_(info_, handle), displaced_(kernel_on_key(handle, logging_key)) {}
+        : info_(std::move(info)),
+          parameters_(info_, handle),
+          displaced_(kernel_on_key(handle, logging_key)) {}
 
     void operator()(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
         const auto run = [&] {
@@ -121,7 +123,8 @@ void add_logging_kernel(const c10::OperatorHandle& handle) {
     OperatorInfo info = describe_operator(handle);
     const bool is_made_of_others = info.composite && !handle.hasKernelForDispatchKey(c10::DispatchKey::CPU) &&
                                    !handle.hasKernelForDispatchKey(c10::DispatchKey::CUDA);
-    const bool reads_no_values = name == "aten::is_set_to" || name == "aten::is_same_size" || name == "aten::is_pinned";
+    const bool reads_no_values =
+        name == "aten::is_set_to" || name == "aten::is_same_size" || name == "aten::is_pinned";
     // Collectives have a kernel of ours on this key already, and a custom operator without tensors may get
     // one of torch.library's.
     if (is_made_of_others || (info.allocates && !info.aliases && name.ends_with("_")) ||
@@ -129,9 +132,9 @@ void add_logging_kernel(const c10::OperatorHandle& handle) {
         is_collective(info.description) || (!info.built_in && !takes_tensors(handle.schema()))) {
         return;
     }
-    register_for_good(handle, logging_key,
-                      c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<LoggingKernel>(
-                          std::move(info), handle)));
+    register_for_good(
+        handle, logging_key,
+        c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<LoggingKernel>(std::move(info), handle)));
 }
 
 }  // namespace

@@ -48,8 +48,8 @@ std::optional<ByteRange> changed_since_last_upload(const ByteRange& range) {
     }
     const auto hash_of = [&](const ByteRange& part) {
         const std::string_view all(static_cast<const char*>(storage->data()), storage->nbytes());
-        return std::hash<std::string_view>()(
-            all.substr(std::min<std::size_t>(part.offset, all.size()), std::min(part.bytes, most_compared_bytes)));
+        return std::hash<std::string_view>()(all.substr(std::min<std::size_t>(part.offset, all.size()),
+                                                        std::min(part.bytes, most_compared_bytes)));
     };
     const auto [last, is_first] = shared->second.uploads.try_emplace(range.offset);
     const auto [earlier, hash] = std::exchange(last->second, {range, hash_of(range)});
@@ -71,10 +71,12 @@ void note_host_read(DeviceWatch& watch, const at::Tensor& tensor, bool is_numpy)
     }
     if (is_numpy) {
         const std::scoped_lock lock(pinned_tables().mutex);
-        std::erase_if(pinned_tables().shared, [](const auto& entry) { return entry.second.storage.expired(); });
+        std::erase_if(pinned_tables().shared,
+                      [](const auto& entry) { return entry.second.storage.expired(); });
         pinned_tables().shared.try_emplace(range.allocation, tensor.storage().getWeakStorageImpl());
     }
-    const OperatorId called = pinned_tables().operator_id(watch.log, is_numpy ? "Tensor.numpy" : "Tensor.tolist");
+    const OperatorId called =
+        pinned_tables().operator_id(watch.log, is_numpy ? "Tensor.numpy" : "Tensor.tolist");
     watch.log.append(OpLaunch{.operator_id = called, .reads = {range}});
 }
 

@@ -158,7 +158,8 @@ private:
 py::object weak_attribute(const py::handle& reference, const py::handle& name, const py::object& absent) {
     const py::object owner = reference();
     PyObject** const table = owner.is_none() ? nullptr : _PyObject_GetDictPtr(owner.ptr());
-    PyObject* const value = table != nullptr && *table != nullptr ? PyDict_GetItem(*table, name.ptr()) : nullptr;
+    PyObject* const value =
+        table != nullptr && *table != nullptr ? PyDict_GetItem(*table, name.ptr()) : nullptr;
     return value != nullptr ? py::reinterpret_borrow<py::object>(value) : absent;
 }
 

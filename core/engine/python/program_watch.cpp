@@ -89,8 +89,9 @@ void define_used_memory(py::module_& module) {
              }),
              py::arg("tensor"), py::arg("name"), py::arg("is_input"))
         .def_readonly("tensor", &UsedMemory::bytes)
-        .def_property("weight", [](const UsedMemory& memory) { return memory.use.weight; },
-                      [](UsedMemory& memory, AllocationId weight) { memory.use.weight = weight; })
+        .def_property(
+            "weight", [](const UsedMemory& memory) { return memory.use.weight; },
+            [](UsedMemory& memory, AllocationId weight) { memory.use.weight = weight; })
         .def_property_readonly("is_input", [](const UsedMemory& memory) { return memory.use.is_input; })
         .def_property_readonly("is_output", [](const UsedMemory& memory) { return memory.use.is_output; });
     for (const auto& [name, member] :
@@ -113,18 +114,28 @@ void define_graph_events(py::class_<PythonLog>& log) {
                  self.is_open() ? self.devices().freed(address) : void();
              })
         .def("begin_capture",
-             [](PythonLog& self, bool on_gpu, bool is_emulated) { return self.devices().begin_capture(on_gpu, is_emulated); })
-        .def("destroy_graph", [](PythonLog& self, GraphId graph) { self.append(GraphDestroy{graph}, py::tuple()); })
+             [](PythonLog& self, bool on_gpu, bool is_emulated) {
+                 return self.devices().begin_capture(on_gpu, is_emulated);
+             })
+        .def("destroy_graph",
+             [](PythonLog& self, GraphId graph) { self.append(GraphDestroy{graph}, py::tuple()); })
         .def("stop_capturing", [](PythonLog& self, GraphId graph) { self.devices().stop_capturing(graph); })
         .def("end_capture", &PythonLog::end_capture)
-        .def("replay", [](PythonLog& self, GraphId graph, bool on_gpu, GraphId forward_graph, std::int64_t forward_replay) {
-            note_uploads_of(self.devices(), graph);
-            return self.devices().note_replay({graph, no_id, forward_graph, forward_replay}, on_gpu);
-        })
-        .def("begin_backward", [](PythonLog& self, const py::object& frame) {
-            const StackId stack = self.log.stacks().add_frame(self.log.current_stack(), {.file = from_python(frame[py::int_(0)]), .line = frame[py::int_(1)].cast<int>(), .function = from_python(frame[py::int_(2)]), .library = true});
-            static_cast<PythonCallSites&>(*self.log.call_sites).set_backward_stack(stack);
-        })
+        .def("replay",
+             [](PythonLog& self, GraphId graph, bool on_gpu, GraphId forward_graph,
+                std::int64_t forward_replay) {
+                 note_uploads_of(self.devices(), graph);
+                 return self.devices().note_replay({graph, no_id, forward_graph, forward_replay}, on_gpu);
+             })
+        .def("begin_backward",
+             [](PythonLog& self, const py::object& frame) {
+                 const StackId stack = self.log.stacks().add_frame(
+                     self.log.current_stack(), {.file = from_python(frame[py::int_(0)]),
+                                                .line = frame[py::int_(1)].cast<int>(),
+                                                .function = from_python(frame[py::int_(2)]),
+                                                .library = true});
+                 static_cast<PythonCallSites&>(*self.log.call_sites).set_backward_stack(stack);
+             })
         .def("kept_view", [](PythonLog& self, const at::Tensor& view, const py::object& frames) {
             OutputWatch::note_view(self.log, view, self.stack_of(frames));
         });
@@ -135,9 +146,8 @@ void define_python_events(py::class_<PythonLog>& log) {
     using Frames = const py::object&;
     log.def("variable_rebound",
             [](PythonLog& self, GraphId graph, Text name, AllocationId from, AllocationId to, bool is_alike,
-               bool was_written, bool is_captured_view, Frames frames) {
-                self.append(VariableRebound{graph, from_python(name), from, to, is_alike, was_written,
-                                            is_captured_view},
+               bool is_captured_view, Frames frames) {
+                self.append(VariableRebound{graph, from_python(name), from, to, is_alike, is_captured_view},
                             frames);
             })
         .def("optimizer_setting",
@@ -145,19 +155,27 @@ void define_python_events(py::class_<PythonLog>& log) {
                  self.append(OptimizerSetting{graph, group, from_python(name), from_python(value)});
              })
         .def("value_read",
-             [](PythonLog& self, GraphId graph, std::int64_t variable, Text name, Text value, int kind, bool decides_branch, Frames frames) {
-                 self.append(ValueRead{graph, variable, from_python(name), from_python(value), static_cast<ValueRead::Kind>(kind), decides_branch}, frames);
+             [](PythonLog& self, GraphId graph, std::int64_t variable, Text name, Text value, int kind,
+                bool decides_branch, Frames frames) {
+                 self.append(ValueRead{graph, variable, from_python(name), from_python(value),
+                                       static_cast<ValueRead::Kind>(kind), decides_branch},
+                             frames);
              })
         .def("value_changed",
              [](PythonLog& self, GraphId graph, std::int64_t variable, Text value, bool is_restored) {
                  self.append(ValueChanged{graph, variable, from_python(value), is_restored});
              })
         .def("state_changed",
-             [](PythonLog& self, GraphId graph, int kind, Text name, AllocationId from, AllocationId to, int last_line, bool is_variable, Frames frames) {
-                 self.append(StateChanged{graph, static_cast<StateChanged::Kind>(kind), from_python(name), from, to, last_line, is_variable}, frames);
+             [](PythonLog& self, GraphId graph, int kind, Text name, AllocationId from, AllocationId to,
+                int last_line, bool is_variable, Frames frames) {
+                 self.append(StateChanged{graph, static_cast<StateChanged::Kind>(kind), from_python(name),
+                                          from, to, last_line, is_variable},
+                             frames);
              })
         .def("capture_call",
-             [](PythonLog& self, GraphId graph, int kind) { self.append(CaptureCall{graph, static_cast<CaptureCall::Kind>(kind)}); })
+             [](PythonLog& self, GraphId graph, int kind) {
+                 self.append(CaptureCall{graph, static_cast<CaptureCall::Kind>(kind)});
+             })
         .def("replay_arguments",
              [](PythonLog& self, GraphId graph, Text shapes) {
                  self.append(ReplayArguments{graph, from_python(shapes)});
@@ -198,13 +216,20 @@ void define_device_notes(py::module_& module) {
     module.def("note_address_taken", [=](const at::Tensor& tensor) {
         watched([&](DeviceWatch& watch) { watch.note_unseen_write(tensor, true); });
     });
-    module.def("note_event_done", [=](std::uintptr_t event) { watched([&](DeviceWatch& watch) { watch.event_synchronized(event); }); });
-    module.def("note_stream_done", [=](std::uintptr_t stream) { watched([&](DeviceWatch& watch) { watch.stream_synchronized(stream); }); });
-    module.def("note_cuda_error", [=](const py::str& message) { watched([&](DeviceWatch& watch) { watch.note_error(from_python(message)); }); });
-    module.def("call_unlogged", [](const py::object& function, const py::args& args, const py::kwargs& kwargs) {
-        const OwnWork unlogged;
-        return function(*args, **kwargs);
+    module.def("note_event_done", [=](std::uintptr_t event) {
+        watched([&](DeviceWatch& watch) { watch.event_synchronized(event); });
     });
+    module.def("note_stream_done", [=](std::uintptr_t stream) {
+        watched([&](DeviceWatch& watch) { watch.stream_synchronized(stream); });
+    });
+    module.def("note_cuda_error", [=](const py::str& message) {
+        watched([&](DeviceWatch& watch) { watch.note_error(from_python(message)); });
+    });
+    module.def("call_unlogged",
+               [](const py::object& function, const py::args& args, const py::kwargs& kwargs) {
+                   const OwnWork unlogged;
+                   return function(*args, **kwargs);
+               });
 }
 
 }  // namespace

@@ -61,16 +61,20 @@ std::int64_t ProcessLog::append(Event::Detail what, std::optional<StackId> stack
     const std::vector<GraphFinding> findings = rules_.see(event);
     // A process that is killed has then told of at least half of each graph's replays.
     const auto* replay = event.as<Replay>();
-    const bool tells_counts = event.as<ProcessEnd>() != nullptr ||
-                              (replay != nullptr && std::has_single_bit(static_cast<std::uint64_t>(rules_.graphs().at(replay->graph).replays)));
+    const bool tells_counts =
+        event.as<ProcessEnd>() != nullptr ||
+        (replay != nullptr &&
+         std::has_single_bit(static_cast<std::uint64_t>(rules_.graphs().at(replay->graph).replays)));
     const Json counts = tells_counts ? replay_counts() : Json();
     buffer_.add(std::move(event));
     const bool is_due = buffer_.size_bytes() > chunk_bytes && wants_file_;
     lock.unlock();
 
     for (const auto& [finding, file, is_from_launcher, explains_failure] : findings) {
-        tell_command(
-            {{"event", is_from_launcher ? "launcher-error" : "finding"}, {"finding", finding}, {"id", file}, {"explains_failure", explains_failure}});
+        tell_command({{"event", is_from_launcher ? "launcher-error" : "finding"},
+                      {"finding", finding},
+                      {"id", file},
+                      {"explains_failure", explains_failure}});
     }
     if (!counts.empty()) {
         tell_command({{"event", "replays"}, {"counts", counts}});

@@ -181,7 +181,8 @@ bool ByteSet::contains(Span span) const {
 }
 
 bool ByteSet::contains(const ByteRange& range, std::span<const Slice> slices) const {
-    return contains(span_of(range)) || for_each_span(range, slices, [&](Span span) { return contains(span); });
+    return contains(span_of(range)) ||
+           for_each_span(range, slices, [&](Span span) { return contains(span); });
 }
 
 bool ByteSet::overlaps(Span span) const {
@@ -190,8 +191,8 @@ bool ByteSet::overlaps(Span span) const {
 }
 
 bool ByteSet::overlaps(const ByteSet& other) const {
-    return std::ranges::any_of(spans_,
-                               [&](const auto& span) { return other.overlaps(Span{span.first, span.second}); });
+    return std::ranges::any_of(
+        spans_, [&](const auto& span) { return other.overlaps(Span{span.first, span.second}); });
 }
 
 std::vector<Slice> ByteSet::slices_of(const ByteRange& range) const {

@@ -75,32 +75,39 @@ private:
                 return is_own_thread ? advised(cuda_error::capture_unsupported)
                                      : other_thread("waits for the device", graph, context);
             });
-        } else if (const auto* error = event.as<CudaError>(); error != nullptr && !says(error->message, "previous error")) {
+        } else if (const auto* error = event.as<CudaError>();
+                   error != nullptr && !says(error->message, "previous error")) {
             keep(capture.refused, [&] {
                 return is_own_thread ? caught_error(error->message)
-                                     : other_thread("makes a call that CUDA refuses (" + error->message + ")", graph, context);
+                                     : other_thread("makes a call that CUDA refuses (" + error->message + ")",
+                                                    graph, context);
             });
         } else if (const auto* call = event.as<CaptureCall>(); call != nullptr && call->graph == id) {
-            call->kind == CaptureCall::Kind::seed ? keep(capture.seeded, seeded) : keep(capture.compiled, compiled);
+            call->kind == CaptureCall::Kind::seed ? keep(capture.seeded, seeded)
+                                                  : keep(capture.compiled, compiled);
         }
     }
 
     static Finding advised(int code) {
         const ErrorAdvice advice = capture_advice(code);
-        return finding_of(advice.rule, fmt::format("{} Its error was ignored, and the capture fails later.", advice.cause),
+        return finding_of(advice.rule,
+                          fmt::format("{} Its error was ignored, and the capture fails later.", advice.cause),
                           std::string(advice.fix));
     }
 
     static Finding caught_error(const std::string& message) {
-        return finding_of("capture-error",
-                          fmt::format("This call breaks the capture ({}). Catching its error does not mend that.", message),
-                          "Take it out of the captured code.");
+        return finding_of(
+            "capture-error",
+            fmt::format("This call breaks the capture ({}). Catching its error does not mend that.", message),
+            "Take it out of the captured code.");
     }
 
-    static Finding other_thread(const std::string& what, const GraphState& graph, const EventContext& context) {
+    static Finding other_thread(const std::string& what, const GraphState& graph,
+                                const EventContext& context) {
         Finding finding = finding_of(
             "other-thread",
-            fmt::format("Here another thread {} during the capture at {}. In the default error mode, that breaks the capture.",
+            fmt::format("Here another thread {} during the capture at {}. In the default error mode, that "
+                        "breaks the capture.",
                         what, context.place_text(graph.captured_at)),
             "Capture with capture_error_mode=\"thread_local\", or start that thread after the capture.");
         finding.consequences = {context.consequence(graph.captured_at, "the capture begins here")};
@@ -108,15 +115,18 @@ private:
     }
 
     static Finding seeded() {
-        return finding_of("reseeded-generator",
-                          "A CUDA generator is seeded or set inside the capture. PyTorch refuses that or ignores it, and no "
-                          "replay does it again.",
-                          "Seed before each replay instead. In torch.utils.checkpoint, give preserve_rng_state=False.");
+        return finding_of(
+            "reseeded-generator",
+            "A CUDA generator is seeded or set inside the capture. PyTorch refuses that or ignores it, and "
+            "no "
+            "replay does it again.",
+            "Seed before each replay instead. In torch.utils.checkpoint, give preserve_rng_state=False.");
     }
 
     static Finding compiled() {
         return finding_of("compile-in-capture",
-                          "torch.compile compiles this call inside the capture, where CUDA allows neither its tuning nor its "
+                          "torch.compile compiles this call inside the capture, where CUDA allows neither "
+                          "its tuning nor its "
                           "look at the generator.",
                           "Before the capture, call it with the same shapes, dtypes and grad mode.");
     }
@@ -126,19 +136,26 @@ private:
         const int captured = context.names.streams[graph.capture_stream].device;
         Finding finding =
             device != captured
-                ? finding_of("other-stream",
-                             fmt::format("{} runs on cuda:{}, but the capture is on cuda:{}. So it runs once, now, and is "
-                                         "missing from every replay.",
-                                         context.op_name(op.operator_id), device, captured),
-                             fmt::format("Capture on the tensors' device: call torch.cuda.set_device({}) first, and give "
-                                         "torch.cuda.graph a stream made after that.",
-                                         device))
-                : finding_of("other-stream",
-                             fmt::format("{} runs on {}, which has not joined the capture. So it runs once, now, and is "
-                                         "missing from every replay.",
-                                         context.op_name(op.operator_id), context.stream_text(op.stream)),
-                             "Launch it on torch.cuda.current_stream(), asked for at the time of the call. To use a side "
-                             "stream, first fork it with side.wait_stream(torch.cuda.current_stream()), and join it afterwards.");
+                ? finding_of(
+                      "other-stream",
+                      fmt::format(
+                          "{} runs on cuda:{}, but the capture is on cuda:{}. So it runs once, now, and is "
+                          "missing from every replay.",
+                          context.op_name(op.operator_id), device, captured),
+                      fmt::format(
+                          "Capture on the tensors' device: call torch.cuda.set_device({}) first, and give "
+                          "torch.cuda.graph a stream made after that.",
+                          device))
+                : finding_of(
+                      "other-stream",
+                      fmt::format(
+                          "{} runs on {}, which has not joined the capture. So it runs once, now, and is "
+                          "missing from every replay.",
+                          context.op_name(op.operator_id), context.stream_text(op.stream)),
+                      "Launch it on torch.cuda.current_stream(), asked for at the time of the call. To use a "
+                      "side "
+                      "stream, first fork it with side.wait_stream(torch.cuda.current_stream()), and join it "
+                      "afterwards.");
         finding.consequences = {context.consequence(graph.captured_at, "the capture begins here")};
         return finding;
     }
@@ -146,20 +163,24 @@ private:
     static std::optional<Cause> unjoined(GraphId id, const Capture& capture, EventContext& context) {
         const GraphState& graph = context.graphs[id];
         const auto op = std::ranges::find_if(graph.ops, [&](const CapturedOp& captured) {
-            return !context.order.clocks(id).is_before(captured.launch.stream, captured.number, graph.capture_stream);
+            return !context.order.clocks(id).is_before(captured.launch.stream, captured.number,
+                                                       graph.capture_stream);
         });
         if (op == graph.ops.end()) {
             return std::nullopt;
         }
         Finding finding = finding_of(
             "unjoined-stream",
-            fmt::format("{} runs on {}, and the capturing stream does not wait for it before the capture ends.",
-                        context.op_name(op->launch.operator_id), context.stream_text(op->launch.stream)),
-            "After that stream's last work in the capture, join it: torch.cuda.current_stream().wait_stream(side).");
+            fmt::format(
+                "{} runs on {}, and the capturing stream does not wait for it before the capture ends.",
+                context.op_name(op->launch.operator_id), context.stream_text(op->launch.stream)),
+            "After that stream's last work in the capture, join it: "
+            "torch.cuda.current_stream().wait_stream(side).");
         if (const auto fork = capture.forked_at.find(op->launch.stream); fork != capture.forked_at.end()) {
             finding.consequences.push_back(context.consequence(fork->second, "the stream is forked here"));
         }
-        finding.consequences.push_back(context.consequence(graph.captured_at, "this capture fails at its end"));
+        finding.consequences.push_back(
+            context.consequence(graph.captured_at, "this capture fails at its end"));
         return Cause{finding, op->stack};
     }
 
@@ -179,7 +200,8 @@ private:
         } else if (!end.is_refused) {
             // A stream that was never forked cannot be joined either.
             const bool fails_at_join = says(end.error, "uncaptured work");
-            if (end.error.empty() || (fails_at_join && capture.left_out && !context.is_in_backward(capture.left_out->stack))) {
+            if (end.error.empty() ||
+                (fails_at_join && capture.left_out && !context.is_in_backward(capture.left_out->stack))) {
                 report(capture.left_out, fails_at_join);
             }
         }

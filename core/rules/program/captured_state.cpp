@@ -33,10 +33,12 @@ public:
     void see(const Event& event, EventContext& context) override {
         if (const auto* change = event.as<StateChanged>()) {
             changes_[change->graph].emplace_back(*change, event.stack);
-        } else if (const auto* replay = event.as<Replay>(); replay != nullptr && context.graphs[replay->graph].replays > 1) {
+        } else if (const auto* replay = event.as<Replay>();
+                   replay != nullptr && context.graphs[replay->graph].replays > 1) {
             std::erase_if(changes_[replay->graph], [&](const auto& entry) {
-                return entry.first.kind == StateChanged::Kind::rebound ? check_rebound(entry.first, entry.second, context)
-                                                         : (check_made(entry.first, entry.second, context), true);
+                return entry.first.kind == StateChanged::Kind::rebound
+                           ? check_rebound(entry.first, entry.second, context)
+                           : (check_made(entry.first, entry.second, context), true);
             });
         } else if (const auto* destroyed = event.as<GraphDestroy>()) {
             changes_.erase(destroyed->graph);
@@ -51,7 +53,9 @@ private:
         const Allocation* const now = context.allocation(change.to);
         if (old == nullptr || now == nullptr || old->is_freed || !graph.inputs.contains(change.from) ||
             !graph.written.contains(change.to) || old->written_at >= graph.previous_replay_number ||
-            std::ranges::any_of(now->users, [&](GraphId user) { return user != change.graph && context.graphs[user].inputs.contains(change.to); })) {
+            std::ranges::any_of(now->users, [&](GraphId user) {
+                return user != change.graph && context.graphs[user].inputs.contains(change.to);
+            })) {
             return true;
         }
         // `x = layer(x)` only reuses a name. It is state if the graph is fed through some other input.
@@ -62,7 +66,8 @@ private:
             return false;
         }
         report(finding_of("stale-state",
-                          fmt::format("The captured code reads {0}, and then binds that name to a new tensor. A replay binds nothing, so "
+                          fmt::format("The captured code reads {0}, and then binds that name to a new "
+                                      "tensor. A replay binds nothing, so "
                                       "the one at {1} starts from the same old {0} as the one before.",
                                       change.name, context.place_text(graph.replay_stack)),
                           fmt::format("Update it in place: {}.copy_(...).", change.name)),
@@ -90,27 +95,35 @@ private:
         const auto end = std::find_if_not(first, ops.end(), is_in_set_up);
         std::set<AllocationId> filled{change.to};
         for (auto op = first; op != end && change.kind == StateChanged::Kind::set_up; ++op) {
-            std::ranges::transform(op->launch.writes, std::inserter(filled, filled.end()), &ByteRange::allocation);
+            std::ranges::transform(op->launch.writes, std::inserter(filled, filled.end()),
+                                   &ByteRange::allocation);
         }
         for (const AllocationId allocation : first != ops.end() ? filled : std::set<AllocationId>()) {
             const Allocation* const memory = context.allocation(allocation);
-            const bool lasts = memory != nullptr && !memory->is_freed && (change.kind == StateChanged::Kind::set_up || memory->made_in == change.graph);
+            const bool lasts = memory != nullptr && !memory->is_freed &&
+                               (change.kind == StateChanged::Kind::set_up || memory->made_in == change.graph);
             if (const CapturedOp* const update = lasts ? update_of(allocation, {end, ops.end()}) : nullptr) {
-                return report_reset(change, change.kind == StateChanged::Kind::made ? change.name : context.tensor_text(allocation), stack, update->stack, context);
+                return report_reset(
+                    change,
+                    change.kind == StateChanged::Kind::made ? change.name : context.tensor_text(allocation),
+                    stack, update->stack, context);
             }
         }
     }
 
-    void report_reset(const StateChanged& change, const std::string& name, StackId stack, StackId update, EventContext& context) {
+    void report_reset(const StateChanged& change, const std::string& name, StackId stack, StackId update,
+                      EventContext& context) {
         const bool is_optimizers = change.kind == StateChanged::Kind::optimizer;
         Finding finding = finding_of(
             "state-reset",
-            fmt::format("{} is first set up inside the capture, so setting it up is part of the graph. The replay at {} resets it, and "
+            fmt::format("{} is first set up inside the capture, so setting it up is part of the graph. The "
+                        "replay at {} resets it, and "
                         "loses what the one before had left in it.",
                         is_optimizers ? fmt::format("The optimizer's state ({})", name) : name,
                         context.place_text(context.graphs[change.graph].replay_stack)),
             is_optimizers ? "Run one step before the capture, on a side stream, so that the state exists."
-                          : "Make it before the capture, or run the code once as a warm-up and then clear it in place.");
+                          : "Make it before the capture, or run the code once as a warm-up and then clear it "
+                            "in place.");
         if (update != no_id) {
             finding.consequences.push_back(context.consequence(update, "it is updated here"));
         }
@@ -118,8 +131,10 @@ private:
     }
 
     void report(Finding finding, StackId stack, GraphId graph, EventContext& context) {
-        if (reported_graphs_.emplace(graph, finding.rule).second && reported_.insert(context.place(stack)).second) {
-            finding.consequences.push_back(context.consequence(context.graphs[graph].replay_stack, "the graph is replayed here"));
+        if (reported_graphs_.emplace(graph, finding.rule).second &&
+            reported_.insert(context.place(stack)).second) {
+            finding.consequences.push_back(
+                context.consequence(context.graphs[graph].replay_stack, "the graph is replayed here"));
             context.report(std::move(finding), stack, graph);
         }
     }

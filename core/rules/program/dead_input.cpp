@@ -22,8 +22,9 @@ public:
         } else if (const auto* free = event.as<Free>()) {
             note_free(free->allocation, event.stack);
         } else if (const auto* variable = event.as<VariableRebound>()) {
-            note_rebinding(*variable, event.stack);
-        } else if (const auto* change = event.as<StateChanged>(); change != nullptr && change->kind == StateChanged::Kind::rebound) {
+            note_rebinding(*variable, event.stack, context);
+        } else if (const auto* change = event.as<StateChanged>();
+                   change != nullptr && change->kind == StateChanged::Kind::rebound) {
             rebound_in_capture_[change->from] = event.stack;
         } else if (const auto* replay = event.as<Replay>()) {
             for (LostInput& input : std::exchange(lost_[replay->graph], {})) {
@@ -63,7 +64,8 @@ private:
                 uses.readers.emplace(end.graph, memory);
             }
             uses.is_read |= memory.is_input;
-            uses.is_filled |= memory.is_output && !context.graphs[end.graph].inputs.contains(memory.allocation);
+            uses.is_filled |=
+                memory.is_output && !context.graphs[end.graph].inputs.contains(memory.allocation);
             uses.is_in_pool |= memory.is_output && !uses.is_read;
         }
     }
@@ -76,7 +78,7 @@ private:
         }
     }
 
-    void note_rebinding(const VariableRebound& variable, StackId stack) {
+    void note_rebinding(const VariableRebound& variable, StackId stack, EventContext& context) {
         const auto from = uses_.find(variable.from);
         if (from == uses_.end()) {
             // graphstep holds a capture's inputs until it has saved them, so the free of one that the
@@ -89,8 +91,12 @@ private:
         }
         // The name may only have been used again, as by a loop that captures a graph for each size.
         const auto to = uses_.find(variable.to);
-        if (variable.was_written || variable.is_captured_view || from->second.is_filled ||
-            !variable.is_alike || (to != from && to != uses_.end() && to->second.is_read)) {
+        const GraphState& graph = context.graphs[variable.graph];
+        const Allocation* const earlier = context.allocation(variable.from);
+        const bool was_written =
+            earlier != nullptr && earlier->written_at > std::max(graph.begin_number, graph.replay_number);
+        if (was_written || variable.is_captured_view || from->second.is_filled || !variable.is_alike ||
+            (to != from && to != uses_.end() && to->second.is_read)) {
             return;
         }
         if (auto reader = from->second.readers.extract(variable.graph)) {
@@ -122,8 +128,10 @@ private:
             "Keep the captured tensor for as long as the graph, and give it new values with copy_.");
         if (input.is_freed && is_autocast_exit(input.lost_at, context)) {
             finding.message = fmt::format(
-                "The graph reads a copy of a weight from autocast's cache, which was filled before the capture. Leaving "
-                "autocast at {} frees that copy. The replay at {} reads its old memory, and never the weight.",
+                "The graph reads a copy of a weight from autocast's cache, which was filled before the "
+                "capture. Leaving "
+                "autocast at {} frees that copy. The replay at {} reads its old memory, and never the "
+                "weight.",
                 context.place_text(input.lost_at), context.place_text(replay));
             finding.fix = "Give torch.autocast cache_enabled=False.";
         }

@@ -62,7 +62,8 @@ struct Operands {
         return made;
     }
     Flow broadcast() const {
-        return flow([&](std::size_t dim) { return DimFlow{DimFlow::Kind::kept, dim + write.sizes.size() - rank()}; });
+        return flow(
+            [&](std::size_t dim) { return DimFlow{DimFlow::Kind::kept, dim + write.sizes.size() - rank()}; });
     }
     Flow by_first_dim() const {
         return flow([](std::size_t dim) { return dim == 0 ? DimFlow{DimFlow::Kind::kept, 0} : DimFlow(); });
@@ -83,8 +84,9 @@ Flow combined_flow(const Operands& operands) {
 /// `factor` is 0 for the left matrix and 1 for the right.
 Flow product_flow(const Operands& operands, int factor) {
     const std::size_t summed = operands.rank() - (factor == 0 || operands.rank() == 1 ? 1 : 2);
-    Flow flow =
-        operands.flow([&](std::size_t dim) { return dim == summed ? DimFlow{DimFlow::Kind::mixed} : DimFlow{DimFlow::Kind::kept, dim}; });
+    Flow flow = operands.flow([&](std::size_t dim) {
+        return dim == summed ? DimFlow{DimFlow::Kind::mixed} : DimFlow{DimFlow::Kind::kept, dim};
+    });
     flow.may_be_cancelled = true;
     return flow;
 }
@@ -92,7 +94,8 @@ Flow product_flow(const Operands& operands, int factor) {
 std::optional<Flow> joined_flow(const Operands& operands, std::size_t position) {
     const auto dim = static_cast<std::size_t>(std::countr_zero(static_cast<std::uint64_t>(operands.op.dims)));
     const bool stacks = operands.name == "stack";
-    if (dim >= operands.write.sizes.size() || operands.rank() + (stacks ? 1 : 0) != operands.write.sizes.size()) {
+    if (dim >= operands.write.sizes.size() ||
+        operands.rank() + (stacks ? 1 : 0) != operands.write.sizes.size()) {
         return std::nullopt;
     }
     Span part;
@@ -109,7 +112,8 @@ std::optional<Flow> joined_flow(const Operands& operands, std::size_t position) 
 /// The tensors of a `_foreach` op's lists go together by their positions.
 bool are_paired(const OpLaunch& op, std::size_t read, std::size_t write) {
     const auto position = [](const std::vector<ByteRange>& ranges, std::size_t index) {
-        return std::ranges::count(std::span(ranges).first(index), ranges[index].argument, &ByteRange::argument);
+        return std::ranges::count(std::span(ranges).first(index), ranges[index].argument,
+                                  &ByteRange::argument);
     };
     return op.reads[read].sizes == op.writes[write].sizes &&
            position(op.reads, read) == position(op.writes, write);
@@ -121,10 +125,14 @@ std::optional<Flow> norm_flow(const Operands& operands) {
     }
     if (operands.name.find("batch_norm") == std::string_view::npos) {
         return operands.flow([&](std::size_t dim) {
-            return dim + 1 == operands.rank() ? DimFlow{DimFlow::Kind::mixed} : dim == 0 ? DimFlow{DimFlow::Kind::kept, 0} : DimFlow();
+            return dim + 1 == operands.rank() ? DimFlow{DimFlow::Kind::mixed}
+                   : dim == 0                 ? DimFlow{DimFlow::Kind::kept, 0}
+                                              : DimFlow();
         });
     }
-    return operands.flow([&](std::size_t dim) { return operands.is_along(dim) ? DimFlow{DimFlow::Kind::mixed} : DimFlow{DimFlow::Kind::kept, dim}; });
+    return operands.flow([&](std::size_t dim) {
+        return operands.is_along(dim) ? DimFlow{DimFlow::Kind::mixed} : DimFlow{DimFlow::Kind::kept, dim};
+    });
 }
 
 }  // namespace
@@ -149,8 +157,9 @@ std::optional<Flow> flow_of(const Operator& called, const OpLaunch& op, std::siz
     const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
     if (lookups().contains(name)) {
         const bool picks_rows = name == "embedding" || (name == "index_select" && operands.is_along(0));
-        return argument > 0 && picks_rows ? operands.flow([](std::size_t dim) { return DimFlow{DimFlow::Kind::kept, dim}; })
-                                          : Flow{.dims = std::vector<DimFlow>(operands.rank())};
+        return argument > 0 && picks_rows
+                   ? operands.flow([](std::size_t dim) { return DimFlow{DimFlow::Kind::kept, dim}; })
+                   : Flow{.dims = std::vector<DimFlow>(operands.rank())};
     }
     if (is_custom(called) || may_replace_elements(name) || (has("_backward") && argument > 0)) {
         return std::nullopt;
@@ -178,7 +187,8 @@ std::optional<Flow> flow_of(const Operator& called, const OpLaunch& op, std::siz
     }
     if (has("_backward")) {
         // Such as `slice_backward`, which leaves most of its result at zero.
-        return operands.read.sizes == operands.write.sizes ? std::optional(operands.by_first_dim()) : std::nullopt;
+        return operands.read.sizes == operands.write.sizes ? std::optional(operands.by_first_dim())
+                                                           : std::nullopt;
     }
     if (has("batch_norm") || has("layer_norm") || has("rms_norm")) {
         return norm_flow(operands);
@@ -186,7 +196,8 @@ std::optional<Flow> flow_of(const Operator& called, const OpLaunch& op, std::siz
     if (name == "mse_loss" || name == "smooth_l1_loss" || name == "huber_loss") {
         return operands.write.sizes.empty() ? combined_flow(operands) : operands.broadcast();
     }
-    const bool is_by_sample = has("conv") || has("pool") || has("attention") || has("upsample") || has("_norm");
+    const bool is_by_sample =
+        has("conv") || has("pool") || has("attention") || has("upsample") || has("_norm");
     return is_by_sample && argument == 0 ? operands.by_first_dim()
                                          : Flow{.dims = std::vector<DimFlow>(operands.rank())};
 }

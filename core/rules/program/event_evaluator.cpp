@@ -25,14 +25,19 @@ std::vector<GraphFinding> EventEvaluator::see(const Event& event) {
             return false;
         } catch (const std::exception& error) {
             // It runs inside one of the program's ops, which must not get the exception.
-            context_.report(finding_of("not-checked", std::string("One of graphstep's rules failed here, and has stopped: ") + error.what(),
-                                       "This is a limit of graphstep, and no fault of the program."), event.stack);
+            context_.report(
+                finding_of(
+                    "not-checked",
+                    std::string("One of graphstep's rules failed here, and has stopped: ") + error.what(),
+                    "This is a limit of graphstep, and no fault of the program."),
+                event.stack);
             return true;
         }
     });
     context_.leave(event);
     // A wait that is not in the log would look like a race.
-    if (const auto* gap = event.as<Gap>(); gap != nullptr && !rules_.empty() && (gap->missing & event_group::stream_order) != 0) {
+    if (const auto* gap = event.as<Gap>();
+        gap != nullptr && !rules_.empty() && (gap->missing & event_group::stream_order) != 0) {
         rules_.erase(rules_.begin(), rules_.end() - 1);
     }
     return std::exchange(context_.findings, {});

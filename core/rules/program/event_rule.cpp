@@ -28,9 +28,9 @@ std::string EventContext::tensor_text(AllocationId id) const {
     if (memory == nullptr || !memory->name.empty()) {
         return memory != nullptr ? memory->name : "a tensor";
     }
-    return fmt::format(
-        fmt::runtime(memory->block.stream != no_id ? "the tensor made at {}" : "the pinned tensor used at {}"),
-        place_text(memory->made_at));
+    return fmt::format(fmt::runtime(memory->block.stream != no_id ? "the tensor made at {}"
+                                                                  : "the pinned tensor used at {}"),
+                       place_text(memory->made_at));
 }
 
 std::string EventContext::graph_text(GraphId graph) {

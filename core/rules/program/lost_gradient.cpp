@@ -1,4 +1,5 @@
-// `lost-gradient`: weights no longer have the gradients that a graph fills for an optimizer outside the graph.
+// `lost-gradient`: weights no longer have the gradients that a graph fills for an optimizer outside the
+// graph.
 
 #include <spdlog/fmt/fmt.h>
 
@@ -26,7 +27,8 @@ public:
                 context.explained_memory.insert(free->allocation);
             }
             gradients_.erase(first, last);
-        } else if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id && lost_.contains(last_replayed_)) {
+        } else if (const auto* op = event.as<OpLaunch>();
+                   op != nullptr && op->graph == no_id && lost_.contains(last_replayed_)) {
             see_op(*op, event, context);
         } else if (const auto* replay = event.as<Replay>()) {
             last_replayed_ = replay->graph;
@@ -45,7 +47,8 @@ private:
         GraphId graph;
         std::string name;
         AllocationId weight;
-        /// The graph adds to memory from before the capture, which the allocator may now give to another tensor.
+        /// The graph adds to memory from before the capture, which the allocator may now give to another
+        /// tensor.
         bool is_input;
         StackId freed_at = no_id;
         /// The weight was changed right after a replay, by a step that cannot have had this gradient.
@@ -60,10 +63,13 @@ private:
 
     /// As a graph does that adds each gradient to a buffer of the program's.
     static std::set<AllocationId> passed_on_by(const GraphState& graph, const EventContext& context) {
-        static const std::set<std::string_view> passing{"copy_", "add_", "cat", "clone", "_to_copy", "_foreach_copy_", "_foreach_add_"};
+        static const std::set<std::string_view> passing{"copy_",    "add_",           "cat",          "clone",
+                                                        "_to_copy", "_foreach_copy_", "_foreach_add_"};
         std::set<AllocationId> passed;
         for (const CapturedOp& op : graph.ops) {
-            for (const ByteRange& read : passing.contains(context.op_name(op.launch.operator_id)) ? op.launch.reads : std::span<const ByteRange>()) {
+            for (const ByteRange& read : passing.contains(context.op_name(op.launch.operator_id))
+                                             ? op.launch.reads
+                                             : std::span<const ByteRange>()) {
                 if (std::ranges::count(op.launch.writes, read.allocation, &ByteRange::allocation) == 0) {
                     passed.insert(read.allocation);
                 }
@@ -78,7 +84,8 @@ private:
             return;
         }
         for (Gradient& gradient : lost_[last_replayed_].gradients) {
-            gradient.was_stepped_without |= std::ranges::count(op.writes, gradient.weight, &ByteRange::allocation) > 0;
+            gradient.was_stepped_without |=
+                std::ranges::count(op.writes, gradient.weight, &ByteRange::allocation) > 0;
         }
     }
 
@@ -91,8 +98,10 @@ private:
             if (memory.is_input && (!fills || steps)) {
                 // A graph of the optimizer's step finds a gradient by its address.
                 gradients_.erase(memory.allocation);
-            } else if (fills && !steps && !memory.gradient_of.empty() && (memory.is_input || !passed_on.contains(memory.allocation))) {
-                gradients_.emplace(memory.allocation, Gradient{end.graph, memory.gradient_of, memory.weight, memory.is_input});
+            } else if (fills && !steps && !memory.gradient_of.empty() &&
+                       (memory.is_input || !passed_on.contains(memory.allocation))) {
+                gradients_.emplace(memory.allocation,
+                                   Gradient{end.graph, memory.gradient_of, memory.weight, memory.is_input});
             }
         }
     }
@@ -115,17 +124,21 @@ private:
         std::erase_if(lost.gradients, [&](const Gradient& gradient) {
             const Allocation* const weight = context.allocation(gradient.weight);
             // A GAN's generator also leaves gradients for the discriminator, which has a graph of its own.
-            const bool has_other = std::ranges::any_of(gradients_, [&](const auto& other) { return other.second.weight == gradient.weight; });
-            return !gradient.is_input && !gradient.was_stepped_without && (has_other || (weight != nullptr && weight->written_at > lost.replay));
+            const bool has_other = std::ranges::any_of(
+                gradients_, [&](const auto& other) { return other.second.weight == gradient.weight; });
+            return !gradient.is_input && !gradient.was_stepped_without &&
+                   (has_other || (weight != nullptr && weight->written_at > lost.replay));
         });
-        if (lost.replay < 0 || lost.gradients.empty() || !reported_.insert(context.place(lost.gradients.front().freed_at)).second) {
+        if (lost.replay < 0 || lost.gradients.empty() ||
+            !reported_.insert(context.place(lost.gradients.front().freed_at)).second) {
             return;
         }
         std::vector<std::string> weights;
         std::ranges::transform(lost.gradients, std::back_inserter(weights), &Gradient::name);
         Finding finding = finding_of(
             "lost-gradient",
-            fmt::format("This frees the gradient that the graph fills for {}. Replays still write that memory, but an optimizer "
+            fmt::format("This frees the gradient that the graph fills for {}. Replays still write that "
+                        "memory, but an optimizer "
                         "outside the graph no longer finds it, and skips {}.",
                         series_text(weights), weights.size() > 1 ? "these weights" : "the weight"),
             "Keep the tensors: clear them with zero_grad(set_to_none=False), between captures too.");

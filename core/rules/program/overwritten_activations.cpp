@@ -51,7 +51,8 @@ private:
         return std::ranges::any_of(context.graphs[replay.graph].inputs, [&](const auto& input) {
             const Allocation* const memory = context.allocation(input.first);
             return forward.written.contains(input.first) ||
-                   (forward.inputs.contains(input.first) && memory != nullptr && memory->written_at > replay.forward_replay);
+                   (forward.inputs.contains(input.first) && memory != nullptr &&
+                    memory->written_at > replay.forward_replay);
         });
     }
 
@@ -78,13 +79,15 @@ private:
             return;
         }
         const StackId backward = context.graphs[backward_graph].replay_stack;
-        Finding finding = finding_of(
-            "overwritten-activations",
-            fmt::format("This forward pass overwrites the activations that an earlier one of the same graph saved. The backward "
-                        "pass at {} needs the earlier ones, so its gradients are wrong.",
-                        context.place_text(backward)),
-            "Run each backward pass before the next forward pass, or capture one pair of graphs for each microbatch that "
-            "is under way.");
+        Finding finding =
+            finding_of("overwritten-activations",
+                       fmt::format("This forward pass overwrites the activations that an earlier one of the "
+                                   "same graph saved. The backward "
+                                   "pass at {} needs the earlier ones, so its gradients are wrong.",
+                                   context.place_text(backward)),
+                       "Run each backward pass before the next forward pass, or capture one pair of graphs "
+                       "for each microbatch that "
+                       "is under way.");
         finding.consequences = {context.consequence(backward, "the backward pass reads them here")};
         context.report(std::move(finding), graph.replay_stack, forward);
     }

@@ -32,7 +32,8 @@ public:
             "Keep a copy instead, with output.clone(), or finish with the values before the next replay.");
         if (context.is_in_backward(read->taken_at)) {
             finding.message = fmt::format(
-                "The backward pass at {} leaves the graph's own buffer in a weight's .grad. The one at {} overwrites that "
+                "The backward pass at {} leaves the graph's own buffer in a weight's .grad. The one at {} "
+                "overwrites that "
                 "buffer, so the earlier gradient is lost and the later one counts twice.",
                 context.place_text(read->taken_at), context.place_text(graph.replay_stack));
             finding.fix =

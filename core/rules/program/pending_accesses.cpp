@@ -10,7 +10,8 @@ constexpr std::size_t most_ranges = 1 << 14;
 
 }  // namespace
 
-bool PendingAccesses::is_before(StreamId earlier, std::int64_t time, StreamId later, const StreamClocks& clocks) const {
+bool PendingAccesses::is_before(StreamId earlier, std::int64_t time, StreamId later,
+                                const StreamClocks& clocks) const {
     if (clocks.is_before(earlier, time, later)) {
         return true;
     }
@@ -27,7 +28,8 @@ void PendingAccesses::allocate(const Allocate& block, const StreamClocks& clocks
         const std::shared_ptr<const FreedBlock> freed = entry->second;
         const bool overlaps = freed->memory.addresses().overlaps(addresses);
         // Memory changes its stream or pool only through cudaFree, which waits for the device.
-        const bool has_ended = (overlaps && (freed->memory.block.stream != block.stream || freed->memory.block.pool != block.pool)) ||
+        const bool has_ended = (overlaps && (freed->memory.block.stream != block.stream ||
+                                             freed->memory.block.pool != block.pool)) ||
                                std::ranges::all_of(freed->accesses, [&](const Launched& earlier) {
                                    return clocks.is_before(earlier.stream, earlier.time, no_id);
                                });
@@ -61,7 +63,9 @@ void PendingAccesses::free(const Allocation& memory, StackId stack, const Stream
     for (const auto& [stream, accesses] : known.mapped().streams) {
         for (const auto& [key, earlier] : accesses.by_range) {
             // The allocator holds the block back until the recorded streams have got here.
-            const auto precedes = [&](StreamId later) { return clocks.is_before(earlier.stream, earlier.time, later); };
+            const auto precedes = [&](StreamId later) {
+                return clocks.is_before(earlier.stream, earlier.time, later);
+            };
             if (!precedes(no_id) && std::ranges::none_of(known.mapped().recorded, precedes)) {
                 pending.push_back(earlier);
                 is_in_use |= !precedes(memory.block.stream);
@@ -78,8 +82,11 @@ void PendingAccesses::free(const Allocation& memory, StackId stack, const Stream
     }
 }
 
-std::optional<Conflict> PendingAccesses::reuse_conflict(Memory& memory, const Launched& later, const StreamClocks& clocks) const {
-    const auto is_unordered = [&](const Launched& earlier) { return !is_before(earlier.stream, earlier.time, later.stream, clocks); };
+std::optional<Conflict> PendingAccesses::reuse_conflict(Memory& memory, const Launched& later,
+                                                        const StreamClocks& clocks) const {
+    const auto is_unordered = [&](const Launched& earlier) {
+        return !is_before(earlier.stream, earlier.time, later.stream, clocks);
+    };
     for (const std::shared_ptr<const FreedBlock>& freed : memory.earlier_blocks) {
         ByteRange range = later.access.range;
         range.offset += memory.address - freed->memory.addresses().begin;
@@ -89,8 +96,10 @@ std::optional<Conflict> PendingAccesses::reuse_conflict(Memory& memory, const La
             }
         }
     }
-    if (const auto possible = std::exchange(memory.possible_block, {}); possible && later.stream == possible->memory.block.stream) {
-        if (const auto earlier = std::ranges::find_if(possible->accesses, is_unordered); earlier != possible->accesses.end()) {
+    if (const auto possible = std::exchange(memory.possible_block, {});
+        possible && later.stream == possible->memory.block.stream) {
+        if (const auto earlier = std::ranges::find_if(possible->accesses, is_unordered);
+            earlier != possible->accesses.end()) {
             return Conflict{*earlier, possible, true};
         }
     }
@@ -108,8 +117,10 @@ std::optional<Conflict> PendingAccesses::conflict_with(const Launched& later, co
         }
         const Launched* last = nullptr;
         for (const auto& [key, earlier] : accesses.by_range) {
-            if ((earlier.access.writes || later.access.writes) && (last == nullptr || last->time <= earlier.time) &&
-                !is_before(stream, earlier.time, later.stream, clocks) && overlap(earlier.access.range, later.access.range)) {
+            if ((earlier.access.writes || later.access.writes) &&
+                (last == nullptr || last->time <= earlier.time) &&
+                !is_before(stream, earlier.time, later.stream, clocks) &&
+                overlap(earlier.access.range, later.access.range)) {
                 last = &earlier;
             }
         }
@@ -129,7 +140,8 @@ void PendingAccesses::add(const Launched& launched, const StreamClocks& clocks) 
         accesses.by_range.erase(accesses.by_range.begin());
     }
     accesses.latest = launched.time;
-    accesses.by_range.insert_or_assign({range.offset, range.bytes, range.sizes.data(), launched.access.writes}, launched);
+    accesses.by_range.insert_or_assign(
+        {range.offset, range.bytes, range.sizes.data(), launched.access.writes}, launched);
 }
 
 }  // namespace graphstep

@@ -37,14 +37,18 @@ struct Conflict {
 class PendingAccesses {
 public:
     void allocate(const Allocate& block, const StreamClocks& clocks);
-    void record_stream(const RecordStream& record) { memory_[record.allocation].recorded.insert(record.stream); }
+    void record_stream(const RecordStream& record) {
+        memory_[record.allocation].recorded.insert(record.stream);
+    }
     void free(const Allocation& memory, StackId stack, const StreamClocks& clocks);
 
     /// An earlier access that nothing orders before this one, where either writes.
     std::optional<Conflict> conflict_with(const Launched& later, const StreamClocks& clocks);
     void add(const Launched& launched, const StreamClocks& clocks);
     /// Goes on as if the missing wait were there, so that its other effects are not found.
-    void assume_wait(StreamId later, StreamId earlier, std::int64_t time) { assumed_[{later, earlier}] = time; }
+    void assume_wait(StreamId later, StreamId earlier, std::int64_t time) {
+        assumed_[{later, earlier}] = time;
+    }
     bool is_before(StreamId earlier, std::int64_t time, StreamId later, const StreamClocks& clocks) const;
 
 private:
@@ -62,7 +66,8 @@ private:
         std::int64_t address = 0;
     };
 
-    std::optional<Conflict> reuse_conflict(Memory& memory, const Launched& later, const StreamClocks& clocks) const;
+    std::optional<Conflict> reuse_conflict(Memory& memory, const Launched& later,
+                                           const StreamClocks& clocks) const;
 
     std::unordered_map<AllocationId, Memory> memory_;
     /// By the address of the part that is still free.

@@ -1,5 +1,5 @@
-// Two accesses to the same bytes, one of them a write, that no wait puts in order: `stream-race`, `host-race`,
-// `reused-block`, and `shared-pool` for replays that may run at the same time.
+// Two accesses to the same bytes, one of them a write, that no wait puts in order: `stream-race`,
+// `host-race`, `reused-block`, and `shared-pool` for replays that may run at the same time.
 
 #include <spdlog/fmt/fmt.h>
 
@@ -22,35 +22,46 @@ StackId launch_stack(const Launched& launched) {
 
 /// "read by add at train.py:3 on stream 1"
 std::string access_text(const Launched& launched, const EventContext& context) {
-    return fmt::format("{} by {} at {}{} on {}", launched.access.writes ? "written" : "read",
-                       context.op_name(launched.access.operator_id), context.place_text(launched.access.stack),
-                       launched.graph != no_id ? " in the replay at " + context.place_text(launched.replay_stack) : "",
-                       context.stream_text(launched.stream));
+    return fmt::format(
+        "{} by {} at {}{} on {}", launched.access.writes ? "written" : "read",
+        context.op_name(launched.access.operator_id), context.place_text(launched.access.stack),
+        launched.graph != no_id ? " in the replay at " + context.place_text(launched.replay_stack) : "",
+        context.stream_text(launched.stream));
 }
 
 Finding host_race(const Launched& earlier, const Launched& later, const EventContext& context) {
     return finding_of(
         "host-race",
-        fmt::format("{} is {}. The host {} without having waited for that stream, so {}.",
-                    context.tensor_text(later.access.range.allocation), access_text(earlier, context),
-                    context.op_name(later.access.operator_id) == numpy_write_operator ? "changes it through NumPy before this line," : later.access.writes ? "writes it here" : "reads it here",
-                    earlier.access.writes ? "the values may not have arrived" : "the copy may take the new values"),
-        fmt::format("After {}, record a torch.cuda.Event on that stream, and call its synchronize() before this line.{}",
+        fmt::format(
+            "{} is {}. The host {} without having waited for that stream, so {}.",
+            context.tensor_text(later.access.range.allocation), access_text(earlier, context),
+            context.op_name(later.access.operator_id) == numpy_write_operator
+                ? "changes it through NumPy before this line,"
+            : later.access.writes ? "writes it here"
+                                  : "reads it here",
+            earlier.access.writes ? "the values may not have arrived" : "the copy may take the new values"),
+        fmt::format("After {}, record a torch.cuda.Event on that stream, and call its synchronize() before "
+                    "this line.{}",
                     context.place_text(launch_stack(earlier)),
-                    earlier.graph != no_id ? " A replay runs on the current stream, not on the one that it was captured on." : ""));
+                    earlier.graph != no_id
+                        ? " A replay runs on the current stream, not on the one that it was captured on."
+                        : ""));
 }
 
 Finding stream_race(const Launched& earlier, const Launched& later, const EventContext& context) {
     const std::string tensor = context.tensor_text(later.access.range.allocation);
     const std::string order = fmt::format("{} is {}, and {}, but neither stream waits for the other.", tensor,
                                           access_text(earlier, context), access_text(later, context));
-    const std::string wait = fmt::format("Before {}, make its stream wait for the other: current.wait_stream(other).",
-                                         context.place_text(launch_stack(later)));
+    const std::string wait =
+        fmt::format("Before {}, make its stream wait for the other: current.wait_stream(other).",
+                    context.place_text(launch_stack(later)));
     if (earlier.is_overwrite || later.is_overwrite) {
-        return finding_of("shared-pool", order + " The graph writes those bytes because it shares their pool.",
+        return finding_of("shared-pool",
+                          order + " The graph writes those bytes because it shares their pool.",
                           wait + " Or give that graph a pool of its own.");
     }
-    Finding finding = finding_of("stream-race", order, wait + " If the two are meant to overlap, write to another tensor.");
+    Finding finding =
+        finding_of("stream-race", order, wait + " If the two are meant to overlap, write to another tensor.");
     if (earlier.access.is_selected || later.access.is_selected) {
         finding.severity = Severity::warning;
         finding.message += " They race unless their indexes select different elements.";
@@ -60,15 +71,18 @@ Finding stream_race(const Launched& earlier, const Launched& later, const EventC
 
 Finding reused_block(const Conflict& conflict, const Launched& later, const EventContext& context) {
     const FreedBlock& freed = *conflict.freed;
-    const std::string name = !freed.memory.name.empty() ? freed.memory.name
-                                                        : "the tensor made at " + context.place_text(freed.memory.made_at);
+    const std::string name = !freed.memory.name.empty()
+                                 ? freed.memory.name
+                                 : "the tensor made at " + context.place_text(freed.memory.made_at);
     Finding finding = finding_of(
         "reused-block",
-        fmt::format("{} is {}, and freed at {}. The allocator {} its memory to a tensor that is {}, which does not wait for that.",
+        fmt::format("{} is {}, and freed at {}. The allocator {} its memory to a tensor that is {}, which "
+                    "does not wait for that.",
                     name, access_text(conflict.earlier, context), context.place_text(freed.freed_at),
                     conflict.is_only_possible ? "may give" : "gives", access_text(later, context)),
         conflict.earlier.stream != freed.memory.block.stream
-            ? fmt::format("At {}, call record_stream(torch.cuda.current_stream()) on the tensor. Or keep it until the stream "
+            ? fmt::format("At {}, call record_stream(torch.cuda.current_stream()) on the tensor. Or keep it "
+                          "until the stream "
                           "that made it has waited for that one.",
                           context.place_text(launch_stack(conflict.earlier)))
             : fmt::format("Before {}, make its stream wait for the one on which the new tensor was made: "
@@ -138,7 +152,8 @@ private:
             const Allocation* const memory = context.allocation(access.range.allocation);
             // A freed input is another rule's, but memory in a pool outlasts its tensor.
             if (memory != nullptr && (!memory->is_freed || memory->block.pool != 0)) {
-                const Launched launched{access, replay.stream, event.number, replay.graph, event.stack, is_overwrite};
+                const Launched launched{access,       replay.stream, event.number,
+                                        replay.graph, event.stack,   is_overwrite};
                 check(launched, no_id, context);
                 pending_[no_id].add(launched, context.order.clocks(no_id));
             }
@@ -161,7 +176,8 @@ private:
             });
             for (const GraphId id : running) {
                 GraphState& other = context.graphs[id];
-                if (!pending_[no_id].is_before(other.replay_stream, other.replay_number, replay.stream, context.order.clocks(no_id)) &&
+                if (!pending_[no_id].is_before(other.replay_stream, other.replay_number, replay.stream,
+                                               context.order.clocks(no_id)) &&
                     written.overlaps(other.pool_writes[pool])) {
                     pending_[no_id].assume_wait(replay.stream, other.replay_stream, event.number);
                     report_concurrent(replay.graph, id, context);
@@ -181,7 +197,8 @@ private:
         }
         Finding finding = finding_of(
             "shared-pool",
-            fmt::format("This replay on {} may run at the same time as the one at {} on {}. The two graphs share a pool, "
+            fmt::format("This replay on {} may run at the same time as the one at {} on {}. The two graphs "
+                        "share a pool, "
                         "and write the same memory in it.",
                         context.stream_text(graph.replay_stream), context.place_text(other.replay_stack),
                         context.stream_text(other.replay_stream)),
@@ -214,24 +231,30 @@ private:
         // A warm-up and its capture have the same missing wait, between other streams.
         const AllocationId allocation = later.access.range.allocation;
         if (context.explained_memory.contains(allocation) ||
-            !reported_waits_.emplace(finding.rule, is_certain,
-                                     context.place(launch_stack(conflict->freed ? earlier : later))).second ||
+            !reported_waits_
+                 .emplace(finding.rule, is_certain,
+                          context.place(launch_stack(conflict->freed ? earlier : later)))
+                 .second ||
             (is_certain && !is_news(launch_stack(earlier), launch_stack(later), context))) {
             return;
         }
-        const Launched& other = conflict->freed && earlier.stream != conflict->freed->memory.block.stream ? later : earlier;
+        const Launched& other =
+            conflict->freed && earlier.stream != conflict->freed->memory.block.stream ? later : earlier;
         const Launched& blamed = &other == &later ? earlier : later;
-        finding.consequences.push_back(context.consequence(launch_stack(other), "the other access is launched here"));
+        finding.consequences.push_back(
+            context.consequence(launch_stack(other), "the other access is launched here"));
         for (const Launched* launched : {&blamed, &other}) {
             if (launched->graph != no_id) {
                 finding.consequences.push_back(context.consequence(
-                    launched->access.stack, launched->access.writes ? "the graph writes it here" : "the graph reads it here"));
+                    launched->access.stack,
+                    launched->access.writes ? "the graph writes it here" : "the graph reads it here"));
             }
         }
         if (capture != no_id) {
             in_capture_[capture].emplace_back(std::move(finding), launch_stack(blamed));
         } else {
-            context.report(std::move(finding), launch_stack(blamed), later.graph != no_id ? later.graph : earlier.graph);
+            context.report(std::move(finding), launch_stack(blamed),
+                           later.graph != no_id ? later.graph : earlier.graph);
         }
     }
 

@@ -20,7 +20,8 @@ public:
         } else if (const auto* write = event.as<UnseenWrite>()) {
             lost_.erase(write->allocation);
         } else if (const auto* free = event.as<Free>()) {
-            if (const Allocation* const memory = context.allocation(free->allocation); memory == nullptr || memory->users.empty()) {
+            if (const Allocation* const memory = context.allocation(free->allocation);
+                memory == nullptr || memory->users.empty()) {
                 lost_.erase(free->allocation);
             }
         }
@@ -70,24 +71,31 @@ private:
             return;
         }
         lost_.erase(found);
-        if (!context.explained_memory.insert(id).second || !reported_.insert(context.place(replay_stack)).second) {
+        if (!context.explained_memory.insert(id).second ||
+            !reported_.insert(context.place(replay_stack)).second) {
             return;
         }
-        const bool is_by_callables = context.is_inside(context.graphs[writer].captured_at, "make_graphed_callables");
+        const bool is_by_callables =
+            context.is_inside(context.graphs[writer].captured_at, "make_graphed_callables");
         Finding finding = finding_of(
             "shared-pool",
-            fmt::format("{} lies in a pool that this graph shares. This replay puts {} of {} at {} there, and {} then reads that instead.",
+            fmt::format("{} lies in a pool that this graph shares. This replay puts {} of {} at {} there, "
+                        "and {} then reads that instead.",
                         context.tensor_text(id), overwrite.is_temporary ? "a temporary" : "the result",
-                        context.op_name(overwrite.access.operator_id), context.place_text(overwrite.access.stack),
+                        context.op_name(overwrite.access.operator_id),
+                        context.place_text(overwrite.access.stack),
                         (reader != no_id ? "the replay at " : "") + context.place_text(read_at)),
-            is_by_callables ? "List the callables in the order in which they are called, and run each backward pass once, before "
+            is_by_callables ? "List the callables in the order in which they are called, and run each "
+                              "backward pass once, before "
                               "the next forward pass. Or give each to make_graphed_callables on its own."
-                            : "Replay the graphs in the order of their capture, or clone the tensor before this replay, or give "
+                            : "Replay the graphs in the order of their capture, or clone the tensor before "
+                              "this replay, or give "
                               "each graph a pool of its own by leaving out pool=.");
         if (const Allocation* const memory = context.allocation(id)) {
             finding.consequences.push_back(context.consequence(memory->made_at, "the tensor is made here"));
         }
-        finding.consequences.push_back(context.consequence(overwrite.access.stack, "the graph writes its memory here"));
+        finding.consequences.push_back(
+            context.consequence(overwrite.access.stack, "the graph writes its memory here"));
         finding.consequences.push_back(context.consequence(read_at, "it is read here"));
         context.report(std::move(finding), replay_stack, writer);
     }

@@ -90,7 +90,8 @@ public:
                        event.what);
         const auto* end = event.as<CaptureEnd>();
         if (finding &&
-            (end != nullptr ? !context.explained_graphs.contains(end->graph) : reported_.emplace(context.place(event.stack), finding->message).second)) {
+            (end != nullptr ? !context.explained_graphs.contains(end->graph)
+                            : reported_.emplace(context.place(event.stack), finding->message).second)) {
             const auto* raised = event.as<UncaughtException>();
             context.report(std::move(*finding), event.stack, end != nullptr ? end->graph : no_id)
                 .is_from_launcher = raised != nullptr && raised->is_from_launcher;

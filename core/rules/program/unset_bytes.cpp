@@ -89,16 +89,18 @@ bool UnsetBytes::pass_on(const Operand& operand, const std::vector<Operand>& ope
     }
     // An earlier batch's values are finite, so a mask from elsewhere removes them.
     const auto may_be_masked = [&](const Slice& slice, DimFlow to) {
-        if (operand.unset.source.kind != UnsetSource::Kind::stale || !flow->may_be_cancelled || operands.size() > 1) {
+        if (operand.unset.source.kind != UnsetSource::Kind::stale || !flow->may_be_cancelled ||
+            operands.size() > 1) {
             return false;
         }
         const std::size_t from_end = read.sizes.size() - slice.dim;
-        return !op.is_pointwise ? to.kind == DimFlow::Kind::mixed
-                                : std::ranges::any_of(op.reads, [&](const ByteRange& other) {
-                                      return &other != &read && other.sizes.size() >= from_end &&
-                                             other.sizes[other.sizes.size() - from_end] > 1 &&
-                                             std::ranges::count(op.writes, other.allocation, &ByteRange::allocation) == 0;
-                                  });
+        return !op.is_pointwise
+                   ? to.kind == DimFlow::Kind::mixed
+                   : std::ranges::any_of(op.reads, [&](const ByteRange& other) {
+                         return &other != &read && other.sizes.size() >= from_end &&
+                                other.sizes[other.sizes.size() - from_end] > 1 &&
+                                std::ranges::count(op.writes, other.allocation, &ByteRange::allocation) == 0;
+                     });
     };
     Unset passed = operand.unset;
     passed.bytes = {};
@@ -135,7 +137,8 @@ bool UnsetBytes::pass_on(const Operand& operand, const std::vector<Operand>& ope
     return reaches_all && part.empty();
 }
 
-std::optional<UnsetUse> UnsetBytes::run(const OpLaunch& op, StackId stack, GraphId replayed, const ProgramState& state) {
+std::optional<UnsetUse> UnsetBytes::run(const OpLaunch& op, StackId stack, GraphId replayed,
+                                        const ProgramState& state) {
     const Operator& called = state.names.symbols.operators[op.operator_id];
     if (is_custom(called)) {
         for (const std::vector<ByteRange>* ranges : {&op.reads, &op.writes}) {
@@ -147,16 +150,21 @@ std::optional<UnsetUse> UnsetBytes::run(const OpLaunch& op, StackId stack, Graph
     }
     std::vector<Operand> operands = unset_operands(op);
     std::optional<UnsetUse> use;
-    const bool leaves_device = std::ranges::none_of(op.writes, [&](const ByteRange& range) { return state.is_on_device(range.allocation); });
+    const bool leaves_device = std::ranges::none_of(
+        op.writes, [&](const ByteRange& range) { return state.is_on_device(range.allocation); });
     for (Operand& operand : operands) {
         Unset& unset = operand.unset;
         unset.graph = replayed != no_id ? replayed : unset.graph;
-        unset.first_read = unset.first_read == no_id ? (replayed != no_id ? state.graphs.at(replayed).replay_stack : stack) : unset.first_read;
+        unset.first_read = unset.first_read == no_id
+                               ? (replayed != no_id ? state.graphs.at(replayed).replay_stack : stack)
+                               : unset.first_read;
         // Padding that is copied to the host may be sliced away there.
-        if (leaves_device && (operand.is_whole || unset.source.kind == UnsetSource::Kind::unreplayed || called.short_name() == "equal" || called.short_name() == "allclose")) {
+        if (leaves_device && (operand.is_whole || unset.source.kind == UnsetSource::Kind::unreplayed ||
+                              called.short_name() == "equal" || called.short_name() == "allclose")) {
             use = {UnsetUse::Kind::result, unset, op.operator_id, stack};
         } else if (replayed != no_id && is_index(called, op.reads[operand.position].argument) &&
-                   op.reads[operand.position].element_bytes > 1 && (unset.source.kind != UnsetSource::Kind::stale || writes_selected(called))) {
+                   op.reads[operand.position].element_bytes > 1 &&
+                   (unset.source.kind != UnsetSource::Kind::stale || writes_selected(called))) {
             use = {UnsetUse::Kind::index, unset, op.operator_id, stack};
         }
     }
@@ -166,7 +174,8 @@ std::optional<UnsetUse> UnsetBytes::run(const OpLaunch& op, StackId stack, Graph
     }
     for (const ByteRange& range : op.writes) {
         if (const auto found = by_allocation.find(range.allocation); found != by_allocation.end()) {
-            found->second.somewhere_in ? found->second.bytes.remove(*found->second.somewhere_in) : found->second.bytes.remove(range);
+            found->second.somewhere_in ? found->second.bytes.remove(*found->second.somewhere_in)
+                                       : found->second.bytes.remove(range);
             if (found->second.bytes.empty()) {
                 by_allocation.erase(found);
             }
@@ -174,13 +183,14 @@ std::optional<UnsetUse> UnsetBytes::run(const OpLaunch& op, StackId stack, Graph
     }
     for (std::size_t write = 0; write < op.writes.size() && !operands.empty(); ++write) {
         const AllocationId target = op.writes[write].allocation;
-        for (const Operand& operand : state.is_on_device(target) ? std::span(operands) : std::span<Operand>()) {
+        for (const Operand& operand :
+             state.is_on_device(target) ? std::span(operands) : std::span<Operand>()) {
             if (!pass_on(operand, operands, op, called, write, stack)) {
                 continue;
             }
             const Unset& passed = by_allocation.at(target);
-            if (passed.source.kind == UnsetSource::Kind::stale && passed.spread_at != no_id && replayed != no_id &&
-                state.graphs.at(replayed).inputs.contains(target)) {
+            if (passed.source.kind == UnsetSource::Kind::stale && passed.spread_at != no_id &&
+                replayed != no_id && state.graphs.at(replayed).inputs.contains(target)) {
                 use = {UnsetUse::Kind::state, passed, op.operator_id, stack};
             }
             break;

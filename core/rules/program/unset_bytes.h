@@ -46,7 +46,8 @@ struct UnsetUse {
 class UnsetBytes {
 public:
     /// `replayed` is the graph that runs the op, if one does.
-    std::optional<UnsetUse> run(const OpLaunch& op, StackId stack, GraphId replayed, const ProgramState& state);
+    std::optional<UnsetUse> run(const OpLaunch& op, StackId stack, GraphId replayed,
+                                const ProgramState& state);
 
     std::unordered_map<AllocationId, Unset> by_allocation;
 
@@ -62,8 +63,8 @@ private:
     std::vector<Operand> unset_operands(const OpLaunch& op) const;
     void fill_selected(const OpLaunch& op, const Operator& called);
     /// Returns whether they reach all of that result.
-    bool pass_on(const Operand& operand, const std::vector<Operand>& operands, const OpLaunch& op, const Operator& called,
-                 std::size_t write, StackId stack);
+    bool pass_on(const Operand& operand, const std::vector<Operand>& operands, const OpLaunch& op,
+                 const Operator& called, std::size_t write, StackId stack);
 };
 
 }  // namespace graphstep

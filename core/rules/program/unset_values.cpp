@@ -13,12 +13,16 @@ namespace graphstep {
 namespace {
 
 std::string use_text(const UnsetUse& use, const EventContext& context) {
-    const std::string spread =
-        use.values.spread_at != no_id ? fmt::format("are mixed into the other values at {}, and ", context.place_text(use.values.spread_at)) : "";
-    const std::string op = fmt::format("{} at {}", context.op_name(use.operator_id), context.place_text(use.stack));
-    return spread + (use.kind == UnsetUse::Kind::index   ? "are used as indexes by " + op
-                     : use.kind == UnsetUse::Kind::state ? "are written into state by " + op
-                                                         : "reach the result that is read at " + context.place_text(use.stack));
+    const std::string spread = use.values.spread_at != no_id
+                                   ? fmt::format("are mixed into the other values at {}, and ",
+                                                 context.place_text(use.values.spread_at))
+                                   : "";
+    const std::string op =
+        fmt::format("{} at {}", context.op_name(use.operator_id), context.place_text(use.stack));
+    return spread + (use.kind == UnsetUse::Kind::index ? "are used as indexes by " + op
+                     : use.kind == UnsetUse::Kind::state
+                         ? "are written into state by " + op
+                         : "reach the result that is read at " + context.place_text(use.stack));
 }
 
 Finding finding_for(const UnsetUse& use, EventContext& context) {
@@ -26,28 +30,34 @@ Finding finding_for(const UnsetUse& use, EventContext& context) {
     const Allocation* const memory = context.allocation(source.allocation);
     const std::string name = memory != nullptr ? memory->name : "";
     if (source.kind == UnsetSource::Kind::stale) {
-        return finding_of("stale-padding",
-                          fmt::format("This fills less of {} than was filled for an earlier replay. The rest still holds that "
-                                      "batch's values, which {}.",
-                                      context.tensor_text(source.allocation), use_text(use, context)),
-                          "Before each replay, fill the rest with values that do no harm, such as zeros or a spare slot, or "
-                          "mask it out in the graph.");
+        return finding_of(
+            "stale-padding",
+            fmt::format(
+                "This fills less of {} than was filled for an earlier replay. The rest still holds that "
+                "batch's values, which {}.",
+                context.tensor_text(source.allocation), use_text(use, context)),
+            "Before each replay, fill the rest with values that do no harm, such as zeros or a spare slot, "
+            "or "
+            "mask it out in the graph.");
     }
     if (source.kind == UnsetSource::Kind::unreplayed) {
-        return finding_of("unreplayed-output",
-                          fmt::format("This uses {}, an output of {}, before that graph has been replayed. A capture runs "
-                                      "nothing, so its values were never set. They {}.",
-                                      name.empty() ? "the tensor made at " + context.place_text(source.stack) : name,
-                                      context.graph_text(source.graph), use_text(use, context)),
-                          "Replay the graph once after capturing it, before its outputs are used.");
+        return finding_of(
+            "unreplayed-output",
+            fmt::format("This uses {}, an output of {}, before that graph has been replayed. A capture runs "
+                        "nothing, so its values were never set. They {}.",
+                        name.empty() ? "the tensor made at " + context.place_text(source.stack) : name,
+                        context.graph_text(source.graph), use_text(use, context)),
+            "Replay the graph once after capturing it, before its outputs are used.");
     }
-    Finding finding = finding_of("uninitialized-value",
-                                 fmt::format("{} is made here without values, and not all of it is filled. The unset values {}.",
-                                             name.empty() ? "a tensor" : name, use_text(use, context)),
-                                 "Make it with torch.zeros, or fill all of it, or slice the unfilled part away before it is used.");
+    Finding finding = finding_of(
+        "uninitialized-value",
+        fmt::format("{} is made here without values, and not all of it is filled. The unset values {}.",
+                    name.empty() ? "a tensor" : name, use_text(use, context)),
+        "Make it with torch.zeros, or fill all of it, or slice the unfilled part away before it is used.");
     if (!context.graphs[use.values.graph].is_emulated) {
         finding.severity = Severity::warning;
-        finding.message += " That is so unless an extension's kernel has filled it, which graphstep cannot see.";
+        finding.message +=
+            " That is so unless an extension's kernel has filled it, which graphstep cannot see.";
     }
     return finding;
 }
@@ -77,13 +87,15 @@ public:
             last_replay_ = event.number;
             see_replay(replay->graph, context);
         } else if (const auto* free = event.as<Free>()) {
-            if (const Allocation* const known = context.allocation(free->allocation); known == nullptr || known->users.empty()) {
+            if (const Allocation* const known = context.allocation(free->allocation);
+                known == nullptr || known->users.empty()) {
                 unset_.by_allocation.erase(free->allocation);
             }
             batches_.erase(free->allocation);
         } else if (const auto* destroyed = event.as<GraphDestroy>()) {
             graphs_.erase(destroyed->graph);
-        } else if (const auto* gap = event.as<Gap>(); gap != nullptr && gap->cause == Gap::Cause::unsupported) {
+        } else if (const auto* gap = event.as<Gap>();
+                   gap != nullptr && gap->cause == Gap::Cause::unsupported) {
             // What could not be run or seen may have filled anything.
             unset_.by_allocation.clear();
         }
@@ -132,7 +144,8 @@ private:
                 unset.bytes.add(access.range);
             }
         }
-        std::erase_if(followed.made_empty, [&](const auto& entry) { return followed.written_unseen.contains(entry.first); });
+        std::erase_if(followed.made_empty,
+                      [&](const auto& entry) { return followed.written_unseen.contains(entry.first); });
     }
 
     void see_op(const OpLaunch& op, const Event& event, EventContext& context) {
@@ -142,7 +155,8 @@ private:
         for (const ByteRange& range : op.writes) {
             const Allocation* const memory = context.allocation(range.allocation);
             if (memory != nullptr && !memory->users.empty() && memory->block.stream != no_id) {
-                const bool is_batch = !op.reads.empty() && std::ranges::count(op.reads, range.allocation, &ByteRange::allocation) == 0;
+                const bool is_batch = !op.reads.empty() && std::ranges::count(op.reads, range.allocation,
+                                                                              &ByteRange::allocation) == 0;
                 note_input_write(range, is_batch, event, context);
             }
         }
@@ -152,8 +166,10 @@ private:
         if (const auto earlier = batches_.find(range.allocation); earlier != batches_.end()) {
             Batch& batch = earlier->second;
             batch.left.remove(range);
-            const bool is_next = is_batch && batch.range.offset == range.offset && batch.range.sizes.size() == range.sizes.size();
-            if (is_next && batch.number < last_replay_ && !batch.left.empty() && is_only_read(range.allocation, context)) {
+            const bool is_next = is_batch && batch.range.offset == range.offset &&
+                                 batch.range.sizes.size() == range.sizes.size();
+            if (is_next && batch.number < last_replay_ && !batch.left.empty() &&
+                is_only_read(range.allocation, context)) {
                 Unset& unset = unset_.by_allocation[range.allocation];
                 if (unset.source.kind != UnsetSource::Kind::stale) {
                     unset = {};
@@ -167,13 +183,15 @@ private:
             batches_.erase(earlier);
         }
         if (is_batch) {
-            batches_.try_emplace(range.allocation, range, ByteSet(), event.number).first->second.left.add(range);
+            batches_.try_emplace(range.allocation, range, ByteSet(), event.number)
+                .first->second.left.add(range);
         }
     }
 
     static bool is_only_read(AllocationId allocation, EventContext& context) {
-        return std::ranges::none_of(context.allocation(allocation)->users,
-                                    [&](GraphId user) { return context.graphs[user].written.contains(allocation); });
+        return std::ranges::none_of(context.allocation(allocation)->users, [&](GraphId user) {
+            return context.graphs[user].written.contains(allocation);
+        });
     }
 
     UnsetList take_unset(const std::set<AllocationId>& allocations) {
@@ -191,7 +209,8 @@ private:
         UnsetList before = take_unset(followed.lasting);
         std::erase_if(before, [&](const auto& entry) {
             const UnsetSource& source = entry.second.source;
-            return followed.written_unseen.contains(entry.first) || (source.graph == id && source.allocation == entry.first);
+            return followed.written_unseen.contains(entry.first) ||
+                   (source.graph == id && source.allocation == entry.first);
         });
         // Most replays begin as the last one did, so the ops need not be followed again.
         if (!followed.last || followed.last->first != before) {
@@ -228,8 +247,10 @@ private:
             return;
         }
         const StackId place = is_unreplayed ? values.first_read : source.stack;
-        if (context.explained_memory.contains(source.allocation) || context.explained_graphs.contains(values.graph) ||
-            !reported_.insert(context.place(is_unreplayed ? context.graphs[source.graph].captured_at : place)).second) {
+        if (context.explained_memory.contains(source.allocation) ||
+            context.explained_graphs.contains(values.graph) ||
+            !reported_.insert(context.place(is_unreplayed ? context.graphs[source.graph].captured_at : place))
+                 .second) {
             return;
         }
         Finding finding = finding_for(*use, context);
@@ -237,7 +258,8 @@ private:
             finding.consequences.push_back(context.consequence(source.stack, "the capture makes it here"));
         }
         if (values.spread_at != no_id) {
-            finding.consequences.push_back(context.consequence(values.spread_at, "they are mixed into the other values here"));
+            finding.consequences.push_back(
+                context.consequence(values.spread_at, "they are mixed into the other values here"));
         }
         finding.consequences.push_back(context.consequence(use->stack, "they are used here"));
         context.report(std::move(finding), place, is_unreplayed ? source.graph : values.graph);

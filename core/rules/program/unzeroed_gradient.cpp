@@ -24,8 +24,10 @@ public:
             }
         } else if (const auto* replay = event.as<Replay>()) {
             const auto [steps, is_new] = graph_steps_.try_emplace(replay->graph);
-            for (const CapturedOp& captured : is_new ? std::span(context.graphs[replay->graph].ops) : std::span<CapturedOp>()) {
-                std::ranges::copy(steps_of(captured.launch, captured.stack, context), std::back_inserter(steps->second));
+            for (const CapturedOp& captured :
+                 is_new ? std::span(context.graphs[replay->graph].ops) : std::span<CapturedOp>()) {
+                std::ranges::copy(steps_of(captured.launch, captured.stack, context),
+                                  std::back_inserter(steps->second));
             }
             for (const Step& step : steps->second) {
                 take(step, replay->graph, context);
@@ -55,7 +57,8 @@ private:
 
     void note_graph(const CaptureEnd& end, EventContext& context) {
         for (const GraphMemory& memory : end.memory) {
-            if (memory.is_input && !memory.gradient_of.empty() && context.graphs[end.graph].written.contains(memory.allocation) &&
+            if (memory.is_input && !memory.gradient_of.empty() &&
+                context.graphs[end.graph].written.contains(memory.allocation) &&
                 gradients_.try_emplace(memory.allocation, memory.gradient_of).second) {
                 weights_[memory.weight] = memory.allocation;
                 graph_steps_.clear();
@@ -74,7 +77,8 @@ private:
         }
         for (const ByteRange& range : op.writes) {
             if (gradients_.contains(range.allocation)) {
-                const bool is_read = std::ranges::count(op.reads, range.allocation, &ByteRange::allocation) > 0;
+                const bool is_read =
+                    std::ranges::count(op.reads, range.allocation, &ByteRange::allocation) > 0;
                 if (name == "add_" && context.is_in_backward(stack)) {
                     steps.push_back({add, range.allocation, stack});
                 } else if (!is_read || name.find("mul_") != std::string_view::npos) {
@@ -112,15 +116,18 @@ private:
         if (!reported_.insert(context.place(backward)).second) {
             return;
         }
-        Finding finding = finding_of(
-            "unzeroed-gradient",
-            fmt::format("The gradient of {} existed before the capture, so each replay adds to it. Nothing clears it after the "
-                        "step at {}, so every step uses the sum of all the gradients before it.",
-                        gradient.weight, context.place_text(gradient.step_at)),
-            "Call optimizer.zero_grad() just before the capture, so that each replay overwrites the gradients. To add up "
-            "several replays, call zero_grad(set_to_none=False) after each step.");
-        finding.consequences = {context.consequence(gradient.step_at, "the step uses it here"),
-                                context.consequence(context.graphs[graph].replay_stack, "the next replay adds to it here")};
+        Finding finding =
+            finding_of("unzeroed-gradient",
+                       fmt::format("The gradient of {} existed before the capture, so each replay adds to "
+                                   "it. Nothing clears it after the "
+                                   "step at {}, so every step uses the sum of all the gradients before it.",
+                                   gradient.weight, context.place_text(gradient.step_at)),
+                       "Call optimizer.zero_grad() just before the capture, so that each replay overwrites "
+                       "the gradients. To add up "
+                       "several replays, call zero_grad(set_to_none=False) after each step.");
+        finding.consequences = {
+            context.consequence(gradient.step_at, "the step uses it here"),
+            context.consequence(context.graphs[graph].replay_stack, "the next replay adds to it here")};
         context.report(std::move(finding), backward, graph);
     }
 

@@ -28,7 +28,8 @@ bool is_running_average(const OpLaunch& op, const EventContext& context) {
 class WarmUpStatisticsRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
-        if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id && op->stream != no_id) {
+        if (const auto* op = event.as<OpLaunch>();
+            op != nullptr && op->graph == no_id && op->stream != no_id) {
             note_op(*op, event, context);
         } else if (const auto* memory = event.as<Uninitialized>()) {
             constants_[memory->allocation] = {};
@@ -42,7 +43,8 @@ public:
         } else if (const auto* replay = event.as<Replay>(); replay != nullptr && !moved_.empty()) {
             const GraphState& graph = context.graphs[replay->graph];
             std::erase_if(moved_, [&](auto& entry) {
-                if (graph.inputs.contains(entry.first) && (!graph.written.contains(entry.first) || entry.second.is_used_by_graph)) {
+                if (graph.inputs.contains(entry.first) &&
+                    (!graph.written.contains(entry.first) || entry.second.is_used_by_graph)) {
                     return report(entry.first, entry.second, event.stack, context);
                 }
                 return graph.written.contains(entry.first) && ++entry.second.updates > updates_to_forget;
@@ -70,18 +72,23 @@ private:
 
     void note_op(const OpLaunch& op, const Event& event, EventContext& context) {
         for (const ByteRange& read : op.reads) {
-            if (const auto constant = constants_.find(read.allocation); constant != constants_.end() && constant->second.first_read < 0) {
+            if (const auto constant = constants_.find(read.allocation);
+                constant != constants_.end() && constant->second.first_read < 0) {
                 constant->second.first_read = event.number;
             }
             const auto moved = moved_.find(read.allocation);
-            if (moved != moved_.end() && std::ranges::count(op.writes, read.allocation, &ByteRange::allocation) == 0 &&
-                !context.is_in_backward(event.stack) && report(read.allocation, moved->second, event.stack, context)) {
+            if (moved != moved_.end() &&
+                std::ranges::count(op.writes, read.allocation, &ByteRange::allocation) == 0 &&
+                !context.is_in_backward(event.stack) &&
+                report(read.allocation, moved->second, event.stack, context)) {
                 moved_.erase(moved);
             }
         }
         const std::string_view name = context.op_name(op.operator_id);
-        const bool fills = op.reads.empty() && (name.find("zero") != std::string_view::npos || name.find("ones") != std::string_view::npos ||
-                                                name.find("full") != std::string_view::npos || name == "fill_");
+        const bool fills =
+            op.reads.empty() &&
+            (name.find("zero") != std::string_view::npos || name.find("ones") != std::string_view::npos ||
+             name.find("full") != std::string_view::npos || name == "fill_");
         for (const ByteRange& write : op.writes) {
             constants_.erase(write.allocation);
             if (fills) {
@@ -89,7 +96,8 @@ private:
             }
             if (!reads(op, write.allocation)) {
                 averaged_.erase(write.allocation);
-                if (const Allocation* const memory = context.allocation(write.allocation); !fills && memory != nullptr && !memory->users.empty()) {
+                if (const Allocation* const memory = context.allocation(write.allocation);
+                    !fills && memory != nullptr && !memory->users.empty()) {
                     fed_.insert(write.allocation);
                 }
                 moved_.erase(write.allocation);
@@ -108,14 +116,16 @@ private:
         std::map<AllocationId, std::set<AllocationId>> sources;
         for (const auto& [allocation, access] : graph.inputs) {
             const auto constant = constants_.find(allocation);
-            if (constant != constants_.end() && constant->second.first_read >= 0 && !graph.written.contains(allocation)) {
+            if (constant != constants_.end() && constant->second.first_read >= 0 &&
+                !graph.written.contains(allocation)) {
                 sources[allocation] = {allocation};
             }
         }
         for (auto op = graph.ops.begin(); op != graph.ops.end() && !sources.empty(); ++op) {
             std::set<AllocationId> merged;
             for (const ByteRange& read : op->launch.reads) {
-                if (const auto found = sources.find(read.allocation); found != sources.end() && merged.size() < 64) {
+                if (const auto found = sources.find(read.allocation);
+                    found != sources.end() && merged.size() < 64) {
                     merged.insert(found->second.begin(), found->second.end());
                 }
             }
@@ -145,7 +155,9 @@ private:
             sources = sources ? std::move(sources) : constant_sources(graph);
             Moved moved{id, average->second.stack, {}, is_used};
             std::ranges::copy_if((*sources)[allocation], std::back_inserter(moved.constant_inputs),
-                                 [&](AllocationId input) { return constants_.at(input).first_read <= average->second.number; });
+                                 [&](AllocationId input) {
+                                     return constants_.at(input).first_read <= average->second.number;
+                                 });
             if (!moved.constant_inputs.empty()) {
                 moved_.try_emplace(allocation, std::move(moved));
             }
@@ -157,16 +169,21 @@ private:
         const bool is_by_callables = moved.constant_inputs.empty();
         const GraphState& graph = context.graphs[moved.graph];
         // Saving and putting back the statistics, or the next graph's warm-up, comes before any replay.
-        if (graph.replays == 0 || (!is_by_callables && std::ranges::none_of(moved.constant_inputs, [&](AllocationId input) { return fed_.contains(input); }))) {
+        if (graph.replays == 0 ||
+            (!is_by_callables && std::ranges::none_of(moved.constant_inputs, [&](AllocationId input) {
+                return fed_.contains(input);
+            }))) {
             return false;
         }
         if (reported_.insert(context.place(graph.captured_at)).second) {
             Finding finding = finding_of(
                 "warm-up-statistics",
-                fmt::format("{} has moved {} toward {}. Nothing puts it back before it is used at {}.",
-                            is_by_callables ? "The warm-up inside make_graphed_callables" : "This warm-up call",
-                            context.tensor_text(statistic), is_by_callables ? "the sample's statistics" : "those of a constant dummy batch",
-                            context.place_text(use)),
+                fmt::format(
+                    "{} has moved {} toward {}. Nothing puts it back before it is used at {}.",
+                    is_by_callables ? "The warm-up inside make_graphed_callables" : "This warm-up call",
+                    context.tensor_text(statistic),
+                    is_by_callables ? "the sample's statistics" : "those of a constant dummy batch",
+                    context.place_text(use)),
                 "Clone the module's buffers before the warm-up, and copy_ them back after the capture.");
             finding.consequences = {context.consequence(use, "it is used here")};
             context.report(std::move(finding), moved.stack, moved.graph);

@@ -16,14 +16,16 @@ constexpr std::size_t most_sources = 8;
 class WarmUpValueRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
-        if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id && op->stream != no_id) {
+        if (const auto* op = event.as<OpLaunch>();
+            op != nullptr && op->graph == no_id && op->stream != no_id) {
             note_op(*op, event, context);
         } else if (const auto* free = event.as<Free>()) {
             computed_.erase(free->allocation);
         } else if (const auto* end = event.as<CaptureEnd>()) {
             find_kept_values(end->graph, context);
         } else if (const auto* replay = event.as<Replay>()) {
-            std::erase_if(kept_[replay->graph], [&](AllocationId kept) { return check(kept, replay->graph, context); });
+            std::erase_if(kept_[replay->graph],
+                          [&](AllocationId kept) { return check(kept, replay->graph, context); });
         } else if (const auto* destroyed = event.as<GraphDestroy>()) {
             kept_.erase(destroyed->graph);
         }
@@ -42,7 +44,8 @@ private:
     void note_op(const OpLaunch& op, const Event& event, const EventContext& context) {
         std::vector<AllocationId> sources;
         const auto add = [&](AllocationId source) {
-            if (sources.size() < most_sources && context.is_on_device(source) && std::ranges::count(sources, source) == 0) {
+            if (sources.size() < most_sources && context.is_on_device(source) &&
+                std::ranges::count(sources, source) == 0) {
                 sources.push_back(source);
             }
         };
@@ -66,7 +69,8 @@ private:
     static bool is_same_function(StackId first, StackId second, const EventContext& context) {
         const Frame* const one = user_frame(context.names.symbols, first);
         const Frame* const other = user_frame(context.names.symbols, second);
-        return one != nullptr && other != nullptr && one->function == other->function && one->file == other->file;
+        return one != nullptr && other != nullptr && one->function == other->function &&
+               one->file == other->file;
     }
 
     void find_kept_values(GraphId id, EventContext& context) {
@@ -88,11 +92,13 @@ private:
         }
         for (const auto& [allocation, access] : graph.inputs) {
             const auto computed = computed_.find(allocation);
-            if (computed == computed_.end() || computed->second.sources.empty() || graph.written.contains(allocation)) {
+            if (computed == computed_.end() || computed->second.sources.empty() ||
+                graph.written.contains(allocation)) {
                 continue;
             }
             const auto was_skipped = [&](const Frame& frame) {
-                return !frame.library && functions.contains({frame.file, frame.function}) && !lines.contains(frame);
+                return !frame.library && functions.contains({frame.file, frame.function}) &&
+                       !lines.contains(frame);
             };
             if (is_cached_cast(computed->second, access.stack, context) ||
                 std::ranges::any_of(symbols.frames_of(computed->second.stack), was_skipped)) {
@@ -104,8 +110,10 @@ private:
     /// Autocast casts a weight inside the very call that uses it.
     static bool is_cached_cast(const Computed& computed, StackId read_at, const EventContext& context) {
         const Symbols& symbols = context.names.symbols;
-        return context.op_name(computed.operator_id) == "_to_copy" && computed.stack != no_id && read_at != no_id &&
-               symbols.frames[symbols.stacks[computed.stack].frame] == symbols.frames[symbols.stacks[read_at].frame];
+        return context.op_name(computed.operator_id) == "_to_copy" && computed.stack != no_id &&
+               read_at != no_id &&
+               symbols.frames[symbols.stacks[computed.stack].frame] ==
+                   symbols.frames[symbols.stacks[read_at].frame];
     }
 
     /// Returns false if it must be looked at again before the next replay.
@@ -135,24 +143,32 @@ private:
         const Computed& computed = computed_.at(kept);
         const StackId read_at = graph.inputs.at(kept).stack;
         const auto write = computed_.find(source);
-        const bool is_eager = write != computed_.end() && write->second.number == context.allocation(source)->written_at;
+        const bool is_eager =
+            write != computed_.end() && write->second.number == context.allocation(source)->written_at;
         const std::string change = is_eager ? "at " + context.place_text(write->second.stack) : "in a replay";
         Finding finding =
             is_cached_cast(computed, read_at, context)
                 ? finding_of("warm-up-value",
-                             fmt::format("Before the capture, autocast cached a copy of {} here, and the graph reads only that copy. "
+                             fmt::format("Before the capture, autocast cached a copy of {} here, and the "
+                                         "graph reads only that copy. "
                                          "The weight changes {}, but the replay at {} does not see it.",
-                                         context.tensor_text(source), change, context.place_text(graph.replay_stack)),
+                                         context.tensor_text(source), change,
+                                         context.place_text(graph.replay_stack)),
                              "Give torch.autocast cache_enabled=False.")
                 : finding_of("warm-up-value",
-                             fmt::format("Before the capture, {} was computed here from {}, and kept. The capture skipped this line. "
-                                         "That source changes {}, but the replay at {} still uses the old result.",
-                                         context.allocation(kept)->name.empty() ? "a tensor" : context.allocation(kept)->name,
-                                         context.tensor_text(source), change, context.place_text(graph.replay_stack)),
-                             "Drop the kept value before the capture, so that computing it is part of the graph. Or compute it "
+                             fmt::format(
+                                 "Before the capture, {} was computed here from {}, and kept. The capture "
+                                 "skipped this line. "
+                                 "That source changes {}, but the replay at {} still uses the old result.",
+                                 context.allocation(kept)->name.empty() ? "a tensor"
+                                                                        : context.allocation(kept)->name,
+                                 context.tensor_text(source), change, context.place_text(graph.replay_stack)),
+                             "Drop the kept value before the capture, so that computing it is part of the "
+                             "graph. Or compute it "
                              "again, in place, whenever its source changes.");
         if (is_eager) {
-            finding.consequences.push_back(context.consequence(write->second.stack, "its source changes here"));
+            finding.consequences.push_back(
+                context.consequence(write->second.stack, "its source changes here"));
         }
         finding.consequences.push_back(context.consequence(read_at, "the graph reads it here"));
         context.report(std::move(finding), computed.stack, id);

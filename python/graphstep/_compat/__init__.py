@@ -35,7 +35,12 @@ CAPTURABLE_DEVICES = "_get_capturable_supported_devices"
 RUN_BACKWARD = "_engine_run_backward"
 OPTIMIZER_AND_COMPILER_FILES = tuple(
     os.path.normpath(f"{os.path.dirname(torch.__file__)}/{part}") + end
-    for part, end in [("optim", "/"), ("_dynamo/convert_frame", ".py"), ("_inductor", "/"), ("../triton", "/")]
+    for part, end in [
+        ("optim", "/"),
+        ("_dynamo/convert_frame", ".py"),
+        ("_inductor", "/"),
+        ("../triton", "/"),
+    ]
 )
 # The modules that compute differently in training.
 TRAINING_MODULES = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)

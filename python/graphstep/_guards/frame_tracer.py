@@ -95,7 +95,9 @@ class FrameTracer:
     def join_running(self, frame: FrameType, variables: dict[str, int]) -> None:
         """For a frame that began before the tracing did. `variables` are the sources of its own."""
         self._variables = dict(variables)
-        self._latest = self._instructions[max(offset for offset in self._instructions if offset <= frame.f_lasti)]
+        self._latest = self._instructions[
+            max(offset for offset in self._instructions if offset <= frame.f_lasti)
+        ]
 
     def place(self) -> Place:
         line = self._latest.line if self._latest else self._code.co_firstlineno

@@ -41,7 +41,9 @@ _SKIPPED = (f"{_TORCH}/_dynamo/",)
 
 
 class Tracer:
-    def __init__(self, model: Any, existing: list[Slot], skips_breakpoints: bool, reads: Reads | None = None) -> None:
+    def __init__(
+        self, model: Any, existing: list[Slot], skips_breakpoints: bool, reads: Reads | None = None
+    ) -> None:
         self.skips_breakpoints, self.met_debugger = skips_breakpoints, False
         self.reads = reads or Reads()
         self.skipped_with_callees: tuple[str, ...] = _SKIPPED_WITH_CALLEES

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 
 from graphstep import _compat, _native
-
 from graphstep._errors import InputError
 from graphstep._prepare.checked import CheckedCall
 from graphstep._prepare.errors import MismatchError

@@ -58,7 +58,9 @@ class CapturedReads:
         if read.function is object:
             # A random number, or an iterator's next item.
             is_random = bit & self._tracer.draws.sources
-            self._log_use(read, bit, _Kind.RANDOM if is_random else _Kind.ADVANCED, "its first item", "the next")
+            self._log_use(
+                read, bit, _Kind.RANDOM if is_random else _Kind.ADVANCED, "its first item", "the next"
+            )
         elif host_tensor := reads.versions.get(bit):
             if version_of(host_tensor[0]) == host_tensor[1] and read.function is not id:
                 self._log_unchanged(read, bit, read.again())
@@ -66,7 +68,12 @@ class CapturedReads:
             self._log_mode(read, bit)
         elif read.name.startswith("the length of ") and read.name.endswith(("_forward_hooks", "_pre_hooks")):
             self._log_hooks(read)
-        elif type(read.value) is HeldTensors or read.value is None or read.value is ABSENT or bit & self._in_use:
+        elif (
+            type(read.value) is HeldTensors
+            or read.value is None
+            or read.value is ABSENT
+            or bit & self._in_use
+        ):
             now = without_tensors(read.again())
             if type(now) is HeldTensors:
                 self._log_new_tensors(read, now)
@@ -94,10 +101,14 @@ class CapturedReads:
         return variable
 
     def _log_unchanged(self, read: Read, bit: int, value: Any) -> None:
-        is_programs = read.name in self._by_user or (read.table is not None and id(read.table) in self._tracer.reads.owners)
+        is_programs = read.name in self._by_user or (
+            read.table is not None and id(read.table) in self._tracer.reads.owners
+        )
         if not bit & self._in_use or value is ABSENT or not (is_programs or read.table is None):
             return
-        if (text := text_of_value(value)) and (variable := self._log_use(read, bit, _Kind.PLAIN, text)) is not None:
+        if (text := text_of_value(value)) and (
+            variable := self._log_use(read, bit, _Kind.PLAIN, text)
+        ) is not None:
             self.values.add(variable, read, text)
 
     def _log_mode(self, read: Read, bit: int) -> None:
@@ -122,7 +133,12 @@ class CapturedReads:
         if not then or not text or read.value is None or read.value is ABSENT or is_only_counted:
             return
         writes = self._tracer.writes.of(self._bits[read.name])
-        if type(now) is bool and branches and writes and (last := first_call.end_of_set_up(branches[0], writes[0])):
+        if (
+            type(now) is bool
+            and branches
+            and writes
+            and (last := first_call.end_of_set_up(branches[0], writes[0]))
+        ):
             self._log_state(log.StateChange.SET_UP, read, 0, 0, last, branches[0].stack())
         elif (variable := self._log_use(read, bit, _Kind.ADVANCED, then, text)) is not None:
             self.values.add(variable, read, text)
@@ -134,7 +150,11 @@ class CapturedReads:
         if type(read.value) is HeldTensors:
             for old, new in zip(read.value, now, strict=False):
                 if old.address != new.address and old.form == new.form:
-                    stack = writes[-1].stack() if writes else stack_of_assignment(read.name, self._frames, after=True)
+                    stack = (
+                        writes[-1].stack()
+                        if writes
+                        else stack_of_assignment(read.name, self._frames, after=True)
+                    )
                     self._log_state(log.StateChange.REBOUND, read, old.allocation, new.allocation, 0, stack)
         elif writes and (read.value is None or read.value is ABSENT):
             *outer, store = map(Frame._make, writes[0].stack())
@@ -147,5 +167,7 @@ class CapturedReads:
                     self._log_state(log.StateChange.MADE, read, 0, tensor.allocation, last, stack)
 
     def _log_state(self, kind: int, read: Read, old: int, new: int, last_line: int, stack: list[Any]) -> None:
-        is_variable = read.function is local_value or (read.name.isidentifier() and len(stack) <= len(self._frames))
+        is_variable = read.function is local_value or (
+            read.name.isidentifier() and len(stack) <= len(self._frames)
+        )
         log.current().state_changed(self._graph, kind, read.name, old, new, last_line, is_variable, stack)

@@ -28,7 +28,9 @@ def end_of_set_up(branch: Place, write: Place) -> int:
     """The last line that a flag keeps from running again. 0 if the flag rather chooses between two ways."""
     frame = Frame(*branch.stack()[-1])
     nodes = _nodes_around(frame)
-    test = next((node for node in nodes if isinstance(node, ast.If) and frame.line in lines_of(node.test)), None)
+    test = next(
+        (node for node in nodes if isinstance(node, ast.If) and frame.line in lines_of(node.test)), None
+    )
     if test is None or test.orelse:
         return 0
     returns_early = isinstance(test.body[0], ast.Return)
@@ -36,7 +38,8 @@ def end_of_set_up(branch: Place, write: Place) -> int:
     flag_lines = [line for file, line, _ in write.stack() if file == frame.file]
     # `self.first = False` may also follow the block.
     is_set_for_good = any(
-        isinstance(node, ast.Assign) and node.lineno in flag_lines and isinstance(node.value, ast.Constant) for node in nodes
+        isinstance(node, ast.Assign) and node.lineno in flag_lines and isinstance(node.value, ast.Constant)
+        for node in nodes
     )
     return last if is_set_for_good or any(frame.line < line <= last for line in flag_lines) else 0
 
@@ -64,7 +67,11 @@ def is_carried_on(store: Frame, variable: str) -> bool:
     """Whether a second call would compute the variable from its value, or replace the value after using it."""
     nodes = _nodes_around(store)
     first_time = _branch_around(nodes, store.line)
-    other_ways = [_lines(node.body if store.line in _lines(node.orelse) else node.orelse) for node in nodes if isinstance(node, ast.If) and store.line in lines_of(node)]
+    other_ways = [
+        _lines(node.body if store.line in _lines(node.orelse) else node.orelse)
+        for node in nodes
+        if isinstance(node, ast.If) and store.line in lines_of(node)
+    ]
     has_returned = any(isinstance(node, ast.Return) and node.lineno < store.line for node in nodes)
     for node in nodes:
         if getattr(node, "lineno", 0) in first_time:
@@ -72,11 +79,17 @@ def is_carried_on(store: Frame, variable: str) -> bool:
         if isinstance(node, ast.AugAssign) and last_name(node.target) == variable:
             if any(node.lineno in way for way in other_ways):
                 return True
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr.endswith("_"):
+        elif (
+            isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Attribute)
+            and node.func.attr.endswith("_")
+        ):
             if last_name(node.func.value) == variable and any(node.lineno in way for way in other_ways):
                 return node.func.attr not in ("zero_", "fill_", "resize_")
         elif isinstance(node, ast.Assign) and any(_mentions(target, variable) for target in node.targets):
-            is_whole = not any(isinstance(target, ast.Subscript) for target in node.targets) or store.line in lines_of(node)
+            is_whole = not any(
+                isinstance(target, ast.Subscript) for target in node.targets
+            ) or store.line in lines_of(node)
             always_runs = not has_returned and not _branch_around(nodes, node.lineno)
             if (is_whole and always_runs and not _keeps_what_is_there(node.value, variable)) or (
                 _mentions(node.value, variable) and any(node.lineno in way for way in other_ways)

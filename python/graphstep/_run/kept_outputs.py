@@ -169,10 +169,16 @@ class KeptOutputs:
 
     def _is_result(self, value: Any) -> bool:
         # Taking any other container apart would run the program's code.
-        is_plain = issubclass(type(value), dict | list | tuple | deque) or dataclasses.is_dataclass(type(value))
-        return is_plain and split_node(value) is not None and all(
-            self._is_output(leaf) if isinstance(leaf, torch.Tensor) else id(leaf) != self._graph_id
-            for _, leaf in leaves(value, "")
+        is_plain = issubclass(type(value), dict | list | tuple | deque) or dataclasses.is_dataclass(
+            type(value)
+        )
+        return (
+            is_plain
+            and split_node(value) is not None
+            and all(
+                self._is_output(leaf) if isinstance(leaf, torch.Tensor) else id(leaf) != self._graph_id
+                for _, leaf in leaves(value, "")
+            )
         )
 
     def _awaits_replay(self, slot: Slot, frames: list[Frame]) -> bool:

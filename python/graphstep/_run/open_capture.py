@@ -12,16 +12,16 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from graphstep import _native, _virtual_gpu
+from graphstep._compat import compiler
 from graphstep._errors import Raised
 from graphstep._frames import Frame, owner_of
 from graphstep._patches import Replacements
 from graphstep._program import Program
 from graphstep._run import log, messages, stacks
-from graphstep._compat import compiler
 from graphstep._run.after_capture import AfterCapture
+from graphstep._run.assignments import stack_of_assignment, statement_end
 from graphstep._run.capture_tracer import CaptureTracer
 from graphstep._run.captured_reads import CapturedReads
-from graphstep._run.assignments import stack_of_assignment, statement_end
 from graphstep._run.input_variables import InputVariables
 from graphstep._run.kept_outputs import KeptOutputs
 from graphstep._run.optimizer_settings import OptimizerSettings
@@ -173,7 +173,9 @@ class OpenCapture:
         if self._tracer.gap:
             log.note_unchecked(_FOLLOW_PYTHON, self._tracer.gap)
         else:
-            stack = [Frame(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames]
+            stack = [
+                Frame(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames
+            ]
             self.graph.values = CapturedReads(self.graph.id, self._tracer, stack).values
 
     def _named_in_block(self, variables: list[Slot], frames: list[FrameType]) -> list[Slot]:
@@ -214,7 +216,7 @@ def _release(graph: int, memory: list[_native.UsedMemory]) -> None:
     for storage, name, allocation in inputs:
         if storage() is None:
             frames = stack_of_assignment(name, stacks.current_frames(), after=True)
-            log.current().variable_rebound(graph, name, allocation, 0, False, False, False, frames)
+            log.current().variable_rebound(graph, name, allocation, 0, False, False, frames)
 
 
 def _last_line(frame: FrameType, first: int) -> int:

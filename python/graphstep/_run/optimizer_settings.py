@@ -23,7 +23,12 @@ def _settings(optimizer: torch.optim.Optimizer, first_group: int) -> Settings:
 
 def _state(optimizer: torch.optim.Optimizer) -> list[tuple[str, torch.Tensor]]:
     tables = [table for table in optimizer.state.values() if isinstance(table, dict)]
-    return [(str(name), value) for table in tables for name, value in table.items() if torch.is_tensor(value) and value.is_cuda]
+    return [
+        (str(name), value)
+        for table in tables
+        for name, value in table.items()
+        if torch.is_tensor(value) and value.is_cuda
+    ]
 
 
 class OptimizerSettings:
@@ -49,7 +54,9 @@ class OptimizerSettings:
             if made:
                 names = ", ".join(dict.fromkeys(name for name, _ in made))
                 allocation = log.current().allocation_of(made[0][1])
-                log.current().state_changed(self._graph, log.StateChange.OPTIMIZER, names, 0, allocation, 0, False, stack)
+                log.current().state_changed(
+                    self._graph, log.StateChange.OPTIMIZER, names, 0, allocation, 0, False, stack
+                )
 
     def log_changes(self) -> None:
         for reference, first_group, logged in self._steps:

@@ -2,7 +2,7 @@
 
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -12,6 +12,7 @@ from graphstep._run.variables import Locals, place_of
 from graphstep._slots import MODULE_TABLES, Slot, children, own_attributes
 
 Note = TypeVar("Note")
+Lookup = tuple[Callable[[Any, Any], Any], Any]
 
 _SEQUENCES = (list, tuple, deque)
 # The key of whichever item a container got last.
@@ -75,11 +76,41 @@ def _take_step(parent: Slot, how: str, key: Any, name: str) -> Slot | None:
     return Slot(name, value, holder, key, parent=parent)
 
 
+def _lookups(slot: Slot, parent: Slot, how: str, key: Any) -> list[Lookup]:
+    """The step as quick calls, which raise if it can no longer be taken in the same way."""
+    name = parent.name
+    if how is _BY_NAME or key is _LAST:
+        return [(lambda value, _: _take_step(Slot(name, value), how, key, "").value, None)]  # type: ignore[union-attr]
+    if type(key) is _Weak:
+        return [(lambda table, weak: dict.__getitem__(table, weak()), key)]
+    if how is _ITEM:
+        return [
+            (next(kind for kind in (dict, *_SEQUENCES) if isinstance(slot.holder, kind)).__getitem__, key)
+        ]
+    names = [key] if how is _ATTRIBUTE else [how, key]
+    return [(object.__getattribute__, "__dict__"), *((dict.__getitem__, name) for name in names)]
+
+
 @dataclass(slots=True)
 class _Node(Generic[Note]):
     name: str
+    lookups: list[Lookup] = field(default_factory=list)
     note: Note | None = None
     steps: "dict[tuple[str, Any], _Node[Note]]" = field(default_factory=dict)
+
+
+def _values_below(value: Any, node: _Node[Any], found: list[Any]) -> list[Any]:
+    if node.note is not None:
+        found.append(value)
+    for inner in node.steps.values():
+        child = value
+        for look_up, key in inner.lookups:
+            child = look_up(child, key)
+        if inner.steps:
+            _values_below(child, inner, found)
+        else:
+            found.append(child)
+    return found
 
 
 class Paths(Generic[Note]):
@@ -100,18 +131,35 @@ class Paths(Generic[Note]):
         if not isinstance(root.value, torch.Tensor) and type(weak := _weakly(root.value)) is _Weak:
             self._objects[place_of(root)] = weak
         for parent, child in zip([root, *way], way, strict=False):
-            node = node.steps.setdefault(_step_to(child, parent, follows_last), _Node(child.name))
+            step = _step_to(child, parent, follows_last)
+            if step not in node.steps:
+                node.steps[step] = _Node(child.name, _lookups(child, parent, *step))
+            node = node.steps[step]
         node.note = note
 
     def follow(self, tables: dict[Any, Any]) -> Iterator[tuple[Slot, Note]]:
         """Each slot that can still be reached, as it is now. `tables` are from `running_tables`."""
+        for root, node in self._reachable_roots(tables):
+            yield from self._below(root, node)
+
+    def values(self, tables: dict[Any, Any]) -> list[Any]:
+        """Those of the slots that `follow` gives, in a fraction of its time."""
+        found: list[Any] = []
+        for root, node in self._reachable_roots(tables):
+            try:
+                found += _values_below(root.value, node, [])
+            except (LookupError, TypeError, AttributeError):
+                found += [slot.value for slot, _ in self._below(root, node)]
+        return found
+
+    def _reachable_roots(self, tables: dict[Any, Any]) -> Iterator[tuple[Slot, _Node[Note]]]:
         for (holder, key), node in self._roots.items():
             table = tables.get(holder, {})
             values = table.values if isinstance(table, Locals) else table
             if key in values:
-                yield from self._below(Slot(node.name, values[key], table, key), node)
+                yield Slot(node.name, values[key], table, key), node
             elif (weak := self._objects.get((holder, key))) and (value := weak()) is not None:
-                yield from self._below(Slot(node.name, value), node)
+                yield Slot(node.name, value), node
 
     def _below(self, slot: Slot, node: _Node[Note]) -> Iterator[tuple[Slot, Note]]:
         if node.note is not None:

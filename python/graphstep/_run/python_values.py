@@ -52,7 +52,13 @@ def text_of_value(value: Any) -> str:
     if kind in (tuple, frozenset):
         items = list(map(text_of_value, value))
         text = ", ".join(items if kind is tuple else sorted(items)) if all(items) else ""
-        return f"<values {_digest(text)}>" if len(text) > _LONGEST_TEXT else f"[{text}]" if text or not items else ""
+        return (
+            f"<values {_digest(text)}>"
+            if len(text) > _LONGEST_TEXT
+            else f"[{text}]"
+            if text or not items
+            else ""
+        )
     return ""
 
 
@@ -95,7 +101,9 @@ class PythonValues:
         self._owners = {}
         for watched in self._values:
             watched.value = watched.read()
-        entries = [(watched.function, watched.arguments, watched.value, watched.table) for watched in self._values]
+        entries = [
+            (watched.function, watched.arguments, watched.value, watched.table) for watched in self._values
+        ]
         self._guards = _native.Guards(entries, ABSENT)
 
     def log_changes(self, is_restored: Callable[[WatchedValue], bool] | None = None) -> None:
