@@ -331,6 +331,7 @@ struct StateChanged {
         carried,    ///< the same, in code that would compute that from itself in a later call
         set_up,     ///< it ran the lines up to `last_line`, and set a flag so that they do not run again
         rebound,    ///< it read the tensor `from`, and put `to` in its place
+        made_by_lookup,  ///< as `made`, by a lookup that stores a default
     };
     GraphId graph = no_id;
     Kind kind = Kind::made;

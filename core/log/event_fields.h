@@ -23,7 +23,7 @@ constexpr ValueRead::Kind last_value(ValueRead::Kind /*any*/) {
 }
 
 constexpr StateChanged::Kind last_value(StateChanged::Kind /*any*/) {
-    return StateChanged::Kind::rebound;
+    return StateChanged::Kind::made_by_lookup;
 }
 
 constexpr CaptureCall::Kind last_value(CaptureCall::Kind /*any*/) {

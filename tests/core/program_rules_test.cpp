@@ -240,7 +240,7 @@ TEST(ProgramRules, TakeEventsInAnyOrder) {
                 RecordStream{id, below(3)},
                 UnseenWrite{id},
                 VariableRebound{graph, "x", id, below(5), true},
-                StateChanged{graph, static_cast<StateChanged::Kind>(below(5)), "x", below(5), id, line},
+                StateChanged{graph, static_cast<StateChanged::Kind>(below(6)), "x", below(5), id, line},
                 CaptureEnd{
                     graph, "graph", "", false, {graph_input(id), graph_output(1 + below(4), "weight")}}};
             switch (below(10)) {

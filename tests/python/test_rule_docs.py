@@ -1,12 +1,13 @@
 """Runs the examples in the docs. A rule's is a diff from a failing model to its fix."""
 
 import re
-from textwrap import indent
 
 import pytest
-from commands import ROOT, raised
+from batches import run_batch
+from commands import ROOT, needs_cuda_build, raised
 
 PAGE = (ROOT / "docs/rules.md").read_text()
+PROGRAMS_PAGE = (ROOT / "docs/program-rules.md").read_text()
 ENTRY = re.compile(r"^### `([\w-]+)`\n(?:(?!^### ).)*?```diff\n(.*?)```", re.S | re.M)
 PYTHON = re.compile(r"```python\n(.*?)```", re.S)
 ENTRIES = dict(ENTRY.findall(PAGE))
@@ -32,6 +33,7 @@ def test_every_rule_has_an_entry():
         ids = re.findall(r'\{"([a-z-]+)"', rules)
         assert [rule for rule in ids if f"`{rule}`" not in (ROOT / page).read_text()] == []
         assert page != "docs/rules.md" or set(ids) == set(ENTRIES)
+        assert page != "docs/program-rules.md" or set(ids) <= set(dict(ENTRY.findall(PROGRAMS_PAGE)))
 
 
 @pytest.mark.parametrize("rule", ENTRIES)
@@ -43,14 +45,17 @@ def test_the_example_breaks_the_rule_and_the_fix_mends_it(here, rule):
     assert (fixed["verdict"], fixed["findings"]) == ("replayable", [])
 
 
-def test_the_examples_for_replays(here):
-    entries = dict(ENTRY.findall((ROOT / "docs/run.md").read_text()))
-    frame = "next_batch = lambda: torch.randn(2).cuda()\n"
-    frame += "model, graph, x = torch.sin, torch.cuda.CUDAGraph(), next_batch()\n"
-    sides = [frame + side_of(diff, sign) for diff in entries.values() for sign in "-+"]
-    report, _ = here.run_program("".join(f"def example():\n{indent(side, ' ')}example()\n" for side in sides))
-    rules = [[finding["rule"] for finding in capture["findings"]] for capture in report["captures"]]
-    assert rules == [["dead-input"], [], ["overwritten-output"], []]
+@needs_cuda_build
+def test_each_example_of_a_program_breaks_its_rule_and_the_fix_mends_it(here):
+    [prelude], entries = PYTHON.findall(PROGRAMS_PAGE), dict(ENTRY.findall(PROGRAMS_PAGE))
+    sources = {rule + sign: prelude + side_of(diff, sign) + "print('ended')" for rule, diff in entries.items() for sign in "-+"}
+    outcomes = run_batch(here, sources)
+    for rule in entries:
+        faulty, fixed = outcomes[rule + "-"], outcomes[rule + "+"]
+        unchecked = ["not-checked"] * (rule == "compile-in-capture")
+        assert [finding["rule"] for finding in faulty.findings if finding["rule"] not in unchecked] == [rule], faulty
+        assert [finding["rule"] for finding in fixed.findings if finding["rule"] not in unchecked] == [], fixed
+        assert fixed.output.endswith("ended\n"), rule
 
 
 def test_the_examples_for_prepare(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -20,6 +21,10 @@ struct Span {
 
 inline Span span_of(const ByteRange& range) {
     return {range.offset, range.offset + range.bytes};
+}
+
+inline bool has_allocation(std::span<const ByteRange> ranges, AllocationId allocation) {
+    return std::ranges::count(ranges, allocation, &ByteRange::allocation) > 0;
 }
 
 /// Whether they share a byte, if they are of one allocation. Two sets of a matrix's columns may not.

@@ -11,10 +11,6 @@
 namespace graphstep {
 namespace {
 
-bool has_allocation(const std::vector<ByteRange>& ranges, AllocationId allocation) {
-    return std::ranges::count(ranges, allocation, &ByteRange::allocation) > 0;
-}
-
 /// The op that changes the tensor after its first values have been read. A workspace has none, since it is
 /// filled afresh before it is read, and neither has a table that is only read.
 const CapturedOp* update_of(AllocationId allocation, std::span<const CapturedOp> later_ops) {
@@ -92,7 +88,9 @@ private:
             return;
         }
         const auto first = std::ranges::find_if(ops, is_in_set_up);
-        const auto end = std::find_if_not(first, ops.end(), is_in_set_up);
+        // The line of a lookup may go on to update what it has found.
+        const auto fill = std::find_if(first, ops.end(), [&](const CapturedOp& op) { return has_allocation(op.launch.writes, change.to); });
+        const auto end = change.kind == StateChanged::Kind::made_by_lookup && fill != ops.end() ? std::next(fill) : std::find_if_not(first, ops.end(), is_in_set_up);
         std::set<AllocationId> filled{change.to};
         for (auto op = first; op != end && change.kind == StateChanged::Kind::set_up; ++op) {
             std::ranges::transform(op->launch.writes, std::inserter(filled, filled.end()),
@@ -105,7 +103,7 @@ private:
             if (const CapturedOp* const update = lasts ? update_of(allocation, {end, ops.end()}) : nullptr) {
                 return report_reset(
                     change,
-                    change.kind == StateChanged::Kind::made ? change.name : context.tensor_text(allocation),
+                    change.kind != StateChanged::Kind::set_up ? change.name : context.tensor_text(allocation),
                     stack, update->stack, context);
             }
         }

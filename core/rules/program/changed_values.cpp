@@ -38,10 +38,9 @@ private:
         Finding finding = finding_of(
             "frozen-value",
             fmt::format(
-                "The optimizer's {} is {} now, but the captured step has {} baked in, and every replay "
-                "uses that.",
+                "The optimizer's {} is {} now, but the step was captured with {}, and every replay uses that.",
                 setting.name, setting.value, captured.value),
-            "Make this setting a tensor on the device, which a scheduler updates in place.");
+            "Keep this setting in one tensor on the device, and update that in place, as a scheduler does.");
         finding.consequences = {context.consequence(stack, "the graph is replayed here")};
         context.report(std::move(finding), captured.step, setting.graph);
     }

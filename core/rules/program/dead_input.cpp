@@ -30,6 +30,7 @@ public:
             for (LostInput& input : std::exchange(lost_[replay->graph], {})) {
                 if (const auto rebound = rebound_in_capture_.extract(input.memory.allocation)) {
                     input.lost_at = rebound.mapped();
+                    input.is_lost_in_capture = true;
                 }
                 report(input, replay->graph, event.stack, context);
             }
@@ -50,6 +51,7 @@ private:
         GraphMemory memory;
         StackId lost_at;
         bool is_freed;
+        bool is_lost_in_capture = false;
     };
 
     void note_graph(const CaptureEnd& end, EventContext& context) {
@@ -57,8 +59,12 @@ private:
             if (memory.allocation == 0) {
                 continue;
             }
-            Uses& uses = uses_[memory.allocation];
             const Allocation* const known = context.allocation(memory.allocation);
+            // The pinned tensors are listed whether or not this graph copies them.
+            if (known != nullptr && known->block.stream == no_id && context.graphs[end.graph].capture_stream != no_id && !known->users.contains(end.graph)) {
+                continue;
+            }
+            Uses& uses = uses_[memory.allocation];
             uses.is_in_pool |= known != nullptr && known->made_in != no_id;
             if (memory.is_input && !uses.is_in_pool) {
                 uses.readers.emplace(end.graph, memory);
@@ -114,7 +120,7 @@ private:
     void report(const LostInput& input, GraphId graph, StackId replay, EventContext& context) {
         // Deleting a model frees all its weights on one line.
         if (!context.explained_memory.insert(input.memory.allocation).second ||
-            !reported_.insert(context.place(input.lost_at)).second) {
+            !reported_.insert(context.place(input.is_lost_in_capture ? context.graphs[graph].captured_at : input.lost_at)).second) {
             return;
         }
         Finding finding = finding_of(
@@ -126,7 +132,12 @@ private:
                         input.is_freed ? "its old memory, which may be given to any other tensor"
                                        : "the one that it captured"),
             "Keep the captured tensor for as long as the graph, and give it new values with copy_.");
-        if (input.is_freed && is_autocast_exit(input.lost_at, context)) {
+        if (input.is_lost_in_capture) {
+            finding.message = fmt::format("The captured code reads {}, and then puts a new tensor in its place, which frees the old one. "
+                                          "The replay at {} still reads the old memory, and never the new tensor.",
+                                          input.memory.name.empty() ? "a tensor" : input.memory.name, context.place_text(replay));
+            finding.fix = "Update it in place with copy_. A cache that grows needs its full size from the start, and index_copy_.";
+        } else if (input.is_freed && is_autocast_exit(input.lost_at, context)) {
             finding.message = fmt::format(
                 "The graph reads a copy of a weight from autocast's cache, which was filled before the "
                 "capture. Leaving "

@@ -119,6 +119,19 @@ bool are_paired(const OpLaunch& op, std::size_t read, std::size_t write) {
            position(op.reads, read) == position(op.writes, write);
 }
 
+std::optional<Flow> loss_flow(const Operands& operands, std::size_t write) {
+    const bool is_backward = operands.name.ends_with("_backward");
+    // A backward op is given the loss's gradient first.
+    const int argument = operands.read.argument - (is_backward ? 1 : 0);
+    // With classes, the target decides which rows are ignored. Elsewhere, a weight may.
+    const bool counts = operands.name.starts_with("nll_loss") ? argument == 1
+                        : argument >= 0 && std::ssize(operands.op.reads) <= (is_backward ? 3 : 2);
+    if (!counts || write > 0) {
+        return std::nullopt;
+    }
+    return operands.write.sizes.empty() ? combined_flow(operands) : operands.by_first_dim();
+}
+
 std::optional<Flow> norm_flow(const Operands& operands) {
     if (operands.read.argument != 0) {
         return Flow{.dims = std::vector<DimFlow>(operands.rank())};
@@ -161,6 +174,9 @@ std::optional<Flow> flow_of(const Operator& called, const OpLaunch& op, std::siz
                    ? operands.flow([](std::size_t dim) { return DimFlow{DimFlow::Kind::kept, dim}; })
                    : Flow{.dims = std::vector<DimFlow>(operands.rank())};
     }
+    if (has("nll_loss") || has("mse_loss") || has("l1_loss") || has("huber_loss") || has("binary_cross_entropy")) {
+        return loss_flow(operands, write);
+    }
     if (is_custom(called) || may_replace_elements(name) || (has("_backward") && argument > 0)) {
         return std::nullopt;
     }
@@ -192,9 +208,6 @@ std::optional<Flow> flow_of(const Operator& called, const OpLaunch& op, std::siz
     }
     if (has("batch_norm") || has("layer_norm") || has("rms_norm")) {
         return norm_flow(operands);
-    }
-    if (name == "mse_loss" || name == "smooth_l1_loss" || name == "huber_loss") {
-        return operands.write.sizes.empty() ? combined_flow(operands) : operands.broadcast();
     }
     const bool is_by_sample =
         has("conv") || has("pool") || has("attention") || has("upsample") || has("_norm");

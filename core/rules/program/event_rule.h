@@ -62,6 +62,7 @@ std::unique_ptr<EventRule> overwritten_activations_rule();
 std::unique_ptr<EventRule> dead_input_rule();
 std::unique_ptr<EventRule> overwritten_output_rule();
 std::unique_ptr<EventRule> lost_gradient_rule();
+std::unique_ptr<EventRule> overwritten_gradient_rule();
 std::unique_ptr<EventRule> unzeroed_gradient_rule();
 std::unique_ptr<EventRule> unset_values_rule();
 std::unique_ptr<EventRule> frozen_python_rule();

@@ -70,7 +70,7 @@ private:
             for (const ByteRange& read : passing.contains(context.op_name(op.launch.operator_id))
                                              ? op.launch.reads
                                              : std::span<const ByteRange>()) {
-                if (std::ranges::count(op.launch.writes, read.allocation, &ByteRange::allocation) == 0) {
+                if (!has_allocation(op.launch.writes, read.allocation)) {
                     passed.insert(read.allocation);
                 }
             }
@@ -85,7 +85,7 @@ private:
         }
         for (Gradient& gradient : lost_[last_replayed_].gradients) {
             gradient.was_stepped_without |=
-                std::ranges::count(op.writes, gradient.weight, &ByteRange::allocation) > 0;
+                has_allocation(op.writes, gradient.weight);
         }
     }
 

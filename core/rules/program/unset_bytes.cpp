@@ -17,7 +17,23 @@ std::int64_t element_count(const ByteRange& range) {
     return count;
 }
 
+bool is_one_value(const ByteRange& range) {
+    return range.bytes == range.element_bytes;
+}
+
 }  // namespace
+
+void UnsetBytes::note_if_uniform(const OpLaunch& op, const Operator& called) {
+    const bool is_uniform = op.reads.empty() ? called.short_name().starts_with("ones") || called.short_name().starts_with("full")
+                            : op.is_pointwise && std::ranges::all_of(op.reads, [&](const ByteRange& read) { return is_one_value(read) || uniform_.contains(read.allocation); });
+    for (const ByteRange& write : op.writes) {
+        if (is_uniform && write.argument == no_id) {
+            uniform_.insert(write.allocation);
+        } else {
+            uniform_.erase(write.allocation);
+        }
+    }
+}
 
 std::vector<UnsetBytes::Operand> UnsetBytes::unset_operands(const OpLaunch& op) const {
     std::vector<Operand> operands;
@@ -97,9 +113,9 @@ bool UnsetBytes::pass_on(const Operand& operand, const std::vector<Operand>& ope
         return !op.is_pointwise
                    ? to.kind == DimFlow::Kind::mixed
                    : std::ranges::any_of(op.reads, [&](const ByteRange& other) {
-                         return &other != &read && other.sizes.size() >= from_end &&
+                         return &other != &read && !is_one_value(other) && !uniform_.contains(other.allocation) && other.sizes.size() >= from_end &&
                                 other.sizes[other.sizes.size() - from_end] > 1 &&
-                                std::ranges::count(op.writes, other.allocation, &ByteRange::allocation) == 0;
+                                !has_allocation(op.writes, other.allocation);
                      });
     };
     Unset passed = operand.unset;
@@ -147,6 +163,9 @@ std::optional<UnsetUse> UnsetBytes::run(const OpLaunch& op, StackId stack, Graph
             }
         }
         return std::nullopt;
+    }
+    if (replayed != no_id) {
+        note_if_uniform(op, called);
     }
     std::vector<Operand> operands = unset_operands(op);
     std::optional<UnsetUse> use;

@@ -60,11 +60,15 @@ private:
         std::vector<Slice> slices;
     };
 
+    void note_if_uniform(const OpLaunch& op, const Operator& called);
     std::vector<Operand> unset_operands(const OpLaunch& op) const;
     void fill_selected(const OpLaunch& op, const Operator& called);
     /// Returns whether they reach all of that result.
     bool pass_on(const Operand& operand, const std::vector<Operand>& operands, const OpLaunch& op,
                  const Operator& called, std::size_t write, StackId stack);
+
+    /// In a replay, the tensors whose elements are all the same, and which so mask nothing.
+    std::set<AllocationId> uniform_;
 };
 
 }  // namespace graphstep

@@ -155,8 +155,7 @@ private:
         for (const ByteRange& range : op.writes) {
             const Allocation* const memory = context.allocation(range.allocation);
             if (memory != nullptr && !memory->users.empty() && memory->block.stream != no_id) {
-                const bool is_batch = !op.reads.empty() && std::ranges::count(op.reads, range.allocation,
-                                                                              &ByteRange::allocation) == 0;
+                const bool is_batch = !op.reads.empty() && !has_allocation(op.reads, range.allocation);
                 note_input_write(range, is_batch, event, context);
             }
         }

@@ -15,10 +15,6 @@ namespace {
 /// With batch norm's default momentum, less than 1% of a batch is left after so many.
 constexpr int updates_to_forget = 50;
 
-bool reads(const OpLaunch& op, AllocationId allocation) {
-    return std::ranges::count(op.reads, allocation, &ByteRange::allocation) > 0;
-}
-
 bool is_running_average(const OpLaunch& op, const EventContext& context) {
     const std::string_view name = context.op_name(op.operator_id);
     return name.find("batch_norm") != std::string_view::npos || name == "lerp_" || name == "mul_" ||
@@ -78,7 +74,7 @@ private:
             }
             const auto moved = moved_.find(read.allocation);
             if (moved != moved_.end() &&
-                std::ranges::count(op.writes, read.allocation, &ByteRange::allocation) == 0 &&
+                !has_allocation(op.writes, read.allocation) &&
                 !context.is_in_backward(event.stack) &&
                 report(read.allocation, moved->second, event.stack, context)) {
                 moved_.erase(moved);
@@ -94,7 +90,7 @@ private:
             if (fills) {
                 constants_[write.allocation] = {};
             }
-            if (!reads(op, write.allocation)) {
+            if (!has_allocation(op.reads, write.allocation)) {
                 averaged_.erase(write.allocation);
                 if (const Allocation* const memory = context.allocation(write.allocation);
                     !fills && memory != nullptr && !memory->users.empty()) {
@@ -145,8 +141,8 @@ private:
                 continue;
             }
             const bool is_used = std::ranges::any_of(graph.ops, [&](const CapturedOp& op) {
-                return reads(op.launch, allocation) && !context.is_in_backward(op.stack) &&
-                       std::ranges::count(op.launch.writes, allocation, &ByteRange::allocation) == 0;
+                return has_allocation(op.launch.reads, allocation) && !context.is_in_backward(op.stack) &&
+                       !has_allocation(op.launch.writes, allocation);
             });
             if (context.is_inside(average->second.stack, "make_graphed_callables")) {
                 moved_.try_emplace(allocation, Moved{id, graph.captured_at, {}, is_used});

@@ -3,6 +3,8 @@
 Only `_virtual_gpu` uses others, since it stands in for a part of `torch._C`.
 """
 
+import ctypes
+import gc
 import importlib
 import os
 import sys
@@ -55,6 +57,23 @@ _GLOBAL_HOOKS = [vars(torch.nn.modules.module)["_global" + name] for name in _HO
 def is_plain_call(attributes: dict[str, Any]) -> bool:
     """Whether the module with this `__dict__` has no hooks, and is not compiled."""
     return not (any(map(attributes.get, (*_HOOK_TABLES, COMPILED_MODULE_CALL))) or any(_GLOBAL_HOOKS))
+
+
+def submodules(module: Any) -> dict[str, Any]:
+    """Without those of a scripted module."""
+    table = vars(module).get("_modules")
+    return table if isinstance(table, dict) else {}
+
+
+def own_parameters(module: Any) -> list[torch.Tensor]:
+    table = vars(module).get("_parameters")
+    return [weight for weight in table.values() if weight is not None] if isinstance(table, dict) else []
+
+
+def set_method_of_c_class(kind: type, name: str, method: Callable[..., Any]) -> None:
+    """Python refuses `setattr` on such a class."""
+    gc.get_referents(vars(kind))[0][name] = method
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
 
 
 def module_call() -> Callable[..., Any]:

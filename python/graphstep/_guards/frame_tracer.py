@@ -422,7 +422,8 @@ class FrameTracer:
             running.sources |= reads.length(first)
         elif is_container and name in _ADD_OR_REMOVE:
             sources = running.sources | reads.contents(tuple(arguments[1:]), levels=2)
-            self._wrote(reads.add_to(first, sources))
+            self._wrote(changed := reads.add_to(first, sources))
+            reads.emptied |= changed if name == "clear" else 0
             running.computes = False
         elif is_container and name in _READ_ITEM:
             running.sources, running.computes = running.sources | reads.item(first, second), False

@@ -89,7 +89,7 @@ def _cell_contents(cell: CellType) -> Any:
     return cell.cell_contents
 
 
-def _class_attribute(kind: type, name: str) -> Any:
+def class_value(kind: type, name: str) -> Any:
     return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), ABSENT)
 
 
@@ -109,6 +109,8 @@ class Reads:
         self.versions: dict[int, tuple[torch.Tensor, int]] = {}
         # The lengths of containers that the call adds to, but does not look at.
         self.only_written = 0
+        # The lengths of containers that the call empties.
+        self.emptied = 0
         # Set by the tracer: whether the code that is running is the user's.
         self.by_user = False
         # How often the call has changed a class, or an object that was there before it.
@@ -250,7 +252,7 @@ class Reads:
             return self.class_attribute(owner, name) | self.class_attribute(kind, name)
         if not self.existed(owner):
             return self.class_attribute(kind, name) | self._stored.get((id(owner), name), 0)
-        found, prefix = _class_attribute(kind, name), self.name_of(owner)
+        found, prefix = class_value(kind, name), self.name_of(owner)
         if is_tensor(owner) and found is not ABSENT:
             return self.class_attribute(kind, name)
         if name == "__dict__":
@@ -271,7 +273,7 @@ class Reads:
         """A slot, a thread's own value, or an item of a dict that stands in for attributes."""
         kind = type(owner)
         if found is ABSENT:
-            fallback = _class_attribute(kind, "__getattr__")
+            fallback = class_value(kind, "__getattr__")
             is_in_c = not _runs_python(fallback) and not issubclass(kind, ModuleType)
             is_in_c &= fallback is not ABSENT or not kind.__dictoffset__
         else:
@@ -282,7 +284,7 @@ class Reads:
         read = Read(_joined(self.name_of(owner), name), getattr, (owner, name, ABSENT))
         if found is not ABSENT:
             read.function, read.arguments = found.__get__, (owner,)
-        elif _runs_python(_class_attribute(kind, "__getattribute__")):
+        elif _runs_python(class_value(kind, "__getattribute__")):
             return 0
         first = read.again()
         return self._value((id(owner), name), lambda: read) if _native.same_value(first, read.again()) else 0

@@ -12,7 +12,7 @@ from typing import Any
 
 from graphstep._frames import Frame
 from graphstep._run import log
-from graphstep._run.assignments import stores_of, variable_in
+from graphstep._run.assignments import last_name, stores_of, variable_in
 from graphstep._run.python_values import PythonValues, WatchedValue
 from graphstep._run.variables import users_frames
 from graphstep._source import function_at, lines_of, nodes_in, parse_file
@@ -45,7 +45,22 @@ def _undoes_earlier_line(nodes: list[ast.AST], frame: Frame, watched: WatchedVal
         return True
     # A global's first assignment only defines it.
     earlier = [node for node, _ in stores_of(frame, variable_in(watched.name)) if node.lineno < frame.line]
-    return len(earlier) > (frame.function == "<module>" and watched.name.isidentifier())
+    if len(earlier) <= (frame.function == "<module>" and watched.name.isidentifier()):
+        return False
+    return watched.text in ("None", "not set") or _is_default(frame, watched, [node.lineno for node in earlier[-1:]])
+
+
+def _is_default(frame: Frame, watched: WatchedValue, other_lines: list[int]) -> bool:
+    """Whether the file also starts the variable off with this value, or the line clears another with None."""
+    tree, variable = parse_file(frame.file), variable_in(watched.name)
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.keyword) and node.value:
+            texts = {ast.unparse(part) for part in ast.walk(node.value) if isinstance(part, ast.expr)}
+            names = {node.arg} if isinstance(node, ast.keyword) else set(map(last_name, ast.walk(node)))
+            wanted = "None" if frame.line in lines_of(node) else watched.text
+            if variable in names and wanted in texts and node.lineno not in other_lines:
+                return True
+    return False
 
 
 class AfterCapture:

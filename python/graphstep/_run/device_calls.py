@@ -1,5 +1,6 @@
 """Logs the calls that bear on a GPU's memory or order, and that are neither ops nor reported by PyTorch."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable
@@ -17,6 +18,10 @@ Method = Callable[..., Any]
 def _reading(original: Method, is_numpy: bool) -> Method:
     def read(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         if not torch.compiler.is_compiling():
+            # Pinning starts CUDA without a word to Python.
+            if is_numpy and not torch.cuda.is_initialized() and _native.call_unlogged(self.is_pinned):
+                with contextlib.suppress(Exception):
+                    log.current().watch_gpu()
             _native.note_host_read(self, is_numpy)
         return original(self, *args, **kwargs)
 
@@ -71,4 +76,6 @@ def watch() -> None:
     _wrap(torch.Tensor, "data_ptr", _taking_address)
     _wrap(torch.cuda.Event, "query", _querying, lambda event: _native.note_event_done(event.cuda_event))
     _wrap(torch.cuda.Stream, "query", _querying, lambda stream: _native.note_stream_done(stream.cuda_stream))
+    query = _querying(torch.Event.query, lambda event: _native.note_event_done(event.event_id))
+    _compat.set_method_of_c_class(torch.Event, "query", query)
     _wrap(torch.autograd, _compat.RUN_BACKWARD, _running_backward)

@@ -29,7 +29,7 @@ class CaptureCall(enum.IntEnum):
 class StateChange(enum.IntEnum):
     """`StateChanged::Kind` of core/log/event.h."""
 
-    OPTIMIZER, MADE, CARRIED, SET_UP, REBOUND = range(5)
+    OPTIMIZER, MADE, CARRIED, SET_UP, REBOUND, MADE_BY_LOOKUP = range(6)
 
 
 def current() -> _native.ProcessLog:
@@ -50,8 +50,12 @@ def follow_memory(tensor: torch.Tensor) -> int:
     # PyTorch's trace hooks report only what its CUDA caching allocator gives out.
     if not log.allocation_of(tensor) and storage.nbytes():
         log.host_allocation(storage.data_ptr(), storage.nbytes())
-        weakref.finalize(storage, log.host_free, storage.data_ptr()).atexit = False  # type: ignore[misc]
+        follow_free(storage)
     return log.allocation_of(tensor)
+
+
+def follow_free(host_storage: torch.UntypedStorage) -> None:
+    weakref.finalize(host_storage, current().host_free, host_storage.data_ptr()).atexit = False  # type: ignore[misc]
 
 
 def mark_reported(error: BaseException) -> None:

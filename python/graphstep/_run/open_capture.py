@@ -21,7 +21,7 @@ from graphstep._run import log, messages, stacks
 from graphstep._run.after_capture import AfterCapture
 from graphstep._run.assignments import stack_of_assignment, statement_end
 from graphstep._run.capture_tracer import CaptureTracer
-from graphstep._run.captured_reads import CapturedReads
+from graphstep._run.steering_values import SteeringValues
 from graphstep._run.input_variables import InputVariables
 from graphstep._run.kept_outputs import KeptOutputs
 from graphstep._run.optimizer_settings import OptimizerSettings
@@ -149,6 +149,7 @@ class OpenCapture:
             log.mark_reported(error)
 
         _add_names(memory, self._earlier_names, held)
+        memory += _pinned_memory(held) if memory else []
         inputs = [used.tensor for used in memory if used.is_input]
         self.graph.inputs = InputVariables(self.graph.id, inputs, self._named_in_block(variables, frames))
         self.graph.outputs = KeptOutputs(
@@ -157,7 +158,7 @@ class OpenCapture:
         self.graph.settings = self._program.settings
         if error is None and not refusal:
             with log.probing(_FOLLOW_PYTHON):
-                self._log_python(frames)
+                self._log_python(frames, trains=any(used.gradient_of for used in memory))
         self._tracer.release()
         log.current().end_capture(
             self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory
@@ -168,7 +169,7 @@ class OpenCapture:
             AfterCapture(self.graph.values)
         return json.loads(refusal) if refusal else None
 
-    def _log_python(self, frames: list[FrameType]) -> None:
+    def _log_python(self, frames: list[FrameType], trains: bool) -> None:
         self._program.settings.log_new_state()
         if self._tracer.gap:
             log.note_unchecked(_FOLLOW_PYTHON, self._tracer.gap)
@@ -176,7 +177,7 @@ class OpenCapture:
             stack = [
                 Frame(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames
             ]
-            self.graph.values = CapturedReads(self.graph.id, self._tracer, stack).values
+            self.graph.values = SteeringValues(self.graph.id, self._tracer, stack, trains).values
 
     def _named_in_block(self, variables: list[Slot], frames: list[FrameType]) -> list[Slot]:
         last_line = _last_line(frames[-1], self._first_line) if frames else 0
@@ -203,6 +204,15 @@ def _add_names(memory: list[_native.UsedMemory], earlier_names: dict[int, str], 
         used.name = used.name or earlier_names.get(used.tensor.data_ptr(), "")
         if weight := weights.get(used.tensor.data_ptr()):
             used.gradient_of, used.weight = weight.name, log.current().allocation_of(weight.value)
+
+
+def _pinned_memory(held: list[Slot]) -> list[_native.UsedMemory]:
+    """Those among them that a captured copy uses are inputs too."""
+    on_host = {slot.value.data_ptr(): slot for slot in reversed(held) if is_addressable(slot.value) and slot.value.is_cpu}
+    pinned = [slot for slot in on_host.values() if log.current().allocation_of(slot.value)]
+    for slot in pinned:
+        log.follow_free(slot.value.untyped_storage())
+    return [_native.UsedMemory(slot.value, slot.name, is_input=True) for slot in pinned]
 
 
 def _release(graph: int, memory: list[_native.UsedMemory]) -> None:

@@ -13,10 +13,10 @@ Settings = dict[tuple[int, str], str]
 
 def _settings(optimizer: torch.optim.Optimizer, first_group: int) -> Settings:
     return {
-        (number, name): str(value)
+        (number, name): "a tensor" if torch.is_tensor(value) else str(value)
         for number, group in enumerate(optimizer.param_groups, first_group)
         for name, value in group.items()
-        if isinstance(value, int | float)
+        if isinstance(value, int | float | torch.Tensor)
         or (isinstance(value, tuple) and not any(map(torch.is_tensor, value)))
     }
 

@@ -1,33 +1,27 @@
 """Guards the Python values that steered a capture, and logs those that have changed before a replay."""
 
+import ast
 import enum
+import functools
 import hashlib
 import re
 import sys
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from graphstep import _native
 from graphstep._guards.reads import ABSENT, Read, is_tensor
-from graphstep._run import log
-from graphstep._run.capture_tracer import local_value
+from graphstep._frames import Frame
+from graphstep._run import log, stacks
+from graphstep._run.capture_reads import local_value
+from graphstep._run.rereading import Getter
+from graphstep._source import function_at, lines_of, nodes_in, parse_file
 from graphstep._slots import PLAIN_TYPES
 
 _LONGEST_TEXT = 60
 # Other strings could be secrets.
 _PLAIN_WORDS = re.compile(r"[a-z_ -]{0,20}\d{0,2}", re.IGNORECASE)
-
-_variables: dict[tuple[int, str], int] = {}
-
-
-def variable_id(read: Read) -> int:
-    """The same for each capture that reads this place."""
-    holder = read.arguments[0] if read.arguments else None
-    key = read.arguments[1] if len(read.arguments) > 1 else read.function.__name__
-    place = (id(holder), str(key) if type(key) in PLAIN_TYPES and holder is not None else read.name)
-    return _variables.setdefault(place if holder is not None else (0, read.name), len(_variables))
 
 
 def _digest(text: str | bytes) -> str:
@@ -66,65 +60,69 @@ def text_of_value(value: Any) -> str:
 class WatchedValue:
     variable: int
     name: str
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-    table: Any
+    getter: Getter
     text: str
-    is_mode: bool
+    is_mode: bool = False
     value: Any = None
 
     def read(self) -> Any:
-        return Read("", self.function, self.arguments).again()
+        return Read("", self.getter.function, self.getter.arguments).again()
 
 
 class PythonValues:
-    """It holds objects weakly where Python allows that, so that it keeps no model alive."""
+    __slots__ = ("_captured", "_graph", "_guards", "_values")
 
-    __slots__ = ("_graph", "_guards", "_owners", "_values")
-
-    def __init__(self, graph: int, owners: dict[int, "weakref.ref[Any]"]) -> None:
-        self._graph, self._owners = graph, owners
-        self._values: list[WatchedValue] = []
+    def __init__(self, graph: int, values: list[WatchedValue]) -> None:
+        self._graph, self._values = graph, values
+        for watched in values:
+            watched.value = watched.read()
+        self._captured = [watched.value for watched in values]
+        entries = [(*watched.getter[:2], watched.value, watched.getter.table) for watched in values]
+        self._guards = _native.Guards(entries, ABSENT)
 
     def __bool__(self) -> bool:
         return bool(self._values)
 
-    def add(self, variable: int, read: Read, text: str, is_mode: bool = False) -> None:
-        function, arguments, table = read.function, read.arguments, read.table
-        if function is dict.get and (owner := self._owners.get(id(table))):
-            function, arguments, table = _native.weak_attribute, (owner, arguments[1], ABSENT), None
-        elif function is dict.__len__ and type(table).__weakrefoffset__ and type(table).__len__ is function:
-            function, arguments, table = len, (weakref.proxy(table),), None
-        self._values.append(WatchedValue(variable, read.name, function, arguments, table, text, is_mode))
-
-    def start(self) -> None:
-        self._owners = {}
-        for watched in self._values:
-            watched.value = watched.read()
-        entries = [
-            (watched.function, watched.arguments, watched.value, watched.table) for watched in self._values
-        ]
-        self._guards = _native.Guards(entries, ABSENT)
-
     def log_changes(self, is_restored: Callable[[WatchedValue], bool] | None = None) -> None:
         for index in _native.call_unlogged(self._guards.changed):
-            watched = self._values[index]
+            watched, captured = self._values[index], self._captured[index]
             now = _native.call_unlogged(watched.read)
             text = text_of_value(now)
+            is_variable = watched.name.isidentifier()
             # A function that has returned has no variables, and a name may be used again for something else.
-            is_gone = now is ABSENT and watched.function in (local_value, len)
-            is_other_kind = watched.name.isidentifier() and not _is_alike(watched.value, now)
-            if text and (is_gone or is_other_kind):
+            is_gone = now is ABSENT and watched.getter.function in (local_value, len)
+            if text and (is_gone or (is_variable and not _is_alike(watched.value, now))):
                 continue
-            if not text and watched.value is None and not watched.name.isidentifier():
+            if not text and watched.value is None and not is_variable:
                 text = f"a {type(now).__name__}"
             elif text:
                 watched.value = now
                 self._guards.expect(index, now)
+            if is_variable and _is_live_size(watched.name, captured, now):
+                text = text_of_value(captured)
             if text and text != watched.text:
                 watched.text = text
                 restored = is_restored is not None and is_restored(watched)
                 log.current().value_changed(self._graph, watched.variable, text, restored)
+
+
+def _is_live_size(name: str, captured: Any, now: Any) -> bool:
+    """Whether the variable that held the padded size is now used to slice the padding away."""
+    is_smaller = type(captured) is int and type(now) is int and 0 < now < captured
+    return is_smaller and name in _slice_ends(stacks.place_in(stacks.current_frames()))
+
+
+@functools.lru_cache(maxsize=256)
+def _slice_ends(place: Frame) -> set[str]:
+    """The variables that end a slice in that function, outside any `with` block."""
+    scope = function_at(place) or parse_file(place.file)
+    nodes = [node for node, _ in nodes_in(scope)] if scope else []
+    in_blocks = {line for node in nodes if isinstance(node, ast.With) and place.line not in lines_of(node) for line in lines_of(node)}
+    return {
+        node.upper.id
+        for node in nodes
+        if isinstance(node, ast.Slice) and isinstance(node.upper, ast.Name) and node.lineno not in in_blocks
+    }
 
 
 def _is_alike(then: Any, now: Any) -> bool:

@@ -52,6 +52,12 @@ class Locals:
             self.frame.f_locals.clear()
 
 
+def local_of(frame: FrameType, name: str, default: Any) -> Any:
+    """For a variable that is in no cell."""
+    found = _native.frame_slots(frame, frame.f_code.co_varnames.index(name), 1)
+    return found[0] if found else default
+
+
 def running_frames() -> Iterator[FrameType]:
     """Innermost first, without graphstep's."""
     frame: FrameType | None = sys._getframe(1)

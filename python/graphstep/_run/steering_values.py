@@ -2,17 +2,20 @@
 
 import ast
 import enum
+import weakref
 from collections import defaultdict
 from typing import Any
 
-from graphstep import _native
+from graphstep import _compat, _native
 from graphstep._frames import Frame
 from graphstep._guards.places import Place
 from graphstep._guards.reads import ABSENT, Read
 from graphstep._run import first_call, log
 from graphstep._run.assignments import stack_of_assignment, variable_in
-from graphstep._run.capture_tracer import CaptureTracer, HeldTensors, local_value, without_tensors
-from graphstep._run.python_values import PythonValues, text_of_value, variable_id
+from graphstep._run.capture_reads import HeldTensors, is_mode, local_value, without_tensors
+from graphstep._run.capture_tracer import CaptureTracer
+from graphstep._run.python_values import PythonValues, WatchedValue, text_of_value
+from graphstep._run.rereading import Getter, getter_of, variable_id
 from graphstep._source import lines_of, only_logs, parse_file
 from graphstep._state import version_of
 
@@ -34,11 +37,22 @@ def _only_checks(place: Place) -> bool:
     )
 
 
-class CapturedReads:
+def _class_in_place(module: "weakref.ref[Any]", parent: "weakref.ref[Any]", name: str, captured: str) -> str:
+    """A module that has only been wrapped is still alive."""
+    holder = parent() if module() is None else None
+    return type(_compat.submodules(holder).get(name)).__name__ if holder is not None else captured
+
+
+def _requires_grad(module: "weakref.ref[Any]", captured: bool) -> bool:
+    weights = _compat.own_parameters(alive) if (alive := module()) is not None else []
+    return any(weight.requires_grad for weight in weights) if weights else captured
+
+
+class SteeringValues:
     """Made as the capture ends. `frames` are the stack of the code that holds it."""
 
-    def __init__(self, graph: int, tracer: CaptureTracer, frames: list[Frame]) -> None:
-        self.values = PythonValues(graph, tracer.reads.owners)
+    def __init__(self, graph: int, tracer: CaptureTracer, frames: list[Frame], trains: bool) -> None:
+        self._watched: list[WatchedValue] = []
         self._graph, self._tracer, self._frames = graph, tracer, frames
         # One attribute is looked for in several tables, and may be read from one and stored in another.
         self._bits = defaultdict[str, int](int)
@@ -49,13 +63,37 @@ class CapturedReads:
             self._bits[read.name] |= 1 << index
         for index, read in enumerate(tracer.reads.all):
             self._log(read, 1 << index)
-        self.values.start()
+        for module, name in tracer.reads.modules():
+            self._watch_structure(module, name, trains)
+        self.values = PythonValues(graph, self._watched)
+
+    def _watch(self, variable: int, read: Read, text: str) -> None:
+        getter = getter_of(read, self._tracer.reads)
+        self._watched.append(WatchedValue(variable, read.name, getter, text, is_mode(read)))
+
+    def _watch_structure(self, module: Any, name: str, trains: bool) -> None:
+        """PyTorch reads these in C++, or by iterating."""
+        reference, reads = weakref.ref(module), self._tracer.reads
+        found = [
+            (f"the class of {name}.{key}", key, Getter(_class_in_place, (weakref.ref(child), reference, key, type(child).__name__)))
+            for key, child in _compat.submodules(module).items()
+            # A layer whose weights are freed is a dead input.
+            if reads.existed(child) and not _compat.own_parameters(child) and not _compat.submodules(child)
+        ]
+        if trains and _compat.own_parameters(module):
+            getter = Getter(_requires_grad, (reference, _requires_grad(reference, False)))
+            found.append((f"requires_grad of {name}", "requires_grad", getter))
+        for title, key, getter in found:
+            variable = variable_id(Read(title, getattr, (module, key)), reads)
+            text = text_of_value(getter.function(*getter.arguments))
+            log.current().value_read(self._graph, variable, title, text, _Kind.PLAIN, True, self._frames)
+            self._watched.append(WatchedValue(variable, title, getter, text))
 
     def _log(self, read: Read, bit: int) -> None:
         reads = self._tracer.reads
         if bit & reads.only_written:
-            return
-        if read.function is object:
+            self._log_added_to(read, bit)
+        elif read.function is object:
             # A random number, or an iterator's next item.
             is_random = bit & self._tracer.draws.sources
             self._log_use(
@@ -64,7 +102,7 @@ class CapturedReads:
         elif host_tensor := reads.versions.get(bit):
             if version_of(host_tensor[0]) == host_tensor[1] and read.function is not id:
                 self._log_unchanged(read, bit, read.again())
-        elif bit in reads.mode_places:
+        elif is_mode(read):
             self._log_mode(read, bit)
         elif read.name.startswith("the length of ") and read.name.endswith(("_forward_hooks", "_pre_hooks")):
             self._log_hooks(read)
@@ -76,7 +114,7 @@ class CapturedReads:
         ):
             now = without_tensors(read.again())
             if type(now) is HeldTensors:
-                self._log_new_tensors(read, now)
+                self._log_new_tensors(read, bit, now)
             elif _native.same_value(read.value, now):
                 self._log_unchanged(read, bit, now)
             elif read.name in self._by_user:
@@ -93,7 +131,7 @@ class CapturedReads:
         branches = [] if operands else self._branches(read, bit)
         if not (operands or branches):
             return None
-        variable = variable_id(read)
+        variable = variable_id(read, self._tracer.reads)
         stack = (operands or branches)[0].stack()
         log.current().value_read(self._graph, variable, read.name, value, kind, not operands, stack)
         if kind is _Kind.ADVANCED:
@@ -109,21 +147,31 @@ class CapturedReads:
         if (text := text_of_value(value)) and (
             variable := self._log_use(read, bit, _Kind.PLAIN, text)
         ) is not None:
-            self.values.add(variable, read, text)
+            self._watch(variable, read, text)
 
     def _log_mode(self, read: Read, bit: int) -> None:
-        variable, place, text = variable_id(read), self._tracer.reads.mode_places[bit], str(read.again())
+        reads = self._tracer.reads
+        rates = [(read.table or {}).get(name) for name in ("p", "dropout")]
+        if read.name not in self._by_user and any(type(rate) in (int, float) and rate == 0 for rate in rates):
+            return
+        variable, place, text = variable_id(read, reads), reads.places.get(bit), str(read.again())
         stack = place.stack() if place else self._frames
         log.current().value_read(self._graph, variable, read.name, text, _Kind.MODE, True, stack)
-        self.values.add(variable, read, text, is_mode=True)
+        self._watch(variable, read, text)
 
     def _log_hooks(self, read: Read) -> None:
         name = read.name.removeprefix("the length of ").rpartition(".")[0]
         # A graphed module's own hooks run around its replays.
         if name and "backward" not in read.name and self._frames[-1].function != "make_graphed_callables":
-            variable, text = variable_id(read), str(read.again())
+            variable, text = variable_id(read, self._tracer.reads), str(read.again())
             log.current().value_read(self._graph, variable, name, text, _Kind.HOOKS, True, self._frames)
-            self.values.add(variable, read, text)
+            self._watch(variable, read, text)
+
+    def _log_added_to(self, read: Read, bit: int) -> None:
+        """A list in an object that each call adds to and then uses whole, as a cache of keys may be."""
+        writes = self._tracer.writes.of(bit & ~self._tracer.reads.emptied) if bit & self._in_use else []
+        if "." in read.name and writes and len(writes[0].stack()) > len(self._frames) and read.again() != read.value:
+            self._log_use(read, bit, _Kind.ADVANCED, str(read.value), str(read.again()))
 
     def _log_changed(self, read: Read, bit: int, now: Any) -> None:
         then, text = text_of_value(read.value), text_of_value(now)
@@ -141,15 +189,16 @@ class CapturedReads:
         ):
             self._log_state(log.StateChange.SET_UP, read, 0, 0, last, branches[0].stack())
         elif (variable := self._log_use(read, bit, _Kind.ADVANCED, then, text)) is not None:
-            self.values.add(variable, read, text)
+            self._watch(variable, read, text)
 
-    def _log_new_tensors(self, read: Read, now: HeldTensors) -> None:
+    def _log_new_tensors(self, read: Read, bit: int, now: HeldTensors) -> None:
         if read.name not in self._by_user or not now:
             return
         writes = self._tracer.writes.of(self._bits[read.name])
         if type(read.value) is HeldTensors:
             for old, new in zip(read.value, now, strict=False):
-                if old.address != new.address and old.form == new.form:
+                # A variable is often used again for a result, but an attribute may be a cache that grows.
+                if old.address != new.address and (old.form == new.form or not read.name.isidentifier()):
                     stack = (
                         writes[-1].stack()
                         if writes
@@ -165,6 +214,9 @@ class CapturedReads:
                 stack = [*outer, store._replace(line=first)]
                 for tensor in now:
                     self._log_state(log.StateChange.MADE, read, 0, tensor.allocation, last, stack)
+        elif place := self._tracer.reads.places.get(bit):
+            # As by `setdefault` or a `defaultdict`, with no assignment.
+            self._log_state(log.StateChange.MADE_BY_LOOKUP, read, 0, now[0].allocation, 0, place.stack())
 
     def _log_state(self, kind: int, read: Read, old: int, new: int, last_line: int, stack: list[Any]) -> None:
         is_variable = read.function is local_value or (

@@ -1,0 +1,129 @@
+"""The values that a program's capture reads, held in a way that keeps none of its GPU memory alive."""
+
+import inspect
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+import torch
+
+from graphstep._guards.places import Place
+from graphstep._guards.reads import ABSENT, Read, Reads, class_value, is_tensor
+from graphstep._run import log
+from graphstep._run.variables import local_of
+from graphstep._slots import PLAIN_TYPES, own_attributes
+from graphstep._state import is_addressable
+
+_DEEPEST_CONTAINER = 3
+
+
+class HeldTensor(NamedTuple):
+    allocation: int
+    address: int
+    form: tuple[Any, ...]
+
+
+class HeldTensors(list[HeldTensor]):
+    """Stands for a value with GPU tensors in it, which must be free to go when the program lets go."""
+
+
+def _gpu_tensors(value: Any, depth: int = 0) -> Iterator[torch.Tensor]:
+    if is_tensor(value):
+        if not torch.nn.parameter.is_lazy(value) and value.is_cuda:
+            yield value
+    elif depth < _DEEPEST_CONTAINER and issubclass(type(value), tuple | list):
+        for item in (tuple if isinstance(value, tuple) else list).__iter__(value):  # type: ignore[arg-type]
+            if type(item) not in PLAIN_TYPES:
+                yield from _gpu_tensors(item, depth + 1)
+
+
+def without_tensors(value: Any) -> Any:
+    tensors = list(_gpu_tensors(value))
+    held = (
+        HeldTensor(log.current().allocation_of(tensor), tensor.data_ptr(), (tensor.shape, tensor.dtype))
+        for tensor in tensors
+        if is_addressable(tensor)
+    )
+    return HeldTensors(held) if tensors else value
+
+
+def local_value(code: CodeType, name: str) -> Any:
+    """That of the innermost running call of the function."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code is not code:
+        frame = frame.f_back
+    return local_of(frame, name, ABSENT) if frame else ABSENT
+
+
+def attribute_or_default(owner: Any, name: str) -> Any:
+    """The object's own value, or else its class's."""
+    table = own_attributes(owner)
+    return table[name] if name in table else class_value(type(owner), name)
+
+
+def is_mode(read: Read) -> bool:
+    return type(read.value) is bool and read.name.endswith(".training")
+
+
+class CaptureReads(Reads):
+    """It keeps no GPU tensor alive, nor the autograd graph of an earlier step."""
+
+    def __init__(self, here: Callable[[], Place | None]) -> None:
+        super().__init__()
+        # By the `id` of a `__dict__`, its object, if that can be held weakly.
+        self.owners: dict[int, weakref.ref[Any]] = {}
+        # By bit, where a module's mode was first read, or where a place was found empty.
+        self.places: dict[int, Place | None] = {}
+        # By the `id` of an object, the first read that gave it.
+        self.origins: dict[int, Read] = {}
+        self._here = here
+        self._settled = 0
+
+    def add_existing(self, value: Any, name: str, depth: int = 0) -> None:
+        if not any(tensor is value or tensor.grad_fn is not None for tensor in _gpu_tensors(value)):
+            super().add_existing(value, name, depth)
+
+    def attribute_table(self, owner: Any) -> dict[str, Any]:
+        table = super().attribute_table(owner)
+        if id(table) not in self.owners and type(owner).__weakrefoffset__ and not inspect.ismodule(owner):
+            self.owners[id(table)] = weakref.ref(owner)
+        return table
+
+    def local(self, code: CodeType, name: str, value: Any) -> int:
+        self.all.append(Read(name, local_value, (code, name), value, is_by_user=True))
+        self._settle()
+        return 1 << (len(self.all) - 1)
+
+    def modules(self) -> list[tuple[torch.nn.Module, str]]:
+        return [entry for entry in self._existing.values() if issubclass(type(entry[0]), torch.nn.Module)]
+
+    def _attribute(self, owner: Any, name: str) -> int:
+        """A default in the class and a value in the object are one variable."""
+        kind = type(owner)
+        has_default = self.existed(owner) and kind.__dictoffset__ and not issubclass(kind, type | torch.Tensor)
+        if not (has_default and self.by_user and type(class_value(kind, name)) in PLAIN_TYPES):
+            return super()._attribute(owner, name)
+        full_name = f"{self.name_of(owner)}.{name}"
+        return self._value((id(owner), name), lambda: Read(full_name, attribute_or_default, (owner, name)))
+
+    def _value(self, place: tuple[int, Any], make: Callable[[], Read]) -> int:
+        sources = super()._value(place, make)
+        self._settle()
+        return sources
+
+    def _existing_contents(self, container: Any) -> int:
+        sources = super()._existing_contents(container)
+        self._settle()
+        return sources
+
+    def _settle(self) -> None:
+        for index in range(self._settled, len(self.all)):
+            read = self.all[index]
+            if self.existed(read.value):
+                self.origins.setdefault(id(read.value), read)
+            read.value = without_tensors(read.value)
+            if is_mode(read) or (read.value is ABSENT and read.is_by_user):
+                self.places[1 << index] = self._here()
+        self._settled = len(self.all)
