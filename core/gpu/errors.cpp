@@ -48,7 +48,7 @@ ErrorAdvice capture_advice(int code) {
     }
 }
 
-std::optional<ErrorAdvice> refusal_advice(std::string_view error) {
+std::optional<ErrorAdvice> refusal_advice(std::string_view error, const std::vector<Frame>& stack) {
     const auto says = [&](std::string_view text) { return error.find(text) != std::string_view::npos; };
     if (says("generator not in capture mode") || says("not registered with the capturing graph")) {
         return ErrorAdvice{"unregistered-generator",
@@ -66,14 +66,32 @@ std::optional<ErrorAdvice> refusal_advice(std::string_view error) {
                            "This optimizer counts its steps on the host, where a replay would not.",
                            "Make it with capturable=True, and run one step before the capture."};
     }
+    if (says("does not support the autocast caching")) {
+        return ErrorAdvice{
+            "capture-error",
+            "Autocast's cache would hand the graph copies of the weights that no replay renews.",
+            "Give torch.autocast cache_enabled=False."};
+    }
+    if (says("invalid argument") && !stack.empty() && stack.back().function == "wait" &&
+        stack.back().file.ends_with("/cuda/streams.py")) {
+        return ErrorAdvice{"cross-capture-wait",
+                           "This waits for an event that was recorded in another capture.",
+                           "Wait between the replays instead, or make the event with external=True."};
+    }
+    if (says("Cannot construct a new CUDAGeneratorImpl")) {
+        return ErrorAdvice{"unregistered-generator",
+                           "This makes a CUDA generator, which a capture does not allow.",
+                           "Make it before the capture, and call graph.register_generator_state(generator)."};
+    }
     return std::nullopt;
 }
 
 bool is_stale_autograd_stream(std::string_view error, const std::vector<Frame>& stack) {
     // From 2.13 on, PyTorch says so itself. Before that, the engine's wait fails with error 905 or 906.
     const auto says = [&](std::string_view text) { return error.find(text) != std::string_view::npos; };
-    return !stack.empty() && stack.back().function == "_engine_run_backward" &&
-           (says("stale reference") || says("uncaptured work") || says("legacy stream"));
+    return says("has a stale reference") ||
+           (!stack.empty() && stack.back().function == "_engine_run_backward" &&
+            (says("uncaptured work") || says("legacy stream")));
 }
 
 ErrorAdvice fault_advice(int code) {

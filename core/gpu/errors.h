@@ -37,7 +37,7 @@ struct ErrorAdvice {
 /// For any code, or 0.
 ErrorAdvice capture_advice(int code);
 /// For the errors with which PyTorch itself refuses something in a capture.
-std::optional<ErrorAdvice> refusal_advice(std::string_view error);
+std::optional<ErrorAdvice> refusal_advice(std::string_view error, const std::vector<Frame>& stack = {});
 ErrorAdvice fault_advice(int code);
 
 /// Whether a capture failed with this text because autograd's engine used a stream from before the capture.

@@ -326,11 +326,11 @@ struct ValueChanged {
 /// The captured code has changed what a later call would find.
 struct StateChanged {
     enum class Kind {
-        optimizer,  ///< it made an optimizer's state, `to`
-        made,       ///< it put the tensor `to` where there was none
-        carried,    ///< the same, in code that would compute that from itself in a later call
-        set_up,     ///< it ran the lines up to `last_line`, and set a flag so that they do not run again
-        rebound,    ///< it read the tensor `from`, and put `to` in its place
+        optimizer,       ///< it made an optimizer's state, `to`
+        made,            ///< it put the tensor `to` where there was none
+        carried,         ///< the same, in code that would compute that from itself in a later call
+        set_up,          ///< it ran the lines up to `last_line`, and set a flag so that they do not run again
+        rebound,         ///< it read the tensor `from`, and put `to` in its place
         made_by_lookup,  ///< as `made`, by a lookup that stores a default
     };
     GraphId graph = no_id;

@@ -48,13 +48,21 @@ def test_the_example_breaks_the_rule_and_the_fix_mends_it(here, rule):
 @needs_cuda_build
 def test_each_example_of_a_program_breaks_its_rule_and_the_fix_mends_it(here):
     [prelude], entries = PYTHON.findall(PROGRAMS_PAGE), dict(ENTRY.findall(PROGRAMS_PAGE))
-    sources = {rule + sign: prelude + side_of(diff, sign) + "print('ended')" for rule, diff in entries.items() for sign in "-+"}
+    sources = {
+        rule + sign: prelude + side_of(diff, sign) + "print('ended')"
+        for rule, diff in entries.items()
+        for sign in "-+"
+    }
     outcomes = run_batch(here, sources)
     for rule in entries:
         faulty, fixed = outcomes[rule + "-"], outcomes[rule + "+"]
         unchecked = ["not-checked"] * (rule == "compile-in-capture")
-        assert [finding["rule"] for finding in faulty.findings if finding["rule"] not in unchecked] == [rule], faulty
-        assert [finding["rule"] for finding in fixed.findings if finding["rule"] not in unchecked] == [], fixed
+        assert [finding["rule"] for finding in faulty.findings if finding["rule"] not in unchecked] == [
+            rule
+        ], faulty
+        assert [finding["rule"] for finding in fixed.findings if finding["rule"] not in unchecked] == [], (
+            fixed
+        )
         assert fixed.output.endswith("ended\n"), rule
 
 

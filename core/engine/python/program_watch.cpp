@@ -117,8 +117,7 @@ void define_graph_events(py::class_<PythonLog>& log) {
              [](PythonLog& self, bool on_gpu, bool is_emulated) {
                  return self.devices().begin_capture(on_gpu, is_emulated);
              })
-        .def("destroy_graph",
-             [](PythonLog& self, GraphId graph) { self.append(GraphDestroy{graph}, py::tuple()); })
+        .def("destroy_graph", [](PythonLog& self, GraphId graph) { self.append(GraphDestroy{graph}); })
         .def("stop_capturing", [](PythonLog& self, GraphId graph) { self.devices().stop_capturing(graph); })
         .def("end_capture", &PythonLog::end_capture)
         .def("replay",

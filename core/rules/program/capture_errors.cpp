@@ -46,6 +46,7 @@ private:
         /// These are faults whether or not the capture fails.
         std::optional<Cause> seeded;
         std::optional<Cause> compiled;
+        std::optional<Cause> destroyed_graph;
         std::map<StreamId, StackId> forked_at;
     };
 
@@ -82,6 +83,10 @@ private:
                                      : other_thread("makes a call that CUDA refuses (" + error->message + ")",
                                                     graph, context);
             });
+        } else if (const auto* destroyed = event.as<GraphDestroy>();
+                   destroyed != nullptr && is_own_thread && destroyed->graph != id &&
+                   !context.graphs[destroyed->graph].has_failed) {
+            keep(capture.destroyed_graph, [&] { return destroyed_in_capture(destroyed->graph, context); });
         } else if (const auto* call = event.as<CaptureCall>(); call != nullptr && call->graph == id) {
             call->kind == CaptureCall::Kind::seed ? keep(capture.seeded, seeded)
                                                   : keep(capture.compiled, compiled);
@@ -112,6 +117,15 @@ private:
             "Capture with capture_error_mode=\"thread_local\", or start that thread after the capture.");
         finding.consequences = {context.consequence(graph.captured_at, "the capture begins here")};
         return finding;
+    }
+
+    static Finding destroyed_in_capture(GraphId destroyed, EventContext& context) {
+        return finding_of(
+            "capture-error",
+            fmt::format("This destroys {} while another capture is under way, which CUDA does not allow.",
+                        context.graph_text(destroyed)),
+            "Let go of the old graph before the capture, and call gc.collect() if it is in a reference "
+            "cycle.");
     }
 
     static Finding seeded() {
@@ -193,6 +207,9 @@ private:
         };
         if (capture.compiled || capture.seeded) {
             report(capture.compiled ? capture.compiled : capture.seeded, says(end.error, "apture"));
+        } else if (capture.destroyed_graph && (context.graphs[end.graph].is_emulated ||
+                                               says(end.error, "previous error during capture"))) {
+            report(capture.destroyed_graph, !end.error.empty());
         } else if (says(end.error, "unjoined work")) {
             report(unjoined(end.graph, capture, context), true);
         } else if (says(end.error, "previous error during capture")) {

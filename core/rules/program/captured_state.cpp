@@ -54,6 +54,9 @@ private:
             })) {
             return true;
         }
+        if (change.is_variable && old->written_at > graph.begin_number) {
+            return true;
+        }
         // `x = layer(x)` only reuses a name. It is state if the graph is fed through some other input.
         if (change.is_variable && std::ranges::none_of(graph.inputs, [&](const auto& input) {
                 const Allocation* const memory = context.allocation(input.first);
@@ -89,8 +92,12 @@ private:
         }
         const auto first = std::ranges::find_if(ops, is_in_set_up);
         // The line of a lookup may go on to update what it has found.
-        const auto fill = std::find_if(first, ops.end(), [&](const CapturedOp& op) { return has_allocation(op.launch.writes, change.to); });
-        const auto end = change.kind == StateChanged::Kind::made_by_lookup && fill != ops.end() ? std::next(fill) : std::find_if_not(first, ops.end(), is_in_set_up);
+        const auto fill = std::find_if(first, ops.end(), [&](const CapturedOp& op) {
+            return has_allocation(op.launch.writes, change.to);
+        });
+        const auto end = change.kind == StateChanged::Kind::made_by_lookup && fill != ops.end()
+                             ? std::next(fill)
+                             : std::find_if_not(first, ops.end(), is_in_set_up);
         std::set<AllocationId> filled{change.to};
         for (auto op = first; op != end && change.kind == StateChanged::Kind::set_up; ++op) {
             std::ranges::transform(op->launch.writes, std::inserter(filled, filled.end()),

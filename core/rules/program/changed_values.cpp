@@ -37,9 +37,9 @@ private:
         }
         Finding finding = finding_of(
             "frozen-value",
-            fmt::format(
-                "The optimizer's {} is {} now, but the step was captured with {}, and every replay uses that.",
-                setting.name, setting.value, captured.value),
+            fmt::format("The optimizer's {} is {} now, but the step was captured with {}, and every replay "
+                        "uses that.",
+                        setting.name, setting.value, captured.value),
             "Keep this setting in one tensor on the device, and update that in place, as a scheduler does.");
         finding.consequences = {context.consequence(stack, "the graph is replayed here")};
         context.report(std::move(finding), captured.step, setting.graph);

@@ -23,10 +23,14 @@ public:
             note_free(free->allocation, event.stack);
         } else if (const auto* variable = event.as<VariableRebound>()) {
             note_rebinding(*variable, event.stack, context);
+        } else if (const auto* destroyed = event.as<GraphDestroy>()) {
+            pool_inputs_.erase(destroyed->graph);
+            destroyed_at_[destroyed->graph] = event.stack;
         } else if (const auto* change = event.as<StateChanged>();
                    change != nullptr && change->kind == StateChanged::Kind::rebound) {
             rebound_in_capture_[change->from] = event.stack;
         } else if (const auto* replay = event.as<Replay>()) {
+            find_released_inputs(replay->graph, context);
             for (LostInput& input : std::exchange(lost_[replay->graph], {})) {
                 if (const auto rebound = rebound_in_capture_.extract(input.memory.allocation)) {
                     input.lost_at = rebound.mapped();
@@ -61,13 +65,17 @@ private:
             }
             const Allocation* const known = context.allocation(memory.allocation);
             // The pinned tensors are listed whether or not this graph copies them.
-            if (known != nullptr && known->block.stream == no_id && context.graphs[end.graph].capture_stream != no_id && !known->users.contains(end.graph)) {
+            if (known != nullptr && known->block.stream == no_id &&
+                context.graphs[end.graph].capture_stream != no_id && !known->users.contains(end.graph)) {
                 continue;
             }
             Uses& uses = uses_[memory.allocation];
             uses.is_in_pool |= known != nullptr && known->made_in != no_id;
             if (memory.is_input && !uses.is_in_pool) {
                 uses.readers.emplace(end.graph, memory);
+            }
+            if (memory.is_input && known != nullptr && known->made_in != no_id) {
+                pool_inputs_[end.graph].push_back(memory);
             }
             uses.is_read |= memory.is_input;
             uses.is_filled |=
@@ -82,6 +90,23 @@ private:
                 lost_[graph].push_back({memory, stack, true});
             }
         }
+    }
+
+    /// A pool gives its free memory back once the last of its graphs is gone.
+    void find_released_inputs(GraphId reader, EventContext& context) {
+        std::erase_if(pool_inputs_[reader], [&](const GraphMemory& input) {
+            const Allocation* const memory = context.allocation(input.allocation);
+            const auto is_in_pool = [&](const auto& graph) {
+                return graph.second.pool_writes.contains(memory->block.pool);
+            };
+            if (memory == nullptr || !memory->is_freed || !destroyed_at_.contains(memory->made_in)) {
+                return false;
+            }
+            if (std::ranges::none_of(context.graphs, is_in_pool)) {
+                lost_[reader].push_back({input, destroyed_at_[memory->made_in], true});
+            }
+            return true;
+        });
     }
 
     void note_rebinding(const VariableRebound& variable, StackId stack, EventContext& context) {
@@ -120,7 +145,10 @@ private:
     void report(const LostInput& input, GraphId graph, StackId replay, EventContext& context) {
         // Deleting a model frees all its weights on one line.
         if (!context.explained_memory.insert(input.memory.allocation).second ||
-            !reported_.insert(context.place(input.is_lost_in_capture ? context.graphs[graph].captured_at : input.lost_at)).second) {
+            !reported_
+                 .insert(context.place(input.is_lost_in_capture ? context.graphs[graph].captured_at
+                                                                : input.lost_at))
+                 .second) {
             return;
         }
         Finding finding = finding_of(
@@ -133,10 +161,14 @@ private:
                                        : "the one that it captured"),
             "Keep the captured tensor for as long as the graph, and give it new values with copy_.");
         if (input.is_lost_in_capture) {
-            finding.message = fmt::format("The captured code reads {}, and then puts a new tensor in its place, which frees the old one. "
-                                          "The replay at {} still reads the old memory, and never the new tensor.",
-                                          input.memory.name.empty() ? "a tensor" : input.memory.name, context.place_text(replay));
-            finding.fix = "Update it in place with copy_. A cache that grows needs its full size from the start, and index_copy_.";
+            finding.message = fmt::format(
+                "The captured code reads {}, and then puts a new tensor in its place, which frees the old "
+                "one. "
+                "The replay at {} still reads the old memory, and never the new tensor.",
+                input.memory.name.empty() ? "a tensor" : input.memory.name, context.place_text(replay));
+            finding.fix =
+                "Update it in place with copy_. A cache that grows needs its full size from the start, and "
+                "index_copy_.";
         } else if (input.is_freed && is_autocast_exit(input.lost_at, context)) {
             finding.message = fmt::format(
                 "The graph reads a copy of a weight from autocast's cache, which was filled before the "
@@ -156,6 +188,9 @@ private:
     /// Since each graph's last replay.
     std::map<GraphId, std::vector<LostInput>> lost_;
     std::unordered_map<AllocationId, StackId> rebound_in_capture_;
+    /// By graph, its inputs that another graph has made.
+    std::map<GraphId, std::vector<GraphMemory>> pool_inputs_;
+    std::map<GraphId, StackId> destroyed_at_;
     std::set<Frame> reported_;
 };
 

@@ -124,9 +124,12 @@ std::optional<Flow> loss_flow(const Operands& operands, std::size_t write) {
     // A backward op is given the loss's gradient first.
     const int argument = operands.read.argument - (is_backward ? 1 : 0);
     // With classes, the target decides which rows are ignored. Elsewhere, a weight may.
-    const bool counts = operands.name.starts_with("nll_loss") ? argument == 1
-                        : argument >= 0 && std::ssize(operands.op.reads) <= (is_backward ? 3 : 2);
-    if (!counts || write > 0) {
+    const bool counts = operands.name.starts_with("nll_loss")
+                            ? argument == 1
+                            : argument >= 0 && std::ssize(operands.op.reads) <= (is_backward ? 3 : 2);
+    const bool is_weighted =
+        is_backward && operands.op.reads.front().bytes != operands.op.reads.front().element_bytes;
+    if (!counts || is_weighted || write > 0) {
         return std::nullopt;
     }
     return operands.write.sizes.empty() ? combined_flow(operands) : operands.by_first_dim();
@@ -169,12 +172,16 @@ std::optional<Flow> flow_of(const Operator& called, const OpLaunch& op, std::siz
     const int argument = operands.read.argument;
     const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
     if (lookups().contains(name)) {
-        const bool picks_rows = name == "embedding" || (name == "index_select" && operands.is_along(0));
+        const bool picks_rows =
+            name == "embedding" ||
+            ((name == "index_select" || (name == "index" && operands.read.element_bytes > 1)) &&
+             op.dims == 1);
         return argument > 0 && picks_rows
                    ? operands.flow([](std::size_t dim) { return DimFlow{DimFlow::Kind::kept, dim}; })
                    : Flow{.dims = std::vector<DimFlow>(operands.rank())};
     }
-    if (has("nll_loss") || has("mse_loss") || has("l1_loss") || has("huber_loss") || has("binary_cross_entropy")) {
+    if (has("nll_loss") || has("mse_loss") || has("l1_loss") || has("huber_loss") ||
+        has("binary_cross_entropy")) {
         return loss_flow(operands, write);
     }
     if (is_custom(called) || may_replace_elements(name) || (has("_backward") && argument > 0)) {

@@ -20,13 +20,9 @@ public:
         } else if (const auto* end = event.as<CaptureEnd>()) {
             note_graph(*end, context);
         } else if (const auto* free = event.as<Free>()) {
-            const auto [first, last] = gradients_.equal_range(free->allocation);
-            for (auto gradient = first; gradient != last; ++gradient) {
-                gradient->second.freed_at = event.stack;
-                lost_[gradient->second.graph].gradients.push_back(gradient->second);
-                context.explained_memory.insert(free->allocation);
-            }
-            gradients_.erase(first, last);
+            note_loss(free->allocation, event.stack, true, context);
+        } else if (const auto* variable = event.as<VariableRebound>()) {
+            note_loss(variable->from, event.stack, false, context);
         } else if (const auto* op = event.as<OpLaunch>();
                    op != nullptr && op->graph == no_id && lost_.contains(last_replayed_)) {
             see_op(*op, event, context);
@@ -53,6 +49,8 @@ private:
         StackId freed_at = no_id;
         /// The weight was changed right after a replay, by a step that cannot have had this gradient.
         bool was_stepped_without = false;
+        /// The allocation, if the program has kept it and so may still hand it to the optimizer.
+        AllocationId kept_in = 0;
     };
     struct Lost {
         std::vector<Gradient> gradients;
@@ -78,14 +76,31 @@ private:
         return passed;
     }
 
+    /// `is_freed` is false if only the weight has let go of it.
+    void note_loss(AllocationId allocation, StackId stack, bool is_freed, EventContext& context) {
+        const auto [first, last] = gradients_.equal_range(allocation);
+        for (auto entry = first; entry != last; ++entry) {
+            Gradient& gradient = lost_[entry->second.graph].gradients.emplace_back(entry->second);
+            gradient.freed_at = stack;
+            gradient.is_input &= is_freed;
+            gradient.kept_in = is_freed ? 0 : allocation;
+        }
+        if (is_freed && first != last) {
+            context.explained_memory.insert(allocation);
+        }
+        gradients_.erase(first, last);
+    }
+
     void see_op(const OpLaunch& op, const Event& event, const EventContext& context) {
         if (context.is_in_backward(event.stack)) {
             last_replayed_ = no_id;
             return;
         }
+        std::erase_if(lost_[last_replayed_].gradients, [&](const Gradient& gradient) {
+            return gradient.kept_in != 0 && has_allocation(op.reads, gradient.kept_in);
+        });
         for (Gradient& gradient : lost_[last_replayed_].gradients) {
-            gradient.was_stepped_without |=
-                has_allocation(op.writes, gradient.weight);
+            gradient.was_stepped_without |= has_allocation(op.writes, gradient.weight);
         }
     }
 
@@ -137,7 +152,7 @@ private:
         std::ranges::transform(lost.gradients, std::back_inserter(weights), &Gradient::name);
         Finding finding = finding_of(
             "lost-gradient",
-            fmt::format("This frees the gradient that the graph fills for {}. Replays still write that "
+            fmt::format("This drops the gradient that the graph fills for {}. Replays still write that "
                         "memory, but an optimizer "
                         "outside the graph no longer finds it, and skips {}.",
                         series_text(weights), weights.size() > 1 ? "these weights" : "the weight"),

@@ -78,12 +78,14 @@ private:
         if (gradient.lossy_steps < steps_to_be_sure) {
             return;
         }
-        Finding finding = finding_of(
-            "lost-gradient",
-            fmt::format("The graph is replayed {} times for the step at {}. The gradient of {} was None at the capture, so each "
-                        "replay overwrites it, and the step has only the last one's.",
-                        replays, context.place_text(step), gradient.memory.gradient_of),
-            "To add them up, capture with gradients that exist, and clear them after each step with zero_grad(set_to_none=False).");
+        Finding finding =
+            finding_of("lost-gradient",
+                       fmt::format("The graph is replayed {} times for the step at {}. The gradient of {} "
+                                   "was None at the capture, so each "
+                                   "replay overwrites it, and the step has only the last one's.",
+                                   replays, context.place_text(step), gradient.memory.gradient_of),
+                       "To add them up, capture with gradients that exist, and clear them after each step "
+                       "with zero_grad(set_to_none=False).");
         finding.severity = Severity::warning;
         finding.consequences = {context.consequence(gradient.memory.stack, "the graph writes it here"),
                                 context.consequence(step, "the step uses it here")};

@@ -7,6 +7,7 @@
 
 #include "core/base/overloaded.h"
 #include "core/base/text.h"
+#include "core/gpu/errors.h"
 #include "core/gpu/virtual_limits.h"
 #include "core/rules/program/event_rule.h"
 #include "core/rules/registry.h"
@@ -41,6 +42,11 @@ MaybeFinding compile_skip(const CompileSkip& skip) {
 }
 
 MaybeFinding uncaught_exception(const UncaughtException& exception) {
+    if (const std::optional<ErrorAdvice> advice = refusal_advice(exception.message)) {
+        return finding_of(advice->rule,
+                          fmt::format("{} The program ended with: {}", advice->cause, exception.message),
+                          std::string(advice->fix));
+    }
     return finding_of(
         "exception",
         fmt::format("{} ended with {}: {}",

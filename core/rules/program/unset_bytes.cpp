@@ -24,8 +24,11 @@ bool is_one_value(const ByteRange& range) {
 }  // namespace
 
 void UnsetBytes::note_if_uniform(const OpLaunch& op, const Operator& called) {
-    const bool is_uniform = op.reads.empty() ? called.short_name().starts_with("ones") || called.short_name().starts_with("full")
-                            : op.is_pointwise && std::ranges::all_of(op.reads, [&](const ByteRange& read) { return is_one_value(read) || uniform_.contains(read.allocation); });
+    const bool is_uniform =
+        op.reads.empty() ? called.short_name().starts_with("ones") || called.short_name().starts_with("full")
+                         : op.is_pointwise && std::ranges::all_of(op.reads, [&](const ByteRange& read) {
+                               return is_one_value(read) || uniform_.contains(read.allocation);
+                           });
     for (const ByteRange& write : op.writes) {
         if (is_uniform && write.argument == no_id) {
             uniform_.insert(write.allocation);
@@ -113,7 +116,8 @@ bool UnsetBytes::pass_on(const Operand& operand, const std::vector<Operand>& ope
         return !op.is_pointwise
                    ? to.kind == DimFlow::Kind::mixed
                    : std::ranges::any_of(op.reads, [&](const ByteRange& other) {
-                         return &other != &read && !is_one_value(other) && !uniform_.contains(other.allocation) && other.sizes.size() >= from_end &&
+                         return &other != &read && !is_one_value(other) &&
+                                !uniform_.contains(other.allocation) && other.sizes.size() >= from_end &&
                                 other.sizes[other.sizes.size() - from_end] > 1 &&
                                 !has_allocation(op.writes, other.allocation);
                      });

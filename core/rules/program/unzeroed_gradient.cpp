@@ -77,8 +77,7 @@ private:
         }
         for (const ByteRange& range : op.writes) {
             if (gradients_.contains(range.allocation)) {
-                const bool is_read =
-                    has_allocation(op.reads, range.allocation);
+                const bool is_read = has_allocation(op.reads, range.allocation);
                 if (name == "add_" && context.is_in_backward(stack)) {
                     steps.push_back({add, range.allocation, stack});
                 } else if (!is_read || name.find("mul_") != std::string_view::npos) {

@@ -73,8 +73,7 @@ private:
                 constant->second.first_read = event.number;
             }
             const auto moved = moved_.find(read.allocation);
-            if (moved != moved_.end() &&
-                !has_allocation(op.writes, read.allocation) &&
+            if (moved != moved_.end() && !has_allocation(op.writes, read.allocation) &&
                 !context.is_in_backward(event.stack) &&
                 report(read.allocation, moved->second, event.stack, context)) {
                 moved_.erase(moved);

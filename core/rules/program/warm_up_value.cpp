@@ -98,11 +98,13 @@ private:
             }
             // A function of the capture once led to a line that it no longer reaches.
             const std::vector<Frame> frames = symbols.frames_of(computed->second.stack);
-            const auto is_captured_function = [&](const Frame& frame) { return !frame.library && functions.contains({frame.file, frame.function}); };
-            const bool was_skipped = std::any_of(std::ranges::find_if(frames, is_captured_function), frames.end(),
-                                                 [&](const Frame& frame) { return !frame.library && !lines.contains(frame); });
-            if (is_cached_cast(computed->second, access.stack, context) ||
-                was_skipped) {
+            const auto is_captured_function = [&](const Frame& frame) {
+                return !frame.library && functions.contains({frame.file, frame.function});
+            };
+            const bool was_skipped =
+                std::any_of(std::ranges::find_if(frames, is_captured_function), frames.end(),
+                            [&](const Frame& frame) { return !frame.library && !lines.contains(frame); });
+            if (is_cached_cast(computed->second, access.stack, context) || was_skipped) {
                 kept_[id].push_back(allocation);
             }
         }

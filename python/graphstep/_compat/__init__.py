@@ -6,6 +6,7 @@ Only `_virtual_gpu` uses others, since it stands in for a part of `torch._C`.
 import ctypes
 import gc
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Callable
@@ -35,14 +36,17 @@ CAPTURE_QUERY = "_cuda_isCurrentStreamCapturing"
 CAPTURABLE_DEVICES = "_get_capturable_supported_devices"
 # In `torch.autograd`, what `backward` and `grad` both call.
 RUN_BACKWARD = "_engine_run_backward"
-OPTIMIZER_AND_COMPILER_FILES = tuple(
-    os.path.normpath(f"{os.path.dirname(torch.__file__)}/{part}") + end
-    for part, end in [
-        ("optim", "/"),
-        ("_dynamo/convert_frame", ".py"),
-        ("_inductor", "/"),
-        ("../triton", "/"),
-    ]
+_TORCH = os.path.dirname(torch.__file__)
+# PyTorch's own optimizers, but not their base class, and the code that compiles.
+OPTIMIZER_AND_COMPILER_FILES = (
+    *(
+        inspect.getfile(kind)
+        for kind in torch.optim.Optimizer.__subclasses__()
+        if kind.__module__.startswith("torch.")
+    ),
+    f"{_TORCH}/_dynamo/convert_frame.py",
+    f"{_TORCH}/_inductor/",
+    f"{os.path.dirname(_TORCH)}/triton/",
 )
 # The modules that compute differently in training.
 TRAINING_MODULES = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)

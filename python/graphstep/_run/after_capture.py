@@ -47,7 +47,9 @@ def _undoes_earlier_line(nodes: list[ast.AST], frame: Frame, watched: WatchedVal
     earlier = [node for node, _ in stores_of(frame, variable_in(watched.name)) if node.lineno < frame.line]
     if len(earlier) <= (frame.function == "<module>" and watched.name.isidentifier()):
         return False
-    return watched.text in ("None", "not set") or _is_default(frame, watched, [node.lineno for node in earlier[-1:]])
+    return watched.text in ("None", "not set") or _is_default(
+        frame, watched, [node.lineno for node in earlier[-1:]]
+    )
 
 
 def _is_default(frame: Frame, watched: WatchedValue, other_lines: list[int]) -> bool:

@@ -45,7 +45,10 @@ def stores_of(frame: Frame, variable: str) -> Iterator[tuple[ast.stmt, ast.AST |
         ):
             adds = isinstance(part, ast.Attribute) and part.attr in _ADDING_METHODS
             target = part.value if isinstance(part, ast.Attribute) and adds else part
-            if (adds or isinstance(getattr(part, "ctx", None), ast.Store)) and last_name(target) == variable:
+            clears = variable == "grad" and last_name(part) == "zero_grad"
+            if clears or (
+                (adds or isinstance(getattr(part, "ctx", None), ast.Store)) and last_name(target) == variable
+            ):
                 assert isinstance(node, ast.stmt)
                 yield node, loop
                 break

@@ -28,6 +28,8 @@ class HeldTensor(NamedTuple):
 class HeldTensors(list[HeldTensor]):
     """Stands for a value with GPU tensors in it, which must be free to go when the program lets go."""
 
+    plain_items: tuple[Any, ...] = ()
+
 
 def _gpu_tensors(value: Any, depth: int = 0) -> Iterator[torch.Tensor]:
     if is_tensor(value):
@@ -46,7 +48,25 @@ def without_tensors(value: Any) -> Any:
         for tensor in tensors
         if is_addressable(tensor)
     )
-    return HeldTensors(held) if tensors else value
+    if not tensors:
+        return value
+    found = HeldTensors(held)
+    found.plain_items = _plain_items(value)
+    return found
+
+
+def _plain_items(value: Any, depth: int = 0) -> tuple[Any, ...]:
+    """The numbers, flags and strings beside the tensors."""
+    if type(value) in PLAIN_TYPES:
+        return () if value is None else (value,)
+    if depth >= _DEEPEST_CONTAINER or type(value) not in (tuple, list):
+        return ()
+    return tuple(item for part in value for item in _plain_items(part, depth + 1))
+
+
+def plain_items_of_local(code: CodeType, name: str) -> Any:
+    value = local_value(code, name)
+    return value if value is ABSENT else _plain_items(value)
 
 
 def local_value(code: CodeType, name: str) -> Any:
@@ -102,7 +122,9 @@ class CaptureReads(Reads):
     def _attribute(self, owner: Any, name: str) -> int:
         """A default in the class and a value in the object are one variable."""
         kind = type(owner)
-        has_default = self.existed(owner) and kind.__dictoffset__ and not issubclass(kind, type | torch.Tensor)
+        has_default = (
+            self.existed(owner) and kind.__dictoffset__ and not issubclass(kind, type | torch.Tensor)
+        )
         if not (has_default and self.by_user and type(class_value(kind, name)) in PLAIN_TYPES):
             return super()._attribute(owner, name)
         full_name = f"{self.name_of(owner)}.{name}"

@@ -2,7 +2,9 @@
 
 import bdb
 import contextlib
+import functools
 import inspect
+import itertools
 import sys
 from collections.abc import Callable
 from types import FrameType
@@ -14,23 +16,35 @@ from graphstep import _compat
 from graphstep._guards.frame_tracer import FrameTracer
 from graphstep._guards.places import Places
 from graphstep._guards.random_draws import RandomDraws
-from graphstep._guards.reads import Reads
+from graphstep._guards.reads import Read, Reads
 from graphstep._guards.tracer import Tracer
 from graphstep._run import log
-from graphstep._run.capture_reads import CaptureReads
+from graphstep._run.capture_reads import CaptureReads, HeldTensors, without_tensors
 from graphstep._run.variables import Locals, running_frames
 
 
-class _DrawsAndSeeds(RandomDraws):
-    def __init__(self, reads: Reads, graph: int) -> None:
-        super().__init__(reads)
-        self._graph = graph
+class _HostCalls(RandomDraws):
+    """Besides random draws, it notes seeding, and a batch that is taken from an iterator."""
+
+    def __init__(self, tracer: "CaptureTracer", graph: int) -> None:
+        super().__init__(tracer.reads)
+        self._tracer, self._graph = tracer, graph
 
     def watch_call(self, function: Any, name: str, arguments: list[Any]) -> Callable[[Any], int]:
-        seeds = name in ("manual_seed", "seed") and arguments and type(arguments[0]) is torch.Generator
-        if seeds and arguments[0].device.type == "cuda":
+        first = arguments[0] if arguments else None
+        seeds = (
+            name in ("manual_seed", "seed") and type(first) is torch.Generator and first.device.type == "cuda"
+        )
+        if seeds or (function is torch.cuda.set_rng_state and self._reads.existed(first)):
             log.current().capture_call(self._graph, log.CaptureCall.SEED)
+        if name == "next" and self._reads.existed(first) and type(first) is not itertools.repeat:
+            return functools.partial(self._note_item, f"next({self._reads.name_of(first)})")
         return super().watch_call(function, name, arguments)
+
+    def _note_item(self, name: str, item: Any) -> int:
+        if type(without_tensors(item)) is HeldTensors:
+            self._tracer.operands.add(self._reads.note_source(name), self._tracer.frames[-1].place)
+        return 0
 
 
 def _is_debugger(trace: Any) -> bool:
@@ -45,8 +59,10 @@ class CaptureTracer(Tracer):
     def __init__(self, graph: int) -> None:
         reads = CaptureReads(lambda: self.frames[-1].place() if self.frames else None)
         super().__init__(None, [], skips_breakpoints=False, reads=reads)
-        self.draws = _DrawsAndSeeds(reads, graph)
+        self.draws = _HostCalls(self, graph)
         self.none_tests = Places()
+        # Those of the functions that were running when the capture began.
+        self.parameters: list[Read] = []
         # An optimizer's settings have a probe of their own.
         self.skipped_with_callees += _compat.OPTIMIZER_AND_COMPILER_FILES
         self._stop = contextlib.ExitStack()
@@ -75,13 +91,15 @@ class CaptureTracer(Tracer):
     def _follow(self, frame: FrameType) -> FrameTracer:
         code, sources = frame.f_code, {}
         if code.co_flags & inspect.CO_OPTIMIZED:
-            variables = Locals(frame)
+            variables, (named, rest, keywords) = Locals(frame), inspect.getargs(code)
+            parameters = {*named, rest, keywords}
             for name, cell in variables.cells.items():
                 self.reads.add_existing(cell, name)
             for name, value in variables.values.items():
                 self.reads.add_existing(value, name)
                 if name not in variables.cells:
                     sources[name] = self.reads.local(code, name, value)
+                    self.parameters += self.reads.all[-1:] * (name in parameters)
         self.frames.append(FrameTracer(self, frame))
         self.frames[-1].join_running(frame, sources)
         return self.frames[-1]

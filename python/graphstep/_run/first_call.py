@@ -63,15 +63,28 @@ def _keeps_what_is_there(value: ast.expr, variable: str) -> bool:
     return any(last_name(choice) == variable for choice in choices)
 
 
+def _other_ways(nodes: list[ast.AST], line: int) -> list[range]:
+    """The branches that run when the one with that line does not."""
+    tests = [node for node in nodes if isinstance(node, ast.If) and line in lines_of(node)]
+    return [_lines(test.body if line in _lines(test.orelse) else test.orelse) for test in tests]
+
+
+def is_cleared_by_later_calls(store: Frame, variable: str) -> bool:
+    nodes = _nodes_around(store)
+    return any(
+        isinstance(node, ast.Attribute)
+        and node.attr in ("zero_", "fill_")
+        and last_name(node.value) == variable
+        and any(node.lineno in way for way in _other_ways(nodes, store.line))
+        for node in nodes
+    )
+
+
 def is_carried_on(store: Frame, variable: str) -> bool:
     """Whether a second call would compute the variable from its value, or replace the value after using it."""
     nodes = _nodes_around(store)
     first_time = _branch_around(nodes, store.line)
-    other_ways = [
-        _lines(node.body if store.line in _lines(node.orelse) else node.orelse)
-        for node in nodes
-        if isinstance(node, ast.If) and store.line in lines_of(node)
-    ]
+    other_ways = _other_ways(nodes, store.line)
     has_returned = any(isinstance(node, ast.Return) and node.lineno < store.line for node in nodes)
     for node in nodes:
         if getattr(node, "lineno", 0) in first_time:

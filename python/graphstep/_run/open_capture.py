@@ -1,5 +1,6 @@
 """Recording one CUDA graph capture that the program makes."""
 
+import gc
 import inspect
 import json
 import os
@@ -21,12 +22,13 @@ from graphstep._run import log, messages, stacks
 from graphstep._run.after_capture import AfterCapture
 from graphstep._run.assignments import stack_of_assignment, statement_end
 from graphstep._run.capture_tracer import CaptureTracer
-from graphstep._run.steering_values import SteeringValues
 from graphstep._run.input_variables import InputVariables
 from graphstep._run.kept_outputs import KeptOutputs
 from graphstep._run.optimizer_settings import OptimizerSettings
 from graphstep._run.replays import WatchedGraph
+from graphstep._run.steering_values import SteeringValues
 from graphstep._run.variables import names_on_lines, running_frames, variables_of
+from graphstep._run.weight_gradients import WeightGradients
 from graphstep._slots import Slot, walk
 from graphstep._state import is_addressable, tensor_slots
 
@@ -63,6 +65,10 @@ class _CapturingProgram(Program):
             self._run_uncompiled()
         if compiler.is_dynamo_loaded():
             self._exits.enter_context(compiler.on_compiling(self._log_compiling))
+        if gc.isenabled():
+            # Watching makes garbage, and collecting could destroy an old graph, which breaks the capture.
+            gc.disable()
+            self._exits.callback(gc.enable)
         replaced = Replacements()
         self._exits.callback(replaced.undo)
         replaced.watch_module_calls()
@@ -156,6 +162,7 @@ class OpenCapture:
             self.graph.id, owner, [used.tensor for used in memory if used.is_output]
         )
         self.graph.settings = self._program.settings
+        self.graph.gradients = WeightGradients(self.graph.id, memory, held)
         if error is None and not refusal:
             with log.probing(_FOLLOW_PYTHON):
                 self._log_python(frames, trains=any(used.gradient_of for used in memory))
@@ -177,11 +184,15 @@ class OpenCapture:
             stack = [
                 Frame(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames
             ]
-            self.graph.values = SteeringValues(self.graph.id, self._tracer, stack, trains).values
+            self.graph.values = SteeringValues(
+                self.graph.id, self._tracer, stack, self._block_lines(frames), trains
+            ).values
+
+    def _block_lines(self, frames: list[FrameType]) -> range:
+        return range(self._first_line, _last_line(frames[-1], self._first_line) + 1 if frames else 0)
 
     def _named_in_block(self, variables: list[Slot], frames: list[FrameType]) -> list[Slot]:
-        last_line = _last_line(frames[-1], self._first_line) if frames else 0
-        names = names_on_lines(self._code, self._first_line, last_line)
+        names = names_on_lines(self._code, self._block_lines(frames))
         return [
             slot
             for slot in variables
@@ -208,7 +219,11 @@ def _add_names(memory: list[_native.UsedMemory], earlier_names: dict[int, str], 
 
 def _pinned_memory(held: list[Slot]) -> list[_native.UsedMemory]:
     """Those among them that a captured copy uses are inputs too."""
-    on_host = {slot.value.data_ptr(): slot for slot in reversed(held) if is_addressable(slot.value) and slot.value.is_cpu}
+    on_host = {
+        slot.value.data_ptr(): slot
+        for slot in reversed(held)
+        if is_addressable(slot.value) and slot.value.is_cpu
+    }
     pinned = [slot for slot in on_host.values() if log.current().allocation_of(slot.value)]
     for slot in pinned:
         log.follow_free(slot.value.untyped_storage())

@@ -38,9 +38,14 @@ class OptimizerSettings:
         self._earlier_state: list[tuple[list[Frame], set[int]]] = []
         self._steps: list[tuple[weakref.ref[torch.optim.Optimizer], int, Settings]] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._steps)
+
     def note_step(self, optimizer: torch.optim.Optimizer, *arguments: Any) -> None:
         """A hook for the steps during the capture."""
-        settings = _settings(optimizer, self._groups)
+        # The tracer follows an optimizer that is all the program's own.
+        is_traced = sum(kind.__module__.startswith("torch.") for kind in type(optimizer).__mro__) == 1
+        settings = {} if is_traced else _settings(optimizer, self._groups)
         self._steps.append((weakref.ref(optimizer), self._groups, settings))
         self._earlier_state.append((stacks.current_frames(), {id(tensor) for _, tensor in _state(optimizer)}))
         self._groups += len(optimizer.param_groups)

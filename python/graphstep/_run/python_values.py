@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphstep import _native
-from graphstep._guards.reads import ABSENT, Read, is_tensor
 from graphstep._frames import Frame
+from graphstep._guards.reads import ABSENT, Read, is_tensor
 from graphstep._run import log, stacks
-from graphstep._run.capture_reads import local_value
+from graphstep._run.capture_reads import local_value, plain_items_of_local
 from graphstep._run.rereading import Getter
-from graphstep._source import function_at, lines_of, nodes_in, parse_file
 from graphstep._slots import PLAIN_TYPES
+from graphstep._source import function_at, lines_of, nodes_in, parse_file
 
 _LONGEST_TEXT = 60
 # Other strings could be secrets.
@@ -90,7 +90,7 @@ class PythonValues:
             text = text_of_value(now)
             is_variable = watched.name.isidentifier()
             # A function that has returned has no variables, and a name may be used again for something else.
-            is_gone = now is ABSENT and watched.getter.function in (local_value, len)
+            is_gone = now is ABSENT and watched.getter.function in (local_value, plain_items_of_local, len)
             if text and (is_gone or (is_variable and not _is_alike(watched.value, now))):
                 continue
             if not text and watched.value is None and not is_variable:
@@ -117,7 +117,12 @@ def _slice_ends(place: Frame) -> set[str]:
     """The variables that end a slice in that function, outside any `with` block."""
     scope = function_at(place) or parse_file(place.file)
     nodes = [node for node, _ in nodes_in(scope)] if scope else []
-    in_blocks = {line for node in nodes if isinstance(node, ast.With) and place.line not in lines_of(node) for line in lines_of(node)}
+    in_blocks = {
+        line
+        for node in nodes
+        if isinstance(node, ast.With) and place.line not in lines_of(node)
+        for line in lines_of(node)
+    }
     return {
         node.upper.id
         for node in nodes

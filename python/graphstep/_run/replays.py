@@ -13,6 +13,7 @@ from graphstep._run.kept_outputs import KeptOutputs
 from graphstep._run.optimizer_settings import OptimizerSettings
 from graphstep._run.python_values import PythonValues
 from graphstep._run.variables import Locals, running_frames, running_tables
+from graphstep._run.weight_gradients import WeightGradients
 
 _NO_FORWARD = (-1, 0)
 # By an autograd function's `ctx`, the graph that its forward pass replayed, and that event.
@@ -43,6 +44,7 @@ class WatchedGraph:
     outputs: KeptOutputs | None = None
     settings: OptimizerSettings | None = None
     values: PythonValues | None = None
+    gradients: WeightGradients | None = None
 
     def before_replay(self) -> None:
         if not log.current().is_open():
@@ -57,6 +59,8 @@ class WatchedGraph:
             tables = running_tables()
             if self.inputs:
                 self.inputs.log_changes(tables, frames)
+            if self.gradients and not self.settings:
+                self.gradients.log_changes(tables, frames)
             if self.outputs:
                 self.outputs.mark_references(tables, frames)
         with log.probing("check this replay"):

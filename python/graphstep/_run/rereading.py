@@ -64,7 +64,9 @@ class _PathFollower:
         self._steps = [(type(read.arguments[0]), read.function, read.arguments[1:]) for read in path[1:]]
         # An object outlasts the function whose variable it was.
         is_local = path[0].function is local_value
-        self._fallback = _of_same_object(path[-1], reads) if is_local else Getter(lambda value: value, (path[-1].again(),))
+        self._fallback = (
+            _of_same_object(path[-1], reads) if is_local else Getter(lambda value: value, (path[-1].again(),))
+        )
 
     def __call__(self) -> Any:
         value = self._root.function(*self._root.arguments) if self._root else ABSENT
@@ -84,7 +86,11 @@ def getter_of(read: Read, reads: CaptureReads) -> Getter:
 
 def _place_of(read: Read) -> tuple[int, str]:
     key = read.arguments[1] if len(read.arguments) > 1 else read.function.__name__
-    return (id(read.arguments[0]), str(key) if type(key) in PLAIN_TYPES else read.name) if read.arguments else (0, read.name)
+    return (
+        (id(read.arguments[0]), str(key) if type(key) in PLAIN_TYPES else read.name)
+        if read.arguments
+        else (0, read.name)
+    )
 
 
 def variable_id(read: Read, reads: CaptureReads) -> int:

@@ -4,6 +4,7 @@ import ast
 import enum
 import weakref
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from graphstep import _compat, _native
@@ -11,8 +12,14 @@ from graphstep._frames import Frame
 from graphstep._guards.places import Place
 from graphstep._guards.reads import ABSENT, Read
 from graphstep._run import first_call, log
-from graphstep._run.assignments import stack_of_assignment, variable_in
-from graphstep._run.capture_reads import HeldTensors, is_mode, local_value, without_tensors
+from graphstep._run.assignments import stack_of_assignment, stores_of, variable_in
+from graphstep._run.capture_reads import (
+    HeldTensors,
+    is_mode,
+    local_value,
+    plain_items_of_local,
+    without_tensors,
+)
 from graphstep._run.capture_tracer import CaptureTracer
 from graphstep._run.python_values import PythonValues, WatchedValue, text_of_value
 from graphstep._run.rereading import Getter, getter_of, variable_id
@@ -49,9 +56,12 @@ def _requires_grad(module: "weakref.ref[Any]", captured: bool) -> bool:
 
 
 class SteeringValues:
-    """Made as the capture ends. `frames` are the stack of the code that holds it."""
+    """Made as the capture ends. `frames` are the stack of the code that holds it, on those `lines`."""
 
-    def __init__(self, graph: int, tracer: CaptureTracer, frames: list[Frame], trains: bool) -> None:
+    def __init__(
+        self, graph: int, tracer: CaptureTracer, frames: list[Frame], lines: range, trains: bool
+    ) -> None:
+        self._lines = lines
         self._watched: list[WatchedValue] = []
         self._graph, self._tracer, self._frames = graph, tracer, frames
         # One attribute is looked for in several tables, and may be read from one and stored in another.
@@ -75,7 +85,11 @@ class SteeringValues:
         """PyTorch reads these in C++, or by iterating."""
         reference, reads = weakref.ref(module), self._tracer.reads
         found = [
-            (f"the class of {name}.{key}", key, Getter(_class_in_place, (weakref.ref(child), reference, key, type(child).__name__)))
+            (
+                f"the class of {name}.{key}",
+                key,
+                Getter(_class_in_place, (weakref.ref(child), reference, key, type(child).__name__)),
+            )
             for key, child in _compat.submodules(module).items()
             # A layer whose weights are freed is a dead input.
             if reads.existed(child) and not _compat.own_parameters(child) and not _compat.submodules(child)
@@ -115,6 +129,7 @@ class SteeringValues:
             now = without_tensors(read.again())
             if type(now) is HeldTensors:
                 self._log_new_tensors(read, bit, now)
+                self._log_arguments(read, bit, now)
             elif _native.same_value(read.value, now):
                 self._log_unchanged(read, bit, now)
             elif read.name in self._by_user:
@@ -148,6 +163,46 @@ class SteeringValues:
             variable := self._log_use(read, bit, _Kind.PLAIN, text)
         ) is not None:
             self._watch(variable, read, text)
+            if read.function is local_value:
+                self._log_parameters(
+                    read, bit, lambda parameter: parameter.name == read.name and parameter.value is value
+                )
+
+    def _log_arguments(self, read: Read, bit: int, now: HeldTensors) -> None:
+        """For tensors and numbers in one list, as a wrapper passes its arguments on."""
+        items = now.plain_items
+        if (
+            bit & self._in_use
+            and items
+            and type(read.value) is HeldTensors
+            and read.value.plain_items == items
+        ):
+            self._log_parameters(
+                read,
+                bit,
+                lambda parameter: (
+                    type(parameter.value) is HeldTensors and parameter.value.plain_items == items
+                ),
+                is_list=True,
+            )
+
+    def _log_parameters(
+        self, read: Read, bit: int, is_source: Callable[[Read], bool], is_list: bool = False
+    ) -> None:
+        """A function around the capture was given the value, and may be given another when it replays."""
+        places = self._tracer.operands.of(bit) or self._branches(read, bit)
+        for parameter in filter(is_source, self._tracer.parameters if places else ()):
+            if parameter is not read or is_list:
+                getter = Getter(plain_items_of_local if is_list else local_value, parameter.arguments)
+                variable, text = (
+                    variable_id(parameter, self._tracer.reads),
+                    text_of_value(getter.function(*getter.arguments)),
+                )
+                is_branch = not self._tracer.operands.of(bit)
+                log.current().value_read(
+                    self._graph, variable, parameter.name, text, _Kind.PLAIN, is_branch, places[0].stack()
+                )
+                self._watched.append(WatchedValue(variable, parameter.name, getter, text))
 
     def _log_mode(self, read: Read, bit: int) -> None:
         reads = self._tracer.reads
@@ -170,7 +225,12 @@ class SteeringValues:
     def _log_added_to(self, read: Read, bit: int) -> None:
         """A list in an object that each call adds to and then uses whole, as a cache of keys may be."""
         writes = self._tracer.writes.of(bit & ~self._tracer.reads.emptied) if bit & self._in_use else []
-        if "." in read.name and writes and len(writes[0].stack()) > len(self._frames) and read.again() != read.value:
+        if (
+            "." in read.name
+            and writes
+            and len(writes[0].stack()) > len(self._frames)
+            and read.again() != read.value
+        ):
             self._log_use(read, bit, _Kind.ADVANCED, str(read.value), str(read.again()))
 
     def _log_changed(self, read: Read, bit: int, now: Any) -> None:
@@ -181,6 +241,8 @@ class SteeringValues:
         if not then or not text or read.value is None or read.value is ABSENT or is_only_counted:
             return
         writes = self._tracer.writes.of(self._bits[read.name])
+        if read.value == 0 and read.name.isidentifier() and self._counts_a_loop(read.name):
+            return
         if (
             type(now) is bool
             and branches
@@ -190,6 +252,12 @@ class SteeringValues:
             self._log_state(log.StateChange.SET_UP, read, 0, 0, last, branches[0].stack())
         elif (variable := self._log_use(read, bit, _Kind.ADVANCED, then, text)) is not None:
             self._watch(variable, read, text)
+
+    def _counts_a_loop(self, variable: str) -> bool:
+        """As `i += 1` does in a loop of the capturing block, which the graph unrolls."""
+        return any(
+            loop and lines_of(loop)[0] in self._lines for _, loop in stores_of(self._frames[-1], variable)
+        )
 
     def _log_new_tensors(self, read: Read, bit: int, now: HeldTensors) -> None:
         if read.name not in self._by_user or not now:
@@ -209,7 +277,7 @@ class SteeringValues:
             *outer, store = map(Frame._make, writes[0].stack())
             if first_call.is_carried_on(store, variable_in(read.name)):
                 self._log_state(log.StateChange.CARRIED, read, 0, now[0].allocation, 0, [*outer, store])
-            else:
+            elif not first_call.is_cleared_by_later_calls(store, variable_in(read.name)):
                 first, last = first_call.lines_that_make(store)
                 stack = [*outer, store._replace(line=first)]
                 for tensor in now:

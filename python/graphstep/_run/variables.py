@@ -105,11 +105,11 @@ def place_of(slot: Slot) -> tuple[CodeType | int, Any]:
     return holder, slot.key if type(slot.key) in PLAIN_TYPES else id(slot.key)
 
 
-def names_on_lines(code: CodeType, first: int, last: int) -> set[str]:
+def names_on_lines(code: CodeType, lines: range) -> set[str]:
     names: set[str] = set()
     for step in dis.get_instructions(code):
         line = step.positions.lineno if step.positions else None
-        if line is not None and first <= line <= last:
+        if line is not None and line in lines:
             names.update(
                 name
                 for name in (step.argval if isinstance(step.argval, tuple) else [step.argval])
