@@ -153,9 +153,8 @@ def report_training_loop() -> None:
     for width in (16, 128):
         pairs = [[time_training_loop(width, is_watched) for is_watched in (False, True)] for _ in range(3)]
         plain, watched = map(min, zip(*pairs, strict=True))
-        print(
-            f"  width {width}: {watched[0]:.1f} s against {plain[0]:.1f} s: {watched[0] / plain[0]:.2f}x (target 1.3x)"
-        )
+        ratio = watched[0] / plain[0]
+        print(f"  width {width}: {watched[0]:.1f} s against {plain[0]:.1f} s: {ratio:.2f}x (target 1.3x)")
         print(f"  with its capture, {sum(watched) / sum(plain):.2f}x")
 
 

@@ -1,13 +1,15 @@
 import weakref
 from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from graphstep._errors import Raised
 from graphstep._frames import Frame
 from graphstep._program import Program
+
+_Result = TypeVar("_Result")
 
 def serve(requests: int, replies: int) -> None:
     """Speaks the engine protocol on two descriptors until the client closes its end."""
@@ -225,7 +227,9 @@ def note_address_taken(tensor: torch.Tensor) -> None: ...
 def note_event_done(event: int) -> None: ...
 def note_stream_done(stream: int) -> None: ...
 def note_cuda_error(message: str) -> None: ...
-def call_unlogged(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any: ...
+def call_unlogged(function: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> _Result:
+    """Its ops and waits stay out of the process's log."""
+
 def weak_attribute(reference: weakref.ref[Any], name: str, absent: Any) -> Any: ...
 
 class GraphRecording:

@@ -1,4 +1,5 @@
-"""Adds up the gradients of three replays, clips them, steps eagerly and clears them in place. It is right on a GPU."""
+"""Adds up the gradients of three replays, clips them, steps eagerly and clears them in place.
+It is right on a GPU."""
 
 # kind: clean
 import copy

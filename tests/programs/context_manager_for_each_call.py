@@ -1,4 +1,5 @@
-"""Sets a global context with a context manager, for each capture and for each request. It is right on a GPU."""
+"""Sets a global context with a context manager, for each capture and for each request.
+It is right on a GPU."""
 
 # kind: clean
 import contextlib

@@ -1,4 +1,5 @@
-"""Alternates between two pinned buffers and two graphs, with events in both directions. It is right on a GPU."""
+"""Alternates between two pinned buffers and two graphs, with events in both directions.
+It is right on a GPU."""
 
 # kind: clean
 import torch

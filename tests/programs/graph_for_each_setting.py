@@ -1,4 +1,5 @@
-"""Captures a graph the first time that a setting is met, and looks it up by that setting. It is right on a GPU."""
+"""Captures a graph the first time that a setting is met, and looks it up by that setting.
+It is right on a GPU."""
 
 # kind: clean
 import torch

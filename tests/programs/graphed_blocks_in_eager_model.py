@@ -1,4 +1,5 @@
-"""Graphs two blocks in the order of their calls, and trains them inside an eager model. It is right on a GPU."""
+"""Graphs two blocks in the order of their calls, and trains them inside an eager model.
+It is right on a GPU."""
 
 # kind: clean
 import copy

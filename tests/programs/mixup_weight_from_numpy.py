@@ -4,11 +4,11 @@ On a GPU every replay mixes with the same weight."""
 # kind: random
 import sys
 
+import numpy
 import torch
 
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
-import numpy
 
 a, b = torch.zeros(8, device="cuda"), torch.ones(8, device="cuda")
 weight, generator = torch.zeros((), device="cuda"), numpy.random.default_rng(0)

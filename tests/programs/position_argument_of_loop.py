@@ -1,4 +1,4 @@
-"""Captures a decode step with the loop's position as a Python argument, and replays it for the later positions.
+"""Captures a decode step with the loop's position as a Python argument, and replays it for later ones.
 On a GPU each replay writes the same row."""
 
 # kind: host

@@ -1,4 +1,4 @@
-"""A layer rounds its weight on the first call and keeps the result, while training goes on changing the weight.
+"""A layer rounds its weight on the first call and keeps the result, while training changes the weight.
 On a GPU the rounding is not in the graph."""
 
 # kind: state

@@ -1,4 +1,4 @@
-"""Captures the forward and the backward pass by hand, and replays two forward passes before both backward ones.
+"""Captures the two passes by hand, and replays two forward passes before both backward ones.
 On a GPU both backward passes use the second microbatch's activations."""
 
 # kind: pool

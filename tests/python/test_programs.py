@@ -1,8 +1,10 @@
 """Each program in tests/programs has one fault, and none with `--fixed`. One of the kind `clean` has none."""
 
+import tomllib
+
 import pytest
 from batches import run_batch, without_labels
-from commands import ROOT, Workspace, needs_cuda_build
+from commands import EXPECTATION, ROOT, Workspace, needs_cuda_build
 
 SOURCES = {
     path.stem: path.read_text()
@@ -12,6 +14,13 @@ SOURCES = {
 PROGRAMS_IN_BATCH = 10
 SWITCH = 'fixed = "--fixed" in sys.argv'
 NO_CAUSE = {"exception", "not-recorded", "not-checked", "no-capture"}
+IMPORTS = """import collections, dataclasses, functools, types, torch
+import torch.nn.functional as F
+from torch import nn
+
+current = torch.cuda.current_stream
+zeros, randn = (functools.partial(make, device="cuda") for make in (torch.zeros, torch.randn))
+"""
 
 
 def fault_of(source, outcome):
@@ -43,3 +52,49 @@ def test_each_fault_is_named_once_and_each_right_program_passes(tmp_path, first)
             )
         problems += [f"{name}: {problem}\n{outcome}"] if problem else []
     assert not problems, "\n\n".join(problems)
+
+
+@needs_cuda_build
+@pytest.mark.parametrize("file", ["faulty", "right"])
+def test_short_programs_get_exactly_the_findings_that_they_expect(here, file):
+    programs = tomllib.loads((ROOT / f"tests/programs/short/{file}.toml").read_text())
+    sources = {name: IMPORTS + source + "print('ended')\n" for name, source in programs.items()}
+    for name, outcome in run_batch(here, sources).items():
+        lines = enumerate(sources[name].splitlines(), 1)
+        labels = [(match[1], number) for number, line in lines if (match := EXPECTATION.search(line))]
+        assert [(f["rule"], f["line"]) for f in outcome.findings] == labels, f"{name}\n{outcome}"
+        assert labels or outcome.output.endswith("ended\n"), name
+
+
+@pytest.mark.each_build
+def test_a_finding_tells_which_replay_and_which_other_lines(here):
+    source = """
+        x, graph = torch.zeros(4, device="cuda"), torch.cuda.CUDAGraph()
+        settings = {"scale": 1.0}
+        with torch.cuda.graph(graph):
+            y = x * settings["scale"]  # expect: frozen-value
+        for step in range(7):
+            settings["scale"] = 1.0 + (step > 3)
+            graph.replay()
+    """
+    report, _ = here.run_labelled(source, status=1)
+    [capture] = report["captures"]
+    [finding] = capture["findings"]
+    assert (capture["replays"], finding["replay"]) == (7, 5)
+    assert finding["related"] == [
+        {"file": finding["file"], "line": finding["line"] + 3, "role": "the graph is replayed here"}
+    ]
+    assert finding["message"].startswith("settings['scale'] is 2.0 at the replay at train.py")
+
+
+def test_a_probe_that_fails_is_not_the_programs_error(here):
+    source = """
+        from graphstep._run import input_variables
+        input_variables.InputVariables.log_changes = None
+        x, graph = torch.zeros(4, device="cuda"), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            y = x + 1
+        graph.replay()  # expect: not-checked
+        assert y.tolist() == [1] * 4
+    """
+    here.run_labelled(source, status=4)

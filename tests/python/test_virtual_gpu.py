@@ -1,10 +1,8 @@
 """Programs that were written for CUDA, on a machine without it."""
 
 import gzip
-import json
 import os
 import subprocess
-import sys
 
 import pytest
 import torch
@@ -628,11 +626,13 @@ LIBRARIES = {
     "tensordict": """
         from tensordict import TensorDict
         from tensordict.nn import CudaGraphModule, TensorDictModule
+        from tensordict.nn.functional_modules import _exclude_td_from_pytree
+        _exclude_td_from_pytree().set()
         layer = nn.Linear(4, 2).cuda().requires_grad_(False)
         graphed = CudaGraphModule(TensorDictModule(layer, ["x"], ["y"]))
         for _ in range(5):
             x = torch.randn(3, 4, device="cuda")
-            assert torch.equal(graphed(TensorDict(x=x, batch_size=[3], device="cuda"))["y"], layer(x))
+            assert torch.equal(graphed(TensorDict(x=x))["y"], layer(x))
     """,
 }
 

@@ -58,13 +58,13 @@ def _is_compiled(function: Any) -> bool:
     cached = sys.modules["torch._C._dynamo.eval_frame"]._debug_get_cache_entry_list
     inner = inspect.unwrap(function)
     owner = getattr(inner, "__self__", inner)
-    candidates = (function, inner, getattr(owner, "forward", None), type(owner).__call__)
+    candidates: tuple[Any, ...] = (function, inner, getattr(owner, "forward", None), type(owner).__call__)
     return any(cached(candidate.__code__) for candidate in candidates if hasattr(candidate, "__code__"))
 
 
 @contextlib.contextmanager
 def on_compiling(listener: Callable[[], None]) -> Iterator[None]:
-    """`listener` hears when Dynamo compiles or, while it is switched off, when it would for the first time."""
+    """`listener` hears when Dynamo compiles or, while it is switched off, when it first would."""
     dynamo = sys.modules["torch._dynamo"]
 
     def on_start(*details: Any) -> None:

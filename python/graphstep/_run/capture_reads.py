@@ -36,7 +36,7 @@ def _gpu_tensors(value: Any, depth: int = 0) -> Iterator[torch.Tensor]:
         if not torch.nn.parameter.is_lazy(value) and value.is_cuda:
             yield value
     elif depth < _DEEPEST_CONTAINER and issubclass(type(value), tuple | list):
-        for item in (tuple if isinstance(value, tuple) else list).__iter__(value):  # type: ignore[arg-type]
+        for item in (tuple if isinstance(value, tuple) else list).__iter__(value):
             if type(item) not in PLAIN_TYPES:
                 yield from _gpu_tensors(item, depth + 1)
 

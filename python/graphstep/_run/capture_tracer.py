@@ -16,7 +16,7 @@ from graphstep import _compat
 from graphstep._guards.frame_tracer import FrameTracer
 from graphstep._guards.places import Places
 from graphstep._guards.random_draws import RandomDraws
-from graphstep._guards.reads import Read, Reads
+from graphstep._guards.reads import Read
 from graphstep._guards.tracer import Tracer
 from graphstep._run import log
 from graphstep._run.capture_reads import CaptureReads, HeldTensors, without_tensors

@@ -81,7 +81,7 @@ def is_cleared_by_later_calls(store: Frame, variable: str) -> bool:
 
 
 def is_carried_on(store: Frame, variable: str) -> bool:
-    """Whether a second call would compute the variable from its value, or replace the value after using it."""
+    """Whether a second call would compute the variable from its value, or replace it after using it."""
     nodes = _nodes_around(store)
     first_time = _branch_around(nodes, store.line)
     other_ways = _other_ways(nodes, store.line)

@@ -33,7 +33,8 @@ def is_capturing() -> bool:
 
 
 def _watched(owner: Any) -> WatchedGraph | None:
-    return vars(owner).get(_WATCHED)
+    graph: WatchedGraph | None = vars(owner).get(_WATCHED)
+    return graph
 
 
 def _stop_recording() -> OpenCapture | None:

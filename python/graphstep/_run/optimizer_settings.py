@@ -1,4 +1,4 @@
-"""For each optimizer whose step is in a graph, logs its settings, their changes, and any state that it made."""
+"""Logs the settings of each optimizer whose step is in a graph, their changes, and its new state."""
 
 import weakref
 from typing import Any

@@ -21,7 +21,7 @@ _forward_replays = weakref.WeakKeyDictionary[Any, tuple[int, int]]()
 
 
 def _autograd_context() -> tuple[Any, bool]:
-    """The `ctx` of the autograd function that is replaying, or None, and whether this is its backward pass."""
+    """The `ctx` of the autograd function that is replaying, or None, and whether it is in `backward`."""
     for frame in running_frames():
         code = frame.f_code
         if code.co_name in ("forward", "backward") and code.co_argcount:

@@ -1,4 +1,4 @@
-"""Reading a value again before a replay, without keeping the program's objects alive where that can be helped."""
+"""Reading a value again before a replay, holding the program's objects weakly where possible."""
 
 import weakref
 from collections.abc import Callable
@@ -32,7 +32,8 @@ def _attribute_of_referent(owner: "weakref.ref[Any]", name: str) -> Any:
 
 
 def _of_same_object(read: Read, reads: CaptureReads) -> Getter:
-    function, arguments, table = read.function, read.arguments, read.table
+    function, arguments = read.function, read.arguments
+    table: Any = read.table
     if function is dict.get and (owner := reads.owners.get(id(table))):
         return Getter(_native.weak_attribute, (owner, arguments[1], ABSENT))
     if function is attribute_or_default and type(arguments[0]).__weakrefoffset__:
@@ -43,7 +44,7 @@ def _of_same_object(read: Read, reads: CaptureReads) -> Getter:
 
 
 def _path_to(read: Read, reads: CaptureReads) -> list[Read]:
-    """The reads by which the captured code came to the value, such as `settings`, its `__dict__` and `scale`."""
+    """The reads that led to the value, such as `settings`, its `__dict__` and `scale`."""
     path = [read]
     while len(path) < _LONGEST_PATH and path[0].arguments:
         holder = path[0].arguments[0]
