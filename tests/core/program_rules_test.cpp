@@ -197,7 +197,7 @@ std::set<std::int64_t> bytes_of(const ByteRange& view) {
 }
 
 TEST(ByteRanges, AgreeWithAListOfEveryByte) {
-    std::mt19937 random(22);
+    std::mt19937 random(22);  // NOLINT(bugprone-random-generator-seed)
     for (int trial = 0; trial < 5000; ++trial) {
         const ByteRange first = random_view(random);
         const ByteRange second = random_view(random);
@@ -213,7 +213,7 @@ TEST(ByteRanges, AgreeWithAListOfEveryByte) {
 
 /// A log with gaps, or a damaged one, may hold any events in any order.
 TEST(ProgramRules, TakeEventsInAnyOrder) {
-    std::mt19937 random(22);
+    std::mt19937 random(22);  // NOLINT(bugprone-random-generator-seed)
     const auto below = [&](int end) { return static_cast<int>(random() % end); };
     const std::array ops{"add_",  "copy_",         "zeros",      "sum",       "mm",    "cat",
                          "stack", "lerp_",         "index_put_", "embedding", "equal", "native_batch_norm",

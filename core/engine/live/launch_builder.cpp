@@ -63,7 +63,7 @@ LaunchBuilder::LaunchBuilder(DeviceWatch& watch, const OperatorInfo& info, const
                                arguments[parameters.beta].toScalar().equal(0);
     for (int position = 0; position < std::ssize(arguments); ++position) {
         const OperatorInfo::Parameter& parameter = info.parameters[position];
-        add(arguments[position], position, parameter.read && !(ignores_first && position == 0),
+        add(arguments[position], position, parameter.read && (position > 0 || !ignores_first),
             parameter.written || (parameter.written_if_flag && flag));
     }
 }

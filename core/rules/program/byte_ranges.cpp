@@ -35,11 +35,11 @@ struct Repeated {
 };
 
 /// Its piece is empty if the slices select nothing.
-Repeated repeated_from(const ByteRange& range, std::span<const Slice> slices) {
+Repeated repeated_from(const ByteRange& range, std::span<const TensorSlice> slices) {
     Repeated bytes{range.offset, range.element_bytes > 0 ? range.element_bytes : range.bytes};
     for (std::size_t dim = 0; dim < range.sizes.size(); ++dim) {
         Span kept{0, range.sizes[dim]};
-        for (const Slice& slice : slices) {
+        for (const TensorSlice& slice : slices) {
             if (slice.dim == dim) {
                 kept = {std::max(kept.begin, slice.indexes.begin), std::min(kept.end, slice.indexes.end)};
             }
@@ -88,7 +88,8 @@ bool share_a_byte(Repeated first, Repeated second, std::int64_t& steps) {
     for (std::int64_t index = std::max<std::int64_t>((second.offset - first.length() - start) / stride, 0);
          index < end; ++index) {
         first.offset = start + index * stride;
-        if (--steps < 0 || share_a_byte(first, second, steps)) {
+        --steps;
+        if (steps < 0 || share_a_byte(first, second, steps)) {
             return true;
         }
     }
@@ -117,7 +118,7 @@ bool overlap(const ByteRange& first, const ByteRange& second) {
            share_a_byte(repeated_from(first, {}), repeated_from(second, {}), steps);
 }
 
-bool for_each_span(const ByteRange& range, std::span<const Slice> slices,
+bool for_each_span(const ByteRange& range, std::span<const TensorSlice> slices,
                    const std::function<bool(Span)>& visit) {
     const Repeated bytes = repeated_from(range, slices);
     std::int64_t steps = most_spans;
@@ -138,7 +139,7 @@ void ByteSet::add(Span span) {
     spans_.emplace_hint(next, span.begin, span.end);
 }
 
-void ByteSet::add(const ByteRange& range, std::span<const Slice> slices) {
+void ByteSet::add(const ByteRange& range, std::span<const TensorSlice> slices) {
     for_each_span(range, slices, [&](Span span) { return add(span), true; });
 }
 
@@ -168,7 +169,7 @@ void ByteSet::remove(Span span) {
     }
 }
 
-void ByteSet::remove(const ByteRange& range, std::span<const Slice> slices) {
+void ByteSet::remove(const ByteRange& range, std::span<const TensorSlice> slices) {
     if (overlaps(span_of(range)) &&
         !for_each_span(range, slices, [&](Span span) { return remove(span), true; })) {
         remove(span_of(range));
@@ -180,7 +181,7 @@ bool ByteSet::contains(Span span) const {
     return next != spans_.begin() && std::prev(next)->second >= span.end;
 }
 
-bool ByteSet::contains(const ByteRange& range, std::span<const Slice> slices) const {
+bool ByteSet::contains(const ByteRange& range, std::span<const TensorSlice> slices) const {
     return contains(span_of(range)) ||
            for_each_span(range, slices, [&](Span span) { return contains(span); });
 }
@@ -195,15 +196,15 @@ bool ByteSet::overlaps(const ByteSet& other) const {
         spans_, [&](const auto& span) { return other.overlaps(Span{span.first, span.second}); });
 }
 
-std::vector<Slice> ByteSet::slices_of(const ByteRange& range) const {
-    std::vector<Slice> slices;
+std::vector<TensorSlice> ByteSet::slices_of(const ByteRange& range) const {
+    std::vector<TensorSlice> slices;
     for (std::size_t dim = 0; dim < range.sizes.size() && overlaps(span_of(range)); ++dim) {
         // Halving finds long runs in few steps. A run is ruled out if it has none of these bytes at the
         // other dimensions' first indexes.
         std::vector<Span> pending{{0, range.sizes[dim]}};
         const std::int64_t stride = range.sizes[dim] > 1 ? range.strides[dim] * range.element_bytes : 0;
         for (std::int64_t steps = most_spans; stride > 0 && !pending.empty() && steps > 0; --steps) {
-            const Slice slice{dim, pending.back()};
+            const TensorSlice slice{dim, pending.back()};
             const auto [begin, end] = slice.indexes;
             pending.pop_back();
             if (!overlaps(Span{range.offset + begin * stride, range.offset + (end - 1) * stride + 1})) {

@@ -31,14 +31,14 @@ inline bool has_allocation(std::span<const ByteRange> ranges, AllocationId alloc
 bool overlap(const ByteRange& first, const ByteRange& second);
 
 /// Some indexes of one dimension of a tensor, with all those of the others.
-struct Slice {
+struct TensorSlice {
     std::size_t dim = 0;
     Span indexes;
 };
 
 /// Calls `visit` for each contiguous piece of what the slices have in common, until it returns false.
 /// Returns whether all were visited, which they are not if there are very many.
-bool for_each_span(const ByteRange& range, std::span<const Slice> slices,
+bool for_each_span(const ByteRange& range, std::span<const TensorSlice> slices,
                    const std::function<bool(Span)>& visit);
 
 /// A set of bytes that may leave some out, but never has one too many.
@@ -46,16 +46,16 @@ class ByteSet {
 public:
     bool empty() const { return spans_.empty(); }
     void add(Span span);
-    void add(const ByteRange& range, std::span<const Slice> slices = {});
+    void add(const ByteRange& range, std::span<const TensorSlice> slices = {});
     void add(const ByteSet& other);
     void remove(Span span);
-    void remove(const ByteRange& range, std::span<const Slice> slices = {});
+    void remove(const ByteRange& range, std::span<const TensorSlice> slices = {});
     bool contains(Span span) const;
-    bool contains(const ByteRange& range, std::span<const Slice> slices = {}) const;
+    bool contains(const ByteRange& range, std::span<const TensorSlice> slices = {}) const;
     bool overlaps(Span span) const;
     bool overlaps(const ByteSet& other) const;
     /// The slices of the tensor, in any of its dimensions, that it holds whole.
-    std::vector<Slice> slices_of(const ByteRange& range) const;
+    std::vector<TensorSlice> slices_of(const ByteRange& range) const;
     bool operator==(const ByteSet&) const = default;
 
 private:

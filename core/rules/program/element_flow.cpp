@@ -105,7 +105,7 @@ std::optional<Flow> joined_flow(const Operands& operands, std::size_t position) 
     }
     Flow flow = operands.flow(
         [&](std::size_t own) { return DimFlow{DimFlow::Kind::kept, own + (stacks && own >= dim ? 1 : 0)}; });
-    flow.part = Slice{dim, part};
+    flow.part = TensorSlice{dim, part};
     return flow;
 }
 

@@ -29,7 +29,7 @@ struct DimFlow {
 /// How an operand reaches a result.
 struct Flow {
     /// The part of the result that it reaches, or nothing for all of it.
-    std::optional<Slice> part;
+    std::optional<TensorSlice> part;
     /// By dimension of the operand.
     std::vector<DimFlow> dims;
     /// Another operand may serve as a mask, which would cancel finite values but not a NaN.

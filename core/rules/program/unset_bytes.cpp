@@ -53,7 +53,8 @@ std::vector<UnsetBytes::Operand> UnsetBytes::unset_operands(const OpLaunch& op) 
             continue;
         }
         const bool is_whole = unset.bytes.contains(range);
-        std::vector<Slice> slices = is_whole ? std::vector<Slice>() : unset.bytes.slices_of(range);
+        std::vector<TensorSlice> slices =
+            is_whole ? std::vector<TensorSlice>() : unset.bytes.slices_of(range);
         if (is_whole || !slices.empty()) {
             operands.push_back({position, unset, is_whole, std::move(slices)});
         }
@@ -76,10 +77,10 @@ void UnsetBytes::fill_selected(const OpLaunch& op, const Operator& called) {
     if (!called.short_name().starts_with("scatter") && std::ranges::count_if(op.reads, is_an_index) == 1 &&
         index->element_bytes > 1 && dim < target.sizes.size()) {
         std::int64_t left = element_count(*index);
-        std::vector<Slice> slices = unset.bytes.slices_of(target);
-        std::erase_if(slices, [&](const Slice& slice) { return slice.dim != dim; });
+        std::vector<TensorSlice> slices = unset.bytes.slices_of(target);
+        std::erase_if(slices, [&](const TensorSlice& slice) { return slice.dim != dim; });
         unset.bytes.remove(target);
-        for (Slice slice : slices) {
+        for (TensorSlice slice : slices) {
             const std::int64_t filled = std::min(left, slice.indexes.end - slice.indexes.begin);
             left -= filled;
             slice.indexes.begin += filled;
@@ -102,12 +103,12 @@ bool UnsetBytes::pass_on(const Operand& operand, const std::vector<Operand>& ope
     }
     const ByteRange& read = op.reads[operand.position];
     const ByteRange& result = op.writes[write];
-    std::vector<Slice> part;
+    std::vector<TensorSlice> part;
     if (flow->part) {
         part.push_back(*flow->part);
     }
     // An earlier batch's values are finite, so a mask from elsewhere removes them.
-    const auto may_be_masked = [&](const Slice& slice, DimFlow to) {
+    const auto may_be_masked = [&](const TensorSlice& slice, DimFlow to) {
         if (operand.unset.source.kind != UnsetSource::Kind::stale || !flow->may_be_cancelled ||
             operands.size() > 1) {
             return false;
@@ -125,7 +126,7 @@ bool UnsetBytes::pass_on(const Operand& operand, const std::vector<Operand>& ope
     Unset passed = operand.unset;
     passed.bytes = {};
     bool reaches_all = operand.is_whole;
-    for (Slice slice : operand.slices) {
+    for (TensorSlice slice : operand.slices) {
         const DimFlow to = flow->dims[slice.dim];
         if (to.kind == DimFlow::Kind::unknown || may_be_masked(slice, to)) {
             continue;
@@ -136,7 +137,7 @@ bool UnsetBytes::pass_on(const Operand& operand, const std::vector<Operand>& ope
             break;
         }
         const std::int64_t shift = flow->part && flow->part->dim == to.dim ? flow->part->indexes.begin : 0;
-        std::vector<Slice> reached = part;
+        std::vector<TensorSlice> reached = part;
         reached.push_back({to.dim, {slice.indexes.begin + shift, slice.indexes.end + shift}});
         passed.bytes.add(result, reached);
     }

@@ -57,7 +57,7 @@ private:
         std::size_t position;
         Unset unset;
         bool is_whole;
-        std::vector<Slice> slices;
+        std::vector<TensorSlice> slices;
     };
 
     void note_if_uniform(const OpLaunch& op, const Operator& called);
