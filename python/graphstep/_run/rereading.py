@@ -51,6 +51,9 @@ def _path_to(read: Read, reads: CaptureReads) -> list[Read]:
         origin = reads.origins.get(id(holder))
         if origin is None or issubclass(type(holder), _FIXED_OBJECTS) or origin.name in ("self", "cls"):
             break
+        # A module keeps its tables of hooks for good.
+        if origin.name.endswith("_hooks"):
+            break
         path.insert(0, origin)
     return path[1:] if path[0].function is object.__getattribute__ and len(path) > 1 else path
 
