@@ -253,8 +253,7 @@ struct Gap {
     enum class Cause {
         events_lost,  ///< the `missing` groups lack events
         unsupported,  ///< graphstep or its virtual GPU cannot follow what the program does here
-        own_error,    ///< graphstep's own code failed
-        own_warning,  ///< the same, in something that the user did not ask for
+        own_failure,  ///< graphstep's own code failed, in work that the verdict does not rest on
     };
     Cause cause = Cause::events_lost;
     EventGroups missing = 0;

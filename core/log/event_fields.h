@@ -15,7 +15,7 @@ constexpr Synchronize::Scope last_value(Synchronize::Scope /*any*/) {
 }
 
 constexpr Gap::Cause last_value(Gap::Cause /*any*/) {
-    return Gap::Cause::own_warning;
+    return Gap::Cause::own_failure;
 }
 
 constexpr ValueRead::Kind last_value(ValueRead::Kind /*any*/) {

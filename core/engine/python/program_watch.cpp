@@ -196,9 +196,8 @@ void define_python_events(py::class_<PythonLog>& log) {
              [](PythonLog& self, Text message, Text fix, Frames frames) {
                  self.append(Gap{Gap::Cause::unsupported, 0, from_python(message), from_python(fix)}, frames);
              })
-        .def("own_failure", [](PythonLog& self, Text message, bool is_error) {
-            self.append(
-                Gap{is_error ? Gap::Cause::own_error : Gap::Cause::own_warning, 0, from_python(message)});
+        .def("own_failure", [](PythonLog& self, Text message) {
+            self.append(Gap{Gap::Cause::own_failure, 0, from_python(message)});
         });
 }
 

@@ -80,7 +80,7 @@ MaybeFinding gap_finding(const Gap& gap) {
                           gap.message.starts_with(limit_opening) ? std::string(limit_fix) : gap.fix);
     }
     Finding finding = finding_of("not-recorded", gap.message, gap.fix);
-    finding.severity = gap.cause == Gap::Cause::own_warning ? Severity::warning : finding.severity;
+    finding.severity = Severity::warning;
     return finding;
 }
 

@@ -5,7 +5,6 @@ Such a value is set anew for each call, and means nothing to a replay. Any other
 
 import ast
 import inspect
-import re
 import sys
 from types import FrameType
 from typing import Any
@@ -13,12 +12,11 @@ from typing import Any
 from graphstep._frames import Frame
 from graphstep._run import log
 from graphstep._run.assignments import last_name, stores_of, variable_in
-from graphstep._run.python_values import PythonValues, WatchedValue
+from graphstep._run.python_values import RESTORING_NAME, PythonValues, WatchedValue
 from graphstep._run.variables import users_frames
 from graphstep._source import function_at, lines_of, nodes_in, parse_file
 
 _MOST_LINES, _MOST_CALLS = 8, 20_000
-_RESTORING = re.compile(r"reset|clear|restore|exit|leave|pop|release|unset|^(end|stop|finish)", re.IGNORECASE)
 _CLEARED = ("None", "not set", "False", "0", "0.0", "''", "[]")
 
 
@@ -37,7 +35,7 @@ def _leaves_block(nodes: list[ast.AST], line: int) -> bool:
 def _undoes_earlier_line(nodes: list[ast.AST], frame: Frame, watched: WatchedValue) -> bool:
     statements = [node for node in nodes if isinstance(node, ast.stmt) and not hasattr(node, "body")]
     called = {name for node in statements if frame.line in lines_of(node) for name in _called_names(node)}
-    if any(_RESTORING.search(name.rpartition(".")[2]) for name in called):
+    if any(RESTORING_NAME.search(name.rpartition(".")[2]) for name in called):
         return True
     if watched.text not in _CLEARED:
         return False
@@ -106,7 +104,7 @@ class AfterCapture:
         if AfterCapture.current is not self or not log.current().is_open():
             frame.f_trace = None
             return None
-        with log.probing("check the Python values of this capture"):
+        with log.best_effort("check the Python values of this capture"):
             self._values.log_changes(self._is_restored)
         self._note_line(frame.f_back or frame if event == "return" else frame)
         self._lines += event == "line"

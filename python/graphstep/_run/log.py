@@ -68,14 +68,12 @@ def is_reported(error: BaseException) -> bool:
 
 
 @contextlib.contextmanager
-def best_effort(what: str, is_error: bool = True) -> Iterator[None]:
-    """For graphstep's own work: if that fails, the report says so and the program goes on."""
+def optional(what: str) -> Iterator[None]:
+    """For work that the verdict does not rest on: if that fails, the report warns and the program goes on."""
     try:
         yield
     except Exception as error:
-        current().own_failure(
-            f"graphstep could not {what}: {text_of(error) or type(error).__name__}", is_error
-        )
+        current().own_failure(f"graphstep could not {what}: {text_of(error) or type(error).__name__}")
 
 
 def note_unchecked(what: str, why: str) -> None:
@@ -83,8 +81,8 @@ def note_unchecked(what: str, why: str) -> None:
 
 
 @contextlib.contextmanager
-def probing(what: str) -> Iterator[None]:
-    """For a look at the program's values: if that fails, the verdict is `not-checked`."""
+def best_effort(what: str) -> Iterator[None]:
+    """For graphstep's own work: if that fails, the verdict is `not-checked` and the program goes on."""
     try:
         yield
     except Exception as error:

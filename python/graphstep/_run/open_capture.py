@@ -118,7 +118,7 @@ class OpenCapture:
         self._recording = _native.GraphRecording(self._program, json.dumps(options))
         self._program.look_at([])
         self._tracer = CaptureTracer(graph.id)
-        with log.probing(_FOLLOW_PYTHON):
+        with log.best_effort(_FOLLOW_PYTHON):
             self._tracer.start(frames)
 
     def error_in_block(self) -> BaseException | None:
@@ -164,7 +164,7 @@ class OpenCapture:
         self.graph.settings = self._program.settings
         self.graph.gradients = WeightGradients(self.graph.id, memory, held)
         if error is None and not refusal:
-            with log.probing(_FOLLOW_PYTHON):
+            with log.best_effort(_FOLLOW_PYTHON):
                 self._log_python(frames, trains=any(used.gradient_of for used in memory))
         self._tracer.release()
         log.current().end_capture(

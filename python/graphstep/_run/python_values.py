@@ -11,14 +11,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphstep import _native
-from graphstep._frames import Frame
+from graphstep._frames import Frame, owner_of
 from graphstep._guards.reads import ABSENT, Read, is_tensor
 from graphstep._run import log, stacks
+from graphstep._run.assignments import last_name, stores_of, variable_in
 from graphstep._run.capture_reads import local_value, plain_items_of_local
 from graphstep._run.rereading import Getter
 from graphstep._slots import PLAIN_TYPES
 from graphstep._source import function_at, lines_of, nodes_in, parse_file
 
+RESTORING_NAME = re.compile(
+    r"reset|clear|restore|exit|leave|pop|release|unset|^(end|stop|finish)", re.IGNORECASE
+)
 _LONGEST_TEXT = 60
 # Other strings could be secrets.
 _PLAIN_WORDS = re.compile(r"[a-z_ -]{0,20}\d{0,2}", re.IGNORECASE)
@@ -64,6 +68,8 @@ class WatchedValue:
     text: str
     is_mode: bool = False
     value: Any = None
+    # The text that it had, if the captured code has advanced it.
+    before_capture: str = ""
 
     def read(self) -> Any:
         return Read("", self.getter.function, self.getter.arguments).again()
@@ -86,6 +92,8 @@ class PythonValues:
     def log_changes(self, is_restored: Callable[[WatchedValue], bool] | None = None) -> None:
         for index in _native.call_unlogged(self._guards.changed):
             watched, captured = self._values[index], self._captured[index]
+            if is_restored and watched.before_capture:
+                continue
             now = _native.call_unlogged(watched.read)
             text = text_of_value(now)
             is_variable = watched.name.isidentifier()
@@ -98,12 +106,40 @@ class PythonValues:
             elif text:
                 watched.value = now
                 self._guards.expect(index, now)
+            if text and text == watched.before_capture and not _is_reset_for_each_replay(watched.name):
+                continue
             if is_variable and _is_live_size(watched.name, captured, now):
                 text = text_of_value(captured)
             if text and text != watched.text:
                 watched.text = text
                 restored = is_restored is not None and is_restored(watched)
                 log.current().value_changed(self._graph, watched.variable, text, restored)
+
+
+def _is_reset_for_each_replay(name: str) -> bool:
+    """Whether the loop around this replay, or a function that it calls on the way, puts the value back."""
+    for frame in reversed([frame for frame in stacks.current_frames() if owner_of(frame.file) == "user"]):
+        scope = function_at(frame) or parse_file(frame.file)
+        nodes = [node for node, _ in nodes_in(scope)] if scope else []
+        loops = [
+            lines_of(node)
+            for node in nodes
+            if isinstance(node, ast.For | ast.While) and frame.line in lines_of(node)
+        ]
+        lines = min(loops, key=len, default=range(0 if frame.function == "<module>" else frame.line + 1))
+        resets = [
+            node.lineno
+            for node in nodes
+            if isinstance(node, ast.Call) and RESTORING_NAME.search(last_name(node.func))
+        ]
+        if any(
+            line in lines
+            for line in [*resets, *(node.lineno for node, _ in stores_of(frame, variable_in(name)))]
+        ):
+            return True
+        if loops:
+            break
+    return False
 
 
 def _is_live_size(name: str, captured: Any, now: Any) -> bool:

@@ -96,6 +96,6 @@ class Rank(groups.Listener):
         while not self._left.wait(LOOK_INTERVAL_S) and membership.rank_log:
             is_long = pauses.look(membership.rank_log.calls()) >= WAIT_BEFORE_SAVING_S
             if is_long and not is_saved and self._steps:
-                with log.best_effort("save a step", is_error=False):
+                with log.optional("save a step"):
                     self._steps.save_if_waiting()
             is_saved = is_long

@@ -52,7 +52,7 @@ class WatchedGraph:
         if AfterCapture.current:
             AfterCapture.current.has_replayed = True
         frames, context, is_backward = stacks.current_frames(), None, False
-        with log.probing("check the variables before this replay"):
+        with log.best_effort("check the variables before this replay"):
             context, is_backward = _autograd_context()
             if self.values:
                 self.values.log_changes()
@@ -63,7 +63,7 @@ class WatchedGraph:
                 self.gradients.log_changes(tables, frames)
             if self.outputs:
                 self.outputs.mark_references(tables, frames)
-        with log.probing("check this replay"):
+        with log.best_effort("check this replay"):
             forward = _forward_replays.get(context, _NO_FORWARD) if is_backward else _NO_FORWARD
             event = log.current().replay(self.id, self.on_gpu, *forward)
             if context is not None and not is_backward:

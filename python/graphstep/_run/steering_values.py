@@ -1,9 +1,8 @@
-"""Logs which of the values that a capture read have steered it, and what it changed for a later call."""
+"""Logs which of the values that a capture read have steered it, and guards those."""
 
 import ast
 import enum
 import weakref
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +10,8 @@ from graphstep import _compat, _native
 from graphstep._frames import Frame
 from graphstep._guards.places import Place
 from graphstep._guards.reads import ABSENT, Read
-from graphstep._run import first_call, log
-from graphstep._run.assignments import stack_of_assignment, stores_of, variable_in
+from graphstep._run import log
+from graphstep._run.assignments import stores_of
 from graphstep._run.capture_reads import (
     HeldTensors,
     is_mode,
@@ -23,6 +22,7 @@ from graphstep._run.capture_reads import (
 from graphstep._run.capture_tracer import CaptureTracer
 from graphstep._run.python_values import PythonValues, WatchedValue, text_of_value
 from graphstep._run.rereading import Getter, getter_of, variable_id
+from graphstep._run.state_changes import StateChanges
 from graphstep._source import lines_of, only_logs, parse_file
 from graphstep._state import version_of
 
@@ -64,22 +64,20 @@ class SteeringValues:
         self._lines = lines
         self._watched: list[WatchedValue] = []
         self._graph, self._tracer, self._frames = graph, tracer, frames
-        # One attribute is looked for in several tables, and may be read from one and stored in another.
-        self._bits = defaultdict[str, int](int)
+        self._state = StateChanges(graph, tracer, frames)
         self._by_user = {read.name for read in tracer.reads.all if read.is_by_user}
         self._in_branches = tracer.branches.sources()
         self._in_use = self._in_branches | tracer.operands.sources() | tracer.none_tests.sources()
-        for index, read in enumerate(tracer.reads.all):
-            self._bits[read.name] |= 1 << index
         for index, read in enumerate(tracer.reads.all):
             self._log(read, 1 << index)
         for module, name in tracer.reads.modules():
             self._watch_structure(module, name, trains)
         self.values = PythonValues(graph, self._watched)
 
-    def _watch(self, variable: int, read: Read, text: str) -> None:
+    def _watch(self, variable: int, read: Read, text: str) -> WatchedValue:
         getter = getter_of(read, self._tracer.reads)
         self._watched.append(WatchedValue(variable, read.name, getter, text, is_mode(read)))
+        return self._watched[-1]
 
     def _watch_structure(self, module: Any, name: str, trains: bool) -> None:
         """PyTorch reads these in C++, or by iterating."""
@@ -128,7 +126,8 @@ class SteeringValues:
         ):
             now = without_tensors(read.again())
             if type(now) is HeldTensors:
-                self._log_new_tensors(read, bit, now)
+                if now and read.name in self._by_user:
+                    self._state.log_tensors(read, bit, now)
                 self._log_arguments(read, bit, now)
             elif _native.same_value(read.value, now):
                 self._log_unchanged(read, bit, now)
@@ -240,54 +239,15 @@ class SteeringValues:
         # Where there was nothing, the code has stored what it would compute again.
         if not then or not text or read.value is None or read.value is ABSENT or is_only_counted:
             return
-        writes = self._tracer.writes.of(self._bits[read.name])
         if read.value == 0 and read.name.isidentifier() and self._counts_a_loop(read.name):
             return
-        if (
-            type(now) is bool
-            and branches
-            and writes
-            and (last := first_call.end_of_set_up(branches[0], writes[0]))
-        ):
-            self._log_state(log.StateChange.SET_UP, read, 0, 0, last, branches[0].stack())
-        elif (variable := self._log_use(read, bit, _Kind.ADVANCED, then, text)) is not None:
-            self._watch(variable, read, text)
+        if type(now) is bool and branches and self._state.log_set_up(read, branches[0]):
+            return
+        if (variable := self._log_use(read, bit, _Kind.ADVANCED, then, text)) is not None:
+            self._watch(variable, read, text).before_capture = then
 
     def _counts_a_loop(self, variable: str) -> bool:
         """As `i += 1` does in a loop of the capturing block, which the graph unrolls."""
         return any(
             loop and lines_of(loop)[0] in self._lines for _, loop in stores_of(self._frames[-1], variable)
         )
-
-    def _log_new_tensors(self, read: Read, bit: int, now: HeldTensors) -> None:
-        if read.name not in self._by_user or not now:
-            return
-        writes = self._tracer.writes.of(self._bits[read.name])
-        if type(read.value) is HeldTensors:
-            for old, new in zip(read.value, now, strict=False):
-                # A variable is often used again for a result, but an attribute may be a cache that grows.
-                if old.address != new.address and (old.form == new.form or not read.name.isidentifier()):
-                    stack = (
-                        writes[-1].stack()
-                        if writes
-                        else stack_of_assignment(read.name, self._frames, after=True)
-                    )
-                    self._log_state(log.StateChange.REBOUND, read, old.allocation, new.allocation, 0, stack)
-        elif writes and (read.value is None or read.value is ABSENT):
-            *outer, store = map(Frame._make, writes[0].stack())
-            if first_call.is_carried_on(store, variable_in(read.name)):
-                self._log_state(log.StateChange.CARRIED, read, 0, now[0].allocation, 0, [*outer, store])
-            elif not first_call.is_cleared_by_later_calls(store, variable_in(read.name)):
-                first, last = first_call.lines_that_make(store)
-                stack = [*outer, store._replace(line=first)]
-                for tensor in now:
-                    self._log_state(log.StateChange.MADE, read, 0, tensor.allocation, last, stack)
-        elif place := self._tracer.reads.places.get(bit):
-            # As by `setdefault` or a `defaultdict`, with no assignment.
-            self._log_state(log.StateChange.MADE_BY_LOOKUP, read, 0, now[0].allocation, 0, place.stack())
-
-    def _log_state(self, kind: int, read: Read, old: int, new: int, last_line: int, stack: list[Any]) -> None:
-        is_variable = read.function is local_value or (
-            read.name.isidentifier() and len(stack) <= len(self._frames)
-        )
-        log.current().state_changed(self._graph, kind, read.name, old, new, last_line, is_variable, stack)

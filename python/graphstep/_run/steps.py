@@ -133,7 +133,7 @@ class Steps:
             (self.stop if loop.calls >= COMPARED_BATCHES else self.stop_recording)()
 
     def _call_model(self, model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with log.best_effort("follow the model's calls", is_error=False):
+        with log.optional("follow the model's calls"):
             self._note_call(model, args, kwargs)
         self._in_model = True
         try:
@@ -155,7 +155,7 @@ class Steps:
             "save_tensors": self._settings["save_tensors"],
         }
         step = _Step(model, inputs)
-        with log.best_effort("record a step", is_error=False):
+        with log.optional("record a step"):
             _native.intercept_this_thread(True)
             self._open = step, _native.StepRecording(step, json.dumps(options))
         if not self._open:
@@ -172,7 +172,7 @@ class Steps:
 
     def _save(self, error: BaseException | None) -> None:
         if recording := self._close():
-            with log.best_effort("save a step", is_error=False):
+            with log.optional("save a step"):
                 recording.finish(Raised.of(error) if isinstance(error, Exception) else None, self._file.path)
                 self._note_saved()
                 if error is not None:
