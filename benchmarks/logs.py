@@ -137,14 +137,19 @@ def report_programs() -> None:
 
 
 def time_training_loop(width: int, is_watched: bool) -> list[float]:
-    """The seconds for the loop, and for the capture."""
+    """The seconds for the loop, and for the capture. More threads slow small ops, which would flatter."""
     with tempfile.TemporaryDirectory() as folder:
         program, figures = Path(folder, "program.py"), Path(folder, "figures")
         program.write_text(TRAINING_LOOP)
         watched = ["graphstep", "run", "-o", f"{folder}/run", "--", sys.executable]
         has_gpu = subprocess.call([sys.executable, "-c", "import torch; exit(torch.cuda.device_count())"]) > 0
         python = watched if is_watched else [sys.executable if has_gpu else "virtual-gpu-python"]
-        subprocess.run([*python, program, figures, str(width)], check=True, capture_output=True)
+        subprocess.run(
+            [*python, program, figures, str(width)],
+            check=True,
+            capture_output=True,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+        )
         return [*map(float, figures.read_text().split())]
 
 
