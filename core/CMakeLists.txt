@@ -20,7 +20,14 @@ if(NOT GRAPHSTEP_LAYOUT STREQUAL "ENGINE")
     $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 endif()
 
+# For a target that links no logging, but includes core/trace, whose types tell fmt how to print them.
+function(graphstep_use_fmt_headers target)
+  target_include_directories(${target} SYSTEM PRIVATE $<TARGET_PROPERTY:external::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${target} PRIVATE $<TARGET_PROPERTY:external::spdlog,INTERFACE_COMPILE_DEFINITIONS>)
+endfunction()
+
 add_library(graphstep_driver STATIC EXCLUDE_FROM_ALL)
+graphstep_use_fmt_headers(graphstep_driver)
 graphstep_sources(graphstep_driver FOLDERS device/driver)
 
 if(GRAPHSTEP_ENGINE)
@@ -70,6 +77,12 @@ if(GRAPHSTEP_ENGINE)
       OUTPUT_NAME _virtual LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
     add_dependencies(product graphstep_virtual)
   endif()
+
+  foreach(target graphstep_cuda graphstep_runtime graphstep_virtual)
+    if(TARGET ${target})
+      graphstep_use_fmt_headers(${target})
+    endif()
+  endforeach()
 
   file(CONFIGURE OUTPUT ${GRAPHSTEP_ENGINE_DIR}/built_for.json CONTENT "${torch_fingerprint}\n")
   set(package_sources ${PROJECT_SOURCE_DIR}/python/graphstep)

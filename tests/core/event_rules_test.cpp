@@ -62,6 +62,19 @@ TEST(LostGradient, IsFoundUnlessAGraphHoldsTheOptimizersStep) {
     EXPECT_EQ(findings_of(one_graph("weight").capture(2, 1, {graph_input(2)}).at(3, Free{2}).replay(4)), "");
 }
 
+TEST(LostGradient, NamesEveryWeight) {
+    std::vector<GraphMemory> gradients;
+    for (AllocationId id = 1; id <= 12; ++id) {
+        gradients.push_back(graph_output(id, "weight" + std::to_string(id)));
+    }
+    LogBuilder log = LogBuilder().capture(1, 0, gradients);
+    for (const GraphMemory& gradient : gradients) {
+        log.at(3, Free{gradient.allocation});
+    }
+    ASSERT_EQ(findings_of(log.replay(4).replay(5)), "lost-gradient at 3 in graph0");
+    EXPECT_NE(log.findings()[0].finding.message.find("weight10, weight11, weight12."), std::string::npos);
+}
+
 TEST(FrozenValue, ASettingIsComparedWithThatOfItsOwnGroup) {
     LogBuilder log =
         one_graph().at(2, OptimizerSetting{0, 0, "lr", "0.1"}).at(2, OptimizerSetting{0, 1, "lr", "0.2"});

@@ -1,11 +1,10 @@
 // `lost-gradient`: weights no longer have the gradients that a graph fills for an optimizer outside the
 // graph.
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
 
 #include <algorithm>
 
-#include "core/base/text.h"
 #include "core/rules/program/event_rule.h"
 #include "core/rules/registry.h"
 
@@ -155,7 +154,7 @@ private:
             fmt::format("This drops the gradient that the graph fills for {}. Replays still write that "
                         "memory, but an optimizer "
                         "outside the graph no longer finds it, and skips {}.",
-                        series_text(weights), weights.size() > 1 ? "these weights" : "the weight"),
+                        fmt::join(weights, ", "), weights.size() > 1 ? "these weights" : "the weight"),
             "Keep the tensors: clear them with zero_grad(set_to_none=False), between captures too.");
         finding.consequences = {context.consequence(lost.replay_stack, "the graph is replayed here")};
         context.report(std::move(finding), lost.gradients.front().freed_at, graph);

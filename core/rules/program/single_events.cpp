@@ -1,12 +1,11 @@
 // The findings that one event is enough for: `empty-graph`, `compile-skip`, `exception`, `not-checked` and
 // `not-recorded`.
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
 
 #include <set>
 
 #include "core/base/overloaded.h"
-#include "core/base/text.h"
 #include "core/gpu/errors.h"
 #include "core/gpu/virtual_limits.h"
 #include "core/rules/program/event_rule.h"
@@ -65,10 +64,10 @@ MaybeFinding lost_events(const Gap& gap) {
     if (unchecked.empty()) {
         return std::nullopt;
     }
-    return finding_of(
-        "not-checked",
-        fmt::format("{} From here on these were not looked for: {}.", gap.message, series_text(unchecked)),
-        gap.fix);
+    return finding_of("not-checked",
+                      fmt::format("{} From here on these were not looked for: {}.", gap.message,
+                                  fmt::join(unchecked, ", ")),
+                      gap.fix);
 }
 
 MaybeFinding gap_finding(const Gap& gap) {

@@ -22,7 +22,7 @@ FuzzTarget events_target() {
     LogBuilder log = log_with_every_event();
     // Or most changes would be to the stacks.
     log.names.symbols.frames = {{"t.py", 1, "f"}};
-    log.names.symbols.stacks.assign(20, {no_id, 0});
+    log.names.symbols.stacks.assign(30, {no_id, 0});
     const std::filesystem::path file = scratch_file("seed.gslog", "");
     log.write(file, 8);
     return {"events", check_events, {chunks_of_log(file)}, "b0 b128 b255"};
