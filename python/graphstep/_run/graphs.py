@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import threading
 import weakref
 from collections.abc import Callable
@@ -21,6 +22,7 @@ Method = Callable[..., None]
 
 # A `CUDAGraph` holds its `WatchedGraph`, since what that guards may lead back to the graph.
 _WATCHED = "_graphstep_watched"
+_PAUSED_COLLECTOR = "_graphstep_paused_collector"
 
 # The graphs that are capturing, on any thread. The lock keeps a capture from beginning during a save.
 _under_way, _lock = weakref.WeakSet[Any](), threading.RLock()
@@ -96,6 +98,30 @@ def _end(original: Method, owner: Any) -> None:
                 log.current().end_capture(graph.id, "", text_of(failure) if failure else "", False, [])
 
 
+def _begin_without_collector(original: Method, owner: Any, *args: Any, **kwargs: Any) -> None:
+    """Watching makes garbage, and collecting that could destroy an old graph, which breaks the capture."""
+    if gc.isenabled():
+        vars(owner)[_PAUSED_COLLECTOR] = True
+        gc.disable()
+    try:
+        _begin(original, owner, *args, **kwargs)
+    except BaseException:
+        _resume_collector(owner)
+        raise
+
+
+def _end_and_resume_collector(original: Method, owner: Any) -> None:
+    try:
+        _end(original, owner)
+    finally:
+        _resume_collector(owner)
+
+
+def _resume_collector(owner: Any) -> None:
+    if vars(owner).pop(_PAUSED_COLLECTOR, False):
+        gc.enable()
+
+
 def _save(
     capture: OpenCapture, owner: Any, error: BaseException | None, failure: RuntimeError | None
 ) -> None:
@@ -141,8 +167,8 @@ def _replace(name: str, replacement: Method) -> None:
 
 def watch_graphs() -> None:
     _compat.when_cuda_starts(_watch_gpu)
-    _replace("capture_begin", _begin)
-    _replace("capture_end", _end)
+    _replace("capture_begin", _begin_without_collector)
+    _replace("capture_end", _end_and_resume_collector)
     _replace("replay", _replay)
     _replace("reset", _reset)
 

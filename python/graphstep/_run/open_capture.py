@@ -1,6 +1,5 @@
 """Recording one CUDA graph capture that the program makes."""
 
-import gc
 import inspect
 import json
 import os
@@ -65,10 +64,6 @@ class _CapturingProgram(Program):
             self._run_uncompiled()
         if compiler.is_dynamo_loaded():
             self._exits.enter_context(compiler.on_compiling(self._log_compiling))
-        if gc.isenabled():
-            # Watching makes garbage, and collecting could destroy an old graph, which breaks the capture.
-            gc.disable()
-            self._exits.callback(gc.enable)
         replaced = Replacements()
         self._exits.callback(replaced.undo)
         replaced.watch_module_calls()
