@@ -1,5 +1,5 @@
 add_library(graphstep_core STATIC)
-graphstep_sources(graphstep_core FOLDERS base trace arrays timeline analysis streams gpu log rules report debugger protocol)
+graphstep_sources(graphstep_core FOLDERS base trace arrays timeline analysis streams triton gpu log rules report debugger protocol)
 target_link_libraries(graphstep_core
   PUBLIC external::spdlog external::nlohmann_json Threads::Threads
   PRIVATE external::sqlite external::xxhash)

@@ -34,6 +34,9 @@ struct ReplayCommand {
     /// 0 for as many as the graph can use.
     int streams = 1;
     std::string until;
+    bool runs_kernels = false;
+    /// Instead of saving anything, look for the first kernel that differs from PyTorch's own ops.
+    bool against_eager = false;
     std::vector<std::string> imports;
     std::string python;
     Host host;
@@ -46,6 +49,7 @@ struct DiffCommand {
     bool values = true;
     std::optional<double> rtol;
     std::optional<double> atol;
+    bool runs_kernels = false;
     std::vector<std::string> imports;
     std::string python;
     Host host;
@@ -75,6 +79,7 @@ struct OpenCommand {
     std::vector<std::string> more_files;
     /// A file to show below the first.
     std::string second;
+    bool runs_kernels = false;
     std::vector<std::string> imports;
     std::string python;
     Host host;

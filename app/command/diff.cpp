@@ -26,7 +26,7 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
         }
         EngineClient engine({.python = command.python, .host = command.host});
         const auto answer =
-            engine.call(CompareRequest{left, right, command.imports}, std::ref(progress), interrupted);
+            engine.call(CompareRequest{left, right, command.imports, command.runs_kernels}, std::ref(progress), interrupted);
         engine.finish();
         report.values = answer.is_done() ? answer.result : throw InputError("{}", answer.error);
     } catch (const InputError& error) {

@@ -33,6 +33,10 @@ void add_import_option(CLI::App& app, std::vector<std::string>& imports) {
         ->allow_extra_args(false);
 }
 
+void add_kernels_option(CLI::App& app, bool& runs_kernels) {
+    app.add_flag("--run-kernels", runs_kernels, "Allow the capture's compiled kernels to run; they are code, so only if you trust the file");
+}
+
 void add_python_option(CLI::App& app, std::string& python) {
     app.add_option("--python", python, "The interpreter whose PyTorch to use")->type_name("PATH");
 }
@@ -197,6 +201,10 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
                      "Stop after this op, module or node of a CUDA graph, and save its outputs")
         ->type_name("OP_ID|MODULE|node:ID");
     add_streams_option(*replay, command.streams, "Run on up to this many streams")->excludes("--until");
+    replay->add_flag("--against-eager", command.against_eager,
+                     "Instead, name the first compiled kernel that differs from PyTorch's own ops by more than rounding")
+        ->excludes(save)->excludes("--script")->excludes("--until");
+    add_kernels_option(*replay, command.runs_kernels);
     add_import_option(*replay, command.imports);
     add_python_option(*replay, command.python);
     replay->footer(R"(Examples:
@@ -204,6 +212,7 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
   graphstep replay model.gstep --inputs batch.safetensors --save out.safetensors
   graphstep replay model.gstep --until layer2.0.conv1 --save features.npy
   graphstep replay model.gstep@retrace-2 --until 51 --script op51.py
+  graphstep replay graphstep-run/graph-1.gstep --run-kernels --against-eager
   graphstep replay detector.gstep --import torchvision --save out.safetensors)");
     return replay;
 }
@@ -224,6 +233,7 @@ CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
         ->type_name("X");
     diff->add_flag("!--no-values", command.values,
                    "Compare ops, shapes and constants only, which needs no PyTorch");
+    add_kernels_option(*diff, command.runs_kernels);
     add_import_option(*diff, command.imports);
     add_python_option(*diff, command.python);
     diff->footer(R"(Examples:
@@ -300,6 +310,7 @@ int run_command_line(int argc, char** argv) {
         ->type_name("");
     app.add_option("--against", open.second, "Show this file's timeline below the first's")
         ->type_name("FILE");
+    add_kernels_option(app, open.runs_kernels);
     add_import_option(app, open.imports);
     add_python_option(app, open.python);
 
@@ -364,6 +375,8 @@ graphstep COMMAND --help describes one command.)");
     }
     replay.imports.insert(replay.imports.begin(), open.imports.begin(), open.imports.end());
     diff.imports.insert(diff.imports.begin(), open.imports.begin(), open.imports.end());
+    replay.runs_kernels |= open.runs_kernels;
+    diff.runs_kernels |= open.runs_kernels;
     return *check_app    ? run(check)
            : *run_app    ? (watcher.host ? run_on_host(watcher) : run_program(watcher))
            : *replay_app ? run(replay)

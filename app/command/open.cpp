@@ -39,6 +39,9 @@ int run(OpenCommand command) {
     for (const std::string& module : command.imports) {
         arguments.push_back("--import=" + module);
     }
+    if (command.runs_kernels) {
+        arguments.emplace_back("--run-kernels");
+    }
     std::error_code ignored;
     if (std::filesystem::exists(command.file_or_target, ignored)) {
         if (command.file_or_target.ends_with(".py")) {

@@ -19,8 +19,7 @@ struct ReplayJob {
         : file(split_run(command.file).first),
           capture(CaptureReader(file).read()),
           destination(command.script.empty() ? command.save : command.script),
-          scenario{.inputs = {.files = command.inputs}, .replays = command.replays, .budget_bytes = 0} {
-        require_distinct(file, destination);
+          scenario{.inputs = {.files = command.inputs}, .replays = command.replays, .budget_bytes = 0, .runs_kernels = command.runs_kernels} {
         if (!command.host) {
             require_tensors_here(capture, file);
         }
@@ -30,10 +29,17 @@ struct ReplayJob {
         }
         for (const std::string& input : command.inputs) {
             open_for_reading(input);
-            require_distinct(input, destination);
         }
-        (command.script.empty() ? require_replaceable_by_tensors
-                                : require_replaceable_by_script)(destination);
+        if (!command.against_eager) {
+            require_distinct(file, destination);
+            std::ranges::for_each(command.inputs, [&](const std::string& input) { require_distinct(input, destination); });
+            (command.script.empty() ? require_replaceable_by_tensors : require_replaceable_by_script)(destination);
+        } else if (capture.symbols.has_kernels()) {
+            scenario.reference = ReferenceKind::eager;
+            scenario.budget_bytes = default_budget_bytes;
+        } else {
+            throw InputError("{} has no compiled kernels to compare", file);
+        }
         if (const std::string wanted = split_run(command.file).second; !wanted.empty()) {
             if (!command.inputs.empty()) {
                 throw InputError("@{} and --inputs both choose the inputs; give one of them", wanted);
@@ -144,14 +150,37 @@ int write_with_engine(const ReplayCommand& command, const ReplayJob& job, const 
     return exit_status::success;
 }
 
+int compare_with_eager(const ReplayCommand& command, const ReplayJob& job) {
+    if (!command.runs_kernels) {
+        throw InputError("comparing runs the capture's compiled kernels, which are code. {}", how_to_allow_kernels);
+    }
+    const auto answer = ask_engine(command, job, FirstMismatchRequest());
+    if (interrupted()) {
+        return exit_status::interrupted;
+    }
+    if (!answer.is_done()) {
+        return report_failure(command, job, answer.status, answer.error, answer.details);
+    }
+    const Stop& stop = answer.result;
+    std::string text = stop.found() ? stop.message : "No kernel differs from PyTorch's own ops by more than rounding.";
+    if (stop.untested > 0) {
+        text += fmt::format(" {} could not be compared.", count_text(stop.untested, "launch", "launches"));
+    }
+    print_result(printable(text + "\n"));
+    return stop.found() ? exit_status::different : stop.untested > 0 ? exit_status::not_checked : exit_status::success;
+}
+
 }  // namespace
 
 int run(const ReplayCommand& command) {
     defer_interrupts();
-    if (command.save.empty() && command.script.empty()) {
+    if (command.save.empty() && command.script.empty() && !command.against_eager) {
         throw InputError("--save is required, or else --script; see graphstep replay --help");
     }
     const ReplayJob job(command);
+    if (command.against_eager) {
+        return compare_with_eager(command, job);
+    }
     StagedFile staged(job.destination);
     return job.script_op == no_id
                ? write_with_engine(

@@ -55,6 +55,7 @@ int show_window(const QCommandLineParser& parser) {
     const QString python = parser.isSet("python") ? parser.value("python") : settings::python();
     EngineSettings engine{python.isEmpty() ? default_python() : native_path(python).string()};
     std::ranges::transform(parser.values("import"), std::back_inserter(engine.imports), native_path);
+    engine.runs_kernels = parser.isSet("run-kernels");
     const Host host =
         engine.host = {native_path(parser.value("host")), native_path(parser.value("host-python")),
                        native_path(parser.value("host-folder"))};
@@ -119,6 +120,7 @@ int run(int argc, char** argv) {
     for (const char* option : {"python", "import", "target", "below", "host", "host-python", "host-folder"}) {
         parser.addOption({option, {}, "value"});
     }
+    parser.addOption(QCommandLineOption("run-kernels"));
     parser.process(application);
     const int status = show_window(parser);
     background_pool().waitForDone();

@@ -1,12 +1,13 @@
 #include "core/export/html_report.h"
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
 
 #include "core/analysis/imitation.h"
 #include "core/base/installation.h"
 #include "core/base/text.h"
 #include "core/export/rank_report.h"
 #include "core/export/trace_report.h"
+#include "core/report/coverage_report.h"
 #include "core/report/stream_report.h"
 #include "core/trace/describe.h"
 
@@ -154,6 +155,36 @@ std::string trace_tables(const ExportJob& job) {
     return part + element("h2", "Where the time goes") + table_html(names.shortened(most_report_kernels));
 }
 
+std::string coverage_section(std::span<const FunctionCoverage> functions) {
+    std::string part = functions.empty() ? "" : element("h2", "Coverage of torch.compile");
+    for (const FunctionCoverage& function : functions) {
+        Table reasons{.columns = {{"Reason"}, {"Where"}, {"Count", "", true}, {"Why"}}};
+        for (const CoverageReason& reason : function.reasons) {
+            reasons.rows.push_back({{{reason_title(reason)}, {Frame{reason.file, reason.line}.short_location()}, count_cell(reason.count), {reason.message}}});
+        }
+        Table graphs{.columns = {{"Recording"}, {"Number", "", true}, {"After", "", true}, {"Capture"}, {"Launches", "", true}, {"Replays", "", true}}};
+        for (const CoveredGraph& graph : function.graphs) {
+            graphs.rows.push_back({{{graph.name}, count_cell(graph.graph), graph.parent != no_id ? count_cell(graph.parent) : Table::Cell(),
+                                    {graph.file}, count_cell(graph.launches), count_cell(graph.replays)}});
+        }
+        part += element("h3", function.name + " at " + Frame{function.file, function.line}.short_location()) +
+                element("p", coverage_summary(function)) + table_html(reasons.shortened(most_report_rows)) +
+                table_html(graphs.shortened(most_report_rows));
+    }
+    return part;
+}
+
+/// That of the run which made the capture, if its report lies beside it.
+std::string coverage_section(const OpenedFile& opened_file) {
+    const std::filesystem::path folder = std::filesystem::absolute(opened_file.file).parent_path();
+    if (!opened_file.capture || !is_run_report(folder)) {
+        return {};
+    }
+    const RunReport report = read_run_report(folder);
+    const bool is_listed = std::ranges::count(report.captures, folder / opened_file.file.filename(), &ReportedCapture::file) > 0;
+    return is_listed ? coverage_section(report.coverage) : "";
+}
+
 std::string job_report(const ExportJob& job, const ReportPictures& pictures) {
     const RankStack& stack = *job.stack();
     const OpenedFile& first = job.opened_files.front();
@@ -173,7 +204,7 @@ std::string job_report(const ExportJob& job, const ReportPictures& pictures) {
     for (const Finding& finding : stack.findings) {
         body += finding_box(*first.capture, finding);
     }
-    body += element("h2", "Ranks") + table_html(rank_table(stack)) +
+    body += coverage_section(first) + element("h2", "Ranks") + table_html(rank_table(stack)) +
             picture_section("Timeline", "timeline", pictures.timeline);
     if (!stack.alignment.collectives.empty()) {
         body +=
@@ -217,7 +248,7 @@ std::string table_html(const Table& table) {
         }
         markup += "</tr>\n";
     }
-    markup = element("h3", table.title) + (table.rows.empty() ? "" : "<table>\n" + markup + "</table>\n");
+    markup = (table.title.empty() ? "" : element("h3", table.title)) + (table.rows.empty() ? "" : "<table>\n" + markup + "</table>\n");
     for (const std::string& note : table.notes) {
         markup += element("p", note, "muted");
     }
@@ -235,12 +266,21 @@ std::string html_page(std::string_view title, std::string_view body) {
                        version(), element("title", title), page_style, element("h1", title), body);
 }
 
+std::string run_html_report(const RunReport& report) {
+    std::string body = element("p", report.emulated ? "It ran on the virtual GPU, and made no capture." : "It made no capture.", "muted");
+    body += report.findings.empty() ? "" : element("h2", "Findings");
+    for (const Finding& finding : report.findings) {
+        body += finding_box({}, finding);
+    }
+    return html_page(fmt::format("{}", fmt::join(report.command, " ")), body + coverage_section(report.coverage));
+}
+
 std::string html_report(const ExportJob& job, const ReportPictures& pictures) {
     if (job.stack() != nullptr) {
         return job_report(job, pictures);
     }
     const OpenedFile& first = job.opened_files.front();
-    std::string body = first.capture ? verdict_and_findings(*first.capture) : "";
+    std::string body = first.capture ? verdict_and_findings(*first.capture) + coverage_section(first) : "";
     for (const OpenedFile& opened_file : job.opened_files) {
         body += opened_file.capture ? "" : import_summary(opened_file);
     }

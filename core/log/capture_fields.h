@@ -19,7 +19,7 @@ constexpr OpKind last_value(OpKind /*any*/) {
 }
 
 constexpr HostEventKind last_value(HostEventKind /*any*/) {
-    return HostEventKind::changed_result;
+    return HostEventKind::out_of_bounds;
 }
 
 constexpr RunKind last_value(RunKind /*any*/) {

@@ -47,6 +47,8 @@ struct ByteRange {
     InternedShape strides;
     /// Its position among the op's arguments, or `no_id` for a result.
     int argument = no_id;
+    /// A compiled kernel uses only some of those elements, and which is not known.
+    bool is_selected = false;
     bool operator==(const ByteRange&) const = default;
 };
 
@@ -65,6 +67,8 @@ struct OpLaunch {
     bool is_pointwise = false;
     /// A bit for each dimension of its first tensor that it works along, as its `dim` argument says.
     std::int64_t dims = 0;
+    /// For a compiled kernel, its other arguments: "xnumel=64, grid=[1, 1, 1]".
+    std::string numbers;
     bool operator==(const OpLaunch&) const = default;
 };
 
@@ -217,13 +221,85 @@ struct ReplayArguments {
     bool operator==(const ReplayArguments&) const = default;
 };
 
-/// Inductor leaves a region, or a part of it, out of its CUDA graphs.
-struct CompileSkip {
+/// The functions that the program has given to `torch.compile` are numbered from 0.
+using FunctionId = std::int32_t;
+
+/// Logged before the function's first call, with the stack of its definition.
+struct CompiledFunction {
+    FunctionId function = no_id;
+    std::string name;
+    /// Its mode or options ask for CUDA graphs.
+    bool wants_graphs = false;
+    bool operator==(const CompiledFunction&) const = default;
+};
+
+/// Says whose this thread's launches are, up to its next such event.
+struct CompiledWork {
+    enum class Phase {
+        running,
+        call,      ///< as `running`, and a call of the function begins
+        backward,  ///< as `running`, and a part of its backward pass begins
+        warm_up,
+        copying_inputs,
+    };
+    /// `no_id` outside compiled functions, and while compiling.
+    FunctionId function = no_id;
+    Phase phase = Phase::running;
+    bool operator==(const CompiledWork&) const = default;
+};
+
+/// Why `torch.compile` runs work outside a graph, or compiles or records it again.
+struct CompileDecision {
+    enum class Kind {
+        skip,
+        partition,
+        graph_break,
+        recompile,
+        recompile_limit,
+        rerecording,
+        new_shape,
+        pending_backward,  ///< an earlier call's graphs cannot be used again, as it awaits its backward pass
+        unlisted_size,     ///< the program has asked for graphs of other sizes only
+    };
+    /// "The region of forward that begins on line 12"
     std::string region;
     std::string reason;
-    bool is_partial = false;
+    Kind kind = Kind::skip;
     bool is_only_for_lack_of_gpu = false;
-    bool operator==(const CompileSkip&) const = default;
+    FunctionId function = no_id;
+    bool operator==(const CompileDecision&) const = default;
+};
+
+/// The capture that has just begun is one of cudagraph trees, which manages the memory in its pool.
+struct CompiledRecording {
+    GraphId graph = no_id;
+    FunctionId function = no_id;
+    /// The graph that runs before it in a step, or `no_id`.
+    GraphId parent = no_id;
+    /// "forward of step"
+    std::string name;
+    bool operator==(const CompiledRecording&) const = default;
+};
+
+/// An output of a compiled function is used after a later run has taken its memory back.
+struct CompiledOutputUse {
+    /// The graph that made it, or `no_id` for a warm-up.
+    GraphId graph = no_id;
+    /// The stacks of the two runs.
+    StackId made_at = no_id;
+    StackId overwritten_at = no_id;
+    bool is_gradient = false;
+    /// PyTorch raises here. Otherwise the values have changed silently.
+    bool raises = false;
+    /// The use is a backward pass, and the output was saved for that.
+    bool is_saved = false;
+    bool operator==(const CompiledOutputUse&) const = default;
+};
+
+/// The event's stack ends in the kernel's line.
+struct OutOfBounds {
+    std::string message;
+    bool operator==(const OutOfBounds&) const = default;
 };
 
 /// The process ends with an exception that no capture holds.
@@ -358,9 +434,9 @@ struct ProcessEnd {
 struct Event {
     using Detail = std::variant<OpLaunch, Allocate, Free, RecordStream, EventRecord, EventWait, Synchronize,
                                 CaptureBegin, CaptureEnd, Replay, RangeBegin, RangeEnd, VariableRebound,
-                                OutputRead, OptimizerSetting, ReplayArguments, CompileSkip, UncaughtException,
+                                OutputRead, OptimizerSetting, ReplayArguments, CompileDecision, UncaughtException,
                                 Gap, ProcessEnd, Uninitialized, UnseenWrite, EventDestroy, GraphDestroy,
-                                CudaError, ValueRead, ValueChanged, StateChanged, CaptureCall>;
+                                CudaError, ValueRead, ValueChanged, StateChanged, CaptureCall, CompiledFunction, CompiledWork, CompiledRecording, CompiledOutputUse, OutOfBounds>;
 
     /// From 0. Events that were dropped keep their numbers.
     std::int64_t number = 0;

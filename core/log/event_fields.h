@@ -30,6 +30,14 @@ constexpr CaptureCall::Kind last_value(CaptureCall::Kind /*any*/) {
     return CaptureCall::Kind::compile;
 }
 
+constexpr CompileDecision::Kind last_value(CompileDecision::Kind /*any*/) {
+    return CompileDecision::Kind::unlisted_size;
+}
+
+constexpr CompiledWork::Phase last_value(CompiledWork::Phase /*any*/) {
+    return CompiledWork::Phase::copying_inputs;
+}
+
 auto fields(MaybeConst<StreamInfo> auto& stream) {
     return std::tie(stream.device, stream.is_default);
 }
@@ -40,11 +48,11 @@ auto fields(MaybeConst<LogSymbols> auto& names) {
 
 auto fields(MaybeConst<ByteRange> auto& range) {
     return std::tie(range.allocation, range.offset, range.bytes, range.element_bytes, range.sizes,
-                    range.strides, range.argument);
+                    range.strides, range.argument, range.is_selected);
 }
 
 auto fields(MaybeConst<OpLaunch> auto& op) {
-    return std::tie(op.operator_id, op.stream, op.graph, op.reads, op.writes, op.is_pointwise, op.dims);
+    return std::tie(op.operator_id, op.stream, op.graph, op.reads, op.writes, op.is_pointwise, op.dims, op.numbers);
 }
 
 auto fields(MaybeConst<Allocate> auto& allocate) {
@@ -113,8 +121,28 @@ auto fields(MaybeConst<ReplayArguments> auto& arguments) {
     return std::tie(arguments.graph, arguments.shapes);
 }
 
-auto fields(MaybeConst<CompileSkip> auto& skip) {
-    return std::tie(skip.region, skip.reason, skip.is_partial, skip.is_only_for_lack_of_gpu);
+auto fields(MaybeConst<CompileDecision> auto& decision) {
+    return std::tie(decision.region, decision.reason, decision.kind, decision.is_only_for_lack_of_gpu, decision.function);
+}
+
+auto fields(MaybeConst<CompiledFunction> auto& function) {
+    return std::tie(function.function, function.name, function.wants_graphs);
+}
+
+auto fields(MaybeConst<CompiledWork> auto& work) {
+    return std::tie(work.function, work.phase);
+}
+
+auto fields(MaybeConst<CompiledRecording> auto& recording) {
+    return std::tie(recording.graph, recording.function, recording.parent, recording.name);
+}
+
+auto fields(MaybeConst<CompiledOutputUse> auto& use) {
+    return std::tie(use.graph, use.made_at, use.overwritten_at, use.is_gradient, use.raises, use.is_saved);
+}
+
+auto fields(MaybeConst<OutOfBounds> auto& access) {
+    return std::tie(access.message);
 }
 
 auto fields(MaybeConst<UncaughtException> auto& exception) {

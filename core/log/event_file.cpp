@@ -59,6 +59,9 @@ void validate_event(const Event& event, const LogSymbols& names) {
         std::ranges::for_each(op->writes, validate_range);
     } else if (const auto* read = event.as<OutputRead>()) {
         require_symbol(read->taken_at, names.symbols.stacks);
+    } else if (const auto* use = event.as<CompiledOutputUse>()) {
+        require_symbol(use->made_at, names.symbols.stacks);
+        require_symbol(use->overwritten_at, names.symbols.stacks);
     } else if (const auto* end = event.as<CaptureEnd>()) {
         for (const GraphMemory& memory : end->memory) {
             require_symbol(memory.stack, names.symbols.stacks);

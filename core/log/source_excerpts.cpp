@@ -69,6 +69,9 @@ std::map<std::string, std::set<Frame>> frames_by_file(const Capture& capture) {
         std::ranges::for_each(more, [&](const Frame& frame) { frames[frame.file].insert(frame); });
     };
     add(capture.symbols.frames);
+    for (const Operator& called : capture.symbols.operators) {
+        called.kernel ? add(called.kernel->fused_lines) : void();
+    }
     for (const Finding& finding : capture.findings) {
         add(finding.stack);
     }

@@ -5,8 +5,21 @@
 // The stored fields of the symbols, which captures and events both refer to. See codec.h.
 namespace graphstep {
 
+constexpr CompiledKernel::Language last_value(CompiledKernel::Language /*any*/) {
+    return CompiledKernel::Language::cpp;
+}
+
+auto fields(MaybeConst<KernelParameter> auto& parameter) {
+    return std::tie(parameter.type, parameter.is_read, parameter.is_written);
+}
+
+auto fields(MaybeConst<CompiledKernel> auto& kernel) {
+    return std::tie(kernel.language, kernel.parameters, kernel.source, kernel.constants, kernel.fused_lines, kernel.ir,
+                    kernel.launcher, kernel.eager);
+}
+
 auto fields(MaybeConst<Operator> auto& called) {
-    return std::tie(called.name, called.overload, called.parameters);
+    return std::tie(called.name, called.overload, called.parameters, called.kernel);
 }
 
 auto fields(MaybeConst<Frame> auto& frame) {

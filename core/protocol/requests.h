@@ -59,6 +59,8 @@ struct CompareRequest {
     std::string left;
     std::string right;
     std::vector<std::string> imports;
+    /// As in `Scenario`.
+    bool runs_kernels = false;
 };
 
 // The rest are about the open capture, and are sent in an `InScenario`.

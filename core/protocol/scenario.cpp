@@ -22,6 +22,6 @@ void compare_with_model(Scenario& scenario, const Capture& capture) {
 GRAPHSTEP_DEFINE_JSON(InputChoice, run, in_turn, files, revision)
 GRAPHSTEP_DEFINE_JSON(Edit, target, value)
 GRAPHSTEP_DEFINE_JSON(Scenario, inputs, replays, edits, reference, reference_file, reference_revision,
-                      budget_bytes)
+                      budget_bytes, runs_kernels)
 
 }  // namespace graphstep

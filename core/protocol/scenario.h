@@ -30,6 +30,7 @@ enum class ReferenceKind {
     unedited,  ///< the same replay without its what-ifs
     model,     ///< the ops that the model itself ran on these inputs
     file,      ///< another capture, given the same inputs and random numbers
+    eager,     ///< the same replay, with PyTorch's own ops in place of each compiled kernel
 };
 
 inline constexpr int most_replays = 10'000;
@@ -48,8 +49,12 @@ struct Scenario {
     int reference_revision = 0;
     /// The memory that checkpoints may keep alive.
     std::int64_t budget_bytes = default_budget_bytes;
+    /// The user has allowed the compiled kernels in the capture and its reference to run. They are code.
+    bool runs_kernels = false;
     bool operator==(const Scenario&) const = default;
 };
+
+inline constexpr std::string_view how_to_allow_kernels = "If you trust the file, allow that with --run-kernels";
 
 bool is_edited_at(const Scenario& scenario, ReplayPosition replay_position);
 /// A replay for the captured call and for each retrace.
@@ -60,7 +65,8 @@ void compare_with_model(Scenario& scenario, const Capture& capture);
 NLOHMANN_JSON_SERIALIZE_ENUM(ReferenceKind, {{ReferenceKind::none, "none"},
                                              {ReferenceKind::unedited, "unedited"},
                                              {ReferenceKind::model, "model"},
-                                             {ReferenceKind::file, "file"}})
+                                             {ReferenceKind::file, "file"},
+{ReferenceKind::eager, "eager"}})
 GRAPHSTEP_DECLARE_JSON(InputChoice);
 GRAPHSTEP_DECLARE_JSON(Edit);
 GRAPHSTEP_DECLARE_JSON(Scenario);

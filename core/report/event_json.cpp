@@ -1,6 +1,7 @@
 #include "core/report/event_json.h"
 
 #include "core/base/overloaded.h"
+#include "core/rules/program/coverage.h"
 
 namespace graphstep {
 namespace {
@@ -22,7 +23,7 @@ constexpr std::array<std::string_view, std::variant_size_v<Event::Detail>> event
     "output_read",
     "optimizer_setting",
     "replay_arguments",
-    "compile_skip",
+    "compile_decision",
     "exception",
     "gap",
     "process_end",
@@ -35,13 +36,18 @@ constexpr std::array<std::string_view, std::variant_size_v<Event::Detail>> event
     "value_changed",
     "state_changed",
     "capture_call",
+    "compiled_function",
+    "compiled_work",
+    "compiled_recording",
+    "compiled_output_use",
+    "out_of_bounds",
 };
 
 Json id_or_null(int id) {
     return id == no_id ? Json() : Json(id);
 }
 
-Json ranges_json(const std::vector<ByteRange>& ranges) {
+Json ranges_json(const std::vector<ByteRange>& ranges, const Operator& called) {
     Json list = Json::array();
     for (const ByteRange& range : ranges) {
         list.push_back({{"allocation", range.allocation},
@@ -49,8 +55,19 @@ Json ranges_json(const std::vector<ByteRange>& ranges) {
                         {"bytes", range.bytes},
                         {"sizes", range.sizes.get()},
                         {"strides", range.strides.get()}});
+        if (range.argument >= 0 && range.argument < std::ssize(called.parameters)) {
+            list.back()["argument"] = called.parameters[range.argument];
+        }
     }
     return list;
+}
+
+Json op_json(const OpLaunch& op, const Operator& called) {
+    Json json{{"name", called.name}, {"reads", ranges_json(op.reads, called)}, {"writes", ranges_json(op.writes, called)}};
+    if (const auto& kernel = called.kernel) {
+        json.update({{"numbers", op.numbers}, {"constants", kernel->constants}, {"source", kernel->source}, {"fused_lines", kernel->fused_lines}});
+    }
+    return json;
 }
 
 const char* range_name(RangeKind kind) {
@@ -66,6 +83,9 @@ Json common_fields(const Detail& what) {
     }
     if constexpr (requires { what.graph; }) {
         json["graph"] = id_or_null(what.graph);
+    }
+    if constexpr (requires { what.function; }) {
+        json["function"] = id_or_null(what.function);
     }
     if constexpr (requires { what.allocation; }) {
         json["allocation"] = what.allocation;
@@ -94,11 +114,7 @@ Json common_fields(const Detail& what) {
 Json own_fields(const Event& event, const Symbols& symbols) {
     return std::visit(
         Overloaded{
-            [&](const OpLaunch& op) {
-                return Json{{"name", symbols.operators.at(op.operator_id).name},
-                            {"reads", ranges_json(op.reads)},
-                            {"writes", ranges_json(op.writes)}};
-            },
+            [&](const OpLaunch& op) { return op_json(op, symbols.operators.at(op.operator_id)); },
             [](const Allocate& block) {
                 return Json{{"address", block.address}, {"bytes", block.bytes}, {"pool", block.pool}};
             },
@@ -114,7 +130,11 @@ Json own_fields(const Event& event, const Symbols& symbols) {
             },
             [](const OptimizerSetting& setting) { return Json{{"group", setting.group}}; },
             [](const ReplayArguments& arguments) { return Json{{"shapes", arguments.shapes}}; },
-            [](const CompileSkip& skip) { return Json{{"name", skip.region}, {"message", skip.reason}}; },
+            [](const CompileDecision& decision) { return Json{{"name", decision_name(decision.kind)}, {"message", decision.reason}}; },
+            [](const CompiledWork& work) {
+                return Json{{"phase", std::array{"running", "call", "backward", "warm-up", "copying-inputs"}.at(static_cast<int>(work.phase))}};
+            },
+            [](const CompiledRecording& recording) { return Json{{"parent", id_or_null(recording.parent)}}; },
             [](const UncaughtException& exception) { return Json{{"name", exception.type}}; },
             [](const auto& /*other*/) { return Json::object(); }},
         event.what);

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/log/event_file.h"
 #include "core/report/check_report.h"
+#include "core/report/coverage_report.h"
 #include "core/report/event_json.h"
 #include "core/rules/program/event_evaluator.h"
 
@@ -27,6 +28,7 @@ LogSummary summarize_log(const std::filesystem::path& path) {
         std::ranges::transform(rules.see(event), std::back_inserter(summary.findings),
                                &GraphFinding::finding);
     });
+    summary.coverage = rules.coverage();
     return summary;
 }
 
@@ -38,6 +40,7 @@ Json log_json(const LogSummary& summary) {
               {"streams", Json::array()},
               {"graphs", Json::array()},
               {"gaps", summary.gaps},
+{"coverage", summary.coverage},
               {"findings", Json::array()}};
     for (const auto& [device, is_default] : summary.names.streams) {
         json["streams"].push_back({{"device", device}, {"is_default", is_default}});
@@ -69,7 +72,7 @@ std::string log_text(const LogSummary& summary) {
     for (const std::string& gap : summary.gaps) {
         text += fmt::format("  {}\n", gap);
     }
-    return printable(text) + "\n" +
+    return printable(text) + "\n" + coverage_text(summary.coverage) +
            findings_text(
                {.options = {.folder = std::filesystem::current_path()}, .findings = summary.findings}) +
            "The verdicts, and the findings about each capture's own ops, are in the run's report.json.\n";

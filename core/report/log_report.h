@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/log/event.h"
-#include "core/trace/json.h"
+#include "core/trace/coverage.h"
 
 // What `graphstep info` says of a process's log. The JSON fields are a public interface.
 namespace graphstep {
@@ -22,6 +22,7 @@ struct LogSummary {
     std::map<std::string_view, std::int64_t> counts;
     std::map<GraphId, Graph> graphs;
     std::vector<std::string> gaps;
+    std::vector<FunctionCoverage> coverage;
     /// What the rules make of the events. Those about the ops of one capture are in its own file.
     std::vector<Finding> findings;
 };

@@ -40,6 +40,7 @@ std::vector<ReplayablePart> run_graph_rules(RuleContext& context) {
                         can_check("stale-state", missing) ? report_stale_state(context) : nullptr);
     report_sync_sites(context, sites);
     report_python_values(context);
+    report_bad_accesses(context);
     if (can_check("numeric-mismatch", missing)) {
         report_mismatch(context);
     }
@@ -90,7 +91,7 @@ void evaluate(Capture& capture, SourceReader* source) {
         });
     }
     // The exception in a program's capture is mostly how CUDA reports what a rule has found.
-    const bool is_explained = made_by == RecordingSource::graph && capture_refusal(findings) != nullptr;
+    const bool is_explained = is_programs_graph(made_by) && capture_refusal(findings) != nullptr;
     if (std::optional<Finding> failure = failure_finding(capture); failure && !is_explained) {
         findings.insert(std::ranges::lower_bound(findings, failure->severity, {}, &Finding::severity),
                         *failure);
@@ -98,13 +99,13 @@ void evaluate(Capture& capture, SourceReader* source) {
     note_stand_in(capture.environment.job, findings);
     capture.findings = std::move(findings);
     set_verdict(capture);
-    if (capture.verdict == Verdict::not_replayable && !capture.failure && made_by != RecordingSource::graph) {
+    if (capture.verdict == Verdict::not_replayable && !capture.failure && !is_programs_graph(made_by)) {
         capture.replayable_parts = std::move(parts);
     }
 }
 
 void add_finding(Capture& capture, Finding finding, bool explains_failure) {
-    if (explains_failure && capture.failure) {
+    if (explains_failure && capture.failure && !capture.failure->message.empty()) {
         const std::string error(split(capture.failure->message, "\n").front());
         std::erase_if(capture.findings,
                       [&](const Finding& other) { return other.message.find(error) != std::string::npos; });
@@ -119,7 +120,7 @@ void add_finding(Capture& capture, Finding finding, bool explains_failure) {
 const Finding* capture_refusal(std::span<const Finding> findings) {
     // CUDA accepts a capture whose only fault is that it replays wrongly.
     const auto found = std::ranges::find_if(findings, [](const Finding& finding) {
-        return is_error(finding) && finding.rule != "numeric-mismatch" && finding.rule != "frozen-value";
+        return is_error(finding) && finding.rule != "numeric-mismatch" && finding.rule != "frozen-value" && finding.rule != "out-of-bounds";
     });
     return found == findings.end() ? nullptr : &*found;
 }

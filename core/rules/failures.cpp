@@ -18,14 +18,14 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
     finding.rule = "exception";
     const std::string text =
         failure.type + (failure.message.empty() ? "" : ": ") + std::string(trimmed(failure.message));
-    if (capture.options.made_by == RecordingSource::graph && is_stale_autograd_stream(text, failure.stack)) {
+    if (is_programs_graph(capture.options.made_by) && is_stale_autograd_stream(text, failure.stack)) {
         finding.rule = stale_autograd_advice.rule;
         finding.message = fmt::format("{} The capture fails with: {}", stale_autograd_advice.cause,
                                       split(text, "\n").front());
         finding.fix = stale_autograd_advice.fix;
         return;
     }
-    const std::optional<ErrorAdvice> by_text = capture.options.made_by == RecordingSource::graph
+    const std::optional<ErrorAdvice> by_text = is_programs_graph(capture.options.made_by)
                                                    ? refusal_advice(text, failure.stack)
                                                    : std::nullopt;
     if (by_text || failure.cuda_error != 0) {
@@ -35,7 +35,7 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
             fmt::format("{} The capture fails with: {}", advice.cause, split(failure.message, "\n").front());
         return;
     }
-    if (capture.options.made_by == RecordingSource::graph) {
+    if (is_programs_graph(capture.options.made_by)) {
         finding.message = fmt::format("During the capture, the program raised {}", text);
         finding.fix = "Do what the error asks, or keep this call out of the captured code.";
         return;

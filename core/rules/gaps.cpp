@@ -19,6 +19,9 @@ std::optional<GapWording> word_gap(const HostEvent& event, RecordingSource made_
     if (event.kind == HostEventKind::virtual_gpu_limit) {
         return GapWording{event.detail, std::string(limit_fix)};
     }
+    if (event.kind == HostEventKind::unseen_launch) {
+        return GapWording{event.detail, "This is a limit of graphstep, and no fault of the program."};
+    }
     if (event.kind == HostEventKind::unrecorded_ops) {
         return GapWording{fmt::format("Ops {} were not recorded, so they were not checked.", event.detail),
                           "Run these ops on plain tensors and on the calling thread, or keep them out of the "
@@ -69,7 +72,7 @@ EventGroups report_gaps(RuleContext& context) {
             }
             std::optional<GapWording> gap = word_gap(event, made_by);
             if (gap && run >= context.captured && reported.insert(event.detail).second) {
-                missing |= event.kind == HostEventKind::unrecorded_ops ? event_group::ops : 0;
+                missing |= event.kind == HostEventKind::unrecorded_ops || event.kind == HostEventKind::unseen_launch ? event_group::ops : 0;
                 const EventLocation location = context.location(run, event);
                 context.blame_modules(location);
                 context.report(location, "not-checked", Severity::warning, Evidence::observed,

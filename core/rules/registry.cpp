@@ -61,10 +61,14 @@ constexpr auto registered_rules = std::to_array<Rule>({
     // A run. docs/run.md
     {"empty-graph", "a graph that does nothing", warning, needs::graphs},
     {"changed-input", "a Nimble call with other shapes", error, needs::python},
-    {"compile-skip", "a region that torch.compile does not capture", warning, needs::python},
     {"no-capture", "a program that captures nothing", warning},
     {"no-such-module", "a --module that matches nothing", error},
     {"not-recorded", "a failure of graphstep's own", error},
+    // torch.compile and Triton. docs/compile.md
+    {"out-of-bounds", "a Triton kernel that goes outside a tensor", error, needs::python},
+    {"compile-skip", "a region that torch.compile does not capture", warning, needs::python},
+    {"rerecorded-graph", "a graph that is recorded again and again", warning, needs::graphs | needs::python},
+    {"graph-per-shape", "a graph for every shape", warning, needs::python},
     // A distributed job. docs/distributed.md
     {"collective-mismatch", "ranks that disagree on a collective", error},
     {"collective-timeout", "a rank that waits too long", error},

@@ -1,4 +1,5 @@
 #include "core/rules/value_rules.h"
+#include "core/rules/registry.h"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -167,10 +168,22 @@ void report_mismatch(RuleContext& context) {
     }
 }
 
+void report_bad_accesses(RuleContext& context) {
+    std::set<std::vector<Frame>> reported;
+    for (int run = 0; run < std::ssize(context.capture.runs); ++run) {
+        for (const HostEvent& event : context.run(run).events) {
+            if (event.kind == HostEventKind::out_of_bounds && reported.insert(context.capture.symbols.frames_of(event.stack)).second) {
+                context.report(context.location(run, event), "out-of-bounds", Severity::error, Evidence::observed, event.detail,
+                               std::string(out_of_bounds_fix));
+            }
+        }
+    }
+}
+
 void report_notes(RuleContext& context) {
     note_device_randomness(context);
     const CheckOptions& options = context.capture.options;
-    if (options.made_by == RecordingSource::graph) {
+    if (is_programs_graph(options.made_by)) {
         return;
     }
     note_ignored_inputs(context);

@@ -14,6 +14,7 @@
 #include "core/log/capture_file.h"
 #include "core/log/source_excerpts.h"
 #include "core/report/check_report.h"
+#include "core/report/coverage_report.h"
 #include "core/rules/evaluate.h"
 #include "core/trace/describe.h"
 
@@ -134,6 +135,8 @@ void RunFolder::take(const Json& event) {
                 count.get_to(report_.captures[published_.at(id)].replays);
             }
         }
+    } else if (kind == "coverage") {
+        take_coverage(event);
     } else if (kind == "launcher-error") {
         launcher_error_ = event.at("finding").get<Finding>();
     } else if (kind == "finding" && published_.contains(event.value("id", ""))) {
@@ -152,6 +155,20 @@ void RunFolder::take_rank(const Json& event) {
     } else if (member.peers == Peers::imitated) {
         print_message(fmt::format("rank {} of {} is imitated; what its collectives receive is made up",
                                   member.rank, member.world_size));
+    }
+}
+
+void RunFolder::take_coverage(const Json& event) {
+    std::vector<FunctionCoverage>& functions = coverage_[event.at("process")] = event.at("functions");
+    for (FunctionCoverage& function : functions) {
+        for (CoveredGraph& graph : function.graphs) {
+            const auto published = published_.find(graph.file);
+            graph.file = published != published_.end() ? report_.captures[published->second].file.filename() : "";
+        }
+    }
+    report_.coverage.clear();
+    for (const auto& [process, own] : coverage_) {
+        report_.coverage.insert(report_.coverage.end(), own.begin(), own.end());
     }
 }
 
@@ -237,7 +254,7 @@ std::string RunFolder::text() const {
     for (std::size_t index = 0; index < texts_.size(); ++index) {
         by_rank.emplace(report_.captures[index].rank, texts_[index]);
     }
-    return fmt::format("{}{}", fmt::join(by_rank | std::views::values, ""), findings_text(outer));
+    return fmt::format("{}{}{}", fmt::join(by_rank | std::views::values, ""), coverage_text(report_.coverage), findings_text(outer));
 }
 
 }  // namespace graphstep

@@ -47,6 +47,7 @@ private:
     bool take_events(const std::filesystem::path& file, std::streamoff& read);
     void take(const Json& event);
     void take_rank(const Json& event);
+    void take_coverage(const Json& event);
     void publish(const std::string& id, const Json& event);
     void move_into_folder(const std::string& id, const Json& event);
     void amend(const std::string& id, Finding finding, bool explains_failure);
@@ -63,6 +64,8 @@ private:
     /// By capture of the report.
     std::vector<std::string> texts_;
     std::map<std::string, std::size_t> published_;
+    /// By process.
+    std::map<std::string, std::vector<FunctionCoverage>> coverage_;
     std::map<std::string, Json> unfinished_;
     std::map<std::string, int> last_number_;
     /// A launcher's own exception, which mostly repeats a rank's.

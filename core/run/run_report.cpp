@@ -96,7 +96,7 @@ Json run_report_json(const RunReport& report) {
     Json json{{"command", report.command},   {"folder", report.folder},
               {"emulated", report.emulated}, {"ending", report.ending.empty() ? Json() : Json(report.ending)},
               {"captures", Json::array()},   {"findings", Json::array()},
-              {"logs", report.logs}};
+              {"logs", report.logs}, {"coverage", report.coverage}};
     for (const ReportedCapture& capture : report.captures) {
         json["captures"].push_back(capture.result);
         json["captures"].back().update(
@@ -130,6 +130,7 @@ RunReport read_run_report(const fs::path& path) {
                  file.parent_path() / fs::path(rank.at("log").get<std::string>()).filename()});
         }
         report.findings = reported_findings(json);
+        read_field(json, "coverage", report.coverage);
         return report;
     } catch (const std::exception& error) {
         throw InputError("{} is not a report of graphstep run: {}", file.string(), error.what());
@@ -143,6 +144,7 @@ RunReport read_job_reports(const std::vector<fs::path>& paths) {
         job.emulated |= node.emulated;
         job.captures.insert(job.captures.end(), node.captures.begin(), node.captures.end());
         job.findings.insert(job.findings.end(), node.findings.begin(), node.findings.end());
+        job.coverage.insert(job.coverage.end(), node.coverage.begin(), node.coverage.end());
         job.ranks.insert(job.ranks.end(), node.ranks.begin(), node.ranks.end());
     }
     std::ranges::stable_sort(job.ranks, {}, rank_of);

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/trace/json.h"
+#include "core/trace/coverage.h"
 
 // report.json, which `graphstep run` writes beside its captures. Its fields are a public interface.
 namespace graphstep {
@@ -40,6 +40,8 @@ struct RunReport {
     std::vector<ReportedCapture> captures;
     /// Those that belong to no one capture.
     std::vector<Finding> findings;
+    /// The functions that `torch.compile` ran, process by process.
+    std::vector<FunctionCoverage> coverage;
     /// The processes that joined a process group, once the program has ended.
     std::vector<ReportedRank> ranks;
     /// Those of the processes that used a GPU or saved a capture. A report that is read back has none.

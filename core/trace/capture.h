@@ -22,7 +22,12 @@ enum class RecordingSource {
     module,   ///< a module's own calls, in a running program
     graph,    ///< a running program's CUDA graph capture
     step,     ///< one turn of the loop in a rank of a running job
+    compile,  ///< a CUDA graph that `torch.compile` recorded in a running program
 };
+
+inline bool is_programs_graph(RecordingSource made_by) {
+    return made_by == RecordingSource::graph || made_by == RecordingSource::compile;
+}
 
 /// Who is at the other end of a process's collectives.
 enum class Peers {

@@ -35,7 +35,9 @@ std::string_view name_of(HostEventKind kind) {
                       "other-thread",
                       "virtual-gpu-limit",
                       "reseeded-generator",
-                      "changed-result"}
+                      "changed-result",
+"unseen-launch",
+"out-of-bounds"}
         .at(static_cast<int>(kind));
 }
 
@@ -44,7 +46,7 @@ std::string_view name_of(RunKind kind) {
 }
 
 std::string_view name_of(RecordingSource made_by) {
-    return std::array{"check", "prepare", "module", "graph", "step"}.at(static_cast<int>(made_by));
+    return std::array{"check", "prepare", "module", "graph", "step", "compile"}.at(static_cast<int>(made_by));
 }
 
 std::string_view name_of(Peers peers) {
@@ -108,9 +110,9 @@ GRAPHSTEP_DEFINE_ENUM_JSON(Severity, note)
 GRAPHSTEP_DEFINE_ENUM_JSON(Evidence, predicted)
 GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, received)
 GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
-GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, changed_result)
+GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, out_of_bounds)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
-GRAPHSTEP_DEFINE_ENUM_JSON(RecordingSource, step)
+GRAPHSTEP_DEFINE_ENUM_JSON(RecordingSource, compile)
 GRAPHSTEP_DEFINE_ENUM_JSON(Peers, imitated)
 GRAPHSTEP_DEFINE_ENUM_JSON(CudaNodeKind, other)
 GRAPHSTEP_DEFINE_ENUM_JSON(Execution, many_streams)

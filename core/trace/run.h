@@ -124,6 +124,8 @@ enum class HostEventKind {
     virtual_gpu_limit,   ///< the virtual GPU could not do what a real one would have; `detail` is the message
     reseeded_generator,  ///< the next op draws from a generator that the call has seeded or rewound
     changed_result,      ///< a result that is no tensor differs between calls; `detail` says how
+    unseen_launch,       ///< what a compiled kernel reads and writes is not known; `detail` is the message
+    out_of_bounds,       ///< a compiled kernel went outside a tensor; `detail` is the message
 };
 
 /// Something that Python did which no op shows.

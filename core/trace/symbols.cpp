@@ -9,8 +9,8 @@ std::string Operator::full_name() const {
 }
 
 std::string_view Operator::short_name() const {
-    constexpr std::string_view aten = "aten::";
-    return std::string_view(name).substr(name.starts_with(aten) ? aten.size() : 0);
+    const std::string_view prefix = kernel ? kernel_namespace : "aten::";
+    return std::string_view(name).substr(name.starts_with(prefix) ? prefix.size() : 0);
 }
 
 int Operator::parameter(std::string_view parameter_name) const {
@@ -20,6 +20,10 @@ int Operator::parameter(std::string_view parameter_name) const {
 
 std::string Frame::short_location() const {
     return file.substr(file.find_last_of('/') + 1) + ":" + std::to_string(line);
+}
+
+bool Symbols::has_kernels() const {
+    return std::ranges::any_of(operators, [](const Operator& called) { return called.kernel.has_value(); });
 }
 
 std::vector<Frame> Symbols::frames_of(StackId stack) const {

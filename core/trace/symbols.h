@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,20 +8,6 @@
 #include "core/trace/ids.h"
 
 namespace graphstep {
-
-struct Operator {
-    std::string name;      ///< "aten::add"
-    std::string overload;  ///< "Tensor", or empty
-    std::vector<std::string> parameters;
-
-    /// "aten::add.Tensor"
-    std::string full_name() const;
-    /// "add" for ATen's operators; others keep their namespace.
-    std::string_view short_name() const;
-    /// The position of a parameter, or `no_id`.
-    int parameter(std::string_view parameter_name) const;
-    bool operator==(const Operator&) const = default;
-};
 
 struct Frame {
     std::string file;
@@ -32,6 +19,53 @@ struct Frame {
     /// "model.py:88"
     std::string short_location() const;
     auto operator<=>(const Frame&) const = default;
+};
+
+/// A kernel of Triton's or Inductor's is recorded as an operator of this namespace.
+inline constexpr std::string_view kernel_namespace = "compiled::";
+
+struct KernelParameter {
+    /// "int", "float", or a tensor's dtype.
+    std::string type;
+    bool is_read = false;
+    bool is_written = false;
+    bool operator==(const KernelParameter&) const = default;
+};
+
+/// All its texts are code, which runs from a file only if the user allows it.
+struct CompiledKernel {
+    enum class Language { triton, cpp };
+    Language language = Language::triton;
+    /// Those of its operator, whose last one is the grid and is not among these.
+    std::vector<KernelParameter> parameters;
+    /// With the functions and constants that it uses.
+    std::string source;
+    /// "XBLOCK=128, num_warps=4"
+    std::string constants;
+    /// The user's lines that Inductor has fused into it.
+    std::vector<Frame> fused_lines;
+    /// For Triton, what core/triton runs.
+    std::string ir;
+    /// Python that defines `launch`, with the operator's parameters, from `KERNEL_SOURCE`. It may be empty.
+    std::string launcher;
+    /// Python that defines `eager`, which computes the same with PyTorch's ops. It may be empty.
+    std::string eager;
+    bool operator==(const CompiledKernel&) const = default;
+};
+
+struct Operator {
+    std::string name;      ///< "aten::add"
+    std::string overload;  ///< "Tensor", or empty
+    std::vector<std::string> parameters;
+    std::optional<CompiledKernel> kernel;
+
+    /// "aten::add.Tensor"
+    std::string full_name() const;
+    /// "add" for ATen's operators, and likewise for kernels. Others keep their namespace.
+    std::string_view short_name() const;
+    /// The position of a parameter, or `no_id`.
+    int parameter(std::string_view parameter_name) const;
+    bool operator==(const Operator&) const = default;
 };
 
 /// Stacks share their outer frames, so they are stored as a tree. A parent precedes its children.
@@ -56,6 +90,7 @@ struct Symbols {
 
     /// Outermost first.
     std::vector<Frame> frames_of(StackId stack) const;
+    bool has_kernels() const;
     bool operator==(const Symbols&) const = default;
 };
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from graphstep._installation import Installation
+from graphstep._installation import Installation, cache_folder
 
 STAGE = "Building the engine for this PyTorch"
 
@@ -19,11 +19,9 @@ class NoEngineError(Exception):
 
 
 def engine_folder(installation: Installation, here: dict[str, str]) -> Path:
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    cache = Path(os.environ.get("GRAPHSTEP_CACHE") or f"{caches}/graphstep").absolute()
     # The environment counts, because an engine may link its libraries.
     digest = hashlib.sha256(json.dumps([installation.sources, here, os.path.realpath(sys.prefix)]).encode())
-    return cache / "engines" / f"torch-{here['torch']}-{digest.hexdigest()[:12]}"
+    return cache_folder() / "engines" / f"torch-{here['torch']}-{digest.hexdigest()[:12]}"
 
 
 def builders_variables(package: str) -> dict[str, str]:

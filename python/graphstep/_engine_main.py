@@ -66,6 +66,9 @@ def main() -> None:
 
     from graphstep import _native, _virtual_gpu
 
+    from graphstep._compiled import watch
+
+    watch.install(in_own_process=True)
     if _virtual_gpu.is_active():
         _virtual_gpu.install()
         _virtual_gpu.hide_until_used()

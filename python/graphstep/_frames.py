@@ -3,8 +3,13 @@
 import functools
 import importlib.util
 import os
+import re
 import sysconfig
 from typing import NamedTuple
+
+
+# The file name that graphstep gives to the functions which Inductor writes around Triton's launchers.
+INDUCTORS_LAUNCHER = "<Inductor's launcher>"
 
 
 class Frame(NamedTuple):
@@ -26,6 +31,7 @@ def file_owners() -> dict[str, str]:
         "<frozen ": "library",
         # The code that torch.fx writes.
         "<eval_with_key>": "library",
+        INDUCTORS_LAUNCHER: "library",
         f"{standard}/": "library",
         f"{standard}/site-packages/": "user",
         f"{standard}/dist-packages/": "user",
@@ -40,7 +46,15 @@ def file_owners() -> dict[str, str]:
 
 
 @functools.cache
+def is_generated(file: str) -> bool:
+    """Inductor names a file after its hash, wherever its cache is."""
+    return re.search(r"/(\w\w)/c\1\w{49}\.py$", file) is not None
+
+
+@functools.cache
 def owner_of(file: str) -> str:
+    if is_generated(file):
+        return "library"
     owners = file_owners()
     return owners.get(
         max((prefix for prefix in owners if file.startswith(prefix)), key=len, default=""), "user"

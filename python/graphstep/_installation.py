@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import sys
+from pathlib import Path
 from typing import Any, NamedTuple
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
@@ -67,3 +68,8 @@ class Installation(NamedTuple):
         else:
             words = [sys.executable, "-m", "pip", "install", "--force-reinstall", "--no-cache-dir"]
         return " ".join(shlex.quote(word) for word in [*words, "--no-deps", source])
+
+
+def cache_folder() -> Path:
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("GRAPHSTEP_CACHE") or f"{caches}/graphstep").absolute()

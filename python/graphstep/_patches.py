@@ -1,9 +1,10 @@
 """Putting graphstep's watchers into PyTorch for the length of a check."""
 
+import contextlib
 import functools
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +15,34 @@ from graphstep._slots import own_attributes
 
 # Never freed, since PyTorch has tables by `id`, in which another function could take a wrapper's place.
 _wrappers: dict[tuple[int, _placement.Wrap], Any] = {}
+
+
+# By owner and name, the attributes that Dynamo must not see replaced, with their originals.
+_originals: dict[tuple[Any, str], Any] = {(torch.nn.Module, _compat.MODULE_CALL): _compat.module_call()}
+_INHERITED = object()
+
+
+def _put(owner: Any, name: str, value: Any) -> None:
+    if value is not _INHERITED:
+        setattr(owner, name, value)
+    elif name in vars(owner):
+        delattr(owner, name)
+
+
+@contextlib.contextmanager
+def stock_pytorch() -> Iterator[None]:
+    """Around compiled code. Dynamo knows PyTorch's functions by identity, and its guards check that."""
+    replaced = {
+        place: now for place, original in _originals.items() if (now := vars(place[0]).get(place[1], _INHERITED)) is not original
+    }
+    for place in replaced:
+        _put(*place, _originals[place])
+    try:
+        yield
+    finally:
+        for place, value in replaced.items():
+            if place in _originals:
+                _put(*place, value)
 
 
 def _wrapper(original: Any, wrap: _placement.Wrap) -> Any:
@@ -62,6 +91,10 @@ class Replacements:
             self._undo.append(functools.partial(delattr, owner, name))
         setattr(owner, name, value)
 
+    def _set_outside_compiled_code(self, owner: Any, name: str, value: Any) -> None:
+        self._add_item(_originals, (owner, name), vars(owner).get(name, _INHERITED))
+        self.set(owner, name, value)
+
     def _add_item(self, table: dict[Any, Any], key: Any, value: Any) -> None:
         if key not in table:
             self._undo.append(functools.partial(table.pop, key))
@@ -79,7 +112,9 @@ class Replacements:
             for name in names:
                 original = getattr(owner, name)
                 replacement = _wrapper(original, wrap)
-                self.set(owner, name, replacement)
+                # Dynamo never follows a call into these, and they alone see a read after a graph break.
+                is_reader = any(names is own for _, own, _ in _placement.READERS)
+                (self.set if is_reader else self._set_outside_compiled_code)(owner, name, replacement)
                 if isinstance(owner, ModuleType):
                     by_original[id(original)] = replacement
                     if id(original) in builtins:
@@ -88,10 +123,13 @@ class Replacements:
             if type(module) is ModuleType and module_name.partition(".")[0] not in ("torch", "graphstep"):
                 for name, value in list(vars(module).items()):
                     if id(value) in by_original:
-                        self.set(module, name, by_original[id(value)])
+                        self._set_outside_compiled_code(module, name, by_original[id(value)])
 
     def watch_module_calls(self) -> None:
         self.set(torch.nn.Module, _compat.MODULE_CALL, _native.watch_module_calls(_compat.module_call()))
+
+    def watch_devices(self) -> None:
+        self._set_outside_compiled_code(torch.Tensor, "device", _placement.device_property())
 
     def allow_capturable_optimizers(self) -> None:
         """`capturable=True` is the fix for a host step count, and PyTorch refuses it for CPU parameters."""
@@ -136,7 +174,7 @@ class Patches:
             replaced.wrap(_placement.READERS)
         else:
             replaced.wrap(_placement.READERS + _placement.CPU_KERNELS + _placement.PREDICTORS)
-            replaced.set(torch.Tensor, "device", _placement.device_property())
+            replaced.watch_devices()
         replaced.watch_module_calls()
         for owner, name, wrap in _threads.WRAPPERS:
             replaced.set(owner, name, _wrapper(getattr(owner, name), wrap))

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from graphstep import _native, _rebinding, _virtual_gpu
-from graphstep._compat import compiler
+from graphstep._compiled import watch
 from graphstep._default_device import cuda_by_default
 from graphstep._errors import InputError, Raised
 from graphstep._guards.reads import Read
@@ -119,20 +119,10 @@ class Program:
             # Autograd would run the backward pass on a thread of its own, where no recorder is.
             self._exits.enter_context(torch.autograd.set_multithreading_enabled(False))
 
-    def _run_uncompiled(self) -> None:
-        if compiler.is_dynamo_loaded():
-            # Compiled kernels bypass the dispatcher.
-            self._exits.enter_context(torch.compiler.set_stance("force_eager"))
-            if self.on_gpu and _virtual_gpu.is_active():
-                self._exits.enter_context(
-                    compiler.on_compiled_calls(
-                        lambda _: _native.record_virtual_gpu_limit(_virtual_gpu.RAN_EAGERLY)
-                    )
-                )
-
     def _start_watching(self) -> None:
         self._keep_to_this_thread()
-        self._run_uncompiled()
+        watch.install()
+        self._exits.enter_context(watch.checking())
         self._exits.callback(self.patches.remove)
         self.patches.install(self.on_gpu)
 

@@ -94,7 +94,7 @@ TEST(EmptyGraph, IsNotSaidOfACaptureThatFailedOrWasNotRecorded) {
 }
 
 TEST(SingleEvents, AreReportedOnceForEachLine) {
-    const CompileSkip skip{"A region", "it mutates"};
+    const CompileDecision skip{"A region", "it mutates"};
     EXPECT_EQ(
         findings_of(LogBuilder().at(1, skip).at(1, skip).at(2, skip).at(3, UncaughtException{"ValueError"})),
         "compile-skip at 1; compile-skip at 2; exception at 3");

@@ -95,7 +95,7 @@ inline LogBuilder log_with_every_event() {
         .at(13, ReplayArguments{0, "float32[2]"})
         .replay(14)
         .at(15, OutputRead{0, 3, 2})
-        .at(16, CompileSkip{"A region", "it mutates", true})
+        .at(16, CompileDecision{"A region", "it mutates", CompileDecision::Kind::partition})
         .at(17, Gap{Gap::Cause::unsupported, 0, "It cannot.", "Do without."})
         .at(18, UncaughtException{"ValueError", "é", 1})
         .at(19, Uninitialized{4, 64})

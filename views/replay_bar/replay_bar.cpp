@@ -163,6 +163,9 @@ void ReplayBar::list_references() {
     if (inputs_->findData(calls_in_turn) >= 0) {
         add("the model's own calls", ReferenceKind::model);
     }
+    if (session_.document()->symbols().has_kernels()) {
+        add("this, with eager ops", ReferenceKind::eager);
+    }
     add("this, without what-ifs", ReferenceKind::unedited);
     if (!scenario.reference_file.empty()) {
         add(file_name(scenario.reference_file), ReferenceKind::file);

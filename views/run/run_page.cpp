@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "views/notice/marks.h"
+#include "views/run/coverage_tree.h"
 #include "views/run/run_console.h"
 #include "views/run/run_list.h"
 #include "views/theme/widgets.h"
@@ -43,9 +44,13 @@ RunPage::RunPage(ProgramRun& run)
 
     auto* halves = new QSplitter(Qt::Vertical);
     halves->addWidget(list_);
+    auto* coverage = new CoverageTree(run);
+    connect(coverage, &CoverageTree::capture_chosen, list_, [this](int capture) { Q_EMIT list_->capture_chosen(capture, no_id); });
+    connect(coverage, &CoverageTree::failed, list_, &RunList::failed);
+    halves->addWidget(coverage);
     halves->addWidget(console_);
     halves->setChildrenCollapsible(false);
-    halves->setSizes({5500, 4500});
+    halves->setSizes({5500, 5500, 4500});
     QVBoxLayout* layout = column(this, 0, 0);
     layout->addWidget(header_);
     layout->addWidget(halves, 1);

@@ -6,8 +6,8 @@
 
 namespace graphstep {
 
-void Playback::reset() {
-    wanted_ = {.budget_bytes = settings::checkpoint_budget()};
+void Playback::reset(bool runs_kernels) {
+    wanted_ = {.budget_bytes = settings::checkpoint_budget(), .runs_kernels = runs_kernels};
     adopt(wanted_);
 }
 

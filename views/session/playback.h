@@ -21,7 +21,7 @@ public:
     explicit Playback(ReplayEngine& engine) : engine_(engine) {}
 
     /// Back to the captured inputs, for a new document.
-    void reset();
+    void reset(bool runs_kernels);
     const Scenario& scenario() const { return scenario_; }
     /// The engine tries the change first. `done` gets its objection, if any, and then nothing has changed.
     void change(const std::function<void(Scenario&)>& alter, QObject* context,

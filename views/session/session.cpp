@@ -50,7 +50,8 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
     stack_source_ = document_;
     Q_EMIT document_changed();
     breakpoints_.set_document(document_, earlier != nullptr);
-    playback_.reset();
+    // A capture that this window has just made holds only what the user's own model has run.
+    playback_.reset(engine_.settings.runs_kernels || (document_ && document_->scratch && document_->symbols().has_kernels()));
     engine_.open(document_, std::move(link));
     Q_EMIT comparison_changed();
     Q_EMIT stack_changed();

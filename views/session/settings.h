@@ -20,6 +20,9 @@ struct EngineSettings {
     /// taken from a capture file, nor remembered.
     std::map<std::string, Host> agreed_hosts;
 
+    /// From `--run-kernels`. Otherwise the window asks for each capture.
+    bool runs_kernels = false;
+
     /// Whether the user has asked for this interpreter on this host.
     bool allows(const std::string& host_name, const std::string& interpreter) const;
 };

@@ -63,6 +63,11 @@ TolerancePanel::TolerancePanel(Session& session)
     layout->addWidget(table_, 1);
 
     connect(&session, &Session::comparison_changed, this, &TolerancePanel::refresh);
+    connect(&session.playback(), &Playback::scenario_changed, this, [this, allowed = false]() mutable {
+        if (!std::exchange(allowed, session_.playback().scenario().runs_kernels) && allowed && session_.comparison()) {
+            refresh();
+        }
+    });
     connect(&session, &Session::selection_changed, this, [this] { plot_->set_current(session_.op()); });
     connect(plot_, &ErrorPlot::op_chosen, &session, &Session::select_op);
     connect(rtol_, &QLineEdit::textChanged, this, &TolerancePanel::check_outputs);
@@ -95,7 +100,7 @@ void TolerancePanel::refresh() {
     }
     show_message("Replaying both captures…");
     const CompareRequest request{comparison->shown->file, comparison->other->file,
-                                 session_.engine().settings.imports};
+                                 session_.engine().settings.imports, session_.playback().scenario().runs_kernels};
     session_.engine().request(request, this, [this, comparison, other](const auto& answer) {
         if (comparison == session_.comparison()) {
             answer.is_done()

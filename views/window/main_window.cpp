@@ -1,4 +1,5 @@
 #include "views/window/main_window.h"
+#include "views/compiled/kernel_permission.h"
 
 #include <QApplication>
 #include <QBoxLayout>
@@ -42,16 +43,19 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     pages_ = new Pages(session_, trace_, run_);
     auto* banner = new VerdictBanner(session_);
     auto* replay_bar = new ReplayBar(session_);
+    auto* permission = new KernelPermissionBar(session_);
     auto* status = new StatusBar(session_);
     setCentralWidget(new QWidget);
     QVBoxLayout* layout = column(centralWidget(), 0, 0);
     layout->addWidget(notice);
     layout->addWidget(banner);
+    layout->addWidget(permission);
     layout->addWidget(replay_bar);
     layout->addWidget(pages_, 1);
     setStatusBar(status);
     add_log_dock();
     mark_as_panel(notice);
+    mark_as_panel(permission);
     mark_as_panel(replay_bar);
     outline_focused_views(this);
 
@@ -62,6 +66,7 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
     connect(pages_, &Pages::front_changed, this, [=, this] {
         notice->hide();
         banner->setVisible(pages_->shows_capture());
+        permission->set_capture_in_front(pages_->shows_capture());
         replay_bar->setVisible(pages_->shows_capture());
         setWindowTitle(pages_->title());
     });

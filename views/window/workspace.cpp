@@ -4,6 +4,7 @@
 #include <QTabWidget>
 
 #include "views/breakpoints/breakpoints_panel.h"
+#include "views/compiled/kernel_panel.h"
 #include "views/diff/diff_panel.h"
 #include "views/focus/panel_cycle.h"
 #include "views/graph/graph_panel.h"
@@ -65,6 +66,10 @@ Workspace::Workspace(Session& session)
     centre_->addTab(new StreamsPanel(session), "Streams");
     centre_->addTab(new MemoryPanel(session), "Memory");
     const int range_tab = centre_->addTab(new SelectionPanel(timeline_), "Range");
+    const int kernel_tab = centre_->addTab(new KernelPanel(session), "Kernel");
+    connect(&session, &Session::document_changed, centre_, [this, kernel_tab] {
+        centre_->setTabVisible(kernel_tab, session_.document() && session_.document()->symbols().has_kernels());
+    });
     connect(&timeline_, &TimelineState::selection_changed, centre_, [this, range_tab] {
         if (timeline_.range()) {
             centre_->setCurrentIndex(range_tab);

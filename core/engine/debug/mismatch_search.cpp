@@ -43,7 +43,9 @@ private:
 
     std::optional<Stop> test_op(OpId op) {
         const std::vector<Operand> operands = operands_of(debugger_.symbols(), run_, op);
-        bool untested = !run_.ops[op].finished || diff_->partners[op] == no_id;
+        const auto& kernel = debugger_.symbols().operators[run_.ops[op].operator_id].kernel;
+        bool untested = !run_.ops[op].finished || diff_->partners[op] == no_id ||
+                        (kernel && kernel->eager.empty() && debugger_.scenario().reference == ReferenceKind::eager);
         bool rounded = false;
         for (int index = 0; !untested && index < std::ssize(operands); ++index) {
             const Operand& operand = operands[index];

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <sstream>
 
 #include "core/analysis/operands.h"
 #include "core/base/error.h"
@@ -39,7 +40,7 @@ OP = {op}
 SOURCE = {source}
 CAPTURED_WITH = {torch}
 RAISED_IN_REPLAY = {raised}
-
+{kernel}
 
 def call():
     """Calls the op, and returns what is to be compared."""
@@ -52,9 +53,9 @@ def call():
     kwargs = {{
 {kwargs}    }}
 {seed}    with {modes}:
-        result = torch.ops.{callee}(*args, **kwargs)
+        result = {callee}(*args, **kwargs)
     results = tensors_in(result)
-    if not results:
+    if not results and result is not None:
         print("returned", result)
     return [
 {checks}    ]
@@ -114,9 +115,9 @@ public:
           op_(run_.ops[before.position()]),
           handle_(handle) {
         // Only what the op can reach is kept: a slice of a large cache stays small. An op that takes an
-        // offset as a number needs its storage from the start.
+        // offset as a number, or a pointer, needs its whole storage.
         const bool trim =
-            op_.kind == OpKind::work && handle.schema().name().find("as_strided") == std::string::npos;
+            op_.kind == OpKind::work && !kernel() && handle.schema().name().find("as_strided") == std::string::npos;
         for (const TensorId id : tensor_ids(op_.arguments)) {
             const Tensor& tensor = run_.tensors[id];
             if (run_.storages[tensor.storage].opaque || !before.has_value(id)) {
@@ -146,9 +147,6 @@ public:
         const Frame* place = user_frame(symbols, source_stack(run_, op_));
         const std::string args = arguments(false);
         const std::string kwargs = arguments(true);
-        const std::string& overload = handle_.schema().overload_name();
-        std::string callee = handle_.schema().name() + "." + (overload.empty() ? "default" : overload);
-        callee.replace(callee.find("::"), 2, ".");
         file << fmt::format(
             script_template, fmt::arg("op", python_string(op_text(symbols, run_, before_.position()))),
             fmt::arg("source", python_string(place == nullptr ? "no known line" : place->short_location())),
@@ -163,7 +161,7 @@ public:
                                  ? ""
                                  : "    " + generator_text() + ".set_state(memory(\"generator\"))\n"),
             fmt::arg("cuda_settings", cuda_settings(environment)), fmt::arg("modes", modes()),
-            fmt::arg("callee", callee), fmt::arg("checks", checks()));
+            fmt::arg("callee", callee()), fmt::arg("kernel", kernel_code()), fmt::arg("checks", checks()));
         for (const auto& [name, bytes] : data_) {
             file << "    " << python_string(name) << ": \"\"\"\n";
             write_base64(file, {bytes.data(), bytes.size()});
@@ -176,6 +174,26 @@ private:
     void keep(const std::string& name, const at::Tensor& dense) {
         const at::Tensor& kept = kept_.emplace_back(dense.cpu());
         data_[name] = {static_cast<const char*>(kept.const_data_ptr()), kept.nbytes()};
+    }
+
+    const std::optional<CompiledKernel>& kernel() const { return before_.plan().symbols().operators[op_.operator_id].kernel; }
+
+    std::string callee() const {
+        const std::string& overload = handle_.schema().overload_name();
+        std::string name = handle_.schema().name() + "." + (overload.empty() ? "default" : overload);
+        return kernel() ? "launch" : "torch.ops." + name.replace(name.find("::"), 2, ".");
+    }
+
+    std::string kernel_code() const {
+        if (!kernel()) {
+            return {};
+        }
+        std::string code = "KERNEL_SOURCE = (\n";
+        std::istringstream source(kernel()->source);
+        for (std::string line; std::getline(source, line);) {
+            code += "    " + python_string(line + "\n") + "\n";
+        }
+        return code + ")\n\n\n" + kernel()->launcher;
     }
 
     std::string memory_name(StorageId storage) const {
@@ -210,7 +228,7 @@ private:
             imports.emplace_back("torchvision");
         }
         std::string lines =
-            name.starts_with("aten::") ? "" : "    # Whatever registers the op must be imported here.\n";
+            name.starts_with("aten::") || kernel() ? "" : "    # Whatever registers the op must be imported here.\n";
         for (const std::string& module : lines.empty() ? std::vector<std::string>() : imports) {
             lines += module.ends_with(".py")
                          ? fmt::format("    runpy.run_path({})\n",
@@ -344,6 +362,14 @@ void write_op_script(Debugger& debugger, ReplayPosition replay_position,
     if (is_collective(debugger.symbols().operators[op.operator_id])) {
         throw InputError("op {} is a collective, which a script cannot make without the other ranks",
                          replay_position.position);
+    }
+    if (const auto& kernel = debugger.symbols().operators[op.operator_id].kernel) {
+        if (!debugger.scenario().runs_kernels) {
+            throw InputError("op {} is a compiled kernel, whose code the script would run. {}", replay_position.position, how_to_allow_kernels);
+        }
+        if (kernel->launcher.empty()) {
+            throw InputError("op {} is a kernel that takes tuples, descriptors or functions, which a script cannot pass", replay_position.position);
+        }
     }
     const c10::OperatorHandle handle =
         find_operator(debugger.symbols().operators[op.operator_id], ReplayPlan::Source::file);

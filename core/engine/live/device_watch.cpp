@@ -303,8 +303,22 @@ void DeviceWatch::stop_capturing(GraphId graph) {
     std::erase_if(captures_, [&](const auto& capture) { return capture.second == graph; });
 }
 
+void DeviceWatch::keep_pool_outputs(GraphId graph, const std::vector<at::Tensor>& outputs) {
+    const std::scoped_lock lock(mutex_);
+    for (const at::Tensor& output : outputs) {
+        if (const auto* entry = block_of(output)) {
+            pool_outputs_[graph].insert(*entry);
+        }
+    }
+}
+
 std::int64_t DeviceWatch::note_replay(Replay replay, bool on_gpu) {
     std::unique_lock lock(mutex_);
+    if (const auto outputs = pool_outputs_.find(replay.graph); outputs != pool_outputs_.end()) {
+        for (const auto& [address, block] : outputs->second) {
+            blocks_.insert_or_assign(address, block);
+        }
+    }
     const auto device = graph_devices_.find(replay.graph);
     const c10::Device captured_on = device != graph_devices_.end() ? device->second : c10::kCPU;
     lock.unlock();

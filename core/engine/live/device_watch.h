@@ -52,6 +52,8 @@ public:
     GraphId begin_capture(bool on_gpu, bool is_emulated);
     /// The capture's streams are no longer asked about.
     void stop_capturing(GraphId graph);
+    /// For a graph of cudagraph trees. Its replays return new tensors on these addresses, with no allocation.
+    void keep_pool_outputs(GraphId graph, const std::vector<at::Tensor>& outputs);
     /// Returns the event's number.
     std::int64_t note_replay(Replay replay, bool on_gpu);
 
@@ -111,6 +113,7 @@ private:
     /// By CUDA's id of each capture that is under way.
     std::map<std::uint64_t, GraphId> captures_;
     std::map<GraphId, c10::Device> graph_devices_;
+    std::map<GraphId, std::map<std::uintptr_t, Block>> pool_outputs_;
     GraphId graph_count_ = 0;
 };
 

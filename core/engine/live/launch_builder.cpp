@@ -1,5 +1,6 @@
 #include "core/engine/live/launch_builder.h"
 
+#include "core/base/text.h"
 #include "core/engine/live/pinned_memory.h"
 #include "core/engine/values/each_tensor.h"
 #include "core/engine/values/memory.h"
@@ -10,7 +11,7 @@ namespace {
 /// See `OpLaunch::dims`.
 std::int64_t dims_of(const OperatorInfo& info, const LaunchParameters& parameters,
                      std::span<const c10::IValue> arguments) {
-    if (parameters.dim == no_id && parameters.indices == no_id && parameters.training == no_id) {
+    if (info.description.kernel || (parameters.dim == no_id && parameters.indices == no_id && parameters.training == no_id)) {
         return 0;
     }
     std::int64_t rank = -1;
@@ -40,6 +41,19 @@ std::int64_t dims_of(const OperatorInfo& info, const LaunchParameters& parameter
     return dims;
 }
 
+std::string numbers_of(const Operator& called, std::span<const c10::IValue> arguments) {
+    std::string text;
+    for (std::size_t position = 0; called.kernel && position < arguments.size(); ++position) {
+        if (const c10::IValue& value = arguments[position]; !value.isTensor()) {
+            text += fmt::format("{}{}={}", text.empty() ? "" : ", ", called.parameters[position],
+                                value.isInt()      ? std::to_string(value.toInt())
+                                : value.isDouble() ? fmt::to_string(value.toDouble())
+                                                   : index_text(value.toIntVector()));
+        }
+    }
+    return text;
+}
+
 }  // namespace
 
 LaunchParameters::LaunchParameters(const OperatorInfo& info, const c10::OperatorHandle& handle)
@@ -48,7 +62,7 @@ LaunchParameters::LaunchParameters(const OperatorInfo& info, const c10::Operator
       indices(info.description.parameter("indices")),
       training(info.description.name.ends_with("batch_norm") ? info.description.parameter("training")
                                                              : no_id),
-      beta(info.built_in && info.description.parameter("alpha") != no_id ? info.description.parameter("beta")
+      beta(info.built_in && !info.description.kernel && info.description.parameter("alpha") != no_id ? info.description.parameter("beta")
                                                                          : no_id),
       non_blocking(info.transfers ? info.description.parameter("non_blocking") : no_id) {}
 
@@ -57,7 +71,7 @@ LaunchBuilder::LaunchBuilder(DeviceWatch& watch, const OperatorInfo& info, const
     : watch_(watch),
       is_transfer_(info.transfers),
       is_asynchronous_(parameters.non_blocking != no_id && arguments[parameters.non_blocking].toBool()),
-      launch_{.is_pointwise = parameters.is_pointwise, .dims = dims_of(info, parameters, arguments)} {
+      launch_{.is_pointwise = parameters.is_pointwise, .dims = dims_of(info, parameters, arguments), .numbers = numbers_of(info.description, arguments)} {
     const bool flag = info.hidden_write_flag != no_id && arguments[info.hidden_write_flag].toBool();
     const bool ignores_first = parameters.beta != no_id && arguments[parameters.beta].isScalar() &&
                                arguments[parameters.beta].toScalar().equal(0);

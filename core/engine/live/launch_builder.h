@@ -24,6 +24,7 @@ public:
     /// Before the op runs.
     LaunchBuilder(DeviceWatch& watch, const OperatorInfo& info, const LaunchParameters& parameters,
                   std::span<const c10::IValue> arguments);
+    OpLaunch& so_far() { return launch_; }
     void finish(OperatorId called, std::span<const c10::IValue> results) &&;
 
 private:

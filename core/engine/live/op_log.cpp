@@ -5,6 +5,8 @@
 #include "core/engine/live/op_log.h"
 
 #include "core/engine/compat/new_operators.h"
+#include "core/engine/compiled/kernel_operators.h"
+#include "core/engine/live/compiled_outputs.h"
 #include "core/engine/live/launch_builder.h"
 #include "core/engine/live/output_watch.h"
 #include "core/engine/values/each_tensor.h"
@@ -59,10 +61,14 @@ public:
                         keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, logging_key), *stack)) {
             return run();
         }
+        note_use_of_compiled_outputs(watch->log, arguments, info_.aliases ? OutputUse::view : OutputUse::values);
         const WatchedOp watched(watch->log, info_, arguments);
         std::optional<LaunchBuilder> launch;
         if (!info_.aliases && !info_.allocates) {
             launch.emplace(*watch, info_, parameters_, arguments);
+            if (info_.description.kernel) {
+                narrow_to_reach(handle, arguments, launch->so_far());
+            }
         }
         const DeviceWatch::HeldWaits waits(*watch);
         try {

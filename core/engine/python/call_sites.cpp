@@ -37,9 +37,35 @@ bool is_autograd_thread() {
     return is_autograds;
 }
 
+/// Inductor names a file after its hash, "c" and 51 more characters, in a folder named after the first two of those.
+bool is_generated(std::string_view file) {
+    constexpr std::size_t name_length = 55;
+    const std::size_t name = file.rfind('/') + 1;
+    return name > 3 && file.size() - name == name_length && file[name] == 'c' &&
+           file.substr(name - 3, 2) == file.substr(name + 1, 2);
+}
+
+/// Needs the GIL.
+std::map<std::string, std::map<int, std::vector<Frame>>>& generated_lines() {
+    static auto* const lines = new std::map<std::string, std::map<int, std::vector<Frame>>>;
+    return *lines;
+}
+
+std::vector<Frame> frames_behind(const Frame& generated) {
+    const auto file = generated_lines().find(generated.file);
+    return file != generated_lines().end() ? file->second[generated.line] : std::vector<Frame>();
+}
+
 }  // namespace
 
+void add_generated_lines(const std::string& file, std::map<int, std::vector<Frame>> stacks) {
+    generated_lines()[file] = std::move(stacks);
+}
+
 Owner FileOwners::owner_of(const std::string& file) const {
+    if (is_generated(file)) {
+        return Owner::library;
+    }
     Owner owner = Owner::user;
     // A prefix sorts before what it is a prefix of, so the last match is the longest.
     for (const auto& [prefix, candidate] : by_prefix_) {
@@ -134,12 +160,15 @@ CallSite PythonCallSites::add_step(CallSite parent, CodePosition position) {
     const PyGILState_STATE gil = PyGILState_Ensure();
     Py_INCREF(position.code);
     Frame frame = frame_at(position.code, position.instruction);
+    const std::vector<Frame> behind = owners_.tidy(frames_behind(frame));
     PyGILState_Release(gil);
     const Owner owner = owners_.owner_of(frame.file);
     frame.library = owner == Owner::library;
     const bool is_left_out = owner == Owner::debugger || owner == Owner::graphstep;
-    const CallSite site{is_left_out ? parent.stack : stacks_.add_frame(parent.stack, frame),
-                        owner == Owner::debugger};
+    CallSite site{is_left_out ? parent.stack : stacks_.add_frame(parent.stack, frame), owner == Owner::debugger};
+    for (const Frame& source : behind) {
+        site.stack = stacks_.add_frame(site.stack, source);
+    }
     const std::scoped_lock lock(steps_mutex_);
     steps_.emplace(Step{parent.stack, position}, site);
     return site;

@@ -8,6 +8,7 @@
 #include "core/base/scope_exit.h"
 #include "core/engine/kernels/virtual_device.h"
 #include "core/engine/python/checks.h"
+#include "core/engine/python/compiled_kernels.h"
 #include "core/engine/python/guards.h"
 #include "core/engine/python/host_watch.h"
 #include "core/engine/python/job_watch.h"
@@ -113,4 +114,5 @@ PYBIND11_MODULE(_native, module) {
     define_program_watch(module);
     define_job_watch(module);
     define_virtual_kernels(module);
+    define_compiled_kernels(module);
 }

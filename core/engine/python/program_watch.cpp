@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "core/engine/live/compiled_outputs.h"
 #include "core/engine/live/device_watch.h"
 #include "core/engine/live/graph_recording.h"
 #include "core/engine/live/output_watch.h"
@@ -179,13 +180,6 @@ void define_python_events(py::class_<PythonLog>& log) {
              [](PythonLog& self, GraphId graph, Text shapes) {
                  self.append(ReplayArguments{graph, from_python(shapes)});
              })
-        .def("compile_skip",
-             [](PythonLog& self, Text region, Text reason, bool is_partial, bool for_lack_of_gpu,
-                Frames frames) {
-                 self.append(
-                     CompileSkip{from_python(region), from_python(reason), is_partial, for_lack_of_gpu},
-                     frames);
-             })
         .def("uncaught_exception",
              [](PythonLog& self, Text type, Text message, int rank, bool is_from_launcher, Frames frames) {
                  self.append(
@@ -199,6 +193,44 @@ void define_python_events(py::class_<PythonLog>& log) {
         .def("own_failure", [](PythonLog& self, Text message) {
             self.append(Gap{Gap::Cause::own_failure, 0, from_python(message)});
         });
+}
+
+void define_compile_events(py::class_<PythonLog>& log) {
+    using Text = const py::str&;
+    using Frames = const py::object&;
+    log.def("compiled_function",
+            [](PythonLog& self, FunctionId function, Text name, bool wants_graphs, Frames frames) {
+                self.append(CompiledFunction{function, from_python(name), wants_graphs}, frames);
+            })
+        .def("compiled_work",
+             [](PythonLog& self, FunctionId function, int phase) {
+                 if (self.is_open()) {
+                     self.log.append(CompiledWork{function, static_cast<CompiledWork::Phase>(phase)}, no_id);
+                 }
+             })
+        .def("compile_decision",
+             [](PythonLog& self, FunctionId function, int kind, Text region, Text reason, bool for_lack_of_gpu, Frames frames) {
+                 self.append(CompileDecision{from_python(region), from_python(reason), static_cast<CompileDecision::Kind>(kind),
+                                             for_lack_of_gpu, function}, frames);
+             })
+        .def("compiled_recording",
+             [](PythonLog& self, GraphId graph, FunctionId function, GraphId parent, Text name) {
+                 self.append(CompiledRecording{graph, function, parent, from_python(name)});
+             })
+        .def("out_of_bounds", [](PythonLog& self, Text message, Frames frames) { self.append(OutOfBounds{from_python(message)}, frames); })
+        .def("compiled_outputs",
+             [](PythonLog& /*self*/, const std::vector<at::Tensor>& outputs, GraphId graph, bool are_gradients, StackId stack) {
+                 add_compiled_outputs(outputs, {.graph = graph, .made_at = stack, .is_gradient = are_gradients});
+             })
+        .def("end_compiled_step", [](PythonLog& /*self*/, int device, StackId stack, bool raises) { end_compiled_step(device, stack, raises); })
+        .def("current_stack", [](PythonLog& self) { return self.log.current_stack(); })
+        .def("keep_pool_outputs", [](PythonLog& self, GraphId graph, const std::vector<at::Tensor>& outputs) { self.devices().keep_pool_outputs(graph, outputs); })
+        .def("overwrite_compiled_outputs", [](PythonLog& /*self*/, int device) { overwrite_compiled_outputs(device); })
+        .def("use_compiled_outputs",
+             [](PythonLog& self, const std::vector<at::Tensor>& inputs, bool is_backward, bool in_place) {
+                 note_use_of_compiled_outputs(self.log, std::vector<c10::IValue>(inputs.begin(), inputs.end()), in_place ? OutputUse::in_place : OutputUse::values, is_backward);
+             })
+        .def("explain_overwritten_output", [](PythonLog& self, Frames frames) { return explain_overwritten_output(self.log, self.stack_of(frames)); });
 }
 
 /// For the wrappers of PyTorch's methods, which any process may call.
@@ -241,6 +273,7 @@ void define_program_watch(py::module_& module) {
         .def("close", [](PythonLog& self) { self.log.close(); }, py::call_guard<py::gil_scoped_release>());
     define_graph_events(log);
     define_python_events(log);
+    define_compile_events(log);
 
     py::class_<PythonGraphRecording>(module, "GraphRecording")
         .def(py::init<const py::object&, const py::str&>())

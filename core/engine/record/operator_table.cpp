@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/engine/compiled/kernel_operators.h"
 #include "core/trace/collective.h"
 
 namespace graphstep {
@@ -41,9 +42,21 @@ bool is_subclass(const c10::IValue& value) {
     return value.isList() && std::ranges::any_of(value.toListRef(), is_subclass);
 }
 
+OperatorInfo describe_kernel(const Operator& called) {
+    OperatorInfo info{.description = called, .built_in = true};
+    for (const KernelParameter& parameter : called.kernel->parameters) {
+        info.parameters.push_back({.read = parameter.is_read, .written = parameter.is_written});
+    }
+    info.parameters.resize(called.parameters.size());
+    return info;
+}
+
 }  // namespace
 
 OperatorInfo describe_operator(const c10::OperatorHandle& handle) {
+    if (const Operator* kernel = kernel_behind(handle)) {
+        return describe_kernel(*kernel);
+    }
     const c10::FunctionSchema& schema = handle.schema();
     OperatorInfo info{.description = {schema.name(), schema.overload_name()},
                       .results = schema.returns().size()};

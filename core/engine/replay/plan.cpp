@@ -3,6 +3,7 @@
 #include "core/analysis/dependencies.h"
 #include "core/analysis/op_knowledge.h"
 #include "core/base/error.h"
+#include "core/engine/compiled/kernel_operators.h"
 #include "core/engine/replay/view_bounds.h"
 #include "core/engine/values/names.h"
 
@@ -39,6 +40,9 @@ std::vector<bool> screen_run_from_file(const Symbols& symbols, const Run& run) {
 }  // namespace
 
 c10::OperatorHandle find_operator(const Operator& called, ReplayPlan::Source source) {
+    if (called.kernel) {
+        return define_kernel(called);
+    }
     if (source == ReplayPlan::Source::file) {
         require_no_file_access(called);
     }

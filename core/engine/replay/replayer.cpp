@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/scope_exit.h"
 #include "core/base/text.h"
+#include "core/engine/compiled/kernel_operators.h"
 #include "core/engine/replay/argument_builder.h"
 #include "core/engine/replay/view_bounds.h"
 #include "core/engine/values/dispatch_state.h"
@@ -98,7 +99,13 @@ void Replayer::execute(const Op& op, const Memory* stand_in, const torch::jit::S
     }
     {
         const ModeScope modes(op.modes, plan_->device().type());
+        const Operator& called = plan_->symbols().operators[op.operator_id];
+        const std::function<void()> store_eager_results =
+            runs_kernels_eagerly && called.kernel ? compute_eagerly(called, stack) : nullptr;
         plan_->handle(op).callBoxed(stack);
+        if (store_eager_results) {
+            store_eager_results();
+        }
     }
     for (std::size_t index = 0; index < std::min(stack.size(), op.results.size()); ++index) {
         take_result(op, op.results[index], stack[index]);

@@ -65,6 +65,8 @@ public:
         capture,
     };
     Purpose purpose = Purpose::debugging;
+    /// A compiled kernel's results are replaced by those of its `CompiledKernel::eager`.
+    bool runs_kernels_eagerly = false;
     /// For `Purpose::capture`: by entry of `Run::generators`, the one to draw from as it stands.
     std::vector<at::Generator> graph_generators;
 

@@ -1,4 +1,5 @@
 #include "core/engine/server/server.h"
+#include "core/engine/compiled/kernel_operators.h"
 
 #include <malloc.h>
 #include <spdlog/spdlog.h>
@@ -81,6 +82,7 @@ private:
 
     ValueComparison serve(const CompareRequest& request) {
         import_modules(request.imports);
+        runs_kernels_from_files = request.runs_kernels;
         const ScopeExit restore_settings([&] {
             if (debugger_) {
                 apply_settings(debugger_->open().capture().environment);
@@ -106,6 +108,7 @@ private:
         if (!debugger_) {
             throw InputError("the engine has no capture open");
         }
+        runs_kernels_from_files = asked.scenario.runs_kernels;
         if constexpr (requires { asked.request.staged; }) {
             channel_.set_staged_file(asked.request.staged);
         }

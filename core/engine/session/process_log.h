@@ -69,6 +69,8 @@ private:
     LogSymbols names_;
     StackTable stacks_{names_.symbols, mutex_};
     EventEvaluator rules_{names_};
+    /// How often a thread has left compiled code.
+    std::uint64_t compiled_calls_ = 0;
     EventBuffer buffer_;
     std::atomic<std::int64_t> event_count_ = 0;
 

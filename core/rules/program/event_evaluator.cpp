@@ -12,7 +12,7 @@ EventEvaluator::EventEvaluator(const LogSymbols& names) : context_(names) {
          {capture_errors_rule, lost_gradient_rule, dead_input_rule, races_rule, overwritten_activations_rule,
           shared_pool_rule, overwritten_output_rule, captured_state_rule, changed_values_rule,
           frozen_python_rule, overwritten_gradient_rule, unzeroed_gradient_rule, unset_values_rule,
-          warm_up_value_rule, warm_up_statistics_rule, single_events_rule}) {
+          warm_up_value_rule, warm_up_statistics_rule, compiled_outputs_rule, compile_decisions_rule, single_events_rule}) {
         rules_.push_back(make());
     }
 }
@@ -34,11 +34,11 @@ std::vector<GraphFinding> EventEvaluator::see(const Event& event) {
             return true;
         }
     });
+    coverage_.see(event, context_);
     context_.leave(event);
-    // A wait that is not in the log would look like a race.
     if (const auto* gap = event.as<Gap>();
-        gap != nullptr && !rules_.empty() && (gap->missing & event_group::stream_order) != 0) {
-        rules_.erase(rules_.begin(), rules_.end() - 1);
+        gap != nullptr && (gap->missing & event_group::stream_order) != 0) {
+        std::erase_if(rules_, [](const auto& rule) { return rule->needs_stream_order(); });
     }
     return std::exchange(context_.findings, {});
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/rules/program/coverage.h"
 #include "core/rules/program/event_rule.h"
 
 namespace graphstep {
@@ -14,9 +15,11 @@ public:
     /// Returns what this event has brought to light.
     std::vector<GraphFinding> see(const Event& event);
     const std::map<GraphId, GraphState>& graphs() const { return context_.graphs; }
+    std::vector<FunctionCoverage> coverage() const { return coverage_.functions(context_); }
 
 private:
     EventContext context_;
+    CoverageCounter coverage_;
     std::vector<std::unique_ptr<EventRule>> rules_;
 };
 

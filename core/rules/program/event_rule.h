@@ -52,6 +52,8 @@ class EventRule {
 public:
     virtual ~EventRule() = default;
     virtual void see(const Event& event, EventContext& context) = 0;
+    /// Without every wait, most rules would take right code for wrong.
+    virtual bool needs_stream_order() const { return true; }
 };
 
 // Each is in the file of its name, which says what it finds.
@@ -70,6 +72,8 @@ std::unique_ptr<EventRule> changed_values_rule();
 std::unique_ptr<EventRule> captured_state_rule();
 std::unique_ptr<EventRule> warm_up_value_rule();
 std::unique_ptr<EventRule> warm_up_statistics_rule();
+std::unique_ptr<EventRule> compiled_outputs_rule();
+std::unique_ptr<EventRule> compile_decisions_rule();
 std::unique_ptr<EventRule> single_events_rule();
 
 }  // namespace graphstep

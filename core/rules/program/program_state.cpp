@@ -25,7 +25,7 @@ std::vector<Access> ProgramState::accesses_of(const OpLaunch& op, StackId stack)
         for (const ByteRange& range : *ranges) {
             if (range.allocation != 0) {
                 accesses.push_back(
-                    {range, op.operator_id, stack, ranges == &op.writes, selects && range.argument == 0});
+                    {range, op.operator_id, stack, ranges == &op.writes, range.is_selected || (selects && range.argument == 0)});
             }
         }
     }
@@ -52,6 +52,8 @@ void ProgramState::enter(const Event& event) {
                                 .begin_number = event.number,
                                 .is_emulated = begin->is_emulated,
                                 .is_open = true};
+    } else if (const auto* recording = event.as<CompiledRecording>()) {
+        graphs[recording->graph].is_compiled = true;
     } else if (const auto* end = event.as<CaptureEnd>()) {
         end_capture(*end);
     }
@@ -139,10 +141,10 @@ void ProgramState::summarize(GraphId id, GraphState& graph) {
         for (const Access& access : accesses_of(op.launch, op.stack)) {
             const ByteRange& range = access.range;
             const Allocation* const memory = allocation(range.allocation);
-            if (memory == nullptr) {
+            if (memory == nullptr || (graph.is_compiled && memory->block.pool != 0 && memory->made_in != id)) {
                 continue;
             }
-            if (access.writes && memory->block.pool != 0) {
+            if (access.writes && memory->block.pool != 0 && !graph.is_compiled) {
                 const std::int64_t begin = memory->addresses().begin + range.offset;
                 graph.pool_writes[memory->block.pool].add(Span{begin, begin + range.bytes});
             }

@@ -1,4 +1,4 @@
-// The findings that one event is enough for: `empty-graph`, `compile-skip`, `exception`, `not-checked` and
+// The findings that one event is enough for: `empty-graph`, `out-of-bounds`, `exception`, `not-checked` and
 // `not-recorded`.
 
 #include <spdlog/fmt/ranges.h>
@@ -24,20 +24,6 @@ MaybeFinding empty_graph(const CaptureEnd& end) {
         "empty-graph",
         "Nothing on the device is read or left by this graph, so a replay does nothing that can be seen.",
         "Move the model and its inputs to the GPU before the capture, and keep its outputs.");
-}
-
-MaybeFinding compile_skip(const CompileSkip& skip) {
-    Finding finding = finding_of("compile-skip",
-                                 fmt::format("{} is {}left out of CUDA graphs. torch.compile's reason: {}.",
-                                             skip.region, skip.is_partial ? "partly " : "", skip.reason),
-                                 "Remove the cause, or accept that these kernels are launched one by one.");
-    if (skip.is_only_for_lack_of_gpu) {
-        finding.severity = Severity::note;
-        finding.fix =
-            "That only means that nothing in it runs on a GPU. There it may be captured, or have another "
-            "reason.";
-    }
-    return finding;
 }
 
 MaybeFinding uncaught_exception(const UncaughtException& exception) {
@@ -88,7 +74,7 @@ public:
     void see(const Event& event, EventContext& context) override {
         MaybeFinding finding =
             std::visit(Overloaded{[](const CaptureEnd& end) { return empty_graph(end); },
-                                  [](const CompileSkip& skip) { return compile_skip(skip); },
+                                  [](const OutOfBounds& access) -> MaybeFinding { return finding_of("out-of-bounds", access.message, std::string(out_of_bounds_fix)); },
                                   [](const UncaughtException& raised) { return uncaught_exception(raised); },
                                   [](const Gap& gap) { return gap_finding(gap); },
                                   [](const auto& /*other*/) { return MaybeFinding(); }},
@@ -102,6 +88,7 @@ public:
                 .is_from_launcher = raised != nullptr && raised->is_from_launcher;
         }
     }
+    bool needs_stream_order() const override { return false; }
 
 private:
     std::set<std::pair<Frame, std::string>> reported_;

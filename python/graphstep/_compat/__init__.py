@@ -36,18 +36,20 @@ CAPTURE_QUERY = "_cuda_isCurrentStreamCapturing"
 CAPTURABLE_DEVICES = "_get_capturable_supported_devices"
 # In `torch.autograd`, what `backward` and `grad` both call.
 RUN_BACKWARD = "_engine_run_backward"
-_TORCH = os.path.dirname(torch.__file__)
-# PyTorch's own optimizers, but not their base class, and the code that compiles.
-OPTIMIZER_AND_COMPILER_FILES = (
-    *(
-        inspect.getfile(kind)
-        for kind in torch.optim.Optimizer.__subclasses__()
-        if kind.__module__.startswith("torch.")
-    ),
-    f"{_TORCH}/_dynamo/convert_frame.py",
-    f"{_TORCH}/_inductor/",
-    f"{os.path.dirname(_TORCH)}/triton/",
+TORCH_FOLDER = os.path.dirname(torch.__file__)
+# PyTorch's own optimizers, but not their base class.
+OPTIMIZER_FILES = tuple(
+    inspect.getfile(kind) for kind in torch.optim.Optimizer.__subclasses__() if kind.__module__.startswith("torch.")
 )
+# The code that compiles, and that runs what was compiled.
+COMPILER_FILES = (
+    f"{TORCH_FOLDER}/_functorch/_aot_autograd/",
+    f"{TORCH_FOLDER}/_functorch/aot_autograd.py",
+    f"{TORCH_FOLDER}/_dynamo/convert_frame.py",
+    f"{TORCH_FOLDER}/_inductor/",
+    f"{os.path.dirname(TORCH_FOLDER)}/triton/",
+)
+DYNAMO_FOLDER = f"{TORCH_FOLDER}/_dynamo/"
 # The modules that compute differently in training.
 TRAINING_MODULES = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)
 

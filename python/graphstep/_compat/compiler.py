@@ -1,174 +1,175 @@
-"""Hooks into Dynamo and Inductor, which have no public ones."""
+"""Hooks into Dynamo, which has no public ones."""
 
 import contextlib
-import functools
 import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from types import CodeType, ModuleType
-from typing import Any, Protocol
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
 
 import torch
 
-from graphstep._compat import pytree
-from graphstep._imports import after_import
+from graphstep._compat import hooks
+from graphstep._frames import Frame, owner_of
 
-Guard = Callable[[str], AbstractContextManager[None]]
+_EVAL_FRAME, _CONVERT_FRAME = "torch._dynamo.eval_frame", "torch._dynamo.convert_frame"
+_RESUME = re.compile(r"(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)*_at_(\d+)")
+# The globals that Dynamo adds to the user's modules.
+GENERATED_GLOBALS = ("__compiled_fn", "__resume_at", "__import_", "__builtins_dict", "___unnamed_scope")
 
 
-class OnSkip(Protocol):
-    def __call__(self, reason: str, *, for_lack_of_gpu: bool = False, is_partial: bool = False) -> None: ...
+class CompiledCall(NamedTuple):
+    """A call of what `torch.compile` has returned."""
+
+    name: str
+    code: CodeType | None
+    wants_graphs: bool
 
 
 def is_dynamo_loaded() -> bool:
     return "torch._dynamo" in sys.modules
 
 
-def traced_code() -> CodeType | None:
-    """The function that is being compiled, if any is."""
-    context = torch._guards.TracingContext.try_get()
-    return next(iter(context.traced_code), None) if context else None
+def uncompiled_module(module: torch.nn.Module) -> torch.nn.Module:
+    return vars(module).get("_modules", {}).get("_orig_mod") or module  # type: ignore[no-any-return]
 
 
-@contextlib.contextmanager
-def on_compiled_calls(listener: Callable[[Any], None]) -> Iterator[None]:
-    """`listener` is given the function. Dynamo asks for its stance in each call of a compiled one."""
-    module = vars(sys.modules["torch._dynamo.eval_frame"])
-    original = module["_callback_from_stance"]
-
-    def callback_from_stance(callback: Any) -> Any:
-        if callback:
-            caller = sys._getframe(1)
-            while caller.f_back and caller.f_code is callback_from_stance.__code__:
-                caller = caller.f_back
-            listener(caller.f_locals.get("fn"))
-        return original(callback)
-
-    module["_callback_from_stance"] = callback_from_stance
-    try:
-        yield
-    finally:
-        module["_callback_from_stance"] = original
-
-
-def _is_compiled(function: Any) -> bool:
-    """Whether Dynamo has cached anything for it, or for what it wraps."""
-    cached = sys.modules["torch._C._dynamo.eval_frame"]._debug_get_cache_entry_list
-    inner = inspect.unwrap(function)
+def _describe_call(function: Any, context: Any) -> CompiledCall:
+    inner = inspect.unwrap(function, stop=lambda value: isinstance(getattr(value, "__self__", None), torch.nn.Module))
     owner = getattr(inner, "__self__", inner)
-    candidates: tuple[Any, ...] = (function, inner, getattr(owner, "forward", None), type(owner).__call__)
-    return any(cached(candidate.__code__) for candidate in candidates if hasattr(candidate, "__code__"))
+    name = getattr(inner, "__qualname__", type(inner).__name__).rpartition("<locals>.")[2]
+    if isinstance(owner, torch.nn.Module):
+        is_call = inner is owner or "call" in inner.__name__
+        inner = type(owner).forward if is_call else inner
+        name = f"{type(owner).__name__}.{inner.__name__}"
+    backend = context.callback
+    while hasattr(backend, "_torchdynamo_orig_backend"):
+        backend = backend._torchdynamo_orig_backend
+    wants_graphs = (context.compiler_config or {}).get("triton.cudagraphs")
+    wants_graphs = wants_graphs or getattr(backend, "compiler_name", "") == "cudagraphs"
+    return CompiledCall(name, getattr(inspect.unwrap(inner), "__code__", None), bool(wants_graphs))
 
 
-@contextlib.contextmanager
-def on_compiling(listener: Callable[[], None]) -> Iterator[None]:
-    """`listener` hears when Dynamo compiles or, while it is switched off, when it first would."""
-    dynamo = sys.modules["torch._dynamo"]
+def around_compiled_calls(enter: Callable[[Callable[[], CompiledCall], contextlib.ExitStack], bool]) -> None:
+    """`enter` is given a function that describes the call, and a stack that is closed when the call ends. If it
+    returns False, the call runs eagerly."""
 
-    def on_start(*details: Any) -> None:
-        listener()
+    # Each call asks for the stance, just before Dynamo takes over, and runs its `cleanups` just after.
+    @hooks.wrap(_EVAL_FRAME, "_callback_from_stance")
+    def callback_from_stance(original: hooks.Function, callback: Any) -> Any:
+        chosen, variables = original(callback), sys._getframe(2).f_locals
+        if not callback or chosen is None or "fn" not in variables:
+            return chosen
+        if "cleanups" not in variables:
+            hooks.missing.append(f"{_EVAL_FRAME}.compile_wrapper's cleanups")
+        exits = contextlib.ExitStack()
+        variables.get("cleanups", []).append(exits.close)
+        function, context = variables["fn"], variables["self"]
+        return chosen if enter(lambda: _describe_call(function, context), exits) else None
 
-    def on_call(function: Any) -> None:
-        if dynamo.eval_frame._stance.stance == "force_eager" and function and not _is_compiled(function):
-            listener()
+    @hooks.wrap(_CONVERT_FRAME, "CatchErrorsWrapper.__call__")
+    def convert(original: hooks.Function, wrapper: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
+        """Dynamo would also compile graphstep's own probes."""
+        if owner_of(frame.f_code.co_filename) != "graphstep":
+            return original(wrapper, frame, *args, **kwargs)
+        types = sys.modules["torch._dynamo.types"]
+        skip = types.FrameAction.SKIP
+        return types.ConvertFrameReturn(frame_exec_strategy=types.FrameExecStrategy(skip, skip))
 
-    dynamo.callback_handler.register_start_callback(on_start)
-    try:
-        with on_compiled_calls(on_call):
+
+def around_compiling(context: Callable[[], AbstractContextManager[None]]) -> None:
+    """For each frame that Dynamo compiles, and each backward pass that is compiled when it first runs."""
+
+    @hooks.wrap("torch._dynamo.callback", "CompilationCallbackHandler.install_callbacks")
+    @contextlib.contextmanager
+    def install_callbacks(original: hooks.Function, handler: Any, trigger: Any, *args: Any) -> Iterator[None]:
+        is_compiling = trigger.name in ("DYNAMO", "LAZY_BACKWARD")
+        with context() if is_compiling else contextlib.nullcontext(), original(handler, trigger, *args):
             yield
-    finally:
-        with contextlib.suppress(ValueError):
-            dynamo.callback_handler.remove_start_callback(on_start)
 
 
-def _uses_cuda(module: torch.fx.GraphModule) -> bool:
-    values = pytree.tree_leaves([node.meta.get("example_value") for node in module.graph.nodes])
-    return any(isinstance(value, torch.Tensor) and value.is_cuda for value in values)
+def forget_compiled_code() -> None:
+    torch._dynamo.reset()
+    sys.modules["torch._inductor.utils"].clear_caches()
 
 
-def leave_inductor_out(listener: Callable[[], None]) -> None:
-    """Regions that use CUDA run eagerly, and `listener` is told of each.
-
-    Dynamo still runs, so graph breaks and `fullgraph=True` behave as they would.
-    """
-    wrapper: Any = torch._TorchCompileInductorWrapper
-    original = wrapper.__call__
-
-    @functools.wraps(original)
-    def compile_graph(self: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
-        if not _uses_cuda(module):
-            return original(self, module, *args, **kwargs)
-        listener()
-        return module.forward
-
-    wrapper.__call__ = compile_graph
+def start_of(code: CodeType) -> tuple[Frame, bool]:
+    """Where the code begins, and whether that is after a graph break."""
+    name = _RESUME.fullmatch(code.co_name)
+    line, function = (int(name[2]), name[1]) if name else (code.co_firstlineno, code.co_name)
+    return Frame(code.co_filename, line, function), bool(name)
 
 
-def _hear_logged_skips(on_skip: OnSkip, guard: Guard, module: ModuleType) -> None:
-    original = module.log_cudagraph_skip_and_bump_counter
-
-    @functools.wraps(original)
-    def log(message: str, *args: Any, **kwargs: Any) -> Any:
-        with guard("list a skipped region"):
-            on_skip(message)
-        return original(message, *args, **kwargs)
-
-    vars(module)[original.__name__] = log
+def up_to_compiled_call(stack: list[Frame]) -> list[Frame]:
+    """Without the frames inside the innermost compiled function, whose lines say little."""
+    calls = [index for index, frame in enumerate(stack) if frame.function == "compile_wrapper"]
+    return stack[: calls[-1]] if calls else stack
 
 
-def _hear_silent_skips(on_skip: OnSkip, guard: Guard, module: ModuleType) -> None:
-    """Inductor logs no reason for a region that has nothing on a GPU."""
-    original = module.CompiledFxGraph.post_compile
-
-    @functools.wraps(original)
-    def post_compile(self: Any, *args: Any, **kwargs: Any) -> Any:
-        with guard("list a skipped region"):
-            if torch._inductor.config.triton.cudagraphs and "cuda" not in self.device_types:
-                reason = self.disabled_cudagraphs_reason or ", ".join(
-                    self.cudagraph_info.cudagraph_fail_reasons if self.cudagraph_info else ()
-                )
-                # The backward pass of a skipped region has no reason of its own.
-                if reason:
-                    on_skip(
-                        reason,
-                        for_lack_of_gpu=re.search("cpu device|multiple devices|no GPU ops", reason)
-                        is not None,
-                    )
-        return original(self, *args, **kwargs)
-
-    module.CompiledFxGraph.post_compile = post_compile
+def traced_code() -> CodeType | None:
+    """The first function of the user's in the frame that is being compiled, if any is."""
+    context = torch._guards.TracingContext.try_get()
+    codes = list(context.traced_code) if context else []
+    return next((code for code in codes if owner_of(code.co_filename) == "user"), codes[0] if codes else None)
 
 
-def _hear_partitions(on_skip: OnSkip, guard: Guard, module: ModuleType) -> None:
-    """Inductor can also leave single ops out, between the graphs of one region."""
-    original = module.Scheduler.should_partition
-
-    @functools.wraps(original)
-    def should_partition(self: Any, node: Any, *args: Any, **kwargs: Any) -> Any:
-        reason = original(self, node, *args, **kwargs)
-        with guard("list a skipped op"):
-            is_news = reason != "cpu ops" or "cuda" in module.V.graph.device_types
-            if isinstance(reason, str) and is_news and torch._inductor.config.triton.cudagraphs:
-                origin = node.node and (node.node.get_origin_node() or next(iter(node.node.origins), None))
-                on_skip(f"{reason} Found from {origin and origin.meta.get('stack_trace')}", is_partial=True)
-        return reason
-
-    module.Scheduler.should_partition = should_partition
+def compiled_frame_id() -> int | None:
+    """Dynamo's number for that frame. The compilation of its backward pass has the same."""
+    compile_id = torch._guards.CompileContext.current_compile_id()
+    return compile_id.frame_id if compile_id else None
 
 
-def listen_for_skips(on_skip: OnSkip, guard: Guard) -> None:
-    """`on_skip` hears of what Inductor leaves out of CUDA graphs. The hooks run inside `guard`."""
+def on_graph_breaks(listener: Callable[[str, list[Frame]], None]) -> None:
+    """`listener` is given the reason and the traced stack."""
 
-    def install(listen: Callable[[OnSkip, Guard, ModuleType], None], module: ModuleType) -> None:
-        with guard("watch Inductor"):
-            listen(on_skip, guard, module)
+    @hooks.wrap("torch._dynamo.symbolic_convert", "InstructionTranslatorBase.log_graph_break")
+    def log_graph_break(original: hooks.Function, tracer: Any, options: Any, reason: str = "", exc: Any = None, **more: Any) -> Any:
+        if not getattr(exc, "logged", False):
+            stack = getattr(exc, "real_stack", None) or torch._guards.TracingContext.extract_stack()
+            context = re.search(r"Explanation: (.*)", reason)
+            title = getattr(exc, "gb_type", "") or reason.strip().partition("\n")[0]
+            frames = [Frame(frame.filename, frame.lineno or 0, frame.name) for frame in stack]
+            listener(f"{title}. {context[1]}" if context else title, frames)
+        return original(tracer, options, reason=reason, exc=exc, **more)
 
-    listeners = {
-        "cudagraph_utils": _hear_logged_skips,
-        "output_code": _hear_silent_skips,
-        "scheduler": _hear_partitions,
-    }
-    for name, listen in listeners.items():
-        after_import(f"torch._inductor.{name}", functools.partial(install, listen))
+
+def on_recompiles(listener: Callable[[CodeType, str, int | None], None]) -> None:
+    """`listener` is given the code, the failed guard, and the limit if that keeps it from being compiled again."""
+    latest: list[tuple[CodeType, str]] = []
+
+    @hooks.wrap(_CONVERT_FRAME, "get_and_maybe_log_recompilation_reasons")
+    def reasons_of(original: hooks.Function, entries: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
+        reasons = original(entries, frame, *args, **kwargs)
+        guard = re.sub(r"^[\d/!]+: |\s+#.*", "", reasons[0].partition("\n")[0]) if reasons else "a guard failed"
+        latest[:] = [(frame.f_code, guard)]
+        return reasons
+
+    @hooks.wrap(_CONVERT_FRAME, "exceeds_recompile_limit")
+    def exceeds_limit(original: hooks.Function, *args: Any, **kwargs: Any) -> Any:
+        exceeded, setting = original(*args, **kwargs)
+        if latest:
+            listener(*latest.pop(), getattr(torch._dynamo.config, setting) if exceeded else None)
+        return exceeded, setting
+
+
+def is_rewritten(code: CodeType) -> bool:
+    """Whether Dynamo has made this code of one of the user's functions."""
+    utilities = sys.modules.get("torch._dynamo.utils")
+    return utilities is not None and code in utilities.orig_code_map
+
+
+def guarded_expressions(frame: FrameType) -> list[str]:
+    """For a frame that `is_rewritten`, what its guards look at, as in "L['self'].scale" or "G['limit']"."""
+    original = sys.modules["torch._dynamo.utils"].orig_code_map[frame.f_code]
+    entries = sys.modules[_EVAL_FRAME]._debug_get_cache_entry_list(original)
+    pending = [entry.guard_manager.root for entry in entries if entry.code is frame.f_code]
+    expressions = []
+    while pending:
+        manager = pending.pop()
+        expressions.append(manager.get_source())
+        pending += manager.get_child_managers()
+        if hasattr(manager, "get_key_value_managers"):
+            pending += [value for _, value in manager.get_key_value_managers().values() if value]
+    return expressions

@@ -21,6 +21,7 @@ from graphstep import _native
 from graphstep._frames import owner_of
 from graphstep._guards import repeated_calls
 from graphstep._guards.bytecode import Instruction, bytecode_of
+from graphstep._guards.compiled_frames import GuardedValues
 from graphstep._guards.places import Place
 from graphstep._guards.reads import CONTAINERS, is_tensor
 from graphstep._slots import PLAIN_TYPES
@@ -98,6 +99,16 @@ class FrameTracer:
         self._latest = self._instructions[
             max(offset for offset in self._instructions if offset <= frame.f_lasti)
         ]
+
+    def read_guarded_values(self, frame: FrameType) -> None:
+        """For code that Dynamo has rewritten. The values are constants of its kernels."""
+        variables, names = dict(self._variables), self._code.co_freevars
+        first = self._first_slot - len(names)
+        for index, name in enumerate(names):
+            for cell in _native.frame_slots(frame, first + index, 1):
+                variables[name] = self._reads.cell(cell, name)
+        self._reads.by_user = True
+        self.tracer.operands.add(GuardedValues(self._reads, frame, variables).sources(), self.place)
 
     def place(self) -> Place:
         line = self._latest.line if self._latest else self._code.co_firstlineno

@@ -17,6 +17,7 @@ from typing import Any
 import torch
 
 from graphstep import _compat, _native
+from graphstep._compat import compiler
 from graphstep._frames import owner_of
 from graphstep._slots import MODULE_TABLES, PLAIN_TYPES, is_array, own_attributes
 from graphstep._state import version_of
@@ -207,7 +208,7 @@ class Reads:
         return self._value((id(table), key), lambda: Read(name, dict.get, (table, key, ABSENT), table=table))
 
     def global_variable(self, table: dict[str, Any], name: str) -> int:
-        return self.entry(table, name, name)
+        return 0 if name.startswith(compiler.GENERATED_GLOBALS) else self.entry(table, name, name)
 
     def cell(self, cell: CellType, name: str) -> int:
         if not self.existed(cell):

@@ -10,12 +10,13 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent import futures
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
 
-from graphstep import _native
+from graphstep import _compat, _native
+from graphstep._compat import compiler
 from graphstep._frames import owner_of
 from graphstep._guards import repeated_calls
 from graphstep._guards.frame_tracer import FrameTracer
@@ -25,7 +26,6 @@ from graphstep._guards.random_draws import RandomDraws
 from graphstep._guards.reads import Reads
 from graphstep._slots import Slot, own_attributes
 
-_TORCH = os.path.dirname(torch.__file__)
 # What happens in these makes no difference to the call, nor does what they call.
 _SKIPPED_WITH_CALLEES = (
     "<frozen importlib",
@@ -34,10 +34,16 @@ _SKIPPED_WITH_CALLEES = (
     random.__file__,
     threading.__file__,
     os.path.dirname(futures.__file__) + "/",
-    f"{_TORCH}/autograd/profiler",
-    f"{_TORCH}/profiler/",
+    f"{_compat.TORCH_FOLDER}/autograd/profiler",
+    f"{_compat.TORCH_FOLDER}/profiler/",
+    *_compat.COMPILER_FILES,
 )
-_SKIPPED = (f"{_TORCH}/_dynamo/",)
+
+
+def _is_dynamos(code: CodeType) -> bool:
+    """It only passes a call on. A compiled module's is rewritten, and has guards."""
+    file = code.co_filename
+    return file.startswith(_compat.DYNAMO_FOLDER) and not (file.startswith(_compat.COMPILER_FILES) or compiler.is_rewritten(code))
 
 
 class Tracer:
@@ -121,7 +127,7 @@ class Tracer:
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         file = frame.f_code.co_filename
-        if self.gap or self.is_skipping or owner_of(file) == "graphstep" or file.startswith(_SKIPPED):
+        if self.gap or self.is_skipping or owner_of(file) == "graphstep" or _is_dynamos(frame.f_code):
             return None
         if threading.get_ident() != self._thread or frame.f_code is threading.Thread.run.__code__:
             return None
@@ -145,6 +151,8 @@ class Tracer:
             tracer = resumed if isinstance(resumed, FrameTracer) and resumed.tracer is self else None
             self.frames.append(tracer or FrameTracer(self, frame))
             self.frames[-1].repeat_key = key
+            if compiler.is_rewritten(frame.f_code):
+                self.frames[-1].read_guarded_values(frame)
             self._opcodes.start(frame)
         except Exception as error:
             return self.give_up(str(error))

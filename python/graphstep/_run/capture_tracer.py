@@ -64,7 +64,7 @@ class CaptureTracer(Tracer):
         # Those of the functions that were running when the capture began.
         self.parameters: list[Read] = []
         # An optimizer's settings have a probe of their own.
-        self.skipped_with_callees += _compat.OPTIMIZER_AND_COMPILER_FILES
+        self.skipped_with_callees += _compat.OPTIMIZER_FILES
         self._stop = contextlib.ExitStack()
 
     def start(self, frames: list[FrameType]) -> None:

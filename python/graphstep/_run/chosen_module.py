@@ -14,6 +14,7 @@ import torch
 
 from graphstep import _compat, _native
 from graphstep._compat import compiler
+from graphstep._compiled import watch
 from graphstep._errors import InputError, Raised
 from graphstep._program import Program
 from graphstep._run import graphs, log, messages
@@ -75,7 +76,8 @@ class ChosenModule:
         self._file = self._new_file()
         self._problem = ""
         self._finished = False
-        self._uncompiled: contextlib.ExitStack | None = None
+        self._is_in_compiled_code = False
+        watch.wants_eager_call.append(self._needs_eager_call)
         self._program: _OwnCalls | None = None
         call_impl: Callable[..., Any] = _compat.module_call()
         self._call_impl = call_impl
@@ -106,20 +108,18 @@ class ChosenModule:
         if _compat.is_in_backward():
             return False
         if self._module is None:
-            self._keep_uncompiled()
             with log.best_effort("name a module"):
                 names = self._names_of(module)
                 self._names_called |= names
                 if self._name in names:
-                    self._module = module
+                    self._module, self._is_in_compiled_code = module, watch.is_in_compiled_call()
                     messages.tell("module-matched")
         return module is self._module and not self._recording.locked()
 
-    def _keep_uncompiled(self) -> None:
-        """Inside compiled code no module is called."""
-        if compiler.is_dynamo_loaded() and self._uncompiled is None:
-            self._uncompiled = contextlib.ExitStack()
-            self._uncompiled.enter_context(torch.compiler.set_stance("force_eager"))
+    def _needs_eager_call(self) -> bool:
+        """Inside compiled code no module is called, so a module that may be in there would never be found."""
+        is_elsewhere = self._finished or _native.recording() or graphs.is_capturing() or os.getpid() != self._process
+        return not is_elsewhere and (self._module is None or self._is_in_compiled_code)
 
     def _names_of(self, module: torch.nn.Module) -> set[str]:
         if module not in self._paths:
@@ -128,7 +128,7 @@ class ChosenModule:
                 for path, inner in root.named_modules(remove_duplicate=False):
                     known = self._paths.setdefault(inner, set())
                     known |= {path, f"{name}.{path}".strip(".")} - {""}
-        kind = type(module)
+        kind = type(compiler.uncompiled_module(module))
         return self._paths[module] | {kind.__name__, f"{kind.__module__}.{kind.__qualname__}"}
 
     def _record(self, module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -175,8 +175,6 @@ class ChosenModule:
     def _stop(self) -> None:
         result = json.loads(self._check.json()) if self._check and self._check.has_verdict() else None
         self._finished, self._check, self._program, self._module = True, None, None, None
-        if self._uncompiled:
-            self._uncompiled.close()
         if _compat.module_call() is self._watched:
             _compat.set_module_call(self._call_impl)
         if result:

@@ -11,35 +11,31 @@ from typing import Any
 import torch
 
 from graphstep import _compat, _native, _virtual_gpu
+from graphstep._compat import cudagraph_trees
+from graphstep._compiled import kernels
 from graphstep._errors import text_of
-from graphstep._frames import Frame
-from graphstep._run import log, stacks, virtual_limits
+from graphstep._frames import Frame, owner_of
+from graphstep._run import log, stacks
+from graphstep._run.compiled_graphs import CompiledCapture
 from graphstep._run.open_capture import OpenCapture
-from graphstep._run.replays import WatchedGraph
-from graphstep._run.variables import running_frames
+from graphstep._run.replays import WATCHED, WatchedGraph, watched_graph
 
 Method = Callable[..., None]
+Capture = OpenCapture | CompiledCapture
 
-# A `CUDAGraph` holds its `WatchedGraph`, since what that guards may lead back to the graph.
-_WATCHED = "_graphstep_watched"
 _PAUSED_COLLECTOR = "_graphstep_paused_collector"
 
 # The graphs that are capturing, on any thread. The lock keeps a capture from beginning during a save.
 _under_way, _lock = weakref.WeakSet[Any](), threading.RLock()
 # Only one of them is recorded.
-_open: OpenCapture | None = None
+_open: Capture | None = None
 
 
 def is_capturing() -> bool:
     return _open is not None
 
 
-def _watched(owner: Any) -> WatchedGraph | None:
-    graph: WatchedGraph | None = vars(owner).get(_WATCHED)
-    return graph
-
-
-def _stop_recording() -> OpenCapture | None:
+def _stop_recording() -> Capture | None:
     global _open
     capture, _open = _open, None
     if capture:
@@ -55,21 +51,30 @@ def _log_overlap() -> None:
     )
 
 
+def _is_made_by_inductor(frames: list[Frame]) -> bool:
+    """A custom op that compiled code calls may capture a graph of its own."""
+    callers = (frame.file for frame in reversed(frames))
+    return _compat.is_inductors(next((file for file in callers if owner_of(file) == "user" or _compat.is_inductors(file)), ""))
+
+
 def _begin(original: Method, owner: Any, *args: Any, **kwargs: Any) -> None:
     global _open
     with _lock:
         original(owner, *args, **kwargs)
         _under_way.add(owner)
-        vars(owner).pop(_WATCHED, None)
+        vars(owner).pop(WATCHED, None)
+        frames = stacks.current_frames()
+        if cudagraph_trees.is_keeping_pool_alive(frames):
+            return
         with log.best_effort("record this capture"):
             log.current().watch_gpu()
             graph = WatchedGraph(log.current().begin_capture(True, _virtual_gpu.is_active()))
-            vars(owner)[_WATCHED] = graph
+            vars(owner)[WATCHED] = graph
             weakref.finalize(graph, log.current().destroy_graph, graph.id).atexit = False  # type: ignore[misc]
-            if any(_compat.is_inductors(frame.f_code.co_filename) for frame in running_frames()):
-                virtual_limits.log_torch_compile_graph()
-            elif _open:
+            if _open:
                 _log_overlap()
+            elif _is_made_by_inductor(frames):
+                _open = CompiledCapture(graph)
             else:
                 _open = OpenCapture(graph)
 
@@ -77,7 +82,7 @@ def _begin(original: Method, owner: Any, *args: Any, **kwargs: Any) -> None:
 def _end(original: Method, owner: Any) -> None:
     with _lock:
         _under_way.discard(owner)
-        if (graph := _watched(owner)) is None or not log.current().is_open():
+        if (graph := watched_graph(owner)) is None or not log.current().is_open():
             return original(owner)
         log.current().stop_capturing(graph.id)
         capture = _stop_recording() if _open and _open.graph is graph else None
@@ -94,7 +99,7 @@ def _end(original: Method, owner: Any) -> None:
         finally:
             if capture:
                 _save(capture, owner, error, failure)
-            if graph.inputs is None:
+            if not graph.has_ended:
                 log.current().end_capture(graph.id, "", text_of(failure) if failure else "", False, [])
 
 
@@ -123,7 +128,7 @@ def _resume_collector(owner: Any) -> None:
 
 
 def _save(
-    capture: OpenCapture, owner: Any, error: BaseException | None, failure: RuntimeError | None
+    capture: Capture, owner: Any, error: BaseException | None, failure: RuntimeError | None
 ) -> None:
     """`error` was raised by the captured code, and `failure` by the end of the capture."""
     if failure:
@@ -137,13 +142,14 @@ def _save(
 
 
 def _replay(original: Method, owner: Any) -> None:
-    if graph := _watched(owner):
+    if graph := watched_graph(owner):
         graph.before_replay()
     original(owner)
+    kernels.report_bad_accesses()
 
 
 def _reset(original: Method, owner: Any) -> None:
-    vars(owner).pop(_WATCHED, None)
+    vars(owner).pop(WATCHED, None)
     original(owner)
 
 

@@ -1,5 +1,6 @@
 """Recording one CUDA graph capture that the program makes."""
 
+import contextlib
 import inspect
 import json
 import os
@@ -12,7 +13,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from graphstep import _native, _virtual_gpu
-from graphstep._compat import compiler
+from graphstep._compiled import watch
 from graphstep._errors import Raised
 from graphstep._frames import Frame, owner_of
 from graphstep._patches import Replacements
@@ -60,17 +61,17 @@ class _CapturingProgram(Program):
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
         self._keep_to_this_thread()
-        if _virtual_gpu.is_active():
-            self._run_uncompiled()
-        if compiler.is_dynamo_loaded():
-            self._exits.enter_context(compiler.on_compiling(self._log_compiling))
+        watch.around_compiling.append(self._log_compiling)
+        self._exits.callback(watch.around_compiling.remove, self._log_compiling)
         replaced = Replacements()
         self._exits.callback(replaced.undo)
         replaced.watch_module_calls()
         self._exits.enter_context(register_optimizer_step_pre_hook(self.settings.note_step))
 
-    def _log_compiling(self) -> None:
-        log.current().capture_call(self._graph, log.CaptureCall.COMPILE)
+    def _log_compiling(self) -> contextlib.AbstractContextManager[None]:
+        if _native.recording():
+            log.current().capture_call(self._graph, log.CaptureCall.COMPILE)
+        return contextlib.nullcontext()
 
     def look_at(self, variables: list[Slot]) -> list[Slot]:
         self._roots, self._slots = variables, walk(variables)
@@ -135,7 +136,7 @@ class OpenCapture:
         frames = _capturing_frames()
         variables = variables_of(frames)
         held = tensor_slots(self._program.look_at(variables))
-        loose = [slot.name for slot in held if _is_loose(slot)]
+        loose = [slot.name for slot in held if is_loose(slot)]
         file = messages.CaptureFile("graph")
         raised = Raised.of(error) if isinstance(error, Exception) else None
         if raised and all(owner_of(frame.file) != "user" for frame in raised.stack):
@@ -162,6 +163,7 @@ class OpenCapture:
             with log.best_effort(_FOLLOW_PYTHON):
                 self._log_python(frames, trains=any(used.gradient_of for used in memory))
         self._tracer.release()
+        self.graph.has_ended = True
         log.current().end_capture(
             self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory
         )
@@ -244,7 +246,7 @@ def _last_line(frame: FrameType, first: int) -> int:
     return frame.f_lineno if frame.f_lineno > first else statement_end(frame.f_code.co_filename, first)
 
 
-def _is_loose(slot: Slot) -> bool:
+def is_loose(slot: Slot) -> bool:
     """Whether the tensor belongs to no module or optimizer, and so counts as an input."""
     owners = (torch.nn.Module, torch.optim.Optimizer)
     return not isinstance(slot.value, torch.nn.Parameter) and not any(

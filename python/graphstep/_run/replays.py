@@ -15,6 +15,8 @@ from graphstep._run.python_values import PythonValues
 from graphstep._run.variables import Locals, running_frames, running_tables
 from graphstep._run.weight_gradients import WeightGradients
 
+# A `CUDAGraph` holds its `WatchedGraph`, since what that guards may lead back to the graph.
+WATCHED = "_graphstep_watched"
 _NO_FORWARD = (-1, 0)
 # By an autograd function's `ctx`, the graph that its forward pass replayed, and that event.
 _forward_replays = weakref.WeakKeyDictionary[Any, tuple[int, int]]()
@@ -40,6 +42,10 @@ class WatchedGraph:
 
     id: int
     on_gpu: bool = True
+    # It is one of `torch.compile`'s.
+    is_compiled: bool = False
+    # The end of its capture is in the log.
+    has_ended: bool = False
     inputs: InputVariables | None = None
     outputs: KeptOutputs | None = None
     settings: OptimizerSettings | None = None
@@ -48,6 +54,9 @@ class WatchedGraph:
 
     def before_replay(self) -> None:
         if not log.current().is_open():
+            return
+        if self.is_compiled:
+            log.current().replay(self.id, self.on_gpu, *_NO_FORWARD)
             return
         if AfterCapture.current:
             AfterCapture.current.has_replayed = True
@@ -59,7 +68,8 @@ class WatchedGraph:
             tables = running_tables()
             if self.inputs:
                 self.inputs.log_changes(tables, frames)
-            if self.gradients and not self.settings:
+            has_optimizer_step = bool(self.settings)
+            if self.gradients and not has_optimizer_step:
                 self.gradients.log_changes(tables, frames)
             if self.outputs:
                 self.outputs.mark_references(tables, frames)
@@ -72,3 +82,8 @@ class WatchedGraph:
                 self.outputs.note_replay(event, frames)
             if self.settings:
                 self.settings.log_changes()
+
+
+def watched_graph(owner: Any) -> WatchedGraph | None:
+    graph: WatchedGraph | None = vars(owner).get(WATCHED)
+    return graph

@@ -10,6 +10,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from graphstep import _compat, _native
+from graphstep._compiled import watch
 from graphstep._errors import Raised
 from graphstep._program import Program, tensors_in_arguments, tensors_in_result
 from graphstep._run import log, messages, stacks
@@ -38,7 +39,7 @@ class _Step(Program):
         self._note_state(self._slots, gradients=False)
         self._note_devices([slot.value for slot in tensor_slots(walk(self._roots))])
         self._keep_to_this_thread()
-        self._run_uncompiled()
+        self._exits.enter_context(watch.checking())
         self._exits.enter_context(register_optimizer_step_pre_hook(self._note_gradients))
 
     def _note_state(self, slots: list[Slot], gradients: bool = True) -> None:

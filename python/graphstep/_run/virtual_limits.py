@@ -3,7 +3,6 @@
 import torch
 
 from graphstep import _compat, _native, _virtual_gpu
-from graphstep._compat import compiler
 from graphstep._errors import Raised, text_of
 from graphstep._frames import Frame
 from graphstep._run import log, messages
@@ -13,14 +12,8 @@ def _log(message: str, frames: list[Frame] | None = None, fix: str = "Check this
     log.current().unsupported(message, fix, frames)
 
 
-def log_torch_compile_graph() -> None:
-    if _virtual_gpu.is_active():
-        _log("The CUDA graphs that torch.compile captures were not checked.", fix="")
-
-
 def watch() -> None:
     _compat.when_cuda_starts(lambda: messages.tell("emulating"))
-    compiler.leave_inductor_out(lambda: _log(_virtual_gpu.RAN_EAGERLY))
 
 
 def log_limits(error: BaseException | None) -> None:

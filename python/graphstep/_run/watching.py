@@ -10,9 +10,10 @@ from typing import Any
 import torch
 
 from graphstep import _virtual_gpu
+from graphstep._compiled import watch
 from graphstep._distributed.groups import Groups
 from graphstep._errors import Raised
-from graphstep._run import compiled, device_calls, graphs, log, messages, nimble, virtual_limits
+from graphstep._run import compiled, compiled_graphs, device_calls, graphs, log, messages, nimble, virtual_limits
 from graphstep._run.chosen_module import ChosenModule
 from graphstep._run.ranks import Rank
 
@@ -35,7 +36,9 @@ def start() -> None:
     graphs.watch_graphs()
     device_calls.watch()
     vars(torch.cuda).setdefault("Nimble", nimble.Nimble)
-    compiled.watch_inductor()
+    watch.install(in_own_process=True)
+    compiled.install()
+    compiled_graphs.install()
     chosen = ChosenModule(settings) if settings["module"] else None
     rank = Rank(records_steps=not chosen, on_join=chosen.follow_into_rank if chosen else lambda: None)
     if torch.distributed.is_available():
@@ -73,6 +76,7 @@ def _finish(chosen: ChosenModule | None, rank: Rank, error: BaseException | None
     if chosen:
         chosen.finish()
     virtual_limits.log_limits(error)
+    compiled_graphs.explain_error(error)
     if isinstance(error, Exception) and not log.is_reported(error):
         raised = Raised.of(error)
         rank_number = messages.member["rank"] if messages.member.get("world_size", 1) > 1 else -1

@@ -18,10 +18,6 @@ from graphstep._virtual_gpu import cuda_bindings, machine
 
 # As in core/gpu/virtual_limits.h.
 LIMIT = "graphstep's virtual GPU cannot "
-RAN_EAGERLY = (
-    "This compiled code ran eagerly, since the virtual GPU cannot run Triton's kernels. What "
-    "torch.compile would make of it, and any CUDA graph of that, was not checked."
-)
 
 _PARTS = (
     "attention",
@@ -32,7 +28,7 @@ _PARTS = (
     "packed_weights",
     "random_numbers",
     "recurrent",
-    "triton_kernels",
+    "triton_driver",
 )
 
 _why_no_gpu = ""
@@ -94,6 +90,7 @@ def install() -> None:
     _native.install_virtual_kernels(_virtual.adapter(), _why_no_gpu)
     for name in _PARTS:
         importlib.import_module(f"graphstep._virtual_gpu.{name}")
+    importlib.import_module("graphstep._compiled.watch").install(in_own_process=True)
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _BeforeTorchCuda)]
     if torch.version.cuda is None:
         importlib.import_module(_CPU_BUILD).finish()

@@ -1,0 +1,196 @@
+"""The CUDA graphs that `torch.compile` records: their captures, their outputs, and why one is recorded again."""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+from typing import Any
+
+import torch
+
+from graphstep import _native, _virtual_gpu
+from graphstep._compat import cudagraph_trees
+from graphstep._compiled import watch
+from graphstep._errors import Raised, text_of
+from graphstep._program import Program
+from graphstep._run import compiled, log, messages
+from graphstep._run.compiled import Decision, Phase
+from graphstep._run.open_capture import is_loose
+from graphstep._run.replays import WatchedGraph, watched_graph
+from graphstep._run.variables import users_frames, variables_of
+from graphstep._slots import Slot, walk
+from graphstep._state import tensor_slots
+
+NO_GRAPH = -1
+_OVERWRITTEN = "that has been overwritten by a subsequent run"
+
+
+class _Thread(threading.local):
+    parent = NO_GRAPH
+    sizes: tuple[int, ...] = ()
+    is_backward = False
+    capture: "CompiledCapture | None" = None
+
+
+_thread = _Thread()
+
+
+def _id_of(owner: Any) -> int:
+    graph = watched_graph(owner) if owner is not None else None
+    return graph.id if graph else NO_GRAPH
+
+
+def _sizes_text(sizes: tuple[int, ...]) -> str:
+    return f"size{'s' * (len(sizes) > 1)} {', '.join(map(str, sizes))}"
+
+
+class _RecordingProgram(Program):
+    def __init__(self) -> None:
+        super().__init__()
+        self.on_gpu, self.gpu_index = True, torch.cuda.current_device()
+
+    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
+        pass
+
+    def look_at(self, variables: list[Slot]) -> list[Slot]:
+        self._roots, self._slots = variables, walk(variables)
+        return self._slots
+
+    def prepare(self, run: int, is_capture: bool) -> list[Any]:
+        return []
+
+
+class CompiledCapture:
+    """As `OpenCapture`. Dynamo guards the Python values and cudagraph trees the addresses, so it has no probes."""
+
+    def __init__(self, graph: WatchedGraph) -> None:
+        self.graph, graph.is_compiled = graph, True
+        region = compiled.current_region()
+        function = compiled.names[region.function] if region.function != compiled.NO_FUNCTION else "compiled code"
+        name = f"the {'backward ' * _thread.is_backward}graph of {function}"
+        name += f" after line {region.start.line}" if region.start and region.follows_break else ""
+        name += f", for {_sizes_text(_thread.sizes)}" if _thread.sizes else ""
+        log.current().compiled_recording(graph.id, region.function, _thread.parent, name)
+        options = {"made_by": "compile", "target": name, "folder": os.getcwd(), "device": "cuda"}
+        options |= {"warm_ups": 0, "retraces": 0, "timing": False, "save_tensors": messages.settings()["save_tensors"]}  # type: ignore[dict-item]
+        self._handled_before = sys.exc_info()[1]
+        self._earlier_limits = len(_native.virtual_gpu_limits(0))
+        self._program = _RecordingProgram()
+        self._recording = _native.GraphRecording(self._program, json.dumps(options))
+        self.tensors: list[Slot] = []
+        _thread.capture = self
+
+    def error_in_block(self) -> BaseException | None:
+        error = sys.exc_info()[1]
+        return None if error is self._handled_before else error
+
+    def stop(self) -> None:
+        _thread.capture = None
+        _virtual_gpu.record_limits(self._earlier_limits)
+        self._recording.stop()
+
+    def finish(self, owner: object, error: BaseException | None) -> dict[str, Any] | None:
+        """It lets go of every tensor, since cudagraph trees goes by which are alive."""
+        tensors, self.tensors = self.tensors, []
+        held = tensor_slots(self._program.look_at([*variables_of(users_frames()), *tensors]))
+        file = messages.CaptureFile("graph")
+        raised = Raised.of(error) if isinstance(error, Exception) else None
+        try:
+            loose = [slot.name for slot in held if is_loose(slot)]
+            memory, refusal, found, problem = self._recording.finish(raised, loose, file.path)
+        finally:
+            self._program.look_at([])
+        file.announce(findings=json.loads(found), problem=problem)
+        if error is not None:
+            log.mark_reported(error)
+        self.graph.has_ended = True
+        made = [used.tensor for used in memory if not used.is_input]
+        log.current().keep_pool_outputs(self.graph.id, made)
+        log.current().end_capture(self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory)
+        return json.loads(refusal) if refusal else None
+
+
+def _name_of(tensor: torch.Tensor) -> str:
+    """The program's name for it, if it has one."""
+    slots = tensor_slots(walk(variables_of(users_frames())))
+    return next((slot.name for slot in slots if slot.value is tensor), "")
+
+
+def _mismatch_text(mismatch: cudagraph_trees.Mismatch) -> str:
+    if mismatch.tensor is None:
+        return "an earlier output is still alive, which was not when the graph was recorded"
+    name = _name_of(mismatch.tensor) or mismatch.name
+    return f"{name}, {'a static input' if mismatch.is_static else 'the output of an earlier graph'}, has another address"
+
+
+class _Listener:
+    def warming_up(self) -> contextlib.AbstractContextManager[None]:
+        return compiled.working(Phase.WARM_UP)
+
+    def recording(self, parent: Any, mismatch: cudagraph_trees.Mismatch | None) -> contextlib.AbstractContextManager[None]:
+        _thread.parent = _id_of(parent)
+        if mismatch:
+            with log.best_effort("say why a graph is recorded again"):
+                compiled.decide(Decision.RERECORDING, _mismatch_text(mismatch))
+        return compiled.working(Phase.COPYING_INPUTS)
+
+    def replaying(self) -> contextlib.AbstractContextManager[None]:
+        return compiled.working(Phase.COPYING_INPUTS)
+
+    def call_captured(self, model: cudagraph_trees.Run, inputs: list[Any], names: list[str]) -> Any:
+        if (capture := _thread.capture) is None:
+            return model(inputs)
+        capture.tensors += [Slot(names[n] if n < len(names) else f"input{n}", value) for n, value in enumerate(inputs)]
+        outputs = model(inputs)
+        capture.tensors.append(Slot("result", outputs))
+        return outputs
+
+    def uses_in_place(self, inputs: list[torch.Tensor]) -> None:
+        log.current().use_compiled_outputs(inputs, _thread.is_backward, True)
+
+    def has_run(self, device: int, graph: Any, outputs: list[torch.Tensor], is_backward: bool) -> None:
+        log.current().overwrite_compiled_outputs(device)
+        log.current().compiled_outputs(outputs, _id_of(graph), is_backward, compiled.call_stack())
+
+    def ends_step(self, device: int, raises: bool) -> None:
+        log.current().end_compiled_step(device, compiled.call_stack(), raises)
+
+    def awaits_backward(self) -> None:
+        compiled.decide(Decision.PENDING_BACKWARD, "an earlier call's outputs are alive and await a backward pass, so no new step begins")
+
+
+def _wrap(graphed: cudagraph_trees.Run, is_backward: bool) -> cudagraph_trees.Run:
+    region, known = compiled.current_region(), set[tuple[int, ...]]()
+    title = f"{region.title}{', in its backward pass,' * is_backward}"
+
+    def run(inputs: list[Any]) -> Any:
+        _thread.sizes = sizes = tuple(value for value in inputs if isinstance(value, int))
+        _thread.is_backward = is_backward
+        with compiled.running(region, is_backward):
+            if not cudagraph_trees.records_sizes(sizes):
+                compiled.decide(Decision.UNLISTED_SIZE, "its sizes are not in cudagraph_capture_sizes")
+            elif sizes not in known:
+                known.add(sizes)
+                if len(known) > 1 and len(known) > _most_sizes.get(title, 1):
+                    _most_sizes[title] = len(known)
+                    compiled.decide(Decision.NEW_SHAPE, "each new size is warmed up and recorded anew", title=title)
+            return graphed(inputs)
+
+    return run
+
+
+# By region, the most sizes that any of its partitions has run with.
+_most_sizes: dict[str, int] = {}
+
+
+def explain_error(error: BaseException | None) -> None:
+    """As the program ends. PyTorch's own error names neither the call that overwrote the output, nor a fix that works."""
+    is_overwritten = isinstance(error, Exception) and _OVERWRITTEN in text_of(error)
+    if error and is_overwritten and log.current().explain_overwritten_output(Raised.of(error).stack):
+        log.mark_reported(error)
+
+
+def install() -> None:
+    watch.graphed_function_wrappers.append(_wrap)
+    cudagraph_trees.listen(_Listener())
