@@ -29,6 +29,11 @@ def _put(owner: Any, name: str, value: Any) -> None:
         delattr(owner, name)
 
 
+def predicts_placement() -> bool:
+    """Whether a check on the CPU is under way."""
+    return (torch.Tensor, "device") in _originals
+
+
 @contextlib.contextmanager
 def stock_pytorch() -> Iterator[None]:
     """Around compiled code. Dynamo knows PyTorch's functions by identity, and its guards check that."""

@@ -17,7 +17,7 @@ Wrappers = list[tuple[Any, list[str], Wrap]]
 _HOST = torch.device("cpu")
 _DEVICE = torch.device("cpu")
 
-_FACTORIES = """arange bartlett_window blackman_window empty empty_permuted empty_strided eye full
+FACTORIES = """arange bartlett_window blackman_window empty empty_permuted empty_strided eye full
     hamming_window hann_window kaiser_window linspace logspace normal ones rand randint randn randperm range
     scalar_tensor tril_indices triu_indices zeros""".split()  # noqa: SIM905
 _LIKE_FACTORIES = [f"{name}_like" for name in ("empty", "full", "ones", "rand", "randint", "randn", "zeros")]
@@ -206,7 +206,7 @@ CPU_KERNELS: Wrappers = [
 
 # Everything that makes a tensor on a device of the caller's choice, or moves one.
 PREDICTORS: Wrappers = [
-    (torch, _FACTORIES + _LIKE_FACTORIES, _factory),
+    (torch, FACTORIES + _LIKE_FACTORIES, _factory),
     (torch.fft, ["fftfreq", "rfftfreq"], _factory),
     (torch.Tensor, _NEW_METHODS, _factory),
     (torch, ["tensor", "as_tensor", "asarray"], _from_data),

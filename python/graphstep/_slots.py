@@ -100,7 +100,8 @@ def _items(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
 
 def children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
     value, kind = slot.value, type(slot.value)
-    if issubclass(kind, torch.Tensor | ModuleType | logging.Logger):
+    # A Triton kernel holds its module's globals.
+    if issubclass(kind, torch.Tensor | ModuleType | logging.Logger) or str(kind.__module__).startswith("triton."):
         return
     if issubclass(kind, dict | list | tuple | deque):
         if len(value) <= MOST_ITEMS:

@@ -25,6 +25,14 @@ def holds_unbuilt_package(folder: str) -> bool:
     return os.path.isdir(f"{folder}/graphstep") and not os.path.exists(f"{folder}/graphstep/built_for.json")
 
 
+def give_triton_a_launcher() -> None:
+    """graphstep takes it for Triton's own, and calls it as it would on a real GPU."""
+    from graphstep._compat import triton
+    from graphstep._compiled.triton_launches import Launcher
+
+    triton.replace_launchers(lambda kernel, _: Launcher(kernel._replace(name=f"{kernel.name}_on_device"), None))
+
+
 def main() -> None:
     sys.path[:] = [folder for folder in sys.path if not holds_unbuilt_package(folder)]
     from graphstep import _engine, _virtual_gpu
@@ -33,6 +41,7 @@ def main() -> None:
         sys.exit(problem)
     _virtual_gpu.install()
     importlib.import_module("atomics").install()
+    give_triton_a_launcher()
     if sys.modules["torch"].version.cuda is None:
         sys.modules["graphstep._cuda"] = sys.modules["graphstep._virtual"]
     _, sys.executable, *sys.argv = sys.argv

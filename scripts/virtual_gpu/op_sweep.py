@@ -174,10 +174,27 @@ def judge(name: str, samples: Iterator[Sample], count: int) -> tuple[str, str]:
     return verdict or "no sample", ""
 
 
+def judge_compiled(name: str, samples: Iterator[Sample], count: int) -> tuple[str, str]:
+    """Inductor's kernels in the Triton interpreter, against the eager ops."""
+    chosen = list(itertools.islice(samples, 200))
+    verdict = "no sample"
+    for sample in chosen[::-1][:: max(len(chosen) // count, 1)][:count]:
+        if error_of(copied(sample, to_host=False)):
+            continue
+        expected = [value.cpu() if isinstance(value, torch.Tensor) else value for value in outcome(copied(sample, to_host=False))]
+        function, args, kwargs = copied(sample, to_host=False)
+        torch.compiler.reset()
+        compiled = torch.compile(function if isinstance(function, torch.nn.Module) else lambda *a, op=function, **k: op(*a, **k))
+        require_same(name, outcome((compiled, args, kwargs)), expected)
+        verdict = SAME
+    return verdict, ""
+
+
 def work(index: int) -> tuple[str, str, str]:
     name, make_samples, info = subjects[index]
     try:
-        return name, *judge(name, make_samples(info, getattr(torch, options.dtype)), options.samples)
+        compare = judge_compiled if options.compile else judge
+        return name, *compare(name, make_samples(info, getattr(torch, options.dtype)), options.samples)
     except Exception as error:
         return (
             name,
@@ -193,6 +210,7 @@ if __name__ == "__main__":
     parser.add_argument("--after", help="begin after the op or module of this name")
     parser.add_argument("--samples", type=int, default=5, help="about this many for each")
     parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--compile", action="store_true", help="instead, compare torch.compile with eager")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
@@ -211,6 +229,7 @@ if __name__ == "__main__":
         for info in common_methods_invocations.op_db
         if info.supports_sparse or info.supports_sparse_csr
     ]
+    subjects = [subject for subject in subjects if not (options.compile and subject[1] is sparse_samples)]
     subjects += [(info.name, module_samples, info) for info in common_modules.module_db]
     subjects = [subject for subject in subjects if re.search(options.only, subject[0])][:: options.every]
     if options.after:

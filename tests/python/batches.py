@@ -30,7 +30,7 @@ class Outcome:
 
     @property
     def is_correct(self):
-        return self.output.rstrip().endswith("correct: True")
+        return self.output.rstrip().endswith(("correct: True", "same numbers: True"))
 
     def __str__(self):
         lines = [f"{f['line']}: {f['severity']} {f['rule']}: {f['message']}" for f in self.findings]

@@ -312,7 +312,7 @@ void DeviceWatch::keep_pool_outputs(GraphId graph, const std::vector<at::Tensor>
     }
 }
 
-std::int64_t DeviceWatch::note_replay(Replay replay, bool on_gpu) {
+std::int64_t DeviceWatch::note_replay(Replay replay, bool on_gpu, std::optional<StackId> stack) {
     std::unique_lock lock(mutex_);
     if (const auto outputs = pool_outputs_.find(replay.graph); outputs != pool_outputs_.end()) {
         for (const auto& [address, block] : outputs->second) {
@@ -323,7 +323,7 @@ std::int64_t DeviceWatch::note_replay(Replay replay, bool on_gpu) {
     const c10::Device captured_on = device != graph_devices_.end() ? device->second : c10::kCPU;
     lock.unlock();
     replay.stream = on_gpu ? launch_target(captured_on).first : no_id;
-    return log.append(replay);
+    return log.append(replay, stack);
 }
 
 }  // namespace graphstep

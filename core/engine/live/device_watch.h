@@ -55,7 +55,7 @@ public:
     /// For a graph of cudagraph trees. Its replays return new tensors on these addresses, with no allocation.
     void keep_pool_outputs(GraphId graph, const std::vector<at::Tensor>& outputs);
     /// Returns the event's number.
-    std::int64_t note_replay(Replay replay, bool on_gpu);
+    std::int64_t note_replay(Replay replay, bool on_gpu, std::optional<StackId> stack);
 
     /// While one lives, this thread's waits are held back, so that they follow the op that makes them.
     class HeldWaits {

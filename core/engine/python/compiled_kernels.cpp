@@ -65,7 +65,7 @@ public:
         if (DeviceWatch::current() != nullptr) {
             log_every_op();
         }
-        if (thread_recorder().recorder != nullptr) {
+        if (is_intercepting()) {
             install_interception(&Recorder::intercept);
         }
     }
@@ -89,22 +89,22 @@ private:
     c10::OperatorHandle handle_;
 };
 
-/// In between, this thread's ops are neither logged nor recorded.
+/// In between, this thread's ops are neither logged nor recorded. Its dispatch keys stay as they are, since Dynamo
+/// makes them part of its guards.
 class Unwatched {
 public:
     void enter() {
         unlogged_.emplace();
-        was_intercepting_ = is_intercepting();
-        intercept_this_thread(false);
+        recorder_ = thread_recorder().recorder.exchange(nullptr);
     }
     void leave() {
         unlogged_.reset();
-        intercept_this_thread(was_intercepting_);
+        thread_recorder().recorder = recorder_;
     }
 
 private:
     std::optional<OwnWork> unlogged_;
-    bool was_intercepting_ = false;
+    Recorder* recorder_ = nullptr;
 };
 
 py::object call_stored(const char* function, const CompiledKernel& kernel, const std::string& script, KernelArguments arguments) {

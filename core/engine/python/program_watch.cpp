@@ -123,9 +123,9 @@ void define_graph_events(py::class_<PythonLog>& log) {
         .def("end_capture", &PythonLog::end_capture)
         .def("replay",
              [](PythonLog& self, GraphId graph, bool on_gpu, GraphId forward_graph,
-                std::int64_t forward_replay) {
+                std::int64_t forward_replay, std::optional<StackId> stack) {
                  note_uploads_of(self.devices(), graph);
-                 return self.devices().note_replay({graph, no_id, forward_graph, forward_replay}, on_gpu);
+                 return self.devices().note_replay({graph, no_id, forward_graph, forward_replay}, on_gpu, stack);
              })
         .def("begin_backward",
              [](PythonLog& self, const py::object& frame) {

@@ -56,10 +56,14 @@ public:
             without_graphs_.insert(function->function);
         } else if (const auto* decision = event.as<CompileDecision>()) {
             see_decision(*decision, event.stack, context);
+        } else if (const auto* replay = event.as<Replay>(); replay != nullptr && rerecordings_.contains(replay->graph)) {
+            Rerecording& graph = rerecordings_.at(replay->graph);
+            graph.is_used_again |= rerecorded_[graph.function].latest_graph != replay->graph;
         } else if (const auto* recording = event.as<CompiledRecording>()) {
             if (const auto found = rerecorded_.find(recording->function);
                 found != rerecorded_.end() && std::exchange(found->second.awaits_graph, false)) {
-                found->second.graphs.push_back(recording->graph);
+                found->second.latest_graph = recording->graph;
+rerecordings_[recording->graph] = {recording->function};
             }
         } else if (const auto* work = event.as<CompiledWork>(); work != nullptr && work->phase == CompiledWork::Phase::backward) {
             pending_.clear();
@@ -76,8 +80,13 @@ private:
         CompileDecision decision;
         StackId stack = no_id;
         std::int64_t count = 0;
-        std::vector<GraphId> graphs;
         bool awaits_graph = false;
+        GraphId latest_graph = no_id;
+    };
+    struct Rerecording {
+        FunctionId function = no_id;
+        /// It was replayed after the function's next one had been made.
+        bool is_used_again = false;
     };
 
     void see_decision(const CompileDecision& decision, StackId stack, EventContext& context) {
@@ -100,20 +109,22 @@ private:
             }
         } else if (kind == Decision::rerecording || kind == Decision::pending_backward) {
             Repeated& repeated = (kind == Decision::rerecording ? rerecorded_ : pending_)[decision.function];
-            repeated = {decision, stack, repeated.count + 1, std::move(repeated.graphs), true};
+            repeated = {decision, stack, repeated.count + 1, true, repeated.latest_graph};
         }
     }
 
     // Only the end of the program shows which recordings were never used again.
     void report_rerecordings(EventContext& context) const {
         for (const auto& [function, repeated] : rerecorded_) {
-            const auto wasted = std::ranges::count_if(repeated.graphs, [&](GraphId graph) { return context.graphs[graph].replays <= 1; });
+            const auto wasted = std::ranges::count_if(rerecordings_, [&](const auto& entry) {
+                return entry.second.function == function && !entry.second.is_used_again && entry.first != repeated.latest_graph;
+            });
             if (wasted > most_wasted_recordings) {
                 context.report(
                     finding_of("rerecorded-graph",
-                               fmt::format("{} was recorded again {} times, and {} of those graphs were never used again. The last reason: {}.",
+                               fmt::format("{} was recorded again {} times, and {} of those graphs were given up for the next. Each takes time, and keeps its memory. The last reason: {}.",
                                            repeated.decision.region, repeated.count, wasted, repeated.decision.reason),
-                               "Keep that tensor at one address, and give it new values with copy_. One that is new in each call must be "
+                               "Keep that tensor at one address: make it once, and give it new values with copy_ or zero_. One that is new in each call must be "
                                "neither a parameter, nor a buffer, nor marked with mark_static_address."),
                     repeated.stack);
             }
@@ -139,6 +150,7 @@ private:
     std::set<FunctionId> has_many_shapes_;
     std::map<std::pair<FunctionId, std::string>, int> shapes_;
     std::map<FunctionId, Repeated> rerecorded_;
+    std::map<GraphId, Rerecording> rerecordings_;
     /// Since the last backward pass.
     std::map<FunctionId, Repeated> pending_;
     std::set<std::pair<Frame, std::string>> reported_;

@@ -41,13 +41,14 @@ TORCH_FOLDER = os.path.dirname(torch.__file__)
 OPTIMIZER_FILES = tuple(
     inspect.getfile(kind) for kind in torch.optim.Optimizer.__subclasses__() if kind.__module__.startswith("torch.")
 )
+TRITON_FOLDER = f"{os.path.dirname(TORCH_FOLDER)}/triton/"
 # The code that compiles, and that runs what was compiled.
 COMPILER_FILES = (
     f"{TORCH_FOLDER}/_functorch/_aot_autograd/",
     f"{TORCH_FOLDER}/_functorch/aot_autograd.py",
     f"{TORCH_FOLDER}/_dynamo/convert_frame.py",
     f"{TORCH_FOLDER}/_inductor/",
-    f"{os.path.dirname(TORCH_FOLDER)}/triton/",
+    TRITON_FOLDER,
 )
 DYNAMO_FOLDER = f"{TORCH_FOLDER}/_dynamo/"
 # The modules that compute differently in training.

@@ -1,9 +1,11 @@
 """Hooks into Dynamo, which has no public ones."""
 
 import contextlib
+import functools
 import inspect
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from types import CodeType, FrameType
@@ -56,18 +58,24 @@ def around_compiled_calls(enter: Callable[[Callable[[], CompiledCall], contextli
     """`enter` is given a function that describes the call, and a stack that is closed when the call ends. If it
     returns False, the call runs eagerly."""
 
-    # Each call asks for the stance, just before Dynamo takes over, and runs its `cleanups` just after.
+    runs_eagerly = threading.local()
+
+    # Each call makes these two before Dynamo takes over, and runs its `cleanups` afterwards.
+    @hooks.wrap(_EVAL_FRAME, "_is_skip_guard_eval_unsafe_stance")
+    def begin_call(original: hooks.Function) -> Any:
+        variables = sys._getframe(2).f_locals
+        if "fn" in variables and variables.get("callback"):
+            if "cleanups" not in variables:
+                hooks.missing.append(f"{_EVAL_FRAME}.compile_wrapper's cleanups")
+                return original()
+            exits, function, context = contextlib.ExitStack(), variables["fn"], variables["self"]
+            variables["cleanups"].append(exits.close)
+            runs_eagerly.now = not enter(lambda: _describe_call(function, context), exits)
+        return original()
+
     @hooks.wrap(_EVAL_FRAME, "_callback_from_stance")
     def callback_from_stance(original: hooks.Function, callback: Any) -> Any:
-        chosen, variables = original(callback), sys._getframe(2).f_locals
-        if not callback or chosen is None or "fn" not in variables:
-            return chosen
-        if "cleanups" not in variables:
-            hooks.missing.append(f"{_EVAL_FRAME}.compile_wrapper's cleanups")
-        exits = contextlib.ExitStack()
-        variables.get("cleanups", []).append(exits.close)
-        function, context = variables["fn"], variables["self"]
-        return chosen if enter(lambda: _describe_call(function, context), exits) else None
+        return None if vars(runs_eagerly).pop("now", False) else original(callback)
 
     @hooks.wrap(_CONVERT_FRAME, "CatchErrorsWrapper.__call__")
     def convert(original: hooks.Function, wrapper: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
@@ -88,6 +96,23 @@ def around_compiling(context: Callable[[], AbstractContextManager[None]]) -> Non
         is_compiling = trigger.name in ("DYNAMO", "LAZY_BACKWARD")
         with context() if is_compiling else contextlib.nullcontext(), original(handler, trigger, *args):
             yield
+
+
+def before_graph_calls(make: Callable[[torch.fx.Graph], Callable[[], None] | None]) -> None:
+    """`make` is given each graph that Dynamo has traced. What it returns is called before each run of that."""
+
+    @hooks.wrap("torch._dynamo.output_graph", "OutputGraph.call_user_compiler")
+    def call_compiler(original: hooks.Function, output: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
+        before, compiled = make(module.graph), original(output, module, *args, **kwargs)
+        if before is None:
+            return compiled
+
+        @functools.wraps(compiled)
+        def run(*inputs: Any) -> Any:
+            before()
+            return compiled(*inputs)
+
+        return run
 
 
 def forget_compiled_code() -> None:
@@ -160,15 +185,21 @@ def is_rewritten(code: CodeType) -> bool:
     return utilities is not None and code in utilities.orig_code_map
 
 
-def guarded_expressions(frame: FrameType) -> list[str]:
-    """For a frame that `is_rewritten`, what its guards look at, as in "L['self'].scale" or "G['limit']"."""
+def guarded_expressions(frame: FrameType) -> dict[str, int | None]:
+    """For a frame that `is_rewritten`, what its guards look at, as in "L['self'].scale" or "G['limit']".
+
+    Each has the line that reads it, if that is in the frame's file.
+    """
     original = sys.modules["torch._dynamo.utils"].orig_code_map[frame.f_code]
     entries = sys.modules[_EVAL_FRAME]._debug_get_cache_entry_list(original)
     pending = [entry.guard_manager.root for entry in entries if entry.code is frame.f_code]
-    expressions = []
+    expressions = {}
     while pending:
         manager = pending.pop()
-        expressions.append(manager.get_source())
+        texts = [text for guard in manager.get_leaf_guards() for text in guard.verbose_code_parts()]
+        places = re.findall(r"# (\S+):(\d+) in ", " ".join(texts))
+        lines = (int(line) for file, line in places if original.co_filename.endswith(file))
+        expressions[manager.get_source()] = next(lines, None)
         pending += manager.get_child_managers()
         if hasattr(manager, "get_key_value_managers"):
             pending += [value for _, value in manager.get_key_value_managers().values() if value]

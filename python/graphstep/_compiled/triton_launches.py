@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from graphstep import _native, _virtual_gpu
+from graphstep import _native
 from graphstep._compat import triton
 from graphstep._compiled import generated_code, kernels, triton_addresses, triton_ir, triton_source
 from graphstep._compiled.kernels import Kernel, LaunchSite, Parameter
@@ -45,9 +45,9 @@ def _require_reachable(position: int, tensor: torch.Tensor) -> None:
 
 
 class Launcher:
-    """Takes the place of one compiled kernel's launcher, which is `run`."""
+    """Takes the place of one compiled kernel's launcher, which is `run`. The virtual GPU has none."""
 
-    def __init__(self, compiled: triton.Compiled, run: Callable[..., object]) -> None:
+    def __init__(self, compiled: triton.Compiled, run: Any) -> None:
         self._compiled, self._run = compiled, run
         self._operators: dict[tuple[Any, ...], _native.KernelOperator] = {}
         self._is_plain = all(
@@ -66,7 +66,7 @@ class Launcher:
             return str(error)
 
     def __call__(self, x: int, y: int, z: int, stream: int, *rest: Any) -> None:
-        is_virtual = _virtual_gpu.is_active()
+        is_virtual = self._run is None
         if not (is_virtual or kernels.are_watched()):
             self._run(x, y, z, stream, *rest)
             return

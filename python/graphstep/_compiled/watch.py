@@ -11,7 +11,7 @@ from typing import Any
 
 from graphstep import _native, _patches
 from graphstep._compat import compiler, cudagraph_trees, hooks, inductor, triton
-from graphstep._compiled import eager_forms, generated_code, kernels, triton_launches
+from graphstep._compiled import eager_forms, generated_code, host_transfers, kernels, triton_launches
 
 PROGRESS_INTERVAL_S = 10
 
@@ -68,6 +68,8 @@ def _enter_call(describe: Callable[[], compiler.CompiledCall], exits: ExitStack)
         return False
     exits.callback(_note_missing_hooks)
     exits.enter_context(_patches.stock_pytorch())
+    # The recorder's dispatch key is part of Dynamo's guards, so it is on in every call, recorded or not.
+    exits.callback(_native.intercept_this_thread, _native.intercept_this_thread(True))
     for context in around_call:
         exits.enter_context(context(describe()))
     return True
@@ -137,6 +139,7 @@ def _install_hooks() -> None:
     triton.replace_launchers(triton_launches.Launcher)
     compiler.around_compiled_calls(_enter_call)
     compiler.around_compiling(_compiling)
+    compiler.before_graph_calls(host_transfers.before_each_call)
     inductor.name_launchers()
     inductor.around_tuning(_native.Unwatched)
     inductor.around_graph_calls(_call_graph)

@@ -26,15 +26,15 @@ class GuardedValues:
         self._reads, self._frame, self._variables = reads, frame, variables
         self._locals = frame.f_locals
 
-    def sources(self) -> int:
-        """Notes the reads, and returns the sources of the numbers, flags and texts among them."""
-        found = 0
-        for expression in compiler.guarded_expressions(self._frame):
+    def sources(self) -> dict[int | None, int]:
+        """Notes the reads. Returns the sources of the numbers, flags and texts among them, by line if that is known."""
+        found: dict[int | None, int] = {}
+        for expression, line in compiler.guarded_expressions(self._frame).items():
             with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):
                 value, sources = self._evaluate(_parsed(expression))
                 if issubclass(type(value), CONTAINERS):
                     self._reads.length(value)
-                found |= sources if type(value) in PLAIN_TYPES else 0
+                found[line] = found.get(line, 0) | (sources if type(value) in PLAIN_TYPES else 0)
         return found
 
     def _evaluate(self, node: ast.expr | None) -> tuple[Any, int]:

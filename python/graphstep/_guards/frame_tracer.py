@@ -108,7 +108,9 @@ class FrameTracer:
             for cell in _native.frame_slots(frame, first + index, 1):
                 variables[name] = self._reads.cell(cell, name)
         self._reads.by_user = True
-        self.tracer.operands.add(GuardedValues(self._reads, frame, variables).sources(), self.place)
+        for line, sources in GuardedValues(self._reads, frame, variables).sources().items():
+            place = self.place()._replace(line=line) if line else self._caller or self.place()
+            self.tracer.operands.add(sources, functools.partial(Place, *place))
 
     def place(self) -> Place:
         line = self._latest.line if self._latest else self._code.co_firstlineno

@@ -137,8 +137,10 @@ class Tracer:
         frame.f_trace_lines = False
         if file.startswith(self.skipped_with_callees):
             self.is_skipping = True
-            if self.frames and self.frames[-1].running:
-                self.frames[-1].running.computes = False
+            if self.frames and (call := self.frames[-1].running):
+                call.computes = False
+                if call.takes_device_tensor and file.startswith(_compat.TRITON_FOLDER):
+                    self.operands.add(call.sources, self.frames[-1].place)
             return self._until_return
         try:
             key = self._repeat_key(frame) if id(frame.f_code) in repeated_calls.CODES else None

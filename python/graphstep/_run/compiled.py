@@ -2,6 +2,8 @@
 
 import contextlib
 import enum
+import re
+import sys
 import threading
 from collections.abc import Iterator
 from types import CodeType
@@ -11,10 +13,13 @@ import torch
 
 from graphstep._compat import compiler, inductor
 from graphstep._compiled import watch
+from graphstep._errors import Raised, text_of
 from graphstep._frames import Frame, owner_of
 from graphstep._run import log, stacks
+from graphstep._run.python_values import text_of_value
 
 NO_FUNCTION = -1
+_OVERWRITTEN = "that has been overwritten by a subsequent run"
 
 
 class Phase(enum.IntEnum):
@@ -38,8 +43,8 @@ class Region(NamedTuple):
 
     @property
     def title(self) -> str:
-        if self.start is None:
-            return "A compiled region"
+        if self.start is None or owner_of(self.start.file) != "user":
+            return names[self.function] if self.function != NO_FUNCTION else "A compiled region"
         where = "after the graph break" if self.follows_break else "that begins"
         return f"The region of {self.start.function} {where} on line {self.start.line}"
 
@@ -133,6 +138,15 @@ def _call(call: compiler.CompiledCall) -> Iterator[None]:
             yield
     finally:
         _thread.call_stack = outer
+        explain_error(sys.exc_info()[1])
+
+
+def explain_error(error: BaseException | None) -> None:
+    """PyTorch's error for an overwritten output does not name the call that overwrote it."""
+    if isinstance(error, Exception) and _OVERWRITTEN in text_of(error):
+        stack = compiler.up_to_compiled_call([*stacks.current_frames(), *Raised.of(error).stack])
+        if log.current().explain_overwritten_output(stack):
+            log.mark_reported(error)
 
 
 def _call_graph(graph: Any, inputs: list[Any]) -> contextlib.AbstractContextManager[None]:
@@ -165,6 +179,7 @@ def _note_skip(skip: inductor.Skip) -> None:
 
 def _note_recompile(code: CodeType, guard: str, limit: int | None) -> None:
     region = _region_of(code)
+    guard = re.sub(r"""(?<=== )(['"])(.*)\1""", lambda text: text_of_value(text[2]), guard)
     frames = [region.start] if region.start and region.follows_break else []
     if limit is None:
         decide(Decision.RECOMPILE, guard, frames, region=region)

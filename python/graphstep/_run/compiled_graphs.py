@@ -12,7 +12,7 @@ import torch
 from graphstep import _native, _virtual_gpu
 from graphstep._compat import cudagraph_trees
 from graphstep._compiled import watch
-from graphstep._errors import Raised, text_of
+from graphstep._errors import Raised
 from graphstep._program import Program
 from graphstep._run import compiled, log, messages
 from graphstep._run.compiled import Decision, Phase
@@ -23,7 +23,6 @@ from graphstep._slots import Slot, walk
 from graphstep._state import tensor_slots
 
 NO_GRAPH = -1
-_OVERWRITTEN = "that has been overwritten by a subsequent run"
 
 
 class _Thread(threading.local):
@@ -182,13 +181,6 @@ def _wrap(graphed: cudagraph_trees.Run, is_backward: bool) -> cudagraph_trees.Ru
 
 # By region, the most sizes that any of its partitions has run with.
 _most_sizes: dict[str, int] = {}
-
-
-def explain_error(error: BaseException | None) -> None:
-    """As the program ends. PyTorch's own error names neither the call that overwrote the output, nor a fix that works."""
-    is_overwritten = isinstance(error, Exception) and _OVERWRITTEN in text_of(error)
-    if error and is_overwritten and log.current().explain_overwritten_output(Raised.of(error).stack):
-        log.mark_reported(error)
 
 
 def install() -> None:

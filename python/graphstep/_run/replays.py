@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from graphstep._run import log, stacks
+from graphstep._run import compiled, log, stacks
 from graphstep._run.after_capture import AfterCapture
 from graphstep._run.input_variables import InputVariables
 from graphstep._run.kept_outputs import KeptOutputs
@@ -56,7 +56,7 @@ class WatchedGraph:
         if not log.current().is_open():
             return
         if self.is_compiled:
-            log.current().replay(self.id, self.on_gpu, *_NO_FORWARD)
+            log.current().replay(self.id, self.on_gpu, *_NO_FORWARD, compiled.call_stack())
             return
         if AfterCapture.current:
             AfterCapture.current.has_replayed = True
@@ -75,7 +75,7 @@ class WatchedGraph:
                 self.outputs.mark_references(tables, frames)
         with log.best_effort("check this replay"):
             forward = _forward_replays.get(context, _NO_FORWARD) if is_backward else _NO_FORWARD
-            event = log.current().replay(self.id, self.on_gpu, *forward)
+            event = log.current().replay(self.id, self.on_gpu, *forward, None)
             if context is not None and not is_backward:
                 _forward_replays[context] = self.id, event
             if self.outputs:

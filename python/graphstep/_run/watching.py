@@ -61,6 +61,7 @@ def _finish_ranks_in_children(chosen: ChosenModule | None, rank: Rank) -> None:
             error = (raised.__context__ if isinstance(raised, SystemExit) and raised.code else None) or raised
             raise
         finally:
+            compiled.explain_error(error)
             if rank.has_joined:
                 _finish(chosen, rank, error)
 
@@ -76,7 +77,7 @@ def _finish(chosen: ChosenModule | None, rank: Rank, error: BaseException | None
     if chosen:
         chosen.finish()
     virtual_limits.log_limits(error)
-    compiled_graphs.explain_error(error)
+    compiled.explain_error(error)
     if isinstance(error, Exception) and not log.is_reported(error):
         raised = Raised.of(error)
         rank_number = messages.member["rank"] if messages.member.get("world_size", 1) > 1 else -1

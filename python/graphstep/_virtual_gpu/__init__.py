@@ -90,7 +90,6 @@ def install() -> None:
     _native.install_virtual_kernels(_virtual.adapter(), _why_no_gpu)
     for name in _PARTS:
         importlib.import_module(f"graphstep._virtual_gpu.{name}")
-    importlib.import_module("graphstep._compiled.watch").install(in_own_process=True)
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _BeforeTorchCuda)]
     if torch.version.cuda is None:
         importlib.import_module(_CPU_BUILD).finish()

@@ -39,7 +39,7 @@ def _device_properties(device: int) -> dict[str, int]:
 def _start_driver(original: hooks.Function, driver: Any) -> None:
     """The original would compile a C file and link NVIDIA's driver."""
     type(driver).__base__.__init__(driver)
-    driver.launcher_cls = lambda source, metadata: SimpleNamespace()
+    driver.launcher_cls = lambda source, metadata: None
     driver.utils = SimpleNamespace(
         # A module, a function, and the numbers of registers, spills and threads.
         load_binary=lambda *kernel: (1, 1, 32, 0, 1024),
