@@ -25,8 +25,8 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
             require_tensors_here(*report.diff.right.capture, right);
         }
         EngineClient engine({.python = command.python, .host = command.host});
-        const auto answer =
-            engine.call(CompareRequest{left, right, command.imports, command.runs_kernels}, std::ref(progress), interrupted);
+        const auto answer = engine.call(CompareRequest{left, right, command.imports, command.runs_kernels},
+                                        std::ref(progress), interrupted);
         engine.finish();
         report.values = answer.is_done() ? answer.result : throw InputError("{}", answer.error);
     } catch (const InputError& error) {

@@ -34,7 +34,8 @@ void add_import_option(CLI::App& app, std::vector<std::string>& imports) {
 }
 
 void add_kernels_option(CLI::App& app, bool& runs_kernels) {
-    app.add_flag("--run-kernels", runs_kernels, "Allow the capture's compiled kernels to run; they are code, so only if you trust the file");
+    app.add_flag("--run-kernels", runs_kernels,
+                 "Allow the capture's compiled kernels to run; they are code, so only if you trust the file");
 }
 
 void add_python_option(CLI::App& app, std::string& python) {
@@ -201,9 +202,13 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
                      "Stop after this op, module or node of a CUDA graph, and save its outputs")
         ->type_name("OP_ID|MODULE|node:ID");
     add_streams_option(*replay, command.streams, "Run on up to this many streams")->excludes("--until");
-    replay->add_flag("--against-eager", command.against_eager,
-                     "Instead, name the first compiled kernel that differs from PyTorch's own ops by more than rounding")
-        ->excludes(save)->excludes("--script")->excludes("--until");
+    replay
+        ->add_flag("--against-eager", command.against_eager,
+                   "Instead, name the first compiled kernel that differs from PyTorch's own ops by more than "
+                   "rounding")
+        ->excludes(save)
+        ->excludes("--script")
+        ->excludes("--until");
     add_kernels_option(*replay, command.runs_kernels);
     add_import_option(*replay, command.imports);
     add_python_option(*replay, command.python);

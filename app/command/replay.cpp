@@ -19,7 +19,10 @@ struct ReplayJob {
         : file(split_run(command.file).first),
           capture(CaptureReader(file).read()),
           destination(command.script.empty() ? command.save : command.script),
-          scenario{.inputs = {.files = command.inputs}, .replays = command.replays, .budget_bytes = 0, .runs_kernels = command.runs_kernels} {
+          scenario{.inputs = {.files = command.inputs},
+                   .replays = command.replays,
+                   .budget_bytes = 0,
+                   .runs_kernels = command.runs_kernels} {
         if (!command.host) {
             require_tensors_here(capture, file);
         }
@@ -32,8 +35,10 @@ struct ReplayJob {
         }
         if (!command.against_eager) {
             require_distinct(file, destination);
-            std::ranges::for_each(command.inputs, [&](const std::string& input) { require_distinct(input, destination); });
-            (command.script.empty() ? require_replaceable_by_tensors : require_replaceable_by_script)(destination);
+            std::ranges::for_each(command.inputs,
+                                  [&](const std::string& input) { require_distinct(input, destination); });
+            (command.script.empty() ? require_replaceable_by_tensors
+                                    : require_replaceable_by_script)(destination);
         } else if (capture.symbols.has_kernels()) {
             scenario.reference = ReferenceKind::eager;
             scenario.budget_bytes = default_budget_bytes;
@@ -152,7 +157,8 @@ int write_with_engine(const ReplayCommand& command, const ReplayJob& job, const 
 
 int compare_with_eager(const ReplayCommand& command, const ReplayJob& job) {
     if (!command.runs_kernels) {
-        throw InputError("comparing runs the capture's compiled kernels, which are code. {}", how_to_allow_kernels);
+        throw InputError("comparing runs the capture's compiled kernels, which are code. {}",
+                         how_to_allow_kernels);
     }
     const auto answer = ask_engine(command, job, FirstMismatchRequest());
     if (interrupted()) {
@@ -162,12 +168,15 @@ int compare_with_eager(const ReplayCommand& command, const ReplayJob& job) {
         return report_failure(command, job, answer.status, answer.error, answer.details);
     }
     const Stop& stop = answer.result;
-    std::string text = stop.found() ? stop.message : "No kernel differs from PyTorch's own ops by more than rounding.";
+    std::string text =
+        stop.found() ? stop.message : "No kernel differs from PyTorch's own ops by more than rounding.";
     if (stop.untested > 0) {
         text += fmt::format(" {} could not be compared.", count_text(stop.untested, "launch", "launches"));
     }
     print_result(printable(text + "\n"));
-    return stop.found() ? exit_status::different : stop.untested > 0 ? exit_status::not_checked : exit_status::success;
+    return stop.found()        ? exit_status::different
+           : stop.untested > 0 ? exit_status::not_checked
+                               : exit_status::success;
 }
 
 }  // namespace

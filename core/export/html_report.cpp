@@ -160,12 +160,24 @@ std::string coverage_section(std::span<const FunctionCoverage> functions) {
     for (const FunctionCoverage& function : functions) {
         Table reasons{.columns = {{"Reason"}, {"Where"}, {"Count", "", true}, {"Why"}}};
         for (const CoverageReason& reason : function.reasons) {
-            reasons.rows.push_back({{{reason_title(reason)}, {Frame{reason.file, reason.line}.short_location()}, count_cell(reason.count), {reason.message}}});
+            reasons.rows.push_back({{{reason_title(reason)},
+                                     {Frame{reason.file, reason.line}.short_location()},
+                                     count_cell(reason.count),
+                                     {reason.message}}});
         }
-        Table graphs{.columns = {{"Recording"}, {"Number", "", true}, {"After", "", true}, {"Capture"}, {"Launches", "", true}, {"Replays", "", true}}};
+        Table graphs{.columns = {{"Recording"},
+                                 {"Number", "", true},
+                                 {"After", "", true},
+                                 {"Capture"},
+                                 {"Launches", "", true},
+                                 {"Replays", "", true}}};
         for (const CoveredGraph& graph : function.graphs) {
-            graphs.rows.push_back({{{graph.name}, count_cell(graph.graph), graph.parent != no_id ? count_cell(graph.parent) : Table::Cell(),
-                                    {graph.file}, count_cell(graph.launches), count_cell(graph.replays)}});
+            graphs.rows.push_back({{{graph.name},
+                                    count_cell(graph.graph),
+                                    graph.parent != no_id ? count_cell(graph.parent) : Table::Cell(),
+                                    {graph.file},
+                                    count_cell(graph.launches),
+                                    count_cell(graph.replays)}});
         }
         part += element("h3", function.name + " at " + Frame{function.file, function.line}.short_location()) +
                 element("p", coverage_summary(function)) + table_html(reasons.shortened(most_report_rows)) +
@@ -181,7 +193,8 @@ std::string coverage_section(const OpenedFile& opened_file) {
         return {};
     }
     const RunReport report = read_run_report(folder);
-    const bool is_listed = std::ranges::count(report.captures, folder / opened_file.file.filename(), &ReportedCapture::file) > 0;
+    const bool is_listed =
+        std::ranges::count(report.captures, folder / opened_file.file.filename(), &ReportedCapture::file) > 0;
     return is_listed ? coverage_section(report.coverage) : "";
 }
 
@@ -248,7 +261,8 @@ std::string table_html(const Table& table) {
         }
         markup += "</tr>\n";
     }
-    markup = (table.title.empty() ? "" : element("h3", table.title)) + (table.rows.empty() ? "" : "<table>\n" + markup + "</table>\n");
+    markup = (table.title.empty() ? "" : element("h3", table.title)) +
+             (table.rows.empty() ? "" : "<table>\n" + markup + "</table>\n");
     for (const std::string& note : table.notes) {
         markup += element("p", note, "muted");
     }
@@ -267,12 +281,15 @@ std::string html_page(std::string_view title, std::string_view body) {
 }
 
 std::string run_html_report(const RunReport& report) {
-    std::string body = element("p", report.emulated ? "It ran on the virtual GPU, and made no capture." : "It made no capture.", "muted");
+    std::string body = element(
+        "p", report.emulated ? "It ran on the virtual GPU, and made no capture." : "It made no capture.",
+        "muted");
     body += report.findings.empty() ? "" : element("h2", "Findings");
     for (const Finding& finding : report.findings) {
         body += finding_box({}, finding);
     }
-    return html_page(fmt::format("{}", fmt::join(report.command, " ")), body + coverage_section(report.coverage));
+    return html_page(fmt::format("{}", fmt::join(report.command, " ")),
+                     body + coverage_section(report.coverage));
 }
 
 std::string html_report(const ExportJob& job, const ReportPictures& pictures) {

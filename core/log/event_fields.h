@@ -52,7 +52,8 @@ auto fields(MaybeConst<ByteRange> auto& range) {
 }
 
 auto fields(MaybeConst<OpLaunch> auto& op) {
-    return std::tie(op.operator_id, op.stream, op.graph, op.reads, op.writes, op.is_pointwise, op.dims, op.numbers);
+    return std::tie(op.operator_id, op.stream, op.graph, op.reads, op.writes, op.is_pointwise, op.dims,
+                    op.numbers);
 }
 
 auto fields(MaybeConst<Allocate> auto& allocate) {
@@ -122,7 +123,8 @@ auto fields(MaybeConst<ReplayArguments> auto& arguments) {
 }
 
 auto fields(MaybeConst<CompileDecision> auto& decision) {
-    return std::tie(decision.region, decision.reason, decision.kind, decision.is_only_for_lack_of_gpu, decision.function);
+    return std::tie(decision.region, decision.reason, decision.kind, decision.is_only_for_lack_of_gpu,
+                    decision.function);
 }
 
 auto fields(MaybeConst<CompiledFunction> auto& function) {

@@ -14,8 +14,8 @@ auto fields(MaybeConst<KernelParameter> auto& parameter) {
 }
 
 auto fields(MaybeConst<CompiledKernel> auto& kernel) {
-    return std::tie(kernel.language, kernel.parameters, kernel.source, kernel.constants, kernel.fused_lines, kernel.ir,
-                    kernel.launcher, kernel.eager);
+    return std::tie(kernel.language, kernel.parameters, kernel.source, kernel.constants, kernel.fused_lines,
+                    kernel.ir, kernel.launcher, kernel.eager);
 }
 
 auto fields(MaybeConst<Operator> auto& called) {

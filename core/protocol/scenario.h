@@ -54,7 +54,8 @@ struct Scenario {
     bool operator==(const Scenario&) const = default;
 };
 
-inline constexpr std::string_view how_to_allow_kernels = "If you trust the file, allow that with --run-kernels";
+inline constexpr std::string_view how_to_allow_kernels =
+    "If you trust the file, allow that with --run-kernels";
 
 bool is_edited_at(const Scenario& scenario, ReplayPosition replay_position);
 /// A replay for the captured call and for each retrace.
@@ -66,7 +67,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ReferenceKind, {{ReferenceKind::none, "none"},
                                              {ReferenceKind::unedited, "unedited"},
                                              {ReferenceKind::model, "model"},
                                              {ReferenceKind::file, "file"},
-{ReferenceKind::eager, "eager"}})
+                                             {ReferenceKind::eager, "eager"}})
 GRAPHSTEP_DECLARE_JSON(InputChoice);
 GRAPHSTEP_DECLARE_JSON(Edit);
 GRAPHSTEP_DECLARE_JSON(Scenario);

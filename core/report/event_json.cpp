@@ -63,9 +63,14 @@ Json ranges_json(const std::vector<ByteRange>& ranges, const Operator& called) {
 }
 
 Json op_json(const OpLaunch& op, const Operator& called) {
-    Json json{{"name", called.name}, {"reads", ranges_json(op.reads, called)}, {"writes", ranges_json(op.writes, called)}};
+    Json json{{"name", called.name},
+              {"reads", ranges_json(op.reads, called)},
+              {"writes", ranges_json(op.writes, called)}};
     if (const auto& kernel = called.kernel) {
-        json.update({{"numbers", op.numbers}, {"constants", kernel->constants}, {"source", kernel->source}, {"fused_lines", kernel->fused_lines}});
+        json.update({{"numbers", op.numbers},
+                     {"constants", kernel->constants},
+                     {"source", kernel->source},
+                     {"fused_lines", kernel->fused_lines}});
     }
     return json;
 }
@@ -130,9 +135,13 @@ Json own_fields(const Event& event, const Symbols& symbols) {
             },
             [](const OptimizerSetting& setting) { return Json{{"group", setting.group}}; },
             [](const ReplayArguments& arguments) { return Json{{"shapes", arguments.shapes}}; },
-            [](const CompileDecision& decision) { return Json{{"name", decision_name(decision.kind)}, {"message", decision.reason}}; },
+            [](const CompileDecision& decision) {
+                return Json{{"name", decision_name(decision.kind)}, {"message", decision.reason}};
+            },
             [](const CompiledWork& work) {
-                return Json{{"phase", std::array{"running", "call", "backward", "warm-up", "copying-inputs"}.at(static_cast<int>(work.phase))}};
+                return Json{
+                    {"phase", std::array{"running", "call", "backward", "warm-up", "copying-inputs"}.at(
+                                  static_cast<int>(work.phase))}};
             },
             [](const CompiledRecording& recording) { return Json{{"parent", id_or_null(recording.parent)}}; },
             [](const UncaughtException& exception) { return Json{{"name", exception.type}}; },

@@ -40,7 +40,7 @@ Json log_json(const LogSummary& summary) {
               {"streams", Json::array()},
               {"graphs", Json::array()},
               {"gaps", summary.gaps},
-{"coverage", summary.coverage},
+              {"coverage", summary.coverage},
               {"findings", Json::array()}};
     for (const auto& [device, is_default] : summary.names.streams) {
         json["streams"].push_back({{"device", device}, {"is_default", is_default}});

@@ -120,7 +120,8 @@ void add_finding(Capture& capture, Finding finding, bool explains_failure) {
 const Finding* capture_refusal(std::span<const Finding> findings) {
     // CUDA accepts a capture whose only fault is that it replays wrongly.
     const auto found = std::ranges::find_if(findings, [](const Finding& finding) {
-        return is_error(finding) && finding.rule != "numeric-mismatch" && finding.rule != "frozen-value" && finding.rule != "out-of-bounds";
+        return is_error(finding) && finding.rule != "numeric-mismatch" && finding.rule != "frozen-value" &&
+               finding.rule != "out-of-bounds";
     });
     return found == findings.end() ? nullptr : &*found;
 }

@@ -25,9 +25,8 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
         finding.fix = stale_autograd_advice.fix;
         return;
     }
-    const std::optional<ErrorAdvice> by_text = is_programs_graph(capture.options.made_by)
-                                                   ? refusal_advice(text, failure.stack)
-                                                   : std::nullopt;
+    const std::optional<ErrorAdvice> by_text =
+        is_programs_graph(capture.options.made_by) ? refusal_advice(text, failure.stack) : std::nullopt;
     if (by_text || failure.cuda_error != 0) {
         const ErrorAdvice advice = by_text.value_or(capture_advice(failure.cuda_error));
         std::tie(finding.rule, finding.fix) = std::tie(advice.rule, advice.fix);

@@ -72,7 +72,10 @@ EventGroups report_gaps(RuleContext& context) {
             }
             std::optional<GapWording> gap = word_gap(event, made_by);
             if (gap && run >= context.captured && reported.insert(event.detail).second) {
-                missing |= event.kind == HostEventKind::unrecorded_ops || event.kind == HostEventKind::unseen_launch ? event_group::ops : 0;
+                missing |=
+                    event.kind == HostEventKind::unrecorded_ops || event.kind == HostEventKind::unseen_launch
+                        ? event_group::ops
+                        : 0;
                 const EventLocation location = context.location(run, event);
                 context.blame_modules(location);
                 context.report(location, "not-checked", Severity::warning, Evidence::observed,

@@ -27,7 +27,8 @@ const Rule& rule_with_id(std::string_view id);
 Finding finding_of(std::string_view rule, std::string message, std::string fix = {});
 
 inline constexpr std::string_view out_of_bounds_fix =
-    "Give the access a mask that leaves out what lies past the tensor's end, and check the grid, sizes and strides that the "
+    "Give the access a mask that leaves out what lies past the tensor's end, and check the grid, sizes and "
+    "strides that the "
     "launch passes.";
 
 }  // namespace graphstep

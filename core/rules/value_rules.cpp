@@ -1,5 +1,4 @@
 #include "core/rules/value_rules.h"
-#include "core/rules/registry.h"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -9,6 +8,7 @@
 #include "core/analysis/dependencies.h"
 #include "core/analysis/tolerance.h"
 #include "core/base/text.h"
+#include "core/rules/registry.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -172,9 +172,10 @@ void report_bad_accesses(RuleContext& context) {
     std::set<std::vector<Frame>> reported;
     for (int run = 0; run < std::ssize(context.capture.runs); ++run) {
         for (const HostEvent& event : context.run(run).events) {
-            if (event.kind == HostEventKind::out_of_bounds && reported.insert(context.capture.symbols.frames_of(event.stack)).second) {
-                context.report(context.location(run, event), "out-of-bounds", Severity::error, Evidence::observed, event.detail,
-                               std::string(out_of_bounds_fix));
+            if (event.kind == HostEventKind::out_of_bounds &&
+                reported.insert(context.capture.symbols.frames_of(event.stack)).second) {
+                context.report(context.location(run, event), "out-of-bounds", Severity::error,
+                               Evidence::observed, event.detail, std::string(out_of_bounds_fix));
             }
         }
     }

@@ -117,6 +117,11 @@ void RunFolder::take(const Json& event) {
         take_rank(event);
     } else if (kind == "module-matched") {
         outcome.has_matched_module = true;
+        if (event.value("in_compiled_code", false)) {
+            print_message(
+                "the module is a part of compiled code, where it has no calls of its own; so that code runs "
+                "eagerly while the module is checked");
+        }
     } else if (kind == "near-names" && !event.at("names").empty()) {
         event.at("names").get_to(outcome.near_names);
     } else if (kind == "log") {
@@ -163,7 +168,8 @@ void RunFolder::take_coverage(const Json& event) {
     for (FunctionCoverage& function : functions) {
         for (CoveredGraph& graph : function.graphs) {
             const auto published = published_.find(graph.file);
-            graph.file = published != published_.end() ? report_.captures[published->second].file.filename() : "";
+            graph.file =
+                published != published_.end() ? report_.captures[published->second].file.filename() : "";
         }
     }
     report_.coverage.clear();
@@ -254,7 +260,8 @@ std::string RunFolder::text() const {
     for (std::size_t index = 0; index < texts_.size(); ++index) {
         by_rank.emplace(report_.captures[index].rank, texts_[index]);
     }
-    return fmt::format("{}{}{}", fmt::join(by_rank | std::views::values, ""), coverage_text(report_.coverage), findings_text(outer));
+    return fmt::format("{}{}{}", fmt::join(by_rank | std::views::values, ""), coverage_text(report_.coverage),
+                       findings_text(outer));
 }
 
 }  // namespace graphstep

@@ -96,7 +96,7 @@ Json run_report_json(const RunReport& report) {
     Json json{{"command", report.command},   {"folder", report.folder},
               {"emulated", report.emulated}, {"ending", report.ending.empty() ? Json() : Json(report.ending)},
               {"captures", Json::array()},   {"findings", Json::array()},
-              {"logs", report.logs}, {"coverage", report.coverage}};
+              {"logs", report.logs},         {"coverage", report.coverage}};
     for (const ReportedCapture& capture : report.captures) {
         json["captures"].push_back(capture.result);
         json["captures"].back().update(

@@ -195,9 +195,8 @@ std::string verdict_reason(const Capture& capture) {
         case Verdict::replayable:
             return replay_agreement(capture);
         case Verdict::not_replayable:
-            return fmt::format(
-                "{} in the way of {}.", count_text(errors, "problem stands", "problems stand"),
-                is_programs_graph(capture.options.made_by) ? "a right replay" : "capture");
+            return fmt::format("{} in the way of {}.", count_text(errors, "problem stands", "problems stand"),
+                               is_programs_graph(capture.options.made_by) ? "a right replay" : "capture");
         case Verdict::not_checked:
             return "No error was found, but part of the call could not be seen.";
         case Verdict::failed:

@@ -36,8 +36,8 @@ std::string_view name_of(HostEventKind kind) {
                       "virtual-gpu-limit",
                       "reseeded-generator",
                       "changed-result",
-"unseen-launch",
-"out-of-bounds"}
+                      "unseen-launch",
+                      "out-of-bounds"}
         .at(static_cast<int>(kind));
 }
 

@@ -1,5 +1,5 @@
-// The ops of MLIR's arith and math dialects, Triton's own, and libdevice's functions. Each computes in 64 bits,
-// and then narrows its result.
+// The ops of MLIR's arith and math dialects, Triton's own, and libdevice's functions. Each computes in 64
+// bits, and then narrows its result.
 
 #include "core/triton/elementwise.h"
 
@@ -35,8 +35,8 @@ ElementwiseOp on_elements(Compute compute) {
         const std::array masks{mask(a), mask(b), mask(c)};
         const std::array data{a->data(), b->data(), c->data()};
         for (std::size_t index = 0, size = result.size(); index < size; ++index) {
-            result[index] = as_element(
-                compute(data[0][index & masks[0]], data[1][index & masks[1]], data[2][index & masks[2]], call));
+            result[index] = as_element(compute(data[0][index & masks[0]], data[1][index & masks[1]],
+                                               data[2][index & masks[2]], call));
         }
         if (Narrows) {
             narrow(result, call.result_type);
@@ -58,15 +58,17 @@ Number operand_as(Element element, Call call) {
 /// For a function of one, two or three `Number`s.
 template <typename Number, typename Function>
 ElementwiseOp on(Function function) {
-    return on_elements([function](Element a, [[maybe_unused]] Element b, [[maybe_unused]] Element c, Call call) {
-        if constexpr (std::invocable<Function, Number>) {
-            return function(operand_as<Number>(a, call));
-        } else if constexpr (std::invocable<Function, Number, Number>) {
-            return function(operand_as<Number>(a, call), operand_as<Number>(b, call));
-        } else {
-            return function(operand_as<Number>(a, call), operand_as<Number>(b, call), operand_as<Number>(c, call));
-        }
-    });
+    return on_elements(
+        [function](Element a, [[maybe_unused]] Element b, [[maybe_unused]] Element c, Call call) {
+            if constexpr (std::invocable<Function, Number>) {
+                return function(operand_as<Number>(a, call));
+            } else if constexpr (std::invocable<Function, Number, Number>) {
+                return function(operand_as<Number>(a, call), operand_as<Number>(b, call));
+            } else {
+                return function(operand_as<Number>(a, call), operand_as<Number>(b, call),
+                                operand_as<Number>(c, call));
+            }
+        });
 }
 
 /// A GPU saturates, and makes 0 of a NaN.
@@ -78,7 +80,8 @@ Element to_integer(double real, int bits, bool is_signed) {
     if (real >= end) {
         return static_cast<Element>(zero_extended(-1, is_signed ? bits - 1 : bits));
     }
-    return is_signed ? static_cast<Element>(std::max(real, -end)) : static_cast<Element>(static_cast<Unsigned>(std::max(real, 0.0)));
+    return is_signed ? static_cast<Element>(std::max(real, -end))
+                     : static_cast<Element>(static_cast<Unsigned>(std::max(real, 0.0)));
 }
 
 Unsigned high_product(Unsigned a, Unsigned b, int bits) {
@@ -101,7 +104,9 @@ void add_integer_ops(Table& table) {
         {"arith.addi", on<S>([](S a, S b) { return static_cast<U>(a) + static_cast<U>(b); })},
         {"arith.subi", on<S>([](S a, S b) { return static_cast<U>(a) - static_cast<U>(b); })},
         {"arith.muli", on<S>([](S a, S b) { return static_cast<U>(a) * static_cast<U>(b); })},
-        {"arith.divsi", on<S>([](S a, S b) { return b == 0 ? -1 : b == -1 ? static_cast<S>(-static_cast<U>(a)) : a / b; })},
+        {"arith.divsi", on<S>([](S a, S b) {
+             return b == 0 ? -1 : b == -1 ? static_cast<S>(-static_cast<U>(a)) : a / b;
+         })},
         {"arith.remsi", on<S>([](S a, S b) { return b == 0 || b == -1 ? 0 : a % b; })},
         {"arith.divui", on<U>([](U a, U b) { return b == 0 ? ~U{0} : a / b; })},
         {"arith.remui", on<U>([](U a, U b) { return b == 0 ? 0 : a % b; })},
@@ -138,7 +143,8 @@ void add_real_ops(Table& table) {
         {"arith.maximumf", on<R>([](R a, R b) { return a > b || std::isnan(a) ? a : b; })},
         {"arith.minimumf", on<R>([](R a, R b) { return a < b || std::isnan(a) ? a : b; })},
         {"tt.clampf none", on<R>([](R x, R low, R high) { return std::fmin(std::fmax(x, low), high); })},
-        {"tt.clampf all", on<R>([](R x, R low, R high) { return std::isnan(x) ? x : std::fmin(std::fmax(x, low), high); })},
+        {"tt.clampf all",
+         on<R>([](R x, R low, R high) { return std::isnan(x) ? x : std::fmin(std::fmax(x, low), high); })},
         {"arith.cmpf oeq", on<R>(std::equal_to())},
         {"arith.cmpf une", on<R>(std::not_equal_to())},
         {"arith.cmpf one", on<R>([](R a, R b) { return std::islessgreater(a, b); })},
@@ -157,13 +163,20 @@ void add_conversions(Table& table) {
     using S = Element;
     table.merge(Table{
         {"convert", on<S>(std::identity())},
-        {"convert rtz", on_elements([](S a, S, S, Call call) { return round_towards_zero(real_of(a), call.result_type); })},
+        {"convert rtz",
+         on_elements([](S a, S, S, Call call) { return round_towards_zero(real_of(a), call.result_type); })},
         {"arith.extui", on<Unsigned>(std::identity())},
         {"arith.sitofp", on<S>([](S a) { return static_cast<double>(a); })},
         {"arith.uitofp", on<Unsigned>([](Unsigned a) { return static_cast<double>(a); })},
-        {"arith.fptosi", on_elements([](S a, S, S, Call call) { return to_integer(real_of(a), call.result_type.bits, true); })},
-        {"arith.fptoui", on_elements([](S a, S, S, Call call) { return to_integer(real_of(a), call.result_type.bits, false); })},
-        {"bitcast", on_elements<false>([](S a, S, S, Call call) { return decode(encode(a, call.operand_type), call.result_type); })},
+        {"arith.fptosi", on_elements([](S a, S, S, Call call) {
+             return to_integer(real_of(a), call.result_type.bits, true);
+         })},
+        {"arith.fptoui", on_elements([](S a, S, S, Call call) {
+             return to_integer(real_of(a), call.result_type.bits, false);
+         })},
+        {"bitcast", on_elements<false>([](S a, S, S, Call call) {
+             return decode(encode(a, call.operand_type), call.result_type);
+         })},
     });
 }
 
@@ -191,7 +204,8 @@ double inverse_erf(double y) {
 double scaled_erfc(double x) {
     const double inverse = 1 / (2 * x * x);
     return x < 25 ? std::exp(x * x) * std::erfc(x)
-                  : std::numbers::inv_sqrtpi / x * (1 - inverse * (1 - 3 * inverse * (1 - 5 * inverse * (1 - 7 * inverse))));
+                  : std::numbers::inv_sqrtpi / x *
+                        (1 - inverse * (1 - 3 * inverse * (1 - 5 * inverse * (1 - 7 * inverse))));
 }
 
 double modified_bessel(double order, double x) {
@@ -249,15 +263,20 @@ void add_other_functions(Table& table) {
         {"libdevice llrint", on<R>([](R x) { return to_integer(std::rint(x), 64, true); })},
         {"libdevice llround", on<R>([](R x) { return to_integer(std::round(x), 64, true); })},
         {"libdevice float2int", on<R>([](R x) { return to_integer(std::rint(x), 32, true); })},
-        {"libdevice powi", on_elements([](S x, S power, S, Call) { return std::pow(real_of(x), static_cast<R>(power)); })},
-        {"libdevice ldexp", on_elements([](S x, S power, S, Call) { return std::ldexp(real_of(x), static_cast<int>(power)); })},
+        {"libdevice powi",
+         on_elements([](S x, S power, S, Call) { return std::pow(real_of(x), static_cast<R>(power)); })},
+        {"libdevice ldexp",
+         on_elements([](S x, S power, S, Call) { return std::ldexp(real_of(x), static_cast<int>(power)); })},
         {"libdevice nextafter", on_elements([](S from, S to, S, Call call) {
-             return call.operand_type.bits == 64 ? std::nextafter(real_of(from), real_of(to))
-                                                 : std::nextafter(static_cast<float>(real_of(from)), static_cast<float>(real_of(to)));
+             return call.operand_type.bits == 64
+                        ? std::nextafter(real_of(from), real_of(to))
+                        : std::nextafter(static_cast<float>(real_of(from)), static_cast<float>(real_of(to)));
          })},
         {"libdevice popc", on<U>([](U bits) { return std::popcount(bits); })},
         {"libdevice ffs", on<U>([](U bits) { return bits == 0 ? 0 : std::countr_zero(bits) + 1; })},
-        {"libdevice clz", on_elements([](S bits, S, S, Call call) { return call.operand_type.bits - std::bit_width(operand_as<U>(bits, call)); })},
+        {"libdevice clz", on_elements([](S bits, S, S, Call call) {
+             return call.operand_type.bits - std::bit_width(operand_as<U>(bits, call));
+         })},
     });
 }
 
@@ -266,7 +285,8 @@ void add_other_functions(Table& table) {
 ElementwiseOp find_elementwise_op(std::string_view name) {
     static const Table table = [] {
         Table all;
-        for (const auto add : {add_integer_ops, add_real_ops, add_conversions, add_real_functions, add_other_functions}) {
+        for (const auto add :
+             {add_integer_ops, add_real_ops, add_conversions, add_real_functions, add_other_functions}) {
             add(all);
         }
         return all;

@@ -52,7 +52,8 @@ void run_while(Machine& machine, const Instruction& loop) {
 }
 
 void run_if(Machine& machine, const Instruction& branch) {
-    if (const std::size_t taken = is_true(machine, branch.operands[0]) ? 0 : 1; taken < branch.regions.size()) {
+    if (const std::size_t taken = is_true(machine, branch.operands[0]) ? 0 : 1;
+        taken < branch.regions.size()) {
         machine.assign(branch.results, machine.run(branch.regions[taken]));
     }
 }
@@ -73,7 +74,8 @@ void run_print(Machine& machine, const Instruction& print) {
     for (const ValueId value : print.operands) {
         const ElementType type = machine.type_of(value).element;
         for (const Element element : machine.expanded(value)) {
-            line += type.is_real() ? fmt::format("{:f} ", real_of(element)) : fmt::format("{} ", type.bits == 1 ? -element : element);
+            line += type.is_real() ? fmt::format("{:f} ", real_of(element))
+                                   : fmt::format("{} ", type.bits == 1 ? -element : element);
         }
     }
     fmt::print("{}\n", line);
@@ -93,7 +95,8 @@ Handler constant_handler(const Instruction& constant, ElementType type) {
 
 Handler elementwise_handler(ElementwiseOp op) {
     return [op = std::move(op)](Machine& machine, const Instruction& own) {
-        ElementwiseCall call{{}, machine.type_of(own.operands[0]).element, machine.type_of(own.results[0]).element};
+        ElementwiseCall call{
+            {}, machine.type_of(own.operands[0]).element, machine.type_of(own.results[0]).element};
         std::size_t size = 1;
         for (std::size_t index = 0; index < call.operands.size(); ++index) {
             call.operands[index] = &machine[own.operands[index < own.operands.size() ? index : 0]];
@@ -112,8 +115,13 @@ Handler find_handler(const Instruction& instruction, const Program& program) {
         {"tt.call", run_call},
         {"tt.assert", run_assert},
         {"tt.print", run_print},
-        {"tt.get_program_id", [](Machine& machine, const Instruction& own) { machine[own.results[0]] = {machine.program_id.at(own.numbers[0])}; }},
-        {"tt.get_num_programs", [](Machine& machine, const Instruction& own) { machine[own.results[0]] = {machine.launch.grid.at(own.numbers[0])}; }}};
+        {"tt.get_program_id",
+         [](Machine& machine, const Instruction& own) {
+             machine[own.results[0]] = {machine.program_id.at(own.numbers[0])};
+         }},
+        {"tt.get_num_programs", [](Machine& machine, const Instruction& own) {
+             machine[own.results[0]] = {machine.launch.grid.at(own.numbers[0])};
+         }}};
     const std::string& name = instruction.name;
     if (const auto found = handlers.find(name); found != handlers.end()) {
         return found->second;
@@ -148,7 +156,8 @@ void Machine::assign(std::span<const ValueId> targets, std::span<const ValueId> 
 
 std::span<const ValueId> Machine::run(const Region& region) {
     for (const Block* block = region.data();;) {
-        for (const Instruction& instruction : std::span(block->instructions).first(block->instructions.size() - 1)) {
+        for (const Instruction& instruction :
+             std::span(block->instructions).first(block->instructions.size() - 1)) {
             handlers_[instruction.index](*this, instruction);
         }
         const Instruction& last = block->instructions.back();
@@ -167,14 +176,16 @@ std::span<const ValueId> Machine::run(const Region& region) {
     }
 }
 
-Interpreter::Interpreter(Program program) : program_(std::move(program)), handlers_(program_.instruction_count) {
+Interpreter::Interpreter(Program program)
+    : program_(std::move(program)), handlers_(program_.instruction_count) {
     find_handlers(program_.body);
     find_handlers(program_.addresses);
 }
 
 void Interpreter::find_handlers(const Region& region) {
     for (const Block& block : region) {
-        for (const Instruction& instruction : std::span(block.instructions).first(block.instructions.size() - 1)) {
+        for (const Instruction& instruction :
+             std::span(block.instructions).first(block.instructions.size() - 1)) {
             handlers_[instruction.index] = find_handler(instruction, program_);
             if (!handlers_[instruction.index]) {
                 throw Unsupported("uses " + instruction.name);
@@ -188,7 +199,8 @@ void Interpreter::run_programs(const Region& body, Machine& machine) const {
     const KernelLaunch& launch = machine.launch;
     const std::vector<ValueId>& parameters = body.front().arguments;
     for (std::size_t index = 0; index < parameters.size(); ++index) {
-        narrow(machine[parameters[index]] = {launch.arguments.at(index).value}, machine.type_of(parameters[index]).element);
+        narrow(machine[parameters[index]] = {launch.arguments.at(index).value},
+               machine.type_of(parameters[index]).element);
     }
     auto& [x, y, z] = machine.program_id;
     for (z = 0; z < launch.grid[2]; ++z) {

@@ -41,8 +41,8 @@ public:
 struct KernelLaunch {
     Grid grid{};
     std::vector<KernelArgument> arguments;
-    /// Whether the kernel may use these bytes through a pointer that it has made from an integer. If it is not
-    /// set, such a pointer is `Unsupported`.
+    /// Whether the kernel may use these bytes through a pointer that it has made from an integer. If it is
+    /// not set, such a pointer is `Unsupported`.
     std::function<bool(std::span<std::byte>)> is_mapped;
 };
 

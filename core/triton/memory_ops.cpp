@@ -55,7 +55,8 @@ private:
 
     std::byte* find_in(std::span<std::byte> storage, Element address) const {
         const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(storage.data());
-        return offset < storage.size() && offset + type_.bytes() <= storage.size() ? storage.data() + offset : nullptr;
+        return offset < storage.size() && offset + type_.bytes() <= storage.size() ? storage.data() + offset
+                                                                                   : nullptr;
     }
 
     std::byte* search(Element address) {
@@ -70,13 +71,18 @@ private:
                 throw Unsupported("makes pointers from integers");
             }
             auto* const at = std::bit_cast<std::byte*>(address);
-            return launch.is_mapped({at, static_cast<std::size_t>(type_.bytes())}) ? at : throw KernelFault("illegal memory access");
+            return launch.is_mapped({at, static_cast<std::size_t>(type_.bytes())})
+                       ? at
+                       : throw KernelFault("illegal memory access");
         }
         const auto& [pointer, storage] = launch.arguments[op_.numbers[0]];
-        const auto elements_to = [&, from = pointer](std::uint64_t to) { return static_cast<Element>(to - from) / type_.bytes(); };
+        const auto elements_to = [&, from = pointer](std::uint64_t to) {
+            return static_cast<Element>(to - from) / type_.bytes();
+        };
         const auto begin = reinterpret_cast<std::uintptr_t>(storage.data());
-        machine_.bad_accesses.try_emplace(op_.index, static_cast<int>(op_.numbers[0]), writes_, elements_to(address),
-                                          elements_to(begin), elements_to(begin + storage.size()), op_.place);
+        machine_.bad_accesses.try_emplace(op_.index, static_cast<int>(op_.numbers[0]), writes_,
+                                          elements_to(address), elements_to(begin),
+                                          elements_to(begin + storage.size()), op_.place);
         return nullptr;
     }
 
@@ -96,7 +102,8 @@ void run_add_pointer(Machine& machine, const Instruction& op) {
     Elements& result = machine[op.results[0]];
     result.resize(std::max(pointers.size(), offsets.size()));
     for (std::size_t index = 0; index < result.size(); ++index) {
-        result[index] = static_cast<Element>(element_at(pointers, index) + element_at(offsets, index) * bytes);
+        result[index] =
+            static_cast<Element>(element_at(pointers, index) + element_at(offsets, index) * bytes);
     }
 }
 
@@ -110,7 +117,9 @@ void run_load(Machine& machine, const Instruction& op) {
                       : machine.type_of(op.results[0]).size);
     for (std::size_t index = 0; index < result.size(); ++index) {
         const std::byte* const at = memory.find(index);
-        result[index] = at != nullptr ? memory.load(at) : memory.is_masked(index) ? element_at(other, index) : 0;
+        result[index] = at != nullptr             ? memory.load(at)
+                        : memory.is_masked(index) ? element_at(other, index)
+                                                  : 0;
     }
 }
 
@@ -142,11 +151,13 @@ void run_atomic(Machine& machine, const Instruction& op, std::size_t mask, const
 
 void run_compare_and_swap(Machine& machine, const Instruction& op) {
     run_atomic(machine, op, op.operands.size(), [&](std::size_t index, Element old) {
-        return old == element_at(machine[op.operands[1]], index) ? element_at(machine[op.operands[2]], index) : old;
+        return old == element_at(machine[op.operands[1]], index) ? element_at(machine[op.operands[2]], index)
+                                                                 : old;
     });
 }
 
-/// Its operands are the pointers and perhaps a mask. Its numbers are the parameter, and whether it reads and writes.
+/// Its operands are the pointers and perhaps a mask. Its numbers are the parameter, and whether it reads and
+/// writes.
 void run_reach(Machine& machine, const Instruction& op) {
     constexpr std::int64_t most_addresses = 1 << 20;
     const ValueType& type = machine.type_of(op.operands[0]);
@@ -160,8 +171,10 @@ void run_reach(Machine& machine, const Instruction& op) {
         Reach& reach = machine.reaches[{parameter, writes}];
         for (std::size_t index = 0; op.numbers[writes ? 2 : 1] != 0 && index < type.size; ++index) {
             if (!memory.is_masked(index)) {
-                const Element offset = element_at(pointers, index) - machine.launch.arguments[parameter].value;
-                reach = {std::min(reach.begin, offset), std::max(reach.end, offset + type.pointee.bytes()), reach.used_bytes + type.pointee.bytes()};
+                const Element offset =
+                    element_at(pointers, index) - machine.launch.arguments[parameter].value;
+                reach = {std::min(reach.begin, offset), std::max(reach.end, offset + type.pointee.bytes()),
+                         reach.used_bytes + type.pointee.bytes()};
             }
         }
     }
@@ -191,9 +204,10 @@ Handler find_memory_op(const std::string& name) {
     static const std::map<std::string, Handler> handlers{
         {"tt.addptr", run_add_pointer},
         {"tt.load", run_load},
-        {"tt.load volatile", [](Machine& machine, const Instruction& op) { ++machine.polls, run_load(machine, op); }},
+        {"tt.load volatile",
+         [](Machine& machine, const Instruction& op) { ++machine.polls, run_load(machine, op); }},
         {"tt.store", run_store},
-{"reach", run_reach},
+        {"reach", run_reach},
         {"tt.atomic_cas", run_compare_and_swap},
         {"tt.atomic_rmw exch", read_modify_write({})},
         {"tt.atomic_rmw add", read_modify_write(find_elementwise_op("arith.addi"))},

@@ -34,9 +34,13 @@ struct FloatFormat {
           saturates(type.bits == 8),
           has_infinity(type.bits != 8 || mantissa_bits != 3) {}
 
-    double largest() const { return has_infinity ? power_of_two(bias + 1) - spacing(power_of_two(bias)) : 448; }
+    double largest() const {
+        return has_infinity ? power_of_two(bias + 1) - spacing(power_of_two(bias)) : 448;
+    }
     /// The distance between neighbouring numbers there.
-    double spacing(double real) const { return power_of_two(std::max(exponent_of(real), 1 - bias) - mantissa_bits); }
+    double spacing(double real) const {
+        return power_of_two(std::max(exponent_of(real), 1 - bias) - mantissa_bits);
+    }
 
     double round(double real) const {
         if (std::abs(real) <= largest()) {
@@ -45,8 +49,9 @@ struct FloatFormat {
             return std::copysign(std::abs(real) + large - large, real);
         }
         const bool overflows = !saturates && std::abs(real) >= largest() + spacing(largest()) / 2;
-        return std::isnan(real) ? real
-                                : std::copysign(overflows ? std::numeric_limits<double>::infinity() : largest(), real);
+        return std::isnan(real)
+                   ? real
+                   : std::copysign(overflows ? std::numeric_limits<double>::infinity() : largest(), real);
     }
 
     int mantissa_bits;
@@ -63,8 +68,9 @@ struct FloatFormat {
 
 ElementType element_type(std::string_view name) {
     static const std::map<std::string_view, ElementType> types{
-        {"i1", {1}},          {"i8", {8}},        {"i16", {16}},     {"i32", {32}},     {"i64", {64}},    {"f8E4M3FN", {8, 3}},
-        {"f8E5M2", {8, 2}}, {"f16", {16, 10}}, {"bf16", {16, 7}}, {"f32", {32, 23}}, {"f64", {64, 52}}};
+        {"i1", {1}},       {"i8", {8}},          {"i16", {16}},      {"i32", {32}},
+        {"i64", {64}},     {"f8E4M3FN", {8, 3}}, {"f8E5M2", {8, 2}}, {"f16", {16, 10}},
+        {"bf16", {16, 7}}, {"f32", {32, 23}},    {"f64", {64, 52}}};
     const auto found = types.find(name);
     return found != types.end() ? found->second : throw Unsupported("uses the type " + std::string(name));
 }
@@ -103,7 +109,8 @@ Element decode(std::uint64_t bits, ElementType type) {
     if (!type.is_real() || type.bits == 64) {
         return static_cast<Element>(bits) << (64 - type.bits) >> (64 - type.bits);
     }
-    if (const auto real = std::bit_cast<float>(static_cast<std::uint32_t>(bits)); type.bits == 32 && !std::isnan(real)) {
+    if (const auto real = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+        type.bits == 32 && !std::isnan(real)) {
         return element_of(real);
     }
     const FloatFormat format(type);
@@ -112,9 +119,11 @@ Element decode(std::uint64_t bits, ElementType type) {
     const bool is_finite =
         (bits & format.exponent) != format.exponent || (!format.has_infinity && mantissa != format.mantissa);
     const Element size =
-        is_finite ? element_of(static_cast<double>(exponent == 0 ? mantissa : mantissa + format.mantissa + 1) *
-                               power_of_two(std::max(exponent, 1) - format.bias - format.mantissa_bits))
-                  : static_cast<Element>(double_exponent | mantissa << (double_mantissa_bits - format.mantissa_bits));
+        is_finite
+            ? element_of(static_cast<double>(exponent == 0 ? mantissa : mantissa + format.mantissa + 1) *
+                         power_of_two(std::max(exponent, 1) - format.bias - format.mantissa_bits))
+            : static_cast<Element>(double_exponent | mantissa
+                                                         << (double_mantissa_bits - format.mantissa_bits));
     return (bits & format.sign) != 0 ? size | std::numeric_limits<Element>::min() : size;
 }
 
@@ -129,7 +138,8 @@ std::uint64_t encode(Element element, ElementType type) {
     const FloatFormat format(type);
     const std::uint64_t sign = element < 0 ? format.sign : 0;
     const std::uint64_t mantissa =
-        static_cast<std::uint64_t>(element) >> (double_mantissa_bits - format.mantissa_bits) & format.mantissa;
+        static_cast<std::uint64_t>(element) >> (double_mantissa_bits - format.mantissa_bits) &
+        format.mantissa;
     if (!std::isfinite(real)) {
         const bool needs_payload = !format.has_infinity || (std::isnan(real) && mantissa == 0);
         return sign | format.exponent | (needs_payload ? format.mantissa : mantissa);

@@ -28,7 +28,8 @@ Shape strides_of(const Shape& shape) {
     return strides;
 }
 
-Element* copy_strided(const Element* source, std::span<const std::int64_t> shape, const std::int64_t* strides, Element* target) {
+Element* copy_strided(const Element* source, std::span<const std::int64_t> shape, const std::int64_t* strides,
+                      Element* target) {
     for (std::int64_t index = 0, length = shape[0], stride = strides[0]; index < length; ++index) {
         if (shape.size() == 1) {
             *target++ = source[index * stride];
@@ -54,7 +55,8 @@ void restride(Machine& machine, const Instruction& op, const Shape& strides) {
 void run_broadcast(Machine& machine, const Instruction& op) {
     const Shape& shape = machine.type_of(op.operands[0]).shape;
     Shape strides = strides_of(shape);
-    std::ranges::transform(shape, strides, strides.begin(), [](auto length, auto stride) { return length == 1 ? 0 : stride; });
+    std::ranges::transform(shape, strides, strides.begin(),
+                           [](auto length, auto stride) { return length == 1 ? 0 : stride; });
     restride(machine, op, strides);
 }
 
@@ -102,7 +104,9 @@ void run_gather(Machine& machine, const Instruction& op) {
     for (std::size_t index = 0; index < result.size(); ++index) {
         const auto along = static_cast<std::size_t>(result[index]);
         const std::size_t row = index / (target.length * target.inner) * source.length + along;
-        result[index] = along < source.length ? element_at(machine[op.operands[0]], row * source.inner + index % target.inner) : 0;
+        result[index] = along < source.length
+                            ? element_at(machine[op.operands[0]], row * source.inner + index % target.inner)
+                            : 0;
     }
 }
 
@@ -139,7 +143,9 @@ void run_dot(Machine& machine, const Instruction& op) {
         }
     };
     if (type.element.is_real()) {
-        multiply([](Element sum, Element a, Element b) { return element_of(real_of(sum) + real_of(a) * real_of(b)); });
+        multiply([](Element sum, Element a, Element b) {
+            return element_of(real_of(sum) + real_of(a) * real_of(b));
+        });
     } else {
         multiply([](Element sum, Element a, Element b) { return sum + a * b; });
     }
@@ -147,7 +153,8 @@ void run_dot(Machine& machine, const Instruction& op) {
 }
 
 /// The rows `first`, `first + step` and so on, each of `inner` elements.
-void take_rows(const Elements& source, std::size_t first, std::size_t step, std::size_t inner, Elements& target) {
+void take_rows(const Elements& source, std::size_t first, std::size_t step, std::size_t inner,
+               Elements& target) {
     target.resize(source.size() / step);
     Element* next = target.data();
     for (std::size_t start = first * inner; start < source.size(); start += step * inner) {
@@ -167,7 +174,8 @@ void run_reduce(Machine& machine, const Instruction& op) {
     }
     for (std::size_t length = axis.length; length > 1; length /= 2) {
         for (std::size_t index = 0; index < 2 * count; ++index) {
-            take_rows(machine[op.results[index % count]], index / count, 2, axis.inner, machine[arguments[index]]);
+            take_rows(machine[op.results[index % count]], index / count, 2, axis.inner,
+                      machine[arguments[index]]);
         }
         machine.assign(op.results, machine.run(op.regions[0]));
         for (const ValueId result : op.results) {
@@ -186,15 +194,16 @@ void run_scan(Machine& machine, const Instruction& op) {
     for (std::size_t step = 0; step < axis.length; ++step) {
         const std::size_t row = op.numbers[1] != 0 ? axis.length - 1 - step : step;
         for (std::size_t index = 0; index < count; ++index) {
-            take_rows(machine[op.results[index]], row, axis.length, axis.inner, machine[arguments[step == 0 ? index : count + index]]);
+            take_rows(machine[op.results[index]], row, axis.length, axis.inner,
+                      machine[arguments[step == 0 ? index : count + index]]);
         }
         if (step > 0) {
             machine.assign(arguments.first(count), machine.run(op.regions[0]));
         }
         for (std::size_t index = 0; index < count; ++index) {
             for (std::size_t at = 0; at < axis.outer * axis.inner; ++at) {
-                machine[op.results[index]][(at / axis.inner * axis.length + row) * axis.inner + at % axis.inner] =
-                    element_at(machine[arguments[index]], at);
+                machine[op.results[index]][(at / axis.inner * axis.length + row) * axis.inner +
+                                           at % axis.inner] = element_at(machine[arguments[index]], at);
             }
         }
     }
@@ -204,10 +213,19 @@ void run_scan(Machine& machine, const Instruction& op) {
 
 Handler find_tensor_op(const std::string& name) {
     static const std::map<std::string, Handler> handlers{
-        {"reshape", [](Machine& machine, const Instruction& op) { machine[op.results[0]] = machine[op.operands[0]]; }},
-        {"tt.broadcast", run_broadcast}, {"tt.trans", run_transpose}, {"tt.make_range", run_range},
-        {"tt.cat", run_cat}, {"tt.join", run_join}, {"tt.split", run_split}, {"tt.gather", run_gather},
-        {"tt.histogram", run_histogram}, {"tt.dot", run_dot}, {"tt.reduce", run_reduce}, {"tt.scan", run_scan}};
+        {"reshape",
+         [](Machine& machine, const Instruction& op) { machine[op.results[0]] = machine[op.operands[0]]; }},
+        {"tt.broadcast", run_broadcast},
+        {"tt.trans", run_transpose},
+        {"tt.make_range", run_range},
+        {"tt.cat", run_cat},
+        {"tt.join", run_join},
+        {"tt.split", run_split},
+        {"tt.gather", run_gather},
+        {"tt.histogram", run_histogram},
+        {"tt.dot", run_dot},
+        {"tt.reduce", run_reduce},
+        {"tt.scan", run_scan}};
     const auto found = handlers.find(name);
     return found != handlers.end() ? found->second : Handler();
 }

@@ -65,7 +65,6 @@ def main() -> None:
         sys.exit(2)
 
     from graphstep import _native, _virtual_gpu
-
     from graphstep._compiled import watch
 
     watch.install(in_own_process=True)

@@ -7,7 +7,6 @@ import re
 import sysconfig
 from typing import NamedTuple
 
-
 # The file name that graphstep gives to the functions which Inductor writes around Triton's launchers.
 INDUCTORS_LAUNCHER = "<Inductor's launcher>"
 

@@ -38,7 +38,9 @@ def predicts_placement() -> bool:
 def stock_pytorch() -> Iterator[None]:
     """Around compiled code. Dynamo knows PyTorch's functions by identity, and its guards check that."""
     replaced = {
-        place: now for place, original in _originals.items() if (now := vars(place[0]).get(place[1], _INHERITED)) is not original
+        place: now
+        for place, original in _originals.items()
+        if (now := vars(place[0]).get(place[1], _INHERITED)) is not original
     }
     for place in replaced:
         _put(*place, _originals[place])

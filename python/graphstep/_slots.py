@@ -101,7 +101,9 @@ def _items(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
 def children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
     value, kind = slot.value, type(slot.value)
     # A Triton kernel holds its module's globals.
-    if issubclass(kind, torch.Tensor | ModuleType | logging.Logger) or str(kind.__module__).startswith("triton."):
+    if issubclass(kind, torch.Tensor | ModuleType | logging.Logger) or str(kind.__module__).startswith(
+        "triton."
+    ):
         return
     if issubclass(kind, dict | list | tuple | deque):
         if len(value) <= MOST_ITEMS:

@@ -30,7 +30,9 @@ def give_triton_a_launcher() -> None:
     from graphstep._compat import triton
     from graphstep._compiled.triton_launches import Launcher
 
-    triton.replace_launchers(lambda kernel, _: Launcher(kernel._replace(name=f"{kernel.name}_on_device"), None))
+    triton.replace_launchers(
+        lambda kernel, _: Launcher(kernel._replace(name=f"{kernel.name}_on_device"), None)
+    )
 
 
 def main() -> None:

@@ -181,10 +181,15 @@ def judge_compiled(name: str, samples: Iterator[Sample], count: int) -> tuple[st
     for sample in chosen[::-1][:: max(len(chosen) // count, 1)][:count]:
         if error_of(copied(sample, to_host=False)):
             continue
-        expected = [value.cpu() if isinstance(value, torch.Tensor) else value for value in outcome(copied(sample, to_host=False))]
+        expected = [
+            value.cpu() if isinstance(value, torch.Tensor) else value
+            for value in outcome(copied(sample, to_host=False))
+        ]
         function, args, kwargs = copied(sample, to_host=False)
         torch.compiler.reset()
-        compiled = torch.compile(function if isinstance(function, torch.nn.Module) else lambda *a, op=function, **k: op(*a, **k))
+        compiled = torch.compile(
+            function if isinstance(function, torch.nn.Module) else lambda *a, op=function, **k: op(*a, **k)
+        )
         require_same(name, outcome((compiled, args, kwargs)), expected)
         verdict = SAME
     return verdict, ""

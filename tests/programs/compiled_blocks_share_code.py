@@ -6,6 +6,7 @@ from torch import nn
 
 torch.manual_seed(0)
 
+
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
@@ -13,6 +14,7 @@ class Block(nn.Module):
 
     def forward(self, x):
         return x + self.linear(x).relu()
+
 
 blocks = nn.ModuleList(Block() for _ in range(6)).cuda()
 compiled = [torch.compile(block, mode="reduce-overhead") for block in blocks]

@@ -11,6 +11,7 @@ from torch import nn
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
 
+
 class Scaled(nn.Module):
     def __init__(self):
         super().__init__()
@@ -18,6 +19,7 @@ class Scaled(nn.Module):
 
     def forward(self, x):
         return x * self.scale
+
 
 model = Scaled()
 compiled = torch.compile(model, mode="reduce-overhead")

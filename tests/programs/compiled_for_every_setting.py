@@ -10,9 +10,11 @@ import torch
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
 
+
 @torch.compile(mode="reduce-overhead")
 def shift(x, request):
     return x + (request.startswith("a") + 1)
+
 
 x, correct = torch.randn(16, device="cuda"), True
 for number in range(11):

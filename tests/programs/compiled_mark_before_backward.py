@@ -11,9 +11,11 @@ torch.manual_seed(0)
 
 weight = torch.randn(16, device="cuda", requires_grad=True)
 
+
 @torch.compile(mode="reduce-overhead")
 def embed(x):
     return (x * weight).tanh()
+
 
 first, second = torch.randn(2, 16, device="cuda")
 expected = torch.autograd.grad((first * weight).tanh().sum() + (second * weight).tanh().sum(), weight)[0]

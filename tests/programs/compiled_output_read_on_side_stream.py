@@ -9,9 +9,11 @@ import torch
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
 
+
 @torch.compile(mode="reduce-overhead")
 def activate(x):
     return x.relu() * 2
+
 
 x, side = torch.randn(64, device="cuda"), torch.cuda.Stream()
 for _ in range(3):

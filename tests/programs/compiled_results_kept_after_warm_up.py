@@ -9,9 +9,11 @@ import torch
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
 
+
 @torch.compile(mode="reduce-overhead")
 def score(batch):
     return batch.softmax(-1) * 2
+
 
 batches = torch.randn(3, 4, 16, device="cuda")
 for _ in range(3):

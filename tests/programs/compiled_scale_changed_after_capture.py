@@ -11,9 +11,11 @@ torch.manual_seed(0)
 
 settings = {"scale": torch.tensor(2.0, device="cuda") if fixed else 2.0}
 
+
 @torch.compile
 def scale(x):  # blame
     return x * settings["scale"]  # blame
+
 
 x, graph = torch.randn(16, device="cuda"), torch.cuda.CUDAGraph()
 scale(x)

@@ -9,13 +9,16 @@ import torch
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
 
+
 @torch.compile(mode="reduce-overhead")
 def encode(x):
     return x.sin()
 
+
 @torch.compile(mode="reduce-overhead")
 def decode(x):
     return x.cos() + 1
+
 
 x = torch.randn(32, device="cuda")
 for _ in range(4):

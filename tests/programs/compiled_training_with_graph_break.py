@@ -6,6 +6,7 @@ from torch import nn
 
 torch.manual_seed(0)
 
+
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
@@ -16,6 +17,7 @@ class Net(nn.Module):
         hidden = self.body(x)
         torch._dynamo.graph_break()
         return self.head(hidden)
+
 
 model = Net().cuda()
 compiled = torch.compile(model, mode="reduce-overhead")

@@ -12,9 +12,11 @@ torch.manual_seed(0)
 
 table = torch.randn(16, device="cuda" if fixed else "cpu")
 
+
 @torch.compile(mode="reduce-overhead")
 def add_table(x):
     return x.sin() + table.to(x.device)  # blame
+
 
 x = torch.randn(16, device="cuda")
 for _ in range(3):

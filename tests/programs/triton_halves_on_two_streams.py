@@ -7,10 +7,12 @@ import triton.language as tl
 
 torch.manual_seed(0)
 
+
 @triton.jit
 def fill(target, first, WIDTH: tl.constexpr):
     at = first + tl.arange(0, WIDTH)
     tl.store(target + at, at.to(tl.float32))
+
 
 y, side, graph = torch.empty(128, device="cuda"), torch.cuda.Stream(), torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):

@@ -11,10 +11,12 @@ import triton.language as tl
 fixed = "--fixed" in sys.argv
 torch.manual_seed(0)
 
+
 @triton.jit
 def add_one(source, target, count, WIDTH: tl.constexpr):
     at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
     tl.store(target + at, tl.load(source + at, at < count) + 1, at < count)
+
 
 x, y, z = torch.zeros(3, 64, device="cuda")
 side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()

@@ -53,7 +53,9 @@ def widened(x, y):
 @case
 def every_narrow_float_is_read_and_written():
     for dtype in FLOATS:
-        bits = torch.arange(256**dtype.itemsize, device="cuda").to(torch.uint8 if dtype.itemsize == 1 else torch.int16)
+        bits = torch.arange(256**dtype.itemsize, device="cuda").to(
+            torch.uint8 if dtype.itemsize == 1 else torch.int16
+        )
         assert_equal(applied(widened, bits.view(dtype), dtype=torch.float32), bits.view(dtype).float())
         assert torch.equal(applied(first, bits.view(dtype)).view(bits.dtype), bits)
 
@@ -135,7 +137,11 @@ def product(a, b, c, M, N, K, BLOCK: tl.constexpr):
         y = tl.load(right, boundary_check=(0, 1), padding_option="zero")
         total = tl.dot(x, y.T, total, out_dtype=c.dtype.element_ty)
         left, right = tl.advance(left, (0, BLOCK)), tl.advance(right, (0, BLOCK))
-    tl.store(tl.make_block_ptr(c, (M, N), (N, 1), (row, column), (BLOCK, BLOCK), (1, 0)), total, boundary_check=(0, 1))
+    tl.store(
+        tl.make_block_ptr(c, (M, N), (N, 1), (row, column), (BLOCK, BLOCK), (1, 0)),
+        total,
+        boundary_check=(0, 1),
+    )
 
 
 @case
@@ -249,7 +255,9 @@ def tuples_and_descriptors():
     assert_close(y, x * 0.5 + table[4:].sum(0))
 
 
-@triton.autotune([triton.Config({"WIDTH": 16}), triton.Config({"WIDTH": 64})], ["count"], reset_to_zero=["total"])
+@triton.autotune(
+    [triton.Config({"WIDTH": 16}), triton.Config({"WIDTH": 64})], ["count"], reset_to_zero=["total"]
+)
 @triton.jit
 def add_up(x, total, count, WIDTH: tl.constexpr):
     at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)

@@ -29,7 +29,8 @@ KernelPanel::KernelPanel(Session& session)
     code_->setFont(code_font());
     code_->setLineWrapMode(QPlainTextEdit::NoWrap);
     code_->setPlaceholderText("Select a compiled kernel to see its source.");
-    on_theme_change(this, [highlighter = new PythonHighlighter(code_->document())] { highlighter->rehighlight(); });
+    on_theme_change(this,
+                    [highlighter = new PythonHighlighter(code_->document())] { highlighter->rehighlight(); });
     auto* halves = new QSplitter(Qt::Vertical);
     halves->addWidget(lines_);
     halves->addWidget(code_);
@@ -51,23 +52,28 @@ KernelPanel::KernelPanel(Session& session)
 
 const Operator* KernelPanel::selected_kernel() const {
     const DocumentPtr& document = session_.document();
-    const Operator* called = session_.op() != no_id ? &document->symbols().operators[document->run().ops[session_.op()].operator_id] : nullptr;
+    const Operator* called =
+        session_.op() != no_id
+            ? &document->symbols().operators[document->run().ops[session_.op()].operator_id]
+            : nullptr;
     return called != nullptr && called->kernel ? called : nullptr;
 }
 
 void KernelPanel::refresh() {
     const Operator* const called = selected_kernel();
     const CompiledKernel kernel = called != nullptr ? *called->kernel : CompiledKernel();
-    title_->setText(called == nullptr ? "The selected op is no compiled kernel."
-                                      : qt_line(called->short_name()) +
-                                            (kernel.constants.empty() ? "" : ", with " + qt_line(kernel.constants)));
+    title_->setText(called == nullptr
+                        ? "The selected op is no compiled kernel."
+                        : qt_line(called->short_name()) +
+                              (kernel.constants.empty() ? "" : ", with " + qt_line(kernel.constants)));
     code_->setPlainText(qt(trimmed(kernel.source)));
     const QSignalBlocker quiet(lines_);
     lines_->clear();
     lines_->setVisible(!kernel.fused_lines.empty());
     for (const Frame& line : kernel.fused_lines) {
         auto* item = new QTreeWidgetItem(
-            lines_, {qt_line(line.short_location()), qt_line(trimmed(source_line(session_.document()->capture, line.file, line.line)))});
+            lines_, {qt_line(line.short_location()),
+                     qt_line(trimmed(source_line(session_.document()->capture, line.file, line.line)))});
         item->setFont(1, code_font());
         item->setToolTip(0, tooltip(qt(line.file)));
         set_text_color(item, 0, &Colors::muted);

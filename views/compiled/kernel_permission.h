@@ -6,7 +6,8 @@
 
 namespace graphstep {
 
-/// Asks whether the compiled kernels of the capture and its reference may run. It is hidden unless that is open.
+/// Asks whether the compiled kernels of the capture and its reference may run. It is hidden unless that is
+/// open.
 class KernelPermissionBar : public QFrame {
 public:
     explicit KernelPermissionBar(Session& session);

@@ -12,15 +12,21 @@
 namespace graphstep {
 namespace {
 
-enum CoverageColumn { coverage_name_column, coverage_place_column, coverage_count_column, coverage_text_column };
+enum CoverageColumn {
+    coverage_name_column,
+    coverage_place_column,
+    coverage_count_column,
+    coverage_text_column
+};
 /// A row with a file but no line stands for a capture.
 constexpr int coverage_file_role = Qt::UserRole;
 constexpr int coverage_line_role = Qt::UserRole + 1;
 
-QTreeWidgetItem* add_coverage_row(QTreeWidgetItem* parent, const std::string& name, const Frame& place, const std::string& count,
-                                  const std::string& text) {
+QTreeWidgetItem* add_coverage_row(QTreeWidgetItem* parent, const std::string& name, const Frame& place,
+                                  const std::string& count, const std::string& text) {
     auto* item = new QTreeWidgetItem(
-        parent, {qt_line(name), qt_line(place.line > 0 ? place.short_location() : place.file), qt(count), qt_line(text)});
+        parent, {qt_line(name), qt_line(place.line > 0 ? place.short_location() : place.file), qt(count),
+                 qt_line(text)});
     item->setData(0, coverage_file_role, qt_path(place.file));
     item->setData(0, coverage_line_role, place.line);
     item->setToolTip(coverage_text_column, tooltip(qt(text)));
@@ -57,15 +63,18 @@ void CoverageTree::refresh() {
     }
     clear();
     for (const FunctionCoverage& function : shown_) {
-        QTreeWidgetItem* item = add_coverage_row(invisibleRootItem(), function.name, {function.file, function.line},
-                                                 count_text(function.calls, "call"), coverage_summary(function));
+        QTreeWidgetItem* item =
+            add_coverage_row(invisibleRootItem(), function.name, {function.file, function.line},
+                             count_text(function.calls, "call"), coverage_summary(function));
         for (const CoverageReason& reason : function.reasons) {
-            add_coverage_row(item, reason_title(reason), {reason.file, reason.line}, count_text(reason.count, "time"), reason.message);
+            add_coverage_row(item, reason_title(reason), {reason.file, reason.line},
+                             count_text(reason.count, "time"), reason.message);
         }
         if (!function.graphs.empty()) {
-            add_graphs(add_coverage_row(item, "Recordings", {}, count_text(std::ssize(function.graphs), "graph"),
-                                        "Each is below the one that runs before it in a step."),
-                       function.graphs);
+            add_graphs(
+                add_coverage_row(item, "Recordings", {}, count_text(std::ssize(function.graphs), "graph"),
+                                 "Each is below the one that runs before it in a step."),
+                function.graphs);
         }
     }
 }
@@ -75,22 +84,27 @@ void CoverageTree::add_graphs(QTreeWidgetItem* holder, const std::vector<Covered
     constexpr int deepest = 12;
     std::map<int, std::pair<QTreeWidgetItem*, int>> rows;
     for (const CoveredGraph& graph : graphs) {
-        const auto [parent, depth] = rows.contains(graph.parent) ? rows.at(graph.parent) : std::pair(holder, 0);
+        const auto [parent, depth] =
+            rows.contains(graph.parent) ? rows.at(graph.parent) : std::pair(holder, 0);
         QTreeWidgetItem* item = add_coverage_row(
             parent, fmt::format("Graph {}", graph.graph), {graph.file}, count_text(graph.replays, "replay"),
             fmt::format("{} in {}{}", count_text(graph.launches, "launch", "launches"), graph.name,
-                        graph.parent != no_id && (parent == holder || depth == deepest) ? fmt::format(", after graph {}", graph.parent) : ""));
+                        graph.parent != no_id && (parent == holder || depth == deepest)
+                            ? fmt::format(", after graph {}", graph.parent)
+                            : ""));
         rows[graph.graph] = depth < deepest ? std::pair(item, depth + 1) : std::pair(parent, depth);
     }
 }
 
 void CoverageTree::activate(const QTreeWidgetItem* item) {
-    const Frame place{native_path(item->data(0, coverage_file_role).toString()), item->data(0, coverage_line_role).toInt()};
+    const Frame place{native_path(item->data(0, coverage_file_role).toString()),
+                      item->data(0, coverage_line_role).toInt()};
     if (place.line > 0) {
         if (const QString error = open_in_editor(place); !error.isEmpty()) {
             Q_EMIT failed(error);
         }
-    } else if (const int capture = place.file.empty() ? no_id : run_.index_of(run_.folder() / place.file); capture != no_id) {
+    } else if (const int capture = place.file.empty() ? no_id : run_.index_of(run_.folder() / place.file);
+               capture != no_id) {
         Q_EMIT capture_chosen(capture);
     }
 }

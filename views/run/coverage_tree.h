@@ -6,7 +6,8 @@
 
 namespace graphstep {
 
-/// A run's compiled functions: how much of each ran in graphs, why not the rest, and the tree of its recordings.
+/// A run's compiled functions: how much of each ran in graphs, why not the rest, and the tree of its
+/// recordings.
 class CoverageTree : public QTreeWidget {
     Q_OBJECT
 

@@ -45,7 +45,8 @@ RunPage::RunPage(ProgramRun& run)
     auto* halves = new QSplitter(Qt::Vertical);
     halves->addWidget(list_);
     auto* coverage = new CoverageTree(run);
-    connect(coverage, &CoverageTree::capture_chosen, list_, [this](int capture) { Q_EMIT list_->capture_chosen(capture, no_id); });
+    connect(coverage, &CoverageTree::capture_chosen, list_,
+            [this](int capture) { Q_EMIT list_->capture_chosen(capture, no_id); });
     connect(coverage, &CoverageTree::failed, list_, &RunList::failed);
     halves->addWidget(coverage);
     halves->addWidget(console_);

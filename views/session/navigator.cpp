@@ -189,9 +189,11 @@ void Navigator::run_to_first_mismatch() {
             }
         });
     } else if (capture.symbols.has_kernels() && capture.verdict != Verdict::not_replayable) {
-        playback.change([](Scenario& scenario) { scenario.reference = ReferenceKind::eager; }, this, [this](const QString& objection) {
-            objection.isEmpty() ? run_to_first_mismatch() : set_report({sentence(objection), "caution"});
-        });
+        playback.change([](Scenario& scenario) { scenario.reference = ReferenceKind::eager; }, this,
+                        [this](const QString& objection) {
+                            objection.isEmpty() ? run_to_first_mismatch()
+                                                : set_report({sentence(objection), "caution"});
+                        });
     } else if (capture.main_run + 1 == std::ssize(capture.runs) ||
                !playback.scenario().inputs.files.empty()) {
         set_report({"There is nothing to compare with. Choose a reference in the bar above.", "caution"});

@@ -51,7 +51,8 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
     Q_EMIT document_changed();
     breakpoints_.set_document(document_, earlier != nullptr);
     // A capture that this window has just made holds only what the user's own model has run.
-    playback_.reset(engine_.settings.runs_kernels || (document_ && document_->scratch && document_->symbols().has_kernels()));
+    playback_.reset(engine_.settings.runs_kernels ||
+                    (document_ && document_->scratch && document_->symbols().has_kernels()));
     engine_.open(document_, std::move(link));
     Q_EMIT comparison_changed();
     Q_EMIT stack_changed();

@@ -64,7 +64,8 @@ TolerancePanel::TolerancePanel(Session& session)
 
     connect(&session, &Session::comparison_changed, this, &TolerancePanel::refresh);
     connect(&session.playback(), &Playback::scenario_changed, this, [this, allowed = false]() mutable {
-        if (!std::exchange(allowed, session_.playback().scenario().runs_kernels) && allowed && session_.comparison()) {
+        if (!std::exchange(allowed, session_.playback().scenario().runs_kernels) && allowed &&
+            session_.comparison()) {
             refresh();
         }
     });
@@ -100,7 +101,8 @@ void TolerancePanel::refresh() {
     }
     show_message("Replaying both captures…");
     const CompareRequest request{comparison->shown->file, comparison->other->file,
-                                 session_.engine().settings.imports, session_.playback().scenario().runs_kernels};
+                                 session_.engine().settings.imports,
+                                 session_.playback().scenario().runs_kernels};
     session_.engine().request(request, this, [this, comparison, other](const auto& answer) {
         if (comparison == session_.comparison()) {
             answer.is_done()

@@ -1,5 +1,4 @@
 #include "views/window/main_window.h"
-#include "views/compiled/kernel_permission.h"
 
 #include <QApplication>
 #include <QBoxLayout>
@@ -10,6 +9,7 @@
 #include <QMimeData>
 #include <QScreen>
 
+#include "views/compiled/kernel_permission.h"
 #include "views/focus/focus_ring.h"
 #include "views/focus/panel_cycle.h"
 #include "views/log/log_panel.h"

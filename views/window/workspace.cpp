@@ -68,7 +68,8 @@ Workspace::Workspace(Session& session)
     const int range_tab = centre_->addTab(new SelectionPanel(timeline_), "Range");
     const int kernel_tab = centre_->addTab(new KernelPanel(session), "Kernel");
     connect(&session, &Session::document_changed, centre_, [this, kernel_tab] {
-        centre_->setTabVisible(kernel_tab, session_.document() && session_.document()->symbols().has_kernels());
+        centre_->setTabVisible(kernel_tab,
+                               session_.document() && session_.document()->symbols().has_kernels());
     });
     connect(&timeline_, &TimelineState::selection_changed, centre_, [this, range_tab] {
         if (timeline_.range()) {

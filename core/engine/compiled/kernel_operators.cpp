@@ -47,7 +47,8 @@ c10::FunctionSchema schema_of(const DefinedKernel& kernel) {
         if (parameter.is_written) {
             alias.emplace().setIsWrite(true);
         }
-        arguments.emplace_back(kernel.called.parameters[arguments.size()], type, std::nullopt, std::nullopt, false, alias);
+        arguments.emplace_back(kernel.called.parameters[arguments.size()], type, std::nullopt, std::nullopt,
+                               false, alias);
     }
     arguments.emplace_back(kernel.called.parameters.back(), c10::ListType::ofInts());
     c10::FunctionSchema schema(kernel.name.name, kernel.name.overload_name, std::move(arguments), {});
@@ -64,7 +65,8 @@ void require_permission(const DefinedKernel& kernel) {
 /// A replay in float64 has widened them.
 void require_compiled_types(const Operator& called, KernelArguments arguments) {
     for (std::size_t position = 0; const KernelParameter& parameter : called.kernel->parameters) {
-        if (const c10::IValue& value = arguments[position++]; !is_number(parameter) && dtype_name(value.toTensor().scalar_type()) != parameter.type) {
+        if (const c10::IValue& value = arguments[position++];
+            !is_number(parameter) && dtype_name(value.toTensor().scalar_type()) != parameter.type) {
             throw InputError("it is compiled for {}", parameter.type);
         }
     }
@@ -74,7 +76,8 @@ class KernelOperator : public c10::OperatorKernel {
 public:
     explicit KernelOperator(DefinedKernel& kernel) : kernel_(kernel) {}
 
-    void operator()(const c10::OperatorHandle& /*handle*/, c10::DispatchKeySet /*keys*/, torch::jit::Stack* stack) {
+    void operator()(const c10::OperatorHandle& /*handle*/, c10::DispatchKeySet /*keys*/,
+                    torch::jit::Stack* stack) {
         const KernelArguments arguments = std::span(*stack).last(kernel_.called.parameters.size());
         require_permission(kernel_);
         require_compiled_types(kernel_.called, arguments);
@@ -102,15 +105,18 @@ DefinedKernel* find_defined(const c10::OperatorHandle& handle) {
 }
 
 DefinedKernel& find_or_define(const Operator& called) {
-    if (!called.name.starts_with(kernel_namespace) || called.parameters.size() != called.kernel->parameters.size() + 1) {
+    if (!called.name.starts_with(kernel_namespace) ||
+        called.parameters.size() != called.kernel->parameters.size() + 1) {
         throw InputError("the kernel {} is malformed", called.name);
     }
     const std::scoped_lock lock(defined_kernels().mutex);
     std::deque<DefinedKernel>& overloads = defined_kernels().by_name[called.name];
-    if (const auto known = std::ranges::find(overloads, called, &DefinedKernel::called); known != overloads.end()) {
+    if (const auto known = std::ranges::find(overloads, called, &DefinedKernel::called);
+        known != overloads.end()) {
         return *known;
     }
-    DefinedKernel& kernel = overloads.emplace_back(called, c10::OperatorName(called.name, fmt::format("v{}", overloads.size())));
+    DefinedKernel& kernel =
+        overloads.emplace_back(called, c10::OperatorName(called.name, fmt::format("v{}", overloads.size())));
     defined_kernels().by_operator[kernel.name] = &kernel;
     c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
     static auto* const definitions = new std::vector<c10::RegistrationHandleRAII>;
@@ -147,14 +153,16 @@ const Operator* kernel_behind(const c10::OperatorHandle& handle) {
 }
 
 void narrow_to_reach(const c10::OperatorHandle& handle, KernelArguments arguments, OpLaunch& launch) {
-    if (DefinedKernel* const kernel = find_defined(handle); kernel != nullptr && kernel->called.kernel->language == CompiledKernel::Language::triton) {
+    if (DefinedKernel* const kernel = find_defined(handle);
+        kernel != nullptr && kernel->called.kernel->language == CompiledKernel::Language::triton) {
         kernel->triton.narrow_to_reach(arguments, launch);
     }
 }
 
 std::function<void()> compute_eagerly(const Operator& called, KernelArguments arguments) {
     require_permission(find_or_define(called));
-    return called.kernel->eager.empty() ? nullptr : kernel_scripts().compute_eagerly(*called.kernel, arguments);
+    return called.kernel->eager.empty() ? nullptr
+                                        : kernel_scripts().compute_eagerly(*called.kernel, arguments);
 }
 
 }  // namespace graphstep

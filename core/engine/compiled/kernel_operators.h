@@ -7,8 +7,8 @@
 
 #include "core/log/event.h"
 
-// Each compiled kernel becomes an operator of PyTorch's dispatcher, whose schema says what it writes. So its launches
-// are logged, recorded and replayed as any op is.
+// Each compiled kernel becomes an operator of PyTorch's dispatcher, whose schema says what it writes. So its
+// launches are logged, recorded and replayed as any op is.
 namespace graphstep {
 
 using KernelArguments = std::span<const c10::IValue>;
@@ -27,8 +27,8 @@ const Operator* kernel_behind(const c10::OperatorHandle& handle);
 /// See `TritonKernel::narrow_to_reach`. It leaves any other operator's launch as it is.
 void narrow_to_reach(const c10::OperatorHandle& handle, KernelArguments arguments, OpLaunch& launch);
 
-/// Computes the kernel's results with PyTorch's own ops, and returns a function that stores them. That is null if the
-/// kernel has no such form.
+/// Computes the kernel's results with PyTorch's own ops, and returns a function that stores them. That is
+/// null if the kernel has no such form.
 std::function<void()> compute_eagerly(const Operator& called, KernelArguments arguments);
 
 /// The Python texts of a `CompiledKernel` are run through these.

@@ -27,14 +27,18 @@ std::span<std::byte> bytes_of_storage(const c10::Storage& storage) {
 /// `memory_of` gives the host memory that stands for a tensor's storage.
 triton::KernelLaunch launch_with(KernelArguments arguments, const auto& memory_of) {
     triton::KernelLaunch launch;
-    std::ranges::copy_n(arguments.back().toIntVector().begin(), std::min<int>(arguments.back().toListRef().size(), 3), launch.grid.begin());
+    std::ranges::copy_n(arguments.back().toIntVector().begin(),
+                        std::min<int>(arguments.back().toListRef().size(), 3), launch.grid.begin());
     for (const c10::IValue& value : arguments.first(arguments.size() - 1)) {
         if (value.isTensor()) {
             const at::Tensor& tensor = value.toTensor();
             const std::span<std::byte> storage = memory_of(tensor);
-            launch.arguments.push_back({reinterpret_cast<std::intptr_t>(storage.data()) + tensor.storage_offset() * tensor.element_size(), storage});
+            launch.arguments.push_back({reinterpret_cast<std::intptr_t>(storage.data()) +
+                                            tensor.storage_offset() * tensor.element_size(),
+                                        storage});
         } else {
-            launch.arguments.push_back({value.isInt() ? value.toInt() : triton::element_of(value.toDouble())});
+            launch.arguments.push_back(
+                {value.isInt() ? value.toInt() : triton::element_of(value.toDouble())});
         }
     }
     return launch;
@@ -44,12 +48,14 @@ triton::KernelLaunch launch_with(KernelArguments arguments, const auto& memory_o
 bool narrow_range(ByteRange& range, const triton::Reach& reach, const at::Tensor& tensor) {
     const std::int64_t before = tensor.storage_offset() * tensor.element_size();
     const std::int64_t begin = std::max(reach.begin, -before);
-    const std::int64_t end = std::min(reach.end, static_cast<std::int64_t>(tensor.storage().nbytes()) - before);
+    const std::int64_t end =
+        std::min(reach.end, static_cast<std::int64_t>(tensor.storage().nbytes()) - before);
     if (begin >= end) {
         return false;
     }
     if (begin != 0 || end != range.bytes || reach.used_bytes < static_cast<std::int64_t>(tensor.nbytes())) {
-        range = {range.allocation, range.offset + begin, end - begin, 0, {}, {}, range.argument, reach.used_bytes < end - begin};
+        range = {range.allocation, range.offset + begin,          end - begin, 0, {}, {},
+                 range.argument,   reach.used_bytes < end - begin};
     }
     return true;
 }
@@ -70,14 +76,16 @@ void TritonKernel::narrow_to_reach(KernelArguments arguments, OpLaunch& launch) 
     }
     const std::scoped_lock lock(mutex_);
     if (std::exchange(reaches_.first, launch.numbers) != launch.numbers) {
-        reaches_.second = found->find_reaches(launch_with(arguments, [](const at::Tensor& tensor) { return bytes_of_storage(tensor.storage()); }));
+        reaches_.second = found->find_reaches(launch_with(
+            arguments, [](const at::Tensor& tensor) { return bytes_of_storage(tensor.storage()); }));
     }
     for (std::vector<ByteRange>* ranges : {&launch.reads, &launch.writes}) {
         std::vector<ByteRange> kept;
         for (ByteRange range : *ranges) {
             range.is_selected = std::ranges::count(found->program().indexed_parameters, range.argument) > 0;
             if (range.is_selected || !reaches_.second ||
-                narrow_range(range, (*reaches_.second)[{range.argument, ranges == &launch.writes}], arguments[range.argument].toTensor())) {
+                narrow_range(range, (*reaches_.second)[{range.argument, ranges == &launch.writes}],
+                             arguments[range.argument].toTensor())) {
                 kept.push_back(range);
             }
         }
@@ -100,7 +108,8 @@ void TritonKernel::launch(KernelArguments arguments, bool is_own) {
 
 void TritonKernel::refuse(const triton::Unsupported& why) const {
     if (virtual_gpu() != nullptr) {
-        throw virtual_gpu()->driver.limit(fmt::format("run the Triton kernel {}, which {}", called_.short_name(), why.what()));
+        throw virtual_gpu()->driver.limit(
+            fmt::format("run the Triton kernel {}, which {}", called_.short_name(), why.what()));
     }
     throw InputError("it {}, which graphstep's Triton interpreter cannot do", why.what());
 }
@@ -114,19 +123,22 @@ void TritonKernel::run(const triton::KernelLaunch& launch) const {
     } catch (const triton::Unsupported& why) {
         refuse(why);
     } catch (const triton::KernelFault& fault) {
-        throw GpuError(cuda_error::device_assert, fmt::format("{}: Assertion failed: {}", called_.short_name(), fault.what()));
+        throw GpuError(cuda_error::device_assert,
+                       fmt::format("{}: Assertion failed: {}", called_.short_name(), fault.what()));
     }
 }
 
 void TritonKernel::launch_on_virtual_gpu(KernelArguments arguments, bool is_own) const {
     VirtualGpu& gpu = *virtual_gpu();
-    triton::KernelLaunch launch = launch_with(arguments, [](const at::Tensor& tensor) { return bytes_of_storage(tensor.storage()); });
+    triton::KernelLaunch launch =
+        launch_with(arguments, [](const at::Tensor& tensor) { return bytes_of_storage(tensor.storage()); });
     if (is_own) {
         launch.is_mapped = [&gpu](std::span<std::byte> bytes) { return gpu.driver.memory.is_mapped(bytes); };
     }
     device::Work work{{CudaNodeKind::kernel, std::string(called_.short_name()), launch.grid, {128, 1, 1}}};
     for (std::size_t position = 0; const KernelParameter& parameter : called_.kernel->parameters) {
-        if (const c10::IValue& value = arguments[position++]; value.isTensor() && value.toTensor().is_cuda()) {
+        if (const c10::IValue& value = arguments[position++];
+            value.isTensor() && value.toTensor().is_cuda()) {
             (parameter.is_written ? work.writes : work.reads).push_back(bytes_of(value.toTensor()));
         }
     }

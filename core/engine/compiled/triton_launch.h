@@ -8,15 +8,17 @@
 
 namespace graphstep {
 
-/// Runs a Triton kernel in the interpreter: on the virtual GPU as a launch, and on a real one through copies of its
-/// tensors on the host. It must outlive the graphs that capture it.
+/// Runs a Triton kernel in the interpreter: on the virtual GPU as a launch, and on a real one through copies
+/// of its tensors on the host. It must outlive the graphs that capture it.
 class TritonKernel {
 public:
     explicit TritonKernel(const Operator& called) : called_(called) {}
 
-    /// Only with `is_own` may it use pointers that it finds in memory, as a file's would be another process's.
+    /// Only with `is_own` may it use pointers that it finds in memory, as a file's would be another
+    /// process's.
     void launch(KernelArguments arguments, bool is_own);
-    /// Narrows a launch's reads and writes, which are its whole tensors, to the bytes that its addresses reach.
+    /// Narrows a launch's reads and writes, which are its whole tensors, to the bytes that its addresses
+    /// reach.
     void narrow_to_reach(KernelArguments arguments, OpLaunch& launch);
 
 private:

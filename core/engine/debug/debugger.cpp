@@ -69,7 +69,8 @@ void Debugger::configure(const Scenario& scenario) {
         throw InputError("there can be from 1 to {}", count_text(most_replays, "replay"));
     }
     // A replay that stopped at a kernel begins anew once kernels may run.
-    const bool same_inputs = scenario.inputs == scenario_.inputs && scenario.runs_kernels == scenario_.runs_kernels;
+    const bool same_inputs =
+        scenario.inputs == scenario_.inputs && scenario.runs_kernels == scenario_.runs_kernels;
     const auto inputs = same_inputs ? inputs_ : std::make_shared<const InputSource>(open_, scenario.inputs);
     inputs->inputs_for(scenario.replays - 1);
     const bool same_reference = same_inputs && same_reference_source(scenario, scenario_);

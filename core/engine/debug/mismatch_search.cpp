@@ -43,9 +43,7 @@ private:
 
     std::optional<Stop> test_op(OpId op) {
         const std::vector<Operand> operands = operands_of(debugger_.symbols(), run_, op);
-        const auto& kernel = debugger_.symbols().operators[run_.ops[op].operator_id].kernel;
-        bool untested = !run_.ops[op].finished || diff_->partners[op] == no_id ||
-                        (kernel && kernel->eager.empty() && debugger_.scenario().reference == ReferenceKind::eager);
+        bool untested = !run_.ops[op].finished || diff_->partners[op] == no_id;
         bool rounded = false;
         for (int index = 0; !untested && index < std::ssize(operands); ++index) {
             const Operand& operand = operands[index];
@@ -191,7 +189,9 @@ private:
 
 Stop run_to_first_mismatch(Debugger& debugger, std::optional<double> tolerance,
                            const ReportProgress& progress) {
-    return MismatchSearch(debugger, tolerance, progress).run();
+    return debugger.scenario().reference == ReferenceKind::eager
+               ? run_to_first_kernel_unlike_eager(debugger, tolerance, progress)
+               : MismatchSearch(debugger, tolerance, progress).run();
 }
 
 }  // namespace graphstep

@@ -116,8 +116,8 @@ public:
           handle_(handle) {
         // Only what the op can reach is kept: a slice of a large cache stays small. An op that takes an
         // offset as a number, or a pointer, needs its whole storage.
-        const bool trim =
-            op_.kind == OpKind::work && !kernel() && handle.schema().name().find("as_strided") == std::string::npos;
+        const bool trim = op_.kind == OpKind::work && !kernel() &&
+                          handle.schema().name().find("as_strided") == std::string::npos;
         for (const TensorId id : tensor_ids(op_.arguments)) {
             const Tensor& tensor = run_.tensors[id];
             if (run_.storages[tensor.storage].opaque || !before.has_value(id)) {
@@ -176,7 +176,9 @@ private:
         data_[name] = {static_cast<const char*>(kept.const_data_ptr()), kept.nbytes()};
     }
 
-    const std::optional<CompiledKernel>& kernel() const { return before_.plan().symbols().operators[op_.operator_id].kernel; }
+    const std::optional<CompiledKernel>& kernel() const {
+        return before_.plan().symbols().operators[op_.operator_id].kernel;
+    }
 
     std::string callee() const {
         const std::string& overload = handle_.schema().overload_name();
@@ -227,8 +229,9 @@ private:
         if (name.starts_with("torchvision::") && std::ranges::count(imports, "torchvision") == 0) {
             imports.emplace_back("torchvision");
         }
-        std::string lines =
-            name.starts_with("aten::") || kernel() ? "" : "    # Whatever registers the op must be imported here.\n";
+        std::string lines = name.starts_with("aten::") || kernel()
+                                ? ""
+                                : "    # Whatever registers the op must be imported here.\n";
         for (const std::string& module : lines.empty() ? std::vector<std::string>() : imports) {
             lines += module.ends_with(".py")
                          ? fmt::format("    runpy.run_path({})\n",
@@ -365,10 +368,13 @@ void write_op_script(Debugger& debugger, ReplayPosition replay_position,
     }
     if (const auto& kernel = debugger.symbols().operators[op.operator_id].kernel) {
         if (!debugger.scenario().runs_kernels) {
-            throw InputError("op {} is a compiled kernel, whose code the script would run. {}", replay_position.position, how_to_allow_kernels);
+            throw InputError("op {} is a compiled kernel, whose code the script would run. {}",
+                             replay_position.position, how_to_allow_kernels);
         }
         if (kernel->launcher.empty()) {
-            throw InputError("op {} is a kernel that takes tuples, descriptors or functions, which a script cannot pass", replay_position.position);
+            throw InputError(
+                "op {} is a kernel that takes tuples, descriptors or functions, which a script cannot pass",
+                replay_position.position);
         }
     }
     const c10::OperatorHandle handle =

@@ -8,11 +8,12 @@ namespace {
 ReplayHooks hooks_for(OpenCapture& open, ReferenceKind kind, const OpenCapture* other,
                       const std::shared_ptr<const InputSource>& inputs) {
     if (kind == ReferenceKind::eager) {
-        return {[begin = captured_ops_hooks(open.start(), inputs).begin](int replay, const Replayer* previous) {
-            Replayer replayer = begin(replay, previous);
-            replayer.runs_kernels_eagerly = true;
-            return replayer;
-        }};
+        return {
+            [begin = captured_ops_hooks(open.start(), inputs).begin](int replay, const Replayer* previous) {
+                Replayer replayer = begin(replay, previous);
+                replayer.runs_kernels_eagerly = true;
+                return replayer;
+            }};
     }
     if (kind != ReferenceKind::model) {
         return captured_ops_hooks(kind == ReferenceKind::file ? other->start() : open.start(), inputs);

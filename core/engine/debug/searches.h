@@ -15,5 +15,8 @@ Stop run_to_first_nan(Debugger& debugger, const ReportProgress& progress);
 /// what a kernel's rounding can explain.
 Stop run_to_first_mismatch(Debugger& debugger, std::optional<double> tolerance,
                            const ReportProgress& progress);
+/// What that does where the reference is `ReferenceKind::eager`.
+Stop run_to_first_kernel_unlike_eager(Debugger& debugger, std::optional<double> tolerance,
+                                      const ReportProgress& progress);
 
 }  // namespace graphstep

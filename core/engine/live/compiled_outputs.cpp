@@ -45,7 +45,9 @@ void add_compiled_outputs(const std::vector<at::Tensor>& outputs, const Compiled
     const std::scoped_lock lock(compiled_outputs().mutex);
     for (const at::Tensor& output : outputs) {
         const c10::Storage& storage = storage_of_output(output);
-        const CompiledOutput entry{storage.getWeakStorageImpl(), decltype(CompiledOutput::tensor)(output.getIntrusivePtr()), output.get_device(), run};
+        const CompiledOutput entry{storage.getWeakStorageImpl(),
+                                   decltype(CompiledOutput::tensor)(output.getIntrusivePtr()),
+                                   output.get_device(), run};
         compiled_outputs().by_address.try_emplace(storage.unsafeGetStorageImpl(), entry);
         compiled_outputs().by_address.try_emplace(output.unsafeGetTensorImpl(), entry);
     }
@@ -54,7 +56,9 @@ void add_compiled_outputs(const std::vector<at::Tensor>& outputs, const Compiled
 void end_compiled_step(int device, StackId stack, bool raises) {
     CompiledOutputs& all = compiled_outputs();
     const std::scoped_lock lock(all.mutex);
-    std::erase_if(all.by_address, [](const auto& entry) { return entry.second.storage.expired() && entry.second.tensor.expired(); });
+    std::erase_if(all.by_address, [](const auto& entry) {
+        return entry.second.storage.expired() && entry.second.tensor.expired();
+    });
     for (auto& [address, output] : all.by_address) {
         if (output.device == device && output.state == CompiledOutput::State::valid) {
             output.state = raises ? CompiledOutput::State::overwritten : CompiledOutput::State::given_up;
@@ -76,13 +80,19 @@ void overwrite_compiled_outputs(int device) {
     }
 }
 
-void note_use_of_compiled_outputs(ProcessLog& log, std::span<const c10::IValue> arguments, OutputUse how, bool is_backward) {
+void note_use_of_compiled_outputs(ProcessLog& log, std::span<const c10::IValue> arguments, OutputUse how,
+                                  bool is_backward) {
     CompiledOutputs& all = compiled_outputs();
     for (std::size_t position = 0; all.has_given_up && position < arguments.size(); ++position) {
         each_tensor(arguments[position], [&](const at::Tensor& tensor) {
             std::unique_lock lock(all.mutex);
-            const auto found = all.by_address.find(storage_of_output(tensor) ? static_cast<const void*>(storage_of_output(tensor).unsafeGetStorageImpl()) : tensor.unsafeGetTensorImpl());
-            if (found == all.by_address.end() || found->second.state < (how == OutputUse::in_place ? CompiledOutput::State::given_up : CompiledOutput::State::overwritten) ||
+            const auto found = all.by_address.find(
+                storage_of_output(tensor)
+                    ? static_cast<const void*>(storage_of_output(tensor).unsafeGetStorageImpl())
+                    : tensor.unsafeGetTensorImpl());
+            if (found == all.by_address.end() ||
+                found->second.state < (how == OutputUse::in_place ? CompiledOutput::State::given_up
+                                                                  : CompiledOutput::State::overwritten) ||
                 (how == OutputUse::view && !found->second.use.raises)) {
                 return;
             }

@@ -11,7 +11,8 @@ namespace {
 /// See `OpLaunch::dims`.
 std::int64_t dims_of(const OperatorInfo& info, const LaunchParameters& parameters,
                      std::span<const c10::IValue> arguments) {
-    if (info.description.kernel || (parameters.dim == no_id && parameters.indices == no_id && parameters.training == no_id)) {
+    if (info.description.kernel ||
+        (parameters.dim == no_id && parameters.indices == no_id && parameters.training == no_id)) {
         return 0;
     }
     std::int64_t rank = -1;
@@ -62,8 +63,9 @@ LaunchParameters::LaunchParameters(const OperatorInfo& info, const c10::Operator
       indices(info.description.parameter("indices")),
       training(info.description.name.ends_with("batch_norm") ? info.description.parameter("training")
                                                              : no_id),
-      beta(info.built_in && !info.description.kernel && info.description.parameter("alpha") != no_id ? info.description.parameter("beta")
-                                                                         : no_id),
+      beta(info.built_in && !info.description.kernel && info.description.parameter("alpha") != no_id
+               ? info.description.parameter("beta")
+               : no_id),
       non_blocking(info.transfers ? info.description.parameter("non_blocking") : no_id) {}
 
 LaunchBuilder::LaunchBuilder(DeviceWatch& watch, const OperatorInfo& info, const LaunchParameters& parameters,
@@ -71,7 +73,9 @@ LaunchBuilder::LaunchBuilder(DeviceWatch& watch, const OperatorInfo& info, const
     : watch_(watch),
       is_transfer_(info.transfers),
       is_asynchronous_(parameters.non_blocking != no_id && arguments[parameters.non_blocking].toBool()),
-      launch_{.is_pointwise = parameters.is_pointwise, .dims = dims_of(info, parameters, arguments), .numbers = numbers_of(info.description, arguments)} {
+      launch_{.is_pointwise = parameters.is_pointwise,
+              .dims = dims_of(info, parameters, arguments),
+              .numbers = numbers_of(info.description, arguments)} {
     const bool flag = info.hidden_write_flag != no_id && arguments[info.hidden_write_flag].toBool();
     const bool ignores_first = parameters.beta != no_id && arguments[parameters.beta].isScalar() &&
                                arguments[parameters.beta].toScalar().equal(0);

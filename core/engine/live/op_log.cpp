@@ -61,7 +61,8 @@ public:
                         keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, logging_key), *stack)) {
             return run();
         }
-        note_use_of_compiled_outputs(watch->log, arguments, info_.aliases ? OutputUse::view : OutputUse::values);
+        note_use_of_compiled_outputs(watch->log, arguments,
+                                     info_.aliases ? OutputUse::view : OutputUse::values);
         const WatchedOp watched(watch->log, info_, arguments);
         std::optional<LaunchBuilder> launch;
         if (!info_.aliases && !info_.allocates) {

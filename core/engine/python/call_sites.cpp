@@ -37,7 +37,8 @@ bool is_autograd_thread() {
     return is_autograds;
 }
 
-/// Inductor names a file after its hash, "c" and 51 more characters, in a folder named after the first two of those.
+/// Inductor names a file after its hash, "c" and 51 more characters, in a folder named after the first two of
+/// those.
 bool is_generated(std::string_view file) {
     constexpr std::size_t name_length = 55;
     const std::size_t name = file.rfind('/') + 1;
@@ -165,7 +166,8 @@ CallSite PythonCallSites::add_step(CallSite parent, CodePosition position) {
     const Owner owner = owners_.owner_of(frame.file);
     frame.library = owner == Owner::library;
     const bool is_left_out = owner == Owner::debugger || owner == Owner::graphstep;
-    CallSite site{is_left_out ? parent.stack : stacks_.add_frame(parent.stack, frame), owner == Owner::debugger};
+    CallSite site{is_left_out ? parent.stack : stacks_.add_frame(parent.stack, frame),
+                  owner == Owner::debugger};
     for (const Frame& source : behind) {
         site.stack = stacks_.add_frame(site.stack, source);
     }

@@ -26,8 +26,8 @@ private:
     std::map<std::string, Owner> by_prefix_;
 };
 
-/// By line of a file that Inductor has generated, the user's stack that the line was made from. Stacks that pass
-/// through the line then go on with those frames.
+/// By line of a file that Inductor has generated, the user's stack that the line was made from. Stacks that
+/// pass through the line then go on with those frames.
 void add_generated_lines(const std::string& file, std::map<int, std::vector<Frame>> stacks);
 
 /// A thread's Python stack, outermost first. Needs the GIL.

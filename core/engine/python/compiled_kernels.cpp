@@ -40,7 +40,8 @@ Operator operator_from(const py::object& given) {
         .eager = text("eager")});
     for (const py::handle parameter : given.attr("parameters")) {
         called.parameters.push_back(from_python(parameter.attr("name")));
-        kernel.parameters.push_back({from_python(parameter.attr("type")), parameter.attr("is_read").cast<bool>(),
+        kernel.parameters.push_back({from_python(parameter.attr("type")),
+                                     parameter.attr("is_read").cast<bool>(),
                                      parameter.attr("is_written").cast<bool>()});
     }
     called.parameters.emplace_back("grid");
@@ -89,8 +90,8 @@ private:
     c10::OperatorHandle handle_;
 };
 
-/// In between, this thread's ops are neither logged nor recorded. Its dispatch keys stay as they are, since Dynamo
-/// makes them part of its guards.
+/// In between, this thread's ops are neither logged nor recorded. Its dispatch keys stay as they are, since
+/// Dynamo makes them part of its guards.
 class Unwatched {
 public:
     void enter() {
@@ -107,8 +108,10 @@ private:
     Recorder* recorder_ = nullptr;
 };
 
-py::object call_stored(const char* function, const CompiledKernel& kernel, const std::string& script, KernelArguments arguments) {
-    return py::module_::import("graphstep._compiled.stored").attr(function)(to_python(script), to_python(kernel.source), arguments_for_python(arguments));
+py::object call_stored(const char* function, const CompiledKernel& kernel, const std::string& script,
+                       KernelArguments arguments) {
+    return py::module_::import("graphstep._compiled.stored")
+        .attr(function)(to_python(script), to_python(kernel.source), arguments_for_python(arguments));
 }
 
 void set_kernel_scripts() {
@@ -117,7 +120,9 @@ void set_kernel_scripts() {
     };
     kernel_scripts().compute_eagerly = [](const CompiledKernel& kernel, KernelArguments arguments) {
         using Results = std::vector<std::pair<at::Tensor, at::Tensor>>;
-        return [results = in_python([&] { return call_stored("compute_eagerly", kernel, kernel.eager, arguments).cast<Results>(); })] {
+        return [results = in_python([&] {
+                    return call_stored("compute_eagerly", kernel, kernel.eager, arguments).cast<Results>();
+                })] {
             for (const auto& [target, values] : results) {
                 target.copy_(values);
             }
@@ -136,8 +141,9 @@ void define_compiled_kernels(py::module_& module) {
     module.def("take_bad_accesses", [] {
         py::list taken;
         for (const auto& [kernel, access] : take_bad_accesses()) {
-            taken.append(py::make_tuple(reinterpret_cast<std::uintptr_t>(kernel), access.place, access.parameter, access.writes,
-                                        access.offset, access.begin, access.end));
+            taken.append(py::make_tuple(reinterpret_cast<std::uintptr_t>(kernel), access.place,
+                                        access.parameter, access.writes, access.offset, access.begin,
+                                        access.end));
         }
         return taken;
     });

@@ -125,7 +125,8 @@ void define_graph_events(py::class_<PythonLog>& log) {
              [](PythonLog& self, GraphId graph, bool on_gpu, GraphId forward_graph,
                 std::int64_t forward_replay, std::optional<StackId> stack) {
                  note_uploads_of(self.devices(), graph);
-                 return self.devices().note_replay({graph, no_id, forward_graph, forward_replay}, on_gpu, stack);
+                 return self.devices().note_replay({graph, no_id, forward_graph, forward_replay}, on_gpu,
+                                                   stack);
              })
         .def("begin_backward",
              [](PythonLog& self, const py::object& frame) {
@@ -209,28 +210,43 @@ void define_compile_events(py::class_<PythonLog>& log) {
                  }
              })
         .def("compile_decision",
-             [](PythonLog& self, FunctionId function, int kind, Text region, Text reason, bool for_lack_of_gpu, Frames frames) {
-                 self.append(CompileDecision{from_python(region), from_python(reason), static_cast<CompileDecision::Kind>(kind),
-                                             for_lack_of_gpu, function}, frames);
+             [](PythonLog& self, FunctionId function, int kind, Text region, Text reason,
+                bool for_lack_of_gpu, Frames frames) {
+                 self.append(
+                     CompileDecision{from_python(region), from_python(reason),
+                                     static_cast<CompileDecision::Kind>(kind), for_lack_of_gpu, function},
+                     frames);
              })
         .def("compiled_recording",
              [](PythonLog& self, GraphId graph, FunctionId function, GraphId parent, Text name) {
                  self.append(CompiledRecording{graph, function, parent, from_python(name)});
              })
-        .def("out_of_bounds", [](PythonLog& self, Text message, Frames frames) { self.append(OutOfBounds{from_python(message)}, frames); })
+        .def("out_of_bounds", [](PythonLog& self, Text message,
+                                 Frames frames) { self.append(OutOfBounds{from_python(message)}, frames); })
         .def("compiled_outputs",
-             [](PythonLog& /*self*/, const std::vector<at::Tensor>& outputs, GraphId graph, bool are_gradients, StackId stack) {
-                 add_compiled_outputs(outputs, {.graph = graph, .made_at = stack, .is_gradient = are_gradients});
+             [](PythonLog& /*self*/, const std::vector<at::Tensor>& outputs, GraphId graph,
+                bool are_gradients, StackId stack) {
+                 add_compiled_outputs(outputs,
+                                      {.graph = graph, .made_at = stack, .is_gradient = are_gradients});
              })
-        .def("end_compiled_step", [](PythonLog& /*self*/, int device, StackId stack, bool raises) { end_compiled_step(device, stack, raises); })
+        .def("end_compiled_step", [](PythonLog& /*self*/, int device, StackId stack,
+                                     bool raises) { end_compiled_step(device, stack, raises); })
         .def("current_stack", [](PythonLog& self) { return self.log.current_stack(); })
-        .def("keep_pool_outputs", [](PythonLog& self, GraphId graph, const std::vector<at::Tensor>& outputs) { self.devices().keep_pool_outputs(graph, outputs); })
-        .def("overwrite_compiled_outputs", [](PythonLog& /*self*/, int device) { overwrite_compiled_outputs(device); })
+        .def("keep_pool_outputs",
+             [](PythonLog& self, GraphId graph, const std::vector<at::Tensor>& outputs) {
+                 self.devices().keep_pool_outputs(graph, outputs);
+             })
+        .def("overwrite_compiled_outputs",
+             [](PythonLog& /*self*/, int device) { overwrite_compiled_outputs(device); })
         .def("use_compiled_outputs",
              [](PythonLog& self, const std::vector<at::Tensor>& inputs, bool is_backward, bool in_place) {
-                 note_use_of_compiled_outputs(self.log, std::vector<c10::IValue>(inputs.begin(), inputs.end()), in_place ? OutputUse::in_place : OutputUse::values, is_backward);
+                 note_use_of_compiled_outputs(
+                     self.log, std::vector<c10::IValue>(inputs.begin(), inputs.end()),
+                     in_place ? OutputUse::in_place : OutputUse::values, is_backward);
              })
-        .def("explain_overwritten_output", [](PythonLog& self, Frames frames) { return explain_overwritten_output(self.log, self.stack_of(frames)); });
+        .def("explain_overwritten_output", [](PythonLog& self, Frames frames) {
+            return explain_overwritten_output(self.log, self.stack_of(frames));
+        });
 }
 
 /// For the wrappers of PyTorch's methods, which any process may call.

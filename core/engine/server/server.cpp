@@ -1,5 +1,4 @@
 #include "core/engine/server/server.h"
-#include "core/engine/compiled/kernel_operators.h"
 
 #include <malloc.h>
 #include <spdlog/spdlog.h>
@@ -7,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/check/checker.h"
+#include "core/engine/compiled/kernel_operators.h"
 #include "core/engine/server/channel.h"
 #include "core/engine/server/compare_request.h"
 #include "core/engine/server/debug_requests.h"

@@ -67,8 +67,10 @@ std::int64_t ProcessLog::append(Event::Detail what, std::optional<StackId> stack
          std::has_single_bit(static_cast<std::uint64_t>(rules_.graphs().at(replay->graph).replays)));
     const Json counts = tells_counts ? replay_counts() : Json();
     const auto* work = event.as<CompiledWork>();
-    const bool has_called = work != nullptr && work->function == no_id && std::has_single_bit(++compiled_calls_);
-    const std::vector<FunctionCoverage> coverage = has_called || event.as<ProcessEnd>() != nullptr ? rules_.coverage() : std::vector<FunctionCoverage>();
+    const bool has_called =
+        work != nullptr && work->function == no_id && std::has_single_bit(++compiled_calls_);
+    const std::vector<FunctionCoverage> coverage =
+        has_called || event.as<ProcessEnd>() != nullptr ? rules_.coverage() : std::vector<FunctionCoverage>();
     buffer_.add(std::move(event));
     const bool is_due = buffer_.size_bytes() > chunk_bytes && wants_file_;
     lock.unlock();
@@ -83,7 +85,9 @@ std::int64_t ProcessLog::append(Event::Detail what, std::optional<StackId> stack
         tell_command({{"event", "replays"}, {"counts", counts}});
     }
     if (!coverage.empty()) {
-        tell_command({{"event", "coverage"}, {"process", fmt::format("{} {}", ::getpid(), began_ns_)}, {"functions", coverage}});
+        tell_command({{"event", "coverage"},
+                      {"process", fmt::format("{} {}", ::getpid(), began_ns_)},
+                      {"functions", coverage}});
     }
     if (is_due) {
         const std::scoped_lock file(file_mutex_);

@@ -1,5 +1,5 @@
-// Where torch.compile was asked for CUDA graphs, and they gain nothing: `compile-skip`, `rerecorded-graph` and
-// `graph-per-shape`.
+// Where torch.compile was asked for CUDA graphs, and they gain nothing: `compile-skip`, `rerecorded-graph`
+// and `graph-per-shape`.
 
 #include <spdlog/fmt/fmt.h>
 
@@ -20,16 +20,20 @@ constexpr int most_shapes = 8;
 constexpr int most_wasted_recordings = 3;
 
 std::string skip_fix(const CompileDecision& decision) {
-    const auto mentions = [&](std::string_view part) { return lowercase(decision.reason).find(part) != std::string::npos; };
+    const auto mentions = [&](std::string_view part) {
+        return lowercase(decision.reason).find(part) != std::string::npos;
+    };
     if (decision.is_only_for_lack_of_gpu) {
-        return "That only means that nothing in it runs on a GPU. There it may be captured, or have another reason.";
+        return "That only means that nothing in it runs on a GPU. There it may be captured, or have another "
+               "reason.";
     }
     if (decision.kind == Decision::recompile_limit) {
         return "Pad the inputs to a few sizes, or pass the value that changes as a tensor on the GPU.";
     }
     if (mentions("mutated input")) {
         return "If that tensor is the same in every call, as a cache is, mark it once with "
-               "torch._dynamo.mark_static_address(tensor), or make it a buffer of the module. Otherwise return a new tensor.";
+               "torch._dynamo.mark_static_address(tensor), or make it a buffer of the module. Otherwise "
+               "return a new tensor.";
     }
     if (mentions("cpu") || mentions("devicecopy") || mentions("multiple devices")) {
         return "Make that tensor on the GPU, or move it there before the call.";
@@ -41,7 +45,8 @@ Finding skip_finding(const CompileDecision& decision) {
     Finding finding = finding_of(
         "compile-skip",
         decision.kind == Decision::recompile_limit
-            ? fmt::format("{} is not compiled again, so its new cases run eagerly, outside CUDA graphs: {}.", decision.region, decision.reason)
+            ? fmt::format("{} is not compiled again, so its new cases run eagerly, outside CUDA graphs: {}.",
+                          decision.region, decision.reason)
             : fmt::format("{} is {}left out of CUDA graphs. torch.compile's reason: {}.", decision.region,
                           decision.kind == Decision::partition ? "partly " : "", decision.reason),
         skip_fix(decision));
@@ -52,20 +57,23 @@ Finding skip_finding(const CompileDecision& decision) {
 class CompileDecisionsRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
-        if (const auto* function = event.as<CompiledFunction>(); function != nullptr && !function->wants_graphs) {
+        if (const auto* function = event.as<CompiledFunction>();
+            function != nullptr && !function->wants_graphs) {
             without_graphs_.insert(function->function);
         } else if (const auto* decision = event.as<CompileDecision>()) {
             see_decision(*decision, event.stack, context);
-        } else if (const auto* replay = event.as<Replay>(); replay != nullptr && rerecordings_.contains(replay->graph)) {
+        } else if (const auto* replay = event.as<Replay>();
+                   replay != nullptr && rerecordings_.contains(replay->graph)) {
             Rerecording& graph = rerecordings_.at(replay->graph);
             graph.is_used_again |= rerecorded_[graph.function].latest_graph != replay->graph;
         } else if (const auto* recording = event.as<CompiledRecording>()) {
             if (const auto found = rerecorded_.find(recording->function);
                 found != rerecorded_.end() && std::exchange(found->second.awaits_graph, false)) {
                 found->second.latest_graph = recording->graph;
-rerecordings_[recording->graph] = {recording->function};
+                rerecordings_[recording->graph] = {recording->function};
             }
-        } else if (const auto* work = event.as<CompiledWork>(); work != nullptr && work->phase == CompiledWork::Phase::backward) {
+        } else if (const auto* work = event.as<CompiledWork>();
+                   work != nullptr && work->phase == CompiledWork::Phase::backward) {
             pending_.clear();
         } else if (event.as<ProcessEnd>() != nullptr) {
             report_rerecordings(context);
@@ -98,11 +106,14 @@ private:
             }
         } else if (kind == Decision::new_shape) {
             // The first shape is no decision.
-            if (++shapes_[{decision.function, decision.region}] == most_shapes && has_many_shapes_.insert(decision.function).second) {
+            if (++shapes_[{decision.function, decision.region}] == most_shapes &&
+                has_many_shapes_.insert(decision.function).second) {
                 context.report(
                     finding_of("graph-per-shape",
-                               fmt::format("{} has now run with {} different sizes. Each is warmed up and recorded anew, which takes "
-                                           "time and memory, and there is no limit to them.", decision.region, most_shapes + 1),
+                               fmt::format("{} has now run with {} different sizes. Each is warmed up and "
+                                           "recorded anew, which takes "
+                                           "time and memory, and there is no limit to them.",
+                                           decision.region, most_shapes + 1),
                                "Pad the inputs to a few sizes. Or list the sizes that deserve a graph in "
                                "torch._inductor.config.triton.cudagraph_capture_sizes."),
                     stack);
@@ -117,15 +128,20 @@ private:
     void report_rerecordings(EventContext& context) const {
         for (const auto& [function, repeated] : rerecorded_) {
             const auto wasted = std::ranges::count_if(rerecordings_, [&](const auto& entry) {
-                return entry.second.function == function && !entry.second.is_used_again && entry.first != repeated.latest_graph;
+                return entry.second.function == function && !entry.second.is_used_again &&
+                       entry.first != repeated.latest_graph;
             });
             if (wasted > most_wasted_recordings) {
                 context.report(
-                    finding_of("rerecorded-graph",
-                               fmt::format("{} was recorded again {} times, and {} of those graphs were given up for the next. Each takes time, and keeps its memory. The last reason: {}.",
-                                           repeated.decision.region, repeated.count, wasted, repeated.decision.reason),
-                               "Keep that tensor at one address: make it once, and give it new values with copy_ or zero_. One that is new in each call must be "
-                               "neither a parameter, nor a buffer, nor marked with mark_static_address."),
+                    finding_of(
+                        "rerecorded-graph",
+                        fmt::format(
+                            "{} was recorded again {} times, and {} of those graphs were given up for the "
+                            "next. Each takes time, and keeps its memory. The last reason: {}.",
+                            repeated.decision.region, repeated.count, wasted, repeated.decision.reason),
+                        "Keep that tensor at one address: make it once, and give it new values with copy_ or "
+                        "zero_. One that is new in each call must be "
+                        "neither a parameter, nor a buffer, nor marked with mark_static_address."),
                     repeated.stack);
             }
         }
@@ -136,10 +152,12 @@ private:
             if (repeated.count >= most_wasted_recordings) {
                 context.report(
                     finding_of("rerecorded-graph",
-                               fmt::format("{} was warmed up or recorded anew in {}, instead of being replayed. Earlier outputs were "
+                               fmt::format("{} was warmed up or recorded anew in {}, instead of being "
+                                           "replayed. Earlier outputs were "
                                            "still alive, and awaited a backward pass that never came.",
                                            repeated.decision.region, count_text(repeated.count, "call")),
-                               "Call it under torch.no_grad(), or call torch.compiler.cudagraph_mark_step_begin() before each call. "
+                               "Call it under torch.no_grad(), or call "
+                               "torch.compiler.cudagraph_mark_step_begin() before each call. "
                                "Clone the outputs that you keep."),
                     repeated.stack);
             }

@@ -6,7 +6,8 @@
 namespace graphstep {
 
 std::string_view decision_name(CompileDecision::Kind kind) {
-    return std::array{"skip", "partition", "graph-break", "recompile", "recompile-limit", "rerecording", "new-shape", "pending-backward", "unlisted-size"}
+    return std::array{"skip",        "partition", "graph-break",      "recompile",    "recompile-limit",
+                      "rerecording", "new-shape", "pending-backward", "unlisted-size"}
         .at(static_cast<int>(kind));
 }
 
@@ -24,10 +25,13 @@ void CoverageCounter::see(const Event& event, EventContext& context) {
             ++functions_[work->function].calls;
             functions_[work->function].last_call = {};
         }
-    } else if (const auto* decision = event.as<CompileDecision>(); decision != nullptr && functions_.contains(decision->function)) {
+    } else if (const auto* decision = event.as<CompileDecision>();
+               decision != nullptr && functions_.contains(decision->function)) {
         add_reason(*decision, context.place(event.stack));
-    } else if (const auto* recording = event.as<CompiledRecording>(); recording != nullptr && functions_.contains(recording->function)) {
-        functions_[recording->function].graphs.push_back({recording->graph, recording->parent, recording->name});
+    } else if (const auto* recording = event.as<CompiledRecording>();
+               recording != nullptr && functions_.contains(recording->function)) {
+        functions_[recording->function].graphs.push_back(
+            {recording->graph, recording->parent, recording->name});
     }
 }
 
@@ -51,8 +55,10 @@ void CoverageCounter::count(int thread, std::int64_t launches, bool in_graph) {
 
 void CoverageCounter::add_reason(const CompileDecision& decision, const Frame& place) {
     std::vector<CoverageReason>& reasons = functions_[decision.function].reasons;
-    const CoverageReason reason{std::string(decision_name(decision.kind)), decision.reason, place.file, place.line, 1};
-    const auto known = std::ranges::find_if(reasons, [&](CoverageReason other) { return other.count = 1, other == reason; });
+    const CoverageReason reason{std::string(decision_name(decision.kind)), decision.reason, place.file,
+                                place.line, 1};
+    const auto known =
+        std::ranges::find_if(reasons, [&](CoverageReason other) { return other.count = 1, other == reason; });
     known != reasons.end() ? void(++known->count) : reasons.push_back(reason);
 }
 

@@ -17,7 +17,8 @@ namespace {
 class DeadInputRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
-        if (const auto* end = event.as<CaptureEnd>(); end != nullptr && !context.graphs[end->graph].is_compiled) {
+        if (const auto* end = event.as<CaptureEnd>();
+            end != nullptr && !context.graphs[end->graph].is_compiled) {
             note_graph(*end, context);
         } else if (const auto* free = event.as<Free>()) {
             note_free(free->allocation, event.stack);

@@ -12,7 +12,8 @@ EventEvaluator::EventEvaluator(const LogSymbols& names) : context_(names) {
          {capture_errors_rule, lost_gradient_rule, dead_input_rule, races_rule, overwritten_activations_rule,
           shared_pool_rule, overwritten_output_rule, captured_state_rule, changed_values_rule,
           frozen_python_rule, overwritten_gradient_rule, unzeroed_gradient_rule, unset_values_rule,
-          warm_up_value_rule, warm_up_statistics_rule, compiled_outputs_rule, compile_decisions_rule, single_events_rule}) {
+          warm_up_value_rule, warm_up_statistics_rule, compiled_outputs_rule, compile_decisions_rule,
+          single_events_rule}) {
         rules_.push_back(make());
     }
 }

@@ -24,8 +24,8 @@ std::vector<Access> ProgramState::accesses_of(const OpLaunch& op, StackId stack)
     for (const std::vector<ByteRange>* ranges : {&op.reads, &op.writes}) {
         for (const ByteRange& range : *ranges) {
             if (range.allocation != 0) {
-                accesses.push_back(
-                    {range, op.operator_id, stack, ranges == &op.writes, range.is_selected || (selects && range.argument == 0)});
+                accesses.push_back({range, op.operator_id, stack, ranges == &op.writes,
+                                    range.is_selected || (selects && range.argument == 0)});
             }
         }
     }
@@ -141,7 +141,8 @@ void ProgramState::summarize(GraphId id, GraphState& graph) {
         for (const Access& access : accesses_of(op.launch, op.stack)) {
             const ByteRange& range = access.range;
             const Allocation* const memory = allocation(range.allocation);
-            if (memory == nullptr || (graph.is_compiled && memory->block.pool != 0 && memory->made_in != id)) {
+            if (memory == nullptr ||
+                (graph.is_compiled && memory->block.pool != 0 && memory->made_in != id)) {
                 continue;
             }
             if (access.writes && memory->block.pool != 0 && !graph.is_compiled) {

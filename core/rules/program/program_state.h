@@ -57,7 +57,8 @@ struct GraphState {
     int thread = no_id;
     std::int64_t begin_number = 0;
     bool is_emulated = false;
-    /// It is one of cudagraph trees, which sees to it that its inputs and the tensors in its pool are in place.
+    /// It is one of cudagraph trees, which sees to it that its inputs and the tensors in its pool are in
+    /// place.
     bool is_compiled = false;
     bool is_open = false;
     bool has_failed = false;

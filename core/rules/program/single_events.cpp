@@ -72,13 +72,15 @@ MaybeFinding gap_finding(const Gap& gap) {
 class SingleEventRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
-        MaybeFinding finding =
-            std::visit(Overloaded{[](const CaptureEnd& end) { return empty_graph(end); },
-                                  [](const OutOfBounds& access) -> MaybeFinding { return finding_of("out-of-bounds", access.message, std::string(out_of_bounds_fix)); },
-                                  [](const UncaughtException& raised) { return uncaught_exception(raised); },
-                                  [](const Gap& gap) { return gap_finding(gap); },
-                                  [](const auto& /*other*/) { return MaybeFinding(); }},
-                       event.what);
+        MaybeFinding finding = std::visit(
+            Overloaded{[](const CaptureEnd& end) { return empty_graph(end); },
+                       [](const OutOfBounds& access) -> MaybeFinding {
+                           return finding_of("out-of-bounds", access.message, std::string(out_of_bounds_fix));
+                       },
+                       [](const UncaughtException& raised) { return uncaught_exception(raised); },
+                       [](const Gap& gap) { return gap_finding(gap); },
+                       [](const auto& /*other*/) { return MaybeFinding(); }},
+            event.what);
         const auto* end = event.as<CaptureEnd>();
         if (finding &&
             (end != nullptr ? !context.explained_graphs.contains(end->graph)

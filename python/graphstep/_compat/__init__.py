@@ -39,7 +39,9 @@ RUN_BACKWARD = "_engine_run_backward"
 TORCH_FOLDER = os.path.dirname(torch.__file__)
 # PyTorch's own optimizers, but not their base class.
 OPTIMIZER_FILES = tuple(
-    inspect.getfile(kind) for kind in torch.optim.Optimizer.__subclasses__() if kind.__module__.startswith("torch.")
+    inspect.getfile(kind)
+    for kind in torch.optim.Optimizer.__subclasses__()
+    if kind.__module__.startswith("torch.")
 )
 TRITON_FOLDER = f"{os.path.dirname(TORCH_FOLDER)}/triton/"
 # The code that compiles, and that runs what was compiled.

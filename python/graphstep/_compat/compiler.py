@@ -39,7 +39,9 @@ def uncompiled_module(module: torch.nn.Module) -> torch.nn.Module:
 
 
 def _describe_call(function: Any, context: Any) -> CompiledCall:
-    inner = inspect.unwrap(function, stop=lambda value: isinstance(getattr(value, "__self__", None), torch.nn.Module))
+    inner = inspect.unwrap(
+        function, stop=lambda value: isinstance(getattr(value, "__self__", None), torch.nn.Module)
+    )
     owner = getattr(inner, "__self__", inner)
     name = getattr(inner, "__qualname__", type(inner).__name__).rpartition("<locals>.")[2]
     if isinstance(owner, torch.nn.Module):
@@ -150,7 +152,9 @@ def on_graph_breaks(listener: Callable[[str, list[Frame]], None]) -> None:
     """`listener` is given the reason and the traced stack."""
 
     @hooks.wrap("torch._dynamo.symbolic_convert", "InstructionTranslatorBase.log_graph_break")
-    def log_graph_break(original: hooks.Function, tracer: Any, options: Any, reason: str = "", exc: Any = None, **more: Any) -> Any:
+    def log_graph_break(
+        original: hooks.Function, tracer: Any, options: Any, reason: str = "", exc: Any = None, **more: Any
+    ) -> Any:
         if not getattr(exc, "logged", False):
             stack = getattr(exc, "real_stack", None) or torch._guards.TracingContext.extract_stack()
             context = re.search(r"Explanation: (.*)", reason)
@@ -167,7 +171,9 @@ def on_recompiles(listener: Callable[[CodeType, str, int | None], None]) -> None
     @hooks.wrap(_CONVERT_FRAME, "get_and_maybe_log_recompilation_reasons")
     def reasons_of(original: hooks.Function, entries: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
         reasons = original(entries, frame, *args, **kwargs)
-        guard = re.sub(r"^[\d/!]+: |\s+#.*", "", reasons[0].partition("\n")[0]) if reasons else "a guard failed"
+        guard = (
+            re.sub(r"^[\d/!]+: |\s+#.*", "", reasons[0].partition("\n")[0]) if reasons else "a guard failed"
+        )
         latest[:] = [(frame.f_code, guard)]
         return reasons
 

@@ -59,7 +59,13 @@ def is_keeping_pool_alive(frames: list[Frame]) -> bool:
 
 def _mismatch(node: Any, inputs: list[Any]) -> Mismatch:
     for index, address in enumerate(node.static_input_data_ptrs):
-        if address is not None and isinstance(inputs[index], torch.Tensor) and inputs[index].untyped_storage().data_ptr() + inputs[index].storage_offset() * inputs[index].element_size() != address:
+        if (
+            address is not None
+            and isinstance(inputs[index], torch.Tensor)
+            and inputs[index].untyped_storage().data_ptr()
+            + inputs[index].storage_offset() * inputs[index].element_size()
+            != address
+        ):
             placeholders = node.wrapped_function.placeholders
             name = placeholders[index].name if index < len(placeholders) else f"input {index}"
             return Mismatch(inputs[index], name, index not in node.cudagraph_managed_idxs)
@@ -71,7 +77,11 @@ def listen(listener: Listener) -> None:
 
     def finish(manager: Any, outputs: Any) -> Any:
         node = manager.current_node
-        own = [output for output, reference in zip(outputs, node.outputs_weakrefs, strict=True) if reference is not None]
+        own = [
+            output
+            for output, reference in zip(outputs, node.outputs_weakrefs, strict=True)
+            if reference is not None
+        ]
         listener.has_run(manager.device_index, vars(node).get("graph"), own, manager.mode.name == "BACKWARD")
         return outputs
 

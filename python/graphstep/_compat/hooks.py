@@ -30,7 +30,7 @@ def all_missing() -> list[str]:
         _awaited.discard(module)
         package, *parts = module.split(".")
         path = Path(sys.modules[package].__path__[0], *parts)
-        if not (path.is_dir() or path.with_suffix(".py").exists()):
+        if module not in sys.modules and not (path.is_dir() or path.with_suffix(".py").exists()):
             missing.append(module)
     return list(dict.fromkeys(missing))
 

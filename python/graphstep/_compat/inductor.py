@@ -20,7 +20,7 @@ _SKIPPING = re.compile(r"^((skipping|disabling) cudagraphs? due to )+")
 # These attributes of a compiled graph hold only built-in types, since Inductor's cache pickles them.
 _NOTES, _PARTITIONS = "_graphstep_notes", "_graphstep_partitions"
 # Changing it makes Inductor compile anew.
-_CACHE_TAG = "graphstep-1"
+_CACHE_TAG = "graphstep-3"
 
 
 class Skip(NamedTuple):
@@ -72,12 +72,17 @@ def around_tuning(context: Callable[[], AbstractContextManager[Any]]) -> None:
             return original(*args, **kwargs)
 
 
-def name_launchers() -> None:
-    """Their file would be "<string>", as that of a program under `python -c` is."""
+def adapt_launchers(on_static_launch: Callable[[], None]) -> None:
+    """Inductor writes a function for each kernel, whose file would be "<string>", as under `python -c`."""
 
     @hooks.wrap("torch._inductor.runtime.triton_heuristics", "CompileResult._gen_launcher_code")
-    def make_launcher(original: hooks.Function, *args: Any, **kwargs: Any) -> Any:
-        launcher = original(*args, **kwargs)
+    def make_launcher(
+        original: hooks.Function, result: Any, scope: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> Any:
+        if type(result).__name__.startswith("Static"):
+            run = scope["runner"]
+            scope["runner"] = lambda *arguments: (on_static_launch(), run(*arguments))
+        launcher = original(result, scope, *args, **kwargs)
         launcher.__code__ = launcher.__code__.replace(co_filename=INDUCTORS_LAUNCHER)
         return launcher
 
@@ -108,7 +113,9 @@ def launch_stacks(graph: Any) -> dict[int, list[list[Frame]]]:
     for number, line in enumerate(graph.source_code.split("\n"), 1):
         if handle := re.search(r"\[Provenance debug handles\] (\S+)", line):
             latest = [stack for trace in traces.get(handle[1], ()) if (stack := frames_in(trace))]
-        elif latest and re.match(r"\s+(\w+ = )?(extern_kernels\.|torch\.ops\.|aten\.|cpp_fused|\w+\.run\()", line):
+        elif latest and re.match(
+            r"\s+(\w+ = )?(extern_kernels\.|torch\.ops\.|aten\.|cpp_fused|\w+\.run\()", line
+        ):
             stacks[number], latest = latest, []
     return stacks
 
@@ -117,7 +124,9 @@ def keep_notes(make: Callable[[str, dict[torch.fx.Node, Buffer]], Any]) -> None:
     """`make` is given the generated code and its buffers. `notes_of` has the result, also after a cache hit."""
 
     @hooks.wrap(_OUTPUT_CODE, "CompiledFxGraph.__init__")
-    def start(original: hooks.Function, graph: Any, call: Any, lowering: Any, *args: Any, **kwargs: Any) -> None:
+    def start(
+        original: hooks.Function, graph: Any, call: Any, lowering: Any, *args: Any, **kwargs: Any
+    ) -> None:
         original(graph, call, lowering, *args, **kwargs)
         vars(graph)[_PARTITIONS] = list(vars(lowering).get(_PARTITIONS, ()))
         vars(graph)[_NOTES] = make(getattr(graph, "source_code", ""), vars(lowering).get(_NOTES, {}))
@@ -131,7 +140,10 @@ def keep_notes(make: Callable[[str, dict[torch.fx.Node, Buffer]], Any]) -> None:
     @hooks.wrap("torch._inductor.graph", "GraphLowering.compile_to_module")
     def compile_to_module(original: hooks.Function, lowering: Any) -> Any:
         module = original(lowering)
-        found = {node: _buffer_of(node, value, lowering) for node, value in vars(lowering).pop(_LOWERED, {}).items()}
+        found = {
+            node: _buffer_of(node, value, lowering)
+            for node, value in vars(lowering).pop(_LOWERED, {}).items()
+        }
         vars(lowering)[_NOTES] = {node: buffer for node, buffer in found.items() if buffer}
         return module
 
@@ -145,7 +157,9 @@ def _buffer_of(node: torch.fx.Node, value: Any, lowering: Any) -> Buffer | None:
         return Buffer(node.name, None)
     while isinstance(value, ir.MutableBox):
         value = value.data
-    if not isinstance(value, ir.Buffer | ir.ReinterpretView) or not isinstance(node.meta.get("val"), torch.Tensor):
+    if not isinstance(value, ir.Buffer | ir.ReinterpretView) or not isinstance(
+        node.meta.get("val"), torch.Tensor
+    ):
         return None
     layout, name = value.layout, value.get_name()
     if not isinstance(layout, ir.FixedLayout) or layout.dtype != node.meta["val"].dtype:
@@ -178,7 +192,9 @@ def on_skips(listener: Callable[[Skip], None], on_compiled: Callable[[Any], None
         return original(message)
 
     @hooks.wrap("torch._inductor.scheduler", "Scheduler.should_partition")
-    def should_partition(original: hooks.Function, scheduler: Any, node: Any, *args: Any, **kwargs: Any) -> Any:
+    def should_partition(
+        original: hooks.Function, scheduler: Any, node: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         reason = original(scheduler, node, *args, **kwargs)
         if isinstance(reason, str) and torch._inductor.config.triton.cudagraphs and node.node is not None:
             origins = [node.node.get_origin_node(), *node.node.origins]
@@ -188,7 +204,9 @@ def on_skips(listener: Callable[[Skip], None], on_compiled: Callable[[Any], None
         return reason
 
     @hooks.wrap(_OUTPUT_CODE, "CompiledFxGraph.post_compile")
-    def post_compile(original: hooks.Function, graph: Any, inputs: Any, constants: Any, settings: Any) -> None:
+    def post_compile(
+        original: hooks.Function, graph: Any, inputs: Any, constants: Any, settings: Any
+    ) -> None:
         """Inductor logs no reason for partitions, nor for a region that has nothing on a GPU."""
         on_compiled(graph)
         was_wanted, before = bool(settings["cudagraphs"]), heard[0]
@@ -199,7 +217,9 @@ def on_skips(listener: Callable[[Skip], None], on_compiled: Callable[[Any], None
         reason = graph.disabled_cudagraphs_reason or ", ".join(failures)
         uses_gpu = "cuda" in graph.device_types
         if reason:
-            lacks_gpu = not uses_gpu and re.search("cpu device|multiple devices|no GPU ops", reason) is not None
+            lacks_gpu = (
+                not uses_gpu and re.search("cpu device|multiple devices|no GPU ops", reason) is not None
+            )
             tell(reason, for_lack_of_gpu=lacks_gpu)
         for text in vars(graph).get(_PARTITIONS, ()):
             if uses_gpu or not text.startswith("cpu ops"):

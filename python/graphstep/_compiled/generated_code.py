@@ -49,7 +49,9 @@ def _allocator(original: Callable[..., torch.Tensor], device: str) -> Callable[.
     def empty_strided(sizes: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
         if not _native.recording():
             return original(sizes, strides, dtype)
-        return _native.call_unlogged(torch.ops.aten.empty_strided.default, sizes, strides, dtype=dtype, device=device)  # type: ignore[no-any-return]
+        return _native.call_unlogged(
+            torch.ops.aten.empty_strided.default, sizes, strides, dtype=dtype, device=device
+        )  # type: ignore[no-any-return]
 
     return empty_strided
 
@@ -63,7 +65,9 @@ class _CppKernel:
         if not kernels.are_watched():
             return self._run(*values)
         if (site := launch_site()) not in self._operators:
-            self._operators[site] = kernels.define(self._describe(values, site), lambda *given: self._run(*given[:-1]))
+            self._operators[site] = kernels.define(
+                self._describe(values, site), lambda *given: self._run(*given[:-1])
+            )
         return self._operators[site].launch(list(values), [1, 1, 1])
 
     def _describe(self, values: tuple[Any, ...], site: LaunchSite) -> Kernel:
@@ -112,7 +116,9 @@ def _innermost(stack: list[Frame]) -> Frame:
 
 def _note_sites(file: str, graph: Any) -> None:
     stacks, eager = inductor.launch_stacks(graph), inductor.notes_of(graph) or {}
-    originals = {name: Frame(path, int(line), name) for path, line, name in _ORIGINAL.findall(graph.source_code)}
+    originals = {
+        name: Frame(path, int(line), name) for path, line, name in _ORIGINAL.findall(graph.source_code)
+    }
     for number, line in enumerate(graph.source_code.split("\n"), 1):
         site = LaunchSite(
             tuple(dict.fromkeys(map(_innermost, stacks.get(number, ())))),
@@ -129,7 +135,11 @@ def adopt(graph: Any) -> None:
     """Before each call of a compiled graph. It may have been compiled before graphstep was loaded."""
     if id(graph) not in _seen:
         modules = inductor.generated_modules(graph)
-        unseen = "" if modules and "CppWrapperCodeCache" not in graph.source_code else "a wrapper that is not Python"
+        unseen = (
+            ""
+            if modules and "CppWrapperCodeCache" not in graph.source_code
+            else "a wrapper that is not Python"
+        )
         for module in modules:
             if module not in _adopted:
                 _adopted.add(module)

@@ -52,7 +52,9 @@ _by_id: dict[int, Kernel] = {}
 
 
 def type_name(value: Any) -> str:
-    return str(value.dtype).removeprefix("torch.") if isinstance(value, torch.Tensor) else type(value).__name__
+    return (
+        str(value.dtype).removeprefix("torch.") if isinstance(value, torch.Tensor) else type(value).__name__
+    )
 
 
 def define(kernel: Kernel, launch: Callable[..., object] | None) -> _native.KernelOperator:
@@ -71,7 +73,9 @@ def note_unseen(message: str) -> None:
     """Makes the call being recorded, and the program, `not-checked`."""
     _native.note_event("unseen-launch", message, _native.recorder_position(), [])
     if messages.INBOX and not _native.recording():
-        _process_log().unsupported(message, "This is a limit of graphstep, and no fault of the program.", None)
+        _process_log().unsupported(
+            message, "This is a limit of graphstep, and no fault of the program.", None
+        )
 
 
 def _process_log() -> _native.ProcessLog:
@@ -92,7 +96,11 @@ def _stack_in(kernel: Kernel, place: int) -> list[Frame]:
     stack = [frame._replace(function=kernel.name) for frame in kernel.places[place]]
     if kernel.original and stack:
         return [_in_original(stack[-1], kernel.original)]
-    return stack if any(owner_of(frame.file) == "user" for frame in stack) else [*kernel.fused_lines[-1:], *stack]
+    return (
+        stack
+        if any(owner_of(frame.file) == "user" for frame in stack)
+        else [*kernel.fused_lines[-1:], *stack]
+    )
 
 
 def report_bad_accesses() -> None:

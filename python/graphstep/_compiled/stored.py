@@ -23,4 +23,7 @@ def compute_eagerly(
     """Returns views of what the kernel writes, each with its values."""
     with torch.no_grad():
         # A result may be a view of an argument that the kernel will overwrite.
-        return [(target, values.clone()) for target, values in _defined_by(script, kernel_source)["eager"](arguments)]
+        return [
+            (target, values.clone())
+            for target, values in _defined_by(script, kernel_source)["eager"](arguments)
+        ]

@@ -54,22 +54,41 @@ def _cut_down(region: Region, needed: set[int], indexed: set[int]) -> Region:
                 numbers = [parameter, int(name != "tt.store"), int(not name.startswith("tt.load"))]
                 yield {"name": "reach", "operands": _pointers_and_mask(instruction), "numbers": numbers}
         elif "regions" in instruction and name not in _COMBINING:
-            yield instruction | {"regions": [_cut_down(inner, needed, indexed) for inner in instruction["regions"]]}
+            yield instruction | {
+                "regions": [_cut_down(inner, needed, indexed) for inner in instruction["regions"]]
+            }
         elif name in ENDS or needed.intersection(instruction.get("results", ())):
             yield instruction
 
-    return [block | {"instructions": [kept for one in block["instructions"] for kept in keep(one)]} for block in region]
+    return [
+        block | {"instructions": [kept for one in block["instructions"] for kept in keep(one)]}
+        for block in region
+    ]
 
 
 def address_fields(program: Program) -> dict[str, Any]:
     """`addresses` and `indexed_parameters` of core/triton/program.h."""
     body = program.fields["body"]
     everything = list(_instructions(body))
-    unknown = {result for one in everything if _is_access(one) or one["name"] in _COMBINING for result in one["results"]}
+    unknown = {
+        result
+        for one in everything
+        if _is_access(one) or one["name"] in _COMBINING
+        for result in one["results"]
+    }
     control = _needed_for((value for one in everything for value in _conditions(one)), program)
     if control & unknown:
         return {}
-    accesses = [(one["numbers"], _needed_for(_pointers_and_mask(one), program)) for one in everything if _is_access(one)]
-    indexed = {parameter for parameters, needed in accesses if needed & unknown or len(parameters) > 1 for parameter in parameters}
+    accesses = [
+        (one["numbers"], _needed_for(_pointers_and_mask(one), program))
+        for one in everything
+        if _is_access(one)
+    ]
+    indexed = {
+        parameter
+        for parameters, needed in accesses
+        if needed & unknown or len(parameters) > 1
+        for parameter in parameters
+    }
     needed = control.union(*(needed for parameters, needed in accesses if set(parameters) - indexed))
     return {"addresses": _cut_down(body, needed, indexed), "indexed_parameters": sorted(indexed)}

@@ -13,7 +13,15 @@ _TYPE = re.compile(r"(?:tensor<((?:\d+x)*)|(?<!\w))(?:!tt\.ptr<(\w+)[^>]*>|(![\w
 _LOCATION = re.compile(rf"\s*loc\((?:{_STRING}|[^()\"]|\((?:{_STRING}|[^()\"]|\([^()]*\))*\))*\)")
 _OPERATION = re.compile(r'(?:(%.*?) = )?"?([a-z]\w*\.[\w.]+)"?(.*)')
 
-ENDS = ("scf.yield", "scf.condition", "tt.return", "tt.reduce.return", "tt.scan.return", "cf.br", "cf.cond_br")
+ENDS = (
+    "scf.yield",
+    "scf.condition",
+    "tt.return",
+    "tt.reduce.return",
+    "tt.scan.return",
+    "cf.br",
+    "cf.cond_br",
+)
 _WITHOUT_EFFECT = ("ttg.barrier", "gpu.barrier", "llvm.intr.assume")
 ACCESSES = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
 _RENAMED = {
@@ -86,7 +94,9 @@ def _types_in(text: str) -> list[dict[str, Any]]:
 def _unescaped(literal: str) -> str:
     escaped = literal[1:-1].encode()
     return re.sub(
-        rb"\\([0-9A-F]{2}|\\)", lambda found: bytes([int(found[1], 16)]) if len(found[1]) == 2 else b"\\", escaped
+        rb"\\([0-9A-F]{2}|\\)",
+        lambda found: bytes([int(found[1], 16)]) if len(found[1]) == 2 else b"\\",
+        escaped,
     ).decode(errors="replace")
 
 
@@ -145,7 +155,9 @@ class _Reader:
         """A call site lists its callee first."""
         frames: list[Frame] = []
         for alias, file, line in re.findall(rf"(#loc\d*)|({_STRING}):(\d+):\d+", location):
-            frames[:0] = self._stack(self._locations[alias]) if alias else [Frame(_unescaped(file), int(line), "")]
+            frames[:0] = (
+                self._stack(self._locations[alias]) if alias else [Frame(_unescaped(file), int(line), "")]
+            )
         return frames
 
     def _define(self, name: str, kind: dict[str, Any]) -> int:
@@ -199,7 +211,9 @@ class _Reader:
             for base, count in re.findall(r"(%[\w$.-]+)(?::(\d+))?", defined)
             for index in range(int(count or 1))
         ]
-        op["results"] = [self._define(result, kinds[min(n, len(kinds) - 1)]) for n, result in enumerate(names)]
+        op["results"] = [
+            self._define(result, kinds[min(n, len(kinds) - 1)]) for n, result in enumerate(names)
+        ]
         if is_nested:
             self._link_regions(op)
             return op
@@ -303,7 +317,9 @@ class _Reader:
         """The pointer itself, and all that it may come from."""
         found, pending = {pointer}, [pointer]
         while pending:
-            fresh = {source for source in self.sources[pending.pop()] if "pointee" in self.values[source]} - found
+            fresh = {
+                source for source in self.sources[pending.pop()] if "pointee" in self.values[source]
+            } - found
             found |= fresh
             pending += fresh
         return found
@@ -317,7 +333,15 @@ def read_program(text: str) -> Program:
     except (LookupError, StopIteration, ValueError) as error:
         raise UnreadableError(f"has IR that graphstep cannot read ({error!r})") from error
     parameters = body[0]["arguments"]
-    program = Program({"values": reader.values, "body": body}, len(parameters), set(), set(), False, reader.places, reader.sources)
+    program = Program(
+        {"values": reader.values, "body": body},
+        len(parameters),
+        set(),
+        set(),
+        False,
+        reader.places,
+        reader.sources,
+    )
     for access in reader.accesses:
         origins = reader.origins(access["operands"][0])
         given = [position for position, value in enumerate(parameters) if value in origins]

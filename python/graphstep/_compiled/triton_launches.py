@@ -51,7 +51,8 @@ class Launcher:
         self._compiled, self._run = compiled, run
         self._operators: dict[tuple[Any, ...], _native.KernelOperator] = {}
         self._is_plain = all(
-            isinstance(kind, str) and not kind.startswith("tensordesc") for kind in compiled.signature.values()
+            isinstance(kind, str) and not kind.startswith("tensordesc")
+            for kind in compiled.signature.values()
         )
 
     def __getattr__(self, name: str) -> Any:
@@ -61,7 +62,11 @@ class Launcher:
     def _program(self) -> triton_ir.Program | str:
         """A text says why there is none."""
         try:
-            return triton_ir.read_program(self._compiled.ir) if self._compiled.ir else "is not in Triton's own language"
+            return (
+                triton_ir.read_program(self._compiled.ir)
+                if self._compiled.ir
+                else "is not in Triton's own language"
+            )
         except triton_ir.UnreadableError as error:
             return str(error)
 
@@ -72,10 +77,18 @@ class Launcher:
             return
         given = rest[triton.LAUNCH_SETTINGS :]
         signature = self._compiled.signature.items()
-        named = [part for (name, kind), value in zip(signature, given, strict=True) for part in _flattened(name, kind, value)]
+        named = [
+            part
+            for (name, kind), value in zip(signature, given, strict=True)
+            for part in _flattened(name, kind, value)
+        ]
         if why := self._why_unseen(named, is_virtual):
             if is_virtual:
-                raise RuntimeError(_native.note_virtual_gpu_limit(f"run the Triton kernel {self._compiled.name}, which {why}"))
+                raise RuntimeError(
+                    _native.note_virtual_gpu_limit(
+                        f"run the Triton kernel {self._compiled.name}, which {why}"
+                    )
+                )
             self._note_unseen(why)
             self._run(x, y, z, stream, *rest)
             return
@@ -105,7 +118,9 @@ class Launcher:
         return "is given an address in place of a tensor" if is_raw else ""
 
     def _note_unseen(self, why: str) -> None:
-        kernels.note_unseen(f"What the Triton kernel {self._compiled.name} reads and writes is not known, since it {why}.")
+        kernels.note_unseen(
+            f"What the Triton kernel {self._compiled.name} reads and writes is not known, since it {why}."
+        )
 
     def _describe(self, named: list[tuple[str, Any]], site: LaunchSite) -> Kernel:
         compiled, program = self._compiled, self._program
@@ -120,7 +135,9 @@ class Launcher:
         return Kernel(
             compiled.name,
             [
-                Parameter(name, kernels.type_name(value), position in program.read, position in program.written)
+                Parameter(
+                    name, kernels.type_name(value), position in program.read, position in program.written
+                )
                 for position, (name, value) in enumerate(named)
             ],
             triton_source.source_of(compiled.function),

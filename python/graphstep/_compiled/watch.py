@@ -51,13 +51,25 @@ def checking() -> AbstractContextManager[None]:
     return _setting("is_checking", True)
 
 
+def is_checking() -> bool:
+    return _thread.is_checking
+
+
 def is_in_compiled_call() -> bool:
     return _thread.call_depth > 0
 
 
 def _note_missing_hooks() -> None:
     for name in hooks.all_missing():
-        kernels.note_unseen(f"This release of PyTorch or Triton lacks {name}, so compiled code was not fully seen.")
+        kernels.note_unseen(
+            f"This release of PyTorch or Triton lacks {name}, so compiled code was not fully seen."
+        )
+
+
+def _note_static_launch() -> None:
+    kernels.note_unseen(
+        "This kernel was compiled outside torch.compile for Inductor's static launcher, so it was not seen."
+    )
 
 
 def _enter_call(describe: Callable[[], compiler.CompiledCall], exits: ExitStack) -> bool:
@@ -117,7 +129,9 @@ def _call_graph(graph: Any, inputs: list[Any], run: Callable[[], Any]) -> Any:
         return run()
 
 
-def _wrap_graphed(graphed: cudagraph_trees.Run, plain: cudagraph_trees.Run, is_backward: bool) -> cudagraph_trees.Run:
+def _wrap_graphed(
+    graphed: cudagraph_trees.Run, plain: cudagraph_trees.Run, is_backward: bool
+) -> cudagraph_trees.Run:
     for wrap in graphed_function_wrappers:
         graphed = wrap(graphed, is_backward)
     return lambda inputs: (plain if _thread.is_checking else graphed)(inputs)
@@ -126,7 +140,7 @@ def _wrap_graphed(graphed: cudagraph_trees.Run, plain: cudagraph_trees.Run, is_b
 def _eager_forms(source: str, buffers: Any) -> dict[int, str]:
     """Only the comparison with eager needs them, and that says which kernels it could not test."""
     try:
-        return eager_forms.by_line(source, buffers)
+        return eager_forms.by_line(source, buffers) if _thread.is_compiling else {}
     except Exception:
         return {}
 
@@ -140,7 +154,7 @@ def _install_hooks() -> None:
     compiler.around_compiled_calls(_enter_call)
     compiler.around_compiling(_compiling)
     compiler.before_graph_calls(host_transfers.before_each_call)
-    inductor.name_launchers()
+    inductor.adapt_launchers(_note_static_launch)
     inductor.around_tuning(_native.Unwatched)
     inductor.around_graph_calls(_call_graph)
     inductor.keep_notes(_eager_forms)

@@ -43,7 +43,10 @@ class GuardedValues:
                 return self._locals[name], self._variables.get(name, 0)
             case ast.Subscript(ast.Name("G"), ast.Constant(str(name))):
                 table = self._frame.f_globals
-                self._reads.add_existing(table[name], getattr(table[name], "__name__", name) if name.startswith("__import_") else name)
+                self._reads.add_existing(
+                    table[name],
+                    getattr(table[name], "__name__", name) if name.startswith("__import_") else name,
+                )
                 return table[name], self._reads.global_variable(table, name)
             case ast.Subscript(container, ast.Constant(key)):
                 value, sources = self._evaluate(container)

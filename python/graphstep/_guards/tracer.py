@@ -43,7 +43,9 @@ _SKIPPED_WITH_CALLEES = (
 def _is_dynamos(code: CodeType) -> bool:
     """It only passes a call on. A compiled module's is rewritten, and has guards."""
     file = code.co_filename
-    return file.startswith(_compat.DYNAMO_FOLDER) and not (file.startswith(_compat.COMPILER_FILES) or compiler.is_rewritten(code))
+    return file.startswith(_compat.DYNAMO_FOLDER) and not (
+        file.startswith(_compat.COMPILER_FILES) or compiler.is_rewritten(code)
+    )
 
 
 class Tracer:

@@ -18,7 +18,7 @@ from graphstep._target import Target
 from graphstep._trees import map_tensors
 
 Result = TypeVar("Result")
-_SHARED_ATTRIBUTES = ("_parameters", "_buffers", "_non_persistent_buffers_set", "_modules", "training")
+_SHARED_ATTRIBUTES = ("_parameters", "_buffers", "_non_persistent_buffers_set", "_modules")
 
 
 class _Recipe(NamedTuple):
@@ -47,7 +47,9 @@ class Prepared(torch.nn.Module, abc.ABC, Generic[Result]):
         super().__init__()
         vars(self)["model"] = model
         if isinstance(model, torch.nn.Module):
-            vars(self).update({name: vars(model)[name] for name in _SHARED_ATTRIBUTES})
+            vars(self).update(
+                {name: vars(model)[name] for name in _SHARED_ATTRIBUTES}, training=model.training
+            )
 
     @abc.abstractmethod
     def forward(self, *args: Any, **kwargs: Any) -> Result: ...

@@ -113,12 +113,14 @@ class ChosenModule:
                 self._names_called |= names
                 if self._name in names:
                     self._module, self._is_in_compiled_code = module, watch.is_in_compiled_call()
-                    messages.tell("module-matched")
+                    messages.tell("module-matched", in_compiled_code=self._is_in_compiled_code)
         return module is self._module and not self._recording.locked()
 
     def _needs_eager_call(self) -> bool:
         """Inside compiled code no module is called, so a module that may be in there would never be found."""
-        is_elsewhere = self._finished or _native.recording() or graphs.is_capturing() or os.getpid() != self._process
+        is_elsewhere = (
+            self._finished or _native.recording() or graphs.is_capturing() or os.getpid() != self._process
+        )
         return not is_elsewhere and (self._module is None or self._is_in_compiled_code)
 
     def _names_of(self, module: torch.nn.Module) -> set[str]:

@@ -31,7 +31,17 @@ class Phase(enum.IntEnum):
 class Decision(enum.IntEnum):
     """`CompileDecision::Kind` of core/log/event.h."""
 
-    SKIP, PARTITION, GRAPH_BREAK, RECOMPILE, RECOMPILE_LIMIT, RERECORDING, NEW_SHAPE, PENDING_BACKWARD, UNLISTED_SIZE = range(9)
+    (
+        SKIP,
+        PARTITION,
+        GRAPH_BREAK,
+        RECOMPILE,
+        RECOMPILE_LIMIT,
+        RERECORDING,
+        NEW_SHAPE,
+        PENDING_BACKWARD,
+        UNLISTED_SIZE,
+    ) = range(9)
 
 
 class Region(NamedTuple):
@@ -89,12 +99,14 @@ def working(phase: Phase, function: int | None = None) -> Iterator[None]:
     outer = _thread.function, _thread.phase
     _thread.function = _thread.function if function is None else function
     _thread.phase = Phase.RUNNING if phase in (Phase.CALL, Phase.BACKWARD) else phase
-    log.current().compiled_work(_thread.function, phase)
+    # It would be graphstep's doing that those ran outside graphs.
+    counts = not watch.is_checking()
+    log.current().compiled_work(_thread.function if counts else NO_FUNCTION, phase)
     try:
         yield
     finally:
         _thread.function, _thread.phase = outer
-        log.current().compiled_work(*outer)
+        log.current().compiled_work(outer[0] if counts else NO_FUNCTION, outer[1])
 
 
 @contextlib.contextmanager
@@ -110,12 +122,22 @@ def running(region: Region, is_backward: bool) -> Iterator[None]:
         _thread.region = outer
 
 
-def decide(kind: Decision, reason: str, frames: list[Frame] | None = None, *, region: Region | None = None, title: str = "", for_lack_of_gpu: bool = False) -> None:
+def decide(
+    kind: Decision,
+    reason: str,
+    frames: list[Frame] | None = None,
+    *,
+    region: Region | None = None,
+    title: str = "",
+    for_lack_of_gpu: bool = False,
+) -> None:
     """`frames` lead on from the program's call, into the compiled code."""
     with log.best_effort("log what torch.compile has decided"):
         region = region or current_region()
         stack = [*compiler.up_to_compiled_call(stacks.current_frames()), *(frames or ())]
-        log.current().compile_decision(region.function, kind, title or region.title, reason, for_lack_of_gpu, stack)
+        log.current().compile_decision(
+            region.function, kind, title or region.title, reason, for_lack_of_gpu, stack
+        )
 
 
 def call_stack() -> int:
@@ -184,7 +206,12 @@ def _note_recompile(code: CodeType, guard: str, limit: int | None) -> None:
     if limit is None:
         decide(Decision.RECOMPILE, guard, frames, region=region)
     else:
-        decide(Decision.RECOMPILE_LIMIT, f"it was compiled {limit} times, and then this guard failed: {guard}", frames, region=region)
+        decide(
+            Decision.RECOMPILE_LIMIT,
+            f"it was compiled {limit} times, and then this guard failed: {guard}",
+            frames,
+            region=region,
+        )
 
 
 def install() -> None:

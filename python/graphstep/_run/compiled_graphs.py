@@ -66,13 +66,20 @@ class CompiledCapture:
     def __init__(self, graph: WatchedGraph) -> None:
         self.graph, graph.is_compiled = graph, True
         region = compiled.current_region()
-        function = compiled.names[region.function] if region.function != compiled.NO_FUNCTION else "compiled code"
+        function = (
+            compiled.names[region.function] if region.function != compiled.NO_FUNCTION else "compiled code"
+        )
         name = f"the {'backward ' * _thread.is_backward}graph of {function}"
         name += f" after line {region.start.line}" if region.start and region.follows_break else ""
         name += f", for {_sizes_text(_thread.sizes)}" if _thread.sizes else ""
         log.current().compiled_recording(graph.id, region.function, _thread.parent, name)
         options = {"made_by": "compile", "target": name, "folder": os.getcwd(), "device": "cuda"}
-        options |= {"warm_ups": 0, "retraces": 0, "timing": False, "save_tensors": messages.settings()["save_tensors"]}  # type: ignore[dict-item]
+        options |= {
+            "warm_ups": 0,
+            "retraces": 0,
+            "timing": False,
+            "save_tensors": messages.settings()["save_tensors"],
+        }  # type: ignore[dict-item]
         self._handled_before = sys.exc_info()[1]
         self._earlier_limits = len(_native.virtual_gpu_limits(0))
         self._program = _RecordingProgram()
@@ -106,7 +113,9 @@ class CompiledCapture:
         self.graph.has_ended = True
         made = [used.tensor for used in memory if not used.is_input]
         log.current().keep_pool_outputs(self.graph.id, made)
-        log.current().end_capture(self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory)
+        log.current().end_capture(
+            self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory
+        )
         return json.loads(refusal) if refusal else None
 
 
@@ -127,7 +136,9 @@ class _Listener:
     def warming_up(self) -> contextlib.AbstractContextManager[None]:
         return compiled.working(Phase.WARM_UP)
 
-    def recording(self, parent: Any, mismatch: cudagraph_trees.Mismatch | None) -> contextlib.AbstractContextManager[None]:
+    def recording(
+        self, parent: Any, mismatch: cudagraph_trees.Mismatch | None
+    ) -> contextlib.AbstractContextManager[None]:
         _thread.parent = _id_of(parent)
         if mismatch:
             with log.best_effort("say why a graph is recorded again"):
@@ -140,7 +151,9 @@ class _Listener:
     def call_captured(self, model: cudagraph_trees.Run, inputs: list[Any], names: list[str]) -> Any:
         if (capture := _thread.capture) is None:
             return model(inputs)
-        capture.tensors += [Slot(names[n] if n < len(names) else f"input{n}", value) for n, value in enumerate(inputs)]
+        capture.tensors += [
+            Slot(names[n] if n < len(names) else f"input{n}", value) for n, value in enumerate(inputs)
+        ]
         outputs = model(inputs)
         capture.tensors.append(Slot("result", outputs))
         return outputs
@@ -156,7 +169,10 @@ class _Listener:
         log.current().end_compiled_step(device, compiled.call_stack(), raises)
 
     def awaits_backward(self) -> None:
-        compiled.decide(Decision.PENDING_BACKWARD, "an earlier call's outputs are alive and await a backward pass, so no new step begins")
+        compiled.decide(
+            Decision.PENDING_BACKWARD,
+            "an earlier call's outputs are alive and await a backward pass, so no new step begins",
+        )
 
 
 def _wrap(graphed: cudagraph_trees.Run, is_backward: bool) -> cudagraph_trees.Run:
@@ -173,7 +189,9 @@ def _wrap(graphed: cudagraph_trees.Run, is_backward: bool) -> cudagraph_trees.Ru
                 known.add(sizes)
                 if len(known) > 1 and len(known) > _most_sizes.get(title, 1):
                     _most_sizes[title] = len(known)
-                    compiled.decide(Decision.NEW_SHAPE, "each new size is warmed up and recorded anew", title=title)
+                    compiled.decide(
+                        Decision.NEW_SHAPE, "each new size is warmed up and recorded anew", title=title
+                    )
             return graphed(inputs)
 
     return run

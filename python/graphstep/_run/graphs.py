@@ -54,7 +54,9 @@ def _log_overlap() -> None:
 def _is_made_by_inductor(frames: list[Frame]) -> bool:
     """A custom op that compiled code calls may capture a graph of its own."""
     callers = (frame.file for frame in reversed(frames))
-    return _compat.is_inductors(next((file for file in callers if owner_of(file) == "user" or _compat.is_inductors(file)), ""))
+    return _compat.is_inductors(
+        next((file for file in callers if owner_of(file) == "user" or _compat.is_inductors(file)), "")
+    )
 
 
 def _begin(original: Method, owner: Any, *args: Any, **kwargs: Any) -> None:
@@ -127,9 +129,7 @@ def _resume_collector(owner: Any) -> None:
         gc.enable()
 
 
-def _save(
-    capture: Capture, owner: Any, error: BaseException | None, failure: RuntimeError | None
-) -> None:
+def _save(capture: Capture, owner: Any, error: BaseException | None, failure: RuntimeError | None) -> None:
     """`error` was raised by the captured code, and `failure` by the end of the capture."""
     if failure:
         log.mark_reported(failure)

@@ -13,7 +13,16 @@ from graphstep import _virtual_gpu
 from graphstep._compiled import watch
 from graphstep._distributed.groups import Groups
 from graphstep._errors import Raised
-from graphstep._run import compiled, compiled_graphs, device_calls, graphs, log, messages, nimble, virtual_limits
+from graphstep._run import (
+    compiled,
+    compiled_graphs,
+    device_calls,
+    graphs,
+    log,
+    messages,
+    nimble,
+    virtual_limits,
+)
 from graphstep._run.chosen_module import ChosenModule
 from graphstep._run.ranks import Rank
 

@@ -28,6 +28,7 @@ _PARTS = (
     "packed_weights",
     "random_numbers",
     "recurrent",
+    "result_layouts",
     "triton_driver",
 )
 

@@ -89,7 +89,9 @@ def _inductor_cache(original: hooks.Function) -> str:
     return str(_CACHE / "inductor")
 
 
-def _benchmark(original: hooks.Function, benchmarker: Any, call: Callable[[], object], *args: Any, **kwargs: Any) -> Any:
+def _benchmark(
+    original: hooks.Function, benchmarker: Any, call: Callable[[], object], *args: Any, **kwargs: Any
+) -> Any:
     """Inductor's candidates all compute the same, so none need run."""
     return _run_once(lambda: None, kwargs.get("quantiles"))
 
@@ -102,12 +104,14 @@ def _replace_benchmarkers(module: ModuleType) -> None:
 
 
 def _configure_inductor(config: Any) -> None:
-    # Workers and remote caches would bypass all of this.
-    config.compile_threads = 1
+    # Workers, remote caches and the static launcher would bypass all of this.
+    config.compile_threads, config.use_static_cuda_launcher = 1, False
     config.autotune_in_subproc = config.fx_graph_remote_cache = False
     config.autotune_remote_cache = config.bundled_autotune_remote_cache = False
 
 
 hooks.when_imported("torch._inductor.runtime.benchmarking", _replace_benchmarkers)
 hooks.when_imported("torch._inductor.config", _configure_inductor)
-hooks.when_imported("torch._functorch.config", lambda config: setattr(config, "enable_remote_autograd_cache", False))
+hooks.when_imported(
+    "torch._functorch.config", lambda config: setattr(config, "enable_remote_autograd_cache", False)
+)
