@@ -6,13 +6,14 @@ namespace graphstep {
 namespace {
 
 /// These have their own copies of the runtime, and so fail in their own words.
-constexpr auto library_errors =
-    std::to_array<std::pair<std::string_view, std::string_view>>({{"CUBLAS_STATUS_", "cuBLAS"},
-                                                                  {"when calling `cusparse", "cuSPARSE"},
-                                                                  {"CUSOLVER_STATUS_", "cuSOLVER"},
-                                                                  {"CUDNN_STATUS_", "cuDNN"},
-                                                                  {"cuFFT error", "cuFFT"},
-                                                                  {"NCCL Error", "NCCL"}});
+constexpr auto library_errors = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"CUBLAS_STATUS_", "cuBLAS"},
+     {"when calling `cusparse", "cuSPARSE"},
+     {"CUSOLVER_STATUS_", "cuSOLVER"},
+     {"CUDNN_STATUS_", "cuDNN"},
+     {"cuFFT error", "cuFFT"},
+     {"NCCL Error", "NCCL"},
+     {"undefined symbol: cu", "a library that calls CUDA's driver"}});
 
 }  // namespace
 

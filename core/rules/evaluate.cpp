@@ -105,10 +105,13 @@ void evaluate(Capture& capture, SourceReader* source) {
 }
 
 void add_finding(Capture& capture, Finding finding, bool explains_failure) {
-    if (explains_failure && capture.failure && !capture.failure->message.empty()) {
+    if (explains_failure && capture.failure) {
         const std::string error(split(capture.failure->message, "\n").front());
-        std::erase_if(capture.findings,
-                      [&](const Finding& other) { return other.message.find(error) != std::string::npos; });
+        // A capture without tensors has no message either.
+        std::erase_if(capture.findings, [&](const Finding& other) {
+            return error.empty() ? other.stack == capture.failure->stack
+                                 : other.message.find(error) != std::string::npos;
+        });
     }
     finding.run = finding.op == no_id ? no_id : capture.captured_run();
     capture.findings.insert(

@@ -23,6 +23,7 @@ def time_recorded_calls(
 def watch_module_calls(call_impl: Callable[..., Any]) -> Any:
     """A replacement for `Module._call_impl` that tells the recorder of each call."""
 
+def recording_on_gpu() -> bool: ...
 def recording() -> bool:
     """Whether this thread's ops are being recorded. The functions below do nothing special otherwise."""
 

@@ -106,6 +106,11 @@ inline LogBuilder log_with_every_event() {
         .at(24, ValueChanged{0, 1, "2.0", true})
         .at(25, StateChanged{0, StateChanged::Kind::rebound, "hidden", 3, 4, 26, true})
         .at(26, CaptureCall{0, CaptureCall::Kind::compile})
+        .at(26, CompiledFunction{0, "step", true})
+        .at(26, CompiledWork{0, CompiledWork::Phase::warm_up})
+        .at(26, CompiledRecording{0, 0, no_id, "the graph of step"})
+        .at(26, CompiledOutputUse{0, 3, 4, true, true, true})
+        .at(26, OutOfBounds{"It stores to offset 8."})
         .at(27, GraphDestroy{0})
         .at(28, ProcessEnd());
     return log;

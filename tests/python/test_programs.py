@@ -12,7 +12,7 @@ ALLOWED = ("loader_thread_pins", "private_generator") if torch.__version__ >= "2
 SOURCES = {
     path.stem: path.read_text()
     for path in sorted((ROOT / "tests/programs").glob("*.py"))
-    if not path.stem.startswith(("compiled", "triton", *ALLOWED))
+    if not path.stem.startswith(ALLOWED)
 }
 PROGRAMS_IN_BATCH = 10
 SWITCH = 'fixed = "--fixed" in sys.argv'

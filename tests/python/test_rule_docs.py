@@ -8,7 +8,7 @@ from batches import run_batch
 from commands import ROOT, needs_cuda_build, raised
 
 PAGE = (ROOT / "docs/rules.md").read_text()
-PROGRAMS_PAGE = (ROOT / "docs/program-rules.md").read_text()
+PROGRAM_PAGES = ("docs/program-rules.md", "docs/compile.md")
 ENTRY = re.compile(r"^### `([\w-]+)`\n(?:(?!^### ).)*?```diff\n(.*?)```", re.S | re.M)
 PYTHON = re.compile(r"```python\n(.*?)```", re.S)
 ENTRIES = dict(ENTRY.findall(PAGE))
@@ -34,7 +34,7 @@ def test_every_rule_has_an_entry():
         ids = re.findall(r'\{"([a-z-]+)"', rules)
         assert [rule for rule in ids if f"`{rule}`" not in (ROOT / page).read_text()] == []
         assert page != "docs/rules.md" or set(ids) == set(ENTRIES)
-        assert page != "docs/program-rules.md" or set(ids) <= set(dict(ENTRY.findall(PROGRAMS_PAGE)))
+        assert page not in PROGRAM_PAGES or set(ids) <= set(dict(ENTRY.findall((ROOT / page).read_text())))
 
 
 @pytest.mark.parametrize("rule", ENTRIES)
@@ -47,8 +47,10 @@ def test_the_example_breaks_the_rule_and_the_fix_mends_it(here, rule):
 
 
 @needs_cuda_build
-def test_each_example_of_a_program_breaks_its_rule_and_the_fix_mends_it(here):
-    [prelude], entries = PYTHON.findall(PROGRAMS_PAGE), dict(ENTRY.findall(PROGRAMS_PAGE))
+@pytest.mark.parametrize("page", PROGRAM_PAGES)
+def test_each_example_of_a_program_breaks_its_rule_and_the_fix_mends_it(here, page):
+    text = (ROOT / page).read_text()
+    [prelude], entries = PYTHON.findall(text), dict(ENTRY.findall(text))
     sources = {
         rule + sign: prelude + side_of(diff, sign) + "print('ended')"
         for rule, diff in entries.items()
@@ -58,13 +60,8 @@ def test_each_example_of_a_program_breaks_its_rule_and_the_fix_mends_it(here):
     allowed = ("other-thread", "unregistered-generator") if torch.__version__ >= "2.16" else ()
     for rule in entries.keys() - allowed:
         faulty, fixed = outcomes[rule + "-"], outcomes[rule + "+"]
-        unchecked = ["not-checked"] * (rule == "compile-in-capture")
-        assert [finding["rule"] for finding in faulty.findings if finding["rule"] not in unchecked] == [
-            rule
-        ], faulty
-        assert [finding["rule"] for finding in fixed.findings if finding["rule"] not in unchecked] == [], (
-            fixed
-        )
+        assert [finding["rule"] for finding in faulty.findings] == [rule], faulty
+        assert fixed.findings == [], fixed
         assert fixed.output.endswith("ended\n"), rule
 
 

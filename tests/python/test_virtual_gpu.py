@@ -530,23 +530,6 @@ def test_what_a_cpu_build_cannot_do_points_to_the_cuda_build(here, call):
     assert "install the CUDA build" in report["findings"][0]["message"]
 
 
-def test_compiled_code_runs_eagerly_and_is_not_checked(here):
-    source = """
-    def double(x):
-        return x * (3 if torch.is_autocast_enabled() else 2)
-
-    y = torch.compile(double, fullgraph=True, mode="reduce-overhead")(x)  # expect: not-checked
-    assert y.tolist() == [2] * 4
-    """
-    probe(here, source, status=4)
-    target = """
-    def make():
-        compiled = torch.compile(lambda x: x * 2)
-        return lambda x: compiled(x), (torch.ones(2),)  # expect: not-checked
-    """
-    assert here.check_labelled(target, "--device", "cuda")["verdict"] == "not-checked"
-
-
 @needs_cuda_build
 def test_a_kernel_that_nvrtc_compiles_is_a_limit(here):
     source = """
@@ -554,21 +537,6 @@ def test_a_kernel_that_nvrtc_compiles_is_a_limit(here):
     twice(x)  # expect: not-checked
     """
     assert "load compiled kernels" in probe(here, source, status=3)[0]["findings"][0]["message"]
-
-
-def test_a_triton_kernel_is_named(here):
-    pytest.importorskip("triton")
-    source = """
-    import triton
-
-    @triton.autotune([triton.Config({"BLOCK": 4})], [])
-    @triton.jit
-    def fill(x, BLOCK):
-        pass
-
-    fill[(1,)](x)  # expect: not-checked
-    """
-    assert "Triton kernel fill" in probe(here, source, status=3)[0]["findings"][0]["message"]
 
 
 def test_check_uses_it_only_for_a_target_that_asks(here):
@@ -668,31 +636,3 @@ def test_it_stands_in_only_for_a_driver_without_a_usable_gpu(here, monkeypatch, 
 def test_emulation_can_be_left_off(here):
     report, done = here.run_program("print(torch.cuda.is_available())", "--no-emulation", status=0)
     assert done.stdout == "False\n" and not report["emulated"]
-
-
-def test_regions_that_torch_compile_skips_are_listed(here, monkeypatch):
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(here / "inductor"))
-    report, _ = here.run_program(
-        """
-        @torch.compile(mode="reduce-overhead")
-        def step(x, w):
-            y = x @ w.clone()
-            print("a graph break")
-            return torch.kthvalue(y, 1)[0]
-        import torch._inductor.cudagraph_utils
-        torch._inductor.config.custom_should_partition_ops = ["aten::kthvalue"]
-        x = torch.randn(4, 4)
-        assert torch.equal(step(x, x), (x @ x).min(1)[0])
-        # As Inductor does on a GPU.
-        torch._inductor.cudagraph_utils.log_cudagraph_skip_and_bump_counter(
-            'skipping cudagraphs due to mutated inputs (1 instances). '
-            'Found from :\\n  File "a.py", line 3, in f'
-        )
-        """,
-        status=0,
-    )
-    found = [(finding["severity"], finding["line"], finding["message"]) for finding in report["findings"]]
-    assert {finding["rule"] for finding in report["findings"]} == {"compile-skip"}
-    assert [entry[:2] for entry in found] == [("note", 5), ("warning", 9), ("note", 8), ("warning", 3)], found
-    assert found[1][2].endswith("reason: custom partition op: aten::kthvalue.default.")
-    assert found[3][2].endswith("reason: mutated inputs (1 instances).")

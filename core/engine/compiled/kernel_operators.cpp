@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/engine/compat/new_operators.h"
 #include "core/engine/compiled/triton_launch.h"
+#include "core/engine/record/kernel_table.h"
 #include "core/engine/values/names.h"
 #include "core/protocol/scenario.h"
 
@@ -25,7 +26,7 @@ struct DefinedKernels {
     std::recursive_mutex mutex;
     /// The position in a list is the operator's overload.
     std::map<std::string, std::deque<DefinedKernel>> by_name;
-    std::unordered_map<c10::OperatorName, DefinedKernel*> by_operator;
+    std::unordered_map<const Operator*, DefinedKernel*> by_address;
 };
 
 DefinedKernels& defined_kernels() {
@@ -95,15 +96,6 @@ private:
     DefinedKernel& kernel_;
 };
 
-DefinedKernel* find_defined(const c10::OperatorHandle& handle) {
-    if (!handle.operator_name().name.starts_with(kernel_namespace)) {
-        return nullptr;
-    }
-    const std::scoped_lock lock(defined_kernels().mutex);
-    const auto found = defined_kernels().by_operator.find(handle.operator_name());
-    return found != defined_kernels().by_operator.end() ? found->second : nullptr;
-}
-
 DefinedKernel& find_or_define(const Operator& called) {
     if (!called.name.starts_with(kernel_namespace) ||
         called.parameters.size() != called.kernel->parameters.size() + 1) {
@@ -117,7 +109,8 @@ DefinedKernel& find_or_define(const Operator& called) {
     }
     DefinedKernel& kernel =
         overloads.emplace_back(called, c10::OperatorName(called.name, fmt::format("v{}", overloads.size())));
-    defined_kernels().by_operator[kernel.name] = &kernel;
+    defined_kernels().by_address[&kernel.called] = &kernel;
+    add_kernel(kernel.name, kernel.called);
     c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
     static auto* const definitions = new std::vector<c10::RegistrationHandleRAII>;
     definitions->push_back(dispatcher.registerDef(schema_of(kernel), "graphstep"));
@@ -147,15 +140,13 @@ c10::OperatorHandle define_own_kernel(const Operator& called, KernelLauncher lau
     return *c10::Dispatcher::singleton().findSchema(kernel.name);
 }
 
-const Operator* kernel_behind(const c10::OperatorHandle& handle) {
-    const DefinedKernel* const kernel = find_defined(handle);
-    return kernel != nullptr ? &kernel->called : nullptr;
-}
-
 void narrow_to_reach(const c10::OperatorHandle& handle, KernelArguments arguments, OpLaunch& launch) {
-    if (DefinedKernel* const kernel = find_defined(handle);
-        kernel != nullptr && kernel->called.kernel->language == CompiledKernel::Language::triton) {
-        kernel->triton.narrow_to_reach(arguments, launch);
+    if (const Operator* const called = kernel_behind(handle);
+        called != nullptr && called->kernel->language == CompiledKernel::Language::triton) {
+        std::unique_lock lock(defined_kernels().mutex);
+        DefinedKernel& kernel = *defined_kernels().by_address.at(called);
+        lock.unlock();
+        kernel.triton.narrow_to_reach(arguments, launch);
     }
 }
 

@@ -21,8 +21,6 @@ inline std::atomic<bool> runs_kernels_from_files = false;
 c10::OperatorHandle define_own_kernel(const Operator& called, KernelLauncher launcher);
 /// Runs no code. An equal kernel gives the same operator. Throws `InputError` for a malformed one.
 c10::OperatorHandle define_kernel(const Operator& called);
-/// Null for any other operator.
-const Operator* kernel_behind(const c10::OperatorHandle& handle);
 
 /// See `TritonKernel::narrow_to_reach`. It leaves any other operator's launch as it is.
 void narrow_to_reach(const c10::OperatorHandle& handle, KernelArguments arguments, OpLaunch& launch);

@@ -8,6 +8,7 @@
 #include "core/engine/live/device_watch.h"
 #include "core/engine/live/op_log.h"
 #include "core/engine/python/python_program.h"
+#include "core/engine/record/kernel_table.h"
 #include "core/engine/values/own_work.h"
 
 namespace py = pybind11;

@@ -81,6 +81,10 @@ bool was_drawn_on_host(const py::handle& tensor, OpId first_op) {
 
 void define_host_watch(py::module_& module) {
     module.def("recording", [] { return Recorder::active() != nullptr; });
+    module.def("recording_on_gpu", [] {
+        const Recorder* const recorder = Recorder::active();
+        return recorder != nullptr && recorder->context().storages.on_gpu;
+    });
     module.def("call_placed",
                [](bool on_host, const py::object& function, const py::tuple& args, const py::dict& kwargs) {
                    return call_with_hints({.placement = placement(on_host)}, function, args, kwargs);

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/engine/compiled/kernel_operators.h"
+#include "core/engine/record/kernel_table.h"
 #include "core/trace/collective.h"
 
 namespace graphstep {

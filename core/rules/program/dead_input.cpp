@@ -17,9 +17,9 @@ namespace {
 class DeadInputRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
-        if (const auto* end = event.as<CaptureEnd>();
-            end != nullptr && !context.graphs[end->graph].is_compiled) {
+        if (const auto* end = event.as<CaptureEnd>()) {
             note_graph(*end, context);
+            note_inputs_of_custom_ops(*end, context);
         } else if (const auto* free = event.as<Free>()) {
             note_free(free->allocation, event.stack);
         } else if (const auto* variable = event.as<VariableRebound>()) {
@@ -82,6 +82,22 @@ private:
             uses.is_filled |=
                 memory.is_output && !context.graphs[end.graph].inputs.contains(memory.allocation);
             uses.is_in_pool |= memory.is_output && !uses.is_read;
+        }
+    }
+
+    /// The capture lists only such an op's arguments, but the log has all that its kernel reads.
+    void note_inputs_of_custom_ops(const CaptureEnd& end, EventContext& context) {
+        std::set<AllocationId> listed;
+        for (const GraphMemory& memory : end.memory) {
+            listed.insert(memory.allocation);
+        }
+        for (const auto& [id, access] : context.graphs[end.graph].inputs) {
+            const Allocation* const known = context.allocation(id);
+            if (!end.file.empty() && !listed.contains(id) && known != nullptr && !known->is_freed &&
+                known->block.stream != no_id && known->block.pool == 0) {
+                uses_[id].is_read = true;
+                uses_[id].readers.emplace(end.graph, GraphMemory{id, known->name, no_id, access.stack, true});
+            }
         }
     }
 

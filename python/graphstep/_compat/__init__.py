@@ -150,10 +150,6 @@ def when_cuda_starts(action: Callable[[], None]) -> None:
     torch.cuda._lazy_call(action)
 
 
-def is_inductors(file: str) -> bool:
-    return "/torch/_inductor/" in file
-
-
 def c10d() -> ModuleType:
     """The C++ side of `torch.distributed`."""
     return sys.modules["torch._C._distributed_c10d"]

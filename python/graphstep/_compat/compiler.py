@@ -51,8 +51,12 @@ def _describe_call(function: Any, context: Any) -> CompiledCall:
     backend = context.callback
     while hasattr(backend, "_torchdynamo_orig_backend"):
         backend = backend._torchdynamo_orig_backend
-    wants_graphs = (context.compiler_config or {}).get("triton.cudagraphs")
-    wants_graphs = wants_graphs or getattr(backend, "compiler_name", "") == "cudagraphs"
+    backend_name = getattr(backend, "compiler_name", "")
+    wants_graphs = backend_name == "cudagraphs"
+    if backend_name == "inductor":
+        from torch._inductor import config
+
+        wants_graphs = backend.config.get("triton.cudagraphs", config.triton.cudagraphs)
     return CompiledCall(name, getattr(inspect.unwrap(inner), "__code__", None), bool(wants_graphs))
 
 
@@ -187,8 +191,8 @@ def on_recompiles(listener: Callable[[CodeType, str, int | None], None]) -> None
 
 def is_rewritten(code: CodeType) -> bool:
     """Whether Dynamo has made this code of one of the user's functions."""
-    utilities = sys.modules.get("torch._dynamo.utils")
-    return utilities is not None and code in utilities.orig_code_map
+    # That module may be absent, or half imported.
+    return code in getattr(sys.modules.get("torch._dynamo.utils"), "orig_code_map", ())
 
 
 def guarded_expressions(frame: FrameType) -> dict[str, int | None]:

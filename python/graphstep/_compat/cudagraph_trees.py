@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import torch
 
 from graphstep._compat import hooks
-from graphstep._frames import Frame
+from graphstep._frames import Frame, owner_of
 
 _TREES = "torch._inductor.cudagraph_trees"
+_FILE = "/_inductor/cudagraph_trees.py"
 _MANAGER = "CUDAGraphTreeManager"
 Run = Callable[[list[Any]], Any]
 
@@ -46,14 +47,29 @@ def around_functions(wrap: Callable[[Run, Run, bool], Run]) -> None:
         return wrap(original(model, *args, **kwargs), model, bool(kwargs.get("is_backward")))
 
 
+def on_graphs_without_trees(listener: Callable[[], None]) -> None:
+    @hooks.wrap("torch._inductor.compile_fx", "cudagraphify_impl")
+    def cudagraphify(original: hooks.Function, *args: Any, **kwargs: Any) -> Any:
+        listener()
+        return original(*args, **kwargs)
+
+
 def records_sizes(sizes: tuple[int, ...]) -> bool:
     wanted = torch._inductor.config.triton.cudagraph_capture_sizes
     return wanted is None or (sizes[0] if len(sizes) == 1 else sizes or None) in wanted
 
 
+def is_recording(frames: list[Frame]) -> bool:
+    """A custom op that compiled code calls may capture a graph of its own."""
+    callers = (frame.file for frame in reversed(frames))
+    return next((file for file in callers if owner_of(file) == "user" or file.endswith(_FILE)), "").endswith(
+        _FILE
+    )
+
+
 def is_keeping_pool_alive(frames: list[Frame]) -> bool:
     """The manager's first capture is an empty one, which only owns the pool."""
-    inside = [frame.function for frame in frames if frame.file.endswith("/_inductor/cudagraph_trees.py")]
+    inside = [frame.function for frame in frames if frame.file.endswith(_FILE)]
     return inside[-2:] == ["get_tree_manager", "__init__"]
 
 

@@ -26,7 +26,7 @@ def when_imported(module: str, action: Callable[[ModuleType], None]) -> None:
 
 def all_missing() -> list[str]:
     """With the modules that have moved, whose hooks would wait for ever."""
-    for module in [module for module in _awaited if module.partition(".")[0] in sys.modules]:
+    for module in [module for module in _awaited if sys.modules.get(module.partition(".")[0])]:
         _awaited.discard(module)
         package, *parts = module.split(".")
         path = Path(sys.modules[package].__path__[0], *parts)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from types import ModuleType
@@ -20,7 +21,9 @@ _SKIPPING = re.compile(r"^((skipping|disabling) cudagraphs? due to )+")
 # These attributes of a compiled graph hold only built-in types, since Inductor's cache pickles them.
 _NOTES, _PARTITIONS = "_graphstep_notes", "_graphstep_partitions"
 # Changing it makes Inductor compile anew.
-_CACHE_TAG = "graphstep-3"
+_CACHE_TAG = "graphstep-1"
+# With `force_disable_caches`, Inductor forgets these.
+_new_modules = weakref.WeakSet[ModuleType]()
 
 
 class Skip(NamedTuple):
@@ -101,7 +104,7 @@ def is_backward(graph: Any) -> bool:
 
 def generated_modules(graph: Any) -> list[ModuleType]:
     """Those that hold the code which launches its kernels. A graph with constants has one of its own."""
-    loaded = sys.modules["torch._inductor.codecache"].PyCodeCache.modules
+    loaded = {*sys.modules["torch._inductor.codecache"].PyCodeCache.modules, *_new_modules}
     return [module for module in loaded if getattr(module, "key", None) == graph.cache_key]
 
 
@@ -140,6 +143,8 @@ def keep_notes(make: Callable[[str, dict[torch.fx.Node, Buffer]], Any]) -> None:
     @hooks.wrap("torch._inductor.graph", "GraphLowering.compile_to_module")
     def compile_to_module(original: hooks.Function, lowering: Any) -> Any:
         module = original(lowering)
+        if isinstance(module, ModuleType):
+            _new_modules.add(module)
         found = {
             node: _buffer_of(node, value, lowering)
             for node, value in vars(lowering).pop(_LOWERED, {}).items()
@@ -209,13 +214,16 @@ def on_skips(listener: Callable[[Skip], None], on_compiled: Callable[[Any], None
     ) -> None:
         """Inductor logs no reason for partitions, nor for a region that has nothing on a GPU."""
         on_compiled(graph)
-        was_wanted, before = bool(settings["cudagraphs"]), heard[0]
+        uses_gpu, before = "cuda" in graph.device_types, heard[0]
+        # Without a cache hit, the setting has been cleared by now.
+        was_wanted = bool(settings["cudagraphs"]) or (
+            torch._inductor.config.triton.cudagraphs and not uses_gpu
+        )
         original(graph, inputs, constants, settings)
         if not was_wanted or heard[0] > before:
             return
         failures = graph.cudagraph_info.cudagraph_fail_reasons if graph.cudagraph_info else ()
         reason = graph.disabled_cudagraphs_reason or ", ".join(failures)
-        uses_gpu = "cuda" in graph.device_types
         if reason:
             lacks_gpu = (
                 not uses_gpu and re.search("cpu device|multiple devices|no GPU ops", reason) is not None

@@ -30,7 +30,7 @@ class Places:
 
     def add(self, sources: int, here: Callable[[], Place]) -> None:
         # A replay on a CPU calls a custom op's kernel again, and its results are compared.
-        if sources and not _native.inside_custom_op():
+        if sources and (not _native.inside_custom_op() or _native.recording_on_gpu()):
             place = here()
             earlier, first = self._lines.get((id(place.code), place.line), (0, place))
             self._lines[id(place.code), place.line] = earlier | sources, first

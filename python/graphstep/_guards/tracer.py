@@ -67,6 +67,10 @@ class Tracer:
         self.instructions = 0
         self.frames: list[FrameTracer] = []
         self.is_skipping = False
+        # Whether what is being skipped is compiled code, which may call the user's custom ops.
+        self.is_in_compiled_code = False
+        # For each such op that is running, how many frames were being followed when it began.
+        self._custom_op_depths: list[int] = []
         self._thread = threading.get_ident()
         self._opcodes = OpcodeEvents()
         # `Module.cuda()` leaves these on the host, and with them what is computed from them alone.
@@ -129,7 +133,11 @@ class Tracer:
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         file = frame.f_code.co_filename
-        if self.gap or self.is_skipping or owner_of(file) == "graphstep" or _is_dynamos(frame.f_code):
+        self._leave_custom_ops()
+        is_custom_op = self.is_skipping and self.is_in_compiled_code and owner_of(file) == "user"
+        if self.gap or (self.is_skipping and not is_custom_op):
+            return None
+        if owner_of(file) == "graphstep" or _is_dynamos(frame.f_code):
             return None
         if threading.get_ident() != self._thread or frame.f_code is threading.Thread.run.__code__:
             return None
@@ -137,8 +145,11 @@ class Tracer:
             # The replay runs beside the call, and calls the kernels of custom ops too.
             return None
         frame.f_trace_lines = False
-        if file.startswith(self.skipped_with_callees):
-            self.is_skipping = True
+        if is_custom_op:
+            self.is_skipping = False
+            self._custom_op_depths.append(len(self.frames))
+        elif file.startswith(self.skipped_with_callees):
+            self.is_skipping, self.is_in_compiled_code = True, file.startswith(_compat.COMPILER_FILES)
             if self.frames and (call := self.frames[-1].running):
                 call.computes = False
                 if call.takes_device_tensor and file.startswith(_compat.TRITON_FOLDER):
@@ -168,8 +179,14 @@ class Tracer:
         return self.repeated_calls.key_of(frame, call.is_builtin) if call else None
 
     def _until_return(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._leave_custom_ops()
         self.is_skipping = event != "return"
         return self._until_return
+
+    def _leave_custom_ops(self) -> None:
+        while self._custom_op_depths and len(self.frames) <= self._custom_op_depths[-1]:
+            self._custom_op_depths.pop()
+            self.is_skipping = self.is_in_compiled_code = True
 
     def is_on_host(self, tensor: torch.Tensor) -> bool:
         return id(tensor) in self.host_scalars or _native.is_on_host(tensor)

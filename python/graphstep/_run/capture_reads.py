@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from graphstep import _native
 from graphstep._guards.places import Place
 from graphstep._guards.reads import ABSENT, Read, Reads, class_value, is_tensor
 from graphstep._run import log
@@ -98,6 +99,8 @@ class CaptureReads(Reads):
         self.places: dict[int, Place | None] = {}
         # By the `id` of an object, the first read that gave it.
         self.origins: dict[int, Read] = {}
+        # The reads that custom ops have made of a single GPU tensor.
+        self.in_custom_ops: list[Read] = []
         self._here = here
         self._settled = 0
 
@@ -145,7 +148,10 @@ class CaptureReads(Reads):
             read = self.all[index]
             if self.existed(read.value):
                 self.origins.setdefault(id(read.value), read)
+            is_hidden_input = is_tensor(read.value) and read.is_by_user and _native.inside_custom_op()
             read.value = without_tensors(read.value)
+            if is_hidden_input and type(read.value) is HeldTensors and read.value:
+                self.in_custom_ops.append(read)
             if is_mode(read) or (read.value is ABSENT and read.is_by_user):
                 self.places[1 << index] = self._here()
         self._settled = len(self.all)

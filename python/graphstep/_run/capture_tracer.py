@@ -22,6 +22,8 @@ from graphstep._run import log
 from graphstep._run.capture_reads import CaptureReads, HeldTensors, without_tensors
 from graphstep._run.variables import Locals, running_frames
 
+FOLLOW_PYTHON = "see which Python values this capture reads"
+
 
 class _HostCalls(RandomDraws):
     """Besides random draws, it notes seeding, and a batch that is taken from an iterator."""
@@ -79,6 +81,11 @@ class CaptureTracer(Tracer):
         for frame, tracer in zip(frames, followed, strict=True):
             frame.f_trace, frame.f_trace_lines = tracer.on_event, False
             self._opcodes.start(frame)
+
+    def start_in_compiled_code(self) -> None:
+        """Only the custom ops that it calls are followed."""
+        self.is_skipping = self.is_in_compiled_code = True
+        self.start([])
 
     def stop(self) -> None:
         self._stop.close()

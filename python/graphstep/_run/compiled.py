@@ -5,7 +5,7 @@ import enum
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -20,6 +20,9 @@ from graphstep._run.python_values import text_of_value
 
 NO_FUNCTION = -1
 _OVERWRITTEN = "that has been overwritten by a subsequent run"
+_NOTHING_COMPILED = (
+    "Dynamo traced none of its ops. One cause is that it passes over the code of torch.nn's own modules"
+)
 
 
 class Phase(enum.IntEnum):
@@ -67,11 +70,16 @@ class _Thread(threading.local):
     compiled_for = NO_FUNCTION
     # The log's number for the stack of the outermost compiled call.
     call_stack: int | None = None
+    # How often it has run a graph that Dynamo has traced.
+    graph_calls = 0
 
 
 _thread = _Thread()
 _functions: dict[compiler.CompiledCall, int] = {}
 names: list[str] = []
+_definitions: dict[int, list[Frame]] = {}
+# Those that have run such a graph, or that have been reported for running none.
+_compiled_functions: set[compiler.CompiledCall] = set()
 # By Dynamo's number for a frame.
 _regions: dict[int | None, Region] = {}
 # By the `id` of a compiled graph, which Inductor may pickle and so cannot hold it.
@@ -135,6 +143,9 @@ def decide(
     with log.best_effort("log what torch.compile has decided"):
         region = region or current_region()
         stack = [*compiler.up_to_compiled_call(stacks.current_frames()), *(frames or ())]
+        if all(owner_of(frame.file) != "user" for frame in stack):
+            # As on autograd's thread.
+            stack = _definitions.get(region.function, stack)
         log.current().compile_decision(
             region.function, kind, title or region.title, reason, for_lack_of_gpu, stack
         )
@@ -153,11 +164,18 @@ def _call(call: compiler.CompiledCall) -> Iterator[None]:
         frames = stacks.current_frames()
         if call.code and owner_of(call.code.co_filename) == "user":
             frames.append(compiler.start_of(call.code)[0])
+        _definitions[_functions[call]] = frames
         log.current().compiled_function(_functions[call], call.name, call.wants_graphs, frames)
     outer, _thread.call_stack = _thread.call_stack, call_stack()
+    graph_calls = _thread.graph_calls
     try:
         with working(Phase.CALL, _functions[call]):
             yield
+            if _thread.graph_calls > graph_calls:
+                _compiled_functions.add(call)
+            elif call.wants_graphs and call not in _compiled_functions and sys.exc_info()[1] is None:
+                _compiled_functions.add(call)
+                decide(Decision.SKIP, _NOTHING_COMPILED)
     finally:
         _thread.call_stack = outer
         explain_error(sys.exc_info()[1])
@@ -214,7 +232,19 @@ def _note_recompile(code: CodeType, guard: str, limit: int | None) -> None:
         )
 
 
+def _count_graph_call() -> None:
+    _thread.graph_calls += 1
+
+
+def _counter_for(graph: torch.fx.Graph) -> Callable[[], None] | None:
+    is_wanted = any(
+        call.wants_graphs and number == _thread.compiled_for for call, number in _functions.items()
+    )
+    return _count_graph_call if is_wanted else None
+
+
 def install() -> None:
+    compiler.before_graph_calls(_counter_for)
     watch.around_call.append(_call)
     watch.around_graph.append(_call_graph)
     watch.around_compiling.append(_compiling)

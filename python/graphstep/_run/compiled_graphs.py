@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import sys
 import threading
 from typing import Any
@@ -14,10 +13,13 @@ from graphstep._compat import cudagraph_trees
 from graphstep._compiled import watch
 from graphstep._errors import Raised
 from graphstep._program import Program
-from graphstep._run import compiled, log, messages
+from graphstep._run import compiled, log, messages, stacks
+from graphstep._run.capture_tracer import FOLLOW_PYTHON, CaptureTracer
 from graphstep._run.compiled import Decision, Phase
-from graphstep._run.open_capture import is_loose
+from graphstep._run.custom_op_inputs import CustomOpInputs
+from graphstep._run.open_capture import is_loose, recording_options
 from graphstep._run.replays import WatchedGraph, watched_graph
+from graphstep._run.steering_values import SteeringValues
 from graphstep._run.variables import users_frames, variables_of
 from graphstep._slots import Slot, walk
 from graphstep._state import tensor_slots
@@ -61,7 +63,7 @@ class _RecordingProgram(Program):
 
 
 class CompiledCapture:
-    """As `OpenCapture`. Dynamo guards the Python values and cudagraph trees the addresses, so it has no probes."""
+    """As `OpenCapture`. PyTorch guards the graph's own inputs, but not what its custom ops read besides."""
 
     def __init__(self, graph: WatchedGraph) -> None:
         self.graph, graph.is_compiled = graph, True
@@ -73,19 +75,26 @@ class CompiledCapture:
         name += f" after line {region.start.line}" if region.start and region.follows_break else ""
         name += f", for {_sizes_text(_thread.sizes)}" if _thread.sizes else ""
         log.current().compiled_recording(graph.id, region.function, _thread.parent, name)
-        options = {"made_by": "compile", "target": name, "folder": os.getcwd(), "device": "cuda"}
-        options |= {
-            "warm_ups": 0,
-            "retraces": 0,
-            "timing": False,
-            "save_tensors": messages.settings()["save_tensors"],
-        }  # type: ignore[dict-item]
         self._handled_before = sys.exc_info()[1]
         self._earlier_limits = len(_native.virtual_gpu_limits(0))
         self._program = _RecordingProgram()
-        self._recording = _native.GraphRecording(self._program, json.dumps(options))
-        self.tensors: list[Slot] = []
+        self._recording = _native.GraphRecording(self._program, recording_options("compile", name))
+        self._tracer = CaptureTracer(graph.id)
+        self._tensors: list[Slot] = []
         _thread.capture = self
+
+    def call(self, model: cudagraph_trees.Run, inputs: list[Any], names: list[str]) -> Any:
+        self._tensors += [
+            Slot(names[n] if n < len(names) else f"input{n}", value) for n, value in enumerate(inputs)
+        ]
+        with log.best_effort(FOLLOW_PYTHON):
+            self._tracer.start_in_compiled_code()
+        try:
+            outputs = model(inputs)
+        finally:
+            self._tracer.stop()
+        self._tensors.append(Slot("result", outputs))
+        return outputs
 
     def error_in_block(self) -> BaseException | None:
         error = sys.exc_info()[1]
@@ -98,7 +107,7 @@ class CompiledCapture:
 
     def finish(self, owner: object, error: BaseException | None) -> dict[str, Any] | None:
         """It lets go of every tensor, since cudagraph trees goes by which are alive."""
-        tensors, self.tensors = self.tensors, []
+        tensors, self._tensors = self._tensors, []
         held = tensor_slots(self._program.look_at([*variables_of(users_frames()), *tensors]))
         file = messages.CaptureFile("graph")
         raised = Raised.of(error) if isinstance(error, Exception) else None
@@ -113,10 +122,27 @@ class CompiledCapture:
         self.graph.has_ended = True
         made = [used.tensor for used in memory if not used.is_input]
         log.current().keep_pool_outputs(self.graph.id, made)
+        # Cudagraph trees sees to it that the inputs are in place, so they are only named.
+        memory = [
+            _native.UsedMemory(used.tensor, used.name, is_input=False) if used.is_input else used
+            for used in memory
+        ]
+        if error is None and not refusal:
+            with log.best_effort(FOLLOW_PYTHON):
+                self._watch_custom_ops()
+        self._tracer.release()
         log.current().end_capture(
             self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory
         )
         return json.loads(refusal) if refusal else None
+
+    def _watch_custom_ops(self) -> None:
+        if self._tracer.gap:
+            log.note_unchecked(FOLLOW_PYTHON, self._tracer.gap)
+        elif self._tracer.reads.all:
+            self.graph.custom_op_inputs = CustomOpInputs(self.graph.id, self._tracer.reads)
+            steering = SteeringValues(self.graph.id, self._tracer, stacks.current_frames(), range(0), False)
+            self.graph.values = steering.values
 
 
 def _name_of(tensor: torch.Tensor) -> str:
@@ -149,14 +175,7 @@ class _Listener:
         return compiled.working(Phase.COPYING_INPUTS)
 
     def call_captured(self, model: cudagraph_trees.Run, inputs: list[Any], names: list[str]) -> Any:
-        if (capture := _thread.capture) is None:
-            return model(inputs)
-        capture.tensors += [
-            Slot(names[n] if n < len(names) else f"input{n}", value) for n, value in enumerate(inputs)
-        ]
-        outputs = model(inputs)
-        capture.tensors.append(Slot("result", outputs))
-        return outputs
+        return _thread.capture.call(model, inputs, names) if _thread.capture else model(inputs)
 
     def uses_in_place(self, inputs: list[torch.Tensor]) -> None:
         log.current().use_compiled_outputs(inputs, _thread.is_backward, True)
@@ -177,7 +196,7 @@ class _Listener:
 
 def _wrap(graphed: cudagraph_trees.Run, is_backward: bool) -> cudagraph_trees.Run:
     region, known = compiled.current_region(), set[tuple[int, ...]]()
-    title = f"{region.title}{', in its backward pass,' * is_backward}"
+    title = region.title
 
     def run(inputs: list[Any]) -> Any:
         _thread.sizes = sizes = tuple(value for value in inputs if isinstance(value, int))
@@ -185,7 +204,7 @@ def _wrap(graphed: cudagraph_trees.Run, is_backward: bool) -> cudagraph_trees.Ru
         with compiled.running(region, is_backward):
             if not cudagraph_trees.records_sizes(sizes):
                 compiled.decide(Decision.UNLISTED_SIZE, "its sizes are not in cudagraph_capture_sizes")
-            elif sizes not in known:
+            elif sizes not in known and not is_backward:
                 known.add(sizes)
                 if len(known) > 1 and len(known) > _most_sizes.get(title, 1):
                     _most_sizes[title] = len(known)
@@ -204,3 +223,6 @@ _most_sizes: dict[str, int] = {}
 def install() -> None:
     watch.graphed_function_wrappers.append(_wrap)
     cudagraph_trees.listen(_Listener())
+    cudagraph_trees.on_graphs_without_trees(
+        lambda: log.note_unchecked("follow this function's outputs", "triton.cudagraph_trees is switched off")
+    )

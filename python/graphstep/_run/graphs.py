@@ -14,7 +14,7 @@ from graphstep import _compat, _native, _virtual_gpu
 from graphstep._compat import cudagraph_trees
 from graphstep._compiled import kernels
 from graphstep._errors import text_of
-from graphstep._frames import Frame, owner_of
+from graphstep._frames import Frame
 from graphstep._run import log, stacks
 from graphstep._run.compiled_graphs import CompiledCapture
 from graphstep._run.open_capture import OpenCapture
@@ -51,14 +51,6 @@ def _log_overlap() -> None:
     )
 
 
-def _is_made_by_inductor(frames: list[Frame]) -> bool:
-    """A custom op that compiled code calls may capture a graph of its own."""
-    callers = (frame.file for frame in reversed(frames))
-    return _compat.is_inductors(
-        next((file for file in callers if owner_of(file) == "user" or _compat.is_inductors(file)), "")
-    )
-
-
 def _begin(original: Method, owner: Any, *args: Any, **kwargs: Any) -> None:
     global _open
     with _lock:
@@ -75,7 +67,7 @@ def _begin(original: Method, owner: Any, *args: Any, **kwargs: Any) -> None:
             weakref.finalize(graph, log.current().destroy_graph, graph.id).atexit = False  # type: ignore[misc]
             if _open:
                 _log_overlap()
-            elif _is_made_by_inductor(frames):
+            elif cudagraph_trees.is_recording(frames):
                 _open = CompiledCapture(graph)
             else:
                 _open = OpenCapture(graph)

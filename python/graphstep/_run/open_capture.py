@@ -21,7 +21,8 @@ from graphstep._program import Program
 from graphstep._run import log, messages, stacks
 from graphstep._run.after_capture import AfterCapture
 from graphstep._run.assignments import stack_of_assignment, statement_end
-from graphstep._run.capture_tracer import CaptureTracer
+from graphstep._run.capture_tracer import FOLLOW_PYTHON, CaptureTracer
+from graphstep._run.custom_op_inputs import CustomOpInputs
 from graphstep._run.input_variables import InputVariables
 from graphstep._run.kept_outputs import KeptOutputs
 from graphstep._run.optimizer_settings import OptimizerSettings
@@ -33,7 +34,6 @@ from graphstep._slots import Slot, walk
 from graphstep._state import is_addressable, tensor_slots
 
 _CONTEXT = ("__enter__", "__exit__", "enter_context")
-_FOLLOW_PYTHON = "see which Python values this capture reads"
 
 
 def _capturing_frames() -> list[FrameType]:
@@ -50,6 +50,21 @@ def _only_opens_the_capture(frames: list[FrameType]) -> bool:
     is_generator = frames[0].f_code.co_flags & inspect.CO_GENERATOR
     return names[0] in ("capture_begin", "capture_end", *_CONTEXT) or bool(
         is_generator and names[1] in _CONTEXT
+    )
+
+
+def recording_options(made_by: str, target: str) -> str:
+    return json.dumps(
+        {
+            "made_by": made_by,
+            "target": target,
+            "folder": os.getcwd(),
+            "device": "cuda",
+            "warm_ups": 0,
+            "retraces": 0,
+            "timing": False,
+            "save_tensors": messages.settings()["save_tensors"],
+        }
     )
 
 
@@ -101,20 +116,11 @@ class OpenCapture:
         if self._by_callables:
             is_backward = any(slot.name == "bwd_graph" for slot in variables)
             kind = f"the {'backward' if is_backward else 'forward'} graph of make_graphed_callables"
-        options = {
-            "made_by": "graph",
-            "target": f"{kind} at {stacks.short(place)}",
-            "folder": os.getcwd(),
-            "device": "cuda",
-            "warm_ups": 0,
-            "retraces": 0,
-            "timing": False,
-            "save_tensors": messages.settings()["save_tensors"],
-        }
-        self._recording = _native.GraphRecording(self._program, json.dumps(options))
+        options = recording_options("graph", f"{kind} at {stacks.short(place)}")
+        self._recording = _native.GraphRecording(self._program, options)
         self._program.look_at([])
         self._tracer = CaptureTracer(graph.id)
-        with log.best_effort(_FOLLOW_PYTHON):
+        with log.best_effort(FOLLOW_PYTHON):
             self._tracer.start(frames)
 
     def error_in_block(self) -> BaseException | None:
@@ -160,7 +166,7 @@ class OpenCapture:
         self.graph.settings = self._program.settings
         self.graph.gradients = WeightGradients(self.graph.id, memory, held)
         if error is None and not refusal:
-            with log.best_effort(_FOLLOW_PYTHON):
+            with log.best_effort(FOLLOW_PYTHON):
                 self._log_python(frames, trains=any(used.gradient_of for used in memory))
         self._tracer.release()
         self.graph.has_ended = True
@@ -176,11 +182,12 @@ class OpenCapture:
     def _log_python(self, frames: list[FrameType], trains: bool) -> None:
         self._program.settings.log_new_state()
         if self._tracer.gap:
-            log.note_unchecked(_FOLLOW_PYTHON, self._tracer.gap)
+            log.note_unchecked(FOLLOW_PYTHON, self._tracer.gap)
         else:
             stack = [
                 Frame(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames
             ]
+            self.graph.custom_op_inputs = CustomOpInputs(self.graph.id, self._tracer.reads)
             self.graph.values = SteeringValues(
                 self.graph.id, self._tracer, stack, self._block_lines(frames), trains
             ).values

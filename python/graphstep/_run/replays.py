@@ -8,6 +8,7 @@ import torch
 
 from graphstep._run import compiled, log, stacks
 from graphstep._run.after_capture import AfterCapture
+from graphstep._run.custom_op_inputs import CustomOpInputs
 from graphstep._run.input_variables import InputVariables
 from graphstep._run.kept_outputs import KeptOutputs
 from graphstep._run.optimizer_settings import OptimizerSettings
@@ -47,6 +48,7 @@ class WatchedGraph:
     # The end of its capture is in the log.
     has_ended: bool = False
     inputs: InputVariables | None = None
+    custom_op_inputs: CustomOpInputs | None = None
     outputs: KeptOutputs | None = None
     settings: OptimizerSettings | None = None
     values: PythonValues | None = None
@@ -56,6 +58,11 @@ class WatchedGraph:
         if not log.current().is_open():
             return
         if self.is_compiled:
+            with log.best_effort("check what the custom ops of this graph read"):
+                if self.values:
+                    self.values.log_changes()
+                if self.custom_op_inputs:
+                    self.custom_op_inputs.log_changes(stacks.current_frames())
             log.current().replay(self.id, self.on_gpu, *_NO_FORWARD, compiled.call_stack())
             return
         if AfterCapture.current:
@@ -68,6 +75,8 @@ class WatchedGraph:
             tables = running_tables()
             if self.inputs:
                 self.inputs.log_changes(tables, frames)
+            if self.custom_op_inputs:
+                self.custom_op_inputs.log_changes(frames)
             has_optimizer_step = bool(self.settings)
             if self.gradients and not has_optimizer_step:
                 self.gradients.log_changes(tables, frames)

@@ -9,7 +9,7 @@ import torch
 
 from graphstep import _native
 from graphstep._guards.reads import ABSENT, Read
-from graphstep._run.capture_reads import CaptureReads, attribute_or_default, local_value
+from graphstep._run.capture_reads import CaptureReads, attribute_or_default, local_value, without_tensors
 from graphstep._slots import PLAIN_TYPES
 
 _LONGEST_PATH = 8
@@ -69,7 +69,9 @@ class _PathFollower:
         # An object outlasts the function whose variable it was.
         is_local = path[0].function is local_value
         self._fallback = (
-            _of_same_object(path[-1], reads) if is_local else Getter(lambda value: value, (path[-1].again(),))
+            _of_same_object(path[-1], reads)
+            if is_local
+            else Getter(lambda value: value, (without_tensors(path[-1].again()),))
         )
 
     def __call__(self) -> Any:

@@ -1,13 +1,16 @@
 """Triton and Inductor on the virtual GPU. Triton's front end runs, and makes no GPU code: core/triton runs its IR."""
 
+import importlib.util
 import os
 from collections.abc import Callable, Sequence
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
 
 from graphstep._compat import hooks
+from graphstep._compiled import kernels
 from graphstep._installation import cache_folder
 
 _DRIVER, _COMPILER = "triton.backends.nvidia.driver", "triton.backends.nvidia.compiler"
@@ -89,6 +92,28 @@ def _inductor_cache(original: hooks.Function) -> str:
     return str(_CACHE / "inductor")
 
 
+def _why_not_compiled(settings: dict[str, Any]) -> str:
+    from torch._inductor import config
+
+    if not (torch.version.cuda and importlib.util.find_spec("triton")):
+        return "has no Triton here. For that, install the CUDA build of PyTorch, which needs no driver"
+    return "cannot run cpp_wrapper's launches" if settings.get("cpp_wrapper", config.cpp_wrapper) else ""
+
+
+@hooks.wrap("torch", "_TorchCompileInductorWrapper.__call__")
+def _compile(original: hooks.Function, backend: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
+    values = pytree.tree_leaves([node.meta.get("example_value") for node in module.graph.nodes])
+    uses_cuda = any(isinstance(value, torch.Tensor) and value.is_cuda for value in values)
+    if not (why := uses_cuda and _why_not_compiled(backend.config)):
+        return original(backend, module, *args, **kwargs)
+
+    def run_eagerly(*inputs: Any) -> Any:
+        kernels.note_unseen(f"This compiled code ran eagerly, since the virtual GPU {why}.")
+        return module(*inputs)
+
+    return run_eagerly
+
+
 def _benchmark(
     original: hooks.Function, benchmarker: Any, call: Callable[[], object], *args: Any, **kwargs: Any
 ) -> Any:
@@ -103,15 +128,28 @@ def _replace_benchmarkers(module: ModuleType) -> None:
                 hooks.wrap(module.__name__, f"{name}.{method}")(_benchmark)
 
 
+def _set_on_all_threads(config: Any, **settings: object) -> None:
+    """An assignment holds only for the thread that makes it."""
+    for name, value in settings.items():
+        setattr(config, name, value)
+        config._config[name].default = value
+
+
 def _configure_inductor(config: Any) -> None:
     # Workers, remote caches and the static launcher would bypass all of this.
-    config.compile_threads, config.use_static_cuda_launcher = 1, False
-    config.autotune_in_subproc = config.fx_graph_remote_cache = False
-    config.autotune_remote_cache = config.bundled_autotune_remote_cache = False
+    _set_on_all_threads(
+        config,
+        compile_threads=1,
+        use_static_cuda_launcher=False,
+        autotune_in_subproc=False,
+        fx_graph_remote_cache=False,
+        autotune_remote_cache=False,
+        bundled_autotune_remote_cache=False,
+    )
 
 
 hooks.when_imported("torch._inductor.runtime.benchmarking", _replace_benchmarkers)
 hooks.when_imported("torch._inductor.config", _configure_inductor)
 hooks.when_imported(
-    "torch._functorch.config", lambda config: setattr(config, "enable_remote_autograd_cache", False)
+    "torch._functorch.config", lambda config: _set_on_all_threads(config, enable_remote_autograd_cache=False)
 )

@@ -71,26 +71,9 @@ def test_the_engine_is_fit_to_go_on_after_a_failed_capture(debug):
     assert set(after.value(after.output()).tolist()) == {0, 2}
 
 
-TRITON_LAUNCH = """
-    import triton
-    import triton.language as tl
-
-    @triton.jit
-    def sine(x, out):
-        at = tl.arange(0, 32)
-        tl.store(out + at, tl.sin(tl.load(x + at)))
-
-    def launch(x, out):
-        sine[(1,)](x, out)
-"""
-
-
-@pytest.mark.parametrize("launch", [HIDDEN_LAUNCH, TRITON_LAUNCH], ids=["extension", "triton"])
-def test_work_outside_the_dispatcher_is_named_and_no_obstacle(here, device, launch):
-    if launch is TRITON_LAUNCH and device.is_virtual:
-        pytest.skip("Triton needs a real GPU")
+def test_work_outside_the_dispatcher_is_named_and_no_obstacle(here):
     result = here.check_labelled(
-        launch
+        HIDDEN_LAUNCH
         + """
     def make():
         def step(x):
