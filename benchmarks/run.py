@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import compiled_decode
 import graphs
 import logs
 import prepared
@@ -93,6 +94,7 @@ def main() -> None:
         logs.report(arguments.peers)
     if arguments.only in (None, "virtual-gpu"):
         virtual_gpu.report()
+        compiled_decode.report()
     for name in ("scrolling", "frames"):
         if arguments.only in (None, name):
             sys.stdout.flush()

@@ -63,7 +63,10 @@ void note_limits(RankStack& stack) {
     note_ranks(stack, is_imitated,
                "imitated, so the collectives waited for nobody and their values are made up");
     note_ranks(
-        stack, [&](int member) { return stack.members[member].calls.empty() && !is_imitated(member); },
+        stack,
+        [&](int member) {
+            return clocks.size() > 1 && stack.members[member].calls.empty() && !is_imitated(member);
+        },
         stack.files.front().kind == FileKind::trace
             ? "not aligned, for want of NCCL kernels or gloo collectives"
             : "not aligned, for want of a collective that finished");

@@ -29,6 +29,12 @@ LogSummary summarize_log(const std::filesystem::path& path) {
                                &GraphFinding::finding);
     });
     summary.coverage = rules.coverage();
+    for (FunctionCoverage& function : summary.coverage) {
+        // Only the run's report knows under which names the captures were published.
+        for (CoveredGraph& graph : function.graphs) {
+            graph.file.clear();
+        }
+    }
     return summary;
 }
 

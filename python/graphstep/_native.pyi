@@ -156,7 +156,7 @@ class KernelOperator:
     def id(self) -> int: ...
 
 def take_bad_accesses() -> list[tuple[int, int, int, bool, int, int, int]]:
-    """Each is an operator's `id`, and of a `BadAccess` the place, parameter, writes, offset, begin and end."""
+    """Each is an operator's `id`, and from a `BadAccess` place, parameter, writes, offset, begin, end."""
 
 def add_generated_lines(file: str, stacks: dict[int, list[Frame]]) -> None:
     """An op that is launched from one of these lines is given the rest of its stack."""

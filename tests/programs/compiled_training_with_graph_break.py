@@ -1,4 +1,4 @@
-"""Trains a compiled model that has a graph break, with dropout, batch norm and a compiled loss. It has no fault."""
+"""Trains a compiled model with a graph break, dropout, batch norm and a compiled loss. It has no fault."""
 
 # kind: clean
 import torch

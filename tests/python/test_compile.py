@@ -1,4 +1,4 @@
-"""torch.compile and Triton on the virtual GPU and on a CPU. gpu/test_compiled_code.py has what a real GPU shares."""
+"""torch.compile and Triton on the virtual GPU and on a CPU. gpu/test_compiled_code.py is for any GPU."""
 
 import json
 import os

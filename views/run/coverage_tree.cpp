@@ -30,7 +30,6 @@ QTreeWidgetItem* add_coverage_row(QTreeWidgetItem* parent, const std::string& na
     item->setData(0, coverage_file_role, qt_path(place.file));
     item->setData(0, coverage_line_role, place.line);
     item->setToolTip(coverage_text_column, tooltip(qt(text)));
-    item->setTextAlignment(coverage_count_column, Qt::AlignRight | Qt::AlignVCenter);
     set_text_color(item, coverage_place_column, &Colors::muted);
     item->setExpanded(true);
     return item;
@@ -42,7 +41,6 @@ CoverageTree::CoverageTree(const ProgramRun& run) : run_(run) {
     setObjectName("coverage");
     setAccessibleName("Coverage of torch.compile");
     setHeaderLabels({"Compiled function", "Where", "Count", "Coverage"});
-    headerItem()->setTextAlignment(coverage_count_column, Qt::AlignRight | Qt::AlignVCenter);
     header()->setSectionResizeMode(QHeaderView::ResizeToContents);
     header()->setSectionResizeMode(coverage_text_column, QHeaderView::Stretch);
     setWordWrap(true);
@@ -82,15 +80,19 @@ void CoverageTree::refresh() {
 void CoverageTree::add_graphs(QTreeWidgetItem* holder, const std::vector<CoveredGraph>& graphs) {
     // A path that grows with each call would push the other columns out of view.
     constexpr int deepest = 12;
+    const auto file_of = [&](int number) {
+        const auto found = std::ranges::find(graphs, number, &CoveredGraph::graph);
+        return found != graphs.end() && !found->file.empty() ? found->file : "another function's graph";
+    };
     std::map<int, std::pair<QTreeWidgetItem*, int>> rows;
     for (const CoveredGraph& graph : graphs) {
         const auto [parent, depth] =
             rows.contains(graph.parent) ? rows.at(graph.parent) : std::pair(holder, 0);
         QTreeWidgetItem* item = add_coverage_row(
-            parent, fmt::format("Graph {}", graph.graph), {graph.file}, count_text(graph.replays, "replay"),
+            parent, "Graph", {graph.file}, count_text(graph.replays, "replay"),
             fmt::format("{} in {}{}", count_text(graph.launches, "launch", "launches"), graph.name,
                         graph.parent != no_id && (parent == holder || depth == deepest)
-                            ? fmt::format(", after graph {}", graph.parent)
+                            ? ", after " + file_of(graph.parent)
                             : ""));
         rows[graph.graph] = depth < deepest ? std::pair(item, depth + 1) : std::pair(parent, depth);
     }

@@ -35,7 +35,7 @@ def is_dynamo_loaded() -> bool:
 
 
 def uncompiled_module(module: torch.nn.Module) -> torch.nn.Module:
-    return vars(module).get("_modules", {}).get("_orig_mod") or module  # type: ignore[no-any-return]
+    return vars(module).get("_modules", {}).get("_orig_mod") or module
 
 
 def _describe_call(function: Any, context: Any) -> CompiledCall:
@@ -61,8 +61,8 @@ def _describe_call(function: Any, context: Any) -> CompiledCall:
 
 
 def around_compiled_calls(enter: Callable[[Callable[[], CompiledCall], contextlib.ExitStack], bool]) -> None:
-    """`enter` is given a function that describes the call, and a stack that is closed when the call ends. If it
-    returns False, the call runs eagerly."""
+    """`enter` is given a function that describes the call, and a stack that is closed when the call ends.
+    If it returns False, the call runs eagerly."""
 
     runs_eagerly = threading.local()
 
@@ -105,7 +105,7 @@ def around_compiling(context: Callable[[], AbstractContextManager[None]]) -> Non
 
 
 def before_graph_calls(make: Callable[[torch.fx.Graph], Callable[[], None] | None]) -> None:
-    """`make` is given each graph that Dynamo has traced. What it returns is called before each run of that."""
+    """`make` is given each graph that Dynamo has traced. What it returns is called before each run."""
 
     @hooks.wrap("torch._dynamo.output_graph", "OutputGraph.call_user_compiler")
     def call_compiler(original: hooks.Function, output: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -169,7 +169,7 @@ def on_graph_breaks(listener: Callable[[str, list[Frame]], None]) -> None:
 
 
 def on_recompiles(listener: Callable[[CodeType, str, int | None], None]) -> None:
-    """`listener` is given the code, the failed guard, and the limit if that keeps it from being compiled again."""
+    """`listener` is given the code, the failed guard, and the recompile limit if that is reached."""
     latest: list[tuple[CodeType, str]] = []
 
     @hooks.wrap(_CONVERT_FRAME, "get_and_maybe_log_recompilation_reasons")
@@ -193,6 +193,11 @@ def is_rewritten(code: CodeType) -> bool:
     """Whether Dynamo has made this code of one of the user's functions."""
     # That module may be absent, or half imported.
     return code in getattr(sys.modules.get("torch._dynamo.utils"), "orig_code_map", ())
+
+
+def is_own_variable(name: str) -> bool:
+    """Whether it is one that Dynamo adds to the code that it rewrites."""
+    return re.fullmatch(r"(tmp|graph_out)_\d+", name) is not None
 
 
 def guarded_expressions(frame: FrameType) -> dict[str, int | None]:

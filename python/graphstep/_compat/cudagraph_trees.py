@@ -17,7 +17,7 @@ Run = Callable[[list[Any]], Any]
 
 
 class Mismatch(NamedTuple):
-    """Why no earlier recording could be replayed. Without a tensor, an output has lived longer than it did."""
+    """Why no earlier recording could be replayed. Without a tensor, an output has lived too long."""
 
     tensor: torch.Tensor | None = None
     name: str = ""
@@ -40,7 +40,7 @@ class Listener(Protocol):
 
 
 def around_functions(wrap: Callable[[Run, Run, bool], Run]) -> None:
-    """`wrap` is given each function as it runs in graphs, the same without, and whether it is a backward pass."""
+    """`wrap` is given each function with and without its graphs, and whether it is a backward pass."""
 
     @hooks.wrap(_TREES, "cudagraphify_impl")
     def cudagraphify(original: hooks.Function, model: Run, *args: Any, **kwargs: Any) -> Run:
@@ -140,7 +140,7 @@ def listen(listener: Listener) -> None:
 
     @hooks.wrap(_TREES, "CUDAGraphNode._initialize_cached_tensors")
     def cache_outputs(original: hooks.Function, node: Any) -> None:
-        """Each replay then returns new tensors on the same memory, which tells an old output from a new one."""
+        """Each replay then returns new tensors on the same memory, so old outputs can be told apart."""
         node.cached_tensor_outputs.extend([None] * len(node.outputs_metadata))
 
     @hooks.wrap(_TREES, f"{_MANAGER}.dealloc_current_path_weakrefs")

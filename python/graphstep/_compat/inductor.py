@@ -58,7 +58,7 @@ def settings_for_watching() -> Iterator[None]:
         except AttributeError:
             hooks.missing.append(f"{config.__name__}.{name}")
     tag = torch.compiler.config.cache_key_tag.removesuffix(_CACHE_TAG) + _CACHE_TAG
-    with config.patch(settings), torch.compiler.config.patch(cache_key_tag=tag):
+    with config.patch(settings), torch.compiler.config.patch(cache_key_tag=tag):  # type: ignore[attr-defined]
         yield
 
 
@@ -84,7 +84,12 @@ def adapt_launchers(on_static_launch: Callable[[], None]) -> None:
     ) -> Any:
         if type(result).__name__.startswith("Static"):
             run = scope["runner"]
-            scope["runner"] = lambda *arguments: (on_static_launch(), run(*arguments))
+
+            def note_and_run(*arguments: Any) -> Any:
+                on_static_launch()
+                return run(*arguments)
+
+            scope["runner"] = note_and_run
         launcher = original(result, scope, *args, **kwargs)
         launcher.__code__ = launcher.__code__.replace(co_filename=INDUCTORS_LAUNCHER)
         return launcher
@@ -109,13 +114,13 @@ def generated_modules(graph: Any) -> list[ModuleType]:
 
 
 def launch_stacks(graph: Any) -> dict[int, list[list[Frame]]]:
-    """By line of the generated code, the user's stacks of the ops that are launched there."""
+    """By line of the generated code, the user's stacks of the ops that it launches, sorted."""
     traces = json.loads(getattr(graph, "inductor_provenance_stack_traces_str", None) or "{}")
     stacks: dict[int, list[list[Frame]]] = {}
     latest: list[list[Frame]] = []
     for number, line in enumerate(graph.source_code.split("\n"), 1):
         if handle := re.search(r"\[Provenance debug handles\] (\S+)", line):
-            latest = [stack for trace in traces.get(handle[1], ()) if (stack := frames_in(trace))]
+            latest = sorted(stack for trace in traces.get(handle[1], ()) if (stack := frames_in(trace)))
         elif latest and re.match(
             r"\s+(\w+ = )?(extern_kernels\.|torch\.ops\.|aten\.|cpp_fused|\w+\.run\()", line
         ):
@@ -124,7 +129,7 @@ def launch_stacks(graph: Any) -> dict[int, list[list[Frame]]]:
 
 
 def keep_notes(make: Callable[[str, dict[torch.fx.Node, Buffer]], Any]) -> None:
-    """`make` is given the generated code and its buffers. `notes_of` has the result, also after a cache hit."""
+    """`make` is given the generated code and its buffers. `notes_of` has the result, even from a cache."""
 
     @hooks.wrap(_OUTPUT_CODE, "CompiledFxGraph.__init__")
     def start(

@@ -1,1 +1,1 @@
-"""Making ops of the kernels that Triton and Inductor compile, so that they are logged, recorded and replayed."""
+"""Making ops of the kernels that Triton and Inductor compile, to log, record and replay them."""

@@ -83,7 +83,7 @@ def _works_in_place(node: torch.fx.Node) -> bool:
 
 
 def _changed_input(node: torch.fx.Node) -> torch.fx.Node | None:
-    """The graph's input that this op changes in place, as a cache's update does, if no other op changes it."""
+    """The graph's input that this op changes in place, as a cache's update does, if no other op does."""
     first = node.args[0] if _works_in_place(node) else None
     if not isinstance(first, torch.fx.Node) or first.op != "placeholder":
         return None
@@ -122,7 +122,7 @@ def _function(
     made: set[str],
     buffers: dict[torch.fx.Node, Buffer],
 ) -> str:
-    """`made` are the buffers that no launch has written yet. `earlier` gives the buffer whose memory one took."""
+    """`made` are the buffers not yet written. `earlier` gives the buffer whose memory one has taken."""
     given = {name: position for position, name in enumerate(arguments) if name and name not in made}
     written = {name: position for position, name in enumerate(arguments) if name and position in outputs}
     given |= {

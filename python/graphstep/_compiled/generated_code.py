@@ -49,9 +49,9 @@ def _allocator(original: Callable[..., torch.Tensor], device: str) -> Callable[.
     def empty_strided(sizes: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
         if not _native.recording():
             return original(sizes, strides, dtype)
-        return _native.call_unlogged(
-            torch.ops.aten.empty_strided.default, sizes, strides, dtype=dtype, device=device
-        )  # type: ignore[no-any-return]
+        allocate = torch.ops.aten.empty_strided.default
+        buffer: torch.Tensor = _native.call_unlogged(allocate, sizes, strides, dtype=dtype, device=device)
+        return buffer
 
     return empty_strided
 

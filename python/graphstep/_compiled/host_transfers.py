@@ -1,4 +1,4 @@
-"""On a CPU, the places in compiled code where a GPU run would use the host. Its kernels show nothing of them."""
+"""On a CPU, the places in compiled code where a GPU run would use the host. No kernel shows them."""
 
 import linecache
 import re

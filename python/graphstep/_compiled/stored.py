@@ -1,4 +1,4 @@
-"""Running the Python texts of a kernel from a capture. The engine calls this only if the user has allowed it."""
+"""Running the Python texts of a kernel from a capture. The engine asks only if the user allows it."""
 
 import functools
 from typing import Any

@@ -1,4 +1,4 @@
-"""Reading the text of Triton's IR, for the interpreter in core/triton and to see what a kernel reads and writes."""
+"""Reading the text of Triton's IR, for core/triton and to see what a kernel reads and writes."""
 
 import re
 from collections import defaultdict

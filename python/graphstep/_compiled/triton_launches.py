@@ -173,4 +173,4 @@ class Launcher:
 def _on_stream(stream: int) -> contextlib.AbstractContextManager[Any]:
     if stream == triton.current_stream():
         return contextlib.nullcontext()
-    return torch.cuda.stream(torch.cuda.ExternalStream(stream) if stream else torch.cuda.default_stream())  # type: ignore[no-untyped-call]
+    return torch.cuda.stream(torch.cuda.ExternalStream(stream) if stream else torch.cuda.default_stream())

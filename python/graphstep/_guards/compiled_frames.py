@@ -1,4 +1,4 @@
-"""The Python values that compiled code depends on. Its bytecode reads none of them, but Dynamo's guards do."""
+"""The Python values that compiled code depends on. Its bytecode reads none, but Dynamo's guards do."""
 
 import ast
 import contextlib
@@ -27,7 +27,7 @@ class GuardedValues:
         self._locals = frame.f_locals
 
     def sources(self) -> dict[int | None, int]:
-        """Notes the reads. Returns the sources of the numbers, flags and texts among them, by line if that is known."""
+        """Notes the reads. Returns the sources of the plain values among them, by line where known."""
         found: dict[int | None, int] = {}
         for expression, line in compiler.guarded_expressions(self._frame).items():
             with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""The CUDA graphs that `torch.compile` records: their captures, their outputs, and why one is recorded again."""
+"""The CUDA graphs that `torch.compile` records: their captures, outputs and re-recordings."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from graphstep import _native, _virtual_gpu
-from graphstep._compat import cudagraph_trees
+from graphstep._compat import compiler, cudagraph_trees
 from graphstep._compiled import watch
 from graphstep._errors import Raised
 from graphstep._program import Program
@@ -44,6 +44,10 @@ def _id_of(owner: Any) -> int:
 
 def _sizes_text(sizes: tuple[int, ...]) -> str:
     return f"size{'s' * (len(sizes) > 1)} {', '.join(map(str, sizes))}"
+
+
+def _programs_variables() -> list[Slot]:
+    return [slot for slot in variables_of(users_frames()) if not compiler.is_own_variable(slot.name)]
 
 
 class _RecordingProgram(Program):
@@ -108,7 +112,7 @@ class CompiledCapture:
     def finish(self, owner: object, error: BaseException | None) -> dict[str, Any] | None:
         """It lets go of every tensor, since cudagraph trees goes by which are alive."""
         tensors, self._tensors = self._tensors, []
-        held = tensor_slots(self._program.look_at([*variables_of(users_frames()), *tensors]))
+        held = tensor_slots(self._program.look_at([*_programs_variables(), *tensors]))
         file = messages.CaptureFile("graph")
         raised = Raised.of(error) if isinstance(error, Exception) else None
         try:
@@ -147,7 +151,7 @@ class CompiledCapture:
 
 def _name_of(tensor: torch.Tensor) -> str:
     """The program's name for it, if it has one."""
-    slots = tensor_slots(walk(variables_of(users_frames())))
+    slots = tensor_slots(walk(_programs_variables()))
     return next((slot.name for slot in slots if slot.value is tensor), "")
 
 
@@ -155,7 +159,8 @@ def _mismatch_text(mismatch: cudagraph_trees.Mismatch) -> str:
     if mismatch.tensor is None:
         return "an earlier output is still alive, which was not when the graph was recorded"
     name = _name_of(mismatch.tensor) or mismatch.name
-    return f"{name}, {'a static input' if mismatch.is_static else 'the output of an earlier graph'}, has another address"
+    role = "a static input" if mismatch.is_static else "the output of an earlier graph"
+    return f"{name}, {role}, has another address"
 
 
 class _Listener:

@@ -48,7 +48,9 @@ class _Graph:
         }
         graph = log.current().begin_capture(False, False)
         model = Slot("", checked.target.callable, key="")
-        self._watched = WatchedGraph(graph, False, InputVariables(graph, list(weights.values()), [model]))
+        self._watched = WatchedGraph(
+            graph, False, inputs=InputVariables(graph, list(weights.values()), [model])
+        )
         memory = [_native.UsedMemory(tensor, name, is_input=True) for name, tensor in weights.items()]
         # Each replay fills the input buffers itself.
         memory += [_native.UsedMemory(buffer, "", is_input=False) for buffer in self._inputs]

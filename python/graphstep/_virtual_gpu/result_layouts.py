@@ -14,7 +14,7 @@ _MAXIMUM = 2
 
 
 def _restride(result: Tensor, strides: list[int]) -> None:
-    result.set_(result.new_empty_strided(result.shape, strides).copy_(result))
+    result.set_(result.new_empty_strided(result.shape, strides).copy_(result))  # type: ignore[call-overload]
 
 
 @hooks.wrap("torch._C._dynamo.guards", "assert_size_stride")

@@ -1,4 +1,4 @@
-"""Triton and Inductor on the virtual GPU. Triton's front end runs, and makes no GPU code: core/triton runs its IR."""
+"""Triton and Inductor on the virtual GPU. Triton makes no GPU code, and core/triton runs its IR."""
 
 import importlib.util
 import os
@@ -41,7 +41,7 @@ def _device_properties(device: int) -> dict[str, int]:
 @hooks.wrap(_DRIVER, "CudaDriver.__init__")
 def _start_driver(original: hooks.Function, driver: Any) -> None:
     """The original would compile a C file and link NVIDIA's driver."""
-    type(driver).__base__.__init__(driver)
+    type(driver).__base__.__init__(driver)  # type: ignore[misc]
     driver.launcher_cls = lambda source, metadata: None
     driver.utils = SimpleNamespace(
         # A module, a function, and the numbers of registers, spills and threads.

@@ -87,4 +87,5 @@ def test_the_coverage_is_what_pytorch_launches(here, device):
     assert summary in done.stderr
     here.run("export", "out", "--view", "report", "-o", "report.html", status=0)
     assert summary in (here / "report.html").read_text()
-    assert json.loads(here.run("info", report["logs"][0], "--json").stdout)["coverage"] == [step]
+    [logged] = json.loads(here.run("info", report["logs"][0], "--json").stdout)["coverage"]
+    assert logged == step | {"graphs": [graph | {"file": ""} for graph in step["graphs"]]}
