@@ -173,8 +173,16 @@ def test_an_access_out_of_bounds_names_the_line_and_the_argument(here):
     """,
             "lacks torch._inductor.cudagraph_trees.CUDAGraphNode.renamed",
         ),
+        (
+            """
+    from graphstep._compat import hooks
+    hooks.wrap("torch._inductor.output_code", "CompiledFxGraph.post_compile")(lambda original: None)
+    assert torch.compile(lambda x: x + 1)(x).sum() == 12
+    """,
+            "lacks torch._inductor.output_code.CompiledFxGraph.post_compile",
+        ),
     ],
-    ids=["inline assembly", "missing hook"],
+    ids=["inline assembly", "missing hook", "changed hook"],
 )
 def test_what_cannot_be_seen_is_not_checked(here, source, cause):
     report, _ = here.run_program(KERNEL + source, status=4)
@@ -209,6 +217,8 @@ def test_compilations_are_reused_and_keep_out_of_the_users_caches(here):
     )
     assert (cold.stdout, warm.stdout) == ("0\n", "1\n")
     assert first["coverage"] == second["coverage"] and first["coverage"][0]["reasons"]
+    edited, _ = here.run_program(KERNEL + "\n" + source, status=0, env=environment)
+    assert [line for _, line in raised(edited)] == [line + 1 for _, line in raised(first)]
     assert [file for folder in ("triton", "inductor") for file in (here / folder).rglob("*.*")] == []
 
 

@@ -1,4 +1,4 @@
-"""Triton kernels, each compared with PyTorch's own answer. test_triton.py runs this on the virtual GPU."""
+"""Triton kernels, each compared with PyTorch's own answer. It is a program, which needs a GPU or `graphstep run`."""
 
 import math
 import sys
@@ -7,6 +7,7 @@ import traceback
 import torch
 import triton
 import triton.language as tl
+from packaging.version import Version
 from torch.testing import assert_close
 from triton.language.extra import libdevice
 from triton.tools.tensor_descriptor import TensorDescriptor
@@ -128,20 +129,30 @@ def one_instruction_of_assembly():
 
 @triton.jit
 def product(a, b, c, M, N, K, BLOCK: tl.constexpr):
-    row, column = tl.program_id(0) * BLOCK, tl.program_id(1) * BLOCK
-    left = tl.make_block_ptr(a, (M, K), (K, 1), (row, 0), (BLOCK, BLOCK), (1, 0))
-    right = tl.make_block_ptr(b, (N, K), (K, 1), (column, 0), (BLOCK, BLOCK), (1, 0))
+    rows = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
+    columns = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[:, None]
     total = tl.zeros((BLOCK, BLOCK), c.dtype.element_ty)
-    for _ in range(0, K, BLOCK):
-        x = tl.load(left, boundary_check=(0, 1), padding_option="zero")
-        y = tl.load(right, boundary_check=(0, 1), padding_option="zero")
+    for start in range(0, K, BLOCK):
+        inner = start + tl.arange(0, BLOCK)[None, :]
+        x = tl.load(a + rows * K + inner, (rows < M) & (inner < K), other=0.0)
+        y = tl.load(b + columns * K + inner, (columns < N) & (inner < K), other=0.0)
         total = tl.dot(x, y.T, total, out_dtype=c.dtype.element_ty)
-        left, right = tl.advance(left, (0, BLOCK)), tl.advance(right, (0, BLOCK))
-    tl.store(
-        tl.make_block_ptr(c, (M, N), (N, 1), (row, column), (BLOCK, BLOCK), (1, 0)),
-        total,
-        boundary_check=(0, 1),
-    )
+    tl.store(c + rows * N + columns.T, total, (rows < M) & (columns.T < N))
+
+
+@triton.jit
+def copy_block(source, target):
+    block = tl.make_block_ptr(source, (5, 6), (6, 1), (0, 0), (8, 4), (1, 0))
+    values = tl.load(tl.advance(block, (0, 4)), boundary_check=(0, 1), padding_option="zero")
+    tl.store(tl.make_block_ptr(target, (8, 4), (4, 1), (0, 0), (8, 4), (1, 0)), values)
+
+
+# Triton 3.9 has none.
+@(case if Version(triton.__version__).release < (3, 9) else id)
+def block_pointers():
+    x, out = randn(5, 6), randn(8, 4)
+    copy_block[(1,)](x, out)
+    assert_equal(out, torch.nn.functional.pad(x[:, 4:], (0, 2, 0, 3)))
 
 
 @case

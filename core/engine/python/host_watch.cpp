@@ -82,7 +82,7 @@ bool was_drawn_on_host(const py::handle& tensor, OpId first_op) {
 void define_host_watch(py::module_& module) {
     module.def("recording", [] { return Recorder::active() != nullptr; });
     module.def("recording_on_gpu", [] {
-        const Recorder* const recorder = Recorder::active();
+        const Recorder* const recorder = thread_recorder().recorder;
         return recorder != nullptr && recorder->context().storages.on_gpu;
     });
     module.def("call_placed",
@@ -117,8 +117,11 @@ void define_host_watch(py::module_& module) {
         }
     });
     module.def("note_rebinding", &note_rebinding);
-    module.def("inside_custom_op",
-               [] { return Recorder::active() != nullptr && Recorder::active()->inside_custom_op(); });
+    // A dispatch mode hides the kernel's own ops from the recorder, which is then not `active`.
+    module.def("inside_custom_op", [] {
+        const Recorder* const recorder = thread_recorder().recorder;
+        return recorder != nullptr && recorder->inside_custom_op();
+    });
     module.def("recorder_position", &recorder_position);
     module.def("note_event", &note_event);
     module.def("was_drawn_on_host", &was_drawn_on_host);

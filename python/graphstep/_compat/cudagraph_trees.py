@@ -93,10 +93,11 @@ def listen(listener: Listener) -> None:
 
     def finish(manager: Any, outputs: Any) -> Any:
         node = manager.current_node
+        # With `cudagraph_trees_generation_cloning`, these are moved out of the pool in time.
+        cloned = getattr(node, "user_visible_output_idxs", ())
+        pairs = enumerate(zip(outputs, node.outputs_weakrefs, strict=True))
         own = [
-            output
-            for output, reference in zip(outputs, node.outputs_weakrefs, strict=True)
-            if reference is not None
+            output for index, (output, reference) in pairs if reference is not None and index not in cloned
         ]
         listener.has_run(manager.device_index, vars(node).get("graph"), own, manager.mode.name == "BACKWARD")
         return outputs
@@ -149,9 +150,9 @@ def listen(listener: Listener) -> None:
         original(manager)
 
     @hooks.wrap(_TREES, f"{_MANAGER}.clear_current_path_state_and_set_to_none")
-    def end_path(original: hooks.Function, manager: Any) -> None:
+    def end_path(original: hooks.Function, manager: Any, **options: bool) -> None:
+        original(manager, **options)
         listener.ends_step(manager.device_index, raises=False)
-        original(manager)
 
     @hooks.wrap(_TREES, f"{_MANAGER}.check_warn_on_unable_to_start_executing")
     def cannot_start(original: hooks.Function, manager: Any, function: Any) -> None:

@@ -50,7 +50,15 @@ def wrap(module: str, path: str) -> Callable[[Function], Function]:
 
         @functools.wraps(original)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            return replacement(original, *args, **kwargs)
+            try:
+                return replacement(original, *args, **kwargs)
+            except TypeError as error:
+                if error.__traceback__ and error.__traceback__.tb_next:
+                    raise
+            # This release passes it other arguments.
+            if (full_name := f"{module}.{path}") not in missing:
+                missing.append(full_name)
+            return original(*args, **kwargs)
 
         setattr(owner, name, property(wrapper) if isinstance(found, property) else wrapper)
 

@@ -62,6 +62,16 @@ def settings_for_watching() -> Iterator[None]:
         yield
 
 
+def cache_by_line(is_wanted: Callable[[], bool]) -> None:
+    """A cached graph names the lines that it was compiled from, which its key leaves out."""
+
+    @hooks.wrap("torch._inductor.codecache", "FxGraphHashDetails.__init__")
+    def describe(original: hooks.Function, details: Any, module: Any, *args: Any, **kwargs: Any) -> None:
+        original(details, module, *args, **kwargs)
+        if is_wanted() and module is not None:
+            details.graphstep_lines = "".join(node.stack_trace or "" for node in module.graph.nodes)
+
+
 def has_loaded_triton_kernels() -> bool:
     return "torch._inductor.runtime.triton_heuristics" in sys.modules and torch.cuda.is_initialized()
 

@@ -49,7 +49,8 @@ def replace_launchers(make: Callable[[Compiled, Any], Any]) -> None:
 
 def descriptor_arguments(descriptor: Any) -> list[Any]:
     """Its tensor and numbers, as a GPU without TMA takes them."""
-    arguments: list[Any] = sys.modules["triton.backends.nvidia.driver"].make_tensordesc_arg(descriptor, None)
+    make = sys.modules["triton.backends.nvidia.driver"].make_tensordesc_arg
+    arguments: list[Any] = make(descriptor, *[None] * (make.__code__.co_argcount - 1))
     return arguments
 
 

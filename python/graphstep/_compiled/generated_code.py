@@ -21,7 +21,11 @@ _CPP_LAUNCHER = """def launch(*arguments):
 
     CppPythonBindingsCodeCache.load_pybinding({types!r}, KERNEL_SOURCE)(*arguments[:-1])
 """
-_ORIGINAL = re.compile(r"^# Original path: (.*):(\d+)\n(\w+) = async_compile", re.MULTILINE)
+# From PyTorch 2.16 on, a kernel is defined in the module itself.
+_ORIGINAL = re.compile(
+    r"^# Original path: (.*):(\d+)\n(?:(?=\w+ = async_compile)|(?:.*\n)*?\)\n@triton.jit\ndef )(\w+)",
+    re.MULTILINE,
+)
 _NOWHERE = LaunchSite()
 # A launch is this many frames at most from the generated code.
 _DEEPEST_LAUNCH = 8

@@ -157,6 +157,7 @@ def _install_hooks() -> None:
     inductor.adapt_launchers(_note_static_launch)
     inductor.around_tuning(_native.Unwatched)
     inductor.around_graph_calls(_call_graph)
+    inductor.cache_by_line(lambda: _thread.is_compiling)
     inductor.keep_notes(_eager_forms)
     cudagraph_trees.around_functions(_wrap_graphed)
 

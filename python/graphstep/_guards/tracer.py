@@ -141,7 +141,7 @@ class Tracer:
             return None
         if threading.get_ident() != self._thread or frame.f_code is threading.Thread.run.__code__:
             return None
-        if not _native.recording():
+        if not (_native.recording() or _native.inside_custom_op()):
             # The replay runs beside the call, and calls the kernels of custom ops too.
             return None
         frame.f_trace_lines = False

@@ -12,12 +12,11 @@ from graphstep import _native, _virtual_gpu
 from graphstep._compat import compiler, cudagraph_trees
 from graphstep._compiled import watch
 from graphstep._errors import Raised
-from graphstep._program import Program
 from graphstep._run import compiled, log, messages, stacks
 from graphstep._run.capture_tracer import FOLLOW_PYTHON, CaptureTracer
 from graphstep._run.compiled import Decision, Phase
 from graphstep._run.custom_op_inputs import CustomOpInputs
-from graphstep._run.open_capture import is_loose, recording_options
+from graphstep._run.open_capture import RunningProgram, is_loose, recording_options
 from graphstep._run.replays import WatchedGraph, watched_graph
 from graphstep._run.steering_values import SteeringValues
 from graphstep._run.variables import users_frames, variables_of
@@ -50,22 +49,6 @@ def _programs_variables() -> list[Slot]:
     return [slot for slot in variables_of(users_frames()) if not compiler.is_own_variable(slot.name)]
 
 
-class _RecordingProgram(Program):
-    def __init__(self) -> None:
-        super().__init__()
-        self.on_gpu, self.gpu_index = True, torch.cuda.current_device()
-
-    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
-        pass
-
-    def look_at(self, variables: list[Slot]) -> list[Slot]:
-        self._roots, self._slots = variables, walk(variables)
-        return self._slots
-
-    def prepare(self, run: int, is_capture: bool) -> list[Any]:
-        return []
-
-
 class CompiledCapture:
     """As `OpenCapture`. PyTorch guards the graph's own inputs, but not what its custom ops read besides."""
 
@@ -81,7 +64,7 @@ class CompiledCapture:
         log.current().compiled_recording(graph.id, region.function, _thread.parent, name)
         self._handled_before = sys.exc_info()[1]
         self._earlier_limits = len(_native.virtual_gpu_limits(0))
-        self._program = _RecordingProgram()
+        self._program = RunningProgram()
         self._recording = _native.GraphRecording(self._program, recording_options("compile", name))
         self._tracer = CaptureTracer(graph.id)
         self._tensors: list[Slot] = []

@@ -68,10 +68,27 @@ def recording_options(made_by: str, target: str) -> str:
     )
 
 
-class _CapturingProgram(Program):
-    def __init__(self, graph: int) -> None:
+class RunningProgram(Program):
+    """It makes its own calls, so there is nothing to load or to prepare."""
+
+    def __init__(self) -> None:
         super().__init__()
         self.on_gpu, self.gpu_index = True, torch.cuda.current_device()
+
+    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
+        pass
+
+    def look_at(self, variables: list[Slot]) -> list[Slot]:
+        self._roots, self._slots = variables, walk(variables)
+        return self._slots
+
+    def prepare(self, run: int, is_capture: bool) -> list[Any]:
+        return []
+
+
+class _CapturingProgram(RunningProgram):
+    def __init__(self, graph: int) -> None:
+        super().__init__()
         self.settings, self._graph = OptimizerSettings(graph), graph
 
     def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
@@ -87,13 +104,6 @@ class _CapturingProgram(Program):
         if _native.recording():
             log.current().capture_call(self._graph, log.CaptureCall.COMPILE)
         return contextlib.nullcontext()
-
-    def look_at(self, variables: list[Slot]) -> list[Slot]:
-        self._roots, self._slots = variables, walk(variables)
-        return self._slots
-
-    def prepare(self, run: int, is_capture: bool) -> list[Any]:
-        return []
 
 
 class OpenCapture:

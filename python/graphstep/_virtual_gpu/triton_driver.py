@@ -70,6 +70,12 @@ def _hash(original: hooks.Function, backend: Any) -> str:
     return f"graphstep's virtual GPU-{backend.target.arch}"
 
 
+@hooks.wrap("triton.compiler.compiler", "ASTSource.hash")
+def _source_hash(original: hooks.Function, source: Any) -> str:
+    """The IR names the kernel's file, so a copy of that is compiled anew."""
+    return f"{original(source)}-{source.fn.fn.__code__.co_filename}"
+
+
 @hooks.wrap(_COMPILER, "CUDABackend.parse_options")
 def _parse_options(original: hooks.Function, backend: Any, options: dict[str, Any]) -> Any:
     """With the float8 type that only later GPUs have."""
