@@ -182,7 +182,7 @@ void add_conversions(Table& table) {
 
 /// By Newton's method, from Winitzki's approximation.
 double inverse_erfc(double y) {
-    if (!(y > 0 && y < 2)) {
+    if (std::isnan(y) || y <= 0 || y >= 2) {
         return y == 0 ? HUGE_VAL : y == 2 ? -HUGE_VAL : NAN;
     }
     const double tail = std::min(y, 2 - y);

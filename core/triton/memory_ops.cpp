@@ -161,7 +161,8 @@ void run_compare_and_swap(Machine& machine, const Instruction& op) {
 void run_reach(Machine& machine, const Instruction& op) {
     constexpr std::int64_t most_addresses = 1 << 20;
     const ValueType& type = machine.type_of(op.operands[0]);
-    if ((machine.addresses_seen += static_cast<std::int64_t>(type.size)) > most_addresses) {
+    machine.addresses_seen += static_cast<std::int64_t>(type.size);
+    if (machine.addresses_seen > most_addresses) {
         throw Unsupported("has too many addresses to follow");
     }
     const auto parameter = static_cast<int>(op.numbers[0]);

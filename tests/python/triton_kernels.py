@@ -1,4 +1,4 @@
-"""Triton kernels, each compared with PyTorch's own answer. It is a program, which needs a GPU or `graphstep run`."""
+"""Triton kernels, each compared with PyTorch's own answer. Run it on a GPU, or under `graphstep run`."""
 
 import math
 import sys
