@@ -64,7 +64,7 @@ torch.ones(2).neg()
     block = next(event for event in on_line(here, events, "block, side") if event["event"] == "allocate")
     [add] = on_line(here, events, "add_(1)")
     part = {"allocation": block["allocation"], "offset": 40, "bytes": 80, "sizes": [20], "strides": [1]}
-    assert add["reads"] == add["writes"] == [part]
+    assert add["reads"] == add["writes"] == [part | {"argument": "self"}]
     assert add["thread"] != block["thread"] and add["stream"] != block["stream"] and add["graph"] is None
     record, wait = on_line(here, events, "wait_stream")
     assert (record["event"], record["stream"]) == ("event_record", block["stream"])
