@@ -11,8 +11,7 @@ KernelPermissionBar::KernelPermissionBar(Session& session) : session_(session) {
     QLabel* text = paragraph();
     text->setText(
         "This capture, or the one that it is compared with, has compiled kernels, which are code. Values are "
-        "shown up "
-        "to the first of them. Let them run only if you trust the files.");
+        "shown up to the first of them. Let them run only if you trust the files.");
     auto* allow = new QPushButton("Run the Kernels");
     allow->setObjectName("allow_kernels");
     QHBoxLayout* layout = row(this, 8, 10);

@@ -109,13 +109,13 @@ private:
             if (++shapes_[{decision.function, decision.region}] == most_shapes &&
                 has_many_shapes_.insert(decision.function).second) {
                 context.report(
-                    finding_of("graph-per-shape",
-                               fmt::format("{} has now run with {} different sizes. Each is warmed up and "
-                                           "recorded anew, which takes "
-                                           "time and memory, and there is no limit to them.",
-                                           decision.region, most_shapes + 1),
-                               "Pad the inputs to a few sizes. Or list the sizes that deserve a graph in "
-                               "torch._inductor.config.triton.cudagraph_capture_sizes."),
+                    finding_of(
+                        "graph-per-shape",
+                        fmt::format("{} has now run with {} different sizes. Each is warmed up and recorded "
+                                    "anew, which takes time and memory, and there is no limit to them.",
+                                    decision.region, most_shapes + 1),
+                        "Pad the inputs to a few sizes. Or list the sizes that deserve a graph in "
+                        "torch._inductor.config.triton.cudagraph_capture_sizes."),
                     stack);
             }
         } else if (kind == Decision::rerecording || kind == Decision::pending_backward) {
@@ -140,8 +140,8 @@ private:
                             "next. Each takes time, and keeps its memory. The last reason: {}.",
                             repeated.decision.region, repeated.count, wasted, repeated.decision.reason),
                         "Keep that tensor at one address: make it once, and give it new values with copy_ or "
-                        "zero_. One that is new in each call must be "
-                        "neither a parameter, nor a buffer, nor marked with mark_static_address."),
+                        "zero_. One that is new in each call must be neither a parameter, nor a buffer, nor "
+                        "marked with mark_static_address."),
                     repeated.stack);
             }
         }
@@ -151,14 +151,14 @@ private:
         for (const auto& [function, repeated] : pending_) {
             if (repeated.count >= most_wasted_recordings) {
                 context.report(
-                    finding_of("rerecorded-graph",
-                               fmt::format("{} was warmed up or recorded anew in {}, instead of being "
-                                           "replayed. Earlier outputs were "
-                                           "still alive, and awaited a backward pass that never came.",
-                                           repeated.decision.region, count_text(repeated.count, "call")),
-                               "Call it under torch.no_grad(), or call "
-                               "torch.compiler.cudagraph_mark_step_begin() before each call. "
-                               "Clone the outputs that you keep."),
+                    finding_of(
+                        "rerecorded-graph",
+                        fmt::format(
+                            "{} was warmed up or recorded anew in {}, instead of being replayed. Earlier "
+                            "outputs were still alive, and awaited a backward pass that never came.",
+                            repeated.decision.region, count_text(repeated.count, "call")),
+                        "Call it under torch.no_grad(), or call torch.compiler.cudagraph_mark_step_begin() "
+                        "before each call. Clone the outputs that you keep."),
                     repeated.stack);
             }
         }
