@@ -34,6 +34,11 @@ def is_dynamo_loaded() -> bool:
     return "torch._dynamo" in sys.modules
 
 
+def has_default_stance() -> bool:
+    """With `torch.compiler.set_stance`, a program can have calls run eagerly."""
+    return getattr(vars(sys.modules[_EVAL_FRAME]).get("_stance"), "stance", "default") == "default"
+
+
 def uncompiled_module(module: torch.nn.Module) -> torch.nn.Module:
     return vars(module).get("_modules", {}).get("_orig_mod") or module
 

@@ -21,7 +21,8 @@ from graphstep._run.python_values import text_of_value
 NO_FUNCTION = -1
 _OVERWRITTEN = "that has been overwritten by a subsequent run"
 _NOTHING_COMPILED = (
-    "Dynamo traced none of its ops. One cause is that it passes over the code of torch.nn's own modules"
+    "Dynamo traced none of its ops. It may pass over torch.nn's own modules, "
+    "and a function whose first call has no op"
 )
 
 
@@ -156,6 +157,12 @@ def call_stack() -> int:
     return log.current().current_stack() if _thread.call_stack is None else _thread.call_stack
 
 
+def _note_untraced(call: compiler.CompiledCall) -> None:
+    if compiler.has_default_stance():
+        _compiled_functions.add(call)
+        decide(Decision.SKIP, _NOTHING_COMPILED)
+
+
 @contextlib.contextmanager
 def _call(call: compiler.CompiledCall) -> Iterator[None]:
     if call not in _functions:
@@ -174,8 +181,7 @@ def _call(call: compiler.CompiledCall) -> Iterator[None]:
             if _thread.graph_calls > graph_calls:
                 _compiled_functions.add(call)
             elif call.wants_graphs and call not in _compiled_functions and sys.exc_info()[1] is None:
-                _compiled_functions.add(call)
-                decide(Decision.SKIP, _NOTHING_COMPILED)
+                _note_untraced(call)
     finally:
         _thread.call_stack = outer
         explain_error(sys.exc_info()[1])
