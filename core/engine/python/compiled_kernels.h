@@ -4,7 +4,7 @@
 
 namespace graphstep {
 
-/// Adds the means to install the virtual GPU's kernels, and to ask it what it could not do.
+/// Adds the means to launch compiled kernels as operators, and to collect their out-of-bounds accesses.
 void define_compiled_kernels(pybind11::module_& module);
 
 }  // namespace graphstep

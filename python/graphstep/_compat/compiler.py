@@ -30,10 +30,6 @@ class CompiledCall(NamedTuple):
     wants_graphs: bool
 
 
-def is_dynamo_loaded() -> bool:
-    return "torch._dynamo" in sys.modules
-
-
 def has_default_stance() -> bool:
     """With `torch.compiler.set_stance`, a program can have calls run eagerly."""
     return getattr(vars(sys.modules[_EVAL_FRAME]).get("_stance"), "stance", "default") == "default"

@@ -9,7 +9,7 @@ import torch
 
 from graphstep import _native
 from graphstep._frames import Frame, owner_of
-from graphstep._run import messages
+from graphstep._run import log, messages, stacks
 
 
 class Parameter(NamedTuple):
@@ -73,15 +73,7 @@ def note_unseen(message: str) -> None:
     """Makes the call being recorded, and the program, `not-checked`."""
     _native.note_event("unseen-launch", message, _native.recorder_position(), [])
     if messages.INBOX and not _native.recording():
-        _process_log().unsupported(
-            message, "This is a limit of graphstep, and no fault of the program.", None
-        )
-
-
-def _process_log() -> _native.ProcessLog:
-    from graphstep._run import log
-
-    return log.current()
+        log.note_limit(message)
 
 
 def _in_original(frame: Frame, original: Frame) -> Frame:
@@ -116,8 +108,6 @@ def report_bad_accesses() -> None:
             f"its argument {name}, whose memory {extent}. On a GPU, that {effect} or faults."
         )
         if messages.INBOX:
-            from graphstep._run import stacks
-
-            _process_log().out_of_bounds(message, [*stacks.current_frames(), *stack])
+            log.current().out_of_bounds(message, [*stacks.current_frames(), *stack])
         else:
             _native.note_event("out-of-bounds", message, _native.recorder_position(), list(stack))

@@ -78,8 +78,9 @@ class _Thread(threading.local):
 _thread = _Thread()
 _functions: dict[compiler.CompiledCall, int] = {}
 names: list[str] = []
+# By function, the stack of its first call and then its definition.
 _definitions: dict[int, list[Frame]] = {}
-# Those that have run such a graph, or that have been reported for running none.
+# The functions that have run a graph which Dynamo traced, or that have been reported for running none.
 _compiled_functions: set[compiler.CompiledCall] = set()
 # By Dynamo's number for a frame.
 _regions: dict[int | None, Region] = {}

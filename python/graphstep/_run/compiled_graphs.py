@@ -1,22 +1,20 @@
 """The CUDA graphs that `torch.compile` records: their captures, outputs and re-recordings."""
 
 import contextlib
-import json
-import sys
 import threading
 from typing import Any
 
 import torch
 
-from graphstep import _native, _virtual_gpu
+from graphstep import _native
 from graphstep._compat import compiler, cudagraph_trees
 from graphstep._compiled import watch
 from graphstep._errors import Raised
-from graphstep._run import compiled, log, messages, stacks
+from graphstep._run import compiled, log, stacks
+from graphstep._run.capture_recording import CaptureRecording, RunningProgram
 from graphstep._run.capture_tracer import FOLLOW_PYTHON, CaptureTracer
 from graphstep._run.compiled import Decision, Phase
 from graphstep._run.custom_op_inputs import CustomOpInputs
-from graphstep._run.open_capture import RunningProgram, is_loose, recording_options
 from graphstep._run.replays import WatchedGraph, watched_graph
 from graphstep._run.steering_values import SteeringValues
 from graphstep._run.variables import users_frames, variables_of
@@ -34,6 +32,8 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+# By region, the most sizes that any of its partitions has run with.
+_most_sizes: dict[str, int] = {}
 
 
 def _id_of(owner: Any) -> int:
@@ -50,7 +50,7 @@ def _programs_variables() -> list[Slot]:
 
 
 class CompiledCapture:
-    """As `OpenCapture`. PyTorch guards the graph's own inputs, but not what its custom ops read besides."""
+    """A capture by cudagraph trees. PyTorch guards the graph's inputs, but not what its custom ops read."""
 
     def __init__(self, graph: WatchedGraph) -> None:
         self.graph, graph.is_compiled = graph, True
@@ -62,10 +62,8 @@ class CompiledCapture:
         name += f" after line {region.start.line}" if region.start and region.follows_break else ""
         name += f", for {_sizes_text(_thread.sizes)}" if _thread.sizes else ""
         log.current().compiled_recording(graph.id, region.function, _thread.parent, name)
-        self._handled_before = sys.exc_info()[1]
-        self._earlier_limits = len(_native.virtual_gpu_limits(0))
         self._program = RunningProgram()
-        self._recording = _native.GraphRecording(self._program, recording_options("compile", name))
+        self.recording = CaptureRecording(self._program, "compile", name)
         self._tracer = CaptureTracer(graph.id)
         self._tensors: list[Slot] = []
         _thread.capture = self
@@ -83,29 +81,16 @@ class CompiledCapture:
         self._tensors.append(Slot("result", outputs))
         return outputs
 
-    def error_in_block(self) -> BaseException | None:
-        error = sys.exc_info()[1]
-        return None if error is self._handled_before else error
-
     def stop(self) -> None:
         _thread.capture = None
-        _virtual_gpu.record_limits(self._earlier_limits)
-        self._recording.stop()
+        self.recording.stop()
 
     def finish(self, owner: object, error: BaseException | None) -> dict[str, Any] | None:
-        """It lets go of every tensor, since cudagraph trees goes by which are alive."""
+        """It lets go of every tensor, since cudagraph trees reuses the memory of dead ones."""
         tensors, self._tensors = self._tensors, []
         held = tensor_slots(self._program.look_at([*_programs_variables(), *tensors]))
-        file = messages.CaptureFile("graph")
         raised = Raised.of(error) if isinstance(error, Exception) else None
-        try:
-            loose = [slot.name for slot in held if is_loose(slot)]
-            memory, refusal, found, problem = self._recording.finish(raised, loose, file.path)
-        finally:
-            self._program.look_at([])
-        file.announce(findings=json.loads(found), problem=problem)
-        if error is not None:
-            log.mark_reported(error)
+        file, memory, refusal = self.recording.save(held, error, raised)
         self.graph.has_ended = True
         made = [used.tensor for used in memory if not used.is_input]
         log.current().keep_pool_outputs(self.graph.id, made)
@@ -119,9 +104,9 @@ class CompiledCapture:
                 self._watch_custom_ops()
         self._tracer.release()
         log.current().end_capture(
-            self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory
+            self.graph.id, file, raised.message if raised else "", bool(refusal), memory
         )
-        return json.loads(refusal) if refusal else None
+        return refusal
 
     def _watch_custom_ops(self) -> None:
         if self._tracer.gap:
@@ -202,10 +187,6 @@ def _wrap(graphed: cudagraph_trees.Run, is_backward: bool) -> cudagraph_trees.Ru
             return graphed(inputs)
 
     return run
-
-
-# By region, the most sizes that any of its partitions has run with.
-_most_sizes: dict[str, int] = {}
 
 
 def install() -> None:

@@ -1,7 +1,6 @@
-"""Logs when a tensor that a custom op has read, without being given it, has made way for another."""
+"""Logs when a tensor that a custom op has read, without being given it, is replaced by another."""
 
 from graphstep._frames import Frame
-from graphstep._guards.reads import Read
 from graphstep._run import log
 from graphstep._run.assignments import stack_of_assignment
 from graphstep._run.capture_reads import CaptureReads, HeldTensors, without_tensors
@@ -21,7 +20,7 @@ class CustomOpInputs:
     def log_changes(self, replay: list[Frame]) -> None:
         for entry in list(self._watched):
             name, getter, captured = entry
-            now = without_tensors(Read("", getter.function, getter.arguments).again())
+            now = without_tensors(getter.read())
             if type(now) is HeldTensors and len(now) == 1 and now[0].address != captured.address:
                 self._watched.remove(entry)
                 log.current().variable_rebound(

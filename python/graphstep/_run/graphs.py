@@ -84,7 +84,7 @@ def _end(original: Method, owner: Any) -> None:
             # Saving waits for the device, which would break the other capture.
             _log_overlap()
             capture = None
-        error, failure = capture.error_in_block() if capture else None, None
+        error, failure = capture.recording.error_in_block() if capture else None, None
         try:
             return original(owner)
         except RuntimeError as raised:

@@ -14,7 +14,6 @@ from graphstep._errors import text_of
 from graphstep._run import messages
 
 _REPORTED = "_graphstep_reported"
-_UNCHECKED_FIX = "This is a limit of graphstep, and no fault of the program."
 
 _first_process = os.getpid()
 _by_process: dict[int, _native.ProcessLog] = {}
@@ -76,8 +75,12 @@ def optional(what: str) -> Iterator[None]:
         current().own_failure(f"graphstep could not {what}: {text_of(error) or type(error).__name__}")
 
 
+def note_limit(message: str) -> None:
+    current().unsupported(message, "This is a limit of graphstep, and no fault of the program.", None)
+
+
 def note_unchecked(what: str, why: str) -> None:
-    current().unsupported(f"graphstep could not {what}: {why}.", _UNCHECKED_FIX, None)
+    note_limit(f"graphstep could not {what}: {why}.")
 
 
 @contextlib.contextmanager

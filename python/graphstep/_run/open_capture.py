@@ -2,9 +2,6 @@
 
 import contextlib
 import inspect
-import json
-import os
-import sys
 import weakref
 from types import FrameType
 from typing import Any
@@ -12,15 +9,15 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from graphstep import _native, _virtual_gpu
+from graphstep import _native
 from graphstep._compiled import watch
 from graphstep._errors import Raised
 from graphstep._frames import Frame, owner_of
 from graphstep._patches import Replacements
-from graphstep._program import Program
-from graphstep._run import log, messages, stacks
+from graphstep._run import log, stacks
 from graphstep._run.after_capture import AfterCapture
 from graphstep._run.assignments import stack_of_assignment, statement_end
+from graphstep._run.capture_recording import CaptureRecording, RunningProgram
 from graphstep._run.capture_tracer import FOLLOW_PYTHON, CaptureTracer
 from graphstep._run.custom_op_inputs import CustomOpInputs
 from graphstep._run.input_variables import InputVariables
@@ -30,7 +27,7 @@ from graphstep._run.replays import WatchedGraph
 from graphstep._run.steering_values import SteeringValues
 from graphstep._run.variables import names_on_lines, running_frames, variables_of
 from graphstep._run.weight_gradients import WeightGradients
-from graphstep._slots import Slot, walk
+from graphstep._slots import Slot
 from graphstep._state import is_addressable, tensor_slots
 
 _CONTEXT = ("__enter__", "__exit__", "enter_context")
@@ -51,39 +48,6 @@ def _only_opens_the_capture(frames: list[FrameType]) -> bool:
     return names[0] in ("capture_begin", "capture_end", *_CONTEXT) or bool(
         is_generator and names[1] in _CONTEXT
     )
-
-
-def recording_options(made_by: str, target: str) -> str:
-    return json.dumps(
-        {
-            "made_by": made_by,
-            "target": target,
-            "folder": os.getcwd(),
-            "device": "cuda",
-            "warm_ups": 0,
-            "retraces": 0,
-            "timing": False,
-            "save_tensors": messages.settings()["save_tensors"],
-        }
-    )
-
-
-class RunningProgram(Program):
-    """It makes its own calls, so there is nothing to load or to prepare."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.on_gpu, self.gpu_index = True, torch.cuda.current_device()
-
-    def load(self, target: str, inputs: str, folder: str, train: bool, device: str = "cpu") -> None:
-        pass
-
-    def look_at(self, variables: list[Slot]) -> list[Slot]:
-        self._roots, self._slots = variables, walk(variables)
-        return self._slots
-
-    def prepare(self, run: int, is_capture: bool) -> list[Any]:
-        return []
 
 
 class _CapturingProgram(RunningProgram):
@@ -116,8 +80,6 @@ class OpenCapture:
         frames = _capturing_frames()
         self._code, self._first_line = frames[-1].f_code, frames[-1].f_lineno
         place = stacks.place_in([Frame(frame.f_code.co_filename, frame.f_lineno, "") for frame in frames])
-        self._handled_before = sys.exc_info()[1]
-        self._earlier_limits = len(_native.virtual_gpu_limits(0))
         self._program = _CapturingProgram(graph.id)
         variables = variables_of(frames)
         self._earlier_names = _names_by_address(self._program.look_at(variables))
@@ -126,22 +88,15 @@ class OpenCapture:
         if self._by_callables:
             is_backward = any(slot.name == "bwd_graph" for slot in variables)
             kind = f"the {'backward' if is_backward else 'forward'} graph of make_graphed_callables"
-        options = recording_options("graph", f"{kind} at {stacks.short(place)}")
-        self._recording = _native.GraphRecording(self._program, options)
+        self.recording = CaptureRecording(self._program, "graph", f"{kind} at {stacks.short(place)}")
         self._program.look_at([])
         self._tracer = CaptureTracer(graph.id)
         with log.best_effort(FOLLOW_PYTHON):
             self._tracer.start(frames)
 
-    def error_in_block(self) -> BaseException | None:
-        """What a `with` block is being left for."""
-        error = sys.exc_info()[1]
-        return None if error is self._handled_before else error
-
     def stop(self) -> None:
         self._tracer.stop()
-        _virtual_gpu.record_limits(self._earlier_limits)
-        self._recording.stop()
+        self.recording.stop()
         self._program.restore()
 
     def finish(self, owner: object, error: BaseException | None) -> dict[str, Any] | None:
@@ -152,19 +107,11 @@ class OpenCapture:
         frames = _capturing_frames()
         variables = variables_of(frames)
         held = tensor_slots(self._program.look_at(variables))
-        loose = [slot.name for slot in held if is_loose(slot)]
-        file = messages.CaptureFile("graph")
         raised = Raised.of(error) if isinstance(error, Exception) else None
         if raised and all(owner_of(frame.file) != "user" for frame in raised.stack):
             # It was raised by the end of the capture, and has not reached the program yet.
             raised = Raised(raised.type, raised.message, stacks.current_frames())
-        try:
-            memory, refusal, found, problem = self._recording.finish(raised, loose, file.path)
-        finally:
-            self._program.look_at([])
-        file.announce(findings=json.loads(found), problem=problem)
-        if error is not None:
-            log.mark_reported(error)
+        file, memory, refusal = self.recording.save(held, error, raised)
 
         _add_names(memory, self._earlier_names, held)
         memory += _pinned_memory(held) if memory else []
@@ -181,13 +128,13 @@ class OpenCapture:
         self._tracer.release()
         self.graph.has_ended = True
         log.current().end_capture(
-            self.graph.id, file.id, raised.message if raised else "", bool(refusal), memory
+            self.graph.id, file, raised.message if raised else "", bool(refusal), memory
         )
         del inputs
         _release(self.graph.id, memory)
         if self.graph.values:
             AfterCapture(self.graph.values)
-        return json.loads(refusal) if refusal else None
+        return refusal
 
     def _log_python(self, frames: list[FrameType], trains: bool) -> None:
         self._program.settings.log_new_state()
@@ -261,11 +208,3 @@ def _release(graph: int, memory: list[_native.UsedMemory]) -> None:
 def _last_line(frame: FrameType, first: int) -> int:
     """When a `with` block ends, its frame is back on the block's first line."""
     return frame.f_lineno if frame.f_lineno > first else statement_end(frame.f_code.co_filename, first)
-
-
-def is_loose(slot: Slot) -> bool:
-    """Whether the tensor belongs to no module or optimizer, and so counts as an input."""
-    owners = (torch.nn.Module, torch.optim.Optimizer)
-    return not isinstance(slot.value, torch.nn.Parameter) and not any(
-        issubclass(type(step.value), owners) for step in slot.lineage()
-    )

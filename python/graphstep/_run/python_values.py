@@ -12,7 +12,7 @@ from typing import Any
 
 from graphstep import _native
 from graphstep._frames import Frame, owner_of
-from graphstep._guards.reads import ABSENT, Read, is_tensor
+from graphstep._guards.reads import ABSENT, is_tensor
 from graphstep._run import log, stacks
 from graphstep._run.assignments import last_name, stores_of, variable_in
 from graphstep._run.capture_reads import local_value, plain_items_of_local
@@ -71,9 +71,6 @@ class WatchedValue:
     # The text that it had, if the captured code has advanced it.
     before_capture: str = ""
 
-    def read(self) -> Any:
-        return Read("", self.getter.function, self.getter.arguments).again()
-
 
 class PythonValues:
     __slots__ = ("_captured", "_graph", "_guards", "_values")
@@ -81,7 +78,7 @@ class PythonValues:
     def __init__(self, graph: int, values: list[WatchedValue]) -> None:
         self._graph, self._values = graph, values
         for watched in values:
-            watched.value = watched.read()
+            watched.value = watched.getter.read()
         self._captured = [watched.value for watched in values]
         entries = [(*watched.getter[:2], watched.value, watched.getter.table) for watched in values]
         self._guards = _native.Guards(entries, ABSENT)
@@ -94,7 +91,7 @@ class PythonValues:
             watched, captured = self._values[index], self._captured[index]
             if is_restored and watched.before_capture:
                 continue
-            now = _native.call_unlogged(watched.read)
+            now = _native.call_unlogged(watched.getter.read)
             text = text_of_value(now)
             is_variable = watched.name.isidentifier()
             # A function that has returned has no variables, and a name may be used again for something else.

@@ -26,6 +26,9 @@ class Getter(NamedTuple):
     arguments: tuple[Any, ...]
     table: Any = None
 
+    def read(self) -> Any:
+        return Read("", self.function, self.arguments).again()
+
 
 def _attribute_of_referent(owner: "weakref.ref[Any]", name: str) -> Any:
     return attribute_or_default(owner(), name)
