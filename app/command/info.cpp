@@ -11,6 +11,7 @@
 #include "core/report/gpu_text.h"
 #include "core/report/info_report.h"
 #include "core/report/log_report.h"
+#include "core/report/run_names.h"
 
 namespace graphstep {
 
@@ -78,14 +79,22 @@ int run(InfoCommand command) {
         print_result(describe_job(command, paths));
         return exit_status::success;
     }
-    command.file = resolve_rank(command.file);
+    const auto [file, wanted] = split_run(resolve_rank(command.file));
+    command.file = file;
     if (const FileKind kind = kind_of_file(command.file); kind != FileKind::capture) {
+        if (!wanted.empty()) {
+            throw InputError("{} is {}, which has no runs such as {}", file, name_of(kind), wanted);
+        }
         print_result(describe_import(command, kind));
         return exit_status::success;
     }
     CaptureReader reader(command.file);
     CaptureSummary summary = reader.read_summary(command.json);
     const Capture& capture = summary.capture;
+    const KeptReplay* const replay = capture.kept_replay(find_kept_replay(capture, file, wanted));
+    if (!wanted.empty() && replay == nullptr) {
+        throw InputError("info describes a whole capture or one of its replays, as in {}@replay-1, but not @{}", file, wanted);
+    }
     if (command.nodes && !command.json) {
         if (capture.gpu.nodes.empty() && capture.gpu.unrecorded.empty()) {
             throw InputError("{} has no nodes: {}", command.file,
@@ -97,7 +106,7 @@ int run(InfoCommand command) {
     if (command.streams && *command.streams != capture.options.streams) {
         summary.statistics = capture_statistics(reader.read(), *command.streams);
     }
-    print_result(command.json ? json_text(info_json(summary), 2) + "\n" : info_text(summary));
+    print_result(command.json ? json_text(info_json(summary, replay), 2) + "\n" : info_text(summary, replay));
     return exit_status::success;
 }
 

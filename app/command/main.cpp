@@ -146,13 +146,19 @@ CLI::App* add_run(CLI::App& app, RunOptions& command) {
         ->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50).description(""))
         ->type_name("SIZE")
         ->default_str("256MB");
+    watcher
+        ->add_option("--keep-replays", command.keep_replays,
+                     "More replays of each graph to keep, as in 7,100-110; or all, or none")
+        ->type_name("LIST");
     watcher->add_flag("!--no-emulation", command.emulate, "Without a GPU, do not use the virtual one");
     watcher->footer(
         R"(Without a GPU, the program gets the virtual one. --warm-ups and --retraces are for --module.
-Each rank of a distributed job gets a capture of the step that follows its warm-ups.
+Each rank of a distributed job gets a capture of the step that follows its warm-ups. Each graph's
+last replay is kept, and so are the first with a new NaN or infinity and any with a finding.
 
 Examples:
   graphstep run -- python train.py --epochs 1
+  graphstep run --keep-replays 700 -- python train.py
   graphstep run -o captures --module Decoder -- python -m app.serve
   graphstep run -- torchrun --nproc-per-node 2 train.py
   graphstep graphstep-run
@@ -173,7 +179,7 @@ int own_words(std::span<char*> words) {
 CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
     CLI::App* replay =
         app.add_subcommand("replay", "Run a capture's ops without the model's code, and save the results");
-    replay->add_option("FILE", command.file, "A capture, or FILE@RUN to take a retrace's inputs")
+    replay->add_option("FILE", command.file, "A capture, FILE@RUN for a retrace's inputs, or FILE@replay-N for a program's replay")
         ->required()
         ->type_name("");
     CLI::Option* save =
@@ -217,6 +223,7 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
   graphstep replay model.gstep --inputs batch.safetensors --save out.safetensors
   graphstep replay model.gstep --until layer2.0.conv1 --save features.npy
   graphstep replay model.gstep@retrace-2 --until 51 --script op51.py
+  graphstep replay graphstep-run/graph-1.gstep@replay-700 --save step700.safetensors
   graphstep replay graphstep-run/graph-1.gstep --run-kernels --against-eager
   graphstep replay detector.gstep --import torchvision --save out.safetensors)");
     return replay;
@@ -224,7 +231,7 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
 
 CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
     CLI::App* diff = app.add_subcommand("diff", "Show how two runs, two captures or two traces differ");
-    diff->add_option("A", command.left, "FILE, FILE@RUN with a run's number or name, or FOLDER@RANK")
+    diff->add_option("A", command.left, "FILE, FILE@RUN with a run's number or name, FILE@replay-N, or FOLDER@RANK")
         ->required()
         ->type_name("");
     diff->add_option("B", command.right, "The same for the other side")->required()->type_name("");
@@ -244,6 +251,7 @@ CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
     diff->footer(R"(Examples:
   graphstep diff model.gstep model.gstep@retrace-1
   graphstep diff before.gstep after.gstep
+  graphstep diff graph-1.gstep@replay-8 graph-1.gstep@replay-9
   graphstep diff before.gstep after.gstep --rtol 1e-3 --atol 1e-4 --json
   graphstep diff before.json.gz after.json.gz
   graphstep diff graphstep-run@0 graphstep-run@1
@@ -277,7 +285,7 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
 
 CLI::App* add_copy(CLI::App& app, CopyCommand& command) {
     CLI::App* copy = app.add_subcommand("copy", "Copy a capture into one file that needs no other");
-    copy->add_option("FILE", command.file, "A capture, or FOLDER@RANK")->required()->type_name("");
+    copy->add_option("FILE", command.file, "A capture, FILE@replay-N, or FOLDER@RANK")->required()->type_name("");
     copy->add_option("OUT", command.destination, "The file to write")->required()->type_name("");
     copy->add_flag("!--no-tensors", command.with_tensors,
                    "Leave weights and inputs out of the file, for sharing");

@@ -49,7 +49,9 @@ struct ReplayJob {
             if (!command.inputs.empty()) {
                 throw InputError("@{} and --inputs both choose the inputs; give one of them", wanted);
             }
-            scenario.inputs.run = find_run(capture, file, wanted);
+            kept_replay = find_kept_replay(capture, file, wanted);
+            scenario.inputs = kept_replay > 0 ? InputChoice{.kept_replays = {kept_replay}}
+                                              : InputChoice{.run = find_run(capture, file, wanted)};
         }
         if (command.script.empty()) {
             find_stop_point(capture, command.until);
@@ -72,6 +74,7 @@ struct ReplayJob {
     std::string destination;
     Scenario scenario;
     OpId script_op = no_id;
+    std::int64_t kept_replay = 0;
 };
 
 /// Says why there is no result, and returns the exit status.
@@ -98,7 +101,7 @@ Answer<InScenario<Request>> ask_engine(const ReplayCommand& command, const Repla
     ProgressLine progress;
     progress(starting_engine(command.host));
     EngineClient engine({.python = command.python, .host = command.host});
-    const auto opened = engine.call(OpenRequest{job.file, command.imports}, std::ref(progress), interrupted);
+    const auto opened = engine.call(OpenRequest{job.file, command.imports, job.kept_replay}, std::ref(progress), interrupted);
     auto answer =
         opened.is_done()
             ? engine.call(InScenario<Request>{request, job.scenario}, std::ref(progress), interrupted)
@@ -168,8 +171,13 @@ int compare_with_eager(const ReplayCommand& command, const ReplayJob& job) {
         return report_failure(command, job, answer.status, answer.error, answer.details);
     }
     const Stop& stop = answer.result;
-    std::string text =
-        stop.found() ? stop.message : "No kernel differs from PyTorch's own ops by more than rounding.";
+    std::string text = stop.found() ? stop.message
+                                    : fmt::format("No kernel differs from PyTorch's own ops by more than rounding, on {}.",
+                                                  inputs_text(job.scenario, job.capture));
+    if (!stop.found() && job.kept_replay == 0 && !job.capture.kept_replays.empty()) {
+        text += fmt::format(" For the program's real inputs, give {}@replay-{}.", job.file,
+                            job.capture.kept_replays.back().number);
+    }
     if (stop.untested > 0) {
         text += fmt::format(" {} could not be compared.", count_text(stop.untested, "launch", "launches"));
     }

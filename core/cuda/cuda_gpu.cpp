@@ -139,6 +139,51 @@ public:
         return {CaptureState::Status::active, id, {frontier, frontier + count}};
     }
 
+    bool is_done(const EventHandle& event) override {
+        const cudaError_t result = cudaEventQuery(static_cast<cudaEvent_t>(event.get()));
+        if (result != cudaErrorNotReady) {
+            require_success(result);
+        }
+        return succeeded(result);
+    }
+
+    void synchronize_event(const EventHandle& event) override {
+        require_success(cudaEventSynchronize(static_cast<cudaEvent_t>(event.get())));
+    }
+
+    bool exchange_relaxed_mode(bool is_relaxed) override {
+        // The mode that the thread had before, which it gets back.
+        thread_local cudaStreamCaptureMode strict = cudaStreamCaptureModeGlobal;
+        cudaStreamCaptureMode mode = is_relaxed ? cudaStreamCaptureModeRelaxed : strict;
+        require_success(cudaThreadExchangeStreamCaptureMode(&mode));
+        strict = mode == cudaStreamCaptureModeRelaxed ? strict : mode;
+        return mode == cudaStreamCaptureModeRelaxed;
+    }
+
+    std::shared_ptr<void> allocate(std::int64_t bytes, bool is_pinned) override {
+        void* address = nullptr;
+        require_success(is_pinned ? cudaHostAlloc(&address, bytes, cudaHostAllocPortable)
+                                  : cudaMalloc(&address, bytes));
+        return {address, [=](void* made) { succeeded(is_pinned ? cudaFreeHost(made) : cudaFree(made)); }};
+    }
+
+    std::int64_t free_bytes() override {
+        std::size_t available = 0;
+        std::size_t total = 0;
+        require_success(cudaMemGetInfo(&available, &total));
+        return static_cast<std::int64_t>(available);
+    }
+
+    bool is_mapped(const void* address) override {
+        cudaPointerAttributes attributes{};
+        return succeeded(cudaPointerGetAttributes(&attributes, address)) &&
+               attributes.type != cudaMemoryTypeUnregistered;
+    }
+
+    void copy(void* to, const void* from, std::int64_t bytes, StreamHandle stream) override {
+        require_success(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native(stream)));
+    }
+
     std::unique_ptr<CudaGraph> new_graph() override { return new_torch_graph(); }
     std::unique_ptr<Profiler> start_profiler() override { return start_cupti_profiler(); }
 

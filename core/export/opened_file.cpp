@@ -18,6 +18,7 @@ OpenedFile OpenedFile::load(const std::string& name, std::optional<int> streams,
         const auto capture = std::make_shared<const Capture>(CaptureReader(file).read());
         opened_file.capture = capture;
         opened_file.run = run.empty() ? no_id : find_run(*capture, file, run);
+        opened_file.kept_replay = find_kept_replay(*capture, file, run);
         if (with_timeline) {
             opened_file.timeline = std::make_shared<const Timeline>(
                 capture_timeline(*capture, build_outline(*capture),

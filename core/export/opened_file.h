@@ -27,6 +27,8 @@ struct OpenedFile {
     std::shared_ptr<const DumpCapture> dump;
     /// The run of a capture that was named, if any.
     int run = no_id;
+    /// The kept replay that was named, or 0.
+    std::int64_t kept_replay = 0;
     /// Set if it was opened as one of a job's ranks. They all share it, and are shown together.
     std::shared_ptr<const RankStack> stack;
 };

@@ -154,6 +154,19 @@ public:
     virtual void wait(StreamHandle stream, const EventHandle& event) = 0;
     virtual CaptureState capture_state(StreamHandle stream) = 0;
 
+    virtual bool is_done(const EventHandle& event) = 0;
+    virtual void synchronize_event(const EventHandle& event) = 0;
+    /// While `true`, this thread's calls do not break a capture on another thread. Returns the earlier value.
+    virtual bool exchange_relaxed_mode(bool is_relaxed) = 0;
+
+    /// On the current device or in pinned memory, and unknown to PyTorch's allocators.
+    virtual std::shared_ptr<void> allocate(std::int64_t bytes, bool is_pinned) = 0;
+    /// Of the current device.
+    virtual std::int64_t free_bytes() = 0;
+    virtual bool is_mapped(const void* address) = 0;
+    /// Between any two kinds of memory.
+    virtual void copy(void* to, const void* from, std::int64_t bytes, StreamHandle stream) = 0;
+
     virtual std::unique_ptr<CudaGraph> new_graph() = 0;
     /// Throws if another profiler holds CUPTI.
     virtual std::unique_ptr<Profiler> start_profiler() = 0;

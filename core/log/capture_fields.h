@@ -26,6 +26,10 @@ constexpr RunKind last_value(RunKind /*any*/) {
     return RunKind::retrace;
 }
 
+constexpr KeptReplay::Reason last_value(KeptReplay::Reason /*any*/) {
+    return KeptReplay::Reason::last;
+}
+
 constexpr Verdict last_value(Verdict /*any*/) {
     return Verdict::not_checked;
 }
@@ -99,10 +103,26 @@ auto fields(MaybeConst<Port> auto& port) {
     return std::tie(port.name, port.path, port.tensor);
 }
 
+auto fields(MaybeConst<Variable> auto& variable) {
+    return std::tie(variable.name, variable.tensor, variable.position, variable.stack);
+}
+
+auto fields(MaybeConst<KeptReplay> auto& kept) {
+    return std::tie(kept.number, kept.reason, kept.start, kept.outputs);
+}
+
+auto fields(MaybeConst<StartingValue> auto& value) {
+    return std::tie(value.storage, value.blob, value.written_at, value.written_by_replay);
+}
+
+auto fields(MaybeConst<ReplayStart> auto& start) {
+    return std::tie(start.memory, start.generators);
+}
+
 auto fields(MaybeConst<Run> auto& run) {
     return std::tie(run.kind, run.ops, run.times, run.tensors, run.storages, run.calls, run.events,
                     run.inputs, run.outputs, run.generators, run.objects, run.non_finite, run.duration_ns,
-                    run.finished, run.has_state);
+                    run.finished, run.has_state, run.variables);
 }
 
 auto fields(MaybeConst<StreamTiming> auto& timing) {
@@ -135,7 +155,8 @@ auto fields(MaybeConst<Failure> auto& failure) {
 auto fields(MaybeConst<Capture> auto& capture) {
     return std::tie(capture.options, capture.environment, capture.symbols, capture.runs, capture.main_run,
                     capture.verdict, capture.findings, capture.replayable_parts, capture.replay_checks,
-                    capture.replay_timing, capture.sources, capture.gpu, capture.failure, capture.tensor_log);
+                    capture.replay_timing, capture.sources, capture.gpu, capture.failure, capture.tensor_log,
+ capture.kept_replays);
 }
 
 auto fields(MaybeConst<LongTask> auto& task) {

@@ -8,6 +8,7 @@
 #include "core/log/event_file.h"
 #include "core/log/input_values.h"
 #include "core/log/migration.h"
+#include "core/log/replay_start.h"
 #include "core/log/source_excerpts.h"
 #include "core/trace/validate.h"
 
@@ -16,8 +17,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::set<std::string> blob_keys(const Capture& capture) {
+std::set<std::string> blob_keys(CaptureReader& reader, const Capture& capture) {
     std::set<std::string> keys;
+    for (const KeptReplay& kept : capture.kept_replays) {
+        if (!kept.start.empty()) {
+            const ReplayStart start = read_replay_start(reader, capture, kept);
+            keys.insert(kept.start);
+            keys.insert(start.generators.begin(), start.generators.end());
+            std::ranges::transform(start.memory, std::inserter(keys, keys.end()), &StartingValue::blob);
+        }
+    }
     for (const Run& run : capture.runs) {
         keys.insert(run.generators.begin(), run.generators.end());
         keys.insert(run.objects.begin(), run.objects.end());
@@ -134,6 +143,9 @@ void require_replaceable_by_capture(const fs::path& path) {
 
 void forget_tensors(Capture& capture) {
     capture.tensor_log.clear();
+    for (KeptReplay& kept : capture.kept_replays) {
+        kept.start.clear();
+    }
     for (Run& run : capture.runs) {
         run.has_state = false;
         std::ranges::fill(run.generators, "");
@@ -146,12 +158,17 @@ void forget_tensors(Capture& capture) {
     }
 }
 
-void copy_capture(const fs::path& source, const fs::path& destination, bool with_tensors) {
+void copy_capture(const fs::path& source, const fs::path& destination, bool with_tensors, std::int64_t replay) {
     require_replaceable_by_capture(destination);
     StagedFile staged(destination);
     CaptureReader reader(source);
     Capture capture = reader.read();
+    if (replay != 0) {
+        require_distinct(source, destination);
+        std::erase_if(capture.kept_replays, [&](const KeptReplay& kept) { return kept.number != replay; });
+    }
     if (!with_tensors) {
+        capture.kept_replays.clear();
         require_distinct(source, destination);
         capture.options.save_tensors = capture.options.is_scratch = false;
         trim_source_excerpts(capture);
@@ -160,7 +177,7 @@ void copy_capture(const fs::path& source, const fs::path& destination, bool with
     }
     {
         LogWriter log(staged.path());
-        for (const std::string& key : blob_keys(capture)) {
+        for (const std::string& key : blob_keys(reader, capture)) {
             log.copy_blob(reader.log_with_blob(key), key);
         }
         capture.tensor_log.clear();

@@ -51,7 +51,8 @@ void require_replaceable_by_capture(const std::filesystem::path& path);
 /// Makes the capture one that refers to no blobs, and so cannot be replayed.
 void forget_tensors(Capture& capture);
 /// Safely writes over `destination` a copy that needs no other file. Without tensors, it cannot be replayed.
+/// With a `replay`, the copy has only that one of the kept replays.
 void copy_capture(const std::filesystem::path& source, const std::filesystem::path& destination,
-                  bool with_tensors);
+                  bool with_tensors, std::int64_t replay = 0);
 
 }  // namespace graphstep

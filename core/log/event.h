@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/base/interned.h"
-#include "core/trace/symbols.h"
+#include "core/trace/kept_replay.h"
 
-// What a process under `graphstep run` does, as its log holds it. No event has a tensor's values.
+// What a process under `graphstep run` does, as its log holds it. No event has a tensor's elements.
 namespace graphstep {
 
 /// An index into `LogSymbols::streams`.
@@ -427,6 +427,71 @@ struct CaptureCall {
     bool operator==(const CaptureCall&) const = default;
 };
 
+struct GraphPort {
+    /// The program's name for it.
+    std::string name;
+    /// "float32[8×16]"
+    std::string shape;
+    bool operator==(const GraphPort&) const = default;
+};
+
+/// Logged after a capture whose replays will be measured.
+struct GraphPorts {
+    GraphId graph = no_id;
+    std::vector<GraphPort> inputs;
+    /// By `plotted_outputs`.
+    std::vector<GraphPort> outputs;
+    bool operator==(const GraphPorts&) const = default;
+};
+
+/// Logged once a replay has ended, which on a GPU may be well after its `Replay`.
+struct ReplayOutputs {
+    GraphId graph = no_id;
+    std::int64_t replay = 0;
+    std::vector<OutputFigures> outputs;
+    bool operator==(const ReplayOutputs&) const = default;
+};
+
+/// A replay has left a NaN or an infinity that earlier ones did not. The event's stack is that of `op`, or
+/// else of the replay.
+struct NonFiniteResult {
+    enum class Origin {
+        unknown,
+        op,     ///< `op` made it
+        input,  ///< `op` is the first to read it from `input`
+    };
+    GraphId graph = no_id;
+    std::int64_t replay = 0;
+    StackId replayed_at = no_id;
+    /// The program's name for the tensor that shows it.
+    std::string result;
+    bool has_nans = false;
+    Origin origin = Origin::unknown;
+    OpId op = no_id;
+    std::string op_name;
+    bool is_backward = false;
+    /// How many the op made, or the input held.
+    std::int64_t nans = 0;
+    std::int64_t infinities = 0;
+    /// The op made NaN out of an infinity, which came in through `input` if that is set.
+    bool is_from_infinity = false;
+    std::string input;
+    AllocationId allocation = 0;
+    StackId written_at = no_id;
+    /// Only gradients show it, in a graph that computes in float16.
+    bool is_in_float16_gradients = false;
+    bool operator==(const NonFiniteResult&) const = default;
+};
+
+/// A replay that should have been kept was not.
+struct ReplayNotKept {
+    GraphId graph = no_id;
+    std::int64_t replay = 0;
+    /// Why not.
+    std::string message;
+    bool operator==(const ReplayNotKept&) const = default;
+};
+
 struct ProcessEnd {
     bool operator==(const ProcessEnd&) const = default;
 };
@@ -438,7 +503,8 @@ struct Event {
                      OptimizerSetting, ReplayArguments, CompileDecision, UncaughtException, Gap, ProcessEnd,
                      Uninitialized, UnseenWrite, EventDestroy, GraphDestroy, CudaError, ValueRead,
                      ValueChanged, StateChanged, CaptureCall, CompiledFunction, CompiledWork,
-                     CompiledRecording, CompiledOutputUse, OutOfBounds>;
+                     CompiledRecording, CompiledOutputUse, OutOfBounds, GraphPorts, ReplayOutputs,
+ NonFiniteResult, ReplayNotKept>;
 
     /// From 0. Events that were dropped keep their numbers.
     std::int64_t number = 0;

@@ -38,6 +38,10 @@ constexpr CompiledWork::Phase last_value(CompiledWork::Phase /*any*/) {
     return CompiledWork::Phase::copying_inputs;
 }
 
+constexpr NonFiniteResult::Origin last_value(NonFiniteResult::Origin /*any*/) {
+    return NonFiniteResult::Origin::input;
+}
+
 auto fields(MaybeConst<StreamInfo> auto& stream) {
     return std::tie(stream.device, stream.is_default);
 }
@@ -190,6 +194,29 @@ auto fields(MaybeConst<StateChanged> auto& change) {
 
 auto fields(MaybeConst<CaptureCall> auto& call) {
     return std::tie(call.graph, call.kind);
+}
+
+auto fields(MaybeConst<GraphPort> auto& port) {
+    return std::tie(port.name, port.shape);
+}
+
+auto fields(MaybeConst<GraphPorts> auto& ports) {
+    return std::tie(ports.graph, ports.inputs, ports.outputs);
+}
+
+auto fields(MaybeConst<ReplayOutputs> auto& outputs) {
+    return std::tie(outputs.graph, outputs.replay, outputs.outputs);
+}
+
+auto fields(MaybeConst<NonFiniteResult> auto& found) {
+    return std::tie(found.graph, found.replay, found.replayed_at, found.result, found.has_nans, found.origin,
+                    found.op, found.op_name, found.is_backward, found.nans, found.infinities,
+                    found.is_from_infinity, found.input, found.allocation, found.written_at,
+                    found.is_in_float16_gradients);
+}
+
+auto fields(MaybeConst<ReplayNotKept> auto& lost) {
+    return std::tie(lost.graph, lost.replay, lost.message);
 }
 
 auto fields(MaybeConst<Event> auto& event) {

@@ -62,6 +62,9 @@ void validate_event(const Event& event, const LogSymbols& names) {
     } else if (const auto* use = event.as<CompiledOutputUse>()) {
         require_symbol(use->made_at, names.symbols.stacks);
         require_symbol(use->overwritten_at, names.symbols.stacks);
+    } else if (const auto* found = event.as<NonFiniteResult>()) {
+        require_symbol(found->replayed_at, names.symbols.stacks);
+        require_symbol(found->written_at, names.symbols.stacks);
     } else if (const auto* end = event.as<CaptureEnd>()) {
         for (const GraphMemory& memory : end->memory) {
             require_symbol(memory.stack, names.symbols.stacks);

@@ -2,7 +2,7 @@
 
 #include "core/log/codec.h"
 
-// The stored fields of the symbols, which captures and events both refer to. See codec.h.
+// The stored fields of what captures and events both hold: mostly symbols. See codec.h.
 namespace graphstep {
 
 constexpr CompiledKernel::Language last_value(CompiledKernel::Language /*any*/) {
@@ -32,6 +32,10 @@ auto fields(MaybeConst<StackNode> auto& node) {
 
 auto fields(MaybeConst<Module> auto& module) {
     return std::tie(module.path, module.type);
+}
+
+auto fields(MaybeConst<OutputFigures> auto& figures) {
+    return std::tie(figures.minimum, figures.maximum, figures.nans);
 }
 
 auto fields(MaybeConst<Symbols> auto& symbols) {

@@ -6,8 +6,8 @@ namespace graphstep {
 
 // NOLINTBEGIN(misc-use-internal-linkage): nlohmann::json finds these by argument-dependent lookup
 GRAPHSTEP_DEFINE_JSON(CheckRequest, options, file)
-GRAPHSTEP_DEFINE_JSON(OpenRequest, file, imports)
-GRAPHSTEP_DEFINE_JSON(CompareRequest, left, right, imports, runs_kernels)
+GRAPHSTEP_DEFINE_JSON(OpenRequest, file, imports, kept_replay)
+GRAPHSTEP_DEFINE_JSON(CompareRequest, left, right, imports, runs_kernels, left_replay, right_replay)
 GRAPHSTEP_DEFINE_JSON(StatisticsRequest, query)
 GRAPHSTEP_DEFINE_JSON(CellsRequest, query, window)
 GRAPHSTEP_DEFINE_JSON(HistogramRequest, query)

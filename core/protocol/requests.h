@@ -51,6 +51,8 @@ struct OpenRequest {
     std::string file;
     /// Modules or .py files that register custom ops.
     std::vector<std::string> imports;
+    /// The kept replay whose tensors to load in place of the capture's, or 0.
+    std::int64_t kept_replay = 0;
 };
 
 struct CompareRequest {
@@ -61,6 +63,9 @@ struct CompareRequest {
     std::vector<std::string> imports;
     /// As in `Scenario`.
     bool runs_kernels = false;
+    /// If either names a kept replay, each side has its own inputs. Otherwise both have the left one's.
+    std::int64_t left_replay = 0;
+    std::int64_t right_replay = 0;
 };
 
 // The rest are about the open capture, and are sent in an `InScenario`.

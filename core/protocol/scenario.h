@@ -4,7 +4,7 @@
 
 namespace graphstep {
 
-/// Where a replay's inputs come from. Without a run or files, they are the captured ones.
+/// Where a replay's inputs come from. Without a run, files or kept replays, they are the captured ones.
 struct InputChoice {
     /// A retrace, whose random numbers are taken too.
     int run = no_id;
@@ -14,6 +14,8 @@ struct InputChoice {
     std::vector<std::string> files;
     /// Changing it has the files read again.
     int revision = 0;
+    /// The numbers of the program's own replays, which are taken in turn, each with the state that it had.
+    std::vector<std::int64_t> kept_replays;
     bool operator==(const InputChoice&) const = default;
 };
 
@@ -31,6 +33,7 @@ enum class ReferenceKind {
     model,     ///< the ops that the model itself ran on these inputs
     file,      ///< another capture, given the same inputs and random numbers
     eager,     ///< the same replay, with PyTorch's own ops in place of each compiled kernel
+    replay,    ///< another of the program's kept replays
 };
 
 inline constexpr int most_replays = 10'000;
@@ -51,12 +54,20 @@ struct Scenario {
     std::int64_t budget_bytes = default_budget_bytes;
     /// The user has allowed the compiled kernels in the capture and its reference to run. They are code.
     bool runs_kernels = false;
+    /// For `ReferenceKind::replay`.
+    std::int64_t reference_replay = 0;
     bool operator==(const Scenario&) const = default;
 };
 
 inline constexpr std::string_view how_to_allow_kernels =
     "If you trust the file, allow that with --run-kernels";
 
+/// "replay 700", with the program's own number if the scenario's replays are kept ones. `replay` is from 0.
+std::string replay_name(const Scenario& scenario, int replay);
+/// "the capture's inputs", "replays 3 and 12 of the program": what a search goes through.
+std::string inputs_text(const Scenario& scenario, const Capture& capture);
+/// Every kept replay, in order.
+void take_kept_replays_in_turn(Scenario& scenario, const Capture& capture);
 bool is_edited_at(const Scenario& scenario, ReplayPosition replay_position);
 /// A replay for the captured call and for each retrace.
 void take_calls_in_turn(Scenario& scenario, const Capture& capture);
@@ -67,7 +78,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ReferenceKind, {{ReferenceKind::none, "none"},
                                              {ReferenceKind::unedited, "unedited"},
                                              {ReferenceKind::model, "model"},
                                              {ReferenceKind::file, "file"},
-                                             {ReferenceKind::eager, "eager"}})
+                                             {ReferenceKind::eager, "eager"},
+{ReferenceKind::replay, "replay"}})
 GRAPHSTEP_DECLARE_JSON(InputChoice);
 GRAPHSTEP_DECLARE_JSON(Edit);
 GRAPHSTEP_DECLARE_JSON(Scenario);

@@ -82,6 +82,10 @@ Json check_json(const Capture& capture) {
     for (const Finding& finding : capture.findings) {
         findings.push_back(finding_json(finding));
     }
+    Json kept_replays = Json::array();
+    for (const KeptReplay& kept : capture.kept_replays) {
+        kept_replays.push_back({{"replay", kept.number}, {"reason", kept.reason}});
+    }
     return {{"verdict", capture.verdict},
             {"findings", findings},
             {"target", capture.options.target},
@@ -91,6 +95,7 @@ Json check_json(const Capture& capture) {
             {"job", capture.environment.job.peers == Peers::none ? Json() : Json(capture.environment.job)},
             {"ops", capture.main().ops.size()},
             {"runs", runs_json(capture)},
+            {"kept_replays", kept_replays},
             {"replayable_submodules", capture.replayable_parts}};
 }
 
@@ -100,6 +105,17 @@ std::string findings_text(const Capture& capture) {
         text += finding_text(capture, finding) + "\n";
     }
     return printable(text);
+}
+
+std::string kept_replays_text(const Capture& capture, const std::string& file) {
+    const std::vector<KeptReplay>& kept = capture.kept_replays;
+    if (kept.empty()) {
+        return {};
+    }
+    const KeptReplay& example = *std::ranges::min_element(kept, {}, &KeptReplay::reason);
+    return printable(fmt::format("Kept: {} {}. Open {} as {}@replay-{}.\n", kept.size() == 1 ? "replay" : "replays",
+                                 kept_numbers_text(capture, true), kept.size() == 1 ? "it" : "one", file,
+                                 example.number));
 }
 
 std::string check_text(const Capture& capture) {

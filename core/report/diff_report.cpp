@@ -111,7 +111,8 @@ std::string values_text(const DiffReport& report) {
         return fmt::format("\nTensor values were not compared: {}.\n", report.values_skipped);
     }
     const ValueVerdict verdict = verdict_of(report);
-    std::string text = fmt::format("\nTensor values, replayed on the first's inputs: {}\n  {}\n",
+    std::string text = fmt::format("\nTensor values, {}: {}\n  {}\n",
+ report.left_replay + report.right_replay > 0 ? "each from its own inputs and state" : "replayed on the first's inputs",
                                    name_of(verdict.kind), verdict.reason);
     const std::vector<OutputError>& outputs = report.values->outputs;
     for (const OutputError& output : std::span(outputs).first(std::min(outputs.size(), listed_outputs))) {
@@ -158,9 +159,9 @@ Json DiffReport::json() const {
 
 std::string DiffReport::text() const {
     std::string text;
-    for (const auto& [label, name, side] :
-         {std::tuple("first: ", left_name, diff.left), std::tuple("second:", right_name, diff.right)}) {
-        text += fmt::format("{} {} ({}, {})\n", label, name, run_name(*side.capture, side.index),
+    for (const auto& [label, name, side, replay] :
+         {std::tuple("first: ", left_name, diff.left, left_replay), std::tuple("second:", right_name, diff.right, right_replay)}) {
+        text += fmt::format("{} {} ({}, {})\n", label, name, replay > 0 ? fmt::format("replay {}", replay) : run_name(*side.capture, side.index),
                             count_text(std::ssize(side.run().ops), "op"));
     }
     for (const Change kind : change_kinds) {
@@ -173,8 +174,8 @@ std::string DiffReport::text() const {
                                          : "\nNo difference.\n"));
 }
 
-std::string why_values_cannot_be_compared(const RunDiff& diff) {
-    if (diff.left.capture == diff.right.capture) {
+std::string why_values_cannot_be_compared(const RunDiff& diff, bool are_other_replays) {
+    if (diff.left.capture == diff.right.capture && !are_other_replays) {
         return diff.left.index == diff.right.index ? "a run equals itself"
                                                    : "each run of a capture has inputs of its own";
     }

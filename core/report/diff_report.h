@@ -20,6 +20,9 @@ struct DiffReport {
     Tolerance tolerance;
     /// The user gave the tolerance, so an output beyond it is a difference even if it is rounding.
     bool tolerance_binds = false;
+    /// The kept replays that the sides name, or 0.
+    std::int64_t left_replay = 0;
+    std::int64_t right_replay = 0;
 
     bool different() const;
     Json json() const;
@@ -27,6 +30,6 @@ struct DiffReport {
 };
 
 /// Empty if the two runs' values can be compared by replaying them, else the reason why not.
-std::string why_values_cannot_be_compared(const RunDiff& diff);
+std::string why_values_cannot_be_compared(const RunDiff& diff, bool are_other_replays = false);
 
 }  // namespace graphstep

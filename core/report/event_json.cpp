@@ -41,6 +41,10 @@ constexpr std::array<std::string_view, std::variant_size_v<Event::Detail>> event
     "compiled_recording",
     "compiled_output_use",
     "out_of_bounds",
+    "graph_ports",
+    "replay_outputs",
+    "non_finite",
+    "replay_not_kept",
 };
 
 Json id_or_null(int id) {
@@ -75,6 +79,14 @@ Json op_json(const OpLaunch& op, const Operator& called) {
     return json;
 }
 
+Json graph_ports_json(const std::vector<GraphPort>& ports) {
+    Json list = Json::array();
+    for (const auto& [name, shape] : ports) {
+        list.push_back({{"name", name}, {"shape", shape}});
+    }
+    return list;
+}
+
 const char* range_name(RangeKind kind) {
     return std::array{"warm-up", "capture", "retrace", "step"}.at(static_cast<int>(kind));
 }
@@ -91,6 +103,9 @@ Json common_fields(const Detail& what) {
     }
     if constexpr (requires { what.function; }) {
         json["function"] = id_or_null(what.function);
+    }
+    if constexpr (requires { what.replay; }) {
+        json["replay"] = what.replay;
     }
     if constexpr (requires { what.allocation; }) {
         json["allocation"] = what.allocation;
@@ -145,6 +160,14 @@ Json own_fields(const Event& event, const Symbols& symbols) {
             },
             [](const CompiledRecording& recording) { return Json{{"parent", id_or_null(recording.parent)}}; },
             [](const UncaughtException& exception) { return Json{{"name", exception.type}}; },
+            [](const GraphPorts& ports) {
+                return Json{{"inputs", graph_ports_json(ports.inputs)},
+                            {"outputs", graph_ports_json(ports.outputs)}};
+            },
+            [](const ReplayOutputs& replay) { return Json{{"outputs", replay.outputs}}; },
+            [](const NonFiniteResult& found) {
+                return Json{{"name", found.result}, {"op", id_or_null(found.op)}, {"input", found.input}};
+            },
             [](const auto& /*other*/) { return Json::object(); }},
         event.what);
 }

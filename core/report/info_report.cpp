@@ -33,9 +33,27 @@ std::string ports_text(std::string_view title, const std::vector<PortShape>& por
                                       : text;
 }
 
+Json replay_json(const KeptReplay& replay, const Run& run) {
+    Json json{{"replay", replay.number}, {"reason", replay.reason}, {"outputs", Json::array()}};
+    const std::vector<Port> ports = plotted_outputs(run);
+    for (std::size_t index = 0; index < std::min(ports.size(), replay.outputs.size()); ++index) {
+        json["outputs"].emplace_back(replay.outputs[index]).update({{"name", ports[index].name}, {"path", ports[index].path}});
+    }
+    return json;
+}
+
+std::string replay_text(const KeptReplay& replay, const Run& run) {
+    std::string text = fmt::format("\nReplay {} ({}), as the program got it\n", replay.number, reason_text(replay.reason));
+    const std::vector<Port> ports = plotted_outputs(run);
+    for (std::size_t index = 0; index < std::min(ports.size(), replay.outputs.size()); ++index) {
+        text += fmt::format("  {:<32} {:<26} {}\n", ports[index].name, figures_text(replay.outputs[index]), ports[index].path);
+    }
+    return text;
+}
+
 }  // namespace
 
-Json info_json(const CaptureSummary& summary) {
+Json info_json(const CaptureSummary& summary, const KeptReplay* replay) {
     const auto& [capture, statistics, format_version] = summary;
     const Run& run = capture.main();
     Json json = check_json(capture);
@@ -56,6 +74,7 @@ Json info_json(const CaptureSummary& summary) {
                  {"recorded_time_ns", run.duration_ns},
                  {"replay_time_ns",
                   capture.replay_timing.replays > 0 ? Json(capture.replay_timing.duration_ns) : Json()},
+                 {"replay", replay != nullptr ? replay_json(*replay, run) : Json()},
                  {"operators", Json::array()}});
     for (const OperatorTotal& total : statistics.operators) {
         json["operators"].push_back(
@@ -64,7 +83,7 @@ Json info_json(const CaptureSummary& summary) {
     return json;
 }
 
-std::string info_text(const CaptureSummary& summary) {
+std::string info_text(const CaptureSummary& summary, const KeptReplay* replay) {
     const auto& [capture, statistics, format_version] = summary;
     const Run& run = capture.main();
     const Environment& environment = capture.environment;
@@ -83,12 +102,14 @@ std::string info_text(const CaptureSummary& summary) {
         run.has_state ? "saved for replay" + (capture.tensor_log.empty() ? "" : " in " + capture.tensor_log)
         : !remote.file.empty() ? fmt::format("kept on {}, in {}", remote.host, remote.file)
                                : "not saved, so this file cannot be replayed");
+    text += capture.kept_replays.empty() ? "" : fmt::format("Replays    {} kept\n", kept_numbers_text(capture, true));
     text += fmt::format("Time       {} while recording", duration_text(run.duration_ns));
     if (const ReplayTiming& timing = capture.replay_timing; timing.replays > 0) {
         text +=
             fmt::format(", {} in replay (median of {})", duration_text(timing.duration_ns), timing.replays);
     }
     text += "\n" + ports_text("Inputs", statistics.inputs) + ports_text("Outputs", statistics.outputs);
+    text += replay != nullptr ? replay_text(*replay, run) : "";
     std::vector<OperatorTotal> totals = statistics.operators;
     totals.resize(std::min(totals.size(), listed_rows));
     text += totals.empty() ? "" : "\nOperators by recorded time\n";

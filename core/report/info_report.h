@@ -8,7 +8,7 @@
 // What `graphstep info` says of a capture. The JSON fields are a public interface.
 namespace graphstep {
 
-Json info_json(const CaptureSummary& summary);
-std::string info_text(const CaptureSummary& summary);
+Json info_json(const CaptureSummary& summary, const KeptReplay* replay = nullptr);
+std::string info_text(const CaptureSummary& summary, const KeptReplay* replay = nullptr);
 
 }  // namespace graphstep

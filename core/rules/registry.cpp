@@ -63,6 +63,7 @@ constexpr auto registered_rules = std::to_array<Rule>({
     {"changed-input", "a Nimble call with other shapes", error, needs::python},
     {"no-capture", "a program that captures nothing", warning},
     {"no-such-module", "a --module that matches nothing", error},
+    {"not-kept", "a replay that could not be kept", note},
     {"not-recorded", "a failure of graphstep's own", error},
     // torch.compile and Triton. docs/compile.md
     {"out-of-bounds", "a Triton kernel that goes outside a tensor", error, needs::python},

@@ -6,6 +6,7 @@
 
 #include <ranges>
 
+#include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/base/messages.h"
 #include "core/base/secrets.h"
@@ -16,6 +17,7 @@
 #include "core/report/check_report.h"
 #include "core/report/coverage_report.h"
 #include "core/rules/evaluate.h"
+#include "core/rules/registry.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -26,7 +28,9 @@ namespace fs = std::filesystem;
 /// A copy takes the capture's place, so that a reader, or a crash, never meets half of the change.
 void replace_capture(const fs::path& file, const Capture& capture) {
     StagedFile staged(file);
-    fs::copy_file(file, staged.path(), fs::copy_options::overwrite_existing);
+    if (capture.tensor_log.empty()) {
+        fs::copy_file(file, staged.path(), fs::copy_options::overwrite_existing);
+    }
     write_capture(staged.path(), capture);
     staged.commit();
 }
@@ -77,7 +81,12 @@ void RunFolder::collect() {
         read_from_file_ = 0;
     }
     const bool has_local_news = take_events(local_events(), read_from_memory_);
-    if (take_events(inbox() / "events", read_from_file_) || has_local_news || was_deleted) {
+    const bool has_news = take_events(inbox() / "events", read_from_file_) || has_local_news;
+    const bool is_batch_due = !kept_replays_.empty() && now_ns() >= next_batch_ns_;
+    if (is_batch_due) {
+        add_kept_replays();
+    }
+    if (has_news || is_batch_due || was_deleted) {
         write_report();
     }
 }
@@ -140,6 +149,8 @@ void RunFolder::take(const Json& event) {
                 count.get_to(report_.captures[published_.at(id)].replays);
             }
         }
+    } else if (kind == "kept-replay" && published_.contains(event.at("id"))) {
+        kept_replays_[published_.at(event.at("id"))].push_back(event);
     } else if (kind == "coverage") {
         take_coverage(event);
     } else if (kind == "launcher-error") {
@@ -180,7 +191,12 @@ void RunFolder::take_coverage(const Json& event) {
 
 void RunFolder::add_finding(Finding finding) {
     finding.run = finding.op = no_id;
-    if (std::ranges::count(report_.findings, finding) == 0) {
+    // Each rank has other addresses.
+    const auto is_same = [&](Finding known) {
+        known.diagram = finding.diagram;
+        return known == finding;
+    };
+    if (std::ranges::none_of(report_.findings, is_same)) {
         report_.findings.push_back(std::move(finding));
     }
 }
@@ -211,7 +227,7 @@ void RunFolder::move_into_folder(const std::string& id, const Json& event) {
     const fs::path file = claim_numbered_file(folder_, stem, ".gstep", last_number_[stem]);
     fs::rename(staged, file);
     published_[id] = report_.captures.size();
-    report_.captures.push_back({file, event.at("rank")});
+    report_.captures.push_back({.file = file, .rank = event.at("rank"), .id = id});
     texts_.emplace_back();
     describe(texts_.size() - 1, capture);
     print_message(fmt::format("saved {} ({})", fs::proximate(file).string(), capture.options.target));
@@ -230,15 +246,45 @@ void RunFolder::amend(const std::string& id, Finding finding, bool explains_fail
     replace_capture(file, capture);
 }
 
+void RunFolder::add_kept_replays() {
+    constexpr std::int64_t pause_over_work = 5;
+    const std::int64_t began_ns = now_ns();
+    for (const auto& [index, events] : std::exchange(kept_replays_, {})) {
+        const fs::path& file = report_.captures[index].file;
+        if (!fs::exists(file)) {
+            continue;
+        }
+        try {
+            Capture capture = CaptureReader(file).read();
+            for (const Json& event : events) {
+                const KeptReplay kept = event.at("replay");
+                if (event.at("log") == capture.tensor_log &&
+                    (capture.kept_replays.empty() || capture.kept_replays.back().number < kept.number)) {
+                    capture.kept_replays.push_back(kept);
+                }
+            }
+            replace_capture(file, capture);
+            describe(index, capture);
+        } catch (const std::exception& error) {
+            add_finding(finding_of("not-kept",
+                                   fmt::format("Replays of {} were not kept: {}.", file.filename().string(), error.what()),
+                                   "The verdict does not depend on it."));
+        }
+    }
+    next_batch_ns_ = now_ns() + pause_over_work * (now_ns() - began_ns);
+}
+
 void RunFolder::describe(std::size_t index, const Capture& capture) {
     ReportedCapture& reported = report_.captures[index];
     reported.set_result(check_json(capture));
     texts_[index] =
-        fmt::format("== {}\n{}\n", printable(fs::proximate(reported.file).string()), check_text(capture));
+        fmt::format("== {}\n{}{}\n", printable(fs::proximate(reported.file).string()), check_text(capture),
+                    kept_replays_text(capture, fs::proximate(reported.file)));
 }
 
 void RunFolder::close(std::string ending, bool succeeded, bool interrupted) {
     collect();
+    add_kept_replays();
     std::vector<std::pair<std::string, Json>> rest(unfinished_.begin(), unfinished_.end());
     std::ranges::stable_sort(rest, {}, [](const auto& entry) { return entry.second.value("rank", 0); });
     for (const auto& entry : rest) {

@@ -51,6 +51,8 @@ private:
     void publish(const std::string& id, const Json& event);
     void move_into_folder(const std::string& id, const Json& event);
     void amend(const std::string& id, Finding finding, bool explains_failure);
+    /// Many may arrive each second, so they are added in batches.
+    void add_kept_replays();
     void describe(std::size_t index, const Capture& capture);
 
     std::filesystem::path folder_;
@@ -67,6 +69,9 @@ private:
     /// By process.
     std::map<std::string, std::vector<FunctionCoverage>> coverage_;
     std::map<std::string, Json> unfinished_;
+    /// By capture of the report, the messages about replays that its file does not list yet.
+    std::map<std::size_t, std::vector<Json>> kept_replays_;
+    std::int64_t next_batch_ns_ = 0;
     std::map<std::string, int> last_number_;
     /// A launcher's own exception, which mostly repeats a rank's.
     std::optional<Finding> launcher_error_;

@@ -37,6 +37,7 @@ std::map<std::string, std::string> watching_variables(const RunOptions& command,
                         {"rank", command.options.rank},
                         {"folder", folder.path()},
                         {"log_limit_bytes", command.log_limit_bytes},
+                        {"keep_replays", command.keep_replays},
                         {"local_events", folder.local_events()},
                         {"local_events_inode", inode_of(folder.local_events())}};
     std::map<std::string, std::string> variables{
@@ -56,6 +57,10 @@ std::map<std::string, std::string> watching_variables(const RunOptions& command,
 int run_program(const RunOptions& command) {
     if (command.words.empty()) {
         throw InputError("give the command after --, as in graphstep run -- python train.py");
+    }
+    if (const ReplaySelection selection(command.keep_replays);
+        !command.options.save_tensors && !selection.is_none() && !trimmed(command.keep_replays).empty()) {
+        throw InputError("a kept replay is its tensors, so --keep-replays cannot go with --no-tensors");
     }
     RunFolder folder(command.output, command.words);
     WatchedProcess process(command.words, watching_variables(command, folder));

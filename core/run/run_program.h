@@ -18,6 +18,8 @@ struct RunOptions {
     double hang_limit_s = 600;
     /// For the events of each process.
     std::int64_t log_limit_bytes = 256'000'000;
+    /// As `ReplaySelection` takes it.
+    std::string keep_replays;
     Host host;
     /// For a host: NAME=VALUE pairs, and the options that its own `run` is given.
     std::vector<std::string> variables;

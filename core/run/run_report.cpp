@@ -1,5 +1,6 @@
 #include "core/run/run_report.h"
 
+#include <fstream>
 #include <ranges>
 
 #include "core/base/error.h"
@@ -76,6 +77,21 @@ void ReportedCapture::set_result(Json checked) {
     result.at("target").get_to(target);
     result.at("ops").get_to(ops);
     findings = reported_findings(result);
+    kept_replays.clear();
+    for (const Json& kept : result.value("kept_replays", Json::array())) {
+        kept_replays.push_back({kept.at("replay"), kept.at("reason")});
+    }
+}
+
+bool request_next_replays(const fs::path& folder) {
+    bool is_running = false;
+    std::error_code missing;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
+        if (entry.path().filename().string().starts_with(".graphstep-") && entry.is_directory(missing)) {
+            is_running |= !(std::ofstream(entry.path() / keep_requests_name, std::ios::app) << '\n').flush().fail();
+        }
+    }
+    return is_running;
 }
 
 Verdict RunReport::verdict(bool has_failed) const {
@@ -100,7 +116,7 @@ Json run_report_json(const RunReport& report) {
     for (const ReportedCapture& capture : report.captures) {
         json["captures"].push_back(capture.result);
         json["captures"].back().update(
-            {{"file", capture.file.string()}, {"rank", capture.rank}, {"replays", capture.replays}});
+            {{"file", capture.file.string()}, {"rank", capture.rank}, {"replays", capture.replays}, {"id", capture.id}});
     }
     json["ranks"] = Json::array();
     for (const auto& [member, collectives, log] : report.ranks) {
@@ -121,13 +137,16 @@ RunReport read_run_report(const fs::path& path) {
             const fs::path name = fs::path(capture.at("file").get<std::string>()).filename();
             report.captures
                 .emplace_back(file.parent_path() / name, capture.at("rank").get<int>(),
-                              capture.value("replays", std::int64_t{0}))
+                              capture.value("replays", std::int64_t{0}), capture.value("id", ""))
                 .set_result(capture);
         }
         for (const Json& rank : json.value("ranks", Json::array())) {
             report.ranks.push_back(
                 {rank, rank.at("collectives"),
                  file.parent_path() / fs::path(rank.at("log").get<std::string>()).filename()});
+        }
+        for (const fs::path log : json.value("logs", std::vector<std::string>())) {
+            report.logs.push_back(file.parent_path() / log.filename());
         }
         report.findings = reported_findings(json);
         read_field(json, "coverage", report.coverage);
@@ -145,6 +164,7 @@ RunReport read_job_reports(const std::vector<fs::path>& paths) {
         job.captures.insert(job.captures.end(), node.captures.begin(), node.captures.end());
         job.findings.insert(job.findings.end(), node.findings.begin(), node.findings.end());
         job.coverage.insert(job.coverage.end(), node.coverage.begin(), node.coverage.end());
+        job.logs.insert(job.logs.end(), node.logs.begin(), node.logs.end());
         job.ranks.insert(job.ranks.end(), node.ranks.begin(), node.ranks.end());
     }
     std::ranges::stable_sort(job.ranks, {}, rank_of);

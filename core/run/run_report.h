@@ -13,6 +13,8 @@ struct ReportedCapture {
     std::filesystem::path file;
     int rank = 0;
     std::int64_t replays = 0;
+    /// What its process's log calls it.
+    std::string id;
     /// What `check_json` gives, and the parts of it that a list of captures shows.
     Json result;
     Verdict verdict = Verdict::failed;
@@ -20,6 +22,8 @@ struct ReportedCapture {
     std::string target;
     std::int64_t ops = 0;
     std::vector<Finding> findings;
+    /// Only their numbers and reasons.
+    std::vector<KeptReplay> kept_replays;
 
     void set_result(Json checked);
 };
@@ -44,7 +48,7 @@ struct RunReport {
     std::vector<FunctionCoverage> coverage;
     /// The processes that joined a process group, once the program has ended.
     std::vector<ReportedRank> ranks;
-    /// Those of the processes that used a GPU or saved a capture. A report that is read back has none.
+    /// Those of the processes that used a GPU or saved a capture.
     std::vector<std::filesystem::path> logs;
 
     /// Over all its findings. `has_failed` says that the program did.
@@ -58,6 +62,9 @@ RunReport read_run_report(const std::filesystem::path& path);
 /// The reports of a job's nodes as one, with its captures in order of rank and the findings that only the
 /// nodes together show. Throws `InputError`.
 RunReport read_job_reports(const std::vector<std::filesystem::path>& paths);
+/// Asks the programs that are running into that folder to keep the next replay of every graph. Returns whether
+/// there are any.
+bool request_next_replays(const std::filesystem::path& folder);
 /// `path` itself if it is a file, and else that folder's report.json. The folder need not exist yet.
 std::filesystem::path report_file(const std::filesystem::path& path);
 /// Whether `report_file(path)` is a report, named report.json or report-N.json.

@@ -9,6 +9,7 @@
 
 #include "core/trace/finding.h"
 #include "core/trace/gpu_report.h"
+#include "core/trace/kept_replay.h"
 #include "core/trace/run.h"
 #include "core/trace/symbols.h"
 #include "core/trace/value_comparison.h"
@@ -218,12 +219,16 @@ struct Capture {
     std::optional<Failure> failure;
     /// The name of the log, in the same folder, that holds the blobs. Empty if the capture's own file does.
     std::string tensor_log;
+    /// In order. Only a running program's graph has any.
+    std::vector<KeptReplay> kept_replays;
 
     bool on_gpu() const { return options.device == "cuda"; }
     /// An empty run if the model failed before any began.
     const Run& main() const;
     /// The index of the captured run, or `no_id` if the check ended before it.
     int captured_run() const;
+    /// Null if that replay was not kept.
+    const KeptReplay* kept_replay(std::int64_t number) const;
     bool operator==(const Capture&) const = default;
 };
 

@@ -133,6 +133,20 @@ std::string run_name(const Capture& capture, int run) {
     return "capture";
 }
 
+std::string kept_numbers_text(const Capture& capture, bool reasons) {
+    const std::vector<KeptReplay>& kept = capture.kept_replays;
+    std::vector<std::string> items;
+    for (std::size_t first = 0, end = 0; first < kept.size(); first = end) {
+        while (++end < kept.size() && kept[end].number == kept[end - 1].number + 1 &&
+               (!reasons || kept[end].reason == kept[first].reason)) {
+        }
+        items.push_back(fmt::format(
+            "{}{}{}", kept[first].number, end - first > 1 ? fmt::format("-{}", kept[end - 1].number) : "",
+            reasons ? fmt::format(" ({})", reason_text(kept[first].reason)) : ""));
+    }
+    return series_text(items);
+}
+
 std::string source_line(const Capture& capture, const std::string& file, int line) {
     const auto excerpt = capture.sources.find(file);
     if (excerpt == capture.sources.end()) {

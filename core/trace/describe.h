@@ -25,6 +25,8 @@ StackId source_stack(const Run& run, const Op& op);
 bool has_custom_ops(const Symbols& symbols);
 /// "warm-up 1", "capture", "retrace 2"
 std::string run_name(const Capture& capture, int run);
+/// "3, 7 and 100-110", or with `reasons`, "3 (a new NaN or infinity) and 12 (the last)".
+std::string kept_numbers_text(const Capture& capture, bool reasons);
 /// One line from the capture's excerpts, or an empty string.
 std::string source_line(const Capture& capture, const std::string& file, int line);
 /// "model.py:12: also here"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,44 @@ struct Consequence {
     bool operator==(const Consequence&) const = default;
 };
 
+/// A read or write that a finding is about. Its time is an event's number in the process's log.
+struct MemoryAccess {
+    /// "add", or "replay" for a whole graph.
+    std::string op;
+    bool writes = false;
+    /// "the default stream", "the host"
+    std::string stream;
+    std::int64_t time = 0;
+    std::int64_t address = 0;
+    std::int64_t bytes = 0;
+    /// Where the program launches it.
+    Frame place;
+    bool operator==(const MemoryAccess&) const = default;
+};
+
+/// A tensor that owns some of the bytes that a finding is about, for a time.
+struct MemoryOwner {
+    std::string name;
+    std::int64_t address = 0;
+    std::int64_t bytes = 0;
+    std::int64_t allocated = 0;
+    /// -1 if it is not freed.
+    std::int64_t freed = -1;
+    Frame allocated_at;
+    Frame freed_at;
+    bool operator==(const MemoryOwner&) const = default;
+};
+
+/// What the window draws of a race, or of a fault in a tensor's lifetime.
+struct FindingDiagram {
+    /// In order of time.
+    std::vector<MemoryAccess> accesses;
+    std::vector<MemoryOwner> owners;
+    /// The last access should wait for the first, and does not.
+    bool lacks_wait = false;
+    bool operator==(const FindingDiagram&) const = default;
+};
+
 struct Finding {
     std::string rule;
     Severity severity = Severity::error;
@@ -38,6 +77,7 @@ struct Finding {
     std::vector<Consequence> consequences;
     /// The replay of its graph at which it shows, from 1, or 0.
     std::int64_t replay = 0;
+    std::optional<FindingDiagram> diagram;
     bool operator==(const Finding&) const = default;
 };
 

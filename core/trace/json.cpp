@@ -49,6 +49,10 @@ std::string_view name_of(RecordingSource made_by) {
     return std::array{"check", "prepare", "module", "graph", "step", "compile"}.at(static_cast<int>(made_by));
 }
 
+std::string_view name_of(KeptReplay::Reason reason) {
+    return std::array{"non-finite", "finding", "requested", "last"}.at(static_cast<int>(reason));
+}
+
 std::string_view name_of(Peers peers) {
     return std::array{"none", "real", "supplied", "imitated"}.at(static_cast<int>(peers));
 }
@@ -114,6 +118,7 @@ GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, out_of_bounds)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
 GRAPHSTEP_DEFINE_ENUM_JSON(RecordingSource, compile)
 GRAPHSTEP_DEFINE_ENUM_JSON(Peers, imitated)
+GRAPHSTEP_DEFINE_ENUM_JSON(KeptReplay::Reason, last)
 GRAPHSTEP_DEFINE_ENUM_JSON(CudaNodeKind, other)
 GRAPHSTEP_DEFINE_ENUM_JSON(Execution, many_streams)
 GRAPHSTEP_DEFINE_ENUM_JSON(GpuEventKind, host_call)
@@ -129,8 +134,13 @@ void from_json(const Json& json, Interval& value) {
 GRAPHSTEP_DEFINE_JSON(Port, name, path, tensor)
 GRAPHSTEP_DEFINE_JSON(Frame, file, line, function, library)
 GRAPHSTEP_DEFINE_JSON(Consequence, message, file, line)
+GRAPHSTEP_DEFINE_JSON(MemoryAccess, op, writes, stream, time, address, bytes, place)
+GRAPHSTEP_DEFINE_JSON(MemoryOwner, name, address, bytes, allocated, freed, allocated_at, freed_at)
+GRAPHSTEP_DEFINE_JSON(FindingDiagram, accesses, owners, lacks_wait)
+GRAPHSTEP_DEFINE_JSON(OutputFigures, minimum, maximum, nans)
+GRAPHSTEP_DEFINE_JSON(KeptReplay, number, reason, start, outputs)
 GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences,
-                      replay)
+                      replay, diagram)
 GRAPHSTEP_DEFINE_JSON(Membership, peers, rank, world_size, backend, node)
 GRAPHSTEP_DEFINE_JSON(Remote, host, python, file)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,

@@ -159,6 +159,18 @@ struct NonFiniteSource {
     bool operator==(const NonFiniteSource&) const = default;
 };
 
+/// A local variable of one of the user's functions has come to hold a tensor.
+struct Variable {
+    InternedString name;
+    /// `no_id` if it no longer holds one that the run knows.
+    TensorId tensor = no_id;
+    /// How many ops had run when it was first seen.
+    OpId position = 0;
+    /// Its innermost frame is the function's.
+    StackId stack = no_id;
+    bool operator==(const Variable&) const = default;
+};
+
 enum class RunKind { warm_up, capture, retrace };
 
 /// Everything that one call of the model did.
@@ -185,6 +197,8 @@ struct Run {
     bool finished = false;
     /// Whether the capture file holds the state needed to replay this run.
     bool has_state = false;
+    /// Only the captured run has them.
+    ChunkedVector<Variable> variables;
 
     Op& add_op(Op op, Interval time = {}) {
         times.push_back(time);

@@ -127,6 +127,11 @@ void validate_run(const Symbols& symbols, const Run& run) {
         validate(symbols, run, op);
     }
     require_total(run.storages, &Storage::bytes, "the total of a run's memory");
+    for (const Variable& variable : run.variables) {
+        require_optional_id(variable.tensor, run.tensors.size(), "a variable's tensor");
+        require_id(variable.position, run.ops.size() + 1, "a variable's position");
+        require_id(variable.stack, symbols.stacks.size(), "a variable's stack");
+    }
     require(run.times.size() == run.ops.size(), "the number of a run's times");
     validate(run.times, "the total of a run's times");
     for (const NonFiniteSource& source : run.non_finite) {
@@ -234,6 +239,10 @@ void validate_without_rows(const Capture& capture) {
     }
     for (const ReplayCheck& check : capture.replay_checks) {
         require_id(check.run, capture.runs.size(), "a replay's run");
+    }
+    for (std::int64_t previous = 0; const KeptReplay& kept : capture.kept_replays) {
+        require(kept.number > std::exchange(previous, kept.number) && capture.main_run != no_id,
+                "the number of a kept replay");
     }
     if (capture.failure) {
         require_optional_id(capture.failure->run, capture.runs.size(), "a failure's run");

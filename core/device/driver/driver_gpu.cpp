@@ -1,6 +1,7 @@
 #include "core/device/driver/driver_gpu.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/gpu/virtual_limits.h"
 
@@ -58,6 +59,16 @@ void DriverGpu::wait(StreamHandle stream, const EventHandle& event) {
         fail(cuda_error::invalid_value);
     }
     driver.wait(stream_of(stream), std::static_pointer_cast<Event>(event));
+}
+
+std::shared_ptr<void> DriverGpu::allocate(std::int64_t bytes, bool is_pinned) {
+    return {driver.memory.allocate(is_pinned ? Allocation::pinned : current_device(), bytes),
+            [this](void* address) { driver.memory.free(address); }};
+}
+
+void DriverGpu::copy(void* to, const void* from, std::int64_t bytes, StreamHandle stream) {
+    driver.launch(stream_of(stream),
+                  {{.kind = CudaNodeKind::copy, .bytes = bytes}, [=] { std::memcpy(to, from, bytes); }});
 }
 
 std::unique_ptr<CudaGraph> DriverGpu::new_graph() {

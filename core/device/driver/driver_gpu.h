@@ -31,6 +31,22 @@ public:
         return driver.capture_state(stream_of(stream));
     }
 
+    bool is_done(const EventHandle& event) override { return driver.is_done(*static_cast<Event*>(event.get())); }
+    void synchronize_event(const EventHandle& event) override {
+        driver.synchronize(*static_cast<Event*>(event.get()));
+    }
+    bool exchange_relaxed_mode(bool is_relaxed) override {
+        return driver.exchange_thread_mode(is_relaxed ? CaptureMode::relaxed : CaptureMode::global) ==
+               CaptureMode::relaxed;
+    }
+
+    std::shared_ptr<void> allocate(std::int64_t bytes, bool is_pinned) override;
+    std::int64_t free_bytes() override {
+        return static_cast<std::int64_t>(driver.memory.available(current_device()));
+    }
+    bool is_mapped(const void* address) override { return driver.memory.find(address).has_value(); }
+    void copy(void* to, const void* from, std::int64_t bytes, StreamHandle stream) override;
+
     std::unique_ptr<CudaGraph> new_graph() override;
     std::unique_ptr<Profiler> start_profiler() override;
 

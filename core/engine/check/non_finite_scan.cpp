@@ -7,7 +7,6 @@
 
 #include "core/analysis/op_knowledge.h"
 #include "core/engine/values/each_tensor.h"
-#include "core/engine/values/non_finite.h"
 
 namespace graphstep {
 namespace {
@@ -52,12 +51,34 @@ public:
         return std::move(sources_);
     }
 
+    std::vector<NonFiniteTrace> trace(const std::vector<Port>& ports) && {
+        while (!replayer_.at_end()) {
+            step();
+        }
+        std::vector<NonFiniteTrace> traces;
+        for (const Port& port : ports) {
+            const Mark& mark = marks_[run_.tensors[port.tensor].storage];
+            NonFiniteTrace& trace = traces.emplace_back(count_non_finite(replayer_.value(port.tensor)));
+            std::ranges::for_each(mark.sources, [&](std::size_t source) { trace.sources.push_back(sources_[source]); });
+            std::ranges::for_each(mark.inputs, [&](std::size_t input) { trace.inputs.push_back(inputs_[input]); });
+        }
+        return traces;
+    }
+
 private:
     struct Mark {
         /// It may hold a value that is not finite, so its views have to be looked at.
         bool suspect = false;
-        /// The sources that such values descend from. Without any they come from constants or inputs.
+        /// The sources and the inputs that such values descend from. Without any they come from constants.
         std::set<std::size_t> sources;
+        std::set<std::size_t> inputs;
+        /// An op of this run has put such values there.
+        bool is_written = false;
+
+        void add(const Mark& other) {
+            sources.insert(other.sources.begin(), other.sources.end());
+            inputs.insert(other.inputs.begin(), other.inputs.end());
+        }
     };
 
     void step() {
@@ -68,8 +89,8 @@ private:
             return;
         }
         NonFiniteCounts given;
-        std::set<std::size_t> ancestors;
-        look_at_operands(op, given, ancestors);
+        Mark ancestors;
+        look_at_operands(id, given, ancestors);
         replayer_.step();
 
         NonFiniteCounts made;
@@ -88,17 +109,18 @@ private:
         }
         const bool makes_nan = made.nans > 0 && given.nans == 0;
         const bool makes_infinity = made.infinities > 0 && !given.any();
-        if (ancestors.empty() && (makes_nan || makes_infinity) && sources_.size() < most_sources) {
-            ancestors.insert(sources_.size());
+        if (ancestors.sources.empty() && (makes_nan || makes_infinity) && sources_.size() < most_sources) {
+            ancestors.sources.insert(sources_.size());
             sources_.push_back({id, made.nans, made.infinities, given.infinities > 0});
         }
         for (const StorageId storage : holders) {
-            marks_[storage].suspect = true;
-            marks_[storage].sources.insert(ancestors.begin(), ancestors.end());
+            marks_[storage].suspect = marks_[storage].is_written = true;
+            marks_[storage].add(ancestors);
         }
     }
 
-    void look_at_operands(const Op& op, NonFiniteCounts& given, std::set<std::size_t>& ancestors) const {
+    void look_at_operands(OpId id, NonFiniteCounts& given, Mark& ancestors) {
+        const Op& op = run_.ops[id];
         std::ranges::for_each(op.arguments,
                               [&](const Argument& argument) { add_constants(argument, given); });
         for_each_tensor(op.arguments, [&](const TensorRef& tensor) {
@@ -110,7 +132,12 @@ private:
             if (const NonFiniteCounts counts = count_non_finite(replayer_.value(tensor.id)); counts.any()) {
                 given.nans += counts.nans;
                 given.infinities += counts.infinities;
-                ancestors.insert(marks_[storage].sources.begin(), marks_[storage].sources.end());
+                if (Mark& mark = marks_[storage];
+                    !mark.is_written && mark.inputs.empty() && inputs_.size() < most_sources) {
+                    mark.inputs.insert(inputs_.size());
+                    inputs_.push_back({storage, id, counts});
+                }
+                ancestors.add(marks_[storage]);
             }
         });
     }
@@ -119,12 +146,17 @@ private:
     const Run& run_;
     std::vector<Mark> marks_;
     std::vector<NonFiniteSource> sources_;
+    std::vector<NonFiniteInput> inputs_;
 };
 
 }  // namespace
 
 std::vector<NonFiniteSource> scan_for_non_finite(Replayer replayer) {
     return Scan(std::move(replayer)).run();
+}
+
+std::vector<NonFiniteTrace> trace_non_finite(Replayer replayer, const std::vector<Port>& ports) {
+    return Scan(std::move(replayer)).trace(ports);
 }
 
 bool may_make_non_finite(const Op& op, std::span<const c10::IValue> results) {

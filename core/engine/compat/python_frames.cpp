@@ -3,6 +3,8 @@
 
 #include "core/engine/compat/python_frames.h"
 
+#include <type_traits>
+
 #define Py_BUILD_CORE  // NOLINT(readability-identifier-naming)
 #if PY_VERSION_HEX >= 0x030E0000
 #include <internal/pycore_frame.h>
@@ -14,14 +16,18 @@
 namespace graphstep {
 
 PyObject* frame_slot(PyFrameObject* frame, int index) {
-    const auto* slots = &frame->f_frame->localsplus[0];
+    return RunningFrame{{}, &frame->f_frame->localsplus[0]}.variable(index);
+}
+
+PyObject* RunningFrame::variable(int index) const {
+    using Slot = std::remove_extent_t<decltype(_PyInterpreterFrame::localsplus)>;
+    const Slot slot = static_cast<const Slot*>(slots)[index];
 #if PY_VERSION_HEX >= 0x030E0000
     // The two low bits are tags. With both set, the slot holds a bare integer.
     constexpr uintptr_t tags = 3;
-    return (slots[index].bits & tags) == tags ? nullptr
-                                              : reinterpret_cast<PyObject*>(slots[index].bits & ~tags);
+    return (slot.bits & tags) == tags ? nullptr : reinterpret_cast<PyObject*>(slot.bits & ~tags);
 #else
-    return slots[index];
+    return slot;
 #endif
 }
 
@@ -32,7 +38,7 @@ int frame_slot_count(PyFrameObject* frame) {
     return count;
 }
 
-const void* walk_own_frames(const void* stop, std::vector<CodePosition>& positions) {
+const void* walk_own_frames(const void* stop, std::vector<RunningFrame>& frames) {
     const PyThreadState* const thread = PyGILState_GetThisThreadState();
     if (thread == nullptr) {
         return nullptr;
@@ -61,7 +67,7 @@ const void* walk_own_frames(const void* stop, std::vector<CodePosition>& positio
 #endif
         // Nor does Python show a frame that has not got to its first line.
         if (frame->owner == FRAME_OWNED_BY_GENERATOR || instruction >= 2 * code->_co_firsttraceable) {
-            positions.push_back({code, instruction});
+            frames.push_back({{code, instruction}, &frame->localsplus[0]});
         }
     }
     return innermost;

@@ -20,9 +20,18 @@ struct CodePosition {
     bool operator==(const CodePosition&) const = default;
 };
 
+struct RunningFrame {
+    CodePosition position;
+    /// CPython's array of its variables.
+    const void* slots;
+
+    /// As `frame_slot`, for one of `co_varnames`.
+    PyObject* variable(int index) const;
+};
+
 /// Adds where each of this thread's frames is, innermost first, up to but excluding `stop`. Returns what
 /// stands for the innermost frame, or null if it runs no Python. It needs no GIL, since a thread's frames
 /// stay as they are while it is in C++.
-const void* walk_own_frames(const void* stop, std::vector<CodePosition>& positions);
+const void* walk_own_frames(const void* stop, std::vector<RunningFrame>& frames);
 
 }  // namespace graphstep

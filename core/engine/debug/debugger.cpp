@@ -26,7 +26,7 @@ Elements reference_elements(ReferenceRun* reference, const TensorQuery& query, c
 
 bool same_reference_source(const Scenario& left, const Scenario& right) {
     return left.reference == right.reference && left.reference_file == right.reference_file &&
-           left.reference_revision == right.reference_revision;
+           left.reference_revision == right.reference_revision && left.reference_replay == right.reference_replay;
 }
 
 /// The earliest position that the edits from `first` on touch, on either side.
@@ -44,12 +44,13 @@ std::optional<ReplayPosition> first_change(const std::vector<Edit>& before, cons
 
 }  // namespace
 
-Debugger::Debugger(const std::filesystem::path& file, const ReportProgress& progress)
+Debugger::Debugger(const std::filesystem::path& file, const InputChoice& inputs, const ReportProgress& progress)
     : progress_(progress),
       open_(file, progress),
       outline_(build_outline(open_.capture())),
+      scenario_{inputs},
       inputs_(std::make_shared<InputSource>(open_, scenario_.inputs)),
-      stepper_(captured_ops_hooks(open_.start(), inputs_)) {}
+      stepper_(captured_ops_hooks(open_, inputs_)) {}
 
 std::shared_ptr<ReferenceRun> Debugger::make_reference(const Scenario& scenario,
                                                        const std::shared_ptr<const InputSource>& inputs) {
@@ -58,6 +59,11 @@ std::shared_ptr<ReferenceRun> Debugger::make_reference(const Scenario& scenario,
     if (scenario.reference == ReferenceKind::file && !other) {
         const ScopeExit own_settings([&] { apply_settings(open_.capture().environment); });
         other = std::make_shared<OpenCapture>(scenario.reference_file, progress_);
+    }
+    if (scenario.reference == ReferenceKind::replay) {
+        return std::make_shared<ReferenceRun>(
+            open_, scenario.reference, nullptr,
+            std::make_shared<InputSource>(open_, InputChoice{.kept_replays = {scenario.reference_replay}}));
     }
     return scenario.reference == ReferenceKind::none
                ? nullptr
@@ -72,7 +78,9 @@ void Debugger::configure(const Scenario& scenario) {
     const bool same_inputs =
         scenario.inputs == scenario_.inputs && scenario.runs_kernels == scenario_.runs_kernels;
     const auto inputs = same_inputs ? inputs_ : std::make_shared<const InputSource>(open_, scenario.inputs);
-    inputs->inputs_for(scenario.replays - 1);
+    if (scenario.inputs.in_turn) {
+        inputs->inputs_for(scenario.replays - 1);
+    }
     const bool same_reference = same_inputs && same_reference_source(scenario, scenario_);
     const auto reference = same_reference ? reference_ : make_reference(scenario, inputs);
 
@@ -84,13 +92,13 @@ void Debugger::configure(const Scenario& scenario) {
     for (const Edit& edit : std::span(scenario.edits).subspan(kept)) {
         require_valid(edit.target.replay_position(), most_replays);
         const Tensor& tensor = run().tensors.at(edit.target.tensor);
-        what_ifs.emplace_back(open_.start().plan(), edit, [&] {
+        what_ifs.emplace_back(open_.plan(), edit, [&] {
             return Values(reference_elements(reference.get(), edit.target, tensor, progress_)).tensor();
         });
     }
     if (const std::optional<ReplayPosition> from =
             same_inputs ? first_change(scenario_.edits, scenario.edits, kept) : ReplayPosition()) {
-        ReplayHooks hooks = captured_ops_hooks(open_.start(), inputs);
+        ReplayHooks hooks = captured_ops_hooks(open_, inputs);
         hooks.arrive = [what_ifs](ReplayPosition replay_position, Replayer& replayer) {
             for (const WhatIf& what_if : what_ifs) {
                 if (what_if.edit().target.replay_position() == replay_position) {
@@ -143,8 +151,8 @@ const Replayer& Debugger::peek(ReplayPosition replay_position, const ReportProgr
     return stepper_.peek(replay_position, progress);
 }
 
-Replayer Debugger::with_inputs_of(int replay) const {
-    return captured_ops_hooks(open_.start(), inputs_).begin(replay, nullptr);
+Replayer Debugger::with_inputs_of(int replay) {
+    return captured_ops_hooks(open_, inputs_).begin(replay, nullptr);
 }
 
 KernelStepper& Debugger::kernels(int streams) {

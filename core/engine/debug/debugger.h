@@ -13,11 +13,12 @@ namespace graphstep {
 class Debugger {
 public:
     /// `progress` must outlive it.
-    Debugger(const std::filesystem::path& file, const ReportProgress& progress);
+    Debugger(const std::filesystem::path& file, const InputChoice& inputs, const ReportProgress& progress);
 
     /// Keeps the checkpoints that still hold. If it throws, the scenario stays as it was.
     void configure(const Scenario& scenario);
 
+    OpenCapture& open() { return open_; }
     const OpenCapture& open() const { return open_; }
     const Symbols& symbols() const { return open_.symbols(); }
     const Run& run() const { return open_.run(); }
@@ -30,7 +31,7 @@ public:
     const Replayer& seek(ReplayPosition replay_position, const ReportProgress& progress);
     const Replayer& peek(ReplayPosition replay_position, const ReportProgress& progress);
     /// The state at capture with a replay's inputs in it, before any what-if.
-    Replayer with_inputs_of(int replay) const;
+    Replayer with_inputs_of(int replay);
 
     /// Makes later requests stop before an op that caused a sticky CUDA error in an earlier engine.
     void expect_failure(const ReplayFailure& failure) { stepper_.expect(failure); }

@@ -46,7 +46,7 @@ private:
     /// An op may read one view of a storage and write another, which only its schema tells apart.
     std::vector<TensorId> written_by(const Op& op) {
         std::vector<TensorId> written = tensor_ids(op.results);
-        const OperatorInfo& info = operators_[debugger_.open().start().plan().handle(op)];
+        const OperatorInfo& info = operators_[debugger_.open().plan().handle(op)];
         for (std::size_t index = 0; index < op.arguments.size(); ++index) {
             if (info.parameters[index].written || info.parameters[index].written_if_flag) {
                 std::ranges::copy(tensor_ids(op.arguments[index]), std::back_inserter(written));
@@ -140,7 +140,9 @@ ElementHistory element_history(Debugger& debugger, const TensorQuery& query,
         throw InputError("{} is not an element of a tensor of the shape {}", index_text(index),
                          shape_text(tensor.sizes));
     }
-    const bool lasts = storage.origin != StorageOrigin::created && storage.origin != StorageOrigin::input;
+    // A kept replay does not begin with what the one before it in the scenario has left.
+    const bool lasts = storage.origin != StorageOrigin::created && storage.origin != StorageOrigin::input &&
+                       debugger.scenario().inputs.kept_replays.size() < 2;
     return HistoryWalk(debugger, element_of(tensor, index), progress)
         .walk(lasts ? 0 : query.replay, lasts ? debugger.scenario().replays - 1 : query.replay);
 }

@@ -14,7 +14,7 @@ namespace {
 /// An input's values, and the file or run that they come from.
 using Given = std::pair<at::Tensor, std::string>;
 
-std::string inputs_text(const Run& run) {
+std::string ports_text(const Run& run) {
     if (run.inputs.size() < 2) {
         return run.inputs.empty() ? "no inputs" : "input.0";
     }
@@ -40,7 +40,7 @@ std::vector<Given> read_files(const Replayer& start, const std::vector<std::stri
             const auto port = std::ranges::find(run.inputs, name, &Port::name);
             if (port == run.inputs.end()) {
                 throw InputError("{} holds {}, but the capture takes {}", files[index], name,
-                                 inputs_text(run));
+                                 ports_text(run));
             }
             Given& slot = given[port - run.inputs.begin()];
             if (slot.first.defined()) {
@@ -54,7 +54,7 @@ std::vector<Given> read_files(const Replayer& start, const std::vector<std::stri
         if (!given[index].first.defined()) {
             throw InputError("{} lacks {} ({}); the capture takes {}",
                              files.size() == 1 ? files.front() : "each of the files", run.inputs[index].name,
-                             run.inputs[index].path, inputs_text(run));
+                             run.inputs[index].path, ports_text(run));
         }
     }
     return given;
@@ -65,7 +65,7 @@ std::vector<Given> read_run(OpenCapture& open, int index) {
     const std::string name = run_name(open.capture(), index);
     if (run.inputs.size() != open.run().inputs.size()) {
         throw InputError("{} had {}, but the capture takes {}", name,
-                         count_text(std::ssize(run.inputs), "input"), inputs_text(open.run()));
+                         count_text(std::ssize(run.inputs), "input"), ports_text(open.run()));
     }
     std::vector<Given> given;
     for (const Port& port : run.inputs) {
@@ -100,6 +100,14 @@ std::vector<at::Tensor> checked(Replayer replayer, const std::vector<Given>& giv
     return values;
 }
 
+std::vector<at::Tensor> input_values(const Replayer& start) {
+    std::vector<at::Tensor> values;
+    for (const Port& port : start.plan().run().inputs) {
+        values.push_back(start.has_value(port.tensor) ? start.value(port.tensor) : at::Tensor());
+    }
+    return values;
+}
+
 ReplayInputs inputs_of_run(OpenCapture& open, int run) {
     const Capture& capture = open.capture();
     const auto received = [&] {
@@ -107,12 +115,7 @@ ReplayInputs inputs_of_run(OpenCapture& open, int run) {
         return received_memory(own, [&](StorageId id) { return open.saved_memory(own.storages[id]); });
     };
     if (run == capture.main_run) {
-        ReplayInputs captured{run, {}, open.start().state().generators, received()};
-        for (const Port& port : open.run().inputs) {
-            captured.values.push_back(open.start().has_value(port.tensor) ? open.start().value(port.tensor)
-                                                                          : at::Tensor());
-        }
-        return captured;
+        return {run, input_values(open.start()), open.start().state().generators, received()};
     }
     if (run < 0 || run >= std::ssize(capture.runs)) {
         throw InputError("there is no run {}", run);
@@ -122,9 +125,11 @@ ReplayInputs inputs_of_run(OpenCapture& open, int run) {
 
 }  // namespace
 
-InputSource::InputSource(OpenCapture& open, const InputChoice& choice) : in_turn_(choice.in_turn) {
+InputSource::InputSource(OpenCapture& open, const InputChoice& choice) : open_(open), kept_replays_(choice.kept_replays), in_turn_(choice.in_turn) {
     const int captured = open.capture().main_run;
-    if (in_turn_) {
+    if (!kept_replays_.empty()) {
+        std::ranges::for_each(kept_replays_, [&](std::int64_t number) { open.kept_replay(number); });
+    } else if (in_turn_) {
         for (int run = captured; run < std::ssize(open.capture().runs); ++run) {
             inputs_.push_back(inputs_of_run(open, run));
         }
@@ -137,6 +142,13 @@ InputSource::InputSource(OpenCapture& open, const InputChoice& choice) : in_turn
 }
 
 ReplayInputs InputSource::inputs_for(int replay) const {
+    if (replay < std::ssize(kept_replays_)) {
+        const Replayer start = open_.start_replay(kept_replays_[replay]);
+        return {.values = input_values(start), .generators = start.state().generators, .start = start};
+    }
+    if (!kept_replays_.empty()) {
+        return {.values = input_values(open_.start_replay(kept_replays_.back()))};
+    }
     if (replay < std::ssize(inputs_)) {
         return inputs_[replay];
     }

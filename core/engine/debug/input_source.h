@@ -7,13 +7,15 @@ namespace graphstep {
 
 /// What goes into a graph's input buffers before one replay.
 struct ReplayInputs {
-    /// The run whose call had these inputs, or `no_id` if they come from files.
+    /// The run whose call had these inputs, or `no_id` if they come from files or a kept replay.
     int run = no_id;
     std::vector<at::Tensor> values;
     /// Without them, the generators carry on from the replay before.
     std::optional<std::vector<at::Tensor>> generators;
     /// What that run's collectives received. Without it, they receive what they did last.
     std::vector<Memory> received;
+    /// For a kept replay, the whole of what it began with.
+    std::optional<Replayer> start;
 };
 
 /// The inputs of successive replays.
@@ -26,6 +28,8 @@ public:
     ReplayInputs inputs_for(int replay) const;
 
 private:
+    OpenCapture& open_;
+    std::vector<std::int64_t> kept_replays_;
     std::vector<ReplayInputs> inputs_;
     bool in_turn_;
 };

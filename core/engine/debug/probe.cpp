@@ -121,7 +121,7 @@ SearchProgress::SearchProgress(const Debugger& debugger, std::string stage, cons
       }) {}
 
 void SearchProgress::reach(ReplayPosition replay_position) {
-    const ReplayPlan& plan = debugger_.open().start().plan();
+    const ReplayPlan& plan = debugger_.open().plan();
     fraction_ = cost_of(plan, replay_position) / (1 + cost_of(plan, {debugger_.scenario().replays, 0}));
     inner_({}, 0);
 }

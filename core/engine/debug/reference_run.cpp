@@ -5,21 +5,21 @@
 namespace graphstep {
 namespace {
 
-ReplayHooks hooks_for(OpenCapture& open, ReferenceKind kind, const OpenCapture* other,
+ReplayHooks hooks_for(OpenCapture& open, ReferenceKind kind, OpenCapture* other,
                       const std::shared_ptr<const InputSource>& inputs) {
     if (kind == ReferenceKind::eager) {
         return {
-            [begin = captured_ops_hooks(open.start(), inputs).begin](int replay, const Replayer* previous) {
+            [begin = captured_ops_hooks(open, inputs).begin](int replay, const Replayer* previous) {
                 Replayer replayer = begin(replay, previous);
                 replayer.runs_kernels_eagerly = true;
                 return replayer;
             }};
     }
     if (kind != ReferenceKind::model) {
-        return captured_ops_hooks(kind == ReferenceKind::file ? other->start() : open.start(), inputs);
+        return captured_ops_hooks(kind == ReferenceKind::file ? *other : open, inputs);
     }
     if (inputs->inputs_for(0).run == no_id) {
-        throw InputError("the model never ran on a file's inputs, so it cannot be their reference");
+        throw InputError("the model was not recorded on these inputs, so it cannot be their reference");
     }
     return model_ops_hooks(open, inputs);
 }

@@ -50,11 +50,15 @@ Replayer begin_call(OpenCapture& open, int index, const Replayer* previous) {
 
 }  // namespace
 
-ReplayHooks captured_ops_hooks(const Replayer& start, std::shared_ptr<const InputSource> inputs) {
-    return {[&start, inputs = std::move(inputs)](int replay, const Replayer* previous) {
-        Replayer replayer = previous != nullptr ? *previous : start;
+ReplayHooks captured_ops_hooks(OpenCapture& open, std::shared_ptr<const InputSource> inputs) {
+    return {[&open, inputs = std::move(inputs)](int replay, const Replayer* previous) {
+        const ReplayInputs given = inputs->inputs_for(replay);
+        if (given.start && &given.start->plan() == &open.plan()) {
+            return *given.start;
+        }
+        Replayer replayer = previous != nullptr ? *previous : open.start();
         replayer.restart();
-        apply_inputs(replayer, inputs->inputs_for(replay));
+        apply_inputs(replayer, given);
         return replayer;
     }};
 }

@@ -7,9 +7,9 @@
 
 namespace graphstep {
 
-/// The ops of `start`, launched again and again as a CUDA graph is: the inputs are copied in, and all other
-/// state is what the last replay left.
-ReplayHooks captured_ops_hooks(const Replayer& start, std::shared_ptr<const InputSource> inputs);
+/// The captured ops, launched again and again as a CUDA graph is: the inputs are copied in, and all other
+/// state is what the last replay left. A kept replay of this capture brings its own state.
+ReplayHooks captured_ops_hooks(OpenCapture& open, std::shared_ptr<const InputSource> inputs);
 
 /// The ops that the model itself ran on each of those inputs, which give eager PyTorch's values.
 ReplayHooks model_ops_hooks(OpenCapture& open, std::shared_ptr<const InputSource> inputs);

@@ -10,7 +10,7 @@ namespace graphstep {
 class KernelStepper {
 public:
     /// `streams` is a cap, or 0. The capture must outlive it.
-    KernelStepper(const OpenCapture& open, int streams) : open_(open), streams_(streams) {}
+    KernelStepper(OpenCapture& open, int streams) : open_(open), streams_(streams) {}
 
     /// A graph that can be launched from `start`, captured when first needed. Throws `InputError` if the ops
     /// cannot be captured.
@@ -24,7 +24,7 @@ private:
     std::vector<at::Tensor> outputs();
     void check_stop(const RunState& start, KernelId nodes);
 
-    const OpenCapture& open_;
+    OpenCapture& open_;
     int streams_;
     std::optional<GraphReplay> graph_;
     /// Holds the memory of the last start, so that its addresses can be compared.

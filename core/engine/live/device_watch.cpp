@@ -16,6 +16,7 @@ std::atomic<DeviceWatch*> latest_watch = nullptr;
 /// The allocator gives these under its own lock, and then calls the trace hook on the same thread.
 thread_local BlockInfo latest_block;
 thread_local DeviceWatch::HeldWaits* held_waits = nullptr;
+thread_local int unwatched_depth = 0;
 
 c10::impl::VirtualGuardImpl cuda_guard() {
     return {c10::kCUDA};
@@ -35,6 +36,18 @@ DeviceWatch& DeviceWatch::start(ProcessLog& log) {
     }
     log_every_op();
     return *latest_watch;
+}
+
+DeviceWatch::Unwatched::Unwatched() {
+    ++unwatched_depth;
+}
+
+DeviceWatch::Unwatched::~Unwatched() {
+    --unwatched_depth;
+}
+
+bool DeviceWatch::watches_this_thread() const {
+    return unwatched_depth == 0 && is_current();
 }
 
 void DeviceWatch::watch_gpu() {
@@ -194,7 +207,7 @@ void DeviceWatch::note_host_allocation(std::uintptr_t address, std::int64_t byte
 }
 
 void DeviceWatch::allocated(std::uintptr_t address) {
-    if (is_current()) {
+    if (watches_this_thread()) {
         const StreamId stream =
             stream_id(reinterpret_cast<std::uintptr_t>(latest_block.stream), latest_block.device);
         std::unique_lock lock(mutex_);
@@ -222,13 +235,13 @@ std::int64_t DeviceWatch::event_id(std::uintptr_t handle) {
 }
 
 void DeviceWatch::event_recorded(std::uintptr_t event, std::uintptr_t stream) {
-    if (is_current()) {
+    if (watches_this_thread()) {
         log.append(EventRecord{event_id(event), stream_on_current_device(stream)});
     }
 }
 
 void DeviceWatch::event_awaited(std::uintptr_t event, std::uintptr_t stream) {
-    if (is_current()) {
+    if (watches_this_thread()) {
         log.append(EventWait{event_id(event), stream_on_current_device(stream)});
     }
 }
@@ -253,19 +266,19 @@ void DeviceWatch::note_wait(Synchronize wait) {
 }
 
 void DeviceWatch::event_synchronized(std::uintptr_t event) {
-    if (is_current()) {
+    if (watches_this_thread()) {
         note_wait({.scope = Synchronize::Scope::event, .event = event_id(event)});
     }
 }
 
 void DeviceWatch::stream_synchronized(std::uintptr_t stream) {
-    if (is_current()) {
+    if (watches_this_thread()) {
         note_wait({Synchronize::Scope::stream, stream_on_current_device(stream)});
     }
 }
 
 void DeviceWatch::device_synchronized() {
-    if (is_current()) {
+    if (watches_this_thread()) {
         note_wait({Synchronize::Scope::device, stream_on_current_device(0)});
     }
 }
@@ -301,6 +314,11 @@ GraphId DeviceWatch::begin_capture(bool on_gpu, bool is_emulated) {
 void DeviceWatch::stop_capturing(GraphId graph) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(captures_, [&](const auto& capture) { return capture.second == graph; });
+}
+
+bool DeviceWatch::is_any_capturing() {
+    const std::scoped_lock lock(mutex_);
+    return !captures_.empty();
 }
 
 void DeviceWatch::keep_pool_outputs(GraphId graph, const std::vector<at::Tensor>& outputs) {

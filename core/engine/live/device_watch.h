@@ -52,6 +52,7 @@ public:
     GraphId begin_capture(bool on_gpu, bool is_emulated);
     /// The capture's streams are no longer asked about.
     void stop_capturing(GraphId graph);
+    bool is_any_capturing();
     /// For a graph of cudagraph trees. Its replays return new tensors on these addresses, with no allocation.
     void keep_pool_outputs(GraphId graph, const std::vector<at::Tensor>& outputs);
     /// Returns the event's number.
@@ -72,6 +73,15 @@ public:
         std::vector<Synchronize> waits_;
     };
 
+    /// While one lives, this thread's allocations, CUDA events and waits are graphstep's own, and not logged.
+    class Unwatched {
+    public:
+        Unwatched();
+        Unwatched(const Unwatched&) = delete;
+        Unwatched& operator=(const Unwatched&) = delete;
+        ~Unwatched();
+    };
+
     ProcessLog& log;
 
 private:
@@ -87,6 +97,7 @@ private:
     explicit DeviceWatch(ProcessLog& process_log) : log(process_log) {}
 
     bool is_current() const { return ProcessLog::current() == &log; }
+    bool watches_this_thread() const;
     StreamId stream_id(std::uintptr_t handle, int device);
     StreamId stream_on_current_device(std::uintptr_t handle);
     std::int64_t event_id(std::uintptr_t handle);

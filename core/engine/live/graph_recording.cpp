@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/engine/compat/interception.h"
 #include "core/engine/kernels/virtual_device.h"
+#include "core/engine/live/device_watch.h"
 #include "core/engine/values/generator_state.h"
 #include "core/gpu/errors.h"
 #include "core/rules/evaluate.h"
@@ -122,6 +123,36 @@ std::vector<UsedMemory> GraphRecording::used_memory(const Run& run, const std::v
     return used;
 }
 
+std::shared_ptr<CapturedGraph> GraphRecording::captured_graph(const Recording& recording,
+                                                              const std::vector<Memory>& living) const {
+    const Capture& capture = session_.capture;
+    const auto graph = std::make_shared<CapturedGraph>(CapturedGraph{
+        .symbols = capture.symbols,
+        .run = capture.main(),
+        .constants = {.objects = recording.state.objects},
+        .generators = recording.generators,
+        .is_emulated = capture.options.emulated,
+        .saves_tensors = capture.options.save_tensors});
+    graph->addresses.resize(graph->run.storages.size());
+    graph->constants.memory.resize(graph->run.storages.size());
+    for (std::size_t id = 0; id < living.size(); ++id) {
+        if (living[id].size() == 0) {
+            continue;
+        }
+        const at::Tensor bytes = living[id].as_bytes();
+        if (bytes.is_cuda()) {
+            graph->addresses[id] = {living[id].borrowed(), DeviceWatch::current()->range_of(bytes).allocation};
+        } else if (is_pinned(bytes)) {
+            graph->addresses[id] = {living[id].borrowed(), DeviceWatch::current()->range_of(bytes).allocation,
+                                    living[id].bytes.getWeakStorageImpl()};
+        } else if (constexpr std::int64_t largest_constant = 1 << 20;
+                   graph->run.storages[id].origin != StorageOrigin::created && bytes.numel() <= largest_constant) {
+            graph->constants.memory[id] = living[id].clone();
+        }
+    }
+    return graph;
+}
+
 RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
                                      const std::vector<std::string>& inputs,
                                      const std::filesystem::path& file) {
@@ -153,6 +184,9 @@ RecordedGraph GraphRecording::finish(const std::optional<Raised>& raised,
             session_.keep_state(capture.main_run, recording.state);
         }
         session_.save(file);
+        if (!raised && !graph.refusal && DeviceWatch::current() != nullptr) {
+            graph.captured = captured_graph(recording, living);
+        }
     } catch (const InputError& error) {
         graph.save_problem = error.what();
     }

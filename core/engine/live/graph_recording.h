@@ -4,8 +4,8 @@
 #include <optional>
 #include <thread>
 
+#include "core/engine/live/captured_graph.h"
 #include "core/engine/session/recording_session.h"
-#include "core/log/event.h"
 
 namespace graphstep {
 
@@ -25,6 +25,8 @@ struct RecordedGraph {
     std::vector<Finding> findings;
     /// Why the capture could not be saved, which must not stop the program.
     std::string save_problem;
+    /// Null unless it has succeeded and been saved.
+    std::shared_ptr<CapturedGraph> captured;
 };
 
 /// Records what a running program does on this thread between the two ends of a CUDA graph capture. The
@@ -44,6 +46,8 @@ private:
     void after(OpId op) override;
     Recording take_recording(const std::vector<Memory>& living, const std::vector<std::string>& inputs);
     std::vector<UsedMemory> used_memory(const Run& run, const std::vector<Memory>& living) const;
+    std::shared_ptr<CapturedGraph> captured_graph(const Recording& recording,
+                                                  const std::vector<Memory>& living) const;
 
     Program& program_;
     RecordingSession session_;

@@ -119,7 +119,7 @@ PythonCallSites::PythonCallSites(StackTable& stacks, const FileOwners& owners)
 
 void PythonCallSites::start_stacks_here() {
     outer_frames_ = python_stack(PyThreadState_Get()).size();
-    std::vector<CodePosition> ignored;
+    std::vector<RunningFrame> ignored;
     anchors_ = {{walk_own_frames(nullptr, ignored), {}}};
 }
 
@@ -130,19 +130,28 @@ PythonCallSites::~PythonCallSites() {
 }
 
 PythonCallSites::Anchor PythonCallSites::walk() {
-    thread_local std::vector<CodePosition> walked;
+    thread_local std::vector<RunningFrame> walked;
     walked.clear();
     Anchor here{walk_own_frames(anchors_.back().frame, walked), anchors_.back().site};
     if (here.site.stack == no_id && is_autograd_thread()) {
         here.site.stack = backward_stack_;
     }
+    Recorder* const recorder = thread_recorder().recorder;
+    const bool notes_variables = recorder != nullptr && recorder->context().call_sites == this &&
+                                 recorder->so_far().run.kind == RunKind::capture && !recorder->inside_custom_op();
     std::unique_lock lock(steps_mutex_);
-    for (auto position = walked.rbegin(); position != walked.rend() && !here.site.in_debugger; ++position) {
-        if (const auto known = steps_.find({here.site.stack, *position}); known != steps_.end()) {
+    for (auto frame = walked.rbegin(); frame != walked.rend() && !here.site.in_debugger; ++frame) {
+        const StackId caller = here.site.stack;
+        if (const auto known = steps_.find({caller, frame->position}); known != steps_.end()) {
             here.site = known->second;
         } else {
             lock.unlock();
-            here.site = add_step(here.site, *position);
+            here.site = add_step(here.site, frame->position);
+            lock.lock();
+        }
+        if (notes_variables && here.site.is_users_frame) {
+            lock.unlock();
+            variables_.note(*recorder, *frame, caller, here.site.stack);
             lock.lock();
         }
     }
@@ -167,7 +176,7 @@ CallSite PythonCallSites::add_step(CallSite parent, CodePosition position) {
     frame.library = owner == Owner::library;
     const bool is_left_out = owner == Owner::debugger || owner == Owner::graphstep;
     CallSite site{is_left_out ? parent.stack : stacks_.add_frame(parent.stack, frame),
-                  owner == Owner::debugger};
+                  owner == Owner::debugger, owner == Owner::user};
     for (const Frame& source : behind) {
         site.stack = stacks_.add_frame(site.stack, source);
     }

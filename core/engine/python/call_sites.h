@@ -5,7 +5,7 @@
 #include <atomic>
 #include <map>
 
-#include "core/engine/compat/python_frames.h"
+#include "core/engine/python/local_variables.h"
 #include "core/engine/python/module_calls.h"
 #include "core/engine/record/stack_table.h"
 
@@ -83,6 +83,7 @@ private:
     /// Each entry holds a reference to its code, so that the address is not reused.
     ska::flat_hash_map<Step, CallSite, StepHash> steps_;
     std::mutex steps_mutex_;
+    LocalVariables variables_;
 };
 
 }  // namespace graphstep

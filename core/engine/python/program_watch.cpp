@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "core/engine/keep/replay_keeper.h"
 #include "core/engine/live/compiled_outputs.h"
 #include "core/engine/live/device_watch.h"
 #include "core/engine/live/graph_recording.h"
@@ -22,8 +23,11 @@ namespace {
 /// What the probes write events with. After a fork or the log's end, they go nowhere.
 class PythonLog {
 public:
-    PythonLog(const py::str& folder, const py::str& messages, std::int64_t limit_bytes)
-        : log(ProcessLog::start({from_python(folder), from_python(messages), limit_bytes})) {
+    PythonLog(const py::str& folder, const py::str& inbox, const py::str& messages, std::int64_t limit_bytes,
+              const std::string& keep_replays)
+        : log(ProcessLog::start({from_python(folder), from_python(messages), limit_bytes})),
+          keeper(*new ReplayKeeper(log, ReplaySelection(keep_replays),
+                                   std::filesystem::path(from_python(inbox)) / keep_requests_name)) {
         log.call_sites = std::make_unique<PythonCallSites>(log.stacks(), *owners_);
     }
 
@@ -60,6 +64,8 @@ public:
     }
 
     ProcessLog& log;
+    /// It is never destroyed, since a forked process must not free its parent's CUDA memory.
+    ReplayKeeper& keeper;
 
 private:
     /// The log's call sites use it for as long as the process lasts.
@@ -73,6 +79,7 @@ struct PythonGraphRecording {
 
     py::tuple finish(const py::object& raised, const std::vector<std::string>& inputs, const py::str& file) {
         RecordedGraph graph = recording.finish(program.raised_from(raised), inputs, from_python(file));
+        captured = graph.captured;
         return py::make_tuple(std::move(graph.memory),
                               graph.refusal ? std::optional(json_text(*graph.refusal)) : std::nullopt,
                               json_text(graph.findings), to_python(graph.save_problem));
@@ -80,6 +87,7 @@ struct PythonGraphRecording {
 
     PythonProgram program;
     GraphRecording recording;
+    std::shared_ptr<CapturedGraph> captured;
 };
 
 void define_used_memory(py::module_& module) {
@@ -118,7 +126,10 @@ void define_graph_events(py::class_<PythonLog>& log) {
              [](PythonLog& self, bool on_gpu, bool is_emulated) {
                  return self.devices().begin_capture(on_gpu, is_emulated);
              })
-        .def("destroy_graph", [](PythonLog& self, GraphId graph) { self.append(GraphDestroy{graph}); })
+        .def("destroy_graph", [](PythonLog& self, GraphId graph) {
+            self.append(GraphDestroy{graph});
+            self.is_open() ? self.keeper.remove_graph(graph) : void();
+        })
         .def("stop_capturing", [](PythonLog& self, GraphId graph) { self.devices().stop_capturing(graph); })
         .def("end_capture", &PythonLog::end_capture)
         .def("replay",
@@ -140,6 +151,26 @@ void define_graph_events(py::class_<PythonLog>& log) {
         .def("kept_view", [](PythonLog& self, const at::Tensor& view, const py::object& frames) {
             OutputWatch::note_view(self.log, view, self.stack_of(frames));
         });
+}
+
+void define_replay_keeping(py::class_<PythonLog>& log) {
+    const py::call_guard<py::gil_scoped_release> without_gil;
+    log.def("keep_replays_of",
+            [](PythonLog& self, GraphId graph, const py::str& file, PythonGraphRecording& recording) {
+                std::string name = from_python(file);
+                const py::gil_scoped_release released;
+                if (recording.captured && self.is_open()) {
+                    self.keeper.add_graph(graph, std::move(name), std::move(recording.captured));
+                }
+            })
+        .def("before_replay", [](PythonLog& self, GraphId graph) { self.keeper.before_replay(graph); }, without_gil)
+        .def("after_replay",
+             [](PythonLog& self, GraphId graph) { self.is_open() ? self.keeper.after_replay(graph) : void(); }, without_gil)
+        .def("close",
+             [](PythonLog& self) {
+                 self.is_open() ? self.keeper.finish() : void();
+                 self.log.close();
+             }, without_gil);
 }
 
 void define_python_events(py::class_<PythonLog>& log) {
@@ -284,9 +315,9 @@ void define_program_watch(py::module_& module) {
     define_device_notes(module);
     define_used_memory(module);
     py::class_<PythonLog> log(module, "ProcessLog");
-    log.def(py::init<const py::str&, const py::str&, std::int64_t>())
-        .def("is_open", &PythonLog::is_open)
-        .def("close", [](PythonLog& self) { self.log.close(); }, py::call_guard<py::gil_scoped_release>());
+    log.def(py::init<const py::str&, const py::str&, const py::str&, std::int64_t, const std::string&>())
+        .def("is_open", &PythonLog::is_open);
+    define_replay_keeping(log);
     define_graph_events(log);
     define_python_events(log);
     define_compile_events(log);

@@ -410,6 +410,11 @@ std::optional<StorageOrigin> Recorder::origin_of(const at::Tensor& tensor) const
     return storage == no_id ? std::nullopt : std::optional(recording_.run.storages[storage].origin);
 }
 
+void Recorder::add_variable(Variable variable) {
+    const std::scoped_lock lock(context_.mutex);
+    recording_.run.variables.push_back(variable);
+}
+
 void Recorder::add_past_event(HostEvent event) {
     const std::scoped_lock lock(context_.mutex);
     recording_.run.events.push_back(std::move(event));

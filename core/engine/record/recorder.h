@@ -124,6 +124,9 @@ public:
                    std::optional<StackId> stack = {});
 
     void add_past_event(HostEvent event);
+    /// `no_id` unless this run has met the tensor.
+    TensorId find_tensor(const at::Tensor& tensor) const { return tensors_.find(tensor); }
+    void add_variable(Variable variable);
 
     /// What the Python function that is running says of the ops it dispatches.
     struct Hints {

@@ -28,6 +28,8 @@ struct CallSite {
     StackId stack = no_id;
     /// The call comes from a debugger's prompt, and `stack` is where the program is stopped.
     bool in_debugger = false;
+    /// The innermost frame of `stack` is a running function of the user's.
+    bool is_users_frame = false;
 };
 
 /// Finds where the calling thread is in the program.

@@ -12,15 +12,23 @@ namespace graphstep {
 /// A capture file that the engine replays from.
 class OpenCapture {
 public:
-    /// Reads the saved state too, and puts the capture's settings in force. Throws `InputError` if the file
-    /// cannot be replayed.
+    /// Puts the capture's settings in force. `progress` must outlive it. All members throw `InputError` if
+    /// the file cannot be replayed.
     OpenCapture(const std::filesystem::path& path, const ReportProgress& progress);
 
     const Capture& capture() const { return capture_; }
     const Symbols& symbols() const { return capture_.symbols; }
     const Run& run() const { return capture_.main(); }
-    /// At the first op, with the state saved at capture.
-    const Replayer& start() const { return start_; }
+    const ReplayPlan& plan() const { return plans_.at(capture_.main_run); }
+    /// At the first op, with the state saved at capture, which is read when it is first asked for.
+    const Replayer& start();
+
+    /// One that a running program has kept since the file was opened is found too.
+    KeptReplay kept_replay(std::int64_t number);
+    bool has_kept_replay(std::int64_t number);
+    ReplayStart start_of(std::int64_t kept_replay);
+    /// At the first op of a kept replay. The latest one stays in memory.
+    Replayer start_replay(std::int64_t number);
 
     /// For the ops of any run.
     const ReplayPlan& plan_of(int run);
@@ -30,10 +38,15 @@ public:
     std::vector<at::Tensor> saved_generators(int run);
 
 private:
+    RunState load_state(const ReplayStart* replay);
+
+    std::filesystem::path path_;
+    const ReportProgress& progress_;
     CaptureReader reader_;
     Capture capture_;
     std::map<int, ReplayPlan> plans_;
-    Replayer start_;
+    std::optional<Replayer> start_;
+    std::optional<std::pair<std::int64_t, Replayer>> kept_start_;
     std::map<std::pair<std::int64_t, std::string>, Memory> loaded_;
 };
 

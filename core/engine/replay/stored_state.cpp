@@ -83,10 +83,10 @@ Memory load_memory(CaptureReader& reader, const ReplayPlan& plan, const Storage&
                           : load_blob(reader, storage.blob).on(plan.device_of(storage));
 }
 
-std::vector<at::Tensor> load_generators(CaptureReader& reader, const Run& run) {
+std::vector<at::Tensor> load_generators(CaptureReader& reader, const std::vector<std::string>& keys) {
     std::vector<at::Tensor> generators;
-    generators.reserve(run.generators.size());
-    for (const std::string& key : run.generators) {
+    generators.reserve(keys.size());
+    for (const std::string& key : keys) {
         generators.push_back(load_blob(reader, key).as_bytes());
     }
     return generators;
@@ -101,19 +101,6 @@ std::vector<c10::IValue> load_objects(CaptureReader& reader, const Run& run) {
         objects.push_back(is_new ? known->second = load_value(reader, key, host_device) : known->second);
     }
     return objects;
-}
-
-RunState load_state(CaptureReader& reader, const ReplayPlan& plan,
-                    const std::function<void(double)>& on_progress) {
-    const Run& run = plan.run();
-    RunState state{.generators = load_generators(reader, run), .objects = load_objects(reader, run)};
-    state.memory.reserve(run.storages.size());
-    for (const Storage& storage : run.storages) {
-        if (state.memory.emplace_back(load_memory(reader, plan, storage)).exists()) {
-            on_progress(static_cast<double>(state.memory.size()) / static_cast<double>(run.storages.size()));
-        }
-    }
-    return state;
 }
 
 }  // namespace graphstep

@@ -18,11 +18,8 @@ void save_state(const AddBlob& add_blob, Run& run, const RunState& state, const 
 
 /// Empty if the file does not hold it.
 Memory load_memory(CaptureReader& reader, const ReplayPlan& plan, const Storage& storage);
-std::vector<at::Tensor> load_generators(CaptureReader& reader, const Run& run);
+std::vector<at::Tensor> load_generators(CaptureReader& reader, const std::vector<std::string>& keys);
 /// One that the file does not hold is None.
 std::vector<c10::IValue> load_objects(CaptureReader& reader, const Run& run);
-/// `on_progress` gets the fraction read.
-RunState load_state(CaptureReader& reader, const ReplayPlan& plan,
-                    const std::function<void(double)>& on_progress);
 
 }  // namespace graphstep

@@ -89,9 +89,9 @@ private:
             }
         });
         // The left one is opened last, so that its settings are in force.
-        const OpenCapture right(request.right, progress_);
+        OpenCapture right(request.right, progress_);
         OpenCapture left(request.left, progress_);
-        return compare_captures(left, right, progress_);
+        return compare_captures(left, right, request, progress_);
     }
 
     OpenResult serve(const OpenRequest& request) {
@@ -99,7 +99,9 @@ private:
         // A check leaves the heap as large as the model made it.
         ::malloc_trim(0);
         import_modules(imports_ = request.imports);
-        debugger_.emplace(request.file, progress_);
+        InputChoice inputs;
+        inputs.kept_replays.assign(request.kept_replay > 0 ? 1 : 0, request.kept_replay);
+        debugger_.emplace(request.file, inputs, progress_);
         return {debugger_->open().capture().on_gpu() && !why_gpu_is_virtual().empty()};
     }
 

@@ -59,6 +59,11 @@ std::int64_t ProcessLog::append(Event::Detail what, std::optional<StackId> stack
     event.time_ns = now_ns() - began_ns_;
     event.thread = thread.second;
     const std::vector<GraphFinding> findings = rules_.see(event);
+    for (const GraphFinding& found : findings) {
+        if (found.finding.severity != Severity::note && found.finding.replay > 0) {
+            replays_with_findings_[found.graph] = found.finding.replay;
+        }
+    }
     // A process that is killed has then told of at least half of each graph's replays.
     const auto* replay = event.as<Replay>();
     const bool tells_counts =
@@ -75,7 +80,7 @@ std::int64_t ProcessLog::append(Event::Detail what, std::optional<StackId> stack
     const bool is_due = buffer_.size_bytes() > chunk_bytes && wants_file_;
     lock.unlock();
 
-    for (const auto& [finding, file, is_from_launcher, explains_failure] : findings) {
+    for (const auto& [finding, file, is_from_launcher, explains_failure, graph] : findings) {
         tell_command({{"event", is_from_launcher ? "launcher-error" : "finding"},
                       {"finding", finding},
                       {"id", file},
@@ -94,6 +99,18 @@ std::int64_t ProcessLog::append(Event::Detail what, std::optional<StackId> stack
         flush();
     }
     return number;
+}
+
+bool ProcessLog::has_finding(GraphId graph, std::int64_t replay) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = replays_with_findings_.find(graph);
+    return found != replays_with_findings_.end() && found->second == replay;
+}
+
+Frame ProcessLog::place_of(StackId stack) {
+    const std::scoped_lock lock(mutex_);
+    const Frame* const frame = user_frame(names_.symbols, stack);
+    return frame != nullptr ? *frame : Frame();
 }
 
 Json ProcessLog::replay_counts() const {
@@ -221,6 +238,24 @@ std::string ProcessLog::add_blob(std::string_view bytes) {
     const std::string key = writer().add_blob(bytes);
     writer_->commit();
     return key;
+}
+
+void ProcessLog::read_blob(const std::string& key, std::span<char> destination) {
+    const std::scoped_lock file(file_mutex_);
+    LogReader(path_).read_blob(key, destination);
+}
+
+void ProcessLog::require_disk_space(std::int64_t bytes) const {
+    constexpr std::uintmax_t largest_reserve = 1'000'000'000;
+    constexpr std::uintmax_t reserve_divisor = 20;
+    std::error_code unknown;
+    const std::filesystem::space_info disk = std::filesystem::space(settings_.folder, unknown);
+    const std::uintmax_t reserve = std::min(largest_reserve, disk.capacity / reserve_divisor);
+    if (!unknown && disk.available < reserve + bytes) {
+        throw InputError("it needs {} on the disk, which has {} free, and {} are left for the program",
+                         bytes_text(bytes), bytes_text(static_cast<std::int64_t>(disk.available)),
+                         bytes_text(static_cast<std::int64_t>(reserve)));
+    }
 }
 
 std::string ProcessLog::file_name() {

@@ -39,10 +39,24 @@ public:
     OperatorId add_operator(const Operator& called);
     StreamId add_stream(StreamInfo stream);
 
+    /// Calls `read` with what the events so far say. It must not use the log.
+    void read_state(const auto& read) {
+        const std::scoped_lock lock(mutex_);
+        read(rules_.state());
+    }
+    /// Whether a rule has reported an error or a warning about that replay, and about none of a later one.
+    bool has_finding(GraphId graph, std::int64_t replay);
+    /// The user's line in that stack, or an empty frame.
+    Frame place_of(StackId stack);
+    void tell_command(const Json& message) const;
+
     /// Until this or `add_blob` is called there is no file, so a process that never uses a GPU leaves none.
     void keep_in_file();
-    /// Both throw `InputError`.
+    /// These throw `InputError`.
     std::string add_blob(std::string_view bytes);
+    void read_blob(const std::string& key, std::span<char> destination);
+    /// So many more bytes must leave room on the disk for the program's own files.
+    void require_disk_space(std::int64_t bytes) const;
     /// Stores the events so far too.
     std::string file_name();
     /// Ends the log.
@@ -53,7 +67,6 @@ public:
 private:
     explicit ProcessLog(Settings settings);
 
-    void tell_command(const Json& message) const;
     /// Needs `mutex_`. How often each graph that has a file has been replayed.
     Json replay_counts() const;
     /// These need `file_mutex_`.
@@ -69,6 +82,7 @@ private:
     LogSymbols names_;
     StackTable stacks_{names_.symbols, mutex_};
     EventEvaluator rules_{names_};
+    std::map<GraphId, std::int64_t> replays_with_findings_;
     /// How often a thread has left compiled code.
     std::uint64_t compiled_calls_ = 0;
     EventBuffer buffer_;

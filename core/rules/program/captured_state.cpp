@@ -48,19 +48,19 @@ private:
         const Allocation* const old = context.allocation(change.from);
         const Allocation* const now = context.allocation(change.to);
         if (old == nullptr || now == nullptr || old->is_freed || !graph.inputs.contains(change.from) ||
-            !graph.written.contains(change.to) || old->written_at >= graph.previous_replay_number ||
+            !graph.written.contains(change.to) || old->last_write.time >= graph.previous_replay_number ||
             std::ranges::any_of(now->users, [&](GraphId user) {
                 return user != change.graph && context.graphs[user].inputs.contains(change.to);
             })) {
             return true;
         }
-        if (change.is_variable && old->written_at > graph.begin_number) {
+        if (change.is_variable && old->last_write.time > graph.begin_number) {
             return true;
         }
         // `x = layer(x)` only reuses a name. It is state if the graph is fed through some other input.
         if (change.is_variable && std::ranges::none_of(graph.inputs, [&](const auto& input) {
                 const Allocation* const memory = context.allocation(input.first);
-                return memory != nullptr && memory->written_at > graph.previous_replay_number;
+                return memory != nullptr && memory->last_write.time > graph.previous_replay_number;
             })) {
             return false;
         }

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/rules/program/event_rule.h"
+#include "core/rules/program/diagrams.h"
 #include "core/rules/registry.h"
 
 namespace graphstep {
@@ -142,7 +142,7 @@ private:
         const GraphState& graph = context.graphs[variable.graph];
         const Allocation* const earlier = context.allocation(variable.from);
         const bool was_written =
-            earlier != nullptr && earlier->written_at > std::max(graph.begin_number, graph.replay_number);
+            earlier != nullptr && earlier->last_write.time > std::max(graph.begin_number, graph.replay_number);
         if (was_written || variable.is_captured_view || from->second.is_filled || !variable.is_alike ||
             (to != from && to != uses_.end() && to->second.is_read)) {
             return;
@@ -196,6 +196,14 @@ private:
             finding.fix = "Give torch.autocast cache_enabled=False.";
         }
         finding.op = input.memory.op;
+        const GraphState& state = context.graphs[graph];
+        const auto read = state.inputs.find(input.memory.allocation);
+        if (const Allocation* const memory = context.allocation(input.memory.allocation);
+            input.is_freed && memory != nullptr) {
+            const Launched reader{read != state.inputs.end() ? read->second : Access{{.bytes = memory->block.bytes}},
+                                  state.replay_stream, state.replay_number, graph, replay};
+            finding.diagram = ownership_diagram(*memory, {drawn_access(reader, *memory, context)}, context);
+        }
         finding.consequences = {context.consequence(input.memory.stack, "the graph reads it here"),
                                 context.consequence(replay, "the graph is replayed here")};
         context.report(std::move(finding), input.lost_at == no_id ? replay : input.lost_at, graph);

@@ -13,7 +13,7 @@ EventEvaluator::EventEvaluator(const LogSymbols& names) : context_(names) {
           shared_pool_rule, overwritten_output_rule, captured_state_rule, changed_values_rule,
           frozen_python_rule, overwritten_gradient_rule, unzeroed_gradient_rule, unset_values_rule,
           warm_up_value_rule, warm_up_statistics_rule, compiled_outputs_rule, compile_decisions_rule,
-          single_events_rule}) {
+          non_finite_rule, single_events_rule}) {
         rules_.push_back(make());
     }
 }

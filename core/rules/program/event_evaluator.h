@@ -15,6 +15,7 @@ public:
     /// Returns what this event has brought to light.
     std::vector<GraphFinding> see(const Event& event);
     const std::map<GraphId, GraphState>& graphs() const { return context_.graphs; }
+    const ProgramState& state() const { return context_; }
     std::vector<FunctionCoverage> coverage() const { return coverage_.functions(context_); }
 
 private:

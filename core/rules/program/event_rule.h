@@ -15,6 +15,7 @@ struct GraphFinding {
     bool is_from_launcher = false;
     /// It gives the cause of the error that ended the capture, and takes that one's place.
     bool explains_failure = false;
+    GraphId graph = no_id;
 };
 
 /// What the rules over a process's events share.
@@ -74,6 +75,7 @@ std::unique_ptr<EventRule> warm_up_value_rule();
 std::unique_ptr<EventRule> warm_up_statistics_rule();
 std::unique_ptr<EventRule> compiled_outputs_rule();
 std::unique_ptr<EventRule> compile_decisions_rule();
+std::unique_ptr<EventRule> non_finite_rule();
 std::unique_ptr<EventRule> single_events_rule();
 
 }  // namespace graphstep

@@ -141,7 +141,7 @@ private:
             const bool has_other = std::ranges::any_of(
                 gradients_, [&](const auto& other) { return other.second.weight == gradient.weight; });
             return !gradient.is_input && !gradient.was_stepped_without &&
-                   (has_other || (weight != nullptr && weight->written_at > lost.replay));
+                   (has_other || (weight != nullptr && weight->last_write.time > lost.replay));
         });
         if (lost.replay < 0 || lost.gradients.empty() ||
             !reported_.insert(context.place(lost.gradients.front().freed_at)).second) {

@@ -52,7 +52,7 @@ private:
             const Allocation* const memory = context.allocation(input.first);
             return forward.written.contains(input.first) ||
                    (forward.inputs.contains(input.first) && memory != nullptr &&
-                    memory->written_at > replay.forward_replay);
+                    memory->last_write.time > replay.forward_replay);
         });
     }
 

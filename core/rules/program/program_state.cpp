@@ -1,6 +1,7 @@
 #include "core/rules/program/program_state.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 
 #include "core/rules/program/element_flow.h"
@@ -15,6 +16,22 @@ const Allocation* ProgramState::allocation(AllocationId id) const {
 bool ProgramState::is_on_device(AllocationId id) const {
     const Allocation* const found = allocation(id);
     return found != nullptr && found->block.stream != no_id;
+}
+
+std::vector<const Allocation*> ProgramState::allocations_at(Span addresses) const {
+    std::vector<const Allocation*> found;
+    const auto add = [&](const Allocation& memory) {
+        memory.addresses().overlaps(addresses) ? found.push_back(&memory) : void();
+    };
+    std::ranges::for_each(allocations_ | std::views::values, add);
+    std::ranges::for_each(recently_freed_, add);
+    return found;
+}
+
+void ProgramState::note_write(AllocationId id, const LastWrite& write) {
+    if (const auto found = allocations_.find(id); found != allocations_.end()) {
+        found->second.last_write = write;
+    }
 }
 
 std::vector<Access> ProgramState::accesses_of(const OpLaunch& op, StackId stack) const {
@@ -37,12 +54,17 @@ void ProgramState::enter(const Event& event) {
     if (const auto* op = event.as<OpLaunch>()) {
         take_op(*op, event);
     } else if (const auto* block = event.as<Allocate>()) {
-        allocations_[block->allocation] = {*block, event.stack,
-                                           block->pool != 0 ? order.capture_of(block->stream) : no_id};
-    } else if (const auto* write = event.as<UnseenWrite>()) {
-        if (const auto found = allocations_.find(write->allocation); found != allocations_.end()) {
-            found->second.written_at = event.number;
+        allocations_[block->allocation] = {.block = *block,
+                                           .made_at = event.stack,
+                                           .made_in = block->pool != 0 ? order.capture_of(block->stream) : no_id,
+                                           .made_time = event.number};
+    } else if (const auto* free = event.as<Free>()) {
+        if (const auto found = allocations_.find(free->allocation); found != allocations_.end()) {
+            found->second.freed_time = event.number;
+            found->second.freed_at = event.stack;
         }
+    } else if (const auto* write = event.as<UnseenWrite>()) {
+        note_write(write->allocation, {event.number, event.stack});
     } else if (const auto* replay = event.as<Replay>()) {
         take_replay(*replay, event);
     } else if (const auto* begin = event.as<CaptureBegin>()) {
@@ -64,14 +86,16 @@ void ProgramState::leave(const Event& event) {
         if (const auto found = allocations_.find(free->allocation); found != allocations_.end()) {
             found->second.is_freed = true;
             if (found->second.users.empty()) {
+                constexpr std::size_t remembered_frees = 4096;
+                recently_freed_.size() == remembered_frees ? recently_freed_.pop_front() : void();
+                recently_freed_.push_back(std::move(found->second));
                 allocations_.erase(found);
             }
         }
     } else if (const auto* replay = event.as<Replay>()) {
-        for (const AllocationId id : graphs[replay->graph].written) {
-            if (const auto found = allocations_.find(id); found != allocations_.end()) {
-                found->second.written_at = event.number;
-            }
+        const GraphState& graph = graphs[replay->graph];
+        for (const AllocationId id : graph.written) {
+            note_write(id, {event.number, event.stack, replay->stream, no_id, replay->graph, graph.replays});
         }
     } else if (const auto* end = event.as<CaptureEnd>()) {
         order.close(end->graph);
@@ -83,9 +107,7 @@ void ProgramState::leave(const Event& event) {
 void ProgramState::take_op(const OpLaunch& op, const Event& event) {
     if (op.graph == no_id) {
         for (const ByteRange& range : op.writes) {
-            if (const auto found = allocations_.find(range.allocation); found != allocations_.end()) {
-                found->second.written_at = event.number;
-            }
+            note_write(range.allocation, {event.number, event.stack, op.stream, op.operator_id});
         }
         return;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "core/rules/program/byte_ranges.h"
@@ -17,6 +18,19 @@ struct Access {
     bool is_selected = false;
 };
 
+/// The last op or replay that wrote an allocation.
+struct LastWrite {
+    /// Its event's number, or -1 if there was none.
+    std::int64_t time = -1;
+    StackId stack = no_id;
+    StreamId stream = no_id;
+    /// Set for an op.
+    OperatorId operator_id = no_id;
+    /// Set for a replay.
+    GraphId graph = no_id;
+    std::int64_t replay = 0;
+};
+
 struct Allocation {
     Allocate block;
     StackId made_at = no_id;
@@ -24,11 +38,13 @@ struct Allocation {
     GraphId made_in = no_id;
     /// The program's name for it, once a graph has used it.
     std::string name;
-    /// The number of the last op or replay that wrote it, or -1.
-    std::int64_t written_at = -1;
+    LastWrite last_write;
     /// The graphs that use it. It is remembered for them after it is freed.
     std::set<GraphId> users;
     bool is_freed = false;
+    std::int64_t made_time = 0;
+    std::int64_t freed_time = -1;
+    StackId freed_at = no_id;
 
     Span addresses() const {
         const auto begin = static_cast<std::int64_t>(block.address);
@@ -93,6 +109,8 @@ public:
     /// Null if it is unknown, or was freed and is of no graph.
     const Allocation* allocation(AllocationId id) const;
     bool is_on_device(AllocationId id) const;
+    /// Those that it knows, and the ones that were freed last. It looks at them all.
+    std::vector<const Allocation*> allocations_at(Span addresses) const;
     /// Its reads and then its writes, without those of unknown memory.
     std::vector<Access> accesses_of(const OpLaunch& op, StackId stack) const;
 
@@ -101,6 +119,7 @@ public:
     std::map<GraphId, GraphState> graphs;
 
 private:
+    void note_write(AllocationId id, const LastWrite& write);
     void take_op(const OpLaunch& op, const Event& event);
     void take_replay(const Replay& replay, const Event& event);
     void end_capture(const CaptureEnd& end);
@@ -110,6 +129,7 @@ private:
     void forget_graph(GraphId id);
 
     std::unordered_map<AllocationId, Allocation> allocations_;
+    std::deque<Allocation> recently_freed_;
     /// By graph, the allocations that it is among the `users` of.
     std::map<GraphId, std::vector<AllocationId>> used_;
 };

@@ -5,8 +5,7 @@
 
 #include <algorithm>
 
-#include "core/rules/program/event_rule.h"
-#include "core/rules/program/pending_accesses.h"
+#include "core/rules/program/diagrams.h"
 #include "core/rules/registry.h"
 
 namespace graphstep {
@@ -91,6 +90,22 @@ Finding reused_block(const Conflict& conflict, const Launched& later, const Even
     finding.severity = conflict.is_only_possible ? Severity::warning : finding.severity;
     finding.consequences = {context.consequence(freed.freed_at, "it is freed here")};
     return finding;
+}
+
+std::optional<FindingDiagram> race_diagram(const Conflict& conflict, const Launched& later,
+                                           const EventContext& context) {
+    const Allocation* const memory = context.allocation(later.access.range.allocation);
+    if (memory == nullptr) {
+        return std::nullopt;
+    }
+    const Allocation& first = conflict.freed ? conflict.freed->memory : *memory;
+    const std::vector accesses{drawn_access(conflict.earlier, first, context), drawn_access(later, *memory, context)};
+    FindingDiagram diagram{accesses};
+    if (conflict.freed && !conflict.is_only_possible) {
+        diagram.owners = ownership_diagram(first, {}, context).owners;
+    }
+    diagram.lacks_wait = true;
+    return diagram;
 }
 
 class RacesRule : public EventRule {
@@ -205,6 +220,14 @@ private:
             shared_pool_fix);
         finding.consequences = {context.consequence(graph.captured_at, "this graph is captured here"),
                                 context.consequence(other.captured_at, "the other is captured here")};
+        const auto replay_of = [&](const GraphState& replayed) {
+            return MemoryAccess{.op = "replay",
+                                .writes = true,
+                                .stream = context.stream_text(replayed.replay_stream),
+                                .time = replayed.replay_number,
+                                .place = context.place(replayed.replay_stack)};
+        };
+        finding.diagram = {.accesses = {replay_of(other), replay_of(graph)}, .lacks_wait = true};
         context.report(std::move(finding), graph.replay_stack, later);
     }
 
@@ -238,6 +261,7 @@ private:
             (is_certain && !is_news(launch_stack(earlier), launch_stack(later), context))) {
             return;
         }
+        finding.diagram = race_diagram(*conflict, later, context);
         const Launched& other =
             conflict->freed && earlier.stream != conflict->freed->memory.block.stream ? later : earlier;
         const Launched& blamed = &other == &later ? earlier : later;

@@ -2,7 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "core/rules/program/event_rule.h"
+#include "core/rules/program/diagrams.h"
 #include "core/rules/registry.h"
 
 namespace graphstep {
@@ -13,7 +13,7 @@ public:
     void see(const Event& event, EventContext& context) override {
         if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id && !lost_.empty()) {
             for (const Access& access : context.accesses_of(*op, event.stack)) {
-                access.writes ? note_write(access) : check_read(access, no_id, context);
+                access.writes ? note_write(access) : check_read({access, op->stream, event.number}, context);
             }
         } else if (const auto* replay = event.as<Replay>()) {
             see_replay(replay->graph, context);
@@ -30,15 +30,14 @@ public:
 private:
     struct Lost {
         Overwrite overwrite;
-        GraphId graph;
-        StackId replay_stack;
+        Launched write;
     };
 
     void see_replay(GraphId id, EventContext& context) {
         const GraphState& graph = context.graphs[id];
         if (!lost_.empty()) {
             for (const auto& [allocation, access] : graph.inputs) {
-                check_read(access, id, context);
+                check_read({access, graph.replay_stream, graph.replay_number, id, graph.replay_stack}, context);
             }
             for (const Access& access : graph.accesses) {
                 if (access.writes) {
@@ -49,23 +48,26 @@ private:
         for (const auto& [allocation, overwrite] : graph.overwrites) {
             // One that holds no values yet has none to lose.
             const Allocation* const memory = context.allocation(allocation);
-            if (memory != nullptr && memory->written_at >= 0) {
-                lost_.try_emplace(allocation, overwrite, id, graph.replay_stack);
+            if (memory != nullptr && memory->last_write.time >= 0) {
+                lost_.try_emplace(allocation, overwrite, Launched{overwrite.access, graph.replay_stream, graph.replay_number, id, graph.replay_stack});
             }
         }
     }
 
     void note_write(const Access& access) { lost_.erase(access.range.allocation); }
 
-    /// `reader` is the graph that makes the read, if one does.
-    void check_read(const Access& access, GraphId reader, EventContext& context) {
+    void check_read(const Launched& read, EventContext& context) {
+        const Access& access = read.access;
+        const GraphId reader = read.graph;
         const AllocationId id = access.range.allocation;
         const auto found = lost_.find(id);
         if (found == lost_.end() || !overlap(found->second.overwrite.access.range, access.range)) {
             return;
         }
-        const auto [overwrite, writer, replay_stack] = found->second;
-        const StackId read_at = reader != no_id ? context.graphs[reader].replay_stack : access.stack;
+        const auto [overwrite, write] = found->second;
+        const GraphId writer = write.graph;
+        const StackId replay_stack = write.replay_stack;
+        const StackId read_at = reader != no_id ? read.replay_stack : access.stack;
         // A later graph's warm-up reads what earlier graphs have left, and drops its results.
         if (context.is_inside(read_at, "make_graphed_callables")) {
             return;
@@ -93,6 +95,8 @@ private:
                               "each graph a pool of its own by leaving out pool=.");
         if (const Allocation* const memory = context.allocation(id)) {
             finding.consequences.push_back(context.consequence(memory->made_at, "the tensor is made here"));
+            finding.diagram = ownership_diagram(
+                *memory, {drawn_access(write, *memory, context), drawn_access(read, *memory, context)}, context);
         }
         finding.consequences.push_back(
             context.consequence(overwrite.access.stack, "the graph writes its memory here"));

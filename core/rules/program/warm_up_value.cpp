@@ -130,7 +130,7 @@ private:
         const Computed& computed = found->second;
         const auto changed = std::ranges::find_if(computed.sources, [&](AllocationId source) {
             const Allocation* const memory = context.allocation(source);
-            return memory != nullptr && !memory->is_freed && memory->written_at > graph.begin_number;
+            return memory != nullptr && !memory->is_freed && memory->last_write.time > graph.begin_number;
         });
         if (changed == computed.sources.end()) {
             return false;
@@ -147,7 +147,7 @@ private:
         const StackId read_at = graph.inputs.at(kept).stack;
         const auto write = computed_.find(source);
         const bool is_eager =
-            write != computed_.end() && write->second.number == context.allocation(source)->written_at;
+            write != computed_.end() && write->second.number == context.allocation(source)->last_write.time;
         const std::string change = is_eager ? "at " + context.place_text(write->second.stack) : "in a replay";
         Finding finding =
             is_cached_cast(computed, read_at, context)

@@ -103,9 +103,7 @@ class CompiledCapture:
             with log.best_effort(FOLLOW_PYTHON):
                 self._watch_custom_ops()
         self._tracer.release()
-        log.current().end_capture(
-            self.graph.id, file, raised.message if raised else "", bool(refusal), memory
-        )
+        self.recording.log_end(self.graph.id, file, raised, bool(refusal), memory)
         return refusal
 
     def _watch_custom_ops(self) -> None:

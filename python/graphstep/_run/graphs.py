@@ -138,6 +138,8 @@ def _replay(original: Method, owner: Any) -> None:
         graph.before_replay()
     original(owner)
     kernels.report_bad_accesses()
+    if graph:
+        log.current().after_replay(graph.id)
 
 
 def _reset(original: Method, owner: Any) -> None:

@@ -127,9 +127,7 @@ class OpenCapture:
                 self._log_python(frames, trains=any(used.gradient_of for used in memory))
         self._tracer.release()
         self.graph.has_ended = True
-        log.current().end_capture(
-            self.graph.id, file, raised.message if raised else "", bool(refusal), memory
-        )
+        self.recording.log_end(self.graph.id, file, raised, bool(refusal), memory)
         del inputs
         _release(self.graph.id, memory)
         if self.graph.values:

@@ -57,6 +57,7 @@ class WatchedGraph:
     def before_replay(self) -> None:
         if not log.current().is_open():
             return
+        log.current().before_replay(self.id)
         if self.is_compiled:
             with log.best_effort("check what the custom ops of this graph read"):
                 if self.values:
