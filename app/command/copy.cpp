@@ -13,7 +13,8 @@ int run(const CopyCommand& command) {
     const Capture capture = CaptureReader(file).read_summary().capture;
     const std::int64_t replay = find_kept_replay(capture, file, wanted);
     if (!wanted.empty() && (replay == 0 || !command.with_tensors)) {
-        throw InputError("@{} cannot be copied{}; name the whole file", wanted, replay == 0 ? " alone" : " without tensors");
+        throw InputError("@{} cannot be copied{}; name the whole file", wanted,
+                         replay == 0 ? " alone" : " without tensors");
     }
     if (const Remote& remote = capture.options.remote; command.with_tensors && !remote.file.empty()) {
         throw InputError("the tensors of {} are on {}; run graphstep copy on {} there", file, remote.host,

@@ -25,7 +25,8 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
             require_tensors_here(*report.diff.right.capture, right);
         }
         EngineClient engine({.python = command.python, .host = command.host});
-        const auto answer = engine.call(CompareRequest{left, right, command.imports, command.runs_kernels, report.left_replay, report.right_replay},
+        const auto answer = engine.call(CompareRequest{left, right, command.imports, command.runs_kernels,
+                                                       report.left_replay, report.right_replay},
                                         std::ref(progress), interrupted);
         engine.finish();
         report.values = answer.is_done() ? answer.result : throw InputError("{}", answer.error);
@@ -83,7 +84,8 @@ int run(const DiffCommand& command) {
     report.left_replay = find_kept_replay(*left, left_file, left_run);
     report.right_replay = find_kept_replay(*right, right_file, right_run);
     report.values_skipped =
-        command.values ? why_values_cannot_be_compared(report.diff, report.left_replay != report.right_replay) : "--no-values was given";
+        command.values ? why_values_cannot_be_compared(report.diff, report.left_replay != report.right_replay)
+                       : "--no-values was given";
     if (report.values_skipped.empty()) {
         compare_values(command, left_file, right_file, report);
     }

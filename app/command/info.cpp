@@ -93,7 +93,9 @@ int run(InfoCommand command) {
     const Capture& capture = summary.capture;
     const KeptReplay* const replay = capture.kept_replay(find_kept_replay(capture, file, wanted));
     if (!wanted.empty() && replay == nullptr) {
-        throw InputError("info describes a whole capture or one of its replays, as in {}@replay-1, but not @{}", file, wanted);
+        throw InputError(
+            "info describes a whole capture or one of its replays, as in {}@replay-1, but not @{}", file,
+            wanted);
     }
     if (command.nodes && !command.json) {
         if (capture.gpu.nodes.empty() && capture.gpu.unrecorded.empty()) {

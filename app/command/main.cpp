@@ -179,7 +179,9 @@ int own_words(std::span<char*> words) {
 CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
     CLI::App* replay =
         app.add_subcommand("replay", "Run a capture's ops without the model's code, and save the results");
-    replay->add_option("FILE", command.file, "A capture, FILE@RUN for a retrace's inputs, or FILE@replay-N for a program's replay")
+    replay
+        ->add_option("FILE", command.file,
+                     "A capture, FILE@RUN for a retrace's inputs, or FILE@replay-N for a program's replay")
         ->required()
         ->type_name("");
     CLI::Option* save =
@@ -231,7 +233,8 @@ CLI::App* add_replay(CLI::App& app, ReplayCommand& command) {
 
 CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
     CLI::App* diff = app.add_subcommand("diff", "Show how two runs, two captures or two traces differ");
-    diff->add_option("A", command.left, "FILE, FILE@RUN with a run's number or name, FILE@replay-N, or FOLDER@RANK")
+    diff->add_option("A", command.left,
+                     "FILE, FILE@RUN with a run's number or name, FILE@replay-N, or FOLDER@RANK")
         ->required()
         ->type_name("");
     diff->add_option("B", command.right, "The same for the other side")->required()->type_name("");
@@ -285,7 +288,9 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
 
 CLI::App* add_copy(CLI::App& app, CopyCommand& command) {
     CLI::App* copy = app.add_subcommand("copy", "Copy a capture into one file that needs no other");
-    copy->add_option("FILE", command.file, "A capture, FILE@replay-N, or FOLDER@RANK")->required()->type_name("");
+    copy->add_option("FILE", command.file, "A capture, FILE@replay-N, or FOLDER@RANK")
+        ->required()
+        ->type_name("");
     copy->add_option("OUT", command.destination, "The file to write")->required()->type_name("");
     copy->add_flag("!--no-tensors", command.with_tensors,
                    "Leave weights and inputs out of the file, for sharing");

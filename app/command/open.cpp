@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/export/job_files.h"
 #include "core/log/capture_file.h"
+#include "core/report/run_names.h"
 
 namespace graphstep {
 
@@ -43,7 +44,12 @@ int run(OpenCommand command) {
         arguments.emplace_back("--run-kernels");
     }
     std::error_code ignored;
-    if (std::filesystem::exists(command.file_or_target, ignored)) {
+    const auto [capture, wanted] = split_run(command.file_or_target);
+    const bool names_replay =
+        wanted.starts_with("replay-") && std::filesystem::exists(capture, ignored) && paths.size() == 1;
+    if (names_replay) {
+        find_kept_replay(CaptureReader(capture).read_summary().capture, capture, wanted);
+    } else if (std::filesystem::exists(command.file_or_target, ignored)) {
         if (command.file_or_target.ends_with(".py")) {
             throw InputError("name the function that builds the model, as in {}:make",
                              command.file_or_target);
@@ -68,7 +74,7 @@ int run(OpenCommand command) {
         refuse_unless_readable({resolve_rank(command.second)});
         arguments.push_back("--below=" + command.second);
     }
-    if (std::filesystem::exists(command.file_or_target, ignored)) {
+    if (names_replay || std::filesystem::exists(command.file_or_target, ignored)) {
         arguments.emplace_back("--");
         arguments.insert(arguments.end(), paths.begin(), paths.end());
     }

@@ -101,7 +101,8 @@ Answer<InScenario<Request>> ask_engine(const ReplayCommand& command, const Repla
     ProgressLine progress;
     progress(starting_engine(command.host));
     EngineClient engine({.python = command.python, .host = command.host});
-    const auto opened = engine.call(OpenRequest{job.file, command.imports, job.kept_replay}, std::ref(progress), interrupted);
+    const auto opened =
+        engine.call(OpenRequest{job.file, command.imports, job.kept_replay}, std::ref(progress), interrupted);
     auto answer =
         opened.is_done()
             ? engine.call(InScenario<Request>{request, job.scenario}, std::ref(progress), interrupted)
@@ -171,9 +172,10 @@ int compare_with_eager(const ReplayCommand& command, const ReplayJob& job) {
         return report_failure(command, job, answer.status, answer.error, answer.details);
     }
     const Stop& stop = answer.result;
-    std::string text = stop.found() ? stop.message
-                                    : fmt::format("No kernel differs from PyTorch's own ops by more than rounding, on {}.",
-                                                  inputs_text(job.scenario, job.capture));
+    std::string text =
+        stop.found() ? stop.message
+                     : fmt::format("No kernel differs from PyTorch's own ops by more than rounding, on {}.",
+                                   inputs_text(job.scenario, job.capture));
     if (!stop.found() && job.kept_replay == 0 && !job.capture.kept_replays.empty()) {
         text += fmt::format(" For the program's real inputs, give {}@replay-{}.", job.file,
                             job.capture.kept_replays.back().number);

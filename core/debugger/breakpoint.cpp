@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/debugger/variables.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -168,6 +169,19 @@ bool is_bare_condition(std::string_view text) {
             text.find(':') == std::string_view::npos);
 }
 
+/// A mistyped test of figures gets its own error, and not Python's.
+Condition parse_condition(const Run& run, std::string_view text) {
+    try {
+        return Condition::parse(text);
+    } catch (const InputError&) {
+        if (text.find_first_of("([") == std::string_view::npos &&
+            text.find("result") == std::string_view::npos && !mentions_variable(run, text)) {
+            throw;
+        }
+    }
+    return Condition::of_expression(text);
+}
+
 }  // namespace
 
 Breakpoint parse_breakpoint(const Symbols& symbols, const Run& run, const Outline& outline,
@@ -179,10 +193,10 @@ Breakpoint parse_breakpoint(const Symbols& symbols, const Run& run, const Outlin
     const std::string padded = " " + breakpoint.text + " ";
     std::string_view place = breakpoint.text;
     if (const std::size_t separator = padded.rfind(" if "); separator != std::string::npos) {
-        breakpoint.condition = Condition::parse(std::string_view(padded).substr(separator + 4));
+        breakpoint.condition = parse_condition(run, std::string_view(padded).substr(separator + 4));
         place = trimmed(place.substr(0, separator));
     } else if (is_bare_condition(place)) {
-        breakpoint.condition = Condition::parse(std::exchange(place, {}));
+        breakpoint.condition = parse_condition(run, std::exchange(place, {}));
     }
     PlaceFinder(symbols, run, outline, breakpoint).find(place);
     return breakpoint;

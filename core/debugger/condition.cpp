@@ -65,6 +65,12 @@ Condition Condition::parse(std::string_view text) {
     return condition;
 }
 
+Condition Condition::of_expression(std::string_view text) {
+    Condition condition;
+    condition.expression_ = trimmed(text);
+    return condition;
+}
+
 bool Condition::needs_reference() const {
     return std::ranges::any_of(alternatives_, [](const std::vector<Test>& tests) {
         return std::ranges::any_of(tests, [](const Test& test) { return test.quantity >= Quantity::error; });

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/debugger/lineage.h"
+#include "core/trace/describe.h"
 
 namespace graphstep {
 namespace {
@@ -19,7 +20,42 @@ std::optional<Cursor> step_among(const Stepping& stepping, const std::vector<Nod
     return Cursor{replay, index < 0 ? nodes.back() : nodes.front()};
 }
 
+/// The part of the op's stack that ends in the user's line.
+StackId line_stack(const Symbols& symbols, const Run& run, const Op& op) {
+    StackId stack = source_stack(run, op);
+    while (stack != no_id && symbols.frames[symbols.stacks[stack].frame].library) {
+        stack = symbols.stacks[stack].parent;
+    }
+    return stack;
+}
+
+/// Each time that a line runs, its last op.
+std::vector<NodeId> line_ends(const Symbols& symbols, const Run& run, const Outline& outline) {
+    std::vector<NodeId> ends;
+    const Op* first = nullptr;
+    StackId line = no_id;
+    for (std::size_t id = 0; id < run.ops.size(); ++id) {
+        const Op& op = run.ops[id];
+        const StackId own = line_stack(symbols, run, op);
+        if (first == nullptr || own != line || own == no_id || op.backward != first->backward) {
+            ends.emplace_back();
+            first = &op;
+            line = own;
+        }
+        ends.back() = outline.node_of_op[id];
+    }
+    return ends;
+}
+
 }  // namespace
+
+std::optional<Cursor> Stepping::step_line(int direction) const {
+    const std::vector<NodeId> ends = line_ends(symbols, run, outline);
+    const NodeId here = outline.node_of_op[outline[cursor.node].end_op - 1];
+    return step_among(*this, ends,
+                      direction > 0 ? std::ranges::upper_bound(ends, here) - ends.begin()
+                                    : std::ranges::lower_bound(ends, here) - ends.begin() - 1);
+}
 
 std::optional<Cursor> Stepping::step_op(int direction) const {
     return step_among(*this, outline.node_of_op, outline[cursor.node].end_op - 1 + direction);

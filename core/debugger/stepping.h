@@ -28,6 +28,8 @@ struct Stepping {
     std::optional<Cursor> step_op(int direction) const;
     /// Passes over what is inside the current module call or group.
     std::optional<Cursor> step_over(int direction) const;
+    /// To the last op of the next or the previous line of the user's, so that the line's result is there.
+    std::optional<Cursor> step_line(int direction) const;
     std::optional<Cursor> step_kernel(int direction) const;
     /// Steps over a node that has nothing inside.
     std::optional<Cursor> step_into() const;

@@ -156,7 +156,7 @@ auto fields(MaybeConst<Capture> auto& capture) {
     return std::tie(capture.options, capture.environment, capture.symbols, capture.runs, capture.main_run,
                     capture.verdict, capture.findings, capture.replayable_parts, capture.replay_checks,
                     capture.replay_timing, capture.sources, capture.gpu, capture.failure, capture.tensor_log,
- capture.kept_replays);
+                    capture.kept_replays);
 }
 
 auto fields(MaybeConst<LongTask> auto& task) {

@@ -158,7 +158,8 @@ void forget_tensors(Capture& capture) {
     }
 }
 
-void copy_capture(const fs::path& source, const fs::path& destination, bool with_tensors, std::int64_t replay) {
+void copy_capture(const fs::path& source, const fs::path& destination, bool with_tensors,
+                  std::int64_t replay) {
     require_replaceable_by_capture(destination);
     StagedFile staged(destination);
     CaptureReader reader(source);

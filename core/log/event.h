@@ -497,14 +497,13 @@ struct ProcessEnd {
 };
 
 struct Event {
-    using Detail =
-        std::variant<OpLaunch, Allocate, Free, RecordStream, EventRecord, EventWait, Synchronize,
-                     CaptureBegin, CaptureEnd, Replay, RangeBegin, RangeEnd, VariableRebound, OutputRead,
-                     OptimizerSetting, ReplayArguments, CompileDecision, UncaughtException, Gap, ProcessEnd,
-                     Uninitialized, UnseenWrite, EventDestroy, GraphDestroy, CudaError, ValueRead,
-                     ValueChanged, StateChanged, CaptureCall, CompiledFunction, CompiledWork,
-                     CompiledRecording, CompiledOutputUse, OutOfBounds, GraphPorts, ReplayOutputs,
- NonFiniteResult, ReplayNotKept>;
+    using Detail = std::variant<OpLaunch, Allocate, Free, RecordStream, EventRecord, EventWait, Synchronize,
+                                CaptureBegin, CaptureEnd, Replay, RangeBegin, RangeEnd, VariableRebound,
+                                OutputRead, OptimizerSetting, ReplayArguments, CompileDecision,
+                                UncaughtException, Gap, ProcessEnd, Uninitialized, UnseenWrite, EventDestroy,
+                                GraphDestroy, CudaError, ValueRead, ValueChanged, StateChanged, CaptureCall,
+                                CompiledFunction, CompiledWork, CompiledRecording, CompiledOutputUse,
+                                OutOfBounds, GraphPorts, ReplayOutputs, NonFiniteResult, ReplayNotKept>;
 
     /// From 0. Events that were dropped keep their numbers.
     std::int64_t number = 0;

@@ -91,6 +91,14 @@ std::vector<Event> decode_events(std::string_view bytes, LogSymbols& names) {
     return events;
 }
 
+std::vector<Event> read_chunk_of_events(LogReader& log, std::int64_t chunk, LogSymbols& names) {
+    std::vector<Event> events;
+    log.reading([&](Database& /*database*/) {
+        events = decode_events(log.read_chunk(chunk, ChunkKind::events), names);
+    });
+    return events;
+}
+
 }  // namespace
 
 void EventBuffer::add(Event event) {
@@ -133,15 +141,22 @@ void append_symbols(LogSymbols& known, const LogSymbols& more) {
     append(known.threads, more.threads);
 }
 
+bool EventReader::read_more(const std::function<void(const Event&)>& take) {
+    LogReader log(path_);
+    const bool has_news = chunks_read_ < log.chunk_count();
+    while (chunks_read_ < log.chunk_count()) {
+        std::ranges::for_each(read_chunk_of_events(log, chunks_read_ + 1, names), take);
+        ++chunks_read_;
+    }
+    return has_news;
+}
+
 void read_events(const std::filesystem::path& path, LogSymbols& names,
                  const std::function<void(const Event&)>& take) {
     LogReader log(path);
     Event last{.number = -1};
     for (std::int64_t chunk = 1; chunk <= log.chunk_count(); ++chunk) {
-        std::vector<Event> events;
-        log.reading([&](Database& /*database*/) {
-            events = decode_events(log.read_chunk(chunk, ChunkKind::events), names);
-        });
+        const std::vector<Event> events = read_chunk_of_events(log, chunk, names);
         std::ranges::for_each(events, take);
         last = events.empty() ? last : events.back();
     }

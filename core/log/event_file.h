@@ -33,6 +33,23 @@ private:
 LogSymbols symbols_beyond(const LogSymbols& all, const LogSymbols& known);
 void append_symbols(LogSymbols& known, const LogSymbols& more);
 
+/// Reads a log that may still be growing, and holds only one chunk at a time.
+class EventReader {
+public:
+    explicit EventReader(std::filesystem::path path) : path_(std::move(path)) {}
+
+    /// Calls `take` for each event that is new since the last call, and returns whether there were any.
+    /// Throws `InputError`.
+    bool read_more(const std::function<void(const Event&)>& take);
+
+    /// It has what the events so far refer to.
+    LogSymbols names;
+
+private:
+    std::filesystem::path path_;
+    std::int64_t chunks_read_ = 0;
+};
+
 /// Calls `take` for each event in turn, and holds only one chunk at a time. `names` grows so that it has what
 /// they refer to. If the log lacks its end, a gap that says so comes last. Throws `InputError`.
 void read_events(const std::filesystem::path& path, LogSymbols& names,

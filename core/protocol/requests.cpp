@@ -14,6 +14,8 @@ GRAPHSTEP_DEFINE_JSON(HistogramRequest, query)
 GRAPHSTEP_DEFINE_JSON(PictureRequest, query, picture)
 GRAPHSTEP_DEFINE_JSON(WatchRequest, queries)
 GRAPHSTEP_DEFINE_JSON(HistoryRequest, query, index)
+GRAPHSTEP_DEFINE_JSON(ProvenanceRequest, query, index, kept_replay)
+GRAPHSTEP_DEFINE_JSON(EvaluateRequest, expressions, replay, op, frame)
 GRAPHSTEP_DEFINE_JSON(ContinueRequest, search)
 GRAPHSTEP_DEFINE_JSON(FirstMismatchRequest, tolerance)
 GRAPHSTEP_DEFINE_JSON(ReplayRequest, until, streams, staged, name)
@@ -32,6 +34,7 @@ GRAPHSTEP_DEFINE_JSON(OpenResult, on_virtual_gpu)
 GRAPHSTEP_DEFINE_JSON(ReplayResult, ops, tensors, streams, on_virtual_gpu, warning, note)
 GRAPHSTEP_DEFINE_JSON(WriteResult, note)
 GRAPHSTEP_DEFINE_JSON(GraphNodes, nodes)
+GRAPHSTEP_DEFINE_JSON(Evaluation, text, has_failed, statistics)
 
 void to_json(Json& json, const StatisticsResult& value) {
     json = value.statistics;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/protocol/framing.h"
+#include "core/protocol/provenance_messages.h"
 #include "core/protocol/scenario.h"
 #include "core/protocol/search_messages.h"
 
@@ -140,6 +141,34 @@ struct HistoryRequest {
     std::vector<std::int64_t> index;
 };
 
+struct ProvenanceRequest {
+    static constexpr std::string_view kind = "provenance";
+    using Result = Provenance;
+    TensorQuery query;
+    std::vector<std::int64_t> index;
+    /// If set, the walk begins in this kept replay, and not in the query's.
+    std::int64_t kept_replay = 0;
+};
+
+struct Evaluation {
+    /// As Python prints it, or else why there is no value.
+    std::string text;
+    bool has_failed = false;
+    /// Set if the value is a tensor or a number.
+    std::optional<TensorStatistics> statistics;
+};
+
+/// Evaluates Python expressions that the user has typed, once `op` has run.
+struct EvaluateRequest {
+    static constexpr std::string_view kind = "evaluate";
+    using Result = std::vector<Evaluation>;
+    std::vector<std::string> expressions;
+    int replay = 0;
+    OpId op = 0;
+    /// As `Variables::find` takes it.
+    int frame = no_id;
+};
+
 struct ContinueRequest {
     static constexpr std::string_view kind = "continue";
     using Result = Stop;
@@ -247,7 +276,8 @@ using AnyRequest =
                  InScenario<PictureRequest>, InScenario<WatchRequest>, InScenario<HistoryRequest>,
                  InScenario<ContinueRequest>, InScenario<FirstNanRequest>, InScenario<FirstMismatchRequest>,
                  InScenario<ReplayRequest>, InScenario<SaveRequest>, InScenario<ScriptRequest>,
-                 InScenario<NodesRequest>, InScenario<LaunchRequest>>;
+                 InScenario<NodesRequest>, InScenario<LaunchRequest>, InScenario<ProvenanceRequest>,
+                 InScenario<EvaluateRequest>>;
 
 Json parameters_of(const AnyRequest& request);
 /// Throws `InputError` for an unknown kind, and `Json::exception` for parameters of the wrong type.
@@ -279,6 +309,7 @@ GRAPHSTEP_DECLARE_JSON(WatchedValue);
 GRAPHSTEP_DECLARE_JSON(ReplayResult);
 GRAPHSTEP_DECLARE_JSON(WriteResult);
 GRAPHSTEP_DECLARE_JSON(GraphNodes);
+GRAPHSTEP_DECLARE_JSON(Evaluation);
 
 template <typename Result>
 Message encode_result(const Result& result) {

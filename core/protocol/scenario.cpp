@@ -30,10 +30,11 @@ std::string inputs_text(const Scenario& scenario, const Capture& capture) {
     for (const std::filesystem::path file : inputs.files) {
         items.push_back(file.filename());
     }
-    return inputs.in_turn    ? "the inputs of the capture and its retraces"
+    return inputs.in_turn   ? "the inputs of the capture and its retraces"
            : !items.empty() ? "the inputs in " + series_text(items)
-           : inputs.run != no_id && inputs.run != capture.main_run ? "the inputs of " + run_name(capture, inputs.run)
-                                                                   : "the capture's inputs";
+           : inputs.run != no_id && inputs.run != capture.main_run
+               ? "the inputs of " + run_name(capture, inputs.run)
+               : "the capture's inputs";
 }
 
 void take_kept_replays_in_turn(Scenario& scenario, const Capture& capture) {
@@ -62,7 +63,7 @@ void compare_with_model(Scenario& scenario, const Capture& capture) {
 }
 
 GRAPHSTEP_DEFINE_JSON(InputChoice, run, in_turn, files, revision, kept_replays)
-GRAPHSTEP_DEFINE_JSON(Edit, target, value)
+GRAPHSTEP_DEFINE_JSON(Edit, target, value, op)
 GRAPHSTEP_DEFINE_JSON(Scenario, inputs, replays, edits, reference, reference_file, reference_revision,
                       budget_bytes, runs_kernels, reference_replay)
 

@@ -22,8 +22,10 @@ struct InputChoice {
 /// A what-if: the target is overwritten when the replay gets there.
 struct Edit {
     TensorQuery target;
-    /// A number, numbers in brackets, an array file, or "reference".
+    /// A number, numbers in brackets, an array file, "reference", or a Python expression.
     std::string value;
+    /// The op whose variables an expression uses, if it may be one.
+    OpId op = no_id;
     bool operator==(const Edit&) const = default;
 };
 
@@ -79,7 +81,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ReferenceKind, {{ReferenceKind::none, "none"},
                                              {ReferenceKind::model, "model"},
                                              {ReferenceKind::file, "file"},
                                              {ReferenceKind::eager, "eager"},
-{ReferenceKind::replay, "replay"}})
+                                             {ReferenceKind::replay, "replay"}})
 GRAPHSTEP_DECLARE_JSON(InputChoice);
 GRAPHSTEP_DECLARE_JSON(Edit);
 GRAPHSTEP_DECLARE_JSON(Scenario);

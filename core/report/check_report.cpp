@@ -113,9 +113,9 @@ std::string kept_replays_text(const Capture& capture, const std::string& file) {
         return {};
     }
     const KeptReplay& example = *std::ranges::min_element(kept, {}, &KeptReplay::reason);
-    return printable(fmt::format("Kept: {} {}. Open {} as {}@replay-{}.\n", kept.size() == 1 ? "replay" : "replays",
-                                 kept_numbers_text(capture, true), kept.size() == 1 ? "it" : "one", file,
-                                 example.number));
+    return printable(fmt::format("Kept: {} {}. Open {} as {}@replay-{}.\n",
+                                 kept.size() == 1 ? "replay" : "replays", kept_numbers_text(capture, true),
+                                 kept.size() == 1 ? "it" : "one", file, example.number));
 }
 
 std::string check_text(const Capture& capture) {

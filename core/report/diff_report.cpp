@@ -111,9 +111,11 @@ std::string values_text(const DiffReport& report) {
         return fmt::format("\nTensor values were not compared: {}.\n", report.values_skipped);
     }
     const ValueVerdict verdict = verdict_of(report);
-    std::string text = fmt::format("\nTensor values, {}: {}\n  {}\n",
- report.left_replay + report.right_replay > 0 ? "each from its own inputs and state" : "replayed on the first's inputs",
-                                   name_of(verdict.kind), verdict.reason);
+    std::string text =
+        fmt::format("\nTensor values, {}: {}\n  {}\n",
+                    report.left_replay + report.right_replay > 0 ? "each from its own inputs and state"
+                                                                 : "replayed on the first's inputs",
+                    name_of(verdict.kind), verdict.reason);
     const std::vector<OutputError>& outputs = report.values->outputs;
     for (const OutputError& output : std::span(outputs).first(std::min(outputs.size(), listed_outputs))) {
         text += fmt::format("  {}: {}\n", output.name, tolerance_text(output, report.tolerance));
@@ -160,9 +162,12 @@ Json DiffReport::json() const {
 std::string DiffReport::text() const {
     std::string text;
     for (const auto& [label, name, side, replay] :
-         {std::tuple("first: ", left_name, diff.left, left_replay), std::tuple("second:", right_name, diff.right, right_replay)}) {
-        text += fmt::format("{} {} ({}, {})\n", label, name, replay > 0 ? fmt::format("replay {}", replay) : run_name(*side.capture, side.index),
-                            count_text(std::ssize(side.run().ops), "op"));
+         {std::tuple("first: ", left_name, diff.left, left_replay),
+          std::tuple("second:", right_name, diff.right, right_replay)}) {
+        text +=
+            fmt::format("{} {} ({}, {})\n", label, name,
+                        replay > 0 ? fmt::format("replay {}", replay) : run_name(*side.capture, side.index),
+                        count_text(std::ssize(side.run().ops), "op"));
     }
     for (const Change kind : change_kinds) {
         text += changes_text(diff, kind);

@@ -37,16 +37,20 @@ Json replay_json(const KeptReplay& replay, const Run& run) {
     Json json{{"replay", replay.number}, {"reason", replay.reason}, {"outputs", Json::array()}};
     const std::vector<Port> ports = plotted_outputs(run);
     for (std::size_t index = 0; index < std::min(ports.size(), replay.outputs.size()); ++index) {
-        json["outputs"].emplace_back(replay.outputs[index]).update({{"name", ports[index].name}, {"path", ports[index].path}});
+        json["outputs"]
+            .emplace_back(replay.outputs[index])
+            .update({{"name", ports[index].name}, {"path", ports[index].path}});
     }
     return json;
 }
 
 std::string replay_text(const KeptReplay& replay, const Run& run) {
-    std::string text = fmt::format("\nReplay {} ({}), as the program got it\n", replay.number, reason_text(replay.reason));
+    std::string text =
+        fmt::format("\nReplay {} ({}), as the program got it\n", replay.number, reason_text(replay.reason));
     const std::vector<Port> ports = plotted_outputs(run);
     for (std::size_t index = 0; index < std::min(ports.size(), replay.outputs.size()); ++index) {
-        text += fmt::format("  {:<32} {:<26} {}\n", ports[index].name, figures_text(replay.outputs[index]), ports[index].path);
+        text += fmt::format("  {:<32} {:<26} {}\n", ports[index].name, figures_text(replay.outputs[index]),
+                            ports[index].path);
     }
     return text;
 }
@@ -102,7 +106,9 @@ std::string info_text(const CaptureSummary& summary, const KeptReplay* replay) {
         run.has_state ? "saved for replay" + (capture.tensor_log.empty() ? "" : " in " + capture.tensor_log)
         : !remote.file.empty() ? fmt::format("kept on {}, in {}", remote.host, remote.file)
                                : "not saved, so this file cannot be replayed");
-    text += capture.kept_replays.empty() ? "" : fmt::format("Replays    {} kept\n", kept_numbers_text(capture, true));
+    text += capture.kept_replays.empty()
+                ? ""
+                : fmt::format("Replays    {} kept\n", kept_numbers_text(capture, true));
     text += fmt::format("Time       {} while recording", duration_text(run.duration_ns));
     if (const ReplayTiming& timing = capture.replay_timing; timing.replays > 0) {
         text +=

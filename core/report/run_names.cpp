@@ -33,9 +33,10 @@ std::int64_t find_kept_replay(const Capture& capture, const std::string& file, c
     if (number < 1) {
         throw InputError("{} has no {}; replays are numbered from 1", file, wanted);
     }
-    throw InputError("replay {} of {} was not kept{}. To keep it, run the program with --keep-replays {}{}", number,
-                     file, capture.kept_replays.empty() ? ", nor any other" : "; it has " + kept_numbers_text(capture, false),
-                     number, capture.options.save_tensors ? "" : " and without --no-tensors");
+    throw InputError(
+        "replay {} of {} was not kept{}. To keep it, run the program with --keep-replays {}{}", number, file,
+        capture.kept_replays.empty() ? ", nor any other" : "; it has " + kept_numbers_text(capture, false),
+        number, capture.options.save_tensors ? "" : " and without --no-tensors");
 }
 
 int find_run(const Capture& capture, const std::string& file, const std::string& wanted) {
@@ -54,8 +55,10 @@ int find_run(const Capture& capture, const std::string& file, const std::string&
         }
         known += fmt::format("{}{} or {}", known.empty() ? "" : ", ", run, name);
     }
-    throw InputError("{} has no run {}; it has {}", file, wanted,
-                     known + (capture.kept_replays.empty() ? "" : ", and replay-N for " + kept_numbers_text(capture, false)));
+    throw InputError(
+        "{} has no run {}; it has {}", file, wanted,
+        known +
+            (capture.kept_replays.empty() ? "" : ", and replay-N for " + kept_numbers_text(capture, false)));
 }
 
 }  // namespace graphstep

@@ -266,9 +266,10 @@ void RunFolder::add_kept_replays() {
             replace_capture(file, capture);
             describe(index, capture);
         } catch (const std::exception& error) {
-            add_finding(finding_of("not-kept",
-                                   fmt::format("Replays of {} were not kept: {}.", file.filename().string(), error.what()),
-                                   "The verdict does not depend on it."));
+            add_finding(finding_of(
+                "not-kept",
+                fmt::format("Replays of {} were not kept: {}.", file.filename().string(), error.what()),
+                "The verdict does not depend on it."));
         }
     }
     next_batch_ns_ = now_ns() + pause_over_work * (now_ns() - began_ns);

@@ -88,7 +88,8 @@ bool request_next_replays(const fs::path& folder) {
     std::error_code missing;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
         if (entry.path().filename().string().starts_with(".graphstep-") && entry.is_directory(missing)) {
-            is_running |= !(std::ofstream(entry.path() / keep_requests_name, std::ios::app) << '\n').flush().fail();
+            is_running |=
+                !(std::ofstream(entry.path() / keep_requests_name, std::ios::app) << '\n').flush().fail();
         }
     }
     return is_running;
@@ -115,8 +116,10 @@ Json run_report_json(const RunReport& report) {
               {"logs", report.logs},         {"coverage", report.coverage}};
     for (const ReportedCapture& capture : report.captures) {
         json["captures"].push_back(capture.result);
-        json["captures"].back().update(
-            {{"file", capture.file.string()}, {"rank", capture.rank}, {"replays", capture.replays}, {"id", capture.id}});
+        json["captures"].back().update({{"file", capture.file.string()},
+                                        {"rank", capture.rank},
+                                        {"replays", capture.replays},
+                                        {"id", capture.id}});
     }
     json["ranks"] = Json::array();
     for (const auto& [member, collectives, log] : report.ranks) {

@@ -62,8 +62,8 @@ RunReport read_run_report(const std::filesystem::path& path);
 /// The reports of a job's nodes as one, with its captures in order of rank and the findings that only the
 /// nodes together show. Throws `InputError`.
 RunReport read_job_reports(const std::vector<std::filesystem::path>& paths);
-/// Asks the programs that are running into that folder to keep the next replay of every graph. Returns whether
-/// there are any.
+/// Asks the programs that are running into that folder to keep the next replay of every graph. Returns
+/// whether there are any.
 bool request_next_replays(const std::filesystem::path& folder);
 /// `path` itself if it is a file, and else that folder's report.json. The folder need not exist yet.
 std::filesystem::path report_file(const std::filesystem::path& path);

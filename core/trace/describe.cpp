@@ -140,9 +140,9 @@ std::string kept_numbers_text(const Capture& capture, bool reasons) {
         while (++end < kept.size() && kept[end].number == kept[end - 1].number + 1 &&
                (!reasons || kept[end].reason == kept[first].reason)) {
         }
-        items.push_back(fmt::format(
-            "{}{}{}", kept[first].number, end - first > 1 ? fmt::format("-{}", kept[end - 1].number) : "",
-            reasons ? fmt::format(" ({})", reason_text(kept[first].reason)) : ""));
+        items.push_back(fmt::format("{}{}{}", kept[first].number,
+                                    end - first > 1 ? fmt::format("-{}", kept[end - 1].number) : "",
+                                    reasons ? fmt::format(" ({})", reason_text(kept[first].reason)) : ""));
     }
     return series_text(items);
 }
@@ -193,6 +193,12 @@ std::string spread_text(const Spread& time) {
 
 std::string_view verdict_title(Verdict verdict) {
     return std::array{"Replayable", "Not replayable", "Failed", "Not checked"}.at(static_cast<int>(verdict));
+}
+
+const Finding* non_finite_replay(const std::vector<Finding>& findings) {
+    const auto found = std::ranges::find_if(
+        findings, [](const Finding& finding) { return finding.rule == "non-finite" && finding.replay > 0; });
+    return found != findings.end() ? &*found : nullptr;
 }
 
 std::string verdict_reason(const Capture& capture) {

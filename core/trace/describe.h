@@ -41,6 +41,8 @@ std::string machine_text(const Capture& capture);
 std::string spread_text(const Spread& time);
 /// "Replayable", "Not replayable", "Failed"
 std::string_view verdict_title(Verdict verdict);
+/// The warning about the first of a program's replays to leave a NaN or an infinity, or null.
+const Finding* non_finite_replay(const std::vector<Finding>& findings);
 /// One sentence on what the verdict rests on.
 std::string verdict_reason(const Capture& capture);
 

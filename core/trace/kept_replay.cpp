@@ -22,18 +22,19 @@ bool OutputFigures::operator==(const OutputFigures& other) const {
 }
 
 std::string figures_text(const OutputFigures& figures) {
-    return figures.nans > 0                     ? count_text(figures.nans, "NaN")
-           : std::isnan(figures.minimum)        ? "no NaN"
-           : figures.minimum == figures.maximum ? fmt::format("{:.6g}", figures.minimum)
-                                                : fmt::format("from {:.4g} to {:.4g}", figures.minimum, figures.maximum);
+    return figures.nans > 0              ? count_text(figures.nans, "NaN")
+           : std::isnan(figures.minimum) ? "no NaN"
+           : figures.minimum == figures.maximum
+               ? fmt::format("{:.6g}", figures.minimum)
+               : fmt::format("from {:.4g} to {:.4g}", figures.minimum, figures.maximum);
 }
 
 std::vector<Port> plotted_outputs(const Run& run) {
     constexpr std::size_t most_plotted = 8;
     std::vector<Port> plotted;
     for (const Port& port : run.outputs) {
-        if (plotted.size() < most_plotted &&
-            (port.name.starts_with("output.") || run.storage_of(port.tensor).origin == StorageOrigin::input)) {
+        if (plotted.size() < most_plotted && (port.name.starts_with("output.") ||
+                                              run.storage_of(port.tensor).origin == StorageOrigin::input)) {
             plotted.push_back(port);
         }
     }
@@ -57,7 +58,8 @@ ReplaySelection::ReplaySelection(std::string_view text) {
             const std::int64_t last = parse_integer(ends.back()).value_or(0);
             if (ends.size() > 2 || first < 1 || last < first) {
                 throw InputError(
-                    "--keep-replays takes numbers from 1 and ranges, as in 7,100-110, or all, or none; \"{}\" "
+                    "--keep-replays takes numbers from 1 and ranges, as in 7,100-110, or all, or none; "
+                    "\"{}\" "
                     "is not one of those",
                     item);
             }
@@ -67,8 +69,8 @@ ReplaySelection::ReplaySelection(std::string_view text) {
 }
 
 bool ReplaySelection::names(std::int64_t replay) const {
-    return std::ranges::any_of(ranges_,
-                               [&](const auto& range) { return range.first <= replay && replay <= range.second; });
+    return std::ranges::any_of(
+        ranges_, [&](const auto& range) { return range.first <= replay && replay <= range.second; });
 }
 
 }  // namespace graphstep

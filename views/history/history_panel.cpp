@@ -77,8 +77,9 @@ void HistoryPanel::show_history() {
     for (const ElementWrite& write : history_.writes) {
         const Frame* place =
             write.is_edit ? nullptr : RunRef{&document.capture, document.capture.main_run}.place(write.op);
-        const std::string replay =
-            session_.playback().scenario().replays > 1 ? fmt::format("replay {}, ", write.replay + 1) : "";
+        const std::string replay = session_.playback().scenario().replays > 1
+                                       ? replay_name(session_.playback().scenario(), write.replay) + ", "
+                                       : "";
         auto* item = new QTreeWidgetItem(
             list_, {qt(replay +
                        (write.is_edit ? "a what-if" : op_text(document.symbols(), document.run(), write.op))),

@@ -71,6 +71,7 @@ InspectorPanel::InspectorPanel(Session& session)
     : session_(session),
       report_frame_(new QFrame),
       report_(paragraph()),
+      offer_(new QPushButton),
       title_(paragraph("heading")),
       subtitle_(paragraph("muted")),
       operand_list_(new QTreeWidget),
@@ -81,7 +82,10 @@ InspectorPanel::InspectorPanel(Session& session)
       values_(new ValueView(session, {"Inspector"})),
       tools_(new QToolBar) {
     report_->setObjectName("stop_report");
-    row(report_frame_, 6, 0)->addWidget(report_);
+    offer_->setObjectName("stop_offer");
+    QVBoxLayout* report_parts = column(report_frame_, 6, 4);
+    report_parts->addWidget(report_);
+    report_parts->addWidget(offer_, 0, Qt::AlignLeft);
     report_frame_->hide();
     title_->setObjectName("inspector_title");
     subtitle_->setAlignment(Qt::AlignTop);
@@ -126,6 +130,11 @@ InspectorPanel::InspectorPanel(Session& session)
             [this, &inspection] { inspection.choose(operand_list_->currentIndex().row()); });
     connect(slice_, &QLineEdit::textChanged, &inspection, &Inspection::set_slice);
     connect(slice_, &QLineEdit::returnPressed, values_, &ValueView::focus_values);
+    connect(offer_, &QPushButton::clicked, this, [&session] {
+        // It replaces the report that holds it.
+        const std::function<void()> accept = session.navigator().report().accept;
+        accept ? accept() : void();
+    });
     connect(retry_, &QPushButton::clicked, &inspection, &Inspection::refresh);
 }
 
@@ -151,6 +160,8 @@ void InspectorPanel::focus_slice() {
 void InspectorPanel::follow_report() {
     const Navigator::Report& report = session_.navigator().report();
     report_->setText(report.text);
+    offer_->setText(report.offer);
+    offer_->setVisible(!report.offer.isEmpty());
     restyle(report_frame_, "tone", report.tone);
     report_frame_->setVisible(!report.text.isEmpty());
 }
@@ -172,7 +183,7 @@ void InspectorPanel::follow_operands() {
         auto* item =
             new QTreeWidgetItem(operand_list_, {(operand.is_output ? "← " : "→ ") + qt(operand.role),
                                                 qt(tensor_text(document.run().tensors[operand.tensor])),
-                                                qt(document.run().storage_of(operand.tensor).name)});
+                                                qt(document.variables->name_of(operand.tensor))});
         set_text_color(item, 2, &Colors::muted);
         item->setToolTip(2, tooltip(item->text(2)));
     }

@@ -36,6 +36,7 @@ private:
     Session& session_;
     QFrame* report_frame_;
     QLabel* report_;
+    QPushButton* offer_;
     QLabel* title_;
     QLabel* subtitle_;
     QTreeWidget* operand_list_;

@@ -44,24 +44,25 @@ void write_with_engine(Session& session, Request request, const QString& path) {
 
 }  // namespace
 
-void ask_for_what_if(Session& session, QWidget* parent) {
+void ask_for_what_if(Session& session, QWidget* parent, const QString& expression) {
     const Inspection& inspection = session.inspection();
     const Operand& operand = *inspection.operand();
     const Tensor& tensor = session.document()->run().tensors[operand.tensor];
     const std::string slice =
-        !inspection.query().slice.empty()
+        !inspection.query().slice.empty() || !expression.isEmpty()
             ? inspection.query().slice
             : index_text(inspection.element_index().value_or(std::vector<std::int64_t>()));
     auto* dialog = new PromptDialog(
         "What If",
         qt(fmt::format("Overwrite part of {}, {}, and replay the rest with it. The capture is not "
                        "changed.\n\nThe values are a number, such as 0 or nan; a list; a .npy or "
-                       ".safetensors file; or the word reference. An empty slice takes the whole tensor.",
+                       ".safetensors file; the word reference; or an expression as in the console, in which "
+                       "value is the slice: value.nan_to_num(). An empty slice takes the whole tensor.",
                        operand.role, tensor_text(tensor))),
-        {{"Slice", qt(slice)}, {"Values", {}}}, parent);
-    dialog->on_submit = [&session, dialog, target = inspection.op_query(),
+        {{"Slice", qt(slice)}, {"Values", expression}}, parent);
+    dialog->on_submit = [&session, dialog, target = inspection.op_query(), op = session.op(),
                          sizes = tensor.sizes](const QStringList& texts) {
-        Edit edit{target, texts[1].trimmed().toStdString()};
+        Edit edit{target, texts[1].trimmed().toStdString(), op};
         edit.target.slice = texts[0].trimmed().toStdString();
         try {
             parse_slice(edit.target.slice, sizes);
@@ -90,10 +91,10 @@ void undo_what_if(Session& session) {
         });
 }
 
-QString edit_text(const Document& document, const Edit& edit) {
+QString edit_text(const Document& document, const Scenario& scenario, const Edit& edit) {
     const TensorQuery& target = edit.target;
     return qt(fmt::format(
-        "{}{}: {} {} = {}", target.replay == 0 ? "" : fmt::format("in replay {}, ", target.replay + 1),
+        "{}{}: {} {} = {}", target.replay == 0 ? "" : "in " + replay_name(scenario, target.replay) + ", ",
         target.position == 0 ? "at the start"
                              : "after " + op_text(document.symbols(), document.run(), target.position - 1),
         tensor_label(document.run(), target.tensor),

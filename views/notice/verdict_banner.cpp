@@ -44,16 +44,24 @@ void VerdictBanner::refresh() {
         return;
     }
     const Capture& capture = session_.document()->capture;
-    const bool good = capture.verdict == Verdict::replayable;
-    const bool unknown = capture.verdict == Verdict::not_checked;
+    const Finding* const non_finite = non_finite_replay(capture.findings);
+    const bool good = capture.verdict == Verdict::replayable && non_finite == nullptr;
+    const bool unknown =
+        !good && (capture.verdict == Verdict::not_checked || capture.verdict == Verdict::replayable);
     restyle(this, "tone", good ? "good" : unknown ? "caution" : "bad");
     icon_->set_icon(good      ? icon("good", &Colors::good)
                     : unknown ? icon("warning", &Colors::warning)
                               : icon("error", &Colors::error));
     title_->setText(qt(verdict_title(capture.verdict)));
     std::string reason = verdict_reason(capture);
-    if (const auto warnings = std::ranges::count(capture.findings, Severity::warning, &Finding::severity);
-        warnings > 0) {
+    if (non_finite != nullptr) {
+        reason = fmt::format(
+            "{} replay {} leaves a NaN or an infinity.",
+            capture.verdict == Verdict::replayable ? "The capture is sound, but" : reason + " Also,",
+            non_finite->replay);
+    } else if (const auto warnings =
+                   std::ranges::count(capture.findings, Severity::warning, &Finding::severity);
+               warnings > 0) {
         reason += fmt::format(" There {} {}.", warnings == 1 ? "is" : "are", count_text(warnings, "warning"));
     }
     if (const std::optional<FindingChanges>& changes = session_.changes()) {

@@ -17,8 +17,35 @@ namespace graphstep {
 namespace {
 
 /// Beside the runs' own numbers.
-enum InputEntry { captured_inputs = no_id, calls_in_turn = -2, chosen_files = -3, other_files = -4 };
+enum InputEntry {
+    captured_inputs = no_id,
+    calls_in_turn = -2,
+    chosen_files = -3,
+    other_files = -4,
+    kept_in_turn = -5
+};
 constexpr int other_capture = -1;
+
+/// In either list, the kept replays' entries count down from here.
+constexpr int first_kept_entry = -10;
+
+const KeptReplay* kept_replay_at(const Capture& capture, int entry) {
+    return entry <= first_kept_entry ? &capture.kept_replays.at(first_kept_entry - entry) : nullptr;
+}
+
+/// Adds them to the list, and returns the entry of `chosen`. That may have been kept after the file was read.
+int list_kept_replays(QComboBox& list, const Capture& capture, std::int64_t chosen, int entry_if_unlisted) {
+    int found = entry_if_unlisted;
+    for (int entry = first_kept_entry; const KeptReplay& kept : capture.kept_replays) {
+        list.addItem(qt(fmt::format("replay {} ({})", kept.number, reason_text(kept.reason))), entry);
+        found = kept.number == chosen ? entry : found;
+        --entry;
+    }
+    if (chosen > 0 && found == entry_if_unlisted) {
+        list.addItem(QString("replay %1").arg(chosen), found);
+    }
+    return found;
+}
 
 QString file_name(const std::string& path) {
     return qt_path(std::filesystem::path(path).filename());
@@ -31,6 +58,7 @@ ReplayBar::ReplayBar(Session& session)
       inputs_(new QComboBox),
       replay_(new QSpinBox),
       replays_(new QSpinBox),
+      replay_name_(plain_label({}, "heading")),
       reference_(new QComboBox),
       tolerance_(new QLineEdit),
       problem_(paragraph("error")),
@@ -58,6 +86,8 @@ ReplayBar::ReplayBar(Session& session)
         layout->addWidget(plain_label(label, "muted"));
         layout->addWidget(field);
     }
+    replay_name_->setObjectName("replay_name");
+    layout->insertWidget(layout->indexOf(replays_) + 1, replay_name_);
     layout->addWidget(problem_, 1000);
     layout->addStretch(1);
     layout->addWidget(what_if_mark_);
@@ -82,7 +112,7 @@ ReplayBar::ReplayBar(Session& session)
     connect(inputs_, &QComboBox::activated, this, [this] { choose_inputs(inputs_->currentData().toInt()); });
     connect(reference_, &QComboBox::activated, this, [this] {
         if (const int choice = reference_->currentData().toInt(); choice != other_capture) {
-            choose_reference(static_cast<ReferenceKind>(choice));
+            choose_reference(choice);
             return;
         }
         refresh();
@@ -123,9 +153,11 @@ void ReplayBar::refresh() {
     replays_->setValue(scenario.replays);
     replay_->setRange(1, scenario.replays);
     replay_->setValue(session_.playback().replay() + 1);
+    replay_name_->setText(qt("the program's " + replay_name(scenario, session_.playback().replay())));
+    replay_name_->setVisible(scenario.inputs.kept_replays.size() > 1);
     QStringList edits;
     for (const Edit& edit : scenario.edits) {
-        edits.append(edit_text(*session_.document(), edit));
+        edits.append(edit_text(*session_.document(), scenario, edit));
     }
     what_ifs_->setText(qt(count_text(edits.size(), "what-if")));
     what_if_mark_->setToolTip(tooltip(edits.join('\n')));
@@ -143,14 +175,21 @@ void ReplayBar::list_inputs() {
     if (inputs_->count() > 1) {
         inputs_->addItem("each call's in turn", calls_in_turn);
     }
+    const int kept = list_kept_replays(
+        *inputs_, capture, chosen.kept_replays.size() == 1 ? chosen.kept_replays.front() : 0, chosen_files);
+    if (capture.kept_replays.size() > 1) {
+        inputs_->addItem("each kept replay in turn", kept_in_turn);
+    }
     if (!chosen.files.empty()) {
         inputs_->addItem(file_name(chosen.files.front()) + (chosen.files.size() > 1 ? ", …" : ""),
                          chosen_files);
     }
     inputs_->addItem("from a file…", other_files);
-    inputs_->setCurrentIndex(inputs_->findData(chosen.in_turn         ? calls_in_turn
-                                               : chosen.files.empty() ? chosen.run
-                                                                      : chosen_files));
+    inputs_->setCurrentIndex(inputs_->findData(chosen.in_turn                   ? calls_in_turn
+                                               : chosen.kept_replays.size() > 1 ? kept_in_turn
+                                               : !chosen.kept_replays.empty()   ? kept
+                                               : chosen.files.empty()           ? chosen.run
+                                                                                : chosen_files));
 }
 
 void ReplayBar::list_references() {
@@ -170,8 +209,12 @@ void ReplayBar::list_references() {
     if (!scenario.reference_file.empty()) {
         add(file_name(scenario.reference_file), ReferenceKind::file);
     }
+    const bool is_replay = scenario.reference == ReferenceKind::replay;
+    const int chosen =
+        list_kept_replays(*reference_, session_.document()->capture,
+                          is_replay ? scenario.reference_replay : 0, static_cast<int>(scenario.reference));
     reference_->addItem("another capture…", other_capture);
-    reference_->setCurrentIndex(reference_->findData(static_cast<int>(scenario.reference)));
+    reference_->setCurrentIndex(reference_->findData(chosen));
 }
 
 void ReplayBar::choose_inputs(int choice) {
@@ -186,8 +229,13 @@ void ReplayBar::choose_inputs(int choice) {
             ++scenario.inputs.revision;
         } else if (choice == calls_in_turn) {
             take_calls_in_turn(scenario, capture);
+        } else if (choice == kept_in_turn) {
+            take_kept_replays_in_turn(scenario, capture);
         } else {
-            scenario.inputs = {.run = choice};
+            const KeptReplay* const kept = kept_replay_at(capture, choice);
+            scenario.replays = scenario.inputs.kept_replays.size() > 1 ? 1 : scenario.replays;
+            scenario.inputs =
+                kept != nullptr ? InputChoice{.kept_replays = {kept->number}} : InputChoice{.run = choice};
         }
         // On the captured inputs the model's ops are the replay's, and agreeing with them would prove
         // nothing.
@@ -218,10 +266,12 @@ void ReplayBar::choose_input_files() {
     dialog->open();
 }
 
-void ReplayBar::choose_reference(ReferenceKind kind) {
+void ReplayBar::choose_reference(int choice) {
+    const KeptReplay* const kept = kept_replay_at(session_.document()->capture, choice);
     change(reference_, [&](Scenario& scenario) {
-        scenario.reference = kind;
-        if (kind == ReferenceKind::model) {
+        scenario.reference = kept != nullptr ? ReferenceKind::replay : static_cast<ReferenceKind>(choice);
+        scenario.reference_replay = kept != nullptr ? kept->number : scenario.reference_replay;
+        if (scenario.reference == ReferenceKind::model) {
             compare_with_model(scenario, session_.document()->capture);
         }
     });

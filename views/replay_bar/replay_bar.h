@@ -24,7 +24,7 @@ private:
     void list_inputs();
     void list_references();
     void choose_inputs(int choice);
-    void choose_reference(ReferenceKind kind);
+    void choose_reference(int choice);
     void use_reference_file(const std::string& file);
     void read_tolerance();
     void change(QWidget* field, const std::function<void(Scenario&)>& alter);
@@ -35,6 +35,8 @@ private:
     QComboBox* inputs_;
     QSpinBox* replay_;
     QSpinBox* replays_;
+    /// Which of the program's replays the chosen one is, when there are several.
+    QLabel* replay_name_;
     QComboBox* reference_;
     QLineEdit* tolerance_;
     QLabel* problem_;

@@ -29,6 +29,7 @@ void each_launch_setting(SomeLaunch& launch, const Visit& visit) {
     visit("launch/world_size", launch.world_size);
     visit("launch/rank", launch.rank);
     visit("launch/host", launch.host);
+    visit("launch/keep_replays", launch.keep_replays);
 }
 
 /// `folder` is null if it is not on this machine.
@@ -137,6 +138,8 @@ std::optional<Launch::Problem> Launch::problem() const {
         }
         const QDir working(working_folder());
         require_script(split_shell_words(arguments), here ? &working : nullptr);
+        field = Field::keep_replays;
+        const ReplaySelection refuses_bad_text(keep_replays.toStdString());
         field = Field::output;
         require_writable_folder(output_folder());
     } catch (const InputError& error) {
@@ -199,6 +202,9 @@ QStringList Launch::run_arguments() const {
                       QString("--retraces=%1").arg(retraces)};
     if (!module.isEmpty()) {
         words.append("--module=" + module);
+    }
+    if (!keep_replays.isEmpty() && save_tensors) {
+        words.append("--keep-replays=" + keep_replays);
     }
     if (!save_tensors) {
         words.append("--no-tensors");

@@ -11,7 +11,7 @@ namespace graphstep {
 
 /// What to give `graphstep run`, as the user typed it.
 struct Launch {
-    enum class Field { interpreter, folder, arguments, variables, output, host };
+    enum class Field { interpreter, folder, arguments, variables, keep_replays, output, host };
     struct Problem {
         Field field;
         QString text;
@@ -55,6 +55,8 @@ struct Launch {
     int rank = 0;
     /// If there is one, `interpreter` and `folder` are its own.
     QString host;
+    /// As `--keep-replays` takes it.
+    QString keep_replays;
 };
 
 }  // namespace graphstep

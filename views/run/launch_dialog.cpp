@@ -25,6 +25,8 @@ LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget*
       arguments_(line_edit("arguments", launch.arguments, "train.py --epochs 1, or -m package.module")),
       variables_(line_edit("variables", launch.variables, "CUDA_VISIBLE_DEVICES=0 NAME=\"a value\"")),
       module_(line_edit("module", launch.module, "A class name or a path, to check its calls too")),
+      keep_replays_(line_edit("keep_replays", launch.keep_replays,
+                              "Besides the last and those that go wrong: 7,100-110, or all")),
       output_(line_edit("output_folder", launch.output, Launch().output)),
       warm_ups_(spin_box(launch.warm_ups, 1000, {})),
       retraces_(spin_box(launch.retraces, 1000, {})),
@@ -76,6 +78,7 @@ QLayout* LaunchDialog::build_form(const Launch& launch) {
     form->addRow("Environment", variables_);
     form->addRow("Module", module_);
     form->addRow("Module calls", calls);
+    form->addRow("Keep replays", keep_replays_);
     form->addRow("Ranks", ranks_);
     form->addRow("Output folder", with_chooser(output_, true));
     form->addRow("", save_tensors_);
@@ -133,7 +136,8 @@ Launch LaunchDialog::entered() const {
             .emulate = emulate_->isChecked(),
             .world_size = ranks_->world_size(),
             .rank = ranks_->rank(),
-            .host = host_->name()};
+            .host = host_->name(),
+            .keep_replays = keep_replays_->text().trimmed()};
 }
 
 void LaunchDialog::accept() {
@@ -141,7 +145,8 @@ void LaunchDialog::accept() {
     if (const std::optional<Launch::Problem> problem = launch.problem()) {
         problem_->setText(problem->text);
         problem_->show();
-        std::array<QLineEdit*, 6>{interpreter_, folder_, arguments_, variables_, output_, host_}
+        std::array<QLineEdit*, 7>{interpreter_,  folder_, arguments_, variables_,
+                                  keep_replays_, output_, host_}
             .at(static_cast<int>(problem->field))
             ->setFocus();
         return;

@@ -1,14 +1,19 @@
 #include "views/run/run_list.h"
 
+#include <spdlog/fmt/ranges.h>
+
 #include <QHeaderView>
 #include <QTextBrowser>
 #include <QTreeWidget>
+
+#include <ranges>
 
 #include "core/base/text.h"
 #include "core/log/source_excerpts.h"
 #include "core/rules/job_rules.h"
 #include "core/trace/describe.h"
 #include "views/focus/panel_cycle.h"
+#include "views/problems/diagram_view.h"
 #include "views/problems/finding_html.h"
 #include "views/source/editor.h"
 #include "views/theme/item_views.h"
@@ -21,11 +26,18 @@ namespace {
 enum RunColumn {
     run_name_column,
     run_source_column,
+    run_shapes_column,
+    run_pool_column,
+    run_replays_column,
     run_verdict_column,
     run_findings_column,
     run_ops_column,
     run_rank_column
 };
+
+bool needs_attention(const ReportedCapture& capture) {
+    return capture.verdict != Verdict::replayable || non_finite_replay(capture.findings) != nullptr;
+}
 
 /// Rows are kept and filled in again, so that a new report moves neither the selection nor the view.
 void set_row_count(QTreeWidgetItem* parent, qsizetype count) {
@@ -60,11 +72,65 @@ void fill_finding_rows(QTreeWidgetItem* holder, const std::vector<Finding>& find
             item->setIcon(run_name_column, severity_icon(finding.severity));
         }
         item->setText(run_source_column, place != nullptr ? qt_line(place->short_location()) : QString());
+        item->setText(run_replays_column,
+                      finding.replay > 0 ? qt("at " + grouped_digits(finding.replay)) : QString());
+        item->setTextAlignment(run_replays_column, Qt::AlignRight | Qt::AlignVCenter);
+        set_text_color(item, run_replays_column, &Colors::muted);
         set_text_color(item, run_source_column, &Colors::muted);
         if (grew && (open_for_notes || finding.severity != Severity::note)) {
             holder->setExpanded(true);
         }
     }
+}
+
+QString graph_ports_text(const std::vector<GraphPort>& ports, bool with_names, qsizetype most) {
+    QStringList texts;
+    for (const auto& [name, shape] : ports | std::views::take(most)) {
+        texts.append(qt_line(with_names ? name + ": " + shape
+                                        : shape.substr(std::min(shape.find('['), shape.size()))));
+    }
+    return texts.join(with_names ? "\n" : " ") + (std::ssize(ports) > most ? " …" : "");
+}
+
+void fill_graph_columns(QTreeWidgetItem* item, const ReportedCapture& capture,
+                        const ProgramActivity::Graph* graph) {
+    constexpr qsizetype most_in_tooltip = 12;
+    item->setText(run_replays_column,
+                  graph == nullptr && capture.replays == 0
+                      ? QString()
+                      : qt(grouped_digits(std::max<std::int64_t>(
+                            capture.replays, graph != nullptr ? std::ssize(graph->replays) : 0))));
+    if (graph != nullptr) {
+        item->setText(run_shapes_column, graph->inputs.empty() && graph->outputs.empty()
+                                             ? QString()
+                                             : graph_ports_text(graph->inputs, false, 2) + " → " +
+                                                   graph_ports_text(graph->outputs, false, 1));
+        item->setToolTip(run_shapes_column,
+                         tooltip("Inputs\n" + graph_ports_text(graph->inputs, true, most_in_tooltip) +
+                                 "\n\nOutputs\n" + graph_ports_text(graph->outputs, true, most_in_tooltip)));
+        item->setText(run_pool_column, qt(fmt::format("{}", fmt::join(graph->pools, ", "))));
+    }
+}
+
+/// Links that open them. Those that went wrong come first.
+QString kept_replays_html(const ReportedCapture& capture) {
+    constexpr std::ptrdiff_t most_links = 6;
+    std::vector<KeptReplay> kept = capture.kept_replays;
+    std::ranges::stable_sort(kept, {}, [](const KeptReplay& one) {
+        return std::pair(one.reason == KeptReplay::Reason::requested, one.reason);
+    });
+    QStringList links;
+    for (const KeptReplay& one : kept | std::views::take(most_links)) {
+        links.append(QString("<a href='replay:%1'>replay %1</a> (%2)")
+                         .arg(one.number)
+                         .arg(html(reason_text(one.reason))));
+    }
+    return links.isEmpty() ? QString()
+                           : "<p style='margin:0 0 7px 0'>Kept: " + links.join(", ") +
+                                 (std::ssize(kept) > most_links
+                                      ? QString(", and %1 more").arg(std::ssize(kept) - most_links)
+                                      : "") +
+                                 "</p>";
 }
 
 void fill_capture_row(QTreeWidgetItem* item, const ReportedCapture& capture) {
@@ -77,12 +143,13 @@ void fill_capture_row(QTreeWidgetItem* item, const ReportedCapture& capture) {
     item->setToolTip(run_source_column, tooltip(item->text(run_source_column)));
     item->setText(run_verdict_column, qt(verdict_title(capture.verdict)));
     set_text_color(item, run_verdict_column,
-                   capture.verdict == Verdict::replayable    ? &Colors::good
-                   : capture.verdict == Verdict::not_checked ? &Colors::warning
-                                                             : &Colors::error);
+                   !needs_attention(capture) ? &Colors::good
+                   : capture.verdict == Verdict::not_checked || capture.verdict == Verdict::replayable
+                       ? &Colors::warning
+                       : &Colors::error);
     item->setText(run_ops_column, qt(grouped_digits(capture.ops)));
     item->setText(run_rank_column, QString::number(capture.rank));
-    for (const int number : {run_ops_column, run_rank_column}) {
+    for (const int number : {run_pool_column, run_replays_column, run_ops_column, run_rank_column}) {
         item->setTextAlignment(number, Qt::AlignRight | Qt::AlignVCenter);
     }
     fill_finding_rows(item, capture.findings, false);
@@ -104,10 +171,17 @@ Capture with_source_line(const Finding& finding, const std::filesystem::path& re
 
 }  // namespace
 
-RunList::RunList(const ProgramRun& run) : run_(run), list_(new QTreeWidget), details_(new QTextBrowser) {
+RunList::RunList(const ProgramRun& run, const RunActivity& activity)
+    : run_(run),
+      activity_(activity),
+      list_(new QTreeWidget),
+      details_(new QTextBrowser),
+      diagram_(new DiagramView),
+      diagram_area_(new QWidget) {
     list_->setObjectName("run_captures");
-    list_->setHeaderLabels({"Capture", "Made by", "Verdict", "Findings", "Ops", "Rank"});
-    for (const int number : {run_ops_column, run_rank_column}) {
+    list_->setHeaderLabels(
+        {"Capture", "Made by", "Shapes", "Pool", "Replays", "Verdict", "Findings", "Ops", "Rank"});
+    for (const int number : {run_pool_column, run_replays_column, run_ops_column, run_rank_column}) {
         list_->headerItem()->setTextAlignment(number, Qt::AlignRight | Qt::AlignVCenter);
     }
     list_->setUniformRowHeights(true);
@@ -121,7 +195,12 @@ RunList::RunList(const ProgramRun& run) : run_(run), list_(new QTreeWidget), det
     details_->setOpenLinks(false);
     details_->document()->setDocumentMargin(10);
     addWidget(list_);
-    addWidget(details_);
+    column(scrolling_content(diagram_area_), 0, 0)->addWidget(diagram_);
+    auto* finding = new QSplitter(Qt::Vertical);
+    finding->addWidget(details_);
+    finding->addWidget(diagram_area_);
+    finding->setSizes({4000, 6000});
+    addWidget(finding);
     setSizes({6200, 3800});
     setFocusProxy(list_);
     list_->setAccessibleName("A run's captures");
@@ -139,6 +218,7 @@ RunList::RunList(const ProgramRun& run) : run_(run), list_(new QTreeWidget), det
     connect(list_, &QTreeWidget::currentItemChanged, this, [this] {
         user_chose_ = true;
         show_details(false);
+        Q_EMIT current_changed();
     });
     connect(details_, &QTextBrowser::anchorClicked, this, &RunList::follow_link);
     connect(&run, &ProgramRun::replaced, list_, [this] {
@@ -147,6 +227,7 @@ RunList::RunList(const ProgramRun& run) : run_(run), list_(new QTreeWidget), det
         user_chose_ = false;
     });
     connect(&run, &ProgramRun::report_changed, this, &RunList::refresh);
+    connect(&activity, &RunActivity::changed, this, &RunList::refresh);
     connect(&run, &ProgramRun::state_changed, this, [this] {
         details_->setPlaceholderText(!run_.report().captures.empty() ? "Choose a capture. Enter opens it."
                                      : run_.running() ? "Captures are listed as the program makes them."
@@ -164,11 +245,14 @@ void RunList::refresh() {
     fill_finding_rows(own, report.findings, true);
     for (int index = 0; index < std::ssize(report.captures); ++index) {
         fill_capture_row(list_->topLevelItem(index + 1), report.captures[index]);
+        fill_graph_columns(list_->topLevelItem(index + 1), report.captures[index], activity_.graph_of(index));
     }
+    list_->setColumnHidden(run_rank_column,
+                           std::ranges::all_of(report.captures, [](const ReportedCapture& capture) {
+                               return capture.rank == 0;
+                           }));
     if (!user_chose_ || list_->currentItem() == nullptr) {
-        const auto bad = std::ranges::find_if(report.captures, [](const ReportedCapture& capture) {
-            return capture.verdict != Verdict::replayable;
-        });
+        const auto bad = std::ranges::find_if(report.captures, needs_attention);
         // What went wrong between ranks is why their captures failed.
         const bool job_failed = !report.findings.empty() && is_job_finding(report.findings.front()) &&
                                 report.findings.front().severity == Severity::error;
@@ -178,6 +262,12 @@ void RunList::refresh() {
                                                         : own->child(0));
     }
     show_details(false);
+    Q_EMIT current_changed();
+}
+
+void RunList::select(int capture, int finding) {
+    QTreeWidgetItem* const holder = list_->topLevelItem(capture + 1);
+    list_->setCurrentItem(finding == no_id ? holder : holder->child(finding));
 }
 
 RunList::Choice RunList::chosen() const {
@@ -199,8 +289,11 @@ void RunList::show_details(bool with_library_frames) {
     if (const int capture = chosen().capture; capture != no_id) {
         text = "<p style='margin:0 0 7px 0'><a href='open:'>Open " +
                html(run_.report().captures[capture].file.filename().string()) + "</a>" +
-               (shown_finding() == nullptr ? ". It has no findings.</p>" : "</p>");
+               (shown_finding() == nullptr ? ". It has no findings.</p>" : "</p>") +
+               kept_replays_html(run_.report().captures[capture]);
     }
+    diagram_->set_finding(shown_finding());
+    diagram_area_->setVisible(!diagram_->is_empty());
     if (const Finding* finding = shown_finding()) {
         text += finding_html(with_source_line(*finding, run_.folder() / run_report_name), *finding,
                              with_library_frames);
@@ -223,6 +316,9 @@ void RunList::follow_link(const QUrl& link) {
     const int index = link.path().toInt();
     if (link.scheme() == "open") {
         activate();
+    } else if (link.scheme() == "replay") {
+        user_chose_ = true;
+        Q_EMIT replay_chosen(chosen().capture, link.path().toLongLong(), 0);
     } else if (link.scheme() == "unfold") {
         show_details(true);
     } else if (link.scheme() == "consequence") {

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "views/run/program_run.h"
+#include "views/program/run_activity.h"
 
 class QFrame;
 class QLabel;
@@ -13,30 +13,37 @@ namespace graphstep {
 class RunConsole;
 class RunList;
 
-/// What the window shows of a run: how it stands, its captures and its output.
+/// The program view: how a run stands, its graphs and findings, its timeline, its graphs' outputs, and what
+/// it prints.
 class RunPage : public QWidget {
     Q_OBJECT
 
 public:
     explicit RunPage(ProgramRun& run);
 
+    ~RunPage() override;
+
     RunList& list() { return *list_; }
-    /// Shown while the action is enabled.
+    /// Each is shown while its action is enabled.
     void offer_ranks(QAction* action);
+    void offer_keeping(QAction* action);
 
 Q_SIGNALS:
     void again_requested();
 
 private:
+    QWidget* build_activity();
     void refresh();
 
     ProgramRun& run_;
+    RunActivity activity_{run_};
     QFrame* header_;
     QLabel* command_;
     QLabel* state_;
     QLabel* made_up_;
     QLabel* emulated_;
     QPushButton* ranks_;
+    QPushButton* keep_;
     QPushButton* stop_;
     QPushButton* again_;
     RunList* list_;

@@ -16,6 +16,7 @@ DocumentPtr completed(Document given, std::optional<int> stream_cap) {
     // That has freed many small blocks, whose pages glibc would keep beside the large tables that follow.
     ::malloc_trim(0);
     document->imitated = ImitatedValues(document->capture);
+    document->variables = std::make_shared<Variables>(document->symbols(), document->run());
     document->memory = memory_profile(document->run());
     document->tasks = std::make_shared<TaskView>(document->capture, document->outline, document->graph,
                                                  stream_cap.value_or(document->capture.options.streams));

@@ -6,6 +6,7 @@
 #include "core/analysis/imitation.h"
 #include "core/analysis/memory_profile.h"
 #include "core/base/files.h"
+#include "core/debugger/variables.h"
 #include "core/import/dump_capture.h"
 #include "core/trace/capture.h"
 #include "views/session/task_view.h"
@@ -37,6 +38,8 @@ struct Document {
     /// Under the cap that it was loaded with, by default the capture's own.
     TaskViewPtr tasks;
     ImitatedValues imitated;
+    /// For the UI thread alone.
+    std::shared_ptr<const Variables> variables;
 
     const Run& run() const { return capture.main(); }
     const Symbols& symbols() const { return capture.symbols; }

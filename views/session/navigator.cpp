@@ -83,6 +83,10 @@ void Navigator::step_over(int direction) {
     step_to(stepping().step_over(direction));
 }
 
+void Navigator::step_line(int direction) {
+    step_to(stepping().step_line(direction));
+}
+
 void Navigator::step_kernel(int direction) {
     step_to(stepping().step_kernel(direction));
 }
@@ -118,7 +122,18 @@ void Navigator::search(bool backwards, Cursor until) {
     }
     BreakpointSearch wanted{{}, stepping().cursor, backwards, until};
     std::ranges::transform(breakpoints, std::back_inserter(wanted.breakpoints), &Breakpoint::text);
-    ask(ContinueRequest{wanted}, [this, backwards](const Stop& stop) { finish_search(stop, backwards); });
+    ask(ContinueRequest{wanted}, [this, backwards](const Stop& stop) {
+        finish_search(stop, backwards);
+        if (!stop.found() && !session_.playback().failure()) {
+            Report report = report_;
+            report.text += " It was tested " + searched_text() + ".";
+            offer_kept_replays(report, [this] {
+                go_to(stepping().end(true));
+                resume(false);
+            });
+            set_report(report);
+        }
+    });
 }
 
 void Navigator::finish_search(const Stop& stop, bool backwards) {
@@ -162,20 +177,76 @@ QString Navigator::go_to(const std::string& place) {
     }
 }
 
-void Navigator::show_first(const Stop& stop, const QString& nothing) {
+QString Navigator::searched_text() const {
+    const Scenario& scenario = session_.playback().scenario();
+    const bool repeats =
+        scenario.replays > std::max<std::ptrdiff_t>(std::ssize(scenario.inputs.kept_replays), 1) &&
+        !scenario.inputs.in_turn;
+    return qt(fmt::format("{} {}{}", scenario.inputs.kept_replays.empty() ? "on" : "in",
+                          inputs_text(scenario, session_.document()->capture),
+                          repeats ? fmt::format(", in {} replays", scenario.replays) : ""));
+}
+
+void Navigator::offer_kept_replays(Report& report, const std::function<void()>& again) {
+    const Capture& capture = session_.document()->capture;
+    const Scenario& now = session_.playback().scenario();
+    const auto kept = std::min<std::ptrdiff_t>(std::ssize(capture.kept_replays), most_replays);
+    if (std::min<std::ptrdiff_t>(std::ssize(now.inputs.kept_replays), now.replays) >= kept ||
+        now.reference == ReferenceKind::replay) {
+        if (kept == 0 && is_programs_graph(capture.options.made_by)) {
+            report.text += " Those may be only placeholders, and none of the program's replays was kept.";
+            report.tone = "caution";
+        }
+        return;
+    }
+    if (now.inputs.kept_replays.empty()) {
+        report.text += " The program's replays had other inputs.";
+        report.tone = "caution";
+    }
+    report.offer = kept == 1 ? QString("Search Replay %1").arg(capture.kept_replays.front().number)
+                             : QString("Search the %1 Kept Replays").arg(kept);
+    report.accept = [this, again] {
+        session_.playback().change(
+            [this](Scenario& scenario) { take_kept_replays_in_turn(scenario, session_.document()->capture); },
+            this,
+            [this, again](const QString& objection) {
+                session_.playback().set_replay(0);
+                objection.isEmpty() ? again() : set_report({sentence(objection), "caution"});
+            });
+    };
+}
+
+void Navigator::show_first(const Stop& stop, const QString& nothing, const std::function<void()>& again) {
+    const Scenario& scenario = session_.playback().scenario();
     if (stop.found()) {
-        arrive(stop.cursor, {qt(stop.message), "bad"});
+        const QString where = scenario.inputs.kept_replays.empty()
+                                  ? searched_text()
+                                  : qt("in " + replay_name(scenario, stop.cursor.replay));
+        arrive(stop.cursor, {qt(stop.message) + " This is " + where + ".", "bad"});
         session_.inspection().choose(stop.operand);
         return;
     }
-    const int replays = session_.playback().scenario().replays;
-    set_report({nothing + (replays == 1 ? " in the replay." : QString(" in %1 replays.").arg(replays)) +
-                    untested_text(stop.untested),
-                stop.untested > 0 ? "caution" : "good"});
+    Report report{nothing + " " + searched_text() + "." + untested_text(stop.untested),
+                  stop.untested > 0 ? "caution" : "good"};
+    offer_kept_replays(report, again);
+    set_report(std::move(report));
 }
 
 void Navigator::run_to_first_nan() {
-    ask(FirstNanRequest(), [this](const Stop& stop) { show_first(stop, "No op gives a NaN"); });
+    ask(FirstNanRequest(),
+        [this](const Stop& stop) { show_first(stop, "No op gives a NaN", [this] { run_to_first_nan(); }); });
+}
+
+void Navigator::compare_with_replay(std::int64_t number) {
+    session_.playback().change(
+        [&](Scenario& scenario) {
+            scenario.reference = ReferenceKind::replay;
+            scenario.reference_replay = number;
+        },
+        this,
+        [this](const QString& objection) {
+            objection.isEmpty() ? run_to_first_mismatch() : set_report({sentence(objection), "caution"});
+        });
 }
 
 void Navigator::run_to_first_mismatch() {
@@ -183,7 +254,8 @@ void Navigator::run_to_first_mismatch() {
     const Capture& capture = session_.document()->capture;
     if (playback.scenario().reference != ReferenceKind::none) {
         ask(FirstMismatchRequest{tolerance}, [this](const Stop& stop) {
-            show_first(stop, "No op differs from the reference beyond the tolerance");
+            show_first(stop, "No op differs from the reference beyond the tolerance",
+                       [this] { run_to_first_mismatch(); });
             if (stop.found()) {
                 Q_EMIT arrived_at_mismatch();
             }

@@ -18,6 +18,9 @@ public:
         QString text;
         /// One of the tones in resources/window.qss.
         const char* tone = "";
+        /// The label of a button beside it, and what that does.
+        QString offer;
+        std::function<void()> accept;
     };
 
     explicit Navigator(Session& session);
@@ -25,6 +28,7 @@ public:
     /// `direction` is 1 or -1. These go on into the next or the previous replay, if there is one.
     void step_op(int direction);
     void step_over(int direction);
+    void step_line(int direction);
     void step_kernel(int direction);
     void step_into();
     void step_out();
@@ -37,6 +41,8 @@ public:
     void run_to_first_nan();
     /// Without a reference, takes the model's own calls as one.
     void run_to_first_mismatch();
+    /// Makes that kept replay the reference, and runs to the first difference from it.
+    void compare_with_replay(std::int64_t number);
 
     /// `place` is written as a breakpoint's is. Returns what is wrong with it, if anything.
     QString go_to(const std::string& place);
@@ -68,7 +74,12 @@ private:
     void search(bool backwards, Cursor until);
     void finish_search(const Stop& stop, bool backwards);
     void ask(const auto& request, std::function<void(const Stop&)> done);
-    void show_first(const Stop& stop, const QString& nothing);
+    /// `again` repeats the search.
+    void show_first(const Stop& stop, const QString& nothing, const std::function<void()>& again);
+    /// "on the capture's inputs"
+    QString searched_text() const;
+    /// For a search that has found nothing, and has not been through all the kept replays.
+    void offer_kept_replays(Report& report, const std::function<void()>& again);
     void stop_at_failure();
 
     Session& session_;

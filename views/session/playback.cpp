@@ -6,8 +6,9 @@
 
 namespace graphstep {
 
-void Playback::reset(bool runs_kernels) {
+void Playback::reset(bool runs_kernels, std::int64_t kept_replay) {
     wanted_ = {.budget_bytes = settings::checkpoint_budget(), .runs_kernels = runs_kernels};
+    wanted_.inputs.kept_replays.assign(kept_replay > 0 ? 1 : 0, kept_replay);
     adopt(wanted_);
 }
 

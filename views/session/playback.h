@@ -20,8 +20,8 @@ public:
 
     explicit Playback(ReplayEngine& engine) : engine_(engine) {}
 
-    /// Back to the captured inputs, for a new document.
-    void reset(bool runs_kernels);
+    /// For a new document. With a `kept_replay` of 0, it takes the captured inputs.
+    void reset(bool runs_kernels, std::int64_t kept_replay);
     const Scenario& scenario() const { return scenario_; }
     /// The engine tries the change first. `done` gets its objection, if any, and then nothing has changed.
     void change(const std::function<void(Scenario&)>& alter, QObject* context,

@@ -30,7 +30,7 @@ Host ReplayEngine::chosen_host() const {
     return document_->scratch ? Host() : settings.host;
 }
 
-void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) {
+void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link, std::int64_t kept_replay) {
     if (document != document_) {
         discard_unsaved_copy();
         saved_ = false;
@@ -64,7 +64,7 @@ void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) 
             set_state(State::died, how);
         }
     });
-    link_->request("open", OpenRequest{document_->file, settings.imports}, this,
+    link_->request("open", OpenRequest{document_->file, settings.imports, kept_replay}, this,
                    [this, without_engine](const Reply& reply) {
                        const Answer<OpenRequest> answer(reply);
                        on_virtual_gpu_ = answer.result.on_virtual_gpu;
@@ -76,9 +76,20 @@ void ReplayEngine::open(DocumentPtr document, std::unique_ptr<EngineLink> link) 
     set_state(State::starting);
 }
 
+std::unique_ptr<EngineLink> ReplayEngine::take_link_for(const Document& next) {
+    if (!can_answer() || document_->scratch || next.file.parent_path() != document_->file.parent_path() ||
+        next.capture.options.remote.host != document_->capture.options.remote.host) {
+        return nullptr;
+    }
+    interrupt();
+    link_->disconnect(this);
+    state_ = State::idle;
+    return std::move(link_);
+}
+
 void ReplayEngine::send(const std::string& kind, const AnyRequest& request, QObject* context,
                         std::function<void(Reply)> on_reply) {
-    if (state_ == State::starting || state_ == State::ready) {
+    if (can_answer()) {
         link_->request(kind, request, context, [this, on_reply = std::move(on_reply)](Reply reply) {
             if (state_ == State::unavailable || state_ == State::unconnected) {
                 reply.error = problem_.toStdString();

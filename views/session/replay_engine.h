@@ -23,7 +23,10 @@ public:
     };
 
     /// `link` is the engine that made the capture, if it is still there; it knows the model's custom ops.
-    void open(DocumentPtr document, std::unique_ptr<EngineLink> link);
+    void open(DocumentPtr document, std::unique_ptr<EngineLink> link, std::int64_t kept_replay = 0);
+    /// Hands over the engine for `open`, if it works and is the one that `next` would get. Otherwise null.
+    std::unique_ptr<EngineLink> take_link_for(const Document& next);
+    bool can_answer() const { return state_ == State::starting || state_ == State::ready; }
     void restart() { open(document_, nullptr); }
     /// Answered with a refusal unless the state is `starting` or `ready`. It replaces any earlier request of
     /// the same kind and `tag`.

@@ -31,9 +31,18 @@ std::vector<Frame> stack_of(const Document& document, NodeId id) {
     return stack;
 }
 
+/// Null if there is none. With a `replay`, it must be of that one.
+const Finding* first_problem(const Capture& capture, std::int64_t replay) {
+    const auto found = std::ranges::find_if(capture.findings, [&](const Finding& finding) {
+        return finding.severity != Severity::note && (replay == 0 || finding.replay == replay);
+    });
+    return found != capture.findings.end() ? &*found : nullptr;
+}
+
 }  // namespace
 
-void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const DocumentPtr& earlier) {
+void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const DocumentPtr& earlier,
+                   std::int64_t kept_replay) {
     if (document_) {
         spdlog::info("closed {}", one_line(document_->file.string()));
     }
@@ -51,18 +60,22 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
     Q_EMIT document_changed();
     breakpoints_.set_document(document_, earlier != nullptr);
     // A capture that this window has just made holds only what the user's own model has run.
-    playback_.reset(engine_.settings.runs_kernels ||
-                    (document_ && document_->scratch && document_->symbols().has_kernels()));
-    engine_.open(document_, std::move(link));
+    const bool runs_kernels = engine_.settings.runs_kernels ||
+                              (document_ && document_->scratch && document_->symbols().has_kernels());
+    const Finding* const first = document_ ? first_problem(document_->capture, kept_replay) : nullptr;
+    if (first != nullptr && document_->capture.kept_replay(first->replay) != nullptr) {
+        kept_replay = first->replay;
+    }
+    playback_.reset(runs_kernels, kept_replay);
+    engine_.open(document_, std::move(link), kept_replay);
     Q_EMIT comparison_changed();
     Q_EMIT stack_changed();
     if (!document_) {
         return;
     }
     compare_with_run({});
-    const std::vector<Finding>& findings = document_->capture.findings;
-    if (!findings.empty() && findings.front().severity != Severity::note) {
-        select_finding(0);
+    if (first != nullptr) {
+        select_finding(static_cast<int>(first - document_->capture.findings.data()));
     }
     const IdList& top = document_->outline[Outline::root].children;
     if (node_ == no_id && !top.empty()) {
@@ -73,6 +86,39 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
         if (finding_ == no_id) {
             show_stack(stack_of(*document_, node_));
         }
+    }
+}
+
+void Session::show_kept_replay(std::int64_t number, std::function<void()> then) {
+    if (playback_.scenario().inputs.kept_replays == std::vector{number}) {
+        return then ? then() : void();
+    }
+    playback_.change(
+        [&](Scenario& scenario) {
+            scenario.inputs = {.kept_replays = {number}};
+            scenario.replays = 1;
+            scenario.edits.clear();
+        },
+        this,
+        [this, then = std::move(then)](const QString& objection) {
+            if (!objection.isEmpty()) {
+                Q_EMIT failed("That replay cannot be shown: " + objection + ".");
+            } else if (then) {
+                then();
+            }
+        });
+}
+
+void Session::set_frame(int frame) {
+    // A finding's or a module's stack need not be that of the selection's last op.
+    const std::vector<Frame> own =
+        node_ == no_id
+            ? std::vector<Frame>()
+            : document_->symbols().frames_of(source_stack(document_->run(), document_->run().ops[op()]));
+    const bool is_own = frame >= 0 && frame < std::ssize(own) && own[frame].file == stack_[frame].file &&
+                        own[frame].function == stack_[frame].function;
+    if (const int chosen = is_own ? frame : no_id; std::exchange(frame_, chosen) != chosen) {
+        Q_EMIT frame_changed();
     }
 }
 
@@ -138,6 +184,12 @@ OpId Session::shown_op_for(const Finding& finding) const {
 void Session::select_finding(int index) {
     const Finding& finding = document_->capture.findings[index];
     finding_ = index;
+    // The user's what-ifs and choice of several replays are not to be lost by looking at a finding.
+    if (const Scenario& scenario = playback_.scenario();
+        document_->capture.kept_replay(finding.replay) != nullptr && scenario.edits.empty() &&
+        scenario.replays == 1 && engine_.can_answer()) {
+        show_kept_replay(finding.replay);
+    }
     select_op(shown_op_for(finding));
     if (!finding.stack.empty()) {
         show_stack(finding.stack);

@@ -14,8 +14,12 @@ class Session : public QObject {
     Q_OBJECT
 
 public:
-    /// `earlier` is the capture that this one repeats, if any. A null document closes the session.
-    void open(DocumentPtr document, std::unique_ptr<EngineLink> link = {}, const DocumentPtr& earlier = {});
+    /// `earlier` is the capture that this one repeats, if any. A null document closes the session. Without a
+    /// `kept_replay`, it shows that of its first finding if there is one, and else the capture's inputs.
+    void open(DocumentPtr document, std::unique_ptr<EngineLink> link = {}, const DocumentPtr& earlier = {},
+              std::int64_t kept_replay = 0);
+    /// Takes that replay's inputs and state, and drops the what-ifs. `then` is called if the engine agrees.
+    void show_kept_replay(std::int64_t number, std::function<void()> then = {});
     const DocumentPtr& document() const { return document_; }
     ReplayEngine& engine() { return engine_; }
     Playback& playback() { return playback_; }
@@ -44,6 +48,9 @@ public:
     /// The capture whose source lines `stack` refers to.
     const Capture& stack_source() const { return stack_source_->capture; }
     void show_stack(std::vector<Frame> stack, DocumentPtr source = {});
+    /// Which frame of the selection's own stack the source is shown for, as `Variables::find` takes it.
+    int frame() const { return frame_; }
+    void set_frame(int frame);
 
     int finding() const { return finding_; }
     void select_finding(int index);
@@ -63,6 +70,7 @@ Q_SIGNALS:
     void op_errors_changed();
     void selection_changed();
     void stack_changed();
+    void frame_changed();
     void finding_selected();
     void comparison_changed();
     void difference_selected();
@@ -81,6 +89,7 @@ private:
     NodeId node_ = no_id;
     std::vector<Frame> stack_;
     DocumentPtr stack_source_;
+    int frame_ = no_id;
     int finding_ = no_id;
     ComparisonPtr comparison_;
     int comparisons_started_ = 0;

@@ -5,11 +5,13 @@
 #include <QPlainTextEdit>
 #include <QScrollBar>
 #include <QTextBlock>
+#include <QToolTip>
 
 #include "core/base/text.h"
 #include "views/keys/view_keys.h"
 #include "views/source/editor.h"
 #include "views/source/python_highlighter.h"
+#include "views/source/variable_hover.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -104,6 +106,7 @@ const Frame* SourcePanel::chosen_frame() const {
 
 void SourcePanel::show_frame() {
     const Frame* frame = chosen_frame();
+    session_.set_frame(frame != nullptr ? frames_->currentData().toInt() : no_id);
     QStringList lines;
     if (frame != nullptr && session_.stack_source().sources.contains(frame->file)) {
         const SourceExcerpt& excerpt = session_.stack_source().sources.at(frame->file);
@@ -166,7 +169,22 @@ void SourcePanel::open_editor(const Frame& line) {
     }
 }
 
+bool SourcePanel::show_variable(const QHelpEvent& hover) {
+    const QTextCursor under = code_->cursorForPosition(hover.pos());
+    // Past the end of a line, the cursor stays on its last word.
+    const bool is_on_text =
+        (code_->cursorRect(under).center() - hover.pos()).manhattanLength() < 2 * fontMetrics().height();
+    const QString name = is_on_text ? name_at(under.block().text(), under.positionInBlock()) : QString();
+    if (name.isEmpty() || !show_variable_tooltip(session_, name, code_, hover.globalPos())) {
+        QToolTip::hideText();
+    }
+    return true;
+}
+
 bool SourcePanel::eventFilter(QObject* /*watched*/, QEvent* event) {
+    if (event->type() == QEvent::ToolTip && cursor_line()) {
+        return show_variable(*static_cast<QHelpEvent*>(event));
+    }
     if (event->type() == QEvent::Resize) {
         QMetaObject::invokeMethod(code_, &QPlainTextEdit::centerCursor, Qt::QueuedConnection);
     }

@@ -3,6 +3,7 @@
 #include <QHeaderView>
 
 #include "core/analysis/dependencies.h"
+#include "core/base/text.h"
 #include "core/debugger/geometry.h"
 #include "core/trace/describe.h"
 #include "views/theme/item_views.h"
@@ -16,6 +17,7 @@ namespace {
 enum WatchColumn { watch_column, state_column, first_figure_column };
 /// All but the count of zeros.
 constexpr int watched_figures = 6;
+constexpr int longest_value = 60;
 
 }  // namespace
 
@@ -25,7 +27,7 @@ WatchesPanel::WatchesPanel(Session& session) : session_(session) {
     setAccessibleName("Watches");
     set_empty_hint(this,
                    "A watch follows one tensor as you step, and across replays. Choose a tensor in the "
-                   "inspector, then use {watch}.");
+                   "inspector, then use {watch}. The console can add an expression.");
     QStringList titles{"Watch", "Value"};
     std::copy_n(figure_names.begin(), watched_figures, std::back_inserter(titles));
     setHeaderLabels(titles);
@@ -44,6 +46,7 @@ WatchesPanel::WatchesPanel(Session& session) : session_(session) {
         clear();
     });
     connect(&session, &Session::selection_changed, this, &WatchesPanel::refresh);
+    connect(&session, &Session::frame_changed, this, &WatchesPanel::refresh);
     connect(&session.playback(), &Playback::replay_changed, this, &WatchesPanel::refresh);
     connect(&session.playback(), &Playback::scenario_changed, this, &WatchesPanel::forget_answers);
     connect(&session.engine(), &ReplayEngine::state_changed, this, &WatchesPanel::forget_answers);
@@ -61,7 +64,7 @@ void WatchesPanel::pin_inspected() {
     const TensorQuery query = inspection.op_query();
     watches_.push_back(
         {query, lifetime_of(run, last_uses(run), query.tensor), session_.node(), inspection.chosen()});
-    const std::string& name = run.storage_of(query.tensor).name;
+    const std::string name = session_.document()->variables->name_of(query.tensor);
     const std::string label =
         !name.empty() ? name
                       : fmt::format("{} of {} {}", inspection.operand()->role,
@@ -75,7 +78,61 @@ void WatchesPanel::pin_inspected() {
     refresh();
 }
 
+void WatchesPanel::add_expression(const QString& expression) {
+    watches_.push_back({.expression = expression.toStdString()});
+    (new QTreeWidgetItem(this, {expression}))->setToolTip(watch_column, tooltip(expression));
+    evaluated_at_.reset();
+    refresh();
+}
+
+void WatchesPanel::evaluate_expressions() {
+    EvaluateRequest request{{}, session_.playback().replay(), session_.op(), session_.frame()};
+    for (const Watch& watch : watches_) {
+        watch.expression.empty() ? void() : request.expressions.push_back(watch.expression);
+    }
+    const std::tuple place(request.replay, request.op, request.frame);
+    if (request.expressions.empty() || std::exchange(evaluated_at_, place) == place) {
+        return;
+    }
+    const auto show =
+        [this, expressions = request.expressions](const std::function<Evaluation(std::size_t)>& answer_to) {
+            for (int row = 0; row < std::ssize(watches_); ++row) {
+                const auto asked = std::ranges::find(expressions, watches_[row].expression);
+                if (asked != expressions.end()) {
+                    const Evaluation value = answer_to(asked - expressions.begin());
+                    QTreeWidgetItem* const item = topLevelItem(row);
+                    show_figures(item, value.statistics);
+                    item->setText(state_column, value.has_failed    ? "no value here"
+                                                : !value.statistics ? qt_line(value.text).left(longest_value)
+                                                : value.statistics->elements() == 1
+                                                    ? qt(value.statistics->worst_text)
+                                                    : qt(shape_text(value.statistics->sizes)));
+                    item->setToolTip(state_column, tooltip(qt(value.text)));
+                    set_text_color(item, state_column, value.has_failed ? &Colors::warning : &Colors::ink);
+                }
+            }
+        };
+    show([](std::size_t /*index*/) { return Evaluation{"…"}; });
+    session_.playback().request(request, this, [this, show, place](const auto& answer) {
+        if (evaluated_at_ == place) {
+            show([&](std::size_t index) {
+                return index < answer.result.size() ? answer.result[index] : Evaluation{answer.error, true};
+            });
+        }
+    });
+}
+
+void WatchesPanel::show_figures(QTreeWidgetItem* item, const std::optional<TensorStatistics>& statistics) {
+    const auto figures = figure_texts(statistics.value_or(TensorStatistics()));
+    for (int figure = 0; figure < watched_figures; ++figure) {
+        item->setText(first_figure_column + figure, statistics ? figures.at(figure) : "");
+    }
+    set_text_color(item, first_figure_column + nan_figure,
+                   statistics && statistics->nans > 0 ? &Colors::error : &Colors::ink);
+}
+
 void WatchesPanel::forget_answers() {
+    evaluated_at_.reset();
     answers_.clear();
     requested_.clear();
     refresh();
@@ -89,6 +146,9 @@ void WatchesPanel::refresh() {
     needed_.clear();
     for (int index = 0; const Watch& watch : watches_) {
         QTreeWidgetItem* item = topLevelItem(index++);
+        if (!watch.expression.empty()) {
+            continue;
+        }
         show_now(watch, item);
         const int rows = replays > 1 ? replays : 0;
         while (item->childCount() > rows) {
@@ -96,13 +156,15 @@ void WatchesPanel::refresh() {
         }
         for (TensorQuery query{0, watch.pinned.position, watch.pinned.tensor, watch.pinned.slice};
              query.replay < rows; ++query.replay) {
-            show_query(query, query.replay < item->childCount()
-                                  ? item->child(query.replay)
-                                  : new QTreeWidgetItem(
-                                        item, {QString("as pinned, in replay %1").arg(query.replay + 1)}));
+            show_query(query, query.replay < item->childCount() ? item->child(query.replay)
+                                                                : new QTreeWidgetItem(item, {QString()}));
+            item->child(query.replay)
+                ->setText(watch_column,
+                          qt("as pinned, in " + replay_name(session_.playback().scenario(), query.replay)));
         }
     }
     fetch_missing();
+    evaluate_expressions();
 }
 
 void WatchesPanel::show_now(const Watch& watch, QTreeWidgetItem* item) {
@@ -143,12 +205,7 @@ void WatchesPanel::show_query(const TensorQuery& query, QTreeWidgetItem* item) {
     const auto answer = answers_.find(query);
     const bool known = answer != answers_.end() && !answer->second.error;
     const TensorStatistics statistics = known ? answer->second.statistics : TensorStatistics();
-    const auto figures = figure_texts(statistics);
-    for (int figure = 0; figure < watched_figures; ++figure) {
-        item->setText(first_figure_column + figure, known ? figures.at(figure) : "");
-    }
-    set_text_color(item, first_figure_column + nan_figure,
-                   statistics.nans > 0 ? &Colors::error : &Colors::ink);
+    show_figures(item, known ? std::optional(statistics) : std::nullopt);
     set_text_color(item, state_column, known ? &Colors::ink : &Colors::warning);
     QStringList words;
     if (!known) {
@@ -187,6 +244,9 @@ void WatchesPanel::fetch_missing() {
 void WatchesPanel::go_to(QTreeWidgetItem* item) {
     QTreeWidgetItem* parent = item->parent();
     const Watch& watch = watches_.at(indexOfTopLevelItem(parent != nullptr ? parent : item));
+    if (!watch.expression.empty()) {
+        return;
+    }
     session_.navigator().go_to(
         Cursor{parent != nullptr ? parent->indexOfChild(item) : session_.playback().replay(), watch.node});
     session_.inspection().choose(watch.operand);

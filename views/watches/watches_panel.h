@@ -16,6 +16,8 @@ public:
     explicit WatchesPanel(Session& session);
 
     void pin_inspected();
+    /// It is evaluated at each step, as the console would.
+    void add_expression(const QString& expression);
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -27,12 +29,16 @@ private:
         /// Where it was pinned.
         NodeId node = no_id;
         int operand = 0;
+        /// If set, the watch is this and has no tensor.
+        std::string expression;
     };
 
     void refresh();
     void show_now(const Watch& watch, QTreeWidgetItem* item);
     void show_query(const TensorQuery& query, QTreeWidgetItem* item);
     void fetch_missing();
+    void evaluate_expressions();
+    static void show_figures(QTreeWidgetItem* item, const std::optional<TensorStatistics>& statistics);
     void forget_answers();
     void go_to(QTreeWidgetItem* item);
 
@@ -42,6 +48,8 @@ private:
     std::map<TensorQuery, WatchedValue> answers_;
     std::vector<TensorQuery> needed_;
     std::vector<TensorQuery> requested_;
+    /// What the expressions were last evaluated for: the replay, the op and the frame.
+    std::optional<std::tuple<int, OpId, int>> evaluated_at_;
 };
 
 }  // namespace graphstep

@@ -13,6 +13,7 @@
 #include "core/base/text.h"
 #include "core/export/rank_stack.h"
 #include "core/log/capture_file.h"
+#include "core/report/run_names.h"
 #include "views/graph/dump_page.h"
 #include "views/notice/file_chooser.h"
 #include "views/session/background.h"
@@ -33,6 +34,7 @@ struct Opened {
     std::vector<OpenedFile> opened_files;
     std::optional<RunReport> run;
     Paths run_folders;
+    std::int64_t kept_replay = 0;
 };
 
 /// Also true of a damaged report, which would otherwise be taken for a trace.
@@ -70,6 +72,10 @@ Opened open_ranks_or_nodes(const Paths& paths, const ImportProgress& progress) {
 }
 
 Opened open_any(const std::filesystem::path& file, const ImportProgress& progress) {
+    if (const auto [capture, wanted] = split_run(file); wanted.starts_with("replay-")) {
+        const DocumentPtr document = Document::load(capture);
+        return {.document = document, .kept_replay = find_kept_replay(document->capture, capture, wanted)};
+    }
     if (names_a_job({file})) {
         return open_ranks_or_nodes({file}, progress);
     }
@@ -157,7 +163,8 @@ void FileOpener::open_file(const QString& path, const QString& below) {
         if (!opened.document) {
             parts_.trace.open(opened.opened_files);
         } else {
-            (opened.document->dump ? parts_.pages.dump().session() : parts_.session).open(opened.document);
+            (opened.document->dump ? parts_.pages.dump().session() : parts_.session)
+                .open(opened.document, {}, {}, opened.kept_replay);
         }
         report_import(opened.opened_files);
         if (!below.isEmpty()) {
@@ -207,7 +214,7 @@ void FileOpener::show_stacked(const std::vector<OpenedFile>& ranks) {
 }
 
 void FileOpener::open_capture(const QString& path, std::function<DocumentPtr(const Capture&)> find_earlier,
-                              std::function<void()> done) {
+                              std::function<void()> done, std::int64_t kept_replay) {
     load_in_background(
         path,
         [find_earlier = std::move(find_earlier)](const std::filesystem::path& file,
@@ -215,10 +222,11 @@ void FileOpener::open_capture(const QString& path, std::function<DocumentPtr(con
             const DocumentPtr document = Document::load(file);
             return std::pair(document, find_earlier(document->capture));
         },
-        [this, done = std::move(done)](const std::pair<DocumentPtr, DocumentPtr>& loaded) {
+        [this, kept_replay, done = std::move(done)](const std::pair<DocumentPtr, DocumentPtr>& loaded) {
             parts_.pages.workspace().clear_output();
+            std::unique_ptr<EngineLink> engine = parts_.session.engine().take_link_for(*loaded.first);
             close_files();
-            parts_.session.open(loaded.first, {}, loaded.second);
+            parts_.session.open(loaded.first, std::move(engine), loaded.second, kept_replay);
             done();
         });
 }

@@ -24,8 +24,9 @@ public:
     /// As a job, unless they are two files that are no ranks of one: those go one below the other.
     void open_several(const QStringList& paths);
     /// `find_earlier` runs on another thread, and gives what the findings are marked against, or null.
+    /// A capture from the same folder as the open one takes over its engine.
     void open_capture(const QString& path, std::function<DocumentPtr(const Capture&)> find_earlier,
-                      std::function<void()> done);
+                      std::function<void()> done, std::int64_t kept_replay = 0);
     /// `find` runs on another thread.
     void open_ranks(std::function<JobFiles(const ImportProgress&)> find);
 

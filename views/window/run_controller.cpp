@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/log/capture_file.h"
+#include "views/program/replay_marks.h"
 #include "views/run/launch_dialog.h"
 #include "views/run/run_list.h"
 #include "views/run/run_page.h"
@@ -38,6 +39,7 @@ RunController::RunController(const WindowParts& parts, FileOpener& opener) : par
     connect(&parts.pages.run_page(), &RunPage::again_requested, this, &RunController::run_again);
     connect(&parts_.pages.run_page().list(), &RunList::capture_chosen, this,
             &RunController::open_run_capture);
+    connect(&parts_.pages.run_page().list(), &RunList::replay_chosen, this, &RunController::open_replay);
     connect(&parts_.pages.run_page().list(), &RunList::failed, this,
             [this](const QString& why) { parts_.notice.report(why); });
     connect(&parts_.trace, &TimelineState::rank_requested, this, &RunController::open_rank);
@@ -194,27 +196,59 @@ void RunController::open_rank(int member, OpId op, int compared_member) {
         });
 }
 
+void RunController::show_run_capture(int index, std::int64_t kept_replay, std::function<void()> then) {
+    const ReportedCapture& capture = parts_.run.report().captures[index];
+    if (index == shown_run_capture() && !shown_capture_has_new_findings() &&
+        capture.kept_replays.size() <= parts_.session.document()->capture.kept_replays.size()) {
+        parts_.pages.set_run_in_front(false);
+        parts_.pages.workspace().focus_ops();
+        return kept_replay > 0 ? parts_.session.show_kept_replay(kept_replay, then) : then();
+    }
+    opener_.open_capture(
+        qt_path(capture.file),
+        [file = parts_.run.earlier_file(index), running = parts_.run.running()](const Capture& later) {
+            return file.empty() ? nullptr : earlier_capture(file, later, running);
+        },
+        [this, then = std::move(then)] {
+            then();
+            offer_new_findings();
+        },
+        kept_replay);
+}
+
 void RunController::open_run_capture(int index, int finding) {
-    const auto show_finding = [this, finding] {
+    show_run_capture(index, 0, [this, finding] {
         if (finding != no_id && finding < std::ssize(parts_.session.document()->capture.findings)) {
             parts_.pages.workspace().show_problems();
             parts_.session.select_finding(finding);
         }
-    };
-    if (index == shown_run_capture() && !shown_capture_has_new_findings()) {
-        parts_.pages.set_run_in_front(false);
-        parts_.pages.workspace().focus_ops();
-        return show_finding();
+    });
+}
+
+void RunController::open_replay(int index, std::int64_t replay, std::int64_t reference) {
+    if (kept_replay_of(parts_.run.report().captures[index], replay) == nullptr) {
+        Launch again = parts_.run.launch().value_or(
+            Launch::of_report(parts_.run.report(), qt_path(parts_.run.folder())));
+        again.keep_replays = QString::number(replay);
+        return parts_.notice.report(
+            QString("Replay %1 was not kept, so only its figures are known.").arg(replay),
+            "Run Again and Keep It…", [this, again] { ask_for_launch(again); });
     }
-    opener_.open_capture(
-        qt_path(parts_.run.report().captures[index].file),
-        [file = parts_.run.earlier_file(index), running = parts_.run.running()](const Capture& later) {
-            return file.empty() ? nullptr : earlier_capture(file, later, running);
-        },
-        [this, show_finding] {
-            show_finding();
-            offer_new_findings();
-        });
+    show_run_capture(index, replay, [this, reference] {
+        if (reference > 0) {
+            parts_.pages.workspace().show_comparison();
+            parts_.session.navigator().compare_with_replay(reference);
+        }
+    });
+}
+
+void RunController::keep_next_replay() {
+    bool is_asked = request_next_replays(parts_.run.folder());
+    for (const std::filesystem::path& node : parts_.run.other_nodes()) {
+        is_asked |= request_next_replays(node);
+    }
+    is_asked ? parts_.status.showMessage("The next replay of every graph will be kept.", 4000)
+             : parts_.notice.report("The program is no longer running.");
 }
 
 }  // namespace graphstep

@@ -16,6 +16,7 @@ public:
     /// Whether the run's list or one of its captures is in front.
     bool is_showing_run() const { return parts_.pages.is_run_in_front() || shown_run_capture() != no_id; }
     void show_run();
+    void keep_next_replay();
     bool can_show_ranks() const;
     /// Those of the run, or those that the open capture was reached from.
     void show_ranks();
@@ -36,7 +37,11 @@ private:
     int shown_run_capture() const;
     bool shown_capture_has_new_findings() const;
     void offer_new_findings();
+    /// `then` is called once it is shown, with that kept replay unless it is 0.
+    void show_run_capture(int index, std::int64_t kept_replay, std::function<void()> then);
     void open_run_capture(int index, int finding);
+    /// With a `reference`, it runs to their first difference.
+    void open_replay(int index, std::int64_t replay, std::int64_t reference);
     void open_rank(int member, OpId op, int compared_member);
 
     WindowParts parts_;

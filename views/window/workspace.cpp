@@ -5,6 +5,7 @@
 
 #include "views/breakpoints/breakpoints_panel.h"
 #include "views/compiled/kernel_panel.h"
+#include "views/console/console_panel.h"
 #include "views/diff/diff_panel.h"
 #include "views/focus/panel_cycle.h"
 #include "views/graph/graph_panel.h"
@@ -15,9 +16,12 @@
 #include "views/memory/memory_panel.h"
 #include "views/op_tree/op_tree_panel.h"
 #include "views/output/output_view.h"
+#include "views/problems/diagram_view.h"
 #include "views/problems/problems_panel.h"
+#include "views/provenance/provenance_panel.h"
 #include "views/source/source_panel.h"
 #include "views/streams/streams_panel.h"
+#include "views/theme/widgets.h"
 #include "views/timeline/selection_panel.h"
 #include "views/timeline/timeline_panel.h"
 #include "views/tolerance/tolerance_panel.h"
@@ -29,7 +33,7 @@ namespace {
 
 constexpr int diff_tab = 1;
 /// Raise it when a dock is added, removed or renamed, so that older layouts give way to the default.
-constexpr int dock_layout_version = 1;
+constexpr int dock_layout_version = 2;
 
 }  // namespace
 
@@ -44,6 +48,8 @@ Workspace::Workspace(Session& session)
       breakpoints_(new BreakpointsPanel(session)),
       watches_(new WatchesPanel(session)),
       history_(new HistoryPanel(session)),
+      provenance_(new ProvenancePanel(session)),
+      console_(new ConsolePanel(session)),
       timeline_panel_(new TimelinePanel(timeline_, TimelinePanel::Room::dock)),
       output_(new OutputView("output", "What the model prints appears here.")),
       ops_dock_(add_dock("Ops", op_tree_)),
@@ -53,6 +59,8 @@ Workspace::Workspace(Session& session)
       breakpoints_dock_(add_dock("Breakpoints", breakpoints_)),
       watches_dock_(add_dock("Watches", watches_)),
       history_dock_(add_dock("History", history_)),
+      provenance_dock_(add_dock("Origin", provenance_)),
+      console_dock_(add_dock("Console", console_)),
       output_dock_(add_dock("Output", output_)),
       source_dock_(add_dock("Source", source_)) {
     setWindowFlags(Qt::Widget);
@@ -76,6 +84,11 @@ Workspace::Workspace(Session& session)
             centre_->setCurrentIndex(range_tab);
         }
     });
+    add_diagram_tab();
+    connect(console_, &ConsolePanel::watch_requested, this, [this](const QString& expression) {
+        bring_up(watches_dock_);
+        watches_->add_expression(expression);
+    });
     setCentralWidget(centre_);
     mark_as_panel(centre_);
     reset_layout();
@@ -94,6 +107,24 @@ Workspace::Workspace(Session& session)
 Workspace::~Workspace() {
     delete timeline_panel_;
     delete centre_;
+}
+
+void Workspace::add_diagram_tab() {
+    auto* page = new QWidget;
+    auto* diagram = new DiagramView;
+    column(scrolling_content(page), 0, 0)->addWidget(diagram);
+    const int tab = centre_->addTab(page, "Finding");
+    const auto follow = [this, diagram, tab] {
+        diagram->set_finding(session_.finding() == no_id
+                                 ? nullptr
+                                 : &session_.document()->capture.findings[session_.finding()]);
+        if (!diagram->is_empty() || centre_->currentIndex() == tab) {
+            centre_->setCurrentIndex(diagram->is_empty() ? centre_->indexOf(graph_) : tab);
+        }
+        centre_->setTabVisible(tab, !diagram->is_empty());
+    };
+    connect(&session_, &Session::document_changed, diagram, follow);
+    connect(&session_, &Session::finding_selected, diagram, follow);
 }
 
 QDockWidget* Workspace::add_dock(const QString& title, QWidget* panel) {
@@ -175,8 +206,8 @@ void Workspace::reset_layout() {
     addDockWidget(Qt::RightDockWidgetArea, inspector_dock_);
     addDockWidget(Qt::BottomDockWidgetArea, timeline_dock_);
     addDockWidget(Qt::BottomDockWidgetArea, source_dock_);
-    for (QDockWidget* dock :
-         {problems_dock_, breakpoints_dock_, watches_dock_, history_dock_, output_dock_}) {
+    for (QDockWidget* dock : {problems_dock_, breakpoints_dock_, watches_dock_, history_dock_,
+                              provenance_dock_, console_dock_, output_dock_}) {
         tabifyDockWidget(timeline_dock_, dock);
     }
     std::ranges::for_each(docks_, &QWidget::show);
@@ -292,6 +323,16 @@ void Workspace::go_to_worst() {
 void Workspace::show_history() {
     bring_up(history_dock_);
     history_->follow_inspected_element();
+}
+
+void Workspace::show_provenance() {
+    bring_up(provenance_dock_);
+    provenance_->follow_inspected_element();
+}
+
+void Workspace::show_console() {
+    bring_up(console_dock_);
+    console_->setFocus();
 }
 
 void Workspace::pin_watch() {

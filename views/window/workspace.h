@@ -10,12 +10,14 @@ namespace graphstep {
 
 class BreakpointsPanel;
 class ComparePanel;
+class ConsolePanel;
 class GraphPanel;
 class GraphView;
 class HistoryPanel;
 class InspectorPanel;
 class OpTreePanel;
 class OutputView;
+class ProvenancePanel;
 class SourcePanel;
 class TimelinePanel;
 class WatchesPanel;
@@ -50,6 +52,8 @@ public:
     /// Of the difference if the comparison is in front, else of the tensor.
     void go_to_worst();
     void show_history();
+    void show_provenance();
+    void show_console();
     void pin_watch();
 
     /// Each panel's title, and what brings it up and gives it the focus.
@@ -69,6 +73,7 @@ private:
     void bring_up(QDockWidget* dock);
     void bring_up_tab(int tab);
     void end_enlargement();
+    void add_diagram_tab();
     void follow_document();
 
     Session& session_;
@@ -83,6 +88,8 @@ private:
     BreakpointsPanel* breakpoints_;
     WatchesPanel* watches_;
     HistoryPanel* history_;
+    ProvenancePanel* provenance_;
+    ConsolePanel* console_;
     TimelinePanel* timeline_panel_;
     OutputView* output_;
     QList<QDockWidget*> docks_;
@@ -93,6 +100,8 @@ private:
     QDockWidget* breakpoints_dock_;
     QDockWidget* watches_dock_;
     QDockWidget* history_dock_;
+    QDockWidget* provenance_dock_;
+    QDockWidget* console_dock_;
     QDockWidget* output_dock_;
     QDockWidget* source_dock_;
     bool laid_out_ = false;

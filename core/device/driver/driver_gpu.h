@@ -31,7 +31,9 @@ public:
         return driver.capture_state(stream_of(stream));
     }
 
-    bool is_done(const EventHandle& event) override { return driver.is_done(*static_cast<Event*>(event.get())); }
+    bool is_done(const EventHandle& event) override {
+        return driver.is_done(*static_cast<Event*>(event.get()));
+    }
     void synchronize_event(const EventHandle& event) override {
         driver.synchronize(*static_cast<Event*>(event.get()));
     }

@@ -59,8 +59,10 @@ public:
         for (const Port& port : ports) {
             const Mark& mark = marks_[run_.tensors[port.tensor].storage];
             NonFiniteTrace& trace = traces.emplace_back(count_non_finite(replayer_.value(port.tensor)));
-            std::ranges::for_each(mark.sources, [&](std::size_t source) { trace.sources.push_back(sources_[source]); });
-            std::ranges::for_each(mark.inputs, [&](std::size_t input) { trace.inputs.push_back(inputs_[input]); });
+            std::ranges::for_each(mark.sources,
+                                  [&](std::size_t source) { trace.sources.push_back(sources_[source]); });
+            std::ranges::for_each(mark.inputs,
+                                  [&](std::size_t input) { trace.inputs.push_back(inputs_[input]); });
         }
         return traces;
     }

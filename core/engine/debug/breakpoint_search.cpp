@@ -1,5 +1,7 @@
 #include <spdlog/fmt/ranges.h>
 
+#include <set>
+
 #include "core/base/text.h"
 #include "core/engine/debug/probe.h"
 #include "core/engine/debug/searches.h"
@@ -29,6 +31,9 @@ public:
                       [&](Cursor cursor) { return stops_at(cursor) || cursor == until; });
         Stop stop = found && *found == last_hit_.cursor ? last_hit_ : Stop{found.value_or(Cursor())};
         stop.untested = untested_;
+        for (const auto& [expression, count] : unevaluated_) {
+            stop.untested += evaluated_.contains(expression) ? 0 : count;
+        }
         return stop;
     }
 
@@ -58,6 +63,9 @@ private:
 
     std::optional<Stop> test(const Condition& condition, Cursor cursor, bool& untested) {
         const OutlineNode& node = debugger_.outline()[cursor.node];
+        if (!condition.expression().empty()) {
+            return test_expression(condition.expression(), cursor);
+        }
         const std::vector<Operand> operands = operands_of(debugger_.symbols(), debugger_.run(), node);
         untested = untested || !debugger_.run().ops[node.end_op - 1].finished;
         for (int index = 0; index < std::ssize(operands); ++index) {
@@ -76,6 +84,23 @@ private:
         return std::nullopt;
     }
 
+    /// Most ops lie outside the function that has a variable, so an unknown name only counts if it is never
+    /// known.
+    std::optional<Stop> test_expression(const std::string& expression, Cursor cursor) {
+        try {
+            const OpId op = debugger_.outline()[cursor.node].end_op - 1;
+            const bool holds =
+                debugger_.evaluate(expression, cursor.replay, op, no_id, progress(), false).is_true;
+            evaluated_.insert(expression);
+            return holds ? std::optional(Stop{cursor}) : std::nullopt;
+        } catch (const UnknownName&) {
+            ++unevaluated_[expression];
+            return std::nullopt;
+        }
+    }
+
+    std::set<std::string> evaluated_;
+    std::map<std::string, int> unevaluated_;
     Debugger& debugger_;
     SearchProgress progress_;
     std::vector<Breakpoint> breakpoints_;

@@ -26,7 +26,8 @@ Elements reference_elements(ReferenceRun* reference, const TensorQuery& query, c
 
 bool same_reference_source(const Scenario& left, const Scenario& right) {
     return left.reference == right.reference && left.reference_file == right.reference_file &&
-           left.reference_revision == right.reference_revision && left.reference_replay == right.reference_replay;
+           left.reference_revision == right.reference_revision &&
+           left.reference_replay == right.reference_replay;
 }
 
 /// The earliest position that the edits from `first` on touch, on either side.
@@ -44,8 +45,10 @@ std::optional<ReplayPosition> first_change(const std::vector<Edit>& before, cons
 
 }  // namespace
 
-Debugger::Debugger(const std::filesystem::path& file, const InputChoice& inputs, const ReportProgress& progress)
-    : progress_(progress),
+Debugger::Debugger(const std::filesystem::path& file, const InputChoice& inputs,
+                   ExpressionEvaluator& expressions, const ReportProgress& progress)
+    : expressions_(expressions),
+      progress_(progress),
       open_(file, progress),
       outline_(build_outline(open_.capture())),
       scenario_{inputs},
@@ -70,6 +73,55 @@ std::shared_ptr<ReferenceRun> Debugger::make_reference(const Scenario& scenario,
                : std::make_shared<ReferenceRun>(open_, scenario.reference, other, inputs);
 }
 
+ReplayHooks Debugger::hooks_with(std::shared_ptr<const InputSource> inputs, std::vector<WhatIf> what_ifs) {
+    ReplayHooks hooks = captured_ops_hooks(open_, std::move(inputs));
+    hooks.arrive = [what_ifs = std::move(what_ifs)](ReplayPosition replay_position, Replayer& replayer) {
+        for (const WhatIf& what_if : what_ifs) {
+            if (what_if.edit().target.replay_position() == replay_position) {
+                what_if.apply(replayer);
+            }
+        }
+    };
+    return hooks;
+}
+
+ExpressionScope Debugger::scope_at(OpId op, int frame) {
+    if (op < 0 || op >= std::ssize(run().ops)) {
+        throw InputError("there is no op {}", op);
+    }
+    return {symbols(), run(), variables_ ? *variables_ : variables_.emplace(symbols(), run()), op, frame};
+}
+
+at::Tensor Debugger::evaluate_edit(const Edit& edit, ReplayHooks hooks) {
+    const TensorQuery& target = edit.target;
+    Stepper stepper(std::move(hooks));
+    ExpressionScope scope = scope_at(edit.op, no_id);
+    scope.read = [&](TensorAt where) {
+        const Replayer& replayer =
+            stepper.seek({target.replay, std::min(where.position, target.position)}, progress_);
+        return replayer.has_value(where.tensor) ? replayer.value(where.tensor) : at::Tensor();
+    };
+    scope.given["value"] =
+        Values(Elements(scope.read({target.tensor, target.position}), target.slice)).tensor();
+    try {
+        const ExpressionValue value = evaluate_expression(expressions_, edit.value, scope);
+        return value.tensor.defined() ? value.tensor
+                                      : throw InputError("{} is no tensor and no number", value.text);
+    } catch (const UnknownName& error) {
+        throw InputError("{}", error.what());
+    }
+}
+
+ExpressionValue Debugger::evaluate(const std::string& expression, int replay, OpId op, int frame,
+                                   const ReportProgress& progress, bool aside) {
+    ExpressionScope scope = scope_at(op, frame);
+    scope.read = [&](TensorAt where) {
+        // A variable that the replay has freed must not draw the checkpoints back.
+        return own_value({replay, where.position, where.tensor}, progress, aside || where.position < op);
+    };
+    return evaluate_expression(expressions_, expression, scope);
+}
+
 void Debugger::configure(const Scenario& scenario) {
     if (scenario.replays < 1 || scenario.replays > most_replays) {
         throw InputError("there can be from 1 to {}", count_text(most_replays, "replay"));
@@ -92,21 +144,16 @@ void Debugger::configure(const Scenario& scenario) {
     for (const Edit& edit : std::span(scenario.edits).subspan(kept)) {
         require_valid(edit.target.replay_position(), most_replays);
         const Tensor& tensor = run().tensors.at(edit.target.tensor);
-        what_ifs.emplace_back(open_.plan(), edit, [&] {
-            return Values(reference_elements(reference.get(), edit.target, tensor, progress_)).tensor();
-        });
+        what_ifs.emplace_back(
+            open_.plan(), edit,
+            [&] {
+                return Values(reference_elements(reference.get(), edit.target, tensor, progress_)).tensor();
+            },
+            [&, earlier = what_ifs] { return evaluate_edit(edit, hooks_with(inputs, earlier)); });
     }
     if (const std::optional<ReplayPosition> from =
             same_inputs ? first_change(scenario_.edits, scenario.edits, kept) : ReplayPosition()) {
-        ReplayHooks hooks = captured_ops_hooks(open_, inputs);
-        hooks.arrive = [what_ifs](ReplayPosition replay_position, Replayer& replayer) {
-            for (const WhatIf& what_if : what_ifs) {
-                if (what_if.edit().target.replay_position() == replay_position) {
-                    what_if.apply(replayer);
-                }
-            }
-        };
-        stepper_.change_hooks(std::move(hooks), *from);
+        stepper_.change_hooks(hooks_with(inputs, what_ifs), *from);
     }
     scenario_ = scenario;
     inputs_ = inputs;
@@ -138,6 +185,19 @@ void Debugger::require_valid(const TensorQuery& query) const {
     require_valid(query.replay_position(), scenario_.replays);
     if (query.tensor < 0 || query.tensor >= std::ssize(run().tensors)) {
         throw InputError("there is no tensor {}", query.tensor);
+    }
+}
+
+void Debugger::require_element(const TensorQuery& query, const std::vector<std::int64_t>& index) const {
+    require_valid(query);
+    const Tensor& tensor = run().tensors[query.tensor];
+    if (run().storage_of(query.tensor).opaque) {
+        throw InputError("the elements of a sparse, nested or quantized tensor have no fixed place");
+    }
+    if (!std::ranges::equal(index, tensor.sizes,
+                            [](std::int64_t at, std::int64_t size) { return at >= 0 && at < size; })) {
+        throw InputError("{} is not an element of a tensor of the shape {}", index_text(index),
+                         shape_text(tensor.sizes));
     }
 }
 

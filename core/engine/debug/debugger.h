@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/outline.h"
+#include "core/engine/debug/expression.h"
 #include "core/engine/debug/reference_run.h"
 #include "core/engine/debug/what_if.h"
 #include "core/engine/gpu/kernel_stepper.h"
@@ -12,8 +13,9 @@ namespace graphstep {
 /// An open capture under one scenario: its replays, and the reference beside them.
 class Debugger {
 public:
-    /// `progress` must outlive it.
-    Debugger(const std::filesystem::path& file, const InputChoice& inputs, const ReportProgress& progress);
+    /// `expressions` and `progress` must outlive it.
+    Debugger(const std::filesystem::path& file, const InputChoice& inputs, ExpressionEvaluator& expressions,
+             const ReportProgress& progress);
 
     /// Keeps the checkpoints that still hold. If it throws, the scenario stays as it was.
     void configure(const Scenario& scenario);
@@ -45,6 +47,11 @@ public:
     Values values(const TensorQuery& query, const ReportProgress& progress, bool aside = false);
     /// Throws `InputError` unless the query's position and tensor exist.
     void require_valid(const TensorQuery& query) const;
+    /// The same, and unless `index` is one of its elements, at a fixed place in memory.
+    void require_element(const TensorQuery& query, const std::vector<std::int64_t>& index) const;
+    /// Once `op` has run. `frame` is as `Variables::find` takes it. Throws as `evaluate_expression` does.
+    ExpressionValue evaluate(const std::string& expression, int replay, OpId op, int frame,
+                             const ReportProgress& progress, bool aside);
     Effort effort();
 
 private:
@@ -53,9 +60,16 @@ private:
                                                  const std::shared_ptr<const InputSource>& inputs);
     at::Tensor own_value(const TensorQuery& query, const ReportProgress& progress, bool aside);
 
+    ExpressionScope scope_at(OpId op, int frame);
+    ReplayHooks hooks_with(std::shared_ptr<const InputSource> inputs, std::vector<WhatIf> what_ifs);
+    /// The values of an edit that is an expression, in the replay that `hooks` give.
+    at::Tensor evaluate_edit(const Edit& edit, ReplayHooks hooks);
+
+    ExpressionEvaluator& expressions_;
     const ReportProgress& progress_;
     OpenCapture open_;
     Outline outline_;
+    std::optional<Variables> variables_;
     Scenario scenario_;
     std::shared_ptr<const InputSource> inputs_;
     std::vector<WhatIf> what_ifs_;

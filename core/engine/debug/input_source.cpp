@@ -125,7 +125,8 @@ ReplayInputs inputs_of_run(OpenCapture& open, int run) {
 
 }  // namespace
 
-InputSource::InputSource(OpenCapture& open, const InputChoice& choice) : open_(open), kept_replays_(choice.kept_replays), in_turn_(choice.in_turn) {
+InputSource::InputSource(OpenCapture& open, const InputChoice& choice)
+    : open_(open), kept_replays_(choice.kept_replays), in_turn_(choice.in_turn) {
     const int captured = open.capture().main_run;
     if (!kept_replays_.empty()) {
         std::ranges::for_each(kept_replays_, [&](std::int64_t number) { open.kept_replay(number); });

@@ -8,12 +8,11 @@ namespace {
 ReplayHooks hooks_for(OpenCapture& open, ReferenceKind kind, OpenCapture* other,
                       const std::shared_ptr<const InputSource>& inputs) {
     if (kind == ReferenceKind::eager) {
-        return {
-            [begin = captured_ops_hooks(open, inputs).begin](int replay, const Replayer* previous) {
-                Replayer replayer = begin(replay, previous);
-                replayer.runs_kernels_eagerly = true;
-                return replayer;
-            }};
+        return {[begin = captured_ops_hooks(open, inputs).begin](int replay, const Replayer* previous) {
+            Replayer replayer = begin(replay, previous);
+            replayer.runs_kernels_eagerly = true;
+            return replayer;
+        }};
     }
     if (kind != ReferenceKind::model) {
         return captured_ops_hooks(kind == ReferenceKind::file ? *other : open, inputs);

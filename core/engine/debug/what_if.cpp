@@ -58,13 +58,23 @@ at::Tensor parse_numbers(std::string text) {
     return values;
 }
 
-at::Tensor values_named_by(const std::string& text, const std::function<at::Tensor()>& reference_values) {
+at::Tensor values_named_by(const Edit& edit, const std::function<at::Tensor()>& reference_values,
+                           const std::function<at::Tensor()>& expression_values) {
+    const std::string text(trimmed(edit.value));
     const std::string lower = lowercase(text);
     if (lower == "reference") {
         return reference_values();
     }
     if (!lower.ends_with(".npy") && !lower.ends_with(".safetensors")) {
-        return parse_numbers(text);
+        try {
+            const DirectDispatch direct;
+            return parse_numbers(text);
+        } catch (const InputError&) {
+            if (edit.op == no_id || text.empty()) {
+                throw;
+            }
+        }
+        return expression_values();
     }
     const TensorsByName tensors = read_tensors(text);
     if (tensors.size() != 1) {
@@ -98,7 +108,8 @@ at::Tensor converted(const at::Tensor& values, c10::ScalarType dtype) {
 
 }  // namespace
 
-WhatIf::WhatIf(const ReplayPlan& plan, Edit edit, const std::function<at::Tensor()>& reference_values)
+WhatIf::WhatIf(const ReplayPlan& plan, Edit edit, const std::function<at::Tensor()>& reference_values,
+               const std::function<at::Tensor()>& expression_values)
     : edit_(std::move(edit)) {
     const Run& run = plan.run();
     const TensorQuery& target = edit_.target;
@@ -111,9 +122,9 @@ WhatIf::WhatIf(const ReplayPlan& plan, Edit edit, const std::function<at::Tensor
     }
     const std::vector<std::int64_t> sizes =
         sliced_sizes(parse_slice(target.slice, run.tensors[target.tensor].sizes));
+    const at::Tensor named = values_named_by(edit_, reference_values, expression_values);
     const DirectDispatch direct;
-    const at::Tensor given = converted(values_named_by(std::string(trimmed(edit_.value)), reference_values),
-                                       plan.dtype(target.tensor));
+    const at::Tensor given = converted(named, plan.dtype(target.tensor));
     if (given.dim() == 1 && given.numel() == c10::multiply_integers(sizes)) {
         values_ = given.reshape(sizes);
     } else if (at::is_expandable_to(given.sizes(), sizes)) {

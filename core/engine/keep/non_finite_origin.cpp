@@ -73,8 +73,9 @@ bool find_non_finite_origin(const CapturedGraph& graph, const StartCopies& start
     for (std::size_t index = 0; index < ports.size(); ++index) {
         const Port& port = ports[index];
         const NonFiniteCounts& after = traces[index].counts;
-        if (const NonFiniteCounts old =
-                before.has_value(port.tensor) ? count_non_finite(before.value(port.tensor)) : NonFiniteCounts();
+        if (const NonFiniteCounts old = before.has_value(port.tensor)
+                                            ? count_non_finite(before.value(port.tensor))
+                                            : NonFiniteCounts();
             after.nans <= old.nans && after.infinities <= old.infinities) {
             continue;
         }

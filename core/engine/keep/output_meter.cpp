@@ -27,7 +27,8 @@ at::Tensor measurable_values(const CapturedGraph& graph, const Port& port) {
     Tensor plain = tensor;
     plain.conjugate = false;
     const at::Tensor whole = view_of(
-        graph.is_emulated ? memory_at(memory.bytes.mutable_data(), memory.size(), host_device) : memory, plain);
+        graph.is_emulated ? memory_at(memory.bytes.mutable_data(), memory.size(), host_device) : memory,
+        plain);
     const at::Tensor values = whole.is_complex() ? at::view_as_real(whole) : whole;
     const c10::ScalarType dtype = values.scalar_type();
     const bool has_kernels = values.is_floating_point()

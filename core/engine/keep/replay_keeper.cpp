@@ -20,7 +20,8 @@ using Reason = KeptReplay::Reason;
 constexpr int most_searches = 8;
 
 bool has_collectives(const CapturedGraph& graph) {
-    return std::ranges::any_of(graph.symbols.operators, [](const Operator& called) { return is_collective(called); });
+    return std::ranges::any_of(graph.symbols.operators,
+                               [](const Operator& called) { return is_collective(called); });
 }
 
 std::string obstacle_to_keeping(const CapturedGraph& graph) {
@@ -52,8 +53,11 @@ std::uintmax_t size_or_zero(const std::filesystem::path& file) {
 /// A loss scaler makes these overflow on purpose. A compiled or graphed backward pass returns its gradients.
 bool are_float16_gradients(const Run& run, const std::vector<Port>& ports) {
     const bool is_backward_graph = std::ranges::all_of(run.ops, &Op::backward);
-    return std::ranges::all_of(ports, [&](const Port& port) { return is_backward_graph || port.name.starts_with("grad."); }) &&
-           std::ranges::any_of(run.tensors, [](const Tensor& tensor) { return tensor.dtype.get() == "float16"; });
+    return std::ranges::all_of(
+               ports,
+               [&](const Port& port) { return is_backward_graph || port.name.starts_with("grad."); }) &&
+           std::ranges::any_of(run.tensors,
+                               [](const Tensor& tensor) { return tensor.dtype.get() == "float16"; });
 }
 
 /// Returns what `action` threw, or an empty text.
@@ -143,7 +147,8 @@ void ReplayKeeper::before_replay(GraphId id) {
     keep_if_wanted(*graph, false);
     const std::uintmax_t requests = size_or_zero(requests_);
     graph->latest = {};
-    log_.read_state([&](const ProgramState& state) { graph->latest.number = state.graphs.at(id).replays + 1; });
+    log_.read_state(
+        [&](const ProgramState& state) { graph->latest.number = state.graphs.at(id).replays + 1; });
     graph->latest.is_requested =
         std::exchange(graph->requests_seen, requests) < requests || selection_.names(graph->latest.number);
     graph->latest.problem = problem_in([&] { begin_replay(*graph); });
@@ -173,11 +178,13 @@ void ReplayKeeper::after_replay(GraphId id) {
         return;
     }
     const std::scoped_lock lock(mutex_);
-    log_.read_state([&](const ProgramState& state) { graph->latest.stack = state.graphs.at(id).replay_stack; });
-    graph->latest.is_pending = graph->latest.can_be_measured && problem_in([&] {
-                                                                    const OwnGpuWork own(*graph->captured);
-                                                                    graph->meter.launch(graph->latest.own_stream);
-                                                                }).empty();
+    log_.read_state(
+        [&](const ProgramState& state) { graph->latest.stack = state.graphs.at(id).replay_stack; });
+    graph->latest.is_pending =
+        graph->latest.can_be_measured && problem_in([&] {
+                                             const OwnGpuWork own(*graph->captured);
+                                             graph->meter.launch(graph->latest.own_stream);
+                                         }).empty();
     if (graph->latest.is_pending) {
         pending_.push_back(graph);
     }
@@ -190,7 +197,8 @@ void ReplayKeeper::read_finished() {
     std::erase_if(pending_, [&](const std::shared_ptr<Graph>& graph) {
         const std::string problem = problem_in([&] {
             const OwnGpuWork own(*graph->captured);
-            if (graph->latest.is_pending && (!graph->meter.done() || require_gpu().is_done(graph->meter.done()))) {
+            if (graph->latest.is_pending &&
+                (!graph->meter.done() || require_gpu().is_done(graph->meter.done()))) {
                 graph->latest.is_pending = false;
                 read_figures(*graph);
             }
@@ -203,9 +211,11 @@ void ReplayKeeper::read_finished() {
 void ReplayKeeper::read_figures(Graph& graph) {
     const std::vector<OutputFigures>& figures = graph.meter.read();
     Graph::Replay& replay = graph.latest;
-    replay.outputs.assign(figures.begin(), figures.begin() + static_cast<std::ptrdiff_t>(graph.meter.plotted()));
+    replay.outputs.assign(figures.begin(),
+                          figures.begin() + static_cast<std::ptrdiff_t>(graph.meter.plotted()));
     // The range of a scalar is its value.
-    for (OutputFigures& output : graph.captured->saves_tensors ? std::span<OutputFigures>() : replay.outputs) {
+    for (OutputFigures& output :
+         graph.captured->saves_tensors ? std::span<OutputFigures>() : replay.outputs) {
         output.minimum = output.maximum = std::numeric_limits<double>::quiet_NaN();
     }
     log_.append(ReplayOutputs{graph.id, replay.number, replay.outputs}, no_id);
@@ -239,7 +249,8 @@ void ReplayKeeper::report_non_finite(Graph& graph, const std::vector<Port>& port
     bool is_harmful = false;
     if (!replay.problem.empty() || !problem_in([&] {
                                         const StreamScope own(require_gpu(), replay.own_stream);
-                                        is_harmful = find_non_finite_origin(captured, graph.start, ports, found);
+                                        is_harmful =
+                                            find_non_finite_origin(captured, graph.start, ports, found);
                                     }).empty()) {
         // Later results are often scratch space with no defined values.
         const Port& first = graph.meter.ports().front();
@@ -248,10 +259,10 @@ void ReplayKeeper::report_non_finite(Graph& graph, const std::vector<Port>& port
     }
     if (is_harmful) {
         graph.has_reported_non_finite = !found.is_in_float16_gradients;
-        const StackId stack =
-            found.op == no_id ? no_id
-                              : log_.stacks().add_stack(captured.symbols.frames_of(
-                                    source_stack(captured.run, captured.run.ops[found.op])));
+        const StackId stack = found.op == no_id
+                                  ? no_id
+                                  : log_.stacks().add_stack(captured.symbols.frames_of(
+                                        source_stack(captured.run, captured.run.ops[found.op])));
         log_.append(std::move(found), stack == no_id ? replay.stack : stack);
     }
 }
@@ -261,7 +272,7 @@ void ReplayKeeper::keep_if_wanted(Graph& graph, bool is_last) {
     if (replay.number == 0 || replay.is_decided || !graph.captured->saves_tensors) {
         return;
     }
-    const std::optional<Reason> reason = replay.is_non_finite                           ? Reason::non_finite
+    const std::optional<Reason> reason = replay.is_non_finite                        ? Reason::non_finite
                                          : log_.has_finding(graph.id, replay.number) ? Reason::finding
                                          : replay.is_requested                       ? Reason::requested
                                          : is_last ? std::optional(Reason::last)
@@ -270,9 +281,11 @@ void ReplayKeeper::keep_if_wanted(Graph& graph, bool is_last) {
         return;
     }
     replay.is_decided = true;
-    const std::string problem = replay.problem.empty() ? problem_in([&] { keep(graph, *reason); }) : replay.problem;
+    const std::string problem =
+        replay.problem.empty() ? problem_in([&] { keep(graph, *reason); }) : replay.problem;
     // Sizes differ from one time to the next.
-    if (!problem.empty() && graph.told_problems.insert(problem.substr(0, problem.find_first_of("0123456789"))).second) {
+    if (!problem.empty() &&
+        graph.told_problems.insert(problem.substr(0, problem.find_first_of("0123456789"))).second) {
         log_.append(ReplayNotKept{graph.id, replay.number, problem}, replay.stack);
     }
 }
@@ -305,7 +318,8 @@ void ReplayKeeper::finish_removed_graphs() {
         }
     }
     const std::scoped_lock lock(mutex_);
-    if (DeviceWatch* const watch = DeviceWatch::current(); !retired_.empty() && watch != nullptr && !watch->is_any_capturing()) {
+    if (DeviceWatch* const watch = DeviceWatch::current();
+        !retired_.empty() && watch != nullptr && !watch->is_any_capturing()) {
         retired_.clear();
         std::erase_if(pool_.latest, [](const auto& entry) { return entry.second.expired(); });
     }

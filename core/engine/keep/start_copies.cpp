@@ -41,7 +41,8 @@ StartCopies::StartCopies(const CapturedGraph& graph, CopyPool& pool, ProcessLog&
                          std::int64_t captured_after)
     : graph_(graph), pool_(pool), log_(log), captured_after_(captured_after) {
     for (StorageId id = 0; id < std::ssize(graph.addresses); ++id) {
-        if (graph.run.storages[id].origin != StorageOrigin::created && graph.addresses[id].memory.size() > 0) {
+        if (graph.run.storages[id].origin != StorageOrigin::created &&
+            graph.addresses[id].memory.size() > 0) {
             entries_.push_back({id});
         }
     }
@@ -70,7 +71,8 @@ bool StartCopies::is_mapped() const {
         const auto& pinned = graph_.addresses[entry.storage].pinned;
         const auto* const first = static_cast<const char*>(source_of(entry).bytes.data());
         return (pinned ? !pinned->expired() : !entry.is_freed) ||
-               (require_gpu().is_mapped(first) && require_gpu().is_mapped(first + source_of(entry).size() - 1));
+               (require_gpu().is_mapped(first) &&
+                require_gpu().is_mapped(first + source_of(entry).size() - 1));
     });
 }
 
@@ -82,7 +84,8 @@ bool StartCopies::is_up_to_date(Entry& entry) {
         return true;
     }
     std::shared_ptr<StorageCopy> shared = pool_.latest[graph_.addresses[entry.storage].allocation].lock();
-    if (shared && entry.write.time <= shared->made_after && shared->memory.size() == source_of(entry).size()) {
+    if (shared && entry.write.time <= shared->made_after &&
+        shared->memory.size() == source_of(entry).size()) {
         entry.copy = std::move(shared);
         return true;
     }
@@ -108,7 +111,8 @@ std::shared_ptr<StorageCopy> StartCopies::new_copy(const Memory& source) {
     taken = taken ? taken : std::make_shared<std::int64_t>();
     const std::shared_ptr<void> block = require_gpu().allocate(size, source.device().is_cpu());
     *taken += size;
-    const std::shared_ptr<void> counted(block.get(), [block, taken, size](void* /*address*/) { *taken -= size; });
+    const std::shared_ptr<void> counted(block.get(),
+                                        [block, taken, size](void* /*address*/) { *taken -= size; });
     return std::make_shared<StorageCopy>(counted, memory_at(block.get(), size, source.device()));
 }
 
@@ -130,7 +134,8 @@ void StartCopies::launch(const std::vector<Entry*>& entries) {
     if (!small_sources.empty()) {
         at::_foreach_copy_(small_copies, small_sources);
     }
-    const EventHandle done = graph_.is_emulated || entries.empty() ? nullptr : gpu.record(gpu.current_stream());
+    const EventHandle done =
+        graph_.is_emulated || entries.empty() ? nullptr : gpu.record(gpu.current_stream());
     for (const Entry* entry : entries) {
         entry->copy->made_after = log_.event_count() - 1;
         entry->copy->done = done;
@@ -168,8 +173,9 @@ void StartCopies::copy() {
 
 ReplayStart StartCopies::store(GraphId id) {
     log_.require_disk_space(std::transform_reduce(
-        entries_.begin(), entries_.end(), std::int64_t{0}, std::plus(),
-        [](const Entry& entry) { return entry.copy && entry.copy->blob.empty() ? entry.copy->memory.size() : 0; }));
+        entries_.begin(), entries_.end(), std::int64_t{0}, std::plus(), [](const Entry& entry) {
+            return entry.copy && entry.copy->blob.empty() ? entry.copy->memory.size() : 0;
+        }));
     ReplayStart start;
     for (const Entry& entry : entries_) {
         if (entry.copy && entry.copy->blob.empty()) {
@@ -178,10 +184,9 @@ ReplayStart StartCopies::store(GraphId id) {
             }
             entry.copy->blob = add_bytes(log_, read_on_host(*entry.copy, graph_.is_emulated));
         }
-        start.memory.push_back({entry.storage,
-                                entry.copy ? entry.copy->blob : graph_.run.storages[entry.storage].blob.get(),
-                                log_.place_of(entry.write.stack),
-                                entry.write.graph == id ? entry.write.replay : 0});
+        start.memory.push_back(
+            {entry.storage, entry.copy ? entry.copy->blob : graph_.run.storages[entry.storage].blob.get(),
+             log_.place_of(entry.write.stack), entry.write.graph == id ? entry.write.replay : 0});
     }
     for (const at::Tensor& state : generators_) {
         start.generators.push_back(add_bytes(log_, Memory::of(state)));

@@ -38,7 +38,8 @@ public:
     void look_up_writes();
     /// After `look_up_writes`: whether the memory that the graph uses can still be read.
     bool is_mapped() const;
-    /// Launches the copies on the current stream. Throws `InputError` if they do not fit, and then holds none.
+    /// Launches the copies on the current stream. Throws `InputError` if they do not fit, and then holds
+    /// none.
     void copy();
 
     /// These read on the current stream, and throw `InputError`.

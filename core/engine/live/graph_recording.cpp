@@ -126,13 +126,13 @@ std::vector<UsedMemory> GraphRecording::used_memory(const Run& run, const std::v
 std::shared_ptr<CapturedGraph> GraphRecording::captured_graph(const Recording& recording,
                                                               const std::vector<Memory>& living) const {
     const Capture& capture = session_.capture;
-    const auto graph = std::make_shared<CapturedGraph>(CapturedGraph{
-        .symbols = capture.symbols,
-        .run = capture.main(),
-        .constants = {.objects = recording.state.objects},
-        .generators = recording.generators,
-        .is_emulated = capture.options.emulated,
-        .saves_tensors = capture.options.save_tensors});
+    const auto graph =
+        std::make_shared<CapturedGraph>(CapturedGraph{.symbols = capture.symbols,
+                                                      .run = capture.main(),
+                                                      .constants = {.objects = recording.state.objects},
+                                                      .generators = recording.generators,
+                                                      .is_emulated = capture.options.emulated,
+                                                      .saves_tensors = capture.options.save_tensors});
     graph->addresses.resize(graph->run.storages.size());
     graph->constants.memory.resize(graph->run.storages.size());
     for (std::size_t id = 0; id < living.size(); ++id) {
@@ -141,12 +141,14 @@ std::shared_ptr<CapturedGraph> GraphRecording::captured_graph(const Recording& r
         }
         const at::Tensor bytes = living[id].as_bytes();
         if (bytes.is_cuda()) {
-            graph->addresses[id] = {living[id].borrowed(), DeviceWatch::current()->range_of(bytes).allocation};
+            graph->addresses[id] = {living[id].borrowed(),
+                                    DeviceWatch::current()->range_of(bytes).allocation};
         } else if (is_pinned(bytes)) {
             graph->addresses[id] = {living[id].borrowed(), DeviceWatch::current()->range_of(bytes).allocation,
                                     living[id].bytes.getWeakStorageImpl()};
         } else if (constexpr std::int64_t largest_constant = 1 << 20;
-                   graph->run.storages[id].origin != StorageOrigin::created && bytes.numel() <= largest_constant) {
+                   graph->run.storages[id].origin != StorageOrigin::created &&
+                   bytes.numel() <= largest_constant) {
             graph->constants.memory[id] = living[id].clone();
         }
     }

@@ -138,7 +138,8 @@ PythonCallSites::Anchor PythonCallSites::walk() {
     }
     Recorder* const recorder = thread_recorder().recorder;
     const bool notes_variables = recorder != nullptr && recorder->context().call_sites == this &&
-                                 recorder->so_far().run.kind == RunKind::capture && !recorder->inside_custom_op();
+                                 recorder->so_far().run.kind == RunKind::capture &&
+                                 !recorder->inside_custom_op();
     std::unique_lock lock(steps_mutex_);
     for (auto frame = walked.rbegin(); frame != walked.rend() && !here.site.in_debugger; ++frame) {
         const StackId caller = here.site.stack;

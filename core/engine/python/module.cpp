@@ -14,6 +14,7 @@
 #include "core/engine/python/job_watch.h"
 #include "core/engine/python/other_threads.h"
 #include "core/engine/python/program_watch.h"
+#include "core/engine/python/python_expressions.h"
 #include "core/engine/python/python_program.h"
 #include "core/engine/python/virtual_kernels.h"
 #include "core/engine/server/server.h"
@@ -33,9 +34,13 @@ public:
                 py::module_::import("graphstep._program").attr("Program")());
         });
     }
+    ExpressionEvaluator& expressions() override { return expressions_; }
     void import(const std::string& module) override {
         in_python([&] { py::module_::import("graphstep._target").attr("import_source")(to_python(module)); });
     }
+
+private:
+    PythonExpressions expressions_;
 };
 
 Gpu& open_gpu() {

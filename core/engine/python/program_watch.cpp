@@ -126,10 +126,11 @@ void define_graph_events(py::class_<PythonLog>& log) {
              [](PythonLog& self, bool on_gpu, bool is_emulated) {
                  return self.devices().begin_capture(on_gpu, is_emulated);
              })
-        .def("destroy_graph", [](PythonLog& self, GraphId graph) {
-            self.append(GraphDestroy{graph});
-            self.is_open() ? self.keeper.remove_graph(graph) : void();
-        })
+        .def("destroy_graph",
+             [](PythonLog& self, GraphId graph) {
+                 self.append(GraphDestroy{graph});
+                 self.is_open() ? self.keeper.remove_graph(graph) : void();
+             })
         .def("stop_capturing", [](PythonLog& self, GraphId graph) { self.devices().stop_capturing(graph); })
         .def("end_capture", &PythonLog::end_capture)
         .def("replay",
@@ -163,14 +164,20 @@ void define_replay_keeping(py::class_<PythonLog>& log) {
                     self.keeper.add_graph(graph, std::move(name), std::move(recording.captured));
                 }
             })
-        .def("before_replay", [](PythonLog& self, GraphId graph) { self.keeper.before_replay(graph); }, without_gil)
-        .def("after_replay",
-             [](PythonLog& self, GraphId graph) { self.is_open() ? self.keeper.after_replay(graph) : void(); }, without_gil)
-        .def("close",
-             [](PythonLog& self) {
-                 self.is_open() ? self.keeper.finish() : void();
-                 self.log.close();
-             }, without_gil);
+        .def(
+            "before_replay", [](PythonLog& self, GraphId graph) { self.keeper.before_replay(graph); },
+            without_gil)
+        .def(
+            "after_replay",
+            [](PythonLog& self, GraphId graph) { self.is_open() ? self.keeper.after_replay(graph) : void(); },
+            without_gil)
+        .def(
+            "close",
+            [](PythonLog& self) {
+                self.is_open() ? self.keeper.finish() : void();
+                self.log.close();
+            },
+            without_gil);
 }
 
 void define_python_events(py::class_<PythonLog>& log) {

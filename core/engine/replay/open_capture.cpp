@@ -39,15 +39,17 @@ RunState OpenCapture::load_state(const ReplayStart* replay) {
     for (const StartingValue& value : replay != nullptr ? replay->memory : std::vector<StartingValue>()) {
         changed[value.storage] = value.blob;
     }
-    RunState state{.generators = load_generators(reader_, replay != nullptr ? replay->generators : run().generators),
-                   .objects = load_objects(reader_, run())};
+    RunState state{
+        .generators = load_generators(reader_, replay != nullptr ? replay->generators : run().generators),
+        .objects = load_objects(reader_, run())};
     state.memory.reserve(run().storages.size());
     for (Storage storage : run().storages) {
         const auto other = changed.find(static_cast<StorageId>(state.memory.size()));
         // Thousands of replays may be gone through, so what is one's own is not held.
         const bool is_own = other != changed.end() && other->second != storage.blob.get();
         storage.blob = is_own ? other->second : storage.blob.get();
-        if (state.memory.emplace_back(is_own ? load_memory(reader_, plan(), storage) : saved_memory(storage)).exists()) {
+        if (state.memory.emplace_back(is_own ? load_memory(reader_, plan(), storage) : saved_memory(storage))
+                .exists()) {
             progress_("Loading tensors",
                       static_cast<double>(state.memory.size()) / static_cast<double>(run().storages.size()));
         }

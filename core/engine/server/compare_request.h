@@ -8,6 +8,7 @@ namespace graphstep {
 
 /// Replays both captures on the left one's inputs and random numbers, where they fit, and compares the
 /// values.
-ValueComparison compare_captures(OpenCapture& left, OpenCapture& right, const CompareRequest& request, const ReportProgress& progress);
+ValueComparison compare_captures(OpenCapture& left, OpenCapture& right, const CompareRequest& request,
+                                 const ReportProgress& progress);
 
 }  // namespace graphstep

@@ -2,8 +2,10 @@
 
 #include <numeric>
 
+#include "core/base/error.h"
 #include "core/engine/debug/element_history.h"
 #include "core/engine/debug/op_script.h"
+#include "core/engine/debug/provenance.h"
 #include "core/engine/debug/searches.h"
 #include "core/engine/inspect/tensor_queries.h"
 #include "core/engine/values/array_files.h"
@@ -47,6 +49,29 @@ std::vector<WatchedValue> DebugRequests::serve(const WatchRequest& request) cons
 
 ElementHistory DebugRequests::serve(const HistoryRequest& request) const {
     return element_history(debugger, request.query, request.index, progress);
+}
+
+Provenance DebugRequests::serve(const ProvenanceRequest& request) const {
+    return provenance_of(debugger, request, progress);
+}
+
+std::vector<Evaluation> DebugRequests::serve(const EvaluateRequest& request) const {
+    std::vector<Evaluation> answers;
+    for (const std::string& expression : request.expressions) {
+        try {
+            const ExpressionValue value =
+                debugger.evaluate(expression, request.replay, request.op, request.frame, progress, true);
+            Evaluation& answer = answers.emplace_back(value.text);
+            if (value.tensor.defined() && has_numbers(value.tensor)) {
+                answer.statistics = statistics_of(Values(Elements(value.tensor, "")), progress);
+            }
+        } catch (const UnknownName& error) {
+            answers.push_back({error.what(), true});
+        } catch (const InputError& error) {
+            answers.push_back({error.what(), true});
+        }
+    }
+    return answers;
 }
 
 Stop DebugRequests::serve(const ContinueRequest& request) const {

@@ -14,6 +14,8 @@ struct DebugRequests {
     Picture serve(const PictureRequest& request) const;
     std::vector<WatchedValue> serve(const WatchRequest& request) const;
     ElementHistory serve(const HistoryRequest& request) const;
+    Provenance serve(const ProvenanceRequest& request) const;
+    std::vector<Evaluation> serve(const EvaluateRequest& request) const;
     Stop serve(const ContinueRequest& request) const;
     Stop serve(const FirstNanRequest& request) const;
     Stop serve(const FirstMismatchRequest& request) const;

@@ -37,11 +37,12 @@ std::string unlike_the_programs(const KeptReplay& kept, const Run& run, const Te
         const double allowance = rounding * std::max(std::abs(seen.minimum), std::abs(seen.maximum));
         if ((now.nans > 0) != (seen.nans > 0) || std::abs(now.minimum - seen.minimum) > allowance ||
             std::abs(now.maximum - seen.maximum) > allowance) {
-            return fmt::format("{} is not what the program got, which {}. The graph may read unset memory, "
-                               "race with other work, or hold a kernel that was not recorded",
-                               ports[index].name,
-                               seen.nans > 0 ? "had NaN"
-                                             : fmt::format("ranged from {:.4g} to {:.4g}", seen.minimum, seen.maximum));
+            return fmt::format(
+                "{} is not what the program got, which {}. The graph may read unset memory, "
+                "race with other work, or hold a kernel that was not recorded",
+                ports[index].name,
+                seen.nans > 0 ? "had NaN"
+                              : fmt::format("ranged from {:.4g} to {:.4g}", seen.minimum, seen.maximum));
         }
     }
     return {};
@@ -84,7 +85,8 @@ ReplayResult DebugRequests::serve(const ReplayRequest& request) const {
         kept.size() == 1 && last == 0 && until.empty() && is_same_device) {
         // Inductor's later results are often scratch space with no defined values.
         KeptReplay replay = debugger.open().kept_replay(kept.front());
-        replay.outputs.resize(std::min<std::size_t>(replay.outputs.size(), capture.symbols.has_kernels() ? 1 : SIZE_MAX));
+        replay.outputs.resize(
+            std::min<std::size_t>(replay.outputs.size(), capture.symbols.has_kernels() ? 1 : SIZE_MAX));
         warning = unlike_the_programs(replay, debugger.run(), outputs, progress);
     }
     return {.ops = last * std::ssize(debugger.run().ops) + stop.position,

@@ -101,7 +101,7 @@ private:
         import_modules(imports_ = request.imports);
         InputChoice inputs;
         inputs.kept_replays.assign(request.kept_replay > 0 ? 1 : 0, request.kept_replay);
-        debugger_.emplace(request.file, inputs, progress_);
+        debugger_.emplace(request.file, inputs, interpreter_.expressions(), progress_);
         return {debugger_->open().capture().on_gpu() && !why_gpu_is_virtual().empty()};
     }
 

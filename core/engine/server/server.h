@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/engine/debug/expression.h"
 #include "core/engine/session/program.h"
 
 namespace graphstep {
@@ -13,6 +14,7 @@ public:
     /// Only the versions of Python and PyTorch are filled in.
     virtual Environment versions() = 0;
     virtual std::unique_ptr<Program> new_program() = 0;
+    virtual ExpressionEvaluator& expressions() = 0;
     /// A module's name or a .py file. Throws `InputError` if that fails.
     virtual void import(const std::string& module) = 0;
 };

@@ -141,8 +141,8 @@ private:
         const auto to = uses_.find(variable.to);
         const GraphState& graph = context.graphs[variable.graph];
         const Allocation* const earlier = context.allocation(variable.from);
-        const bool was_written =
-            earlier != nullptr && earlier->last_write.time > std::max(graph.begin_number, graph.replay_number);
+        const bool was_written = earlier != nullptr &&
+                                 earlier->last_write.time > std::max(graph.begin_number, graph.replay_number);
         if (was_written || variable.is_captured_view || from->second.is_filled || !variable.is_alike ||
             (to != from && to != uses_.end() && to->second.is_read)) {
             return;
@@ -200,8 +200,9 @@ private:
         const auto read = state.inputs.find(input.memory.allocation);
         if (const Allocation* const memory = context.allocation(input.memory.allocation);
             input.is_freed && memory != nullptr) {
-            const Launched reader{read != state.inputs.end() ? read->second : Access{{.bytes = memory->block.bytes}},
-                                  state.replay_stream, state.replay_number, graph, replay};
+            const Launched reader{
+                read != state.inputs.end() ? read->second : Access{{.bytes = memory->block.bytes}},
+                state.replay_stream, state.replay_number, graph, replay};
             finding.diagram = ownership_diagram(*memory, {drawn_access(reader, *memory, context)}, context);
         }
         finding.consequences = {context.consequence(input.memory.stack, "the graph reads it here"),

@@ -36,8 +36,9 @@ MemoryAccess drawn_write(const Allocation& memory, const EventContext& context) 
 MemoryAccess drawn_access(const Launched& launched, const Allocation& memory, const EventContext& context) {
     const Access& access = launched.access;
     const bool is_replay = launched.graph != no_id;
-    return {access.operator_id == no_id ? "replay"
-                                        : std::string(context.op_name(access.operator_id)) + (is_replay ? " in a replay" : ""),
+    return {access.operator_id == no_id
+                ? "replay"
+                : std::string(context.op_name(access.operator_id)) + (is_replay ? " in a replay" : ""),
             access.writes,
             context.stream_text(launched.stream),
             launched.time,
@@ -55,7 +56,8 @@ FindingDiagram ownership_diagram(const Allocation& memory, std::vector<MemoryAcc
                (other->made_time < memory.made_time && other->made_in == no_id);
     });
     std::ranges::sort(owners, {}, &Allocation::made_time);
-    owners.erase(owners.begin(), owners.end() - static_cast<std::ptrdiff_t>(std::min(owners.size(), most_owners - 1)));
+    owners.erase(owners.begin(),
+                 owners.end() - static_cast<std::ptrdiff_t>(std::min(owners.size(), most_owners - 1)));
     owners.insert(owners.begin(), &memory);
 
     FindingDiagram diagram{std::move(accesses)};

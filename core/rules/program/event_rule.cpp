@@ -58,7 +58,8 @@ GraphFinding& EventContext::report(Finding finding, StackId stack, GraphId graph
         finding.message.front() = finding.message.front() == 't' ? 'T' : 'A';
     }
     finding.replay = graph != no_id ? graphs[graph].replays : 0;
-    return findings.emplace_back(std::move(finding), graph == no_id ? "" : graphs[graph].file, false, false, graph);
+    return findings.emplace_back(std::move(finding), graph == no_id ? "" : graphs[graph].file, false, false,
+                                 graph);
 }
 
 }  // namespace graphstep

@@ -36,27 +36,32 @@ Finding made_by_op(const NonFiniteResult& found, const EventContext& context) {
               "finite number."
             : "Keep the operand inside the op's domain, for example with clamp or a small epsilon.");
     if (found.written_at != no_id) {
-        finding.consequences.push_back(context.consequence(found.written_at, found.input + " is written here"));
+        finding.consequences.push_back(
+            context.consequence(found.written_at, found.input + " is written here"));
     }
     return finding;
 }
 
 Finding came_in(const NonFiniteResult& found, StackId read_at, const EventContext& context) {
-    Finding finding = finding_of(
-        "non-finite",
-        fmt::format("Replay {} begins with {} in {}{}, and {} ends up with NaN.", found.replay,
-                    count_text(found.nans, "NaN"), found.input,
-                    found.written_at == no_id ? "" : ", which was last written at " + context.place_text(found.written_at),
-                    found.result),
-        fmt::format("Look at what the program puts into {} before the replay.", found.input));
-    finding.consequences.push_back(context.consequence(read_at, fmt::format("the graph's {} reads it here", found.op_name)));
+    Finding finding =
+        finding_of("non-finite",
+                   fmt::format("Replay {} begins with {} in {}{}, and {} ends up with NaN.", found.replay,
+                               count_text(found.nans, "NaN"), found.input,
+                               found.written_at == no_id
+                                   ? ""
+                                   : ", which was last written at " + context.place_text(found.written_at),
+                               found.result),
+                   fmt::format("Look at what the program puts into {} before the replay.", found.input));
+    finding.consequences.push_back(
+        context.consequence(read_at, fmt::format("the graph's {} reads it here", found.op_name)));
     return finding;
 }
 
 class NonFiniteRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
-        if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id && !made_from_.empty()) {
+        if (const auto* op = event.as<OpLaunch>();
+            op != nullptr && op->graph == no_id && !made_from_.empty()) {
             follow(*op, context);
         } else if (const auto* replay = event.as<Replay>()) {
             follow(*replay, context);
@@ -69,7 +74,8 @@ public:
             report(*found, event.stack, context);
         } else if (const auto* lost = event.as<ReplayNotKept>()) {
             context
-                .report(finding_of("not-kept", fmt::format("Replay {} was not kept: {}.", lost->replay, lost->message),
+                .report(finding_of("not-kept",
+                                   fmt::format("Replay {} was not kept: {}.", lost->replay, lost->message),
                                    "The verdict does not depend on it."),
                         event.stack, lost->graph)
                 .finding.replay = lost->replay;
@@ -115,9 +121,9 @@ private:
         // Cudagraph trees hands tensors from one graph to the next with no op and no new allocation.
         const GraphSet sources = inputs_made_from_[found.graph] | (graph.is_compiled ? compiled_ : 0);
         return context.explained_graphs.contains(found.graph) ||
-               std::ranges::any_of(graph.inputs, [&](const auto& input) {
-                   return context.explained_memory.contains(input.first);
-               }) ||
+               std::ranges::any_of(
+                   graph.inputs,
+                   [&](const auto& input) { return context.explained_memory.contains(input.first); }) ||
                (may_have_come_in && (sources & non_finite_) != 0);
     }
 
@@ -135,17 +141,20 @@ private:
             found.origin == Origin::op ? made_by_op(found, context)
             : found.origin == Origin::input
                 ? came_in(found, stack, context)
-                : finding_of("non-finite",
-                             fmt::format("Replay {} is the first to leave NaN in {}. The op that makes it could "
-                                         "not be found.", found.replay, found.result),
-                             "Look at the replay's inputs, and for a race or an extension's kernel in the graph.");
+                : finding_of(
+                      "non-finite",
+                      fmt::format("Replay {} is the first to leave NaN in {}. The op that makes it could "
+                                  "not be found.",
+                                  found.replay, found.result),
+                      "Look at the replay's inputs, and for a race or an extension's kernel in the graph.");
         finding.op = found.op;
         if (found.origin != Origin::unknown) {
-            finding.consequences.push_back(context.consequence(found.replayed_at, "the graph is replayed here"));
+            finding.consequences.push_back(
+                context.consequence(found.replayed_at, "the graph is replayed here"));
         }
         const bool blames_writer = found.origin == Origin::input && found.written_at != no_id;
-        context.report(std::move(finding), blames_writer ? found.written_at : stack, found.graph).finding.replay =
-            found.replay;
+        context.report(std::move(finding), blames_writer ? found.written_at : stack, found.graph)
+            .finding.replay = found.replay;
     }
 
     /// By allocation, the graphs whose results its values come from.

@@ -54,10 +54,11 @@ void ProgramState::enter(const Event& event) {
     if (const auto* op = event.as<OpLaunch>()) {
         take_op(*op, event);
     } else if (const auto* block = event.as<Allocate>()) {
-        allocations_[block->allocation] = {.block = *block,
-                                           .made_at = event.stack,
-                                           .made_in = block->pool != 0 ? order.capture_of(block->stream) : no_id,
-                                           .made_time = event.number};
+        allocations_[block->allocation] = {
+            .block = *block,
+            .made_at = event.stack,
+            .made_in = block->pool != 0 ? order.capture_of(block->stream) : no_id,
+            .made_time = event.number};
     } else if (const auto* free = event.as<Free>()) {
         if (const auto found = allocations_.find(free->allocation); found != allocations_.end()) {
             found->second.freed_time = event.number;

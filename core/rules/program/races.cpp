@@ -99,7 +99,8 @@ std::optional<FindingDiagram> race_diagram(const Conflict& conflict, const Launc
         return std::nullopt;
     }
     const Allocation& first = conflict.freed ? conflict.freed->memory : *memory;
-    const std::vector accesses{drawn_access(conflict.earlier, first, context), drawn_access(later, *memory, context)};
+    const std::vector accesses{drawn_access(conflict.earlier, first, context),
+                               drawn_access(later, *memory, context)};
     FindingDiagram diagram{accesses};
     if (conflict.freed && !conflict.is_only_possible) {
         diagram.owners = ownership_diagram(first, {}, context).owners;

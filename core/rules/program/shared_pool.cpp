@@ -37,7 +37,8 @@ private:
         const GraphState& graph = context.graphs[id];
         if (!lost_.empty()) {
             for (const auto& [allocation, access] : graph.inputs) {
-                check_read({access, graph.replay_stream, graph.replay_number, id, graph.replay_stack}, context);
+                check_read({access, graph.replay_stream, graph.replay_number, id, graph.replay_stack},
+                           context);
             }
             for (const Access& access : graph.accesses) {
                 if (access.writes) {
@@ -49,7 +50,9 @@ private:
             // One that holds no values yet has none to lose.
             const Allocation* const memory = context.allocation(allocation);
             if (memory != nullptr && memory->last_write.time >= 0) {
-                lost_.try_emplace(allocation, overwrite, Launched{overwrite.access, graph.replay_stream, graph.replay_number, id, graph.replay_stack});
+                lost_.try_emplace(allocation, overwrite,
+                                  Launched{overwrite.access, graph.replay_stream, graph.replay_number, id,
+                                           graph.replay_stack});
             }
         }
     }
@@ -96,7 +99,8 @@ private:
         if (const Allocation* const memory = context.allocation(id)) {
             finding.consequences.push_back(context.consequence(memory->made_at, "the tensor is made here"));
             finding.diagram = ownership_diagram(
-                *memory, {drawn_access(write, *memory, context), drawn_access(read, *memory, context)}, context);
+                *memory, {drawn_access(write, *memory, context), drawn_access(read, *memory, context)},
+                context);
         }
         finding.consequences.push_back(
             context.consequence(overwrite.access.stack, "the graph writes its memory here"));

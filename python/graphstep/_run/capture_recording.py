@@ -86,7 +86,9 @@ class CaptureRecording:
             log.mark_reported(error)
         return file.id, memory, json.loads(refusal) if refusal else None
 
-    def log_end(self, graph: int, file: str, raised: Raised | None, is_refused: bool, memory: list[_native.UsedMemory]) -> None:
+    def log_end(
+        self, graph: int, file: str, raised: Raised | None, is_refused: bool, memory: list[_native.UsedMemory]
+    ) -> None:
         """From here on, the graph's replays are kept."""
         log.current().end_capture(graph, file, raised.message if raised else "", is_refused, memory)
         log.current().keep_replays_of(graph, file, self._ops)

@@ -35,7 +35,13 @@ def current() -> _native.ProcessLog:
     """A forked process gets its own."""
     if (process := os.getpid()) not in _by_process:
         settings = messages.settings()
-        log = _native.ProcessLog(settings["folder"], messages.INBOX, messages.file(), settings["log_limit_bytes"], settings["keep_replays"])
+        log = _native.ProcessLog(
+            settings["folder"],
+            messages.INBOX,
+            messages.file(),
+            settings["log_limit_bytes"],
+            settings["keep_replays"],
+        )
         _by_process[process] = log
         if process != _first_process:
             # A fork that `multiprocessing` has made leaves without running `atexit`.

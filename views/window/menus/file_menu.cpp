@@ -98,10 +98,10 @@ void Menus::add_run_actions(QMenu* menu, QToolBar* tools) {
                  [this] { targets_.runs.ask_for_launch(); }, Needs::nothing),
              "run", "Run");
     QAction* show_run = add_action(
-        menu, "show_run", "Back to the Run's L&ist", Qt::ALT | Qt::Key_Left,
+        menu, "show_run", "Back to the Program V&iew", Qt::ALT | Qt::Key_Left,
         [this] { targets_.runs.show_run(); }, Needs::nothing);
-    show_run->setIconText("‹ All Captures");
-    keep_keys_in_tooltip(show_run, "Back to the run's list");
+    show_run->setIconText("‹ Program");
+    keep_keys_in_tooltip(show_run, "Back to the program view");
     QAction* show_ranks = add_action(
         menu, "show_ranks", "Ran&ks' Timeline", Qt::CTRL | Qt::SHIFT | Qt::Key_K,
         [this] { targets_.runs.show_ranks(); }, Needs::nothing);
@@ -114,7 +114,14 @@ void Menus::add_run_actions(QMenu* menu, QToolBar* tools) {
     QAction* stop_run = add_action(
         menu, "stop_run", "Stop the Program", Qt::CTRL | Qt::Key_F2, [this] { parts_.run.stop(); },
         Needs::nothing);
+    QAction* keep_next = add_action(
+        menu, "keep_next_replay", "Keep the Next Replay", Qt::CTRL | Qt::Key_K,
+        [this] { targets_.runs.keep_next_replay(); }, Needs::nothing);
+    keep_keys_in_tooltip(keep_next, "Keep the next replay of every graph");
+    parts_.pages.run_page().offer_keeping(keep_next);
     connect(&targets_.runs, &RunController::changed, this, [=, this] {
+        keep_next->setEnabled(parts_.run.is_open() && parts_.run.report().ending.empty() &&
+                              !parts_.run.report().logs.empty());
         show_run->setEnabled(parts_.run.is_open() && !parts_.pages.is_run_in_front());
         show_ranks->setEnabled(targets_.runs.can_show_ranks());
         stop_run->setEnabled(parts_.run.running());

@@ -33,6 +33,9 @@ void Menus::build_step_menu(QToolBar* tools) {
     tool("step_over", "Step &Over", Qt::Key_F6, [&go] { go.step_over(1); }, "step-over");
     add_op_action(menu, "step_back_over", "Step Back O&ver", Qt::SHIFT | Qt::Key_F6,
                   [&go] { go.step_over(-1); });
+    add_op_action(menu, "step_line", "Step One Line", Qt::Key_F4, [&go] { go.step_line(1); });
+    add_op_action(menu, "step_back_line", "Step Back One Line", Qt::SHIFT | Qt::Key_F4,
+                  [&go] { go.step_line(-1); });
     const auto has_kernels = [this] { return !parts_.session.document()->outline.node_of_kernel.empty(); };
     add_op_action(
         menu, "step_kernel", "Step One K&ernel", Qt::CTRL | Qt::Key_F11, [&go] { go.step_kernel(1); },

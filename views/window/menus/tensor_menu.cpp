@@ -45,6 +45,12 @@ void Menus::build_tensor_menu() {
              [this] { parts_.pages.workspace().show_history(); }, has_element),
          "History");
     tool(add_op_action(
+             menu, "provenance", "Origin of the &Element", Qt::CTRL | Qt::SHIFT | Qt::Key_H,
+             [this] { parts_.pages.workspace().show_provenance(); }, has_element),
+         "Origin");
+    add_op_action(menu, "console", "&Console", Qt::CTRL | Qt::Key_E,
+                  [this] { parts_.pages.workspace().show_console(); });
+    tool(add_op_action(
              menu, "watch", "Pin a &Watch", Qt::CTRL | Qt::Key_P,
              [this] { parts_.pages.workspace().pin_watch(); }, has_values),
          "Watch");

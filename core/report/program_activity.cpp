@@ -1,0 +1,74 @@
+#include "core/report/program_activity.h"
+
+#include <limits>
+
+namespace graphstep {
+namespace {
+
+constexpr std::int64_t longest_pause_ns = 1'000'000;
+constexpr std::int64_t events_between_times = 64;
+
+}  // namespace
+
+const ProgramActivity::Graph* ProgramActivity::graph_with_id(const std::string& id) const {
+    const auto found = std::ranges::find_if(graphs, [&](const auto& graph) { return graph.second.id == id; });
+    return id.empty() || found == graphs.end() ? nullptr : &found->second;
+}
+
+std::int64_t ProgramActivity::time_of_event(std::int64_t number) const {
+    const auto later = event_times.lower_bound(number);
+    return later != event_times.end() ? later->second : end_ns;
+}
+
+bool ProgramActivityReader::read_more() {
+    const bool has_news = events_.read_more([&](const Event& event) { take(event); });
+    activity_.streams = events_.names.streams;
+    return has_news;
+}
+
+void ProgramActivityReader::take_outputs(const ReplayOutputs& replay) {
+    ProgramActivity::Graph& graph = activity_.graphs[replay.graph];
+    if (replay.outputs.size() == graph.outputs.size() && replay.replay > graph.measured_replays() &&
+        replay.replay <= std::ssize(graph.replays)) {
+        constexpr double none = std::numeric_limits<double>::quiet_NaN();
+        graph.figures.resize((replay.replay - 1) * graph.outputs.size(), {none, none});
+        graph.figures.insert(graph.figures.end(), replay.outputs.begin(), replay.outputs.end());
+    }
+}
+
+void ProgramActivityReader::take(const Event& event) {
+    const std::int64_t now = activity_.end_ns = std::max(activity_.end_ns, event.time_ns);
+    if (event.number % events_between_times == 0) {
+        activity_.event_times.emplace(event.number, now);
+    }
+    if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id && op->stream != no_id) {
+        std::vector<ProgramActivity::Span>& spans = activity_.eager_ops[op->stream];
+        if (spans.empty() || now - spans.back().end_ns > longest_pause_ns) {
+            spans.push_back({now});
+        }
+        spans.back().end_ns = now;
+    } else if (const auto* replay = event.as<Replay>()) {
+        activity_.graphs[replay->graph].replays.push_back({now, replay->stream});
+    } else if (const auto* outputs = event.as<ReplayOutputs>()) {
+        take_outputs(*outputs);
+    } else if (const auto* block = event.as<Allocate>(); block != nullptr && block->pool != 0) {
+        std::ranges::for_each(capturing_,
+                              [&](GraphId id) { activity_.graphs[id].pools.insert(block->pool); });
+    } else if (const auto* begin = event.as<CaptureBegin>()) {
+        activity_.graphs[begin->graph] = {.capture = {now, now}, .stream = begin->stream};
+        capturing_.insert(begin->graph);
+    } else if (const auto* end = event.as<CaptureEnd>()) {
+        activity_.graphs[end->graph].id = end->file;
+        activity_.graphs[end->graph].capture.end_ns = now;
+        capturing_.erase(end->graph);
+    } else if (const auto* ports = event.as<GraphPorts>()) {
+        ProgramActivity::Graph& graph = activity_.graphs[ports->graph];
+        graph.inputs = ports->inputs;
+        graph.outputs = ports->outputs;
+        graph.figures.clear();
+    } else if (const auto* gap = event.as<Gap>(); gap != nullptr && gap->cause == Gap::Cause::events_lost) {
+        activity_.gap_ns = activity_.gap_ns.value_or(now);
+    }
+}
+
+}  // namespace graphstep

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "core/log/event_file.h"
+
+namespace graphstep {
+
+/// What the window draws of one process's log.
+struct ProgramActivity {
+    /// Times are since the log began.
+    struct Span {
+        std::int64_t begin_ns = 0;
+        std::int64_t end_ns = 0;
+    };
+    struct Launch {
+        std::int64_t time_ns = 0;
+        StreamId stream = no_id;
+    };
+    struct Graph {
+        /// `ReportedCapture::id`.
+        std::string id;
+        Span capture;
+        StreamId stream = no_id;
+        /// The private pools that its capture allocated from.
+        std::set<int> pools;
+        std::vector<GraphPort> inputs;
+        std::vector<GraphPort> outputs;
+        std::vector<Launch> replays;
+        /// By replay and then by output. A replay that was not measured has no range.
+        std::vector<OutputFigures> figures;
+
+        std::int64_t measured_replays() const {
+            return outputs.empty() ? 0 : std::ssize(figures) / std::ssize(outputs);
+        }
+        /// `replay` is from 1.
+        const OutputFigures& figures_of(std::int64_t replay, std::size_t output) const {
+            return figures[(replay - 1) * outputs.size() + output];
+        }
+    };
+
+    std::vector<StreamInfo> streams;
+    /// By stream, when eager ops were launched on it in quick succession.
+    std::map<StreamId, std::vector<Span>> eager_ops;
+    std::map<GraphId, Graph> graphs;
+    /// Of every so many events, by number.
+    std::map<std::int64_t, std::int64_t> event_times;
+    std::int64_t end_ns = 0;
+    /// Where events began to be dropped, if they were.
+    std::optional<std::int64_t> gap_ns;
+
+    /// Null if the log has no such capture.
+    const Graph* graph_with_id(const std::string& id) const;
+    /// Nearly.
+    std::int64_t time_of_event(std::int64_t number) const;
+};
+
+/// Follows a log as it grows.
+class ProgramActivityReader {
+public:
+    explicit ProgramActivityReader(std::filesystem::path log) : events_(std::move(log)) {}
+
+    /// Returns whether there was anything new. Throws `InputError`.
+    bool read_more();
+    const ProgramActivity& activity() const { return activity_; }
+
+private:
+    void take(const Event& event);
+    void take_outputs(const ReplayOutputs& replay);
+
+    EventReader events_;
+    ProgramActivity activity_;
+    std::set<GraphId> capturing_;
+};
+
+}  // namespace graphstep
