@@ -105,6 +105,7 @@ RUN = dict(
     duration_ns=NUMBER,
     finished=FLAG,
     has_state=FLAG,
+    variables=chunks_of(name=TEXT, tensor=ID, position=NUMBER, stack=ID),
 )
 SYMBOLS = dict(
     operators=list_of(name=TEXT, overload=TEXT, parameters=([str], [])),

@@ -7,7 +7,7 @@ import tempfile
 from operator import itemgetter
 from pathlib import Path
 
-from measure import measure, measure_graphstep
+from measure import has_gpu, measure, measure_graphstep
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "690b26f"
@@ -142,8 +142,7 @@ def time_training_loop(width: int, is_watched: bool) -> list[float]:
         program, figures = Path(folder, "program.py"), Path(folder, "figures")
         program.write_text(TRAINING_LOOP)
         watched = ["graphstep", "run", "-o", f"{folder}/run", "--", sys.executable]
-        has_gpu = subprocess.call([sys.executable, "-c", "import torch; exit(torch.cuda.device_count())"]) > 0
-        python = watched if is_watched else [sys.executable if has_gpu else "virtual-gpu-python"]
+        python = watched if is_watched else [sys.executable if has_gpu() else "virtual-gpu-python"]
         subprocess.run(
             [*python, program, figures, str(width)],
             check=True,

@@ -24,3 +24,7 @@ def measure(*words: str | Path, **variables: str) -> tuple[float, int]:
     done = subprocess.run(command, check=True, capture_output=True, env=os.environ | variables)
     seconds, peak = done.stdout.split()
     return float(seconds), 1024 * int(peak)
+
+
+def has_gpu() -> bool:
+    return subprocess.call([sys.executable, "-c", "import torch; exit(torch.cuda.device_count())"]) > 0

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import compiled_decode
 import graphs
+import keeping
 import logs
 import prepared
 import recording
@@ -70,6 +71,7 @@ def main() -> None:
             "frames",
             "scale",
             "logs",
+            "keeping",
             "virtual-gpu",
         ],
     )
@@ -92,6 +94,8 @@ def main() -> None:
         scale.report()
     if arguments.only in (None, "logs"):
         logs.report(arguments.peers)
+    if arguments.only in (None, "keeping"):
+        keeping.report()
     if arguments.only in (None, "virtual-gpu"):
         virtual_gpu.report()
         compiled_decode.report()

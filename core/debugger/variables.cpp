@@ -4,6 +4,8 @@
 #include <set>
 
 #include "core/analysis/dependencies.h"
+#include "core/base/text.h"
+#include "core/debugger/geometry.h"
 #include "core/trace/describe.h"
 
 namespace graphstep {
@@ -46,11 +48,31 @@ Variables::Variables(const Symbols& symbols, const Run& run)
     }
 }
 
-std::string Variables::name_of(TensorId tensor) const {
+std::string Variables::name_of(TensorId tensor, OpId op) const {
     const Storage& storage = run_.storage_of(tensor);
     const bool prefers_own_name = storage.origin == StorageOrigin::state && !storage.name.empty();
-    return prefers_own_name || first_names_.empty() || first_names_[tensor].empty() ? storage.name
-                                                                                    : first_names_[tensor];
+    if (prefers_own_name || first_names_.empty() || first_names_[tensor].empty()) {
+        return storage.name;
+    }
+    if (const Assignments* const function = assignments_in(frame_of(op, no_id)); function != nullptr) {
+        for (const auto& [name, assigned] : *function) {
+            if (local(assigned, op_in_source(run_, op)) == tensor) {
+                return std::string(name);
+            }
+        }
+    }
+    return first_names_[tensor];
+}
+
+std::string Variables::name_of(TensorId tensor, OpId op, std::span<const std::int64_t> index) const {
+    const std::string name = name_of(tensor, op);
+    const TensorId whole = name == run_.storage_of(tensor).name.get() ? named(name) : no_id;
+    if (name.empty() || whole == no_id || whole == tensor ||
+        run_.tensors[whole].storage != run_.tensors[tensor].storage) {
+        return name + index_text(index);
+    }
+    const auto in_whole = index_of(run_.tensors[whole], element_of(run_.tensors[tensor], index));
+    return in_whole ? name + index_text(*in_whole) : index_text(index) + " of a view of " + name;
 }
 
 Variables::Function Variables::function_of(StackId stack) const {

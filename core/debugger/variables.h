@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <tuple>
 
 #include "core/debugger/lineage.h"
@@ -13,8 +14,11 @@ class Variables {
 public:
     Variables(const Symbols& symbols, const Run& run);
 
-    /// The first local variable to hold it, or else its name in the model or the program. It may be empty.
-    std::string name_of(TensorId tensor) const;
+    /// The variable that holds it at `op`'s line, else the first to hold it, else its name in the model or
+    /// the program. It may be empty.
+    std::string name_of(TensorId tensor, OpId op) const;
+    /// "h[0, 3]". An element of a view is named in the tensor that has the name.
+    std::string name_of(TensorId tensor, OpId op, std::span<const std::int64_t> index) const;
     /// What a name such as "h", "self.fc.weight" or "model.0.bias" stands for once `op` has run, and the
     /// latest position up to there at which a replay holds its values. `frame` counts the frames of the op's
     /// stack from the outermost, and by default is the innermost of the user's.

@@ -9,7 +9,7 @@
 // docs/protocol.md describes the frames and the messages.
 namespace graphstep {
 
-inline constexpr int protocol_version = 5;
+inline constexpr int protocol_version = 6;
 
 struct Message {
     Json body;

@@ -5,8 +5,7 @@
 namespace graphstep {
 namespace {
 
-constexpr std::int64_t longest_pause_ns = 1'000'000;
-constexpr std::int64_t events_between_times = 64;
+constexpr std::int64_t events_between_positions = 16;
 
 }  // namespace
 
@@ -15,9 +14,9 @@ const ProgramActivity::Graph* ProgramActivity::graph_with_id(const std::string& 
     return id.empty() || found == graphs.end() ? nullptr : &found->second;
 }
 
-std::int64_t ProgramActivity::time_of_event(std::int64_t number) const {
-    const auto later = event_times.lower_bound(number);
-    return later != event_times.end() ? later->second : end_ns;
+std::int64_t ProgramActivity::position_of_event(std::int64_t number) const {
+    const auto later = event_positions.lower_bound(number);
+    return later != event_positions.end() ? later->second : end;
 }
 
 bool ProgramActivityReader::read_more() {
@@ -37,18 +36,22 @@ void ProgramActivityReader::take_outputs(const ReplayOutputs& replay) {
 }
 
 void ProgramActivityReader::take(const Event& event) {
-    const std::int64_t now = activity_.end_ns = std::max(activity_.end_ns, event.time_ns);
-    if (event.number % events_between_times == 0) {
-        activity_.event_times.emplace(event.number, now);
+    std::int64_t& now = activity_.end;
+    if (event.number % events_between_positions == 0) {
+        activity_.event_positions.emplace(event.number, now);
     }
-    if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id && op->stream != no_id) {
+    if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph != no_id) {
+        activity_.graphs[op->graph].capture.end = ++now;
+    } else if (op != nullptr && op->stream != no_id) {
         std::vector<ProgramActivity::Span>& spans = activity_.eager_ops[op->stream];
-        if (spans.empty() || now - spans.back().end_ns > longest_pause_ns) {
+        if (spans.empty() || spans.back().end < now) {
             spans.push_back({now});
         }
-        spans.back().end_ns = now;
+        spans.back().end = ++now;
     } else if (const auto* replay = event.as<Replay>()) {
-        activity_.graphs[replay->graph].replays.push_back({now, replay->stream});
+        ProgramActivity::Graph& graph = activity_.graphs[replay->graph];
+        graph.replays.push_back({now, event.time_ns, replay->stream});
+        now += graph.ops;
     } else if (const auto* outputs = event.as<ReplayOutputs>()) {
         take_outputs(*outputs);
     } else if (const auto* block = event.as<Allocate>(); block != nullptr && block->pool != 0) {
@@ -58,8 +61,10 @@ void ProgramActivityReader::take(const Event& event) {
         activity_.graphs[begin->graph] = {.capture = {now, now}, .stream = begin->stream};
         capturing_.insert(begin->graph);
     } else if (const auto* end = event.as<CaptureEnd>()) {
-        activity_.graphs[end->graph].id = end->file;
-        activity_.graphs[end->graph].capture.end_ns = now;
+        ProgramActivity::Graph& graph = activity_.graphs[end->graph];
+        graph.id = end->file;
+        graph.capture.end = now = std::max(now, graph.capture.begin + 1);
+        graph.ops = std::min<std::int64_t>(graph.capture.end - graph.capture.begin, INT32_MAX);
         capturing_.erase(end->graph);
     } else if (const auto* ports = event.as<GraphPorts>()) {
         ProgramActivity::Graph& graph = activity_.graphs[ports->graph];
@@ -67,7 +72,7 @@ void ProgramActivityReader::take(const Event& event) {
         graph.outputs = ports->outputs;
         graph.figures.clear();
     } else if (const auto* gap = event.as<Gap>(); gap != nullptr && gap->cause == Gap::Cause::events_lost) {
-        activity_.gap_ns = activity_.gap_ns.value_or(now);
+        activity_.has_gap = true;
     }
 }
 

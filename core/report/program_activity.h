@@ -8,14 +8,17 @@
 
 namespace graphstep {
 
-/// What the window draws of one process's log.
+/// What the window draws of one process's log. A position in it counts the ops launched or captured so far,
+/// with a replay as the ops of its graph. By the clock, compiling and capturing would leave no room for the
+/// replays.
 struct ProgramActivity {
-    /// Times are since the log began.
     struct Span {
-        std::int64_t begin_ns = 0;
-        std::int64_t end_ns = 0;
+        std::int64_t begin = 0;
+        std::int64_t end = 0;
     };
     struct Launch {
+        std::int64_t position = 0;
+        /// Since the log began.
         std::int64_t time_ns = 0;
         StreamId stream = no_id;
     };
@@ -24,6 +27,8 @@ struct ProgramActivity {
         std::string id;
         Span capture;
         StreamId stream = no_id;
+        /// At least 1.
+        std::int64_t ops = 1;
         /// The private pools that its capture allocated from.
         std::set<int> pools;
         std::vector<GraphPort> inputs;
@@ -42,19 +47,19 @@ struct ProgramActivity {
     };
 
     std::vector<StreamInfo> streams;
-    /// By stream, when eager ops were launched on it in quick succession.
+    /// By stream, its stretches of eager ops.
     std::map<StreamId, std::vector<Span>> eager_ops;
     std::map<GraphId, Graph> graphs;
     /// Of every so many events, by number.
-    std::map<std::int64_t, std::int64_t> event_times;
-    std::int64_t end_ns = 0;
-    /// Where events began to be dropped, if they were.
-    std::optional<std::int64_t> gap_ns;
+    std::map<std::int64_t, std::int64_t> event_positions;
+    std::int64_t end = 0;
+    /// Some events were not stored.
+    bool has_gap = false;
 
     /// Null if the log has no such capture.
     const Graph* graph_with_id(const std::string& id) const;
     /// Nearly.
-    std::int64_t time_of_event(std::int64_t number) const;
+    std::int64_t position_of_event(std::int64_t number) const;
 };
 
 /// Follows a log as it grows.

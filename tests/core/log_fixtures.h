@@ -111,6 +111,11 @@ inline LogBuilder log_with_every_event() {
         .at(26, CompiledRecording{0, 0, no_id, "the graph of step"})
         .at(26, CompiledOutputUse{0, 3, 4, true, true, true})
         .at(26, OutOfBounds{"It stores to offset 8."})
+        .at(26, GraphPorts{0, {{"x", "float32[2]"}}, {{"y", "float32[]"}}})
+        .at(26, ReplayOutputs{0, 1, {{-1.5, 2, 3}}})
+        .at(26, NonFiniteResult{0, 1, 14, "y", true, NonFiniteResult::Origin::input, 0, "add", true, 2, 1,
+                                true, "x", 1, 2, true})
+        .at(26, ReplayNotKept{0, 1, "the disk is full"})
         .at(27, GraphDestroy{0})
         .at(28, ProcessEnd());
     return log;

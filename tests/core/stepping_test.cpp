@@ -26,6 +26,21 @@ protected:
     Outline outline = build_outline(capture);
 };
 
+TEST(StepByLine, StopsAtEachLinesLastOpBothWays) {
+    const Capture capture =
+        CaptureBuilder().run().op("sin", 1).op("mul", 1).op("add", 2).op("cos", 3).op("neg", 3).capture;
+    const Outline outline = build_outline(capture);
+    const auto step = [&](OpId from, int direction) {
+        const auto next =
+            Stepping{capture.symbols, capture.main(), outline, 1, {0, outline.node_of_op[from]}}.step_line(
+                direction);
+        return next ? outline[next->node].first_op : no_id;
+    };
+    EXPECT_EQ((std::vector{step(0, 1), step(1, 1), step(2, 1), step(4, 1)}), (std::vector{1, 2, 4, no_id}));
+    EXPECT_EQ((std::vector{step(4, -1), step(3, -1), step(2, -1), step(1, -1)}),
+              (std::vector{2, 2, 1, no_id}));
+}
+
 TEST_F(Steps, GoOnIntoTheNextReplayAndStopAtTheEnds) {
     EXPECT_EQ(from(op(0)).step_op(1), op(1));
     EXPECT_EQ(from(op(3)).step_op(1), op(0, 1));

@@ -88,7 +88,10 @@ class Workspace:
             )
             arguments += ("--inputs", "in.safetensors")
         self.run("replay", capture, "--save", "out.safetensors", *arguments, status=0)
-        return {name: tensor.clone() for name, tensor in load_file(self / "out.safetensors").items()}
+        return self.load("out.safetensors")
+
+    def load(self, file):
+        return {name: tensor.clone() for name, tensor in load_file(self / file).items()}
 
     def run_program(self, source, *options, status=None, python=sys.executable, **process):
         """Returns the report, and how the command went."""

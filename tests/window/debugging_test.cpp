@@ -118,7 +118,9 @@ TEST_F(Debugging, FindsAPlantedWrongLayer) {
     choose_file("good.gstep");
     capture("model.py:with_wrong_layer");
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_M);
-    expect_text("stop_report", "No op differs from the reference beyond the tolerance in 4 replays.");
+    expect_text("stop_report",
+                "No op differs from the reference beyond the tolerance on the inputs of the capture and its "
+                "retraces.");
 
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_O);
     choose_file("good.gstep");

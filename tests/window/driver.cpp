@@ -31,9 +31,9 @@ std::string WindowTest::text_of(const QString& label) {
     return find<QLabel>(label).text().toStdString();
 }
 
-void WindowTest::wait_until(const std::function<bool()>& condition) {
+void WindowTest::wait_until(const std::function<bool()>& condition, std::source_location caller) {
     if (!QTest::qWaitFor(condition, 120'000)) {
-        throw std::runtime_error("waited in vain");
+        throw std::runtime_error("waited in vain at line " + std::to_string(caller.line()));
     }
 }
 

@@ -5,6 +5,8 @@
 #include <QStackedWidget>
 #include <QTest>
 
+#include <source_location>
+
 #include "core/base/files.h"
 #include "views/timeline/timeline_view.h"
 #include "views/window/main_window.h"
@@ -32,7 +34,8 @@ protected:
     }
     std::string text_of(const QString& label);
     /// Throws if it never holds. The limit is there to end a hang, not to measure.
-    static void wait_until(const std::function<bool()>& condition);
+    static void wait_until(const std::function<bool()>& condition,
+                           std::source_location caller = std::source_location::current());
 
     QString path_of(const std::string& name) const;
     /// Writes model.py, with PyTorch imported.

@@ -127,10 +127,10 @@ TEST_F(Keyboard, TheSheetListsAllKeysAndRebindsThoseThatAreFree) {
     QTest::keyClick(&list, Qt::Key_F5);
     EXPECT_EQ(text_of("shortcut_status"), "F5 is taken by Step ▸ Continue. Press other keys, or Esc.");
     QTest::keyClick(&list, Qt::Key_W);
-    EXPECT_TRUE(text_of("shortcut_status").starts_with("W is taken by Timeline ▸ Zoom in."));
-    QTest::keyClick(&list, Qt::Key_F4);
-    EXPECT_EQ(keys_of("Pin a Watch"), "F4");
-    EXPECT_EQ(with_commands_named("{watch}", window), "Tensor ▸ Pin a Watch (F4)");
+    EXPECT_TRUE(text_of("shortcut_status").ends_with("imeline ▸ Zoom in. Press other keys, or Esc."));
+    QTest::keyClick(&list, Qt::Key_F3);
+    EXPECT_EQ(keys_of("Pin a Watch"), "F3");
+    EXPECT_EQ(with_commands_named("{watch}", window), "Tensor ▸ Pin a Watch (F3)");
 
     QSettings().setValue("keys/step", "F5");
     QSettings().setValue("keys/history", "no such key");
@@ -138,7 +138,7 @@ TEST_F(Keyboard, TheSheetListsAllKeysAndRebindsThoseThatAreFree) {
     QSettings().setValue("keys/step_out", "F11");
     const MainWindow next({});
     EXPECT_EQ(with_commands_named("{watch}, {step}, {history}, {step_out}", next),
-              "Tensor ▸ Pin a Watch (F4), Step ▸ Step One Op (F10), Tensor ▸ History of the Element "
+              "Tensor ▸ Pin a Watch (F3), Step ▸ Step One Op (F10), Tensor ▸ History of the Element "
               "(Ctrl+H), Step ▸ Step Out (F11)");
     find<QPushButton>("reset_shortcuts").click();
     EXPECT_EQ(keys_of("Pin a Watch"), "Ctrl+P");

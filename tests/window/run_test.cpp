@@ -56,13 +56,13 @@ protected:
         QTest::keyClick(QApplication::focusWidget(), Qt::Key_Return);
     }
     QTreeWidget& list() { return find<QTreeWidget>("run_captures"); }
-    /// Without the numbers of ops and the ranks.
+    /// The name, the source and the verdict.
     QStringList rows() {
         QStringList texts;
         for (QTreeWidgetItemIterator row(&list(), QTreeWidgetItemIterator::NotHidden); *row != nullptr;
              ++row) {
             texts.append(
-                QStringList{(*row)->text(0), (*row)->text(1), (*row)->text(2)}.join(' ').simplified());
+                QStringList{(*row)->text(0), (*row)->text(1), (*row)->text(5)}.join(' ').simplified());
         }
         return texts;
     }

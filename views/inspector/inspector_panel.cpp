@@ -180,10 +180,10 @@ void InspectorPanel::follow_operands() {
     subtitle_->setText(qt(subtitle));
     subtitle_->setToolTip(tooltip(subtitle_->text()));
     for (const Operand& operand : session_.inspection().operands()) {
-        auto* item =
-            new QTreeWidgetItem(operand_list_, {(operand.is_output ? "← " : "→ ") + qt(operand.role),
-                                                qt(tensor_text(document.run().tensors[operand.tensor])),
-                                                qt(document.variables->name_of(operand.tensor))});
+        auto* item = new QTreeWidgetItem(operand_list_,
+                                         {(operand.is_output ? "← " : "→ ") + qt(operand.role),
+                                          qt(tensor_text(document.run().tensors[operand.tensor])),
+                                          qt(document.variables->name_of(operand.tensor, session_.op()))});
         set_text_color(item, 2, &Colors::muted);
         item->setToolTip(2, tooltip(item->text(2)));
     }

@@ -9,6 +9,8 @@ namespace graphstep {
 /// Draws a race on its streams' lanes, and a fault in a tensor's lifetime on a map of addresses over time.
 /// Both axes show order, and are not to scale.
 class DiagramView : public QWidget {
+    Q_OBJECT
+
 public:
     DiagramView();
 

@@ -16,6 +16,7 @@ namespace {
 constexpr double names_width = 130;
 constexpr double scale_width = 84;
 constexpr double least_plot_height = 46;
+constexpr double widest_bar = 18;
 constexpr double fewest_replays = 4;
 
 /// The replays that fall on one column of pixels, or one replay that covers several.
@@ -105,7 +106,8 @@ void OutputPlot::paint_output(QPainter& painter, std::size_t output) const {
     painter.fillRect(box, colors().canvas);
     painter.setClipRect(box);
     for (const PlotColumn& column : columns) {
-        const double gap = column.right - column.left > 4 ? 1 : 0;
+        const double gap = std::max((column.right - column.left - widest_bar) / 2,
+                                    column.right - column.left > 4 ? 1.0 : 0.0);
         const QRectF whole(column.left + gap, box.top(), std::max(column.right - column.left - 2 * gap, 1.0),
                            box.height());
         if (column.has_infinity) {

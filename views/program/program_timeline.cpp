@@ -16,7 +16,7 @@ namespace {
 
 constexpr double label_width = 130;
 constexpr double right_margin = 14;
-constexpr double shortest_span_ns = 10'000;
+constexpr double fewest_ops = 8;
 
 std::string lane_name(const ProgramActivity& process, StreamId stream) {
     if (stream == no_id) {
@@ -42,7 +42,7 @@ ProgramTimeline::ProgramTimeline(const ProgramRun& run, const RunActivity& activ
         };
     };
     keys->add({Qt::Key_W}, "Zoom in",
-              change([this](ZoomedAxis& axis) { axis.zoom(2, width() / 2.0, shortest_span_ns); }));
+              change([this](ZoomedAxis& axis) { axis.zoom(2, width() / 2.0, fewest_ops); }));
     keys->add({Qt::Key_S}, "Zoom out",
               change([this](ZoomedAxis& axis) { axis.zoom(0.5, width() / 2.0, 0); }));
     keys->add({Qt::Key_A}, "Pan left", change([this](ZoomedAxis& axis) { axis.pan(-width() / 5.0); }));
@@ -57,13 +57,10 @@ void ProgramTimeline::set_capture(int capture) {
     process_ = activity_.process_of(capture);
     streams_.clear();
     if (process_ != nullptr) {
-        start_ns_ = process_->end_ns;
         for (const auto& [stream, spans] : process_->eager_ops) {
             streams_.push_back(stream);
-            start_ns_ = std::min(start_ns_, spans.front().begin_ns);
         }
         for (const auto& [id, graph] : process_->graphs) {
-            start_ns_ = std::min(start_ns_, graph.capture.begin_ns);
             streams_.push_back(graph.stream);
             for (const ProgramActivity::Launch& replay : graph.replays) {
                 replay.stream != streams_.back() ? streams_.push_back(replay.stream) : void();
@@ -76,8 +73,23 @@ void ProgramTimeline::set_capture(int capture) {
 }
 
 void ProgramTimeline::lay_out() {
-    axis_.lay_out(static_cast<double>(process_->end_ns - start_ns_), label_width + mark_reach,
+    axis_.lay_out(static_cast<double>(process_->end), label_width + mark_reach,
                   width() - label_width - mark_reach - right_margin);
+}
+
+QRectF ProgramTimeline::box_of(StreamId stream, std::int64_t begin, std::int64_t end) const {
+    const auto x_of = [&](std::int64_t position) {
+        return std::clamp<double>(axis_.x_of(static_cast<double>(position)), -10, width() + 10);
+    };
+    QRectF box = lane_of(stream).adjusted(0, 9, 0, -3);
+    box.setLeft(x_of(begin));
+    box.setRight(std::max(x_of(end) - 1, box.left() + 1));
+    return box;
+}
+
+QRectF ProgramTimeline::box_of(const ProgramActivity::Graph& graph, std::int64_t replay) const {
+    const ProgramActivity::Launch& launch = graph.replays.at(replay - 1);
+    return box_of(launch.stream, launch.position, launch.position + graph.ops);
 }
 
 QRectF ProgramTimeline::lane(int number) const {
@@ -91,10 +103,7 @@ QRectF ProgramTimeline::lane_of(StreamId stream) const {
 
 QPoint ProgramTimeline::point_of(std::int64_t replay) {
     lay_out();
-    const ProgramActivity::Launch& launch = activity_.graph_of(capture_)->replays.at(replay - 1);
-    return QPointF(axis_.x_of(static_cast<double>(launch.time_ns - start_ns_)),
-                   lane_of(launch.stream).center().y())
-        .toPoint();
+    return box_of(*activity_.graph_of(capture_), replay).center().toPoint();
 }
 
 const Finding& ProgramTimeline::finding_of(const Mark& mark) const {
@@ -111,12 +120,13 @@ std::vector<ProgramTimeline::Mark> ProgramTimeline::finding_marks() const {
             const bool has_replay =
                 graph != nullptr && finding.replay > 0 && finding.replay <= std::ssize(graph->replays);
             if (finding.severity != Severity::note) {
-                marks.push_back({capture, index, 0,
-                                 has_replay         ? graph->replays[finding.replay - 1].time_ns
-                                 : graph != nullptr ? graph->capture.end_ns
-                                 : finding.diagram && !finding.diagram->accesses.empty()
-                                     ? process_->time_of_event(finding.diagram->accesses.back().time)
-                                     : process_->end_ns});
+                const std::int64_t position =
+                    has_replay         ? graph->replays[finding.replay - 1].position + graph->ops / 2
+                    : graph != nullptr ? graph->capture.end
+                    : finding.diagram && !finding.diagram->accesses.empty()
+                        ? process_->position_of_event(finding.diagram->accesses.back().time)
+                        : process_->end;
+                marks.push_back({capture, index, 0, static_cast<double>(position)});
             }
         }
     };
@@ -139,69 +149,54 @@ void ProgramTimeline::paint_lanes(QPainter& painter) const {
             number < std::ssize(streams_) ? qt(lane_name(*process_, streams_[number])) : "findings");
     }
     const QRectF heading(label_width, 2, width() - label_width - right_margin, fontMetrics().height());
-    painter.drawText(heading, Qt::AlignLeft,
-                     qt(duration_text(static_cast<double>(start_ns_) + axis_.first())));
-    painter.drawText(heading, Qt::AlignRight,
-                     qt(duration_text(static_cast<double>(start_ns_) + axis_.first() + axis_.span())));
+    const QString legend =
+        process_->has_gap
+            ? "The log lacks some of the program's events"
+            : "In order of launch: eager ops in grey, captures outlined, replays filled, ▼ kept";
     painter.drawText(
-        heading, Qt::AlignHCenter,
-        fontMetrics().elidedText(
-            process_->gap_ns
-                ? "The log lacks the events in the shaded part"
-                : "Launches by the host's clock: grey eager ops, boxed captures, replays as bars, ▼ kept",
-            Qt::ElideRight, static_cast<int>(heading.width()) - 160));
+        heading, Qt::AlignLeft,
+        fontMetrics().elidedText(legend, Qt::ElideRight, static_cast<int>(heading.width()) - 140));
+    painter.drawText(heading, Qt::AlignRight, qt(count_text(std::llround(axis_.span()), "op")));
     painter.setClipRect(QRectF(label_width, 0, width(), height()));
     for (const auto& [stream, spans] : process_->eager_ops) {
-        const QRectF box = lane_of(stream);
-        for (double painted = -1; const auto& [begin_ns, end_ns] : spans) {
-            const double left =
-                std::max({axis_.x_of(static_cast<double>(begin_ns - start_ns_)), painted, 0.0});
-            const double right =
-                std::min<double>(axis_.x_of(static_cast<double>(end_ns - start_ns_)) + 1, width());
-            if (right >= left + 1) {
-                painter.fillRect(QRectF(left, box.center().y(), right - left, 7), colors().faint);
-                painted = right;
+        for (double painted = -20; const auto& [begin, end] : spans) {
+            if (const QRectF box = box_of(stream, begin, end); box.right() >= painted + 1) {
+                painter.fillRect(box.adjusted(0, box.height() / 2, 0, 0), colors().faint);
+                painted = box.right();
             }
         }
-    }
-    if (process_->gap_ns) {
-        QColor shade = colors().warning;
-        shade.setAlpha(40);
-        const double left = std::max(axis_.x_of(static_cast<double>(*process_->gap_ns - start_ns_)), 0.0);
-        painter.fillRect(QRectF(left, lane(0).top(), width() - left, height()), shade);
     }
 }
 
 void ProgramTimeline::paint_graph(QPainter& painter, const ProgramActivity::Graph& graph, int capture) const {
-    const auto x_of = [&](std::int64_t time_ns) {
-        return std::clamp<double>(axis_.x_of(static_cast<double>(time_ns - start_ns_)), -10, width() + 10);
-    };
     const QColor color = stream_color(std::max(capture, 0));
     const bool is_chosen = capture == capture_;
-    QRectF box = lane_of(graph.stream).adjusted(0, 4, 0, -4);
-    box.setLeft(x_of(graph.capture.begin_ns));
-    box.setRight(std::max(x_of(graph.capture.end_ns), box.left() + 3));
+    const QString name = capture == no_id ? "" : qt_path(run_.report().captures[capture].file.stem());
+    const auto add_label = [&](const QRectF& box, const QString& text) {
+        if (fontMetrics().horizontalAdvance(text) + 4 < box.width()) {
+            painter.setPen(colors().ink);
+            painter.drawText(box, Qt::AlignCenter, text);
+        }
+    };
+    const QRectF captured = box_of(graph.stream, graph.capture.begin, graph.capture.end);
     painter.setPen(QPen(color, is_chosen ? 2 : 1));
-    painter.setBrush(tint(color, 0.25));
-    painter.drawRect(box);
-    if (const QString name = capture == no_id ? "" : qt_path(run_.report().captures[capture].file.stem());
-        fontMetrics().horizontalAdvance(name) < box.width()) {
-        painter.setPen(colors().ink);
-        painter.drawText(box, Qt::AlignCenter, name);
-    }
+    painter.setBrush(Qt::NoBrush);
+    painter.drawRect(captured);
+    add_label(captured, name);
     std::map<StreamId, double> painted;
-    for (const auto& [time_ns, stream] : graph.replays) {
-        if (const double x = x_of(time_ns); x >= painted[stream] + 1) {
-            const QRectF bar = lane_of(stream).adjusted(0, 9, 0, -3);
-            painter.fillRect(QRectF((painted[stream] = x) - 1, bar.top(), 2.5, bar.height()),
-                             is_chosen ? color : tint(color, 0.6));
+    for (std::int64_t replay = 1; replay <= std::ssize(graph.replays); ++replay) {
+        const QRectF box = box_of(graph, replay);
+        if (double& right = painted[graph.replays[replay - 1].stream]; box.right() >= right + 1) {
+            right = box.right();
+            painter.fillRect(box, tint(color, is_chosen ? 0.65 : 0.35));
+            add_label(box, box.width() > 12 ? QString::number(replay) : QString());
         }
     }
     for (const KeptReplay& kept :
          capture == no_id ? std::vector<KeptReplay>() : run_.report().captures[capture].kept_replays) {
         if (kept.number > 0 && kept.number <= std::ssize(graph.replays)) {
-            const auto& [time_ns, stream] = graph.replays[kept.number - 1];
-            paint_kept_mark(painter, {x_of(time_ns), lane_of(stream).top() + 10}, kept);
+            const QRectF box = box_of(graph, kept.number);
+            paint_kept_mark(painter, {box.center().x(), box.top() + 1}, kept);
         }
     }
 }
@@ -227,8 +222,7 @@ void ProgramTimeline::paintEvent(QPaintEvent* /*event*/) {
     }
     const double middle = lane(static_cast<int>(streams_.size())).center().y();
     for (const Mark& mark : finding_marks()) {
-        const double x =
-            std::clamp<double>(axis_.x_of(static_cast<double>(mark.time_ns - start_ns_)), -20, width() + 20);
+        const double x = std::clamp<double>(axis_.x_of(mark.position), -20, width() + 20);
         severity_icon(finding_of(mark).severity).paint(&painter, QRectF(x - 8, middle - 8, 16, 16).toRect());
     }
 }
@@ -240,36 +234,45 @@ std::optional<ProgramTimeline::Mark> ProgramTimeline::mark_at(QPointF point) {
     lay_out();
     std::optional<Mark> best;
     double nearest = mark_reach;
-    const auto consider = [&](const Mark& mark, double bonus) {
-        const double distance =
-            std::abs(axis_.x_of(static_cast<double>(mark.time_ns - start_ns_)) - point.x());
-        if (distance < mark_reach && distance - bonus < nearest) {
-            nearest = distance - bonus;
+    const auto consider = [&](const Mark& mark, const QRectF& box, bool is_preferred) {
+        const double distance = std::max({box.left() - point.x(), point.x() - box.right(), 0.0});
+        // Where replays are dense, the one that can be opened is the one that is meant.
+        const double rank = distance - (is_preferred && box.width() < mark_reach ? mark_reach : 0);
+        if (std::abs(box.center().y() - point.y()) < lane_height() * 0.6 && distance < mark_reach &&
+            rank < nearest) {
+            nearest = rank;
             best = mark;
         }
     };
-    if (lane(static_cast<int>(streams_.size())).contains(point)) {
-        std::ranges::for_each(finding_marks(), [&](const Mark& mark) { consider(mark, 0); });
+    for (const Mark& mark : finding_marks()) {
+        consider(
+            mark,
+            {axis_.x_of(mark.position) - 4, lane(static_cast<int>(streams_.size())).top(), 8, lane_height()},
+            false);
     }
-    const double time_ns = axis_.value_at(point.x()) + static_cast<double>(start_ns_);
     for (const auto& [id, graph] : process_->graphs) {
-        const int capture = activity_.capture_of(graph);
-        if (capture != no_id && lane_of(graph.stream).contains(point)) {
-            consider({capture, no_id, 0,
-                      std::clamp(static_cast<std::int64_t>(time_ns), graph.capture.begin_ns,
-                                 std::max(graph.capture.begin_ns, graph.capture.end_ns))},
-                     0);
-        }
-        for (std::int64_t replay = 1; capture != no_id && replay <= std::ssize(graph.replays); ++replay) {
-            const ProgramActivity::Launch& launch = graph.replays[replay - 1];
-            // Where replays are dense, the one that can be opened is the one that is meant.
-            if (lane_of(launch.stream).contains(point)) {
-                consider({capture, no_id, replay, launch.time_ns},
-                         kept_replay_of(run_.report().captures[capture], replay) != nullptr ? mark_reach : 0);
+        if (const int capture = activity_.capture_of(graph); capture != no_id) {
+            consider({capture}, box_of(graph.stream, graph.capture.begin, graph.capture.end), false);
+            for (std::int64_t replay = 1; replay <= std::ssize(graph.replays); ++replay) {
+                consider({capture, no_id, replay}, box_of(graph, replay),
+                         kept_replay_of(run_.report().captures[capture], replay) != nullptr);
             }
         }
     }
     return best;
+}
+
+std::string ProgramTimeline::tooltip_of(const Mark& mark) const {
+    if (mark.finding != no_id) {
+        return finding_of(mark).rule + ": " + finding_of(mark).message;
+    }
+    const ReportedCapture& capture = run_.report().captures[mark.capture];
+    if (mark.replay == 0) {
+        return fmt::format("The capture of {}, {}", capture.file.filename().string(), capture.target);
+    }
+    const std::int64_t time_ns = activity_.graph_of(mark.capture)->replays.at(mark.replay - 1).time_ns;
+    return fmt::format("{} Launched at {}.", replay_title(capture, mark.replay),
+                       duration_text(static_cast<double>(time_ns)));
 }
 
 bool ProgramTimeline::event(QEvent* event) {
@@ -278,12 +281,7 @@ bool ProgramTimeline::event(QEvent* event) {
     }
     const auto* help = static_cast<QHelpEvent*>(event);
     const std::optional<Mark> mark = mark_at(help->pos());
-    const std::string text =
-        !mark                    ? ""
-        : mark->finding != no_id ? finding_of(*mark).rule + ": " + finding_of(*mark).message
-        : mark->replay > 0       ? replay_title(run_.report().captures[mark->capture], mark->replay)
-                                 : "The capture of " + run_.report().captures[mark->capture].target;
-    QToolTip::showText(help->globalPos(), mark ? tooltip(qt(text)) : QString(), this);
+    QToolTip::showText(help->globalPos(), mark ? tooltip(qt(tooltip_of(*mark))) : QString(), this);
     return true;
 }
 
@@ -298,7 +296,7 @@ void ProgramTimeline::mousePressEvent(QMouseEvent* event) {
 }
 
 void ProgramTimeline::wheelEvent(QWheelEvent* event) {
-    axis_.follow(*event, shortest_span_ns);
+    axis_.follow(*event, fewest_ops);
     update();
 }
 

@@ -7,7 +7,7 @@
 
 namespace graphstep {
 
-/// One process over time: when it launched eager ops, captures and replays on each stream, and its findings.
+/// One process in order: its eager ops, captures and replays on each stream, and its findings.
 class ProgramTimeline : public QWidget {
     Q_OBJECT
 
@@ -35,11 +35,15 @@ private:
         int capture = no_id;
         int finding = no_id;
         std::int64_t replay = 0;
-        std::int64_t time_ns = 0;
+        double position = 0;
     };
 
     void lay_out();
-    double lane_height() const { return fontMetrics().height() + 12; }
+    /// In a lane, from `begin` to `end`, but wide enough to see.
+    QRectF box_of(StreamId stream, std::int64_t begin, std::int64_t end) const;
+    QRectF box_of(const ProgramActivity::Graph& graph, std::int64_t replay) const;
+    std::string tooltip_of(const Mark& mark) const;
+    double lane_height() const { return fontMetrics().height() + 14; }
     /// The findings' lane comes last.
     QRectF lane(int number) const;
     QRectF lane_of(StreamId stream) const;
@@ -55,8 +59,6 @@ private:
     const ProgramActivity* process_ = nullptr;
     /// Those that did anything, in the order of their lanes.
     std::vector<StreamId> streams_;
-    /// The imports and the model's building that come first are left out.
-    std::int64_t start_ns_ = 0;
     ZoomedAxis axis_;
 };
 

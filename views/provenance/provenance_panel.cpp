@@ -14,8 +14,9 @@ namespace {
 
 enum ProvenanceColumn { step_column, element_column, value_column, source_column };
 
-QString element_text(const Document& document, TensorId tensor, const std::vector<std::int64_t>& index) {
-    return qt_line(document.variables->name_of(tensor) + index_text(index));
+QString element_text(const Document& document, OpId op, TensorId tensor,
+                     const std::vector<std::int64_t>& index) {
+    return qt_line(document.variables->name_of(tensor, op, index));
 }
 
 void mark_non_finite(QTreeWidgetItem* item, ColorRole otherwise) {
@@ -93,16 +94,16 @@ void ProvenancePanel::show_steps() {
                                  replay_of(provenance_.steps.front()) != replay_of(provenance_.steps.back());
     for (const ProvenanceStep& step : provenance_.steps) {
         const Frame* const place = RunRef{&document.capture, document.capture.main_run}.place(step.op);
-        auto* item =
-            new QTreeWidgetItem(list_, {qt((crosses_replays ? replay_of(step) + ", " : "") +
-                                           op_text(document.symbols(), document.run(), step.op)),
-                                        element_text(document, step.tensor, step.index), qt(step.value),
-                                        place == nullptr ? QString() : qt(place->short_location())});
+        auto* item = new QTreeWidgetItem(
+            list_, {qt((crosses_replays ? replay_of(step) + ", " : "") +
+                       op_text(document.symbols(), document.run(), step.op)),
+                    element_text(document, step.op, step.tensor, step.index), qt(step.value),
+                    place == nullptr ? QString() : qt(place->short_location())});
         mark_non_finite(item, &Colors::ink);
         for (const Contribution& operand : step.contributions) {
             auto* child = new QTreeWidgetItem(
-                item,
-                {qt(operand.role), element_text(document, operand.tensor, operand.index), qt(operand.value)});
+                item, {qt(operand.role), element_text(document, step.op, operand.tensor, operand.index),
+                       qt(operand.value)});
             child->setToolTip(step_column, "Enter or a double click follows this operand instead");
             set_text_color(child, step_column, &Colors::muted);
             set_text_color(child, element_column, &Colors::muted);

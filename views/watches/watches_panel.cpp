@@ -64,7 +64,7 @@ void WatchesPanel::pin_inspected() {
     const TensorQuery query = inspection.op_query();
     watches_.push_back(
         {query, lifetime_of(run, last_uses(run), query.tensor), session_.node(), inspection.chosen()});
-    const std::string name = session_.document()->variables->name_of(query.tensor);
+    const std::string name = session_.document()->variables->name_of(query.tensor, session_.op());
     const std::string label =
         !name.empty() ? name
                       : fmt::format("{} of {} {}", inspection.operand()->role,

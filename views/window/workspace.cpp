@@ -206,10 +206,12 @@ void Workspace::reset_layout() {
     addDockWidget(Qt::RightDockWidgetArea, inspector_dock_);
     addDockWidget(Qt::BottomDockWidgetArea, timeline_dock_);
     addDockWidget(Qt::BottomDockWidgetArea, source_dock_);
-    for (QDockWidget* dock : {problems_dock_, breakpoints_dock_, watches_dock_, history_dock_,
-                              provenance_dock_, console_dock_, output_dock_}) {
+    for (QDockWidget* dock :
+         {problems_dock_, watches_dock_, history_dock_, provenance_dock_, console_dock_}) {
         tabifyDockWidget(timeline_dock_, dock);
     }
+    tabifyDockWidget(source_dock_, breakpoints_dock_);
+    tabifyDockWidget(source_dock_, output_dock_);
     std::ranges::for_each(docks_, &QWidget::show);
     resizeDocks({ops_dock_, inspector_dock_}, {width() * 24 / 100, width() * 30 / 100}, Qt::Horizontal);
     resizeDocks({timeline_dock_, source_dock_}, {width() * 44 / 100, width() * 26 / 100}, Qt::Horizontal);
@@ -233,6 +235,7 @@ void Workspace::follow_document() {
             : 0;
     problems_dock_->setWindowTitle(problems > 0 ? QString("Problems (%1)").arg(problems) : "Problems");
     (problems > 0 || session_.changes() ? problems_dock_ : timeline_dock_)->raise();
+    source_dock_->raise();
     focus_ops();
 }
 

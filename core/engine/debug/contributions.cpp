@@ -158,8 +158,8 @@ private:
 
     bool can_be_changed(const ReadOperand& operand) const {
         // Such ops check their operands on the device, where a failure is a sticky fault.
-        const bool checks_values =
-            !facts_of(info_.description).sync_causes.empty() && !selects_elements(info_.description);
+        const bool checks_values = name_.starts_with("binary_cross_entropy") ||
+                                   name_.starts_with("linalg_") || name_.starts_with("_linalg_");
         const bool samples = op_.generator != no_id && name_.find("dropout") == std::string_view::npos &&
                              name_.find("attention") == std::string_view::npos && !info_.description.kernel;
         const at::Tensor values = before_.value(operand.tensor);

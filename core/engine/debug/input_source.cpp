@@ -148,7 +148,8 @@ ReplayInputs InputSource::inputs_for(int replay) const {
         return {.values = input_values(start), .generators = start.state().generators, .start = start};
     }
     if (!kept_replays_.empty()) {
-        return {.values = input_values(open_.start_replay(kept_replays_.back()))};
+        // Nothing is copied in, as when the program launches its graph once more.
+        return {.values = std::vector<at::Tensor>(open_.run().inputs.size())};
     }
     if (replay < std::ssize(inputs_)) {
         return inputs_[replay];

@@ -26,7 +26,9 @@ class Mismatch(NamedTuple):
 
 class Listener(Protocol):
     def warming_up(self) -> AbstractContextManager[None]: ...
-    def recording(self, parent: Any, mismatch: Mismatch | None) -> AbstractContextManager[None]:
+    def recording(
+        self, parent: Any, mismatch: Mismatch | None, inputs: list[Any]
+    ) -> AbstractContextManager[None]:
         """`parent` is the `CUDAGraph` that has run just before, in the same step."""
 
     def replaying(self) -> AbstractContextManager[None]: ...
@@ -116,7 +118,7 @@ def listen(listener: Listener) -> None:
         is_again = earlier is not None and earlier.wrapped_function.id == function
         listener.uses_in_place(tensors_at(inputs, manager.ids_to_funcs[function].static_input_idxs))
         parent = manager.current_node and manager.current_node.graph
-        recording = listener.recording(parent, _mismatch(earlier, inputs) if is_again else None)
+        recording = listener.recording(parent, _mismatch(earlier, inputs) if is_again else None, inputs)
         with recording:
             return finish(manager, original(manager, inputs, function))
 

@@ -12,6 +12,7 @@ from graphstep._errors import Raised
 from graphstep._program import Program
 from graphstep._run import log, messages
 from graphstep._slots import Slot, walk
+from graphstep._state import named_state
 
 
 class RunningProgram(Program):
@@ -75,7 +76,8 @@ class CaptureRecording:
 
         Returns the file's id, the memory that the graph uses, and the finding for which CUDA would refuse it.
         """
-        loose = [slot.name for slot in held if _is_loose(slot)]
+        is_loose = {id(slot.value): _is_loose(slot) for slot in reversed(held)}
+        loose = [entry.name for entry in named_state(held) if is_loose.get(id(entry.tensor))]
         file = messages.CaptureFile("graph")
         try:
             memory, refusal, found, problem = self._ops.finish(raised, loose, file.path)

@@ -28,6 +28,8 @@ class _Thread(threading.local):
     parent = NO_GRAPH
     sizes: tuple[int, ...] = ()
     is_backward = False
+    # By input of the graph that is being recorded, the program's name for the tensor that was copied there.
+    input_names: tuple[str, ...] = ()
     capture: "CompiledCapture | None" = None
 
 
@@ -69,9 +71,9 @@ class CompiledCapture:
         _thread.capture = self
 
     def call(self, model: cudagraph_trees.Run, inputs: list[Any], names: list[str]) -> Any:
-        self._tensors += [
-            Slot(names[n] if n < len(names) else f"input{n}", value) for n, value in enumerate(inputs)
-        ]
+        for n, value in enumerate(inputs):
+            known = [*_thread.input_names[n : n + 1], *names[n : n + 1], f"input{n}"]
+            self._tensors.append(Slot(next(filter(None, known)), value))
         with log.best_effort(FOLLOW_PYTHON):
             self._tracer.start_in_compiled_code()
         try:
@@ -88,7 +90,13 @@ class CompiledCapture:
     def finish(self, owner: object, error: BaseException | None) -> dict[str, Any] | None:
         """It lets go of every tensor, since cudagraph trees reuses the memory of dead ones."""
         tensors, self._tensors = self._tensors, []
-        held = tensor_slots(self._program.look_at([*_programs_variables(), *tensors]))
+        variables = _programs_variables()
+        # The graph's copy of an input comes first, so that it gets the name of the program's tensor.
+        known = {id(slot.value) for slot in walk(variables)}
+        copies = [
+            slot for slot in tensors if slot.name in _thread.input_names and id(slot.value) not in known
+        ]
+        held = tensor_slots(self._program.look_at([*copies, *variables, *tensors]))
         raised = Raised.of(error) if isinstance(error, Exception) else None
         file, memory, refusal = self.recording.save(held, error, raised)
         self.graph.has_ended = True
@@ -115,16 +123,16 @@ class CompiledCapture:
             self.graph.values = steering.values
 
 
-def _name_of(tensor: torch.Tensor) -> str:
-    """The program's name for it, if it has one."""
-    slots = tensor_slots(walk(_programs_variables()))
-    return next((slot.name for slot in slots if slot.value is tensor), "")
+def _names_of(values: list[Any]) -> tuple[str, ...]:
+    """The program's name for each tensor, or an empty one."""
+    names = {id(slot.value): slot.name for slot in reversed(tensor_slots(walk(_programs_variables())))}
+    return tuple(names.get(id(value), "") for value in values)
 
 
 def _mismatch_text(mismatch: cudagraph_trees.Mismatch) -> str:
     if mismatch.tensor is None:
         return "an earlier output is still alive, which was not when the graph was recorded"
-    name = _name_of(mismatch.tensor) or mismatch.name
+    name = _names_of([mismatch.tensor])[0] or mismatch.name
     role = "a static input" if mismatch.is_static else "the output of an earlier graph"
     return f"{name}, {role}, has another address"
 
@@ -134,9 +142,11 @@ class _Listener:
         return compiled.working(Phase.WARM_UP)
 
     def recording(
-        self, parent: Any, mismatch: cudagraph_trees.Mismatch | None
+        self, parent: Any, mismatch: cudagraph_trees.Mismatch | None, inputs: list[Any]
     ) -> contextlib.AbstractContextManager[None]:
-        _thread.parent = _id_of(parent)
+        _thread.parent, _thread.input_names = _id_of(parent), ()
+        with log.optional("name the inputs of a compiled graph"):
+            _thread.input_names = _names_of(inputs)
         if mismatch:
             with log.best_effort("say why a graph is recorded again"):
                 compiled.decide(Decision.RERECORDING, _mismatch_text(mismatch))

@@ -79,7 +79,7 @@ void Menus::build_tensor_menu() {
                              [this](const QString& path) { export_op_script(parts_.session, path); });
              },
              [this] { return parts_.session.document()->outline[parts_.session.node()].is_within_op(); }),
-         "Export Op");
+         "Script");
 }
 
 }  // namespace graphstep
