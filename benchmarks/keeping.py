@@ -1,5 +1,6 @@
 """What keeping replays costs a training loop, and what opening one costs."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,8 +12,8 @@ from measure import has_gpu
 
 # Its graph updates its own weights, so all of them are copied before each replay.
 PROGRAM = """
-import resource, statistics, sys, time, torch, torchvision
-batch, size, replays = map(int, sys.argv[2:])
+import resource, sys, time, torch, torchvision
+batch, size = map(int, sys.argv[1:])
 model = torchvision.models.resnet18().cuda()
 optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
 images, labels = torch.randn(batch, 3, size, size).cuda(), torch.zeros(batch, dtype=torch.long).cuda()
@@ -28,36 +29,27 @@ with torch.cuda.stream(side):
     step()
 with torch.cuda.graph(graph):
     loss = step()
-times, peaks = [], []
-for _ in range(replays):
+for _ in sys.stdin:
     began = time.perf_counter()
     images.normal_()
     graph.replay()
     loss.item()
-    times.append(time.perf_counter() - began)
-    peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-with open(sys.argv[1], "w") as file:
-    print(statistics.median(times), peaks[-1] / peaks[replays // 4], file=file)
+    print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, flush=True)
 """
 
 
-def run_loop(folder: Path, keeps: bool, *sizes: int) -> list[float]:
-    """The median step's seconds, and the peak memory at the end over that after a quarter of the steps."""
-    program, figures = folder / "program.py", folder / "figures"
-    program.write_text(PROGRAM)
-    options = ["-o", str(folder / "run"), *["--keep-replays=none"] * (not keeps)]
-    command = [
-        "graphstep",
-        "run",
-        *options,
-        "--",
-        sys.executable,
-        str(program),
-        str(figures),
-        *map(str, sizes),
-    ]
-    subprocess.run(command, check=True, capture_output=True)
-    return [*map(float, figures.read_text().split())]
+def start_loop(folder: Path, name: str, batch: int, size: int) -> subprocess.Popen[str]:
+    options = ["-o", str(folder / name), *["--keep-replays=none"] * (name == "plain")]
+    command = ["graphstep", "run", *options, "--", sys.executable, "-c", PROGRAM, str(batch), str(size)]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True)
+
+
+def step(loop: subprocess.Popen[str]) -> list[float]:
+    """Its seconds, and the process's peak memory so far."""
+    assert loop.stdin and loop.stdout
+    print(file=loop.stdin, flush=True)
+    return [*map(float, loop.stdout.readline().split())]
 
 
 def time_opening(capture: Path, replay: int) -> float:
@@ -70,18 +62,23 @@ def time_opening(capture: Path, replay: int) -> float:
 def report() -> None:
     on_gpu = has_gpu()
     print("\nResNet-18's training step as one graph, with default keeping beside --keep-replays=none")
-    for sizes in ((32, 224, 400), (128, 32, 400)) if on_gpu else ((8, 224, 12), (32, 32, 40)):
+    for batch, size, steps in ((32, 224, 400), (128, 32, 400)) if on_gpu else ((8, 224, 60), (32, 32, 200)):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            pairs = [[run_loop(folder, keeps, *sizes) for keeps in (True, False)] for _ in range(2)]
-            (kept, growth), (plain, _) = map(min, zip(*pairs, strict=True))
+            with (
+                start_loop(folder, "kept", batch, size) as kept,
+                start_loop(folder, "plain", batch, size) as plain,
+            ):
+                turns = [(*step(kept), *step(plain)) for _ in range(steps)]
+            cost = statistics.median(seconds / plain_seconds for seconds, _, plain_seconds, _ in turns)
+            growth = turns[-1][1] / turns[steps // 4][1]
             print(
-                f"  batch {sizes[0]} at {sizes[1]} pixels: {1000 * kept:.1f} ms against {1000 * plain:.1f} ms",
-                end="",
+                f"  batch {batch} at {size} pixels, {1000 * statistics.median(turn[2] for turn in turns):.0f} ms a step:"
             )
-            print(f": {kept / plain:.3f}x (target 1.1x); memory grows {growth:.3f}x (target: level)")
-            capture = folder / "run/graph-1.gstep"
-            replay, captured = (min(time_opening(capture, n) for _ in range(2)) for n in (sizes[2], 0))
+            print(f"    {cost:.3f}x the time (target 1.1x); peak memory grows {growth:.3f}x (target: level)")
+            capture = folder / "kept/graph-1.gstep"
+            times = [(replay, time_opening(capture, replay)) for replay in (steps, 0, 0, steps) * 4]
+            last, captured = (min(taken for replay, taken in times if replay == n) for n in (steps, 0))
             print(
-                f"    opening its last replay takes {replay / captured:.2f}x the time of the capture (target 1x)"
+                f"    opening its last replay takes {last / captured:.2f}x the time of the capture (target 1x)"
             )

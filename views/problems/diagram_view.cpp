@@ -120,8 +120,8 @@ void DiagramView::paint_race(QPainter& painter, const QRectF& room) const {
         painter.drawRoundedRect(box, 3, 3);
         painter.setPen(colors().ink);
         draw_lines(painter, box.adjusted(4, 0, -4, 0), Qt::AlignCenter,
-                   {access_title(access) + (access.bytes > 0 ? " " + bytes_text(access.bytes) : ""),
-                    place_name(access.place)});
+                   {access_title(access),
+                    (access.bytes > 0 ? bytes_text(access.bytes) + " at " : "") + place_name(access.place)});
     }
     const QPointF from(boxes[0].right(), boxes[0].center().y());
     const QPointF to(boxes[1].left(), boxes[1].center().y());
@@ -169,7 +169,8 @@ void DiagramView::paint_map(QPainter& painter, const QRectF& room) const {
         painter.setBrush(tint(stream_color(number++), 0.22));
         painter.drawRect(box.adjusted(1, 1, -1, -1));
         painter.setPen(colors().ink);
-        draw_lines(painter, box.adjusted(5, 3, -3, -2), Qt::AlignTop, {owner.name, owner_life(owner)});
+        painter.drawText(box.adjusted(5, 3, -3, -2), Qt::AlignTop | Qt::TextWordWrap,
+                         qt_line(owner.name) + "\n" + qt_line(owner_life(owner)));
     }
     for (int row = 0; const MemoryAccess& access : diagram_.accesses) {
         const double at = x.at(access.time);

@@ -116,7 +116,7 @@ void OutputPlot::paint_output(QPainter& painter, std::size_t output) const {
         if (column.minimum <= column.maximum) {
             painter.fillRect(QRectF(whole.left(), y_of(column.maximum) - 1, whole.width(),
                                     y_of(column.minimum) - y_of(column.maximum) + 2),
-                             tint(stream_color(capture_), 0.75));
+                             tint(colors().forward, 0.75));
         }
         if (column.nans > 0) {
             const double share =

@@ -46,8 +46,9 @@ bool show_variable_tooltip(Session& session, const QString& name, QWidget* over,
             QToolTip::showText(screen_position,
                                tooltip(heading + (statistics.elements() == 1
                                                       ? " = " + qt(statistics.worst_text)
-                                                      : "\n" + figures.first(nan_figure).join(", ") + "\n" +
-                                                            figures.sliced(nan_figure).join(", "))),
+                                                      : "\n" + figures.first(2).join(", ") + "\n" +
+                                                            figures.sliced(2, nan_figure - 2).join(", ") +
+                                                            "\n" + figures.sliced(nan_figure).join(", "))),
                                over);
         });
     return true;

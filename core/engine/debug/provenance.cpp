@@ -131,7 +131,7 @@ private:
         const bool has_operands = !run_.ops[id].reads.empty();
         if (!std::isfinite(value) && has_operands &&
             (causes.empty() || std::isfinite(causes.front().value))) {
-            found_.origin = fmt::format("The {} is made by {}, from finite operands or from a constant.",
+            found_.origin = fmt::format("The {} is made by {}, whose tensors are finite there.",
                                         std::isnan(value) ? "NaN" : "infinity", name);
         } else if (causes.empty()) {
             found_.origin =

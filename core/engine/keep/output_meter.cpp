@@ -57,7 +57,11 @@ OutputMeter::OutputMeter(const CapturedGraph& graph)
 
 void OutputMeter::measure_on_host() {
     for (std::size_t port = 0; port < ports_.size(); ++port) {
-        if (const at::Tensor& values = values_[port]; values.defined()) {
+        const at::Tensor& values = values_[port];
+        // A sum takes less time than a range, and is finite only if every element is.
+        if (port >= plotted_ && std::isfinite(values.sum().item<double>())) {
+            figures_[port] = {};
+        } else if (values.defined()) {
             const auto [minimum, maximum] = at::aminmax(values);
             OutputFigures& figures = figures_[port] = {minimum.item<double>(), maximum.item<double>()};
             figures.nans = std::isnan(figures.minimum) ? values.isnan().sum().item<std::int64_t>() : 0;
