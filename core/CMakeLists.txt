@@ -1,12 +1,15 @@
 add_library(graphstep_core STATIC)
-graphstep_sources(graphstep_core FOLDERS base trace arrays timeline analysis streams triton gpu log rules report debugger protocol)
+graphstep_sources(graphstep_core FOLDERS base trace arrays timeline analysis streams triton gpu log rules acceptance report debugger protocol)
 target_link_libraries(graphstep_core
   PUBLIC external::spdlog external::nlohmann_json Threads::Threads
   PRIVATE external::sqlite external::xxhash)
-file(READ analysis/op_table.json op_table)
-file(CONFIGURE OUTPUT op_table/op_table.inc CONTENT "R\"json(@op_table@)json\"\n" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS analysis/op_table.json)
-target_include_directories(graphstep_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/op_table)
+foreach(table analysis/op_table.json rules/library_fixes.json)
+  cmake_path(GET table STEM name)
+  file(READ ${table} text)
+  file(CONFIGURE OUTPUT tables/${name}.inc CONTENT "R\"json(@text@)json\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
+endforeach()
+target_include_directories(graphstep_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/tables)
 target_precompile_headers(graphstep_core PRIVATE
   <algorithm> <filesystem> <map> <unordered_map> <variant> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
@@ -93,4 +96,8 @@ if(GRAPHSTEP_ENGINE)
     file(MAKE_DIRECTORY ${GRAPHSTEP_PACKAGE_DIR}/${folder})
     file(CREATE_LINK ${package_sources}/${name} ${GRAPHSTEP_PACKAGE_DIR}/${name} SYMBOLIC)
   endforeach()
+  # What pip would write, so that pytest finds the plugin in a build tree too.
+  set(metadata ${GRAPHSTEP_PACKAGE_DIR}-${PROJECT_VERSION}.dist-info)
+  file(CONFIGURE OUTPUT ${metadata}/METADATA CONTENT "Metadata-Version: 2.1\nName: graphstep\nVersion: ${PROJECT_VERSION}\n")
+  file(CONFIGURE OUTPUT ${metadata}/entry_points.txt CONTENT "[pytest11]\ngraphstep = graphstep._pytest_plugin\n")
 endif()

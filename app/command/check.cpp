@@ -28,6 +28,8 @@ std::optional<CaptureSummary> check(const CheckCommand& command, const std::file
 int run(CheckCommand command) {
     defer_interrupts();
     command.options.folder = std::filesystem::current_path();
+    command.options.target = with_default_function(command.options.target);
+    CiResults results(command.ci, command.options.target + (command.options.train ? " --train" : ""));
     std::optional<TemporaryFolder> scratch;
     if (command.output.empty()) {
         command.options.save_tensors = false;
@@ -36,12 +38,13 @@ int run(CheckCommand command) {
     }
     std::error_code unreadable;
     const bool replaces = !scratch && std::filesystem::exists(command.output, unreadable);
-    const std::optional<CaptureSummary> summary =
+    std::optional<CaptureSummary> summary =
         check(command, scratch ? scratch->path() / "capture.gstep" : std::filesystem::path(command.output));
     if (!summary) {
         return exit_status::interrupted;
     }
-    const Capture& capture = summary->capture;
+    Capture& capture = summary->capture;
+    results.acceptance().apply(capture);
     if (command.json) {
         Json result = check_json(capture);
         result.update(stream_json(capture, summary->statistics));
@@ -50,7 +53,7 @@ int run(CheckCommand command) {
     } else {
         // Until the model can be captured, its findings are what matters.
         print_result(
-            check_text(capture) + gpu_text(capture, false) +
+            check_text(capture, results.shows_accepted()) + gpu_text(capture, false) +
             (capture.verdict == Verdict::replayable ? stream_text(capture, summary->statistics, false) : ""));
     }
     if (replaces && died_empty(capture)) {
@@ -62,7 +65,7 @@ int run(CheckCommand command) {
                            ? ""
                            : fmt::format("; its tensors stay on {}, in {}", remote.host, remote.file)));
     }
-    return exit_status_of(capture.verdict);
+    return results.finish(capture.findings, capture.verdict == Verdict::failed, capture.options.folder);
 }
 
 }  // namespace graphstep

@@ -6,6 +6,7 @@
 
 #include "core/export/export_request.h"
 #include "core/protocol/host.h"
+#include "core/run/ci_results.h"
 #include "core/run/exit_status.h"
 
 // Each command returns its exit status, and throws `InputError` on bad input.
@@ -17,6 +18,7 @@ struct CheckCommand {
     std::string python;
     bool json = false;
     Host host;
+    CiOptions ci;
 };
 
 struct CopyCommand {
@@ -62,6 +64,7 @@ struct InfoCommand {
     bool json = false;
     bool nodes = false;
     bool events = false;
+    bool ops = false;
     /// Further ranks, or folders of further nodes.
     std::vector<std::string> more_files;
 };

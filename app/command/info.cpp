@@ -11,6 +11,7 @@
 #include "core/report/gpu_text.h"
 #include "core/report/info_report.h"
 #include "core/report/log_report.h"
+#include "core/report/op_json.h"
 #include "core/report/run_names.h"
 
 namespace graphstep {
@@ -48,7 +49,7 @@ std::string describe_job(const InfoCommand& command, const Paths& paths) {
 }
 
 void describe_process(const InfoCommand& command) {
-    if (command.streams || command.nodes || !command.more_files.empty()) {
+    if (command.streams || command.nodes || command.ops || !command.more_files.empty()) {
         throw InputError("{} is the log of a process, which takes only --json and --events", command.file);
     }
     if (command.events) {
@@ -72,6 +73,10 @@ int run(InfoCommand command) {
         open_for_reading(command.file);
         throw InputError("--events takes the log of a process, such as graphstep-run/process-1{}",
                          process_log_extension);
+    }
+    if (command.ops) {
+        each_op_json(CaptureReader(resolve_rank(command.file)).read(), [](const Json& op) { print_result(json_text(op) + "\n"); });
+        return exit_status::success;
     }
     Paths paths{command.file};
     paths.insert(paths.end(), command.more_files.begin(), command.more_files.end());

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <span>
 
+#include "app/command/ci_options.h"
 #include "app/command/commands.h"
 #include "app/command/export_options.h"
 #include "app/command/host_options.h"
@@ -81,11 +82,12 @@ CLI::App* add_check(CLI::App& app, CheckCommand& command) {
     CheckOptions& options = command.options;
     CLI::App* check =
         app.add_subcommand("check", "Capture a model, replay it, and say whether the replay can be trusted");
-    check->add_option("TARGET", options.target, "file.py:function or package.module:function")
+    check->add_option("TARGET", options.target, "file.py:NAME or package.module:NAME; file.py alone means file.py:make")
         ->required()
         ->type_name("");
     check->add_option("-o,--output", command.output, "Save the capture")->type_name("FILE.gstep");
     check->add_flag("--json", command.json, "Print the result as one JSON document");
+    check->add_option("--shape", options.shapes, "An argument for a target that is only a model, as in 1x3x224x224 or input_ids=1x16:int64; may be repeated")->type_name("SHAPE")->allow_extra_args(false);
     check->add_flag("--train", options.train, "Add a backward pass from the outputs");
     check
         ->add_option("--inputs", options.inputs,
@@ -105,6 +107,7 @@ CLI::App* add_check(CLI::App& app, CheckCommand& command) {
     add_streams_option(*check, options.streams, "Schedule on at most this many streams");
     check->add_flag("!--no-timing", options.timing,
                     "Leave out the further calls and replays that measure speed");
+    add_ci_options(*check, command.ci);
     add_python_option(*check, command.python);
     check->footer(R"(The function returns (callable, args) or (callable, args, kwargs):
 
@@ -112,7 +115,8 @@ CLI::App* add_check(CLI::App& app, CheckCommand& command) {
       return MyModel().eval(), (torch.randn(1, 3, 224, 224),)
 
 Examples:
-  graphstep check model.py:make
+  graphstep check model.py
+  graphstep check model.py:MyModel --shape 1x3x224x224
   graphstep check model.py:make --train -o step.gstep
   graphstep check model.py:make --inputs model.py:batch --json
   graphstep check model.py:make --host me@box --python env/bin/python --host-folder work -o model.gstep
@@ -132,7 +136,10 @@ CLI::App* add_run(CLI::App& app, RunOptions& command) {
     watcher
         ->add_option("--module", command.module, "Also check the calls of this module, by class name or path")
         ->type_name("NAME");
+    watcher->add_option("--function", command.function, "Also check the calls of this function or method, as in Task.training_step")->type_name("NAME");
+    watcher->add_option("--skip", command.skip, "Pass over this many of those calls first")->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50).description(""))->type_name("N");
     add_capture_options(*watcher, command.options);
+    add_ci_options(*watcher, command.ci);
     watcher
         ->add_option("--timeout", command.hang_limit_s,
                      "The longest that a rank may wait in a collective; 0 for no limit")
@@ -152,7 +159,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& command) {
         ->type_name("LIST");
     watcher->add_flag("!--no-emulation", command.emulate, "Without a GPU, do not use the virtual one");
     watcher->footer(
-        R"(Without a GPU, the program gets the virtual one. --warm-ups and --retraces are for --module.
+        R"(Without a GPU, the program gets the virtual one. --warm-ups and --retraces are for --module and --function.
 Each rank of a distributed job gets a capture of the step that follows its warm-ups. Each graph's
 last replay is kept, and so are the first with a new NaN or infinity and any with a finding.
 
@@ -160,6 +167,8 @@ Examples:
   graphstep run -- python train.py --epochs 1
   graphstep run --keep-replays 700 -- python train.py
   graphstep run -o captures --module Decoder -- python -m app.serve
+  graphstep run --function Task.training_step --skip 100 -- python train.py
+  graphstep run --baseline graphstep-baseline.json --sarif graphstep.sarif -- python train.py
   graphstep run -- torchrun --nproc-per-node 2 train.py
   graphstep graphstep-run
 
@@ -275,6 +284,7 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
     info->add_flag("--nodes", command.nodes, "List the nodes of its CUDA graph, each under its op");
     info->add_flag("--events", command.events,
                    "List the events of a process's log, as one JSON object a line");
+    info->add_flag("--ops", command.ops, "List a capture's ops, as one JSON object a line")->excludes("--nodes")->excludes("--events")->excludes("MORE");
     add_streams_option(*info, command.streams, "Schedule on at most this many streams");
     info->footer(R"(Examples:
   graphstep info model.gstep
@@ -385,6 +395,10 @@ graphstep COMMAND --help describes one command.)");
     const std::string own_python = check.python + replay.python + diff.python + doctor.python;
     open.host = check.host = watcher.host = replay.host = diff.host = doctor.host =
         chosen_host(app, host, own_python.empty() ? open.python : own_python);
+    if (*check_app || *run_app) {
+        const std::string given = check.python.empty() ? open.python : check.python;
+        apply_project_settings(*check_app ? *check_app : *run_app, given.empty() || open.host ? default_python() : given);
+    }
     watcher.options_for_host = options_for_host(*run_app);
     for (std::string* python : {&check.python, &replay.python, &diff.python, &doctor.python}) {
         if (python->empty()) {

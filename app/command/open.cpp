@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/export/job_files.h"
 #include "core/log/capture_file.h"
+#include "core/protocol/check_job.h"
 #include "core/report/run_names.h"
 
 namespace graphstep {
@@ -28,6 +29,9 @@ int run(OpenCommand command) {
             *name = resolve_rank(*name);
         }
     }
+    if (std::error_code missing; command.host || std::filesystem::exists(command.file_or_target, missing)) {
+        command.file_or_target = with_default_function(command.file_or_target);
+    }
     Paths paths{command.file_or_target};
     paths.insert(paths.end(), command.more_files.begin(), command.more_files.end());
     std::vector<std::string> arguments;
@@ -50,10 +54,6 @@ int run(OpenCommand command) {
     if (names_replay) {
         find_kept_replay(CaptureReader(capture).read_summary().capture, capture, wanted);
     } else if (std::filesystem::exists(command.file_or_target, ignored)) {
-        if (command.file_or_target.ends_with(".py")) {
-            throw InputError("name the function that builds the model, as in {}:make",
-                             command.file_or_target);
-        }
         refuse_unless_readable(paths);
     } else if (command.file_or_target.find(':') != std::string::npos) {
         if (!command.more_files.empty()) {

@@ -126,6 +126,18 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     return parts;
 }
 
+std::string shell_word(std::string_view text) {
+    if (!text.empty() && std::ranges::all_of(text, [](unsigned char letter) { return std::isalnum(letter) != 0 || std::string_view("@+:,./_-").find(static_cast<char>(letter)) != std::string_view::npos; })) {
+        return std::string(text);
+    }
+    std::string word = "'";
+    for (const char letter : text) {
+        word += letter == '\'' || letter == '\\' || letter == '!' ? fmt::format("'\\{}'", letter)
+                                                                  : std::string(1, letter);
+    }
+    return word + "'";
+}
+
 std::string index_text(std::span<const std::int64_t> index) {
     return fmt::format("[{}]", fmt::join(index, ", "));
 }

@@ -37,6 +37,8 @@ std::optional<std::int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 /// The trimmed parts between the separators. There is always at least one.
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);
+/// One word to sh, csh and fish alike, any of which may be a login shell.
+std::string shell_word(std::string_view text);
 /// "[0, 3, 12]"
 std::string index_text(std::span<const std::int64_t> index);
 

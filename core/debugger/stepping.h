@@ -17,6 +17,8 @@ struct Stop {
     std::string message;
     /// How many places on the way could not be tested.
     int untested = 0;
+    /// The cursor's, for a client that has no outline. Only the searches for a NaN and a mismatch set it.
+    OpId op = no_id;
 
     bool found() const { return cursor.node != Outline::root; }
 };

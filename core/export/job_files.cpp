@@ -194,7 +194,7 @@ JobFiles files_of_run(const RunReport& report, int like) {
     const auto role =
         like != no_id ? roles.at(like) : std::ranges::max(roles, {}, [&](const auto& candidate) {
             return std::tuple(std::get<RecordingSource>(candidate) == RecordingSource::step,
-                              std::get<RecordingSource>(candidate) == RecordingSource::module,
+                              is_programs_calls(std::get<RecordingSource>(candidate)),
                               -std::get<int>(candidate));
         });
     for (std::size_t index = 0; index < roles.size(); ++index) {

@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <set>
+#include <sstream>
 
 #include "core/base/text.h"
 
@@ -13,9 +14,8 @@ constexpr int context_lines = 15;
 /// Lines are numbered from 1, so the first entry is empty.
 using Lines = std::vector<std::string>;
 
-Lines read_lines(const std::string& file, int last) {
+Lines read_lines(std::istream& stream, int last) {
     Lines lines(1);
-    std::ifstream stream(file);
     for (std::string text; std::ssize(lines) <= last && std::getline(stream, text);) {
         lines.push_back(text.substr(0, text.find('\r')));
     }
@@ -48,8 +48,8 @@ std::pair<int, int> function_lines(const Lines& lines, const Frame& frame) {
     return {first, last};
 }
 
-SourceExcerpt read_excerpt(const std::string& file, const std::set<Frame>& frames) {
-    const Lines lines = read_lines(file, std::ranges::max(frames, {}, &Frame::line).line + context_lines);
+SourceExcerpt read_excerpt(std::istream& stream, const std::set<Frame>& frames) {
+    const Lines lines = read_lines(stream, std::ranges::max(frames, {}, &Frame::line).line + context_lines);
     SourceExcerpt excerpt;
     for (const Frame& frame : frames) {
         if (frame.line > 0 && frame.line < std::ssize(lines)) {
@@ -80,9 +80,11 @@ std::map<std::string, std::set<Frame>> frames_by_file(const Capture& capture) {
 
 }  // namespace
 
-void add_source_excerpts(Capture& capture) {
+void add_source_excerpts(Capture& capture, const UnsavedSource& unsaved) {
     for (const auto& [file, frames] : frames_by_file(capture)) {
-        capture.sources[file].merge(read_excerpt(file, frames));
+        std::ifstream on_disk(file);
+        std::istringstream in_memory(!on_disk && unsaved ? unsaved(file) : "");
+        capture.sources[file].merge(on_disk ? read_excerpt(on_disk, frames) : read_excerpt(in_memory, frames));
     }
 }
 

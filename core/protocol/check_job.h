@@ -9,6 +9,11 @@
 
 namespace graphstep {
 
+/// "model.py" stands for "model.py:make".
+inline std::string with_default_function(const std::string& target) {
+    return target.ends_with(".py") ? target + ":make" : target;
+}
+
 /// Has the engine check a model and saves the capture as `output`. Waits for the end.
 ///
 /// After a GPU fault it starts further engines, to find the node. If the engine dies, the capture holds what

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/base/installation.h"
 #include "core/trace/capture.h"
 
@@ -26,19 +27,6 @@ bool consists_of(std::string_view text, std::string_view punctuation) {
         return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
                punctuation.find(letter) != std::string_view::npos;
     });
-}
-
-/// One word to sh, csh and fish alike, any of which may be a login shell.
-std::string shell_word(std::string_view text) {
-    if (!text.empty() && consists_of(text, "@+:,./_-")) {
-        return std::string(text);
-    }
-    std::string word = "'";
-    for (const char letter : text) {
-        word += letter == '\'' || letter == '\\' || letter == '!' ? fmt::format("'\\{}'", letter)
-                                                                  : std::string(1, letter);
-    }
-    return word + "'";
 }
 
 /// csh takes no newline inside quotes.

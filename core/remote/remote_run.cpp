@@ -11,6 +11,7 @@
 #include "core/base/error.h"
 #include "core/base/messages.h"
 #include "core/base/text.h"
+#include "core/log/capture_file.h"
 #include "core/protocol/host_link.h"
 #include "core/remote/run_mirror.h"
 #include "core/run/exit_status.h"
@@ -69,6 +70,8 @@ public:
             return *status_;
         }
     }
+
+    std::filesystem::path report_file() const { return command_.output / mirror_.report_name(); }
 
 private:
     static constexpr int insistent_signals = 3;
@@ -201,6 +204,19 @@ private:
     std::optional<int> status_;
 };
 
+/// The baseline and the SARIF file are on this machine.
+int finish_here(const std::filesystem::path& file, const Host& host, CiResults& results, bool has_failed) {
+    const RunReport report = read_run_report(file);
+    Capture all{.options = {.folder = report.folder, .remote = {host.name}}, .findings = report.all_findings()};
+    for (const ReportedCapture& capture : report.captures) {
+        for (auto& [name, excerpt] : CaptureReader(capture.file).read_summary().capture.sources) {
+            all.sources[name].merge(excerpt);
+        }
+    }
+    results.acceptance().apply(all);
+    return results.finish(all.findings, has_failed, report.folder);
+}
+
 }  // namespace
 
 int run_on_host(const RunOptions& command) {
@@ -218,7 +234,13 @@ int run_on_host(const RunOptions& command) {
         ::open("/dev/null", O_RDONLY);
     }
     note_signals_to_relay();
-    return RemoteRun(command).follow();
+    CiResults results(command.ci, program_name(command.words));
+    RemoteRun run(command);
+    const int status = run.follow();
+    const bool has_ended = status != exit_status::bad_input && status != exit_status::interrupted;
+    return has_ended && !(command.ci.sarif + command.ci.acceptance.baseline).empty()
+               ? finish_here(run.report_file(), command.host, results, status == exit_status::model_failed)
+               : status;
 }
 
 }  // namespace graphstep

@@ -42,8 +42,8 @@ std::string place_text(const Capture& capture, const std::string& file, int line
 std::string finding_text(const Capture& capture, const Finding& finding) {
     const Frame* place = user_frame(finding.stack);
     std::string text = place != nullptr ? place_text(capture, place->file, place->line) + ": " : "";
-    text += fmt::format("{}: {} ({}){}\n", name_of(finding.severity), finding.rule, name_of(finding.evidence),
-                        finding.module.empty() ? "" : " in " + finding.module);
+    text += fmt::format("{}: {} ({}){}{}\n", name_of(finding.severity), finding.rule, name_of(finding.evidence),
+                        finding.module.empty() ? "" : " in " + finding.module, finding.accepted.empty() ? "" : ", " + acceptance_text(finding));
     if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : "";
         !code.empty()) {
         text += fmt::format("    | {}\n", trimmed(code));
@@ -68,6 +68,9 @@ Json finding_json(const Finding& finding) {
         }
     }
     json["replay"] = finding.replay > 0 ? Json(finding.replay) : Json();
+    for (const char* key : {"test", "accepted"}) {
+        json[key] = json[key].get_ref<const std::string&>().empty() ? Json() : json[key];
+    }
     json["related"] = Json::array();
     for (const auto& [role, file, line] : finding.consequences) {
         if (!file.empty()) {
@@ -89,6 +92,7 @@ Json check_json(const Capture& capture) {
     return {{"verdict", capture.verdict},
             {"findings", findings},
             {"target", capture.options.target},
+            {"mode", capture.options.mode.empty() ? Json() : Json(capture.options.mode)},
             {"device", capture.options.device},
             {"made_by", capture.options.made_by},
             {"emulated", capture.options.emulated},
@@ -99,10 +103,10 @@ Json check_json(const Capture& capture) {
             {"replayable_submodules", capture.replayable_parts}};
 }
 
-std::string findings_text(const Capture& capture) {
+std::string findings_text(const Capture& capture, bool with_accepted) {
     std::string text;
     for (const Finding& finding : capture.findings) {
-        text += finding_text(capture, finding) + "\n";
+        text += with_accepted || finding.accepted.empty() ? finding_text(capture, finding) + "\n" : "";
     }
     return printable(text);
 }
@@ -118,8 +122,8 @@ std::string kept_replays_text(const Capture& capture, const std::string& file) {
                                  kept.size() == 1 ? "it" : "one", file, example.number));
 }
 
-std::string check_text(const Capture& capture) {
-    std::string text = findings_text(capture);
+std::string check_text(const Capture& capture, bool with_accepted) {
+    std::string text = findings_text(capture, with_accepted);
     if (!capture.replayable_parts.empty()) {
         text += "These submodules are replayable on their own:\n";
         for (const ReplayablePart& part : capture.replayable_parts | std::views::take(listed_parts)) {
@@ -129,7 +133,7 @@ std::string check_text(const Capture& capture) {
     }
     const Membership& job = capture.environment.job;
     text += fmt::format(
-        "{}: {}{}, {} on the {}.\n{}\n", verdict_title(capture.verdict), capture.options.target,
+        "{}: {}{}, {} on the {}.\n{}\n", verdict_title(capture.verdict), target_text(capture.options),
         job.world_size > 1 ? fmt::format(" in rank {} of {}", job.rank, job.world_size) : "",
         count_text(std::ssize(capture.main().ops), "op"), device_text(capture), verdict_reason(capture));
     return printable(text);

@@ -10,9 +10,9 @@ namespace graphstep {
 Json finding_json(const Finding& finding);
 Json check_json(const Capture& capture);
 /// For a terminal: the findings alone, and with the verdict.
-std::string findings_text(const Capture& capture);
+std::string findings_text(const Capture& capture, bool with_accepted = true);
 /// Empty if there are none. `file` is what to call the capture.
 std::string kept_replays_text(const Capture& capture, const std::string& file);
-std::string check_text(const Capture& capture);
+std::string check_text(const Capture& capture, bool with_accepted = true);
 
 }  // namespace graphstep

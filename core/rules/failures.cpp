@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/gpu/errors.h"
 #include "core/gpu/virtual_limits.h"
+#include "core/rules/rule_context.h"
 #include "core/trace/describe.h"
 #include "core/trace/kernel_text.h"
 
@@ -61,12 +62,12 @@ void word_exception(const Capture& capture, const Failure& failure, const std::s
     if (failure.run == no_id) {
         finding.fix = "Fix the function that builds the model.";
     } else if (capture.on_gpu() && capture.options.inputs.empty() &&
-               capture.options.made_by != RecordingSource::module &&
+               !is_programs_calls(capture.options.made_by) &&
                capture.runs[failure.run].kind != RunKind::capture) {
         finding.fix += fmt::format(
             " This call had inputs drawn from the example; if the model needs a structure that shuffling "
             "breaks, give {}.",
-            capture.options.made_by == RecordingSource::check ? "--inputs" : "inputs=");
+            inputs_option(capture.options.made_by));
     }
 }
 

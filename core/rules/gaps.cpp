@@ -67,8 +67,7 @@ EventGroups report_gaps(RuleContext& context) {
                     fmt::format("The model raised on inputs that graphstep had made up, so {}. What "
                                 "it does with other values there was not tested.",
                                 event.detail),
-                    made_by == RecordingSource::check ? "Give --inputs, with values that the model accepts."
-                                                      : "Give inputs=, with values that the model accepts.");
+                    fmt::format("Give {}, with values that the model accepts.", inputs_option(made_by)));
             }
             std::optional<GapWording> gap = word_gap(event, made_by);
             if (gap && run >= context.captured && reported.insert(event.detail).second) {

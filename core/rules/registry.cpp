@@ -1,5 +1,11 @@
 #include "core/rules/registry.h"
 
+#include <spdlog/fmt/ranges.h>
+
+#include <ranges>
+
+#include "core/base/error.h"
+
 #include <algorithm>
 #include <array>
 #include <stdexcept>
@@ -63,6 +69,7 @@ constexpr auto registered_rules = std::to_array<Rule>({
     {"changed-input", "a Nimble call with other shapes", error, needs::python},
     {"no-capture", "a program that captures nothing", warning},
     {"no-such-module", "a --module that matches nothing", error},
+    {"no-such-function", "a --function that matches nothing", error},
     {"not-kept", "a replay that could not be kept", note},
     {"not-recorded", "a failure of graphstep's own", error},
     // torch.compile and Triton. docs/compile.md
@@ -83,6 +90,16 @@ constexpr auto registered_rules = std::to_array<Rule>({
 
 std::span<const Rule> all_rules() {
     return registered_rules;
+}
+
+bool is_rule(std::string_view id) {
+    return std::ranges::count(registered_rules, id, &Rule::id) > 0;
+}
+
+void require_rule(std::string_view id) {
+    if (!is_rule(id)) {
+        throw InputError("there is no rule {}; the rules are {}", id, fmt::join(registered_rules | std::views::transform(&Rule::id), ", "));
+    }
 }
 
 const Rule& rule_with_id(std::string_view id) {

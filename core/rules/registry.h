@@ -20,6 +20,9 @@ struct Rule {
 };
 
 std::span<const Rule> all_rules();
+bool is_rule(std::string_view id);
+/// For an id that the user has typed. Throws `InputError` that lists the rules.
+void require_rule(std::string_view id);
 /// Throws `std::logic_error` for an id that is not listed.
 const Rule& rule_with_id(std::string_view id);
 

@@ -82,9 +82,10 @@ void RuleContext::blame_modules(const EventLocation& where) {
     }
 }
 
-bool is_installed(const Frame& frame) {
-    return frame.library || frame.file.find("/site-packages/") != std::string::npos ||
-           frame.file.find("/dist-packages/") != std::string::npos;
+std::string_view inputs_option(RecordingSource made_by) {
+    return made_by == RecordingSource::check                                          ? "--inputs"
+           : made_by == RecordingSource::prepare || made_by == RecordingSource::python ? "inputs="
+                                                                                      : "the program inputs";
 }
 
 bool is_optimizer_step(const std::vector<Frame>& stack) {

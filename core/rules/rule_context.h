@@ -54,8 +54,8 @@ public:
     std::set<ModuleId> blamed_modules;
 };
 
-/// Installed code, as opposed to code that the user can edit.
-bool is_installed(const Frame& frame);
+/// How the user gives other inputs: "--inputs", "inputs=", or for a program's own calls, "the program inputs".
+std::string_view inputs_option(RecordingSource made_by);
 bool is_optimizer_step(const std::vector<Frame>& stack);
 
 inline bool is_error(const Finding& finding) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,24 +10,38 @@
 // capture.
 namespace graphstep {
 
+/// What `--module` or `--function` names.
+struct ChosenCalls {
+    /// Empty if the option was not given.
+    std::string name;
+    bool is_matched = false;
+    /// The names that it could have been given.
+    std::vector<std::string> near_names;
+    /// The calls that `--skip` has passed over.
+    std::int64_t skipped = 0;
+
+    bool is_missing() const { return !name.empty() && !is_matched; }
+};
+
 /// What the program's processes have said of themselves.
 struct RunOutcome {
-    /// `--module`, or empty.
-    std::string module;
+    std::vector<std::string> command;
+    ChosenCalls module;
+    ChosenCalls function;
     bool has_imported_torch = false;
     /// Why the engine could not run in one of them.
     std::string startup_problem;
-    bool has_matched_module = false;
-    /// The names that `--module` could have been given.
-    std::vector<std::string> near_names;
     bool has_ranks = false;
     /// The program succeeded, and left no capture and no finding.
     bool has_left_nothing = false;
+    /// By the option that would check it, as in "--module Net", how often something was called.
+    std::map<std::string, std::int64_t> repeated;
 
-    bool lacks_module() const { return !module.empty() && has_imported_torch && !has_matched_module; }
+    ChosenCalls& choice(const std::string& kind) { return kind == "module" ? module : function; }
+    bool lacks_chosen_calls() const { return has_imported_torch && (module.is_missing() || function.is_missing()); }
 };
 
-std::optional<Finding> evaluate_run(const RunOutcome& outcome);
+std::vector<Finding> evaluate_run(const RunOutcome& outcome);
 
 Finding unsaved_capture_finding(std::string_view why);
 Finding deleted_capture_finding();

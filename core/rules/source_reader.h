@@ -51,6 +51,8 @@ public:
     virtual Influence influence_of(const std::vector<Frame>& stack, const LinesByFile& lines_with_ops) = 0;
     /// The first line from the frame's on where its function assigns the variable or attribute, or 0.
     virtual int assignment_line(const Frame& frame, const std::string& variable) = 0;
+    /// As `UnsavedSource`.
+    virtual std::string unsaved_source(const std::string& file) = 0;
 };
 
 }  // namespace graphstep

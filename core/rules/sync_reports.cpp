@@ -72,7 +72,7 @@ private:
                        (is_installed(place) || &frame == user_frame(stack));
             });
         };
-        return context_.capture.options.made_by == RecordingSource::module &&
+        return is_programs_calls(context_.capture.options.made_by) &&
                std::ranges::any_of(run_of(site).events, asked_here);
     }
 
@@ -358,7 +358,7 @@ private:
                         fmt::format("The {} on line {} depends on a device value but went the same way in "
                                     "every run, so its other paths were not checked.",
                                     control.is_loop ? "loop" : "branch", control.line),
-                        "Give --inputs that take the other path.");
+                        fmt::format("Give {} that take the other path.", inputs_option(context_.capture.options.made_by)));
     }
 
     RuleContext& context_;

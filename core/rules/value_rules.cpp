@@ -100,7 +100,7 @@ void note_ignored_inputs(RuleContext& context) {
             fmt::format("{} did not depend on the inputs' values, so agreement there proves little. The ops' "
                         "own results were compared too.",
                         series_text(constant)),
-            "If that is unexpected, check with trained weights, or give --inputs that differ more.");
+            fmt::format("If that is unexpected, check with trained weights, or give {} that differ more.", inputs_option(context.capture.options.made_by)));
     }
 }
 
@@ -192,9 +192,8 @@ void report_notes(RuleContext& context) {
         context.report(
             {}, "not-checked", Severity::note, Evidence::observed,
             "There were no retraces, so nothing that changes between calls or with the inputs could be seen.",
-            options.made_by == RecordingSource::module
-                ? "Let the program call the module more often, or give fewer --warm-ups."
-                : "Check again with --retraces.");
+            is_programs_calls(options.made_by) ? "Let the program call it more often, or give fewer --warm-ups."
+                : options.made_by == RecordingSource::check ? "Check again with --retraces." : "");
     }
 }
 

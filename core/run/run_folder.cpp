@@ -17,6 +17,7 @@
 #include "core/report/check_report.h"
 #include "core/report/coverage_report.h"
 #include "core/rules/evaluate.h"
+#include "core/rules/library_causes.h"
 #include "core/rules/registry.h"
 #include "core/trace/describe.h"
 
@@ -37,11 +38,12 @@ void replace_capture(const fs::path& file, const Capture& capture) {
 
 }  // namespace
 
-RunFolder::RunFolder(const fs::path& folder, std::vector<std::string> command)
+RunFolder::RunFolder(const fs::path& folder, std::vector<std::string> command, CiResults& results)
     : folder_(make_output_folder(folder)),
       inbox_(folder_),
       report_file_(inbox_.path()),
       events_in_memory_(::memfd_create("events", MFD_CLOEXEC)),
+      results_(results),
       report_{with_secrets_masked(std::move(command)), fs::current_path()} {}
 
 RunFolder::~RunFolder() {
@@ -124,15 +126,25 @@ void RunFolder::take(const Json& event) {
         print_message("the program reads a launcher's variables, so they are set for rank 0 of 1");
     } else if (kind == "joined") {
         take_rank(event);
-    } else if (kind == "module-matched") {
-        outcome.has_matched_module = true;
+    } else if (kind == "source") {
+        results_.acceptance().add_source(event.at("file"), cells_[event.at("file")] = event.at("text"));
+    } else if (kind == "expected") {
+        take_expected(event);
+    } else if (kind == "test-findings") {
+        answer_test(event);
+    } else if (kind == "repeated") {
+        outcome.repeated.merge(event.at("options").get<std::map<std::string, std::int64_t>>());
+    } else if (kind == "matched") {
+        outcome.choice(event.at("kind")).is_matched = true;
         if (event.value("in_compiled_code", false)) {
             print_message(
-                "the module is a part of compiled code, where it has no calls of its own; so that code runs "
-                "eagerly while the module is checked");
+fmt::format("the {0} is a part of compiled code, where it has no calls of its own; so that code runs "
+                "eagerly while the {0} is checked", event.at("kind").get<std::string>()));
         }
-    } else if (kind == "near-names" && !event.at("names").empty()) {
-        event.at("names").get_to(outcome.near_names);
+    } else if (kind == "near-names") {
+        ChosenCalls& chosen = outcome.choice(event.at("kind"));
+        chosen.near_names = event.at("names").empty() ? chosen.near_names : event.at("names").get<std::vector<std::string>>();
+        chosen.skipped = std::max(chosen.skipped, event.at("skipped").get<std::int64_t>());
     } else if (kind == "log") {
         report_.logs.push_back(folder_ / fs::path(event.at("file").get<std::string>()).filename());
     } else if (kind == "log-full") {
@@ -189,8 +201,35 @@ void RunFolder::take_coverage(const Json& event) {
     }
 }
 
+void RunFolder::take_expected(const Json& event) {
+    tests_.expect(event);
+    tests_.mark_expected(report_.findings, {});
+    for (std::size_t index = 0; index < report_.captures.size(); ++index) {
+        const ReportedCapture& capture = report_.captures[index];
+        if (std::ranges::count(capture.findings, event.at("test").get<std::string>(), &Finding::test) > 0) {
+            describe(index, CaptureReader(capture.file).read_summary().capture);
+        }
+    }
+}
+
+void RunFolder::answer_test(const Json& event) {
+    add_kept_replays();
+    write_file(inbox() / fs::path(event.at("reply").get<std::string>()).filename(),
+               json_text(tests_.take_new(report_, event.at("test"), unsaved_source())));
+}
+
+UnsavedSource RunFolder::unsaved_source() const {
+    return [this](const std::string& file) { return cells_.contains(file) ? cells_.at(file) : ""; };
+}
+
 void RunFolder::add_finding(Finding finding) {
     finding.run = finding.op = no_id;
+    Capture holder{.options = {.folder = report_.folder}, .findings = {std::move(finding)}};
+    add_source_excerpts(holder, unsaved_source());
+    explain_library_causes(holder);
+    results_.acceptance().apply(holder);
+    tests_.mark_expected(holder.findings, {});
+    finding = std::move(holder.findings.front());
     // Each rank has other addresses.
     const auto is_same = [&](Finding known) {
         known.diagram = finding.diagram;
@@ -211,6 +250,8 @@ void RunFolder::publish(const std::string& id, const Json& event) {
         for (Json finding : event.value("findings", Json::array())) {
             finding.erase("run");
             finding.erase("op");
+            finding.erase("replay");
+            finding.update({{"test", event.value("test", "")}, {"accepted", ""}});
             add_finding(finding);
         }
         if (!event.value("problem", "").empty() || fs::exists(inbox() / fs::path(id).filename())) {
@@ -227,10 +268,10 @@ void RunFolder::move_into_folder(const std::string& id, const Json& event) {
     const fs::path file = claim_numbered_file(folder_, stem, ".gstep", last_number_[stem]);
     fs::rename(staged, file);
     published_[id] = report_.captures.size();
-    report_.captures.push_back({.file = file, .rank = event.at("rank"), .id = id});
+    report_.captures.push_back({.file = file, .rank = event.at("rank"), .id = id, .test = event.value("test", "")});
     texts_.emplace_back();
     describe(texts_.size() - 1, capture);
-    print_message(fmt::format("saved {} ({})", fs::proximate(file).string(), capture.options.target));
+    print_message(fmt::format("saved {} ({})", fs::proximate(file).string(), target_text(capture.options)));
 }
 
 void RunFolder::amend(const std::string& id, Finding finding, bool explains_failure) {
@@ -241,7 +282,8 @@ void RunFolder::amend(const std::string& id, Finding finding, bool explains_fail
     }
     Capture capture = CaptureReader(file).read();
     graphstep::add_finding(capture, std::move(finding), explains_failure);
-    add_source_excerpts(capture);
+    add_source_excerpts(capture, unsaved_source());
+    explain_library_causes(capture);
     describe(index, capture);
     replace_capture(file, capture);
 }
@@ -275,11 +317,16 @@ void RunFolder::add_kept_replays() {
     next_batch_ns_ = now_ns() + pause_over_work * (now_ns() - began_ns);
 }
 
-void RunFolder::describe(std::size_t index, const Capture& capture) {
+void RunFolder::describe(std::size_t index, Capture capture) {
     ReportedCapture& reported = report_.captures[index];
+    for (Finding& finding : capture.findings) {
+        finding.test = finding.test.empty() ? reported.test : finding.test;
+    }
+    tests_.mark_expected(capture.findings, reported.id);
+    results_.acceptance().apply(capture);
     reported.set_result(check_json(capture));
     texts_[index] =
-        fmt::format("== {}\n{}{}\n", printable(fs::proximate(reported.file).string()), check_text(capture),
+        fmt::format("== {}\n{}{}\n", printable(fs::proximate(reported.file).string()), check_text(capture, results_.shows_accepted()),
                     kept_replays_text(capture, fs::proximate(reported.file)));
 }
 
@@ -294,6 +341,10 @@ void RunFolder::close(std::string ending, bool succeeded, bool interrupted) {
     std::erase_if(report_.logs, [](const fs::path& log) { return !fs::exists(log); });
     sort_unique(report_.logs);
     reporting_failure([&] { job_.close(folder_, succeeded, interrupted, report_); });
+    // The job's findings have gone straight into the report.
+    for (Finding& finding : std::exchange(report_.findings, {})) {
+        add_finding(std::move(finding));
+    }
     if (launcher_error_ && !interrupted && report_.verdict() != Verdict::not_replayable) {
         add_finding(*launcher_error_);
     }
@@ -302,13 +353,13 @@ void RunFolder::close(std::string ending, bool succeeded, bool interrupted) {
 
 std::string RunFolder::text() const {
     Capture outer{.options = {.folder = report_.folder}, .findings = report_.findings};
-    add_source_excerpts(outer);
+    add_source_excerpts(outer, unsaved_source());
     std::multimap<int, std::string_view> by_rank;
     for (std::size_t index = 0; index < texts_.size(); ++index) {
         by_rank.emplace(report_.captures[index].rank, texts_[index]);
     }
     return fmt::format("{}{}{}", fmt::join(by_rank | std::views::values, ""), coverage_text(report_.coverage),
-                       findings_text(outer));
+                       findings_text(outer, results_.shows_accepted()));
 }
 
 }  // namespace graphstep

@@ -5,9 +5,11 @@
 
 #include "core/base/files.h"
 #include "core/rules/run_rules.h"
+#include "core/run/ci_results.h"
 #include "core/run/job_monitor.h"
 #include "core/run/report_file.h"
 #include "core/run/run_report.h"
+#include "core/run/test_findings.h"
 
 namespace graphstep {
 
@@ -16,7 +18,7 @@ namespace graphstep {
 class RunFolder {
 public:
     /// Throws `InputError` if the folder cannot be used.
-    RunFolder(const std::filesystem::path& folder, std::vector<std::string> command);
+    RunFolder(const std::filesystem::path& folder, std::vector<std::string> command, CiResults& results);
     RunFolder(const RunFolder&) = delete;
     RunFolder& operator=(const RunFolder&) = delete;
     ~RunFolder();
@@ -53,7 +55,10 @@ private:
     void amend(const std::string& id, Finding finding, bool explains_failure);
     /// Many may arrive each second, so they are added in batches.
     void add_kept_replays();
-    void describe(std::size_t index, const Capture& capture);
+    void describe(std::size_t index, Capture capture);
+    void take_expected(const Json& event);
+    void answer_test(const Json& event);
+    UnsavedSource unsaved_source() const;
 
     std::filesystem::path folder_;
     TemporaryFolder inbox_;
@@ -62,6 +67,10 @@ private:
     std::streamoff read_from_memory_ = 0;
     std::streamoff read_from_file_ = 0;
     JobMonitor job_;
+    CiResults& results_;
+    TestFindings tests_;
+    /// The cells of notebooks, by the file names that Python gives them.
+    std::map<std::string, std::string> cells_;
     RunReport report_;
     /// By capture of the report.
     std::vector<std::string> texts_;

@@ -29,6 +29,7 @@ std::map<std::string, std::string> watching_variables(const RunOptions& command,
     }
     const char* earlier = std::getenv("PYTHONPATH");
     const Json settings{{"module", command.module},
+{"function", command.function}, {"skip", command.skip},
                         {"warm_ups", command.options.warm_ups},
                         {"retraces", command.options.retraces},
                         {"save_tensors", command.options.save_tensors},
@@ -54,6 +55,15 @@ std::map<std::string, std::string> watching_variables(const RunOptions& command,
 
 }  // namespace
 
+std::string program_name(const std::vector<std::string>& words) {
+    for (std::size_t index = 1; index < words.size(); ++index) {
+        if (words[index - 1] == "-m" || words[index].ends_with(".py")) {
+            return std::filesystem::path(words[index]).filename();
+        }
+    }
+    return std::filesystem::path(words.at(0)).filename();
+}
+
 int run_program(const RunOptions& command) {
     if (command.words.empty()) {
         throw InputError("give the command after --, as in graphstep run -- python train.py");
@@ -62,7 +72,11 @@ int run_program(const RunOptions& command) {
         !command.options.save_tensors && !selection.is_none() && !trimmed(command.keep_replays).empty()) {
         throw InputError("a kept replay is its tensors, so --keep-replays cannot go with --no-tensors");
     }
-    RunFolder folder(command.output, command.words);
+    if (command.skip > 0 && command.module.empty() && command.function.empty()) {
+        throw InputError("--skip needs --module or --function, whose calls it passes over");
+    }
+    CiResults results(command.ci, program_name(command.words));
+    RunFolder folder(command.output, command.words, results);
     WatchedProcess process(command.words, watching_variables(command, folder));
     folder.write_report();
     std::optional<WatchedProcess::Ending> ending;
@@ -87,11 +101,13 @@ int run_program(const RunOptions& command) {
 
     const RunReport& report = folder.report();
     RunOutcome& outcome = folder.outcome;
-    outcome.module = command.module;
+    outcome.module.name = command.module;
+    outcome.function.name = command.function;
+    outcome.command = report.command;
     outcome.has_ranks = !report.ranks.empty();
     outcome.has_left_nothing = report.captures.empty() && report.findings.empty() && ending->succeeded;
-    if (std::optional<Finding> finding = evaluate_run(outcome)) {
-        folder.add_finding(std::move(*finding));
+    for (Finding& finding : evaluate_run(outcome)) {
+        folder.add_finding(std::move(finding));
     }
     folder.write_report();
     // Standard output is the program's alone.
@@ -104,10 +120,10 @@ int run_program(const RunOptions& command) {
     if (ending->interrupted) {
         return exit_status::interrupted;
     }
-    if (!outcome.startup_problem.empty() || (ending->succeeded && outcome.lacks_module())) {
+    if (!outcome.startup_problem.empty() || (ending->succeeded && outcome.lacks_chosen_calls())) {
         return exit_status::bad_input;
     }
-    return exit_status_of(report.verdict(!ending->succeeded));
+    return results.finish(report.all_findings(), !ending->succeeded, report.folder);
 }
 
 }  // namespace graphstep

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/protocol/host.h"
+#include "core/run/ci_results.h"
 
 namespace graphstep {
 
@@ -11,6 +12,10 @@ struct RunOptions {
     std::vector<std::string> words;
     std::string output = "graphstep-run";
     std::string module;
+    std::string function;
+    /// How many calls of those to pass over.
+    std::int64_t skip = 0;
+    CiOptions ci;
     /// Only the numbers of runs, whether to save tensors, and the rank to imitate.
     CheckOptions options;
     bool emulate = true;
@@ -26,6 +31,8 @@ struct RunOptions {
     std::vector<std::string> options_for_host;
 };
 
+/// What a baseline calls the program: its script, else its module, else its first word.
+std::string program_name(const std::vector<std::string>& words);
 /// `graphstep run` on this machine. Returns the exit status, and throws `InputError` on bad input.
 int run_program(const RunOptions& command);
 

@@ -25,14 +25,16 @@ bool has_report_name(const fs::path& file) {
     return (stem == "report" || is_numbered) && file.extension() == ".json";
 }
 
-/// A check's JSON has null where a finding has no run, op or replay.
+/// A check's JSON has null where a finding has no run, op, replay or test, or is not accepted.
 std::vector<Finding> reported_findings(const Json& holder) {
     std::vector<Finding> findings;
     for (Json finding : holder.at("findings")) {
         finding.erase("run");
         finding.erase("op");
-        if (finding["replay"].is_null()) {
-            finding.erase("replay");
+        for (const char* key : {"replay", "test", "accepted"}) {
+            if (finding[key].is_null()) {
+                finding.erase(key);
+            }
         }
         findings.push_back(finding);
     }
@@ -75,6 +77,7 @@ void ReportedCapture::set_result(Json checked) {
     result.at("verdict").get_to(verdict);
     result.at("made_by").get_to(made_by);
     result.at("target").get_to(target);
+    mode = result.value("mode", Json()).is_string() ? result.at("mode").get<std::string>() : "";
     result.at("ops").get_to(ops);
     findings = reported_findings(result);
     kept_replays.clear();
@@ -95,12 +98,16 @@ bool request_next_replays(const fs::path& folder) {
     return is_running;
 }
 
-Verdict RunReport::verdict(bool has_failed) const {
+std::vector<Finding> RunReport::all_findings() const {
     std::vector<Finding> all = findings;
     for (const ReportedCapture& capture : captures) {
         all.insert(all.end(), capture.findings.begin(), capture.findings.end());
     }
-    return verdict_of(all, has_failed);
+    return all;
+}
+
+Verdict RunReport::verdict() const {
+    return verdict_of(all_findings(), false);
 }
 
 fs::path report_file(const fs::path& path) {

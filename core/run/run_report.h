@@ -15,11 +15,14 @@ struct ReportedCapture {
     std::int64_t replays = 0;
     /// What its process's log calls it.
     std::string id;
+    /// The test that made it, or nothing.
+    std::string test;
     /// What `check_json` gives, and the parts of it that a list of captures shows.
     Json result;
     Verdict verdict = Verdict::failed;
     RecordingSource made_by = RecordingSource::graph;
     std::string target;
+    std::string mode;
     std::int64_t ops = 0;
     std::vector<Finding> findings;
     /// Only their numbers and reasons.
@@ -51,8 +54,9 @@ struct RunReport {
     /// Those of the processes that used a GPU or saved a capture.
     std::vector<std::filesystem::path> logs;
 
-    /// Over all its findings. `has_failed` says that the program did.
-    Verdict verdict(bool has_failed = false) const;
+    /// Its own, and its captures'.
+    std::vector<Finding> all_findings() const;
+    Verdict verdict() const;
 };
 
 Json run_report_json(const RunReport& report);

@@ -24,7 +24,14 @@ enum class RecordingSource {
     graph,    ///< a running program's CUDA graph capture
     step,     ///< one turn of the loop in a rank of a running job
     compile,  ///< a CUDA graph that `torch.compile` recorded in a running program
+    function,  ///< a function's own calls, in a running program
+    python,    ///< `graphstep.check`
 };
+
+/// The calls are the program's, which graphstep only watches.
+inline bool is_programs_calls(RecordingSource made_by) {
+    return made_by == RecordingSource::module || made_by == RecordingSource::function;
+}
 
 inline bool is_programs_graph(RecordingSource made_by) {
     return made_by == RecordingSource::graph || made_by == RecordingSource::compile;
@@ -89,6 +96,12 @@ struct CheckOptions {
     Remote remote;
     /// The file is deleted once it has been read, so it keeps input values even without `save_tensors`.
     bool is_scratch = false;
+    /// As `--shape` gives them, for a target that is only a model.
+    std::vector<std::string> shapes;
+    /// "train" or "eval", if a program's calls in that mode of their module were checked.
+    std::string mode;
+    /// The user's own line that makes the calls, where that is known. Ops' stacks begin inside it.
+    Frame called_at;
     bool operator==(const CheckOptions&) const = default;
 };
 

@@ -201,6 +201,17 @@ const Finding* non_finite_replay(const std::vector<Finding>& findings) {
     return found != findings.end() ? &*found : nullptr;
 }
 
+std::string acceptance_text(const Finding& finding) {
+    return finding.accepted == "comment"    ? "accepted by a comment"
+           : finding.accepted == "baseline" ? "accepted by the baseline"
+           : finding.accepted == "rule"     ? "accepted since its rule is ignored"
+                                            : "expected by its test";
+}
+
+std::string target_text(const CheckOptions& options) {
+    return options.mode.empty() ? options.target : fmt::format("{} in {} mode", options.target, options.mode);
+}
+
 std::string verdict_reason(const Capture& capture) {
     if (capture.options.made_by == RecordingSource::step && capture.verdict != Verdict::failed &&
         capture.verdict != Verdict::not_checked) {

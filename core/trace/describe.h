@@ -31,6 +31,10 @@ std::string kept_numbers_text(const Capture& capture, bool reasons);
 std::string source_line(const Capture& capture, const std::string& file, int line);
 /// "model.py:12: also here"
 std::string consequence_text(const Consequence& consequence);
+/// "accepted by a comment"
+std::string acceptance_text(const Finding& finding);
+/// What was checked: "model.py:make", "Net in train mode".
+std::string target_text(const CheckOptions& options);
 /// "backbone (ResNet): 62% of the time, 229 ops"
 std::string part_text(const ReplayablePart& part);
 /// "CPU", "GPU" or "virtual GPU".

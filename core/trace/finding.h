@@ -78,6 +78,11 @@ struct Finding {
     /// The replay of its graph at which it shows, from 1, or 0.
     std::int64_t replay = 0;
     std::optional<FindingDiagram> diagram;
+    /// The test, or the notebook's cell, that was running.
+    std::string test;
+    /// Why it does not count towards an exit status: "comment", "rule", "baseline", or "expected" by its test.
+    /// Only reports have this, and no capture's file.
+    std::string accepted;
     bool operator==(const Finding&) const = default;
 };
 

@@ -46,7 +46,7 @@ std::string_view name_of(RunKind kind) {
 }
 
 std::string_view name_of(RecordingSource made_by) {
-    return std::array{"check", "prepare", "module", "graph", "step", "compile"}.at(static_cast<int>(made_by));
+    return std::array{"check", "prepare", "module", "graph", "step", "compile", "function", "python"}.at(static_cast<int>(made_by));
 }
 
 std::string_view name_of(KeptReplay::Reason reason) {
@@ -116,7 +116,7 @@ GRAPHSTEP_DEFINE_ENUM_JSON(StorageOrigin, received)
 GRAPHSTEP_DEFINE_ENUM_JSON(OpKind, allocation)
 GRAPHSTEP_DEFINE_ENUM_JSON(HostEventKind, out_of_bounds)
 GRAPHSTEP_DEFINE_ENUM_JSON(RunKind, retrace)
-GRAPHSTEP_DEFINE_ENUM_JSON(RecordingSource, compile)
+GRAPHSTEP_DEFINE_ENUM_JSON(RecordingSource, python)
 GRAPHSTEP_DEFINE_ENUM_JSON(Peers, imitated)
 GRAPHSTEP_DEFINE_ENUM_JSON(KeptReplay::Reason, last)
 GRAPHSTEP_DEFINE_ENUM_JSON(CudaNodeKind, other)
@@ -140,12 +140,12 @@ GRAPHSTEP_DEFINE_JSON(FindingDiagram, accesses, owners, lacks_wait)
 GRAPHSTEP_DEFINE_JSON(OutputFigures, minimum, maximum, nans)
 GRAPHSTEP_DEFINE_JSON(KeptReplay, number, reason, start, outputs)
 GRAPHSTEP_DEFINE_JSON(Finding, rule, severity, evidence, message, fix, module, stack, run, op, consequences,
-                      replay, diagram)
+                      replay, diagram, test, accepted)
 GRAPHSTEP_DEFINE_JSON(Membership, peers, rank, world_size, backend, node)
 GRAPHSTEP_DEFINE_JSON(Remote, host, python, file)
 GRAPHSTEP_DEFINE_JSON(CheckOptions, target, inputs, folder, device, train, warm_ups, retraces, save_tensors,
                       timeout_s, streams, timing, made_by, allows_emulation, emulated, world_size, rank,
-                      remote, is_scratch)
+                      remote, is_scratch, shapes, mode, called_at)
 GRAPHSTEP_DEFINE_JSON(Environment, graphstep, python, torch, processor, threads, default_dtype, deterministic,
                       gpu, cuda, cuda_settings, job)
 GRAPHSTEP_DEFINE_JSON(Deviation, differing_elements, largest, scale)

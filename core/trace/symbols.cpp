@@ -35,6 +35,25 @@ std::vector<Frame> Symbols::frames_of(StackId stack) const {
     return result;
 }
 
+std::string package_of(const Frame& frame) {
+    for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
+        if (const std::size_t at = frame.file.rfind(folder); at != std::string::npos) {
+            const std::string inside = frame.file.substr(at + folder.size());
+            return inside.substr(0, inside.find_first_of("/."));
+        }
+    }
+    return {};
+}
+
+bool is_installed(const Frame& frame) {
+    return frame.library || !package_of(frame).empty();
+}
+
+bool is_own_code(const Frame& frame) {
+    const bool is_launcher = frame.function == "<module>" && std::filesystem::path(frame.file).parent_path().filename() == "bin" && !frame.file.ends_with(".py");
+    return !is_installed(frame) && !is_launcher && !(frame.file.starts_with('<') && frame.function.starts_with("__"));
+}
+
 const Frame* user_frame(const std::vector<Frame>& stack) {
     const auto found =
         std::find_if(stack.rbegin(), stack.rend(), [](const Frame& frame) { return !frame.library; });

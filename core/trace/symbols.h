@@ -21,6 +21,13 @@ struct Frame {
     auto operator<=>(const Frame&) const = default;
 };
 
+/// Installed code, as opposed to code that the user can edit.
+bool is_installed(const Frame& frame);
+/// Neither installed, nor a script that pip has written, nor generated as a dataclass's `__init__` is.
+bool is_own_code(const Frame& frame);
+/// The installed package that it is in, such as "transformers", or nothing.
+std::string package_of(const Frame& frame);
+
 /// A kernel of Triton's or Inductor's is recorded as an operator of this namespace.
 inline constexpr std::string_view kernel_namespace = "compiled::";
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from graphstep._frames import Frame
 
+# The attribute of an exception that holds the id of the capture which it has ended.
+FAILED_CAPTURE = "_graphstep_failed_capture"
+
 
 class InputError(Exception):
     """A mistake in how the model or its inputs were given. The message names the cause."""

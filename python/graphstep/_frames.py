@@ -5,6 +5,7 @@ import importlib.util
 import os
 import re
 import sysconfig
+import traceback
 from typing import NamedTuple
 
 # The file name that graphstep gives to the functions which Inductor writes around Triton's launchers.
@@ -63,3 +64,9 @@ def owner_of(file: str) -> str:
 def is_own_code(file: str) -> bool:
     """Whether the user wrote the file, rather than installed it."""
     return owner_of(file) == "user" and "/site-packages/" not in file and "/dist-packages/" not in file
+
+
+def own_call() -> Frame:
+    """The innermost frame of this thread that the user wrote."""
+    frames = (Frame(frame.f_code.co_filename, line or 0, frame.f_code.co_name) for frame, line in traceback.walk_stack(None))
+    return next((frame for frame in frames if is_own_code(frame.file)), Frame("", 0, ""))

@@ -20,6 +20,7 @@ from graphstep._guards.steering import report_steering
 from graphstep._guards.tracer import Tracer
 from graphstep._inputs import Variation, run_inputs
 from graphstep._patches import Patches
+from graphstep._shapes import example_arguments
 from graphstep._slots import Slot, reachable, roots_of, walk
 from graphstep._state import NamedTensor, Snapshot, host_generators, named_state, tensor_slots
 from graphstep._target import Target, as_args, as_target, describe_error, find_function
@@ -58,6 +59,7 @@ class Program:
         self._is_captured = self._traces_reads = self._met_debugger = False
         self.on_gpu = False
         self.gpu_index = 0
+        self.shapes: list[str] = []
         for make_way in before_recording:
             make_way(self)
 
@@ -70,20 +72,33 @@ class Program:
         except OSError as error:
             raise InputError(f"cannot enter the folder {folder}: {error.strerror}") from None
         sys.argv = [target.rpartition(":")[0]]
-        build = find_function(target)
-        _require_parameters(build, target, (), "no arguments")
+        found = find_function(target, may_be_model=True)
+        is_built = isinstance(found, torch.nn.Module)
+        if not is_built:
+            _require_parameters(found, target, (), "no arguments")
         if inputs:
             self._input_source = (inputs, find_function(inputs))
             _require_parameters(self._input_source[1], inputs, (0,), "the run's number")
         try:
             with self._default_device():
-                returned = build()
+                returned = found if is_built else found()
         except ImportError as error:
             raise InputError(f"{target} failed: {describe_error(error)}") from None
         except BaseException as error:
             return Raised.of(error)
+        if self.shapes:
+            returned = self._with_shapes(returned, target, train)
         self._adopt(as_target(returned, target), train, device)
         return None
+
+    def _with_shapes(self, model: Any, target: str, train: bool) -> Any:
+        if not callable(model):
+            raise InputError(f"--shape is for a target that is only a model, which {target} is not")
+        if isinstance(model, torch.nn.Module):
+            self.on_gpu |= any(weight.is_cuda for weight in model.parameters())
+            model = (model.cuda() if self.on_gpu else model).train(train)
+        with self._default_device():
+            return model, *example_arguments(model, self.shapes)
 
     def _default_device(self) -> contextlib.AbstractContextManager[Any]:
         return cuda_by_default() if self.on_gpu else contextlib.nullcontext()

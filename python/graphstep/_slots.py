@@ -4,7 +4,7 @@ import functools
 import logging
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -182,11 +182,11 @@ def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:
     ]
 
 
-def roots_of(function: Any) -> list[Slot]:
+def roots_of(function: Any, more: Sequence[Slot] = ()) -> list[Slot]:
     """Names are relative to the model if there is exactly one, and else start at a variable."""
-    root = Slot("", function)
+    roots = [Slot("", function), *more]
     modules = [
-        slot.value for slot in walk([root], through_modules=False) if isinstance(slot.value, torch.nn.Module)
+        slot.value for slot in walk(roots, through_modules=False) if isinstance(slot.value, torch.nn.Module)
     ]
     inner = {id(child) for module in modules for child in module.modules() if child is not module}
     models = [
@@ -195,5 +195,5 @@ def roots_of(function: Any) -> list[Slot]:
         if id(module) not in inner and next(module.parameters(), None) is not None
     ]
     if len(models) == 1 and not isinstance(models[0], torch.nn.ModuleList | torch.nn.ModuleDict):
-        return [Slot("", models[0]), root]
-    return [root]
+        return [Slot("", models[0]), *roots]
+    return roots

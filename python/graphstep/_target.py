@@ -24,6 +24,17 @@ class Target:
     kwargs: dict[str, Any]
 
 
+def given_target(model: Any, args: Any, kwargs: Any) -> Target:
+    """From the arguments of `prepare` or `check`."""
+    if not callable(model):
+        raise TypeError(f"the model must be callable, not {type(model).__name__}")
+    if not isinstance(args, tuple | list | torch.Tensor):
+        raise TypeError(f"args must be a tuple, not {type(args).__name__}; for one argument write (x,)")
+    if not isinstance(kwargs, Mapping | None):
+        raise TypeError(f"kwargs must be a dict, not {type(kwargs).__name__}")
+    return Target(model, (args,) if isinstance(args, torch.Tensor) else tuple(args), dict(kwargs or {}))
+
+
 def describe_error(error: BaseException) -> str:
     """One line, with the innermost place in the user's code."""
     if isinstance(error, SyntaxError):
@@ -76,8 +87,8 @@ def import_source(source: str) -> ModuleType:
         raise InputError(f"cannot import {source}: {describe_error(error)}") from None
 
 
-def find_function(name: str) -> Callable[..., Any]:
-    source, _, function = name.rpartition(":")
+def find_function(name: str, may_be_model: bool = False) -> Callable[..., Any]:
+    source, _, function = f"{name}:make".rpartition(":") if name.endswith(".py") else name.rpartition(":")
     if not source or not function:
         raise InputError(f"{name} names no function; write file.py:function or package.module:function")
     found: Any = import_source(source)
@@ -86,14 +97,20 @@ def find_function(name: str) -> Callable[..., Any]:
             defined = [
                 key
                 for key, value in getattr(found, "__dict__", {}).items()
-                if hasattr(value, "__code__") and value.__module__ == found.__name__ and key[0] != "_"
+                if key[0] != "_" and _is_target(value, getattr(found, "__name__", ""))
             ]
             hint = f"; it defines {', '.join(defined[:20])}" if defined else ""
             raise InputError(f"{source} has no function {function}{hint}")
         found = getattr(found, part)
-    if not callable(found) or isinstance(found, torch.nn.Module):
+    if not callable(found) or (isinstance(found, torch.nn.Module) and not may_be_model):
         raise InputError(f"{name} is {_kind_of(found)}, not a function")
     return found  # type: ignore[no-any-return]
+
+
+def _is_target(value: Any, module: str) -> bool:
+    is_class = isinstance(value, type) and issubclass(value, torch.nn.Module)
+    is_own = (is_class or hasattr(value, "__code__")) and value.__module__ == module
+    return is_own or isinstance(value, torch.nn.Module)
 
 
 def _kind_of(value: Any) -> str:
@@ -112,6 +129,11 @@ def as_args(value: Any, complaint: str) -> tuple[Any, ...]:
 
 def as_target(returned: Any, name: str) -> Target:
     shape = f"{name} must return (callable, args) or (callable, args, kwargs)"
+    if isinstance(returned, torch.nn.Module):
+        raise InputError(
+            f"{name} is only a model; give its inputs with --shape, as in --shape 1x3x224x224, or name a "
+            "function that returns (callable, args)"
+        )
     if not isinstance(returned, tuple | list) or len(returned) not in (2, 3):
         raise InputError(f"{shape}, but returned {_kind_of(returned)}")
     if not callable(returned[0]):

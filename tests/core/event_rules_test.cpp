@@ -121,13 +121,14 @@ TEST(Verdicts, AFailureComesBeforeAnErrorAndAnErrorBeforeAGap) {
 
 TEST(RunRules, NameTheFirstReasonWhyARunLeftNothing) {
     const auto rule = [](const RunOutcome& outcome) {
-        return evaluate_run(outcome).value_or(Finding()).rule;
+        const std::vector<Finding> findings = evaluate_run(outcome);
+        return findings.empty() ? "" : findings.front().rule;
     };
     EXPECT_EQ(rule({.has_imported_torch = true}), "");
     EXPECT_EQ(rule({.has_imported_torch = true, .has_left_nothing = true}), "no-capture");
-    EXPECT_EQ(rule({.module = "Net", .has_imported_torch = true, .has_left_nothing = true}),
+    EXPECT_EQ(rule({.module = {"Net"}, .has_imported_torch = true, .has_left_nothing = true}),
               "no-such-module");
-    EXPECT_EQ(rule({.module = "Net", .has_imported_torch = true, .startup_problem = "too old"}),
+    EXPECT_EQ(rule({.module = {"Net"}, .has_imported_torch = true, .startup_problem = "too old"}),
               "not-recorded");
 }
 

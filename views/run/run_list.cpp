@@ -139,7 +139,7 @@ void fill_capture_row(QTreeWidgetItem* item, const ReportedCapture& capture) {
     item->setText(run_name_column, qt_line(capture.file.filename().string()) + (missing ? " (missing)" : ""));
     set_text_color(item, run_name_column, missing ? &Colors::muted : &Colors::ink);
     item->setText(run_source_column,
-                  (capture.made_by == RecordingSource::module ? "Calls of " : "") + qt_line(capture.target));
+                  (!is_programs_calls(capture.made_by) ? "" : capture.mode.empty() ? "Calls of " : capture.mode == "train" ? "Train calls of " : "Eval calls of ") + qt_line(capture.target));
     item->setToolTip(run_source_column, tooltip(item->text(run_source_column)));
     item->setText(run_verdict_column, qt(verdict_title(capture.verdict)));
     set_text_color(item, run_verdict_column,

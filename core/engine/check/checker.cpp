@@ -17,7 +17,7 @@ Checker::Checker(Program& program, const CheckOptions& options, const Environmen
     : program_(program),
       run_count_(options.warm_ups + 1 + options.retraces),
       session_(options, environment,
-               options.made_by == RecordingSource::module ? RecordingSession::Tensors::in_process_log
+               is_programs_calls(options.made_by) ? RecordingSession::Tensors::in_process_log
                                                           : RecordingSession::Tensors::in_memory),
       watchdog_(program, {}) {}
 

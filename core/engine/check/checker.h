@@ -51,7 +51,7 @@ public:
 
 private:
     const CheckOptions& options() const { return capture_.options; }
-    bool watches_only() const { return options().made_by == RecordingSource::module; }
+    bool watches_only() const { return is_programs_calls(options().made_by); }
 
     void announce(const std::string& stage) const;
     bool note_gpu_fault(int run, Execution execution = Execution::eager);

@@ -190,7 +190,7 @@ private:
         }
         // A check fails where torch.cuda.graph would, but `prepare` shares its process with the user's
         // threads.
-        empty->leaves_other_threads_alone = site_.capture.options.made_by == RecordingSource::prepare;
+        empty->leaves_other_threads_alone = site_.capture.options.made_by != RecordingSource::check;
         ModelCapture own = capture_model(gpu_, std::move(empty), site_.program, site_.session, inputs);
         trial = std::move(own.trial);
         report.uncaptured_ops = std::move(own.uncaptured_ops);

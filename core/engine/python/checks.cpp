@@ -3,11 +3,13 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "core/acceptance/acceptance.h"
 #include "core/base/error.h"
 #include "core/engine/check/checker.h"
 #include "core/engine/launch/prepared_model.h"
 #include "core/engine/python/python_program.h"
 #include "core/report/check_report.h"
+#include "core/trace/describe.h"
 
 namespace py = pybind11;
 
@@ -22,6 +24,16 @@ struct PythonCheck {
     PythonProgram program;
     Checker checker;
 };
+
+std::string accepted_json(const PythonCheck& check, std::vector<std::string> ignored_rules, const py::str& baseline) {
+    Capture capture = check.checker.capture();
+    Acceptance({std::move(ignored_rules), from_python(baseline)}, capture.options.target).apply(capture);
+    Json json = check_json(capture);
+    json["text"] = check_text(capture);
+    json["reason"] = verdict_reason(capture);
+    json["passes"] = verdict_after_acceptance(capture.findings, capture.verdict == Verdict::failed) == Verdict::replayable;
+    return json_text(json);
+}
 
 std::unique_ptr<PreparedModel> prepared_model(const PythonCheck& check, int outputs, int gradients,
                                               OpId backward_op, std::vector<at::Tensor> seeds,
@@ -56,6 +68,7 @@ void define_checks(py::module_& module) {
         .def("has_verdict", [](const PythonCheck& check) { return check.checker.has_verdict(); })
         .def("json", [](const PythonCheck& check) { return json_text(check_json(check.checker.capture())); })
         .def("text", [](const PythonCheck& check) { return to_python(check_text(check.checker.capture())); })
+        .def("accepted_json", &accepted_json)
         .def(
             "save",
             [](PythonCheck& check, const py::str& file, bool in_process_log) {

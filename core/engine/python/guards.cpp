@@ -182,6 +182,11 @@ py::tuple frame_slots(const py::handle& frame, int first, int count) {
 void define_guards(py::module_& module) {
     module.def("weak_attribute", &weak_attribute);
     module.def("frame_slots", &frame_slots);
+    module.def("replace_item", [](const py::tuple& items, std::size_t index, py::object value) {
+        // The tuple's reference to the old item ends with `old`.
+        const auto old = py::reinterpret_steal<py::object>(py::object(items[index]).ptr());
+        PyTuple_SET_ITEM(items.ptr(), static_cast<Py_ssize_t>(index), value.release().ptr());
+    });
     module.def("same_value", [](const py::handle& then, const py::handle& now) {
         return same_value(then.ptr(), now.ptr());
     });

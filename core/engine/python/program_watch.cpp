@@ -323,7 +323,8 @@ void define_program_watch(py::module_& module) {
     define_used_memory(module);
     py::class_<PythonLog> log(module, "ProcessLog");
     log.def(py::init<const py::str&, const py::str&, const py::str&, std::int64_t, const std::string&>())
-        .def("is_open", &PythonLog::is_open);
+        .def("is_open", &PythonLog::is_open)
+        .def("set_test", [](PythonLog& own, const py::str& name) { own.log.set_test(from_python(name)); });
     define_replay_keeping(log);
     define_graph_events(log);
     define_python_events(log);

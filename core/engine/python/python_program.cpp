@@ -104,6 +104,10 @@ std::optional<Raised> PythonProgram::load(const CheckOptions& options, Recording
                 .attr("supply_for_check")(options.world_size, options.rank, options.device == "cpu");
         }
         py::module_::import("graphstep._distributed.membership").attr("watch_collectives")();
+        program_.attr("shapes") = py::list();
+        for (const std::string& shape : options.shapes) {
+            program_.attr("shapes").attr("append")(to_python(shape));
+        }
         const py::object failure =
             program_.attr("load")(to_python(options.target), to_python(options.inputs),
                                   to_python(options.folder), options.train, to_python(options.device));
@@ -229,6 +233,12 @@ int PythonProgram::assignment_line(const Frame& frame, const std::string& variab
         return py::module_::import("graphstep._source")
             .attr("assignment_line")(python_frame(frame), to_python(variable))
             .cast<int>();
+    });
+}
+
+std::string PythonProgram::unsaved_source(const std::string& file) {
+    return in_python([&] {
+        return from_python(py::str("").attr("join")(py::module_::import("linecache").attr("getlines")(to_python(file))));
     });
 }
 

@@ -33,6 +33,7 @@ public:
     PythonCallSites& call_sites() { return *call_sites_; }
     Influence influence_of(const std::vector<Frame>& stack, const LinesByFile& lines_with_ops) override;
     int assignment_line(const Frame& frame, const std::string& variable) override;
+    std::string unsaved_source(const std::string& file) override;
 
 private:
     pybind11::object program_;

@@ -11,6 +11,14 @@
 #include "core/engine/values/array_files.h"
 
 namespace graphstep {
+namespace {
+
+Stop with_op(Stop stop, const Outline& outline) {
+    stop.op = stop.found() ? outline[stop.cursor.node].end_op - 1 : no_id;
+    return stop;
+}
+
+}  // namespace
 
 StatisticsResult DebugRequests::serve(const StatisticsRequest& request) const {
     const TensorQuery& query = request.query;
@@ -79,11 +87,11 @@ Stop DebugRequests::serve(const ContinueRequest& request) const {
 }
 
 Stop DebugRequests::serve(const FirstNanRequest& /*request*/) const {
-    return run_to_first_nan(debugger, progress);
+    return with_op(run_to_first_nan(debugger, progress), debugger.outline());
 }
 
 Stop DebugRequests::serve(const FirstMismatchRequest& request) const {
-    return run_to_first_mismatch(debugger, request.tolerance, progress);
+    return with_op(run_to_first_mismatch(debugger, request.tolerance, progress), debugger.outline());
 }
 
 WriteResult DebugRequests::serve(const SaveRequest& request) const {

@@ -58,8 +58,9 @@ std::int64_t ProcessLog::append(Event::Detail what, std::optional<StackId> stack
     const std::int64_t number = event.number = event_count_++;
     event.time_ns = now_ns() - began_ns_;
     event.thread = thread.second;
-    const std::vector<GraphFinding> findings = rules_.see(event);
-    for (const GraphFinding& found : findings) {
+    std::vector<GraphFinding> findings = rules_.see(event);
+    for (GraphFinding& found : findings) {
+        found.finding.test = test_;
         if (found.finding.severity != Severity::note && found.finding.replay > 0) {
             replays_with_findings_[found.graph] = found.finding.replay;
         }

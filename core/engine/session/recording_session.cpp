@@ -7,6 +7,7 @@
 #include "core/log/capture_file.h"
 #include "core/log/source_excerpts.h"
 #include "core/rules/evaluate.h"
+#include "core/rules/library_causes.h"
 
 namespace graphstep {
 namespace {
@@ -99,7 +100,8 @@ const RunState* RecordingSession::kept_state(int run) const {
 
 void RecordingSession::evaluate(SourceReader* source) {
     graphstep::evaluate(capture, source);
-    add_source_excerpts(capture);
+    add_source_excerpts(capture, [&](const std::string& file) { return source != nullptr ? source->unsaved_source(file) : ""; });
+    explain_library_causes(capture);
 }
 
 void RecordingSession::commit() {

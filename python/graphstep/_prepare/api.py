@@ -14,7 +14,7 @@ from graphstep._prepare.checked import CheckedCall, Options
 from graphstep._prepare.errors import CaptureError
 from graphstep._prepare.partial import PartlyPrepared
 from graphstep._prepare.prepared import Prepared, WhollyPrepared
-from graphstep._target import Target
+from graphstep._target import given_target
 
 Result = TypeVar("Result")
 
@@ -50,15 +50,9 @@ def prepare(
     Raises:
         CaptureError: The model cannot be captured. The error has the findings and a capture to open.
     """
-    if not callable(model):
-        raise TypeError(f"the model must be callable, not {type(model).__name__}")
-    if not isinstance(args, tuple | list | torch.Tensor):
-        raise TypeError(f"args must be a tuple, not {type(args).__name__}; for one argument write (x,)")
-    if not isinstance(kwargs, Mapping | None):
-        raise TypeError(f"kwargs must be a dict, not {type(kwargs).__name__}")
+    target = given_target(model, args, kwargs)
     if training and fold_batch_norm:
         raise ValueError("fold_batch_norm is for inference; it cannot go with training=True")
-    target = Target(model, (args,) if isinstance(args, torch.Tensor) else tuple(args), dict(kwargs or {}))
     options = Options(training, multi_stream, fold_batch_norm, copy_outputs)
     try:
         checked = CheckedCall(target, options, inputs)

@@ -11,9 +11,10 @@ import torch
 
 from graphstep import _native
 from graphstep._errors import InputError
-from graphstep._prepare.errors import Finding
+from graphstep._finding import Finding
 from graphstep._prepare.forms import in_keyword_order
 from graphstep._prepare.program import CallersProgram, own_buffers
+from graphstep._program import Program
 from graphstep._target import Target
 
 NO_OP = -1
@@ -34,6 +35,17 @@ def name_of(model: Any) -> str:
     return str(getattr(model, "__qualname__", type(model).__name__))
 
 
+def run_check(program: Program, options: dict[str, Any]) -> _native.Check:
+    """`options` are those of `CheckOptions` that depend on the caller."""
+    if _native.recording():
+        raise InputError("a model cannot be prepared or checked while graphstep is recording a call")
+    check = _native.Check(program, json.dumps(options | {"folder": os.getcwd(), "timing": False}))
+    with _one_at_a_time:
+        # Under `graphstep run`, these calls and their streams are none of the program's.
+        _native.call_unlogged(check.run)
+    return check
+
+
 class CheckedCall:
     """The outcome of `graphstep check` for one call."""
 
@@ -45,8 +57,6 @@ class CheckedCall:
         once: bool = False,
     ) -> None:
         """`once` leaves out the warm-ups and the retraces."""
-        if _native.recording():
-            raise InputError("a model cannot be prepared while graphstep is recording a call")
         self.options, self.inputs, self.name = options, inputs, name_of(target.callable)
         with torch.inference_mode(False):
             args, kwargs = own_buffers((target.args, in_keyword_order(target.kwargs)), options.training)
@@ -56,18 +66,13 @@ class CheckedCall:
                 "made_by": "prepare",
                 "target": self.name,
                 "inputs": name_of(inputs) if inputs else "",
-                "folder": os.getcwd(),
                 "train": options.training,
-                "timing": False,
                 "save_tensors": options.save_tensors,
                 "streams": 0 if options.multi_stream else 1,
             }
             if once:
                 settings |= {"warm_ups": 0, "retraces": 0}
-            self.check = _native.Check(self.program, json.dumps(settings))
-            with _one_at_a_time:
-                # Under `graphstep run`, these calls and their streams are none of the program's.
-                _native.call_unlogged(self.check.run)
+            self.check = run_check(self.program, settings)
         if self.program.error is not None and not isinstance(self.program.error, Exception):
             raise self.program.error
         if changed := self.program.changed_result:

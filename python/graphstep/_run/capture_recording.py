@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from graphstep import _native, _virtual_gpu
-from graphstep._errors import Raised
+from graphstep._errors import FAILED_CAPTURE, Raised
 from graphstep._program import Program
 from graphstep._run import log, messages
 from graphstep._slots import Slot, walk
@@ -86,6 +86,7 @@ class CaptureRecording:
         file.announce(findings=json.loads(found), problem=problem)
         if error is not None:
             log.mark_reported(error)
+            vars(error)[FAILED_CAPTURE] = file.id
         return file.id, memory, json.loads(refusal) if refusal else None
 
     def log_end(

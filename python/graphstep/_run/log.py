@@ -42,6 +42,7 @@ def current() -> _native.ProcessLog:
             settings["log_limit_bytes"],
             settings["keep_replays"],
         )
+        log.set_test(messages.test())
         _by_process[process] = log
         if process != _first_process:
             # A fork that `multiprocessing` has made leaves without running `atexit`.

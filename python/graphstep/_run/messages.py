@@ -16,10 +16,17 @@ INBOX = os.environ.get("GRAPHSTEP_RUN", "")
 _SETTINGS = json.loads(os.environ.get("GRAPHSTEP_RUN_SETTINGS", "{}"))
 # This process's place in the job that it has joined.
 member: Any = {}
+# pytest and a notebook get an ImportError instead.
+exits_on_problem = True
 
 
 def settings() -> Any:
     return _SETTINGS
+
+
+def test() -> str:
+    """The test that is running, here or in a parent process."""
+    return os.environ.get("GRAPHSTEP_TEST", "")
 
 
 def append_line(path: str, fields: Any) -> None:
@@ -68,7 +75,7 @@ class CaptureFile:
         by_launcher = os.environ.get("RANK", "")
         rank = member.get("rank", int(by_launcher) if by_launcher.isdecimal() else 0)
         stem = f"rank{rank}-{self._stem}" if member.get("world_size", 1) > 1 else self._stem
-        tell("capture", id=self.id, stem=stem, whole=whole, rank=rank, findings=findings, problem=problem)
+        tell("capture", id=self.id, stem=stem, whole=whole, rank=rank, findings=findings, problem=problem, test=test())
 
 
 def start_or_exit(run_torch: "Callable[[], None]") -> None:
@@ -88,6 +95,8 @@ def start_or_exit(run_torch: "Callable[[], None]") -> None:
     problem = importlib.import_module("graphstep._engine").startup_problem(import_torch=import_torch)
     if problem:
         tell("startup-problem", text=problem)
+        if not exits_on_problem:
+            raise ImportError(problem)
         sys.stdout.flush()
         os._exit(2)
     importlib.import_module("graphstep._run.watching").start()

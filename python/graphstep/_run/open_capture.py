@@ -79,7 +79,7 @@ class OpenCapture:
             AfterCapture.current.stop()
         frames = _capturing_frames()
         self._code, self._first_line = frames[-1].f_code, frames[-1].f_lineno
-        place = stacks.place_in([Frame(frame.f_code.co_filename, frame.f_lineno, "") for frame in frames])
+        place = stacks.own_place_in(stacks.current_frames())
         self._program = _CapturingProgram(graph.id)
         variables = variables_of(frames)
         self._earlier_names = _names_by_address(self._program.look_at(variables))
@@ -88,6 +88,8 @@ class OpenCapture:
         if self._by_callables:
             is_backward = any(slot.name == "bwd_graph" for slot in variables)
             kind = f"the {'backward' if is_backward else 'forward'} graph of make_graphed_callables"
+        if place.function.isidentifier():
+            kind += f" in {place.function}"
         self.recording = CaptureRecording(self._program, "graph", f"{kind} at {stacks.short(place)}")
         self._program.look_at([])
         self._tracer = CaptureTracer(graph.id)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from types import FrameType
 from typing import Any
 
-from graphstep._frames import Frame, owner_of
+from graphstep._frames import Frame, is_own_code, owner_of
 
 
 def stack_from(frames: Iterable[Frame]) -> list[dict[str, Any]]:
@@ -32,6 +32,11 @@ def current_frames() -> list[Frame]:
 def place_in(frames: Sequence[Frame]) -> Frame:
     """The innermost frame of the user's."""
     return next((frame for frame in reversed(frames) if owner_of(frame.file) == "user"), Frame("", 0, ""))
+
+
+def own_place_in(frames: Sequence[Frame]) -> Frame:
+    """As `place_in`, but outside installed libraries if any frame is."""
+    return place_in([frame for frame in frames if is_own_code(frame.file)] or frames)
 
 
 def short(place: Frame) -> str:

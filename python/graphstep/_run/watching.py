@@ -5,6 +5,7 @@ import multiprocessing.process
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -23,6 +24,9 @@ from graphstep._run import (
     nimble,
     virtual_limits,
 )
+from graphstep._run.call_counts import CallCounts
+from graphstep._run.chosen_calls import ChosenCalls
+from graphstep._run.chosen_function import ChosenFunction
 from graphstep._run.chosen_module import ChosenModule
 from graphstep._run.ranks import Rank
 
@@ -33,6 +37,7 @@ _LAUNCHERS_ERRORS = (
     "ProcessExitedException",
     "SignalException",
 )
+_unfinished: list[Callable[[BaseException | None], None]] = []
 
 
 def start() -> None:
@@ -48,15 +53,36 @@ def start() -> None:
     watch.install(in_own_process=True)
     compiled.install()
     compiled_graphs.install()
-    chosen = ChosenModule(settings) if settings["module"] else None
-    rank = Rank(records_steps=not chosen, on_join=chosen.follow_into_rank if chosen else lambda: None)
+    chosen: list[ChosenCalls] = [kind() for key, kind in (("module", ChosenModule), ("function", ChosenFunction)) if settings[key]]
+    counts = None if chosen else CallCounts()
+
+    def follow_into_rank() -> None:
+        for calls in chosen:
+            calls.follow_into_rank()
+        if counts:
+            counts.stop()
+
+    rank = Rank(records_steps=not chosen, on_join=follow_into_rank)
     if torch.distributed.is_available():
         Groups(settings["world_size"], settings["rank"], _virtual_gpu.is_active(), rank)
     _finish_ranks_in_children(chosen, rank)
-    atexit.register(lambda: _finish(chosen, rank, getattr(sys, "last_value", None)))
+
+    def finish(error: BaseException | None) -> None:
+        if counts:
+            counts.tell()
+        _finish(chosen, rank, error)
+
+    _unfinished.append(finish)
+    atexit.register(lambda: finish_now(getattr(sys, "last_value", None)))
 
 
-def _finish_ranks_in_children(chosen: ChosenModule | None, rank: Rank) -> None:
+def finish_now(error: BaseException | None = None) -> None:
+    """Ends the watching, once. `error` is what the program has ended with."""
+    if _unfinished:
+        _unfinished.pop()(error)
+
+
+def _finish_ranks_in_children(chosen: list[ChosenCalls], rank: Rank) -> None:
     """A child of `multiprocessing` has its exception caught, and may leave without running `atexit`."""
     process = multiprocessing.process.BaseProcess
     original = process.run
@@ -77,14 +103,14 @@ def _finish_ranks_in_children(chosen: ChosenModule | None, rank: Rank) -> None:
     process.run = run  # type: ignore[method-assign]
 
 
-def _finish(chosen: ChosenModule | None, rank: Rank, error: BaseException | None) -> None:
+def _finish(chosen: list[ChosenCalls], rank: Rank, error: BaseException | None) -> None:
     # A second Ctrl+C must not lose what the first has left to save.
     is_main = threading.current_thread() is threading.main_thread()
     handler: Any = signal.signal(signal.SIGINT, signal.SIG_IGN) if is_main else None
     graphs.end_open_capture(error)
     rank.finish(error)
-    if chosen:
-        chosen.finish()
+    for calls in chosen:
+        calls.finish()
     virtual_limits.log_limits(error)
     compiled.explain_error(error)
     if isinstance(error, Exception) and not log.is_reported(error):

@@ -53,6 +53,10 @@ class _AfterTorch:
         return spec
 
 
+def watch_for_torch() -> None:
+    sys.meta_path.insert(0, _AfterTorch())  # type: ignore[arg-type]
+
+
 def _run_displaced_sitecustomize() -> None:
     own = sys.modules.pop(__name__)
     try:
@@ -69,5 +73,5 @@ if __name__ == "sitecustomize":
 
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _FOLDER]
     if os.path.isdir(os.environ.get("GRAPHSTEP_RUN", "")):
-        sys.meta_path.insert(0, _AfterTorch())  # type: ignore[arg-type]
+        watch_for_torch()
     _run_displaced_sitecustomize()

@@ -1,0 +1,1 @@
+"""`check`, `assert_replayable` and `open`, and what serves pytest and notebooks."""

@@ -1,0 +1,1 @@
+"""What starts the watching of a Python process."""
