@@ -72,13 +72,10 @@ def report() -> None:
                 turns = [(*step(kept), *step(plain)) for _ in range(steps)]
             cost = statistics.median(seconds / plain_seconds for seconds, _, plain_seconds, _ in turns)
             growth = turns[-1][1] / turns[steps // 4][1]
-            print(
-                f"  batch {batch} at {size} pixels, {1000 * statistics.median(turn[2] for turn in turns):.0f} ms a step:"
-            )
+            step_ms = 1000 * statistics.median(turn[2] for turn in turns)
+            print(f"  batch {batch} at {size} pixels, {step_ms:.0f} ms a step:")
             print(f"    {cost:.3f}x the time (target 1.1x); peak memory grows {growth:.3f}x (target: level)")
             capture = folder / "kept/graph-1.gstep"
             times = [(replay, time_opening(capture, replay)) for replay in (steps, 0, 0, steps) * 4]
             last, captured = (min(taken for replay, taken in times if replay == n) for n in (steps, 0))
-            print(
-                f"    opening its last replay takes {last / captured:.2f}x the time of the capture (target 1x)"
-            )
+            print(f"    opening its last replay takes {last / captured:.2f}x the capture's time (target 1x)")

@@ -49,7 +49,8 @@ void apply_setting(CLI::App& command, const std::string& key, const Json& value)
         std::ranges::for_each(value.get<std::vector<std::string>>(), require_rule);
     }
     CLI::Option* const option = command.get_option_no_throw("--" + key);
-    if (option == nullptr || (option->count() > 0 && !value.is_array()) || value == false || value == Json::array()) {
+    if (option == nullptr || (option->count() > 0 && !value.is_array()) || value == false ||
+        value == Json::array()) {
         return;
     }
     for (const Json& item : value.is_array() ? value : Json::array({value})) {
@@ -61,12 +62,14 @@ void apply_setting(CLI::App& command, const std::string& key, const Json& value)
 }  // namespace
 
 void add_ci_options(CLI::App& app, CiOptions& options) {
-    app.add_option("--ignore", options.acceptance.ignored_rules, "Accept every finding of this rule; may be repeated")
+    app.add_option("--ignore", options.acceptance.ignored_rules,
+                   "Accept every finding of this rule; may be repeated")
         ->type_name("RULE")
         ->allow_extra_args(false);
     app.add_option("--baseline", options.acceptance.baseline, "Accept the findings that this file lists")
         ->type_name("FILE");
-    app.add_flag("--update-baseline", options.acceptance.updates_baseline, "Write the findings to the baseline");
+    app.add_flag("--update-baseline", options.acceptance.updates_baseline,
+                 "Write the findings to the baseline");
     app.add_flag("--show-accepted", options.shows_accepted, "Print the accepted findings too");
     app.add_option("--sarif", options.sarif, "Also write the findings as SARIF 2.1.0")->type_name("FILE");
 }
@@ -80,7 +83,8 @@ void apply_project_settings(CLI::App& command, const std::string& python) {
         try {
             apply_setting(command, key, value);
         } catch (const std::exception& error) {
-            throw InputError("{}: {} in [tool.graphstep]: {}", read.at("file").get<std::string>(), key, error.what());
+            throw InputError("{}: {} in [tool.graphstep]: {}", read.at("file").get<std::string>(), key,
+                             error.what());
         }
     }
 }

@@ -47,7 +47,8 @@ Host chosen_host(const CLI::App& app, Host host, const std::string& python) {
 }
 
 std::vector<std::string> options_for_host(const CLI::App& run_app) {
-    static const std::set<std::string> own{"output", "host", "host-folder", "python", "env", "baseline", "update-baseline", "sarif"};
+    static const std::set<std::string> own{"output", "host",     "host-folder",     "python",
+                                           "env",    "baseline", "update-baseline", "sarif"};
     std::vector<std::string> words;
     for (const CLI::Option* option : run_app.get_options()) {
         if (option->count() == 0 || option->get_lnames().empty() ||

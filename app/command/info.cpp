@@ -75,7 +75,8 @@ int run(InfoCommand command) {
                          process_log_extension);
     }
     if (command.ops) {
-        each_op_json(CaptureReader(resolve_rank(command.file)).read(), [](const Json& op) { print_result(json_text(op) + "\n"); });
+        each_op_json(CaptureReader(resolve_rank(command.file)).read(),
+                     [](const Json& op) { print_result(json_text(op) + "\n"); });
         return exit_status::success;
     }
     Paths paths{command.file};

@@ -82,12 +82,19 @@ CLI::App* add_check(CLI::App& app, CheckCommand& command) {
     CheckOptions& options = command.options;
     CLI::App* check =
         app.add_subcommand("check", "Capture a model, replay it, and say whether the replay can be trusted");
-    check->add_option("TARGET", options.target, "file.py:NAME or package.module:NAME; file.py alone means file.py:make")
+    check
+        ->add_option("TARGET", options.target,
+                     "file.py:NAME or package.module:NAME; file.py alone means file.py:make")
         ->required()
         ->type_name("");
     check->add_option("-o,--output", command.output, "Save the capture")->type_name("FILE.gstep");
     check->add_flag("--json", command.json, "Print the result as one JSON document");
-    check->add_option("--shape", options.shapes, "An argument for a target that is only a model, as in 1x3x224x224 or input_ids=1x16:int64; may be repeated")->type_name("SHAPE")->allow_extra_args(false);
+    check
+        ->add_option("--shape", options.shapes,
+                     "An argument for a target that is only a model, as in 1x3x224x224 or "
+                     "input_ids=1x16:int64; may be repeated")
+        ->type_name("SHAPE")
+        ->allow_extra_args(false);
     check->add_flag("--train", options.train, "Add a backward pass from the outputs");
     check
         ->add_option("--inputs", options.inputs,
@@ -136,8 +143,13 @@ CLI::App* add_run(CLI::App& app, RunOptions& command) {
     watcher
         ->add_option("--module", command.module, "Also check the calls of this module, by class name or path")
         ->type_name("NAME");
-    watcher->add_option("--function", command.function, "Also check the calls of this function or method, as in Task.training_step")->type_name("NAME");
-    watcher->add_option("--skip", command.skip, "Pass over this many of those calls first")->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50).description(""))->type_name("N");
+    watcher
+        ->add_option("--function", command.function,
+                     "Also check the calls of this function or method, as in Task.training_step")
+        ->type_name("NAME");
+    watcher->add_option("--skip", command.skip, "Pass over this many of those calls first")
+        ->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 50).description(""))
+        ->type_name("N");
     add_capture_options(*watcher, command.options);
     add_ci_options(*watcher, command.ci);
     watcher
@@ -284,7 +296,10 @@ CLI::App* add_info(CLI::App& app, InfoCommand& command) {
     info->add_flag("--nodes", command.nodes, "List the nodes of its CUDA graph, each under its op");
     info->add_flag("--events", command.events,
                    "List the events of a process's log, as one JSON object a line");
-    info->add_flag("--ops", command.ops, "List a capture's ops, as one JSON object a line")->excludes("--nodes")->excludes("--events")->excludes("MORE");
+    info->add_flag("--ops", command.ops, "List a capture's ops, as one JSON object a line")
+        ->excludes("--nodes")
+        ->excludes("--events")
+        ->excludes("MORE");
     add_streams_option(*info, command.streams, "Schedule on at most this many streams");
     info->footer(R"(Examples:
   graphstep info model.gstep
@@ -397,7 +412,8 @@ graphstep COMMAND --help describes one command.)");
         chosen_host(app, host, own_python.empty() ? open.python : own_python);
     if (*check_app || *run_app) {
         const std::string given = check.python.empty() ? open.python : check.python;
-        apply_project_settings(*check_app ? *check_app : *run_app, given.empty() || open.host ? default_python() : given);
+        apply_project_settings(*check_app ? *check_app : *run_app,
+                               given.empty() || open.host ? default_python() : given);
     }
     watcher.options_for_host = options_for_host(*run_app);
     for (std::string* python : {&check.python, &replay.python, &diff.python, &doctor.python}) {

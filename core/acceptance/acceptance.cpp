@@ -128,7 +128,8 @@ bool Acceptance::is_in_baseline(const Capture& capture, const Finding& finding) 
     }
     std::set<int>& lines = matched_[key];
     const int line = place != nullptr ? place->line : 0;
-    if (options_.updates_baseline || std::ssize(lines) < std::ranges::max(entry->second | std::views::values)) {
+    if (options_.updates_baseline ||
+        std::ssize(lines) < std::ranges::max(entry->second | std::views::values)) {
         lines.insert(line);
     }
     return lines.contains(line);
@@ -143,7 +144,7 @@ void Acceptance::apply(Capture& capture) {
     for (Finding& finding : capture.findings) {
         const bool by_comment = has_comment(capture, finding);
         if (finding.accepted.empty()) {
-            finding.accepted = by_comment                                                      ? "comment"
+            finding.accepted = by_comment                                                     ? "comment"
                                : std::ranges::count(options_.ignored_rules, finding.rule) > 0 ? "rule"
                                : is_in_baseline(capture, finding)                             ? "baseline"
                                                                                               : "";
@@ -166,9 +167,9 @@ std::vector<std::string> Acceptance::stale() const {
             }
             for (const std::string& rule : comment.rules) {
                 if (!used_comments_.contains({file, comment.line, rule})) {
-                    sentences.push_back(fmt::format("{}: ignore[{}] is stale: {}", place, rule,
-                                                    is_rule(rule) ? "nothing of that rule was found there"
-                                                                  : "there is no such rule"));
+                    sentences.push_back(fmt::format(
+                        "{}: ignore[{}] is stale: {}", place, rule,
+                        is_rule(rule) ? "nothing of that rule was found there" : "there is no such rule"));
                 }
             }
         }
@@ -177,10 +178,11 @@ std::vector<std::string> Acceptance::stale() const {
         const auto matched = matched_.find(key);
         const auto own = counts.find(found_by_);
         const int found = matched != matched_.end() ? static_cast<int>(matched->second.size()) : 0;
-        if (!options_.updates_baseline && (own != counts.end() ? found < own->second : found == 0 && is_code_gone(key))) {
-            sentences.push_back(fmt::format("{}: the entry for {}{} is stale; --update-baseline removes it",
-                                            options_.baseline, key.rule,
-                                            key.file.empty() ? "" : fmt::format(" in {} of {}", key.function, key.file)));
+        if (!options_.updates_baseline &&
+            (own != counts.end() ? found < own->second : found == 0 && is_code_gone(key))) {
+            sentences.push_back(fmt::format(
+                "{}: the entry for {}{} is stale; --update-baseline removes it", options_.baseline, key.rule,
+                key.file.empty() ? "" : fmt::format(" in {} of {}", key.function, key.file)));
         }
     }
     return sentences;

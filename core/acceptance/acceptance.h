@@ -16,8 +16,8 @@ struct AcceptanceOptions {
     bool updates_baseline = false;
 };
 
-/// Decides which findings the user has accepted: by a comment, by their rule, or in a baseline. That changes an
-/// exit status, and never a verdict.
+/// Decides which findings the user has accepted: by a comment, by their rule, or in a baseline. That changes
+/// an exit status, and never a verdict.
 class Acceptance {
 public:
     /// `found_by` names the check or the program, so that several can share a baseline. Throws `InputError`.

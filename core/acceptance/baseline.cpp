@@ -18,7 +18,8 @@ constexpr std::uintmax_t largest_baseline = 64'000'000;
 Baseline read_baseline(const std::filesystem::path& file) {
     if (std::error_code missing; std::filesystem::is_regular_file(file, missing) &&
                                  std::filesystem::file_size(file, missing) > largest_baseline) {
-        throw InputError("{} is not a baseline: it is larger than {}", file.string(), bytes_text(largest_baseline));
+        throw InputError("{} is not a baseline: it is larger than {}", file.string(),
+                         bytes_text(largest_baseline));
     }
     const std::string text = read_file(file);
     Baseline baseline;

@@ -41,7 +41,8 @@ public:
         std::string code;
         is_continued_ = false;
         while (!line.empty() && (!quote_.empty() || line.front() != '#')) {
-            const bool is_space = quote_.empty() && std::isspace(static_cast<unsigned char>(line.front())) != 0;
+            const bool is_space =
+                quote_.empty() && std::isspace(static_cast<unsigned char>(line.front())) != 0;
             const std::size_t length = next_token(line);
             code += is_space ? "" : line.substr(0, length);
             line.remove_prefix(std::min(length, line.size()));

@@ -127,7 +127,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 }
 
 std::string shell_word(std::string_view text) {
-    if (!text.empty() && std::ranges::all_of(text, [](unsigned char letter) { return std::isalnum(letter) != 0 || std::string_view("@+:,./_-").find(static_cast<char>(letter)) != std::string_view::npos; })) {
+    if (!text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
+            return std::isalnum(letter) != 0 ||
+                   std::string_view("@+:,./_-").find(static_cast<char>(letter)) != std::string_view::npos;
+        })) {
         return std::string(text);
     }
     std::string word = "'";

@@ -69,6 +69,7 @@ std::map<std::string, std::set<Frame>> frames_by_file(const Capture& capture) {
         std::ranges::for_each(more, [&](const Frame& frame) { frames[frame.file].insert(frame); });
     };
     add(capture.symbols.frames);
+    capture.options.called_at.file.empty() ? void() : add({capture.options.called_at});
     for (const Operator& called : capture.symbols.operators) {
         called.kernel ? add(called.kernel->fused_lines) : void();
     }
@@ -84,7 +85,8 @@ void add_source_excerpts(Capture& capture, const UnsavedSource& unsaved) {
     for (const auto& [file, frames] : frames_by_file(capture)) {
         std::ifstream on_disk(file);
         std::istringstream in_memory(!on_disk && unsaved ? unsaved(file) : "");
-        capture.sources[file].merge(on_disk ? read_excerpt(on_disk, frames) : read_excerpt(in_memory, frames));
+        capture.sources[file].merge(on_disk ? read_excerpt(on_disk, frames)
+                                            : read_excerpt(in_memory, frames));
     }
 }
 

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
 #include "core/base/installation.h"
+#include "core/base/text.h"
 #include "core/trace/capture.h"
 
 namespace graphstep {

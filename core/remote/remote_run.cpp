@@ -207,7 +207,8 @@ private:
 /// The baseline and the SARIF file are on this machine.
 int finish_here(const std::filesystem::path& file, const Host& host, CiResults& results, bool has_failed) {
     const RunReport report = read_run_report(file);
-    Capture all{.options = {.folder = report.folder, .remote = {host.name}}, .findings = report.all_findings()};
+    Capture all{.options = {.folder = report.folder, .remote = {host.name}},
+                .findings = report.all_findings()};
     for (const ReportedCapture& capture : report.captures) {
         for (auto& [name, excerpt] : CaptureReader(capture.file).read_summary().capture.sources) {
             all.sources[name].merge(excerpt);

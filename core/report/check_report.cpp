@@ -42,8 +42,9 @@ std::string place_text(const Capture& capture, const std::string& file, int line
 std::string finding_text(const Capture& capture, const Finding& finding) {
     const Frame* place = user_frame(finding.stack);
     std::string text = place != nullptr ? place_text(capture, place->file, place->line) + ": " : "";
-    text += fmt::format("{}: {} ({}){}{}\n", name_of(finding.severity), finding.rule, name_of(finding.evidence),
-                        finding.module.empty() ? "" : " in " + finding.module, finding.accepted.empty() ? "" : ", " + acceptance_text(finding));
+    text += fmt::format("{}: {} ({}){}{}\n", name_of(finding.severity), finding.rule,
+                        name_of(finding.evidence), finding.module.empty() ? "" : " in " + finding.module,
+                        finding.accepted.empty() ? "" : ", " + acceptance_text(finding));
     if (const std::string code = place != nullptr ? source_line(capture, place->file, place->line) : "";
         !code.empty()) {
         text += fmt::format("    | {}\n", trimmed(code));

@@ -64,7 +64,7 @@ Json info_json(const CaptureSummary& summary, const KeptReplay* replay) {
     json.update(stream_json(capture, statistics));
     json["gpu"] = gpu_json(capture, true);
     json.update({{"kind", "capture"},
-{"has_kernels", capture.symbols.has_kernels()},
+                 {"has_kernels", capture.symbols.has_kernels()},
                  {"format_version", format_version},
                  {"environment", capture.environment},
                  {"backward_ops", statistics.backward_ops},

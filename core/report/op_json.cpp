@@ -20,8 +20,10 @@ void each_op_json(const Capture& capture, const std::function<void(const Json&)>
                   {"outputs", Json::array()}};
         for (const Operand& operand : operands_of(capture.symbols, run, id)) {
             const Tensor& tensor = run.tensors[operand.tensor];
-            json[operand.is_output ? "outputs" : "inputs"].push_back(
-                {{"role", operand.role}, {"tensor", operand.tensor}, {"dtype", tensor.dtype}, {"shape", tensor.sizes}});
+            json[operand.is_output ? "outputs" : "inputs"].push_back({{"role", operand.role},
+                                                                      {"tensor", operand.tensor},
+                                                                      {"dtype", tensor.dtype},
+                                                                      {"shape", tensor.sizes}});
         }
         take(json);
     }

@@ -18,7 +18,9 @@ constexpr const char* root_id = "%SRCROOT%";
 std::string percent_encoded(std::string_view path) {
     std::string uri;
     for (const unsigned char letter : path) {
-        const bool is_plain = std::isalnum(letter) != 0 || std::string_view("/-._~").find(static_cast<char>(letter)) != std::string_view::npos;
+        const bool is_plain =
+            std::isalnum(letter) != 0 ||
+            std::string_view("/-._~").find(static_cast<char>(letter)) != std::string_view::npos;
         uri += is_plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
     }
     return uri;
@@ -36,9 +38,10 @@ Json sarif_message(std::string_view text) {
 
 Json sarif_location(const fs::path& file, int line, const fs::path& root) {
     const fs::path relative = file.is_absolute() ? file.lexically_normal().lexically_relative(root) : file;
-    Json place{{"artifactLocation", relative.empty() || *relative.begin() == ".."
-                                        ? Json{{"uri", "file://" + percent_encoded(fs::absolute(file).string())}}
-                                        : Json{{"uri", percent_encoded(relative.string())}, {"uriBaseId", root_id}}}};
+    Json place{{"artifactLocation",
+                relative.empty() || *relative.begin() == ".."
+                    ? Json{{"uri", "file://" + percent_encoded(fs::absolute(file).string())}}
+                    : Json{{"uri", percent_encoded(relative.string())}, {"uriBaseId", root_id}}}};
     if (line > 0) {
         place["region"] = {{"startLine", line}};
     }
@@ -92,13 +95,16 @@ Json sarif_json(std::span<const Finding> findings, const fs::path& root, std::sp
     }
     Json invocation{{"executionSuccessful", !has_failed}, {"toolConfigurationNotifications", Json::array()}};
     for (const std::string& note : notes) {
-        invocation["toolConfigurationNotifications"].push_back({{"level", "note"}, {"message", sarif_message(note)}});
+        invocation["toolConfigurationNotifications"].push_back(
+            {{"level", "note"}, {"message", sarif_message(note)}});
     }
-    const Json run{{"tool", {{"driver", {{"name", "graphstep"}, {"version", version()}, {"rules", rules}}}}},
-                   {"originalUriBaseIds", {{root_id, {{"uri", "file://" + percent_encoded((root / "").string())}}}}},
-                   {"invocations", Json::array({invocation})},
-                   {"results", results}};
-    return {{"$schema", "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
+    const Json run{
+        {"tool", {{"driver", {{"name", "graphstep"}, {"version", version()}, {"rules", rules}}}}},
+        {"originalUriBaseIds", {{root_id, {{"uri", "file://" + percent_encoded((root / "").string())}}}}},
+        {"invocations", Json::array({invocation})},
+        {"results", results}};
+    return {{"$schema",
+             "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
             {"version", "2.1.0"},
             {"runs", Json::array({run})}};
 }

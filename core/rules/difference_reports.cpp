@@ -131,7 +131,8 @@ Finding& DifferenceReports::frozen_value(const EventLocation& location, int argu
             &context_.report(location, "frozen-value", Severity::error, Evidence::observed,
                              fmt::format("{}. The number is baked into the capture, so every replay uses {}.",
                                          what, texts.front()),
-                             in_optimizer ? "Keep the optimizer's settings and step counts in tensors on the device, or call its step() after each replay."
+                             in_optimizer ? "Keep the optimizer's settings and step counts in tensors on the "
+                                            "device, or call its step() after each replay."
                                           : "Keep the number in a tensor on the device and update that in "
                                             "place; index with index_copy_ or index_select.");
     }

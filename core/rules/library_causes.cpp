@@ -24,8 +24,9 @@ struct LibraryFix {
     std::vector<std::string> code;
     /// A part of the finding's message.
     std::vector<std::string> messages;
-    /// A part of the path of any file that the capture ran.
+    /// These two describe any one line that the capture ran.
     std::vector<std::string> with_files;
+    std::vector<std::string> with_code;
     std::string fix;
 };
 
@@ -35,7 +36,7 @@ const std::vector<LibraryFix>& library_fixes() {
         for (const Json& entry : parse_json(library_fixes_text)) {
             const auto list = [&](const char* key) { return entry.value(key, std::vector<std::string>()); };
             all.push_back({list("rules"), list("files"), list("functions"), list("code"), list("messages"),
-                           list("with_files"), entry.at("fix")});
+                           list("with_files"), list("with_code"), entry.at("fix")});
         }
         return all;
     }();
@@ -47,8 +48,9 @@ bool is_among(const std::string& text, const std::vector<std::string>& wanted) {
 }
 
 bool holds_any(const std::string& text, const std::vector<std::string>& parts) {
-    return parts.empty() ||
-           std::ranges::any_of(parts, [&](const std::string& part) { return text.find(part) != std::string::npos; });
+    return parts.empty() || std::ranges::any_of(parts, [&](const std::string& part) {
+               return text.find(part) != std::string::npos;
+           });
 }
 
 bool fits(const LibraryFix& entry, const Capture& capture, const Finding& finding) {
@@ -56,14 +58,18 @@ bool fits(const LibraryFix& entry, const Capture& capture, const Finding& findin
         return holds_any(frame.file, entry.files) && is_among(frame.function, entry.functions) &&
                holds_any(source_line(capture, frame.file, frame.line), entry.code);
     };
-    const auto has_run = [&](const Frame& frame) { return holds_any(frame.file, entry.with_files); };
+    const auto has_run = [&](const Frame& frame) {
+        return holds_any(frame.file, entry.with_files) &&
+               holds_any(source_line(capture, frame.file, frame.line), entry.with_code);
+    };
     return is_among(finding.rule, entry.rules) && holds_any(finding.message, entry.messages) &&
            (entry.files.empty() || std::ranges::any_of(finding.stack, is_described)) &&
            (entry.with_files.empty() || std::ranges::any_of(capture.symbols.frames, has_run));
 }
 
 void lead_with_own_call(Finding& finding, const Frame& called_at) {
-    if (!finding.stack.empty() && !called_at.file.empty() && std::ranges::none_of(finding.stack, is_own_code)) {
+    if (!finding.stack.empty() && !called_at.file.empty() &&
+        std::ranges::none_of(finding.stack, is_own_code)) {
         finding.stack.insert(finding.stack.begin(), called_at);
     }
     const Frame* const place = user_frame(finding.stack);

@@ -2,13 +2,12 @@
 
 #include <spdlog/fmt/ranges.h>
 
-#include <ranges>
-
-#include "core/base/error.h"
-
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <stdexcept>
+
+#include "core/base/error.h"
 
 namespace graphstep {
 namespace {
@@ -98,7 +97,8 @@ bool is_rule(std::string_view id) {
 
 void require_rule(std::string_view id) {
     if (!is_rule(id)) {
-        throw InputError("there is no rule {}; the rules are {}", id, fmt::join(registered_rules | std::views::transform(&Rule::id), ", "));
+        throw InputError("there is no rule {}; the rules are {}", id,
+                         fmt::join(registered_rules | std::views::transform(&Rule::id), ", "));
     }
 }
 

@@ -83,9 +83,9 @@ void RuleContext::blame_modules(const EventLocation& where) {
 }
 
 std::string_view inputs_option(RecordingSource made_by) {
-    return made_by == RecordingSource::check                                          ? "--inputs"
+    return made_by == RecordingSource::check                                           ? "--inputs"
            : made_by == RecordingSource::prepare || made_by == RecordingSource::python ? "inputs="
-                                                                                      : "the program inputs";
+                                                                                       : "the program inputs";
 }
 
 bool is_optimizer_step(const std::vector<Frame>& stack) {

@@ -54,7 +54,8 @@ public:
     std::set<ModuleId> blamed_modules;
 };
 
-/// How the user gives other inputs: "--inputs", "inputs=", or for a program's own calls, "the program inputs".
+/// How the user gives other inputs: "--inputs", "inputs=", or for a program's own calls, "the program
+/// inputs".
 std::string_view inputs_option(RecordingSource made_by);
 bool is_optimizer_step(const std::vector<Frame>& stack);
 

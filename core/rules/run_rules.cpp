@@ -15,15 +15,20 @@ namespace {
 Finding missing_calls_finding(const std::string& kind, const ChosenCalls& chosen) {
     const std::string rule = "no-such-" + kind;
     if (chosen.skipped > 0) {
-        return finding_of(rule, fmt::format("--skip passed over all {} of {}.", count_text(chosen.skipped, "call"), chosen.name),
-                          "Give a smaller --skip, or let the program run for longer.");
+        return finding_of(
+            rule,
+            fmt::format("--skip passed over all {} of {}.", count_text(chosen.skipped, "call"), chosen.name),
+            "Give a smaller --skip, or let the program run for longer.");
     }
-    return finding_of(rule,
-                      fmt::format("The program called no {} {}.",
-                                  kind == "module" ? "module whose class or path is" : "function named", chosen.name),
-                      !chosen.near_names.empty() ? fmt::format("The nearest names are {}.", fmt::join(chosen.near_names, ", "))
-                      : kind == "module" ? "It called none at all. Calls of forward() itself, and calls inside a capture, do not count."
-                                         : "Calls inside a capture or a backward pass do not count, nor do generators.");
+    return finding_of(
+        rule,
+        fmt::format("The program called no {} {}.",
+                    kind == "module" ? "module whose class or path is" : "function named", chosen.name),
+        !chosen.near_names.empty()
+            ? fmt::format("The nearest names are {}.", fmt::join(chosen.near_names, ", "))
+        : kind == "module"
+            ? "It called none at all. Calls of forward() itself, and calls inside a capture, do not count."
+            : "Calls inside a capture or a backward pass do not count, nor do generators.");
 }
 
 Finding no_capture_finding(const RunOutcome& outcome) {
@@ -38,17 +43,21 @@ Finding no_capture_finding(const RunOutcome& outcome) {
             "graphstep loads into Python through PYTHONPATH. Run it without -I, -E and -S, and add to "
             "PYTHONPATH instead of replacing it.");
     }
-    Finding finding = finding_of("no-capture", "The program made no CUDA graph capture.",
-                                 outcome.repeated.empty()
-                                     ? "To see whether a part of it could be captured, give --module NAME or --function NAME."
-                                     : "To see whether one of its repeated steps or modules could be captured, run the command beside it.");
-    std::vector<std::pair<std::string, std::int64_t>> repeated(outcome.repeated.begin(), outcome.repeated.end());
+    Finding finding = finding_of(
+        "no-capture", "The program made no CUDA graph capture.",
+        outcome.repeated.empty()
+            ? "To see whether a part of it could be captured, give --module NAME or --function NAME."
+            : "To see whether one of its repeated steps or modules could be captured, run the command beside "
+              "it.");
+    std::vector<std::pair<std::string, std::int64_t>> repeated(outcome.repeated.begin(),
+                                                               outcome.repeated.end());
     std::ranges::stable_sort(repeated, std::greater(), [](const auto& entry) { return entry.second; });
     for (const auto& [option, calls] : repeated) {
         const std::size_t space = option.find(' ');
-        finding.consequences.push_back({fmt::format(
-            "{}: graphstep run {} {} -- {}", count_text(calls, "call"), option.substr(0, space),
-            shell_word(option.substr(space + 1)), fmt::join(outcome.command | std::views::transform(shell_word), " "))});
+        finding.consequences.push_back(
+            {fmt::format("{}: graphstep run {} {} -- {}", count_text(calls, "call"), option.substr(0, space),
+                         shell_word(option.substr(space + 1)),
+                         fmt::join(outcome.command | std::views::transform(shell_word), " "))});
     }
     return finding;
 }
@@ -60,7 +69,8 @@ std::vector<Finding> evaluate_run(const RunOutcome& outcome) {
         return {finding_of("not-recorded", "The engine cannot run: " + outcome.startup_problem)};
     }
     std::vector<Finding> findings;
-    for (const auto& [kind, chosen] : {std::pair("module", &outcome.module), std::pair("function", &outcome.function)}) {
+    for (const auto& [kind, chosen] :
+         {std::pair("module", &outcome.module), std::pair("function", &outcome.function)}) {
         if (outcome.has_imported_torch && chosen->is_missing()) {
             findings.push_back(missing_calls_finding(kind, *chosen));
         }

@@ -38,7 +38,9 @@ struct RunOutcome {
     std::map<std::string, std::int64_t> repeated;
 
     ChosenCalls& choice(const std::string& kind) { return kind == "module" ? module : function; }
-    bool lacks_chosen_calls() const { return has_imported_torch && (module.is_missing() || function.is_missing()); }
+    bool lacks_chosen_calls() const {
+        return has_imported_torch && (module.is_missing() || function.is_missing());
+    }
 };
 
 std::vector<Finding> evaluate_run(const RunOutcome& outcome);

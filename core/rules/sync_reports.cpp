@@ -358,7 +358,8 @@ private:
                         fmt::format("The {} on line {} depends on a device value but went the same way in "
                                     "every run, so its other paths were not checked.",
                                     control.is_loop ? "loop" : "branch", control.line),
-                        fmt::format("Give {} that take the other path.", inputs_option(context_.capture.options.made_by)));
+                        fmt::format("Give {} that take the other path.",
+                                    inputs_option(context_.capture.options.made_by)));
     }
 
     RuleContext& context_;

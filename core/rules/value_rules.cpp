@@ -100,7 +100,8 @@ void note_ignored_inputs(RuleContext& context) {
             fmt::format("{} did not depend on the inputs' values, so agreement there proves little. The ops' "
                         "own results were compared too.",
                         series_text(constant)),
-            fmt::format("If that is unexpected, check with trained weights, or give {} that differ more.", inputs_option(context.capture.options.made_by)));
+            fmt::format("If that is unexpected, check with trained weights, or give {} that differ more.",
+                        inputs_option(context.capture.options.made_by)));
     }
 }
 
@@ -192,8 +193,10 @@ void report_notes(RuleContext& context) {
         context.report(
             {}, "not-checked", Severity::note, Evidence::observed,
             "There were no retraces, so nothing that changes between calls or with the inputs could be seen.",
-            is_programs_calls(options.made_by) ? "Let the program call it more often, or give fewer --warm-ups."
-                : options.made_by == RecordingSource::check ? "Check again with --retraces." : "");
+            is_programs_calls(options.made_by)
+                ? "Let the program call it more often, or give fewer --warm-ups."
+            : options.made_by == RecordingSource::check ? "Check again with --retraces."
+                                                        : "");
     }
 }
 

@@ -39,7 +39,9 @@ CiResults::CiResults(CiOptions options, std::string found_by)
     : options_(std::move(options)), acceptance_(options_.acceptance, std::move(found_by)) {
     if (!options_.sarif.empty()) {
         require_replaceable_by_sarif(options_.sarif);
-        if (const std::string& baseline = options_.acceptance.baseline; !baseline.empty() && fs::weakly_canonical(fs::absolute(options_.sarif)) == fs::weakly_canonical(fs::absolute(baseline))) {
+        if (const std::string& baseline = options_.acceptance.baseline;
+            !baseline.empty() && fs::weakly_canonical(fs::absolute(options_.sarif)) ==
+                                     fs::weakly_canonical(fs::absolute(baseline))) {
             throw InputError("--sarif and --baseline name the same file");
         }
     }
@@ -49,19 +51,22 @@ int CiResults::finish(std::span<const Finding> findings, bool has_failed, const 
     // What a failed program did not get to may still have its findings.
     const std::vector<std::string> stale = has_failed ? std::vector<std::string>() : acceptance_.stale();
     std::ranges::for_each(stale, print_message);
-    if (const auto accepted = std::ranges::count_if(findings, [](const Finding& one) { return !one.accepted.empty(); });
+    if (const auto accepted =
+            std::ranges::count_if(findings, [](const Finding& one) { return !one.accepted.empty(); });
         accepted > 0) {
         print_message(count_text(accepted, "finding is", "findings are") + " accepted" +
                       (options_.shows_accepted ? "" : "; --show-accepted lists them"));
     }
     if (options_.acceptance.updates_baseline && has_failed) {
-        print_message(options_.acceptance.baseline + " is as it was, since the program did not reach its end");
+        print_message(options_.acceptance.baseline +
+                      " is as it was, since the program did not reach its end");
     } else if (options_.acceptance.updates_baseline) {
         acceptance_.update_baseline();
         print_message("updated " + options_.acceptance.baseline);
     }
     if (!options_.sarif.empty()) {
-        write_file(options_.sarif, json_text(sarif_json(findings, repository_around(folder), stale, has_failed), 2) + "\n");
+        write_file(options_.sarif,
+                   json_text(sarif_json(findings, repository_around(folder), stale, has_failed), 2) + "\n");
     }
     return exit_status_of(verdict_after_acceptance(findings, has_failed));
 }

@@ -19,8 +19,8 @@ public:
 
     Acceptance& acceptance() { return acceptance_; }
     bool shows_accepted() const { return options_.shows_accepted; }
-    /// Writes the SARIF file and the baseline, and tells of accepted findings and of stale comments and entries.
-    /// `acceptance` has been applied to the findings. `folder` is where the program ran.
+    /// Writes the SARIF file and the baseline, and tells of accepted findings and of stale comments and
+    /// entries. `acceptance` has been applied to the findings. `folder` is where the program ran.
     int finish(std::span<const Finding> findings, bool has_failed, const std::filesystem::path& folder);
 
 private:

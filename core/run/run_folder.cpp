@@ -137,13 +137,15 @@ void RunFolder::take(const Json& event) {
     } else if (kind == "matched") {
         outcome.choice(event.at("kind")).is_matched = true;
         if (event.value("in_compiled_code", false)) {
-            print_message(
-fmt::format("the {0} is a part of compiled code, where it has no calls of its own; so that code runs "
-                "eagerly while the {0} is checked", event.at("kind").get<std::string>()));
+            print_message(fmt::format(
+                "the {0} is a part of compiled code, where it has no calls of its own; so that code runs "
+                "eagerly while the {0} is checked",
+                event.at("kind").get<std::string>()));
         }
     } else if (kind == "near-names") {
         ChosenCalls& chosen = outcome.choice(event.at("kind"));
-        chosen.near_names = event.at("names").empty() ? chosen.near_names : event.at("names").get<std::vector<std::string>>();
+        chosen.near_names =
+            event.at("names").empty() ? chosen.near_names : event.at("names").get<std::vector<std::string>>();
         chosen.skipped = std::max(chosen.skipped, event.at("skipped").get<std::int64_t>());
     } else if (kind == "log") {
         report_.logs.push_back(folder_ / fs::path(event.at("file").get<std::string>()).filename());
@@ -268,7 +270,8 @@ void RunFolder::move_into_folder(const std::string& id, const Json& event) {
     const fs::path file = claim_numbered_file(folder_, stem, ".gstep", last_number_[stem]);
     fs::rename(staged, file);
     published_[id] = report_.captures.size();
-    report_.captures.push_back({.file = file, .rank = event.at("rank"), .id = id, .test = event.value("test", "")});
+    report_.captures.push_back(
+        {.file = file, .rank = event.at("rank"), .id = id, .test = event.value("test", "")});
     texts_.emplace_back();
     describe(texts_.size() - 1, capture);
     print_message(fmt::format("saved {} ({})", fs::proximate(file).string(), target_text(capture.options)));
@@ -325,9 +328,9 @@ void RunFolder::describe(std::size_t index, Capture capture) {
     tests_.mark_expected(capture.findings, reported.id);
     results_.acceptance().apply(capture);
     reported.set_result(check_json(capture));
-    texts_[index] =
-        fmt::format("== {}\n{}{}\n", printable(fs::proximate(reported.file).string()), check_text(capture, results_.shows_accepted()),
-                    kept_replays_text(capture, fs::proximate(reported.file)));
+    texts_[index] = fmt::format("== {}\n{}{}\n", printable(fs::proximate(reported.file).string()),
+                                check_text(capture, results_.shows_accepted()),
+                                kept_replays_text(capture, fs::proximate(reported.file)));
 }
 
 void RunFolder::close(std::string ending, bool succeeded, bool interrupted) {

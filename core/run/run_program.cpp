@@ -29,7 +29,8 @@ std::map<std::string, std::string> watching_variables(const RunOptions& command,
     }
     const char* earlier = std::getenv("PYTHONPATH");
     const Json settings{{"module", command.module},
-{"function", command.function}, {"skip", command.skip},
+                        {"function", command.function},
+                        {"skip", command.skip},
                         {"warm_ups", command.options.warm_ups},
                         {"retraces", command.options.retraces},
                         {"save_tensors", command.options.save_tensors},

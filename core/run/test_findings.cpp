@@ -24,8 +24,7 @@ void TestFindings::mark_expected(std::vector<Finding>& findings, const std::stri
     }
 }
 
-Json TestFindings::take_new(const RunReport& report, const std::string& test,
-                            const UnsavedSource& sources) {
+Json TestFindings::take_new(const RunReport& report, const std::string& test, const UnsavedSource& sources) {
     Json reply = Json::array();
     const auto add = [&](const std::vector<Finding>& findings, const ReportedCapture& capture) {
         const std::string file = capture.file;
@@ -36,7 +35,11 @@ Json TestFindings::take_new(const RunReport& report, const std::string& test,
             }
             Capture holder{.options = {.folder = report.folder}, .findings = {finding}};
             add_source_excerpts(holder, sources);
-            reply.emplace_back(finding_json(finding)).update({{"capture", file}, {"is_kept", std::ranges::count(capture.kept_replays, finding.replay, &KeptReplay::number) > 0}, {"text", findings_text(holder)}});
+            reply.emplace_back(finding_json(finding))
+                .update({{"capture", file},
+                         {"is_kept",
+                          std::ranges::count(capture.kept_replays, finding.replay, &KeptReplay::number) > 0},
+                         {"text", findings_text(holder)}});
         }
     };
     for (const ReportedCapture& capture : report.captures) {

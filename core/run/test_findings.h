@@ -14,7 +14,8 @@ public:
     void expect(const Json& message);
     /// `id` is the capture's, or empty.
     void mark_expected(std::vector<Finding>& findings, const std::string& id) const;
-    /// Those of the test's findings that it has not been given yet, each with its `capture`, its `text`, and whether its replay `is_kept`.
+    /// Those of the test's findings that it has not been given yet, each with its `capture`, its `text`, and
+    /// whether its replay `is_kept`.
     Json take_new(const RunReport& report, const std::string& test, const UnsavedSource& sources);
 
 private:

@@ -19,11 +19,11 @@ namespace graphstep {
 /// What made a capture. Only `check` names a target that graphstep can call again.
 enum class RecordingSource {
     check,
-    prepare,  ///< `graphstep.prepare`, or Nimble's
-    module,   ///< a module's own calls, in a running program
-    graph,    ///< a running program's CUDA graph capture
-    step,     ///< one turn of the loop in a rank of a running job
-    compile,  ///< a CUDA graph that `torch.compile` recorded in a running program
+    prepare,   ///< `graphstep.prepare`, or Nimble's
+    module,    ///< a module's own calls, in a running program
+    graph,     ///< a running program's CUDA graph capture
+    step,      ///< one turn of the loop in a rank of a running job
+    compile,   ///< a CUDA graph that `torch.compile` recorded in a running program
     function,  ///< a function's own calls, in a running program
     python,    ///< `graphstep.check`
 };

@@ -80,8 +80,8 @@ struct Finding {
     std::optional<FindingDiagram> diagram;
     /// The test, or the notebook's cell, that was running.
     std::string test;
-    /// Why it does not count towards an exit status: "comment", "rule", "baseline", or "expected" by its test.
-    /// Only reports have this, and no capture's file.
+    /// Why it does not count towards an exit status: "comment", "rule", "baseline", or "expected" by its
+    /// test. Only reports have this, and no capture's file.
     std::string accepted;
     bool operator==(const Finding&) const = default;
 };

@@ -46,7 +46,8 @@ std::string_view name_of(RunKind kind) {
 }
 
 std::string_view name_of(RecordingSource made_by) {
-    return std::array{"check", "prepare", "module", "graph", "step", "compile", "function", "python"}.at(static_cast<int>(made_by));
+    return std::array{"check", "prepare", "module", "graph", "step", "compile", "function", "python"}.at(
+        static_cast<int>(made_by));
 }
 
 std::string_view name_of(KeptReplay::Reason reason) {

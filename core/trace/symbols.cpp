@@ -50,8 +50,11 @@ bool is_installed(const Frame& frame) {
 }
 
 bool is_own_code(const Frame& frame) {
-    const bool is_launcher = frame.function == "<module>" && std::filesystem::path(frame.file).parent_path().filename() == "bin" && !frame.file.ends_with(".py");
-    return !is_installed(frame) && !is_launcher && !(frame.file.starts_with('<') && frame.function.starts_with("__"));
+    const bool is_launcher = frame.function == "<module>" &&
+                             std::filesystem::path(frame.file).parent_path().filename() == "bin" &&
+                             !frame.file.ends_with(".py");
+    return !is_installed(frame) && !is_launcher &&
+           !(frame.file.starts_with('<') && frame.function.starts_with("__"));
 }
 
 const Frame* user_frame(const std::vector<Frame>& stack) {

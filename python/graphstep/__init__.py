@@ -17,7 +17,20 @@ if TYPE_CHECKING:
     from graphstep._prepare.errors import CaptureError, MismatchError
     from graphstep._prepare.prepared import Prepared
 
-__all__ = ["Capture", "CaptureError", "Comparison", "Finding", "MismatchError", "Op", "Prepared", "ReplayError", "Report", "assert_replayable", "check", "prepare"]
+__all__ = [
+    "Capture",
+    "CaptureError",
+    "Comparison",
+    "Finding",
+    "MismatchError",
+    "Op",
+    "Prepared",
+    "ReplayError",
+    "Report",
+    "assert_replayable",
+    "check",
+    "prepare",
+]
 
 _WITH_ENGINE = {
     "_api.checking": ("Report", "assert_replayable", "check"),

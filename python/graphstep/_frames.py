@@ -68,5 +68,8 @@ def is_own_code(file: str) -> bool:
 
 def own_call() -> Frame:
     """The innermost frame of this thread that the user wrote."""
-    frames = (Frame(frame.f_code.co_filename, line or 0, frame.f_code.co_name) for frame, line in traceback.walk_stack(None))
+    frames = (
+        Frame(frame.f_code.co_filename, line or 0, frame.f_code.co_name)
+        for frame, line in traceback.walk_stack(None)
+    )
     return next((frame for frame in frames if is_own_code(frame.file)), Frame("", 0, ""))

@@ -10,7 +10,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--graphstep",
         action="store_true",
-        help="run CUDA tests on the GPU or the virtual one, and fail those that misuse CUDA graphs or streams",
+        help="run CUDA tests with or without a GPU, and fail those that misuse CUDA graphs or streams",
     )
     group.addoption(
         "--graphstep-options",

@@ -29,7 +29,9 @@ def _checked(file: Path, key: str, value: Any) -> Any:
         near = difflib.get_close_matches(key, _TYPES, 1)
         hint = f"did you mean {near[0]}?" if near else f"the keys are {', '.join(_TYPES)}"
         raise ValueError(f"[tool.graphstep] has the unknown key {key}; {hint}")
-    if type(value) not in _TYPES[key] or (type(value) is list and any(type(item) is not str for item in value)):
+    if type(value) not in _TYPES[key] or (
+        type(value) is list and any(type(item) is not str for item in value)
+    ):
         raise ValueError(f"{key} in [tool.graphstep] must be {_TYPE_NAMES[_TYPES[key][0]]}, not {value!r}")
     return str(file.parent / value) if key in ("baseline", "sarif") and value else value
 

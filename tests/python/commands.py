@@ -93,9 +93,9 @@ class Workspace:
     def load(self, file):
         return {name: tensor.clone() for name, tensor in load_file(self / file).items()}
 
-    def run_program(self, source, *options, status=None, python=sys.executable, **process):
+    def run_program(self, source, *options, status=None, python=sys.executable, prelude=PRELUDE, **process):
         """Returns the report, and how the command went."""
-        self.write(source, "train.py")
+        self.write(source, "train.py", prelude)
         done = self.run("run", "-o", "out", *options, "--", python, "train.py", status=status, **process)
         return json.loads((self / "out/report.json").read_text()), done
 

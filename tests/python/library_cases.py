@@ -1,4 +1,4 @@
-"""For each entry of library_fixes.json, a use of the real library, as it fails and with the entry's fix applied.
+"""For each entry of library_fixes.json, a use of the real library, without and with that fix.
 
 `test_library_fixes.py` runs this file under `pytest --graphstep`.
 """
@@ -143,7 +143,9 @@ def validate_args(fixed):
 @case
 def distribution_number(fixed):
     x = values(2)
-    capture(lambda: distributions.Normal(x, torch.ones_like(x) if fixed else 1.0, validate_args=False).rsample())
+    capture(
+        lambda: distributions.Normal(x, torch.ones_like(x) if fixed else 1.0, validate_args=False).rsample()
+    )
 
 
 def llama(**options):
@@ -173,7 +175,9 @@ def dynamic_rope(fixed):
 
 @case
 def layerdrop(fixed):
-    config = transformers.OPTConfig(**SMALL, ffn_dim=16, word_embed_proj_dim=16, layerdrop=0.0 if fixed else 0.3)
+    config = transformers.OPTConfig(
+        **SMALL, ffn_dim=16, word_embed_proj_dim=16, layerdrop=0.0 if fixed else 0.3
+    )
     model, tokens = transformers.OPTModel(config).cuda(), torch.ones(1, 4, dtype=torch.long).cuda()
     capture(lambda: model(tokens, use_cache=False)[0])
 
@@ -189,7 +193,9 @@ def spec_augment(fixed):
 @case
 def experts(fixed):
     kind = "batched_mm" if fixed else "eager"
-    config = transformers.MixtralConfig(**SMALL, intermediate_size=16, num_key_value_heads=2, experts_implementation=kind)
+    config = transformers.MixtralConfig(
+        **SMALL, intermediate_size=16, num_key_value_heads=2, experts_implementation=kind
+    )
     model, tokens = transformers.MixtralModel(config).cuda().eval(), torch.ones(1, 4, dtype=torch.long).cuda()
     capture(lambda: model(tokens, use_cache=False)[0])
 

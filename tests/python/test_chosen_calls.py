@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from commands import raised
+from commands import needs_cuda_build, raised
 
 TASK = """
     class Base(nn.Module):
@@ -43,7 +43,9 @@ TASK = """
 
 
 def results_of(report):
-    return sorted((one["mode"] or "", one["verdict"], [rule for rule, _ in raised(one)]) for one in report["captures"])
+    return sorted(
+        (one["mode"] or "", one["verdict"], [rule for rule, _ in raised(one)]) for one in report["captures"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,10 +75,23 @@ def test_a_function_without_calls_is_bad_input(here, options, problem):
     assert problem in done.stderr
 
 
+@needs_cuda_build
+def test_a_function_is_compiled_as_usual_once_it_is_checked(here):
+    source = """
+        def inner(x):
+            return x.sin()
+        outer = torch.compile(lambda x: inner(x) + 1, fullgraph=True, mode="reduce-overhead")
+        for _ in range(9):
+            outer(torch.randn(4, device="cuda")).sum()
+    """
+    report, _ = here.run_program(source, "--function", "inner", status=0)
+    assert sorted(one["made_by"] for one in report["captures"]) == ["compile", "function"]
+
+
 def test_a_run_without_a_capture_lists_commands_that_work(here):
     _, done = here.run_program(TASK, status=0)
     commands = [shlex.split(text) for text in re.findall(r"16 calls: graphstep (.*)", done.stderr)]
-    assert sorted(words[1:3] for words in commands) == [["--function", "main.step"], ["--module", "Linear"], ["--module", "Task"]]
+    assert sorted(words[1:3] for words in commands) == [["--function", "main.step"], ["--module", "Task"]]
     assert "Replayable: main.step" in here.run(*commands[0], status=0).stderr
 
 

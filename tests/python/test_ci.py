@@ -44,9 +44,14 @@ def test_a_baseline_survives_edits_and_accepts_nothing_new(here):
     here.write(MODEL.replace("        return x /", "        x = x * x.min().item()\n        return x /"))
     assert "x.min()" in here.run("check", "model.py", *options, status=1).stdout
     here.write(MODEL.replace(".item()", ""))
-    assert "the entry for host-sync in scale of model.py is stale" in here.run("check", "model.py", *options).stderr
+    assert (
+        "the entry for host-sync in scale of model.py is stale"
+        in here.run("check", "model.py", *options).stderr
+    )
     here.run("check", "model.py", *options, "--update-baseline", status=0)
-    assert [entry["rule"] for entry in json.loads((here / "known.json").read_text())["findings"]] == ["stream-race"]
+    assert [entry["rule"] for entry in json.loads((here / "known.json").read_text())["findings"]] == [
+        "stream-race"
+    ]
 
 
 def test_a_failed_program_still_fails_and_updates_nothing(here):
@@ -57,7 +62,12 @@ def test_a_failed_program_still_fails_and_updates_nothing(here):
 @pytest.mark.parametrize("option", ["--sarif", "--baseline"])
 def test_no_other_file_is_replaced(here, option):
     text = here.write(MODEL).read_text()
-    assert "model.py" in here.run("check", "model.py", option, "model.py", *["--update-baseline"] * (option != "--sarif"), status=2).stderr
+    assert (
+        "model.py"
+        in here.run(
+            "check", "model.py", option, "model.py", *["--update-baseline"] * (option != "--sarif"), status=2
+        ).stderr
+    )
     assert (here / "model.py").read_text() == text
 
 
@@ -68,7 +78,10 @@ def test_settings_are_found_above_and_the_command_line_comes_first(here):
     inner = type(here)(here / "src")
     inner.write(MODEL)
     for options, runs in (((), 4), (("--retraces", "2", "--ignore", "dead-input"), 5)):
-        assert len(json.loads(inner.run("check", "model.py", "--json", *options, status=0).stdout)["runs"]) == runs
+        assert (
+            len(json.loads(inner.run("check", "model.py", "--json", *options, status=0).stdout)["runs"])
+            == runs
+        )
     assert (here / "out.sarif").exists()
 
 
@@ -90,7 +103,7 @@ def test_a_bad_setting_is_refused(here, setting, problem):
 
 
 def assert_fits_schema(value, kind):
-    """Microsoft generates sarif_om from the SARIF 2.1.0 schema: each object's properties, and those it must have."""
+    """sarif_om is generated from the SARIF 2.1.0 schema, and has its allowed and required properties."""
     import attr
     import sarif_om
 
@@ -99,10 +112,15 @@ def assert_fits_schema(value, kind):
         "shortDescription": "MultiformatMessageString", "defaultConfiguration": "ReportingConfiguration",
         "invocations": "Invocation", "toolConfigurationNotifications": "Notification", "results": "Result",
         "message": "Message", "locations": "Location", "relatedLocations": "Location", "region": "Region",
-        "physicalLocation": "PhysicalLocation", "artifactLocation": "ArtifactLocation", "suppressions": "Suppression",
+        "physicalLocation": "PhysicalLocation", "artifactLocation": "ArtifactLocation",
+        "suppressions": "Suppression",
     }  # fmt: skip
     fields = {field.metadata["schema_property_name"]: field for field in attr.fields(getattr(sarif_om, kind))}
-    assert {name for name, field in fields.items() if field.default is attr.NOTHING} <= value.keys() <= fields.keys()
+    assert (
+        {name for name, field in fields.items() if field.default is attr.NOTHING}
+        <= value.keys()
+        <= fields.keys()
+    )
     assert value.get("level", "note") in ("note", "warning", "error")
     for name in value.keys() & inner.keys():
         for item in value[name] if isinstance(value[name], list) else [value[name]]:

@@ -181,4 +181,4 @@ def test_a_variable_that_another_shadows_is_an_input_too(here):
     """
     here.run_labelled(source, status=0)
     inputs = json.loads(here.run("info", "out/graph-1.gstep", "--json").stdout)["inputs"]
-    assert [port["path"] for port in inputs] == ["x", "x'"]
+    assert {port["path"] for port in inputs} == {"x", "x'"}

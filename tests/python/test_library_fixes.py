@@ -7,13 +7,14 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import graphstep
 import pytest
 import torch
 from commands import ROOT, raised
 
-import graphstep
-
-FIXES = {entry["name"]: entry["fix"] for entry in json.loads((ROOT / "core/rules/library_fixes.json").read_text())}
+FIXES = {
+    entry["name"]: entry["fix"] for entry in json.loads((ROOT / "core/rules/library_fixes.json").read_text())
+}
 
 
 def test_each_fix_is_given_and_works(here):
@@ -25,18 +26,24 @@ def test_each_fix_is_given_and_works(here):
     for finding in (finding for holder in (report, *report["captures"]) for finding in holder["findings"]):
         if finding["severity"] != "note":
             found[finding["test"].partition("[")[2].rstrip("]")].append(finding)
-    # A check alone meets that one, in the test below.
     expected = FIXES | {"autocast-cache": "Give torch.autocast cache_enabled=False."}
-    del expected["capturable"]
+    # The tests below and test_jobs.py have these.
+    del expected["capturable"], expected["cache-length"], expected["lightning-log"]
     assert {name: {finding["fix"] for finding in found[f"{name}-False"]} for name in expected} == {
         name: {fix} for name, fix in expected.items()
     }
-    assert {Path(finding["file"]).name for findings in found.values() for finding in findings} == {"test_cases.py"}
-    assert [name for name in expected if f"PASSED test_cases.py::test_case[{name}-True]" not in done.stdout] == []
+    assert {Path(finding["file"]).name for findings in found.values() for finding in findings} == {
+        "test_cases.py"
+    }
+    assert [
+        name for name in expected if f"PASSED test_cases.py::test_case[{name}-True]" not in done.stdout
+    ] == []
     assert [name for name in found if name.endswith("True")] == []
 
 
-@pytest.mark.parametrize("name", ["Adam", "AdamW", "Adamax", "NAdam", "RAdam", "ASGD", "Adafactor", "Adagrad"])
+@pytest.mark.parametrize(
+    "name", ["Adam", "AdamW", "Adamax", "NAdam", "RAdam", "ASGD", "Adafactor", "Adagrad"]
+)
 def test_an_optimizer_is_told_only_of_options_that_it_has(name):
     def check(**options):
         model = torch.nn.Linear(4, 4)
@@ -62,11 +69,17 @@ def test_a_check_of_a_librarys_model_names_the_switch(here):
     here.write("""
         import transformers
         def make():
-            config = transformers.LlamaConfig(vocab_size=9, hidden_size=8, num_hidden_layers=1, num_attention_heads=2)
+            config = transformers.LlamaConfig(hidden_size=8, num_hidden_layers=1, num_attention_heads=2)
             model, cache = transformers.LlamaModel(config).eval(), transformers.DynamicCache()
             return lambda token: model(token, past_key_values=cache)[0], (torch.ones(1, 1).long(),)
     """)
     result = here.check()
     assert {line for _, line in raised(result)} == {9}
-    assert result["findings"][0]["fix"] == FIXES["dynamic-cache"]
+    assert {finding["fix"] for finding in result["findings"]} == {
+        FIXES["dynamic-cache"],
+        FIXES["cache-length"],
+    }
     assert "transformers" in result["findings"][0]["related"][0]["file"]
+    source = (here / "model.py").read_text().replace("DynamicCache()", "StaticCache(config, 32)")
+    here.write(source, prelude="")
+    assert raised(here.check()) == []

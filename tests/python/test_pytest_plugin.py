@@ -103,7 +103,8 @@ def test_without_the_flag_it_does_nothing(here):
     source = """
         import sys
         def test_it():
-            assert [name for name in sys.modules if name.startswith(("torch", "graphstep."))] == ["graphstep._pytest_plugin"]
+            loaded = [name for name in sys.modules if name.startswith(("torch", "graphstep."))]
+            assert loaded == ["graphstep._pytest_plugin"]
     """
     here.write(source, "test_suite.py", prelude="")
     assert run_pytest(here).returncode == 0

@@ -4,12 +4,11 @@ import re
 import subprocess
 import sys
 
+import graphstep
 import pytest
 import torch
 from commands import ROOT, assert_same_bits
 from torch import nn
-
-import graphstep
 
 pytestmark = pytest.mark.each_build
 
@@ -101,10 +100,20 @@ def test_ops_give_the_tensors_that_pytorch_computes():
 def test_every_dtype_comes_back():
     dtypes = (torch.bfloat16, torch.bool, torch.complex128, torch.float8_e4m3fn, torch.int8)
     x = torch.randn(2, 3)
-    graphstep.check(lambda x: [x.t().to(dtype) for dtype in dtypes] + [x.sum(), x[:0] + 1], (x,)).save("a.gstep")
-    results = [op.outputs()[0] for op in graphstep.open("a.gstep").ops if op.name in ("_to_copy", "sum", "add")]
-    for actual, expected in zip(results, [x.t().to(dtype) for dtype in dtypes] + [x.sum(), x[:0]], strict=True):
-        assert (actual.dtype, actual.shape, actual.tolist()) == (expected.dtype, expected.shape, expected.tolist())
+    graphstep.check(lambda x: [x.t().to(dtype) for dtype in dtypes] + [x.sum(), x[:0] + 1], (x,)).save(
+        "a.gstep"
+    )
+    results = [
+        op.outputs()[0] for op in graphstep.open("a.gstep").ops if op.name in ("_to_copy", "sum", "add")
+    ]
+    for actual, expected in zip(
+        results, [x.t().to(dtype) for dtype in dtypes] + [x.sum(), x[:0]], strict=True
+    ):
+        assert (actual.dtype, actual.shape, actual.tolist()) == (
+            expected.dtype,
+            expected.shape,
+            expected.tolist(),
+        )
 
 
 def test_a_kept_replay_has_its_own_nan(here):
@@ -147,4 +156,6 @@ def test_opening_imports_nothing_that_the_file_names(here):
 
 def test_a_captures_structure_needs_no_pytorch(saved):
     code = "import graphstep, sys; print(len(graphstep.open(sys.argv[1]).ops), 'torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code, saved / "model.gstep"], text=True) == "5 False\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code, saved / "model.gstep"], text=True) == "5 False\n"
+    )

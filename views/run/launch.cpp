@@ -21,6 +21,7 @@ void each_launch_setting(SomeLaunch& launch, const Visit& visit) {
     visit("launch/arguments", launch.arguments);
     visit("launch/variables", launch.variables);
     visit("launch/module", launch.module);
+    visit("launch/function", launch.function);
     visit("launch/output", launch.output);
     visit("launch/warm_ups", launch.warm_ups);
     visit("launch/retraces", launch.retraces);
@@ -106,10 +107,11 @@ Launch Launch::of_report(const RunReport& report, const QString& output) {
     Launch launch{words.value(0), qt_path(report.folder), join_shell_words(words.mid(1))};
     launch.output = output;
     launch.host = host_of_report(output);
-    if (const auto checked =
-            std::ranges::find(report.captures, RecordingSource::module, &ReportedCapture::made_by);
-        checked != report.captures.end()) {
-        launch.module = qt_line(checked->target);
+    for (const ReportedCapture& capture : report.captures) {
+        if (is_programs_calls(capture.made_by)) {
+            (capture.made_by == RecordingSource::module ? launch.module : launch.function) =
+                qt_line(capture.target);
+        }
     }
     return launch;
 }
@@ -202,6 +204,9 @@ QStringList Launch::run_arguments() const {
                       QString("--retraces=%1").arg(retraces)};
     if (!module.isEmpty()) {
         words.append("--module=" + module);
+    }
+    if (!function.isEmpty()) {
+        words.append("--function=" + function);
     }
     if (!keep_replays.isEmpty() && save_tensors) {
         words.append("--keep-replays=" + keep_replays);

@@ -45,6 +45,7 @@ struct Launch {
     /// NAME=value, quoted as the arguments are.
     QString variables;
     QString module;
+    QString function;
     /// On this machine, relative to `working_folder`.
     QString output = "graphstep-run";
     int warm_ups = CheckOptions().warm_ups;

@@ -25,6 +25,8 @@ LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget*
       arguments_(line_edit("arguments", launch.arguments, "train.py --epochs 1, or -m package.module")),
       variables_(line_edit("variables", launch.variables, "CUDA_VISIBLE_DEVICES=0 NAME=\"a value\"")),
       module_(line_edit("module", launch.module, "A class name or a path, to check its calls too")),
+      function_(
+          line_edit("function", launch.function, "The same for a function, such as Task.training_step")),
       keep_replays_(line_edit("keep_replays", launch.keep_replays,
                               "Besides the last and those that go wrong: 7,100-110, or all")),
       output_(line_edit("output_folder", launch.output, Launch().output)),
@@ -62,9 +64,12 @@ QLayout* LaunchDialog::build_form(const Launch& launch) {
     QHBoxLayout* calls = row(nullptr, 0, 6);
     for (QSpinBox* box : {warm_ups_, retraces_}) {
         calls->addWidget(box);
-        box->setEnabled(!launch.module.isEmpty());
-        connect(module_, &QLineEdit::textChanged, box,
-                [box](const QString& name) { box->setEnabled(!name.trimmed().isEmpty()); });
+        const auto follow = [this, box] {
+            box->setEnabled(!(module_->text() + function_->text()).trimmed().isEmpty());
+        };
+        follow();
+        connect(module_, &QLineEdit::textChanged, box, follow);
+        connect(function_, &QLineEdit::textChanged, box, follow);
     }
 
     auto* form = new QFormLayout;
@@ -77,7 +82,8 @@ QLayout* LaunchDialog::build_form(const Launch& launch) {
     form->addRow("Folder", with_chooser(folder_, true));
     form->addRow("Environment", variables_);
     form->addRow("Module", module_);
-    form->addRow("Module calls", calls);
+    form->addRow("Function", function_);
+    form->addRow("Their calls", calls);
     form->addRow("Keep replays", keep_replays_);
     form->addRow("Ranks", ranks_);
     form->addRow("Output folder", with_chooser(output_, true));
@@ -129,6 +135,7 @@ Launch LaunchDialog::entered() const {
             .arguments = arguments_->text(),
             .variables = variables_->text(),
             .module = module_->text().trimmed(),
+            .function = function_->text().trimmed(),
             .output = or_default(output_),
             .warm_ups = warm_ups_->value(),
             .retraces = retraces_->value(),

@@ -38,6 +38,7 @@ private:
     QLineEdit* arguments_;
     QLineEdit* variables_;
     QLineEdit* module_;
+    QLineEdit* function_;
     QLineEdit* keep_replays_;
     QLineEdit* output_;
     QSpinBox* warm_ups_;

@@ -4,7 +4,7 @@
 
 #include "core/export/rank_report.h"
 #include "views/graph/dump_page.h"
-#include "views/run/run_page.h"
+#include "views/program/run_page.h"
 #include "views/start/start_page.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/timeline_panel.h"

@@ -7,9 +7,9 @@
 #include "core/base/text.h"
 #include "core/log/capture_file.h"
 #include "views/program/replay_marks.h"
+#include "views/program/run_list.h"
+#include "views/program/run_page.h"
 #include "views/run/launch_dialog.h"
-#include "views/run/run_list.h"
-#include "views/run/run_page.h"
 #include "views/theme/widgets.h"
 #include "views/window/workspace.h"
 

@@ -18,7 +18,7 @@ Checker::Checker(Program& program, const CheckOptions& options, const Environmen
       run_count_(options.warm_ups + 1 + options.retraces),
       session_(options, environment,
                is_programs_calls(options.made_by) ? RecordingSession::Tensors::in_process_log
-                                                          : RecordingSession::Tensors::in_memory),
+                                                  : RecordingSession::Tensors::in_memory),
       watchdog_(program, {}) {}
 
 Checker::Checker(Program& program, const CheckOptions& options, const Environment& environment,

@@ -25,13 +25,15 @@ struct PythonCheck {
     Checker checker;
 };
 
-std::string accepted_json(const PythonCheck& check, std::vector<std::string> ignored_rules, const py::str& baseline) {
+std::string accepted_json(const PythonCheck& check, std::vector<std::string> ignored_rules,
+                          const py::str& baseline) {
     Capture capture = check.checker.capture();
     Acceptance({std::move(ignored_rules), from_python(baseline)}, capture.options.target).apply(capture);
     Json json = check_json(capture);
     json["text"] = check_text(capture);
     json["reason"] = verdict_reason(capture);
-    json["passes"] = verdict_after_acceptance(capture.findings, capture.verdict == Verdict::failed) == Verdict::replayable;
+    json["passes"] =
+        verdict_after_acceptance(capture.findings, capture.verdict == Verdict::failed) == Verdict::replayable;
     return json_text(json);
 }
 

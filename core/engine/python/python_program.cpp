@@ -238,7 +238,8 @@ int PythonProgram::assignment_line(const Frame& frame, const std::string& variab
 
 std::string PythonProgram::unsaved_source(const std::string& file) {
     return in_python([&] {
-        return from_python(py::str("").attr("join")(py::module_::import("linecache").attr("getlines")(to_python(file))));
+        return from_python(
+            py::str("").attr("join")(py::module_::import("linecache").attr("getlines")(to_python(file))));
     });
 }
 

@@ -136,6 +136,14 @@ StreamId ProcessLog::add_stream(StreamInfo stream) {
     return static_cast<StreamId>(names_.streams.size()) - 1;
 }
 
+void ProcessLog::set_test(std::string name) {
+    const std::scoped_lock lock(mutex_);
+    if (name != test_) {
+        test_ = std::move(name);
+        rules_.forget_reported_lines();
+    }
+}
+
 void ProcessLog::tell_command(const Json& message) const {
     // One write in append mode, so that the lines of several processes do not mix.
     const std::string line = json_text(message) + "\n";

@@ -34,10 +34,7 @@ public:
     /// Returns the event's number. By default its stack is where this thread is.
     std::int64_t append(Event::Detail what, std::optional<StackId> stack = {});
     /// Later findings belong to this test, or to this cell of a notebook.
-    void set_test(std::string name) {
-        const std::scoped_lock lock(mutex_);
-        test_ = std::move(name);
-    }
+    void set_test(std::string name);
     std::int64_t event_count() const { return event_count_; }
     StackId current_stack() const { return call_sites != nullptr ? call_sites->current().stack : no_id; }
     StackTable& stacks() { return stacks_; }

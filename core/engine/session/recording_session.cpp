@@ -100,7 +100,9 @@ const RunState* RecordingSession::kept_state(int run) const {
 
 void RecordingSession::evaluate(SourceReader* source) {
     graphstep::evaluate(capture, source);
-    add_source_excerpts(capture, [&](const std::string& file) { return source != nullptr ? source->unsaved_source(file) : ""; });
+    add_source_excerpts(capture, [&](const std::string& file) {
+        return source != nullptr ? source->unsaved_source(file) : "";
+    });
     explain_library_causes(capture);
 }
 

@@ -26,6 +26,7 @@ const CapturedOp* update_of(AllocationId allocation, std::span<const CapturedOp>
 
 class CapturedStateRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* change = event.as<StateChanged>()) {
             changes_[change->graph].emplace_back(*change, event.stack);

@@ -10,6 +10,7 @@ namespace {
 
 class CompiledOutputsRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         const auto* use = event.as<CompiledOutputUse>();
         if (use == nullptr || !reported_.insert(context.place(use->made_at)).second) {

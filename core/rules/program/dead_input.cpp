@@ -16,6 +16,7 @@ namespace {
 
 class DeadInputRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* end = event.as<CaptureEnd>()) {
             note_graph(*end, context);

@@ -18,6 +18,10 @@ EventEvaluator::EventEvaluator(const LogSymbols& names) : context_(names) {
     }
 }
 
+void EventEvaluator::forget_reported_lines() {
+    std::ranges::for_each(rules_, &EventRule::forget_reported_lines);
+}
+
 std::vector<GraphFinding> EventEvaluator::see(const Event& event) {
     context_.enter(event);
     std::erase_if(rules_, [&](const std::unique_ptr<EventRule>& rule) {

@@ -14,6 +14,8 @@ public:
 
     /// Returns what this event has brought to light.
     std::vector<GraphFinding> see(const Event& event);
+    /// So that each test that meets a fault gets its finding.
+    void forget_reported_lines();
     const std::map<GraphId, GraphState>& graphs() const { return context_.graphs; }
     const ProgramState& state() const { return context_; }
     std::vector<FunctionCoverage> coverage() const { return coverage_.functions(context_); }

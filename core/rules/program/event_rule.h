@@ -53,6 +53,8 @@ class EventRule {
 public:
     virtual ~EventRule() = default;
     virtual void see(const Event& event, EventContext& context) = 0;
+    /// A rule reports a line once, until this is called.
+    virtual void forget_reported_lines() {}
     /// Without every wait, most rules would take right code for wrong.
     virtual bool needs_stream_order() const { return true; }
 };

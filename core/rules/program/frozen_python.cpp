@@ -13,6 +13,7 @@ namespace {
 
 class FrozenPythonRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* read = event.as<ValueRead>()) {
             values_[read->variable].insert_or_assign(read->graph, Value{*read, event.stack, read->value});

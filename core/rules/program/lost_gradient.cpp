@@ -13,6 +13,7 @@ namespace {
 
 class LostGradientRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* setting = event.as<OptimizerSetting>()) {
             with_step_.insert(setting->graph);

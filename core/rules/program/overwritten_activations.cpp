@@ -13,6 +13,7 @@ namespace {
 
 class OverwrittenActivationsRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* end = event.as<CaptureEnd>()) {
             find_forward_graphs(end->graph, context);

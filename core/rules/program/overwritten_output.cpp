@@ -12,6 +12,7 @@ namespace {
 
 class OverwrittenOutputRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         const auto* read = event.as<OutputRead>();
         if (read == nullptr) {

@@ -111,6 +111,10 @@ std::optional<FindingDiagram> race_diagram(const Conflict& conflict, const Launc
 
 class RacesRule : public EventRule {
 public:
+    void forget_reported_lines() override {
+        reported_.clear();
+        reported_waits_.clear();
+    }
     void see(const Event& event, EventContext& context) override {
         if (const auto* op = event.as<OpLaunch>()) {
             see_op(*op, event, context);

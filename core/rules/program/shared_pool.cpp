@@ -10,6 +10,7 @@ namespace {
 
 class SharedPoolRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id && !lost_.empty()) {
             for (const Access& access : context.accesses_of(*op, event.stack)) {

@@ -71,6 +71,7 @@ MaybeFinding gap_finding(const Gap& gap) {
 
 class SingleEventRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         MaybeFinding finding = std::visit(
             Overloaded{[](const CaptureEnd& end) { return empty_graph(end); },

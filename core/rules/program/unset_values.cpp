@@ -64,6 +64,7 @@ Finding finding_for(const UnsetUse& use, EventContext& context) {
 
 class UnsetValuesRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* op = event.as<OpLaunch>(); op != nullptr && op->graph == no_id) {
             see_op(*op, event, context);

@@ -23,6 +23,7 @@ bool is_running_average(const OpLaunch& op, const EventContext& context) {
 
 class WarmUpStatisticsRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* op = event.as<OpLaunch>();
             op != nullptr && op->graph == no_id && op->stream != no_id) {

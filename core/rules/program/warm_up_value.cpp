@@ -15,6 +15,7 @@ constexpr std::size_t most_sources = 8;
 
 class WarmUpValueRule : public EventRule {
 public:
+    void forget_reported_lines() override { reported_.clear(); }
     void see(const Event& event, EventContext& context) override {
         if (const auto* op = event.as<OpLaunch>();
             op != nullptr && op->graph == no_id && op->stream != no_id) {

@@ -42,7 +42,9 @@ class Op:
 
     def outputs(self) -> "list[torch.Tensor]":
         """Copies on the CPU of its results, and of the arguments that it writes, as they were after it."""
-        return [self._capture._tensor(entry, self.id + 1, self._scenario) for entry in self._operands["outputs"]]
+        return [
+            self._capture._tensor(entry, self.id + 1, self._scenario) for entry in self._operands["outputs"]
+        ]
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,15 @@ class Comparison:
 
 
 class Capture:
-    """A capture that `graphstep.open` has opened. Values come from replaying it, which begins on first use."""
+    """What `graphstep.open` gives. Values come from replaying it, which begins on first use."""
 
     def __init__(self, name: str, imports: Sequence[str], run_kernels: bool) -> None:
         self._name, self._imports, self._run_kernels = os.path.abspath(name), list(imports), run_kernels
         parts = None if os.path.exists(name) else re.fullmatch(r"(.*)@([\w-]+)", self._name, re.S)
         file, run = parts.groups() if parts else (self._name, "")
-        self._info = json.loads(command.output_of("info", self._name if run.startswith("replay-") else file, "--json"))
+        self._info = json.loads(
+            command.output_of("info", self._name if run.startswith("replay-") else file, "--json")
+        )
         if self._info.get("kind") != "capture":
             raise command.ReplayError(f"{name} is not a capture; graphstep info describes it")
         self.path: Path = Path(file)
@@ -69,7 +73,9 @@ class Capture:
         self.findings: list[Finding] = [Finding.from_json(finding) for finding in self._info["findings"]]
         self.kept_replays: list[int] = [kept["replay"] for kept in self._info["kept_replays"]]
         self._replay = int(run.removeprefix("replay-")) if run.startswith("replay-") else 0
-        self._inputs = {"kept_replays": [self._replay]} if self._replay else {"run": self._run_named(run)} if run else {}
+        self._inputs = (
+            {"kept_replays": [self._replay]} if self._replay else {"run": self._run_named(run)} if run else {}
+        )
         self._engine: EngineClient | None = None
 
     def _run_named(self, run: str) -> int:
@@ -82,7 +88,9 @@ class Capture:
     def ops(self) -> list[Op]:
         """In the order in which they ran. An op's `id` is its index."""
         rows = map(json.loads, command.output_of("info", self.path, "--ops").split("\n")[:-1])
-        return [Op(row["id"], row["name"], row["module"], row["file"], row["line"], row, self) for row in rows]
+        return [
+            Op(row["id"], row["name"], row["module"], row["file"], row["line"], row, self) for row in rows
+        ]
 
     def replay(self, number: int) -> "Capture":
         """One of `kept_replays`, with the inputs and the state that the program gave it."""
@@ -93,7 +101,8 @@ class Capture:
         found = self._search("first_nan", {})
         if found is None and self.kept_replays and not self._replay:
             warnings.warn(
-                f"only the capture's inputs were searched; the program's own are in replay(N) for N in {self.kept_replays}",
+                f"only the capture's inputs were searched; for the program's, use replay(n) "
+                f"with n in {self.kept_replays}",
                 stacklevel=2,
             )
         return found
@@ -101,8 +110,8 @@ class Capture:
     def first_mismatch(self, reference: "Capture | None" = None, tolerance: float | None = None) -> Op | None:
         """The first op whose result differs from the reference's by more than rounding, or by `tolerance`.
 
-        The reference is another capture, on this one's inputs, or another kept replay of the same graph. By default it is
-        the model's own calls, or for a compiled model PyTorch's eager ops.
+        The reference is another capture, on this one's inputs, or another kept replay of the same graph.
+        By default it is the model's own calls, or for a compiled model PyTorch's eager ops.
         """
         scenario: dict[str, Any]
         if reference is not None and reference._replay:
@@ -120,10 +129,16 @@ class Capture:
             raise ValueError("this capture has no calls of the model to compare with, so give a reference")
         return self._search("first_mismatch", scenario, tolerance=tolerance)
 
-    def compare(self, other: "Capture", *, rtol: float | None = None, atol: float | None = None) -> Comparison:
+    def compare(
+        self, other: "Capture", *, rtol: float | None = None, atol: float | None = None
+    ) -> Comparison:
         """Compares the ops and the values of the two, as `graphstep diff` does."""
-        limits = [f"--{name}={value}" for name, value in (("rtol", rtol), ("atol", atol)) if value is not None]
-        result = json.loads(command.output_of("diff", self._name, other._name, "--json", *limits, *self._options()))
+        limits = [
+            f"--{name}={value}" for name, value in (("rtol", rtol), ("atol", atol)) if value is not None
+        ]
+        result = json.loads(
+            command.output_of("diff", self._name, other._name, "--json", *limits, *self._options())
+        )
         return Comparison(result["different"], result["differences"], result["values"])
 
     def show(self) -> None:
@@ -161,12 +176,18 @@ class Capture:
     def _search(self, kind: str, scenario: dict[str, Any], **parameters: Any) -> Op | None:
         stop = self._ask(kind, scenario, **parameters)
         if stop["op"] >= 0:
-            return replace(self.ops[stop["op"]], message=stop["message"], _scenario=(scenario, stop["cursor"]["replay"]))
+            return replace(
+                self.ops[int(stop["op"])],
+                message=stop["message"],
+                _scenario=(scenario, stop["cursor"]["replay"]),
+            )
         if stop["untested"]:
             warnings.warn(f"{stop['untested']} of the ops could not be tested", stacklevel=3)
         return None
 
-    def _tensor(self, operand: dict[str, Any], position: int, found_in: tuple[dict[str, Any], int] | None) -> "torch.Tensor":
+    def _tensor(
+        self, operand: dict[str, Any], position: int, found_in: tuple[dict[str, Any], int] | None
+    ) -> "torch.Tensor":
         scenario, replay = found_in or ({}, 0)
         query = {"replay": replay, "position": position, "tensor": operand["tensor"]}
         with tempfile.NamedTemporaryFile(prefix="graphstep-", suffix=".safetensors") as file:
@@ -181,8 +202,14 @@ def _tensor_in(data: bytearray, operand: dict[str, Any]) -> "torch.Tensor":
     start = 8 + struct.unpack_from("<Q", data)[0]
     # A quantized tensor is saved as its real values.
     dtype = torch.float32 if operand["dtype"].startswith("q") else vars(torch)[operand["dtype"]]
-    flat = torch.frombuffer(data, dtype=dtype, offset=start) if start < len(data) else torch.empty(0, dtype=dtype)
-    return flat.reshape(operand["shape"] if dtype == torch.complex128 else json.loads(data[8:start])["tensor"]["shape"])
+    flat = (
+        torch.frombuffer(data, dtype=dtype, offset=start)
+        if start < len(data)
+        else torch.empty(0, dtype=dtype)
+    )
+    return flat.reshape(
+        operand["shape"] if dtype == torch.complex128 else json.loads(data[8:start])["tensor"]["shape"]
+    )
 
 
 def open(path: str | os.PathLike[str], *, imports: Sequence[str] = (), run_kernels: bool = False) -> Capture:

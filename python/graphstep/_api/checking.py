@@ -38,7 +38,7 @@ class _GivenModel(Program):
 
 
 class Report:
-    """What `check` found. Printing it gives the text of `graphstep check`, and a notebook shows it as HTML."""
+    """What `check` found. It prints as `graphstep check` does, and a notebook shows it as HTML."""
 
     def __init__(self, check: _native.Check, result: dict[str, Any]) -> None:
         self._check, self._result = check, result
@@ -70,8 +70,16 @@ class Report:
         return self.verdict == "replayable"
 
     def _repr_html_(self) -> str:
-        device = "virtual GPU" if self._result["emulated"] else "GPU" if self._result["device"] == "cuda" else "CPU"
-        summary = f"{self._result['target']}, {self._result['ops']:,} ops on the {device}. {self._result['reason']}"
+        device = (
+            "virtual GPU"
+            if self._result["emulated"]
+            else "GPU"
+            if self._result["device"] == "cuda"
+            else "CPU"
+        )
+        summary = (
+            f"{self._result['target']}, {self._result['ops']:,} ops on the {device}. {self._result['reason']}"
+        )
         return report_html(self.verdict, summary, self.findings)
 
 
@@ -113,7 +121,9 @@ def check(
             made = run_check(program, options)
         if program.interruption:
             raise program.interruption
-        return Report(made, json.loads(made.accepted_json(settings.get("ignore", []), settings.get("baseline", ""))))
+        return Report(
+            made, json.loads(made.accepted_json(settings.get("ignore", []), settings.get("baseline", "")))
+        )
     except InputError as error:
         raise ValueError(str(error)) from None
 

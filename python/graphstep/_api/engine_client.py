@@ -22,12 +22,14 @@ def _end(process: subprocess.Popen[bytes], owner: int) -> None:
 
 
 class EngineClient:
-    """The engine is a process of its own, so a replay can neither crash the caller nor change its settings."""
+    """The engine is another process, so a replay cannot crash the caller or change its settings."""
 
     def __init__(self) -> None:
         script = os.path.join(PACKAGE, "_engine_main.py")
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen([sys.executable, script], stdin=pipe, stdout=pipe, env=own_environment())
+        self._process = subprocess.Popen(
+            [sys.executable, script], stdin=pipe, stdout=pipe, env=own_environment()
+        )
         self.close = weakref.finalize(self, _end, self._process, os.getpid())
         self._requests = 0
         self._receive()

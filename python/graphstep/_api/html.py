@@ -18,7 +18,9 @@ _LINES_AROUND = 2
 
 
 def _place(file: str, line: int) -> str:
-    return html.escape(f"{os.path.basename(file)}:{line}" if os.path.exists(file) else f"line {line} of its cell")
+    return html.escape(
+        f"{os.path.basename(file)}:{line}" if os.path.exists(file) else f"line {line} of its cell"
+    )
 
 
 def _source(file: str, line: int) -> str:

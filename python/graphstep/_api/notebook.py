@@ -28,7 +28,11 @@ def load_ipython_extension(shell: Any) -> None:
     try:
         watcher = Watcher("notebook", [])
     except WatchError as error:
-        hint = ". Restart the kernel, and make %load_ext graphstep its first line" if "imported" in str(error) else ""
+        hint = (
+            ". Restart the kernel, and make %load_ext graphstep its first line"
+            if "imported" in str(error)
+            else ""
+        )
         raise RuntimeError(f"{error}{hint}") from None
     atexit.register(watcher.finish)
     cache = shell.compile.cache

@@ -112,7 +112,9 @@ class WatchedSession:
         if not self._watcher.has_own_run:
             return
         self._watcher.stop_watching()
-        outside = [_text_of(one) for one in self._watcher.new_findings(asks_anyway=True) if one["severity"] != "note"]
+        outside = [
+            _text_of(one) for one in self._watcher.new_findings(asks_anyway=True) if one["severity"] != "note"
+        ]
         status, text = self._watcher.finish()
         messages = [line for line in text.splitlines() if re.match("graphstep: (?!saved )", line)]
         self._summary = "\n".join([*outside, *messages, ""]).replace("the program exited with status 0; ", "")

@@ -19,7 +19,9 @@ from graphstep._startup import sitecustomize
 
 _VARIABLES = ("GRAPHSTEP_RUN", "GRAPHSTEP_RUN_SETTINGS", "PYTHONPATH")
 # The command's program. It passes on what it was given, and lasts for as long as this process wants.
-_STAND_IN = f"import json, os, sys; print(json.dumps([os.environ[n] for n in {_VARIABLES}]), flush=True); sys.stdin.read()"
+_STAND_IN = f"""import json, os, sys
+print(json.dumps([os.environ[name] for name in {_VARIABLES}]), flush=True)
+sys.stdin.readline()"""
 _LONGEST_WAIT_S = 300
 
 
@@ -28,14 +30,14 @@ class WatchError(RuntimeError):
 
 
 class Watcher:
-    """If the process is under `graphstep run` already, that run is used. Otherwise one is started beside it."""
+    """It starts a `graphstep run` beside this process, unless the process is under one already."""
 
     def __init__(self, name: str, options: list[str]) -> None:
         """`name` is what the report and a baseline call the program. `options` are those of `run`."""
         self._command: subprocess.Popen[str] | None = None
         if not os.path.isdir(os.environ.get("GRAPHSTEP_RUN", "")):
             self._start_command(name, options)
-        self._messages = importlib.import_module("graphstep._run.messages")
+        self._messages: Any = importlib.import_module("graphstep._run.messages")
         self._messages.exits_on_problem = False
         self._read = 0
 
@@ -109,7 +111,8 @@ class Watcher:
         if command is None:
             return 0, ""
         self.stop_watching()
-        command.communicate()
+        # A fork may still hold the pipe, so closing it would not do.
+        command.communicate("\n")
         with self._errors as errors:
             errors.seek(0)
             return command.returncode, errors.read()

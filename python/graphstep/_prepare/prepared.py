@@ -9,8 +9,9 @@ import torch
 
 from graphstep import _native
 from graphstep._errors import InputError
+from graphstep._finding import Finding
 from graphstep._prepare.checked import CheckedCall, Options, name_of
-from graphstep._prepare.errors import CaptureError, Finding, MismatchError
+from graphstep._prepare.errors import CaptureError, MismatchError
 from graphstep._prepare.forms import CallForm
 from graphstep._prepare.model_guards import ModelGuards
 from graphstep._prepare.replay import Replay

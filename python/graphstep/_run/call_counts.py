@@ -1,4 +1,4 @@
-"""Counting the calls of a program's modules and steps, so that a run with no capture can say what to check."""
+"""Counting the calls of modules and steps, so that a run with no capture can say what to check."""
 
 import dis
 import functools
@@ -19,12 +19,16 @@ from graphstep._run import diverted_code, messages
 from graphstep._run.chosen_function import short_name
 
 MOST_LISTED = 3
+# A program may make a module for every call.
+MOST_MODULES = 10_000
 
 
 @functools.lru_cache(maxsize=1024)
 def _loops(code: CodeType) -> list[range]:
     jumps = [step for step in dis.get_instructions(code) if "JUMP_BACKWARD" in step.opname]
-    return [range(step.argval, step.offset + 1) for step in jumps if step.opname != "JUMP_BACKWARD_NO_INTERRUPT"]
+    return [
+        range(step.argval, step.offset + 1) for step in jumps if step.opname != "JUMP_BACKWARD_NO_INTERRUPT"
+    ]
 
 
 def _step_around(frame: FrameType | None) -> tuple[str, tuple[int, ...]] | None:
@@ -64,7 +68,9 @@ class CallCounts:
         watch.wants_eager_call.append(self.stop)
 
     def _count(self, module: torch.nn.Module) -> None:
-        if next(module.parameters(), None) is not None:
+        if len(self._modules) >= MOST_MODULES:
+            self.stop()
+        elif next(torch.nn.Module.parameters(module), None) is not None:
             self._modules[type(compiler.uncompiled_module(module)).__name__, id(module)] += 1
             if step := _step_around(sys._getframe(2)):
                 self._steps[step] += 1
@@ -77,11 +83,13 @@ class CallCounts:
         return False
 
     def tell(self) -> None:
-        options = {}
+        options: dict[str, int] = {}
         for option, counts in (("--function", self._steps), ("--module", self._modules)):
             most: dict[str, int] = {}
             for (name, _), calls in counts.most_common():
                 most.setdefault(name, calls)
-            options |= {f"{option} {name}": calls for name, calls in list(most.items())[:MOST_LISTED] if calls > 1}
+            options |= {
+                f"{option} {name}": calls for name, calls in list(most.items())[:MOST_LISTED] if calls > 1
+            }
         if options:
             messages.tell("repeated", options=options)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from graphstep._compat import lightning
+from graphstep._compiled import watch
 from graphstep._frames import is_own_code, owner_of
 from graphstep._run import diverted_code
 from graphstep._run.chosen_calls import ChosenCalls
@@ -48,7 +49,8 @@ class ChosenFunction(ChosenCalls):
         # The first that is called. The others of that name are left alone.
         self._chosen: CodeType | None = None
         self._thread = threading.local()
-        diverted_code.divert(self._is_named, self._call_function)
+        self._diversions = diverted_code.Diversions(self._is_named, self._call_function)
+        watch.around_call.append(lambda call: self._diversions.paused())
         self._watch_classes()
 
     def _is_named(self, code: CodeType) -> bool:
@@ -85,12 +87,16 @@ class ChosenFunction(ChosenCalls):
     def _wrap(self, kind: type, name: str, handler: diverted_code.Handler) -> None:
         """For a method that the class may only inherit."""
         if type(original := inspect.getattr_static(kind, name, None)) is FunctionType:
-            setattr(kind, name, functools.wraps(original)(lambda *args, **kwargs: handler(original, args, kwargs)))
+            setattr(
+                kind, name, functools.wraps(original)(lambda *args, **kwargs: handler(original, args, kwargs))
+            )
 
     def _is_chosen(self, function: FunctionType) -> bool:
         if torch.compiler.is_compiling() or vars(self._thread).get("is_inside") or not self.can_record():
             return False
-        self._chosen = self._chosen or function.__code__
+        if self._chosen is None:
+            self._chosen = function.__code__
+            self._diversions.keep_only(self._chosen)
         return function.__code__ is self._chosen
 
     def _record(self, owner: Any, target: Target, roots: Callable[[], list[Slot]]) -> Any:
@@ -107,12 +113,20 @@ class ChosenFunction(ChosenCalls):
         if is_part_of_step or not self._is_chosen(function):
             return function(*args, **kwargs)
         is_method = not isinstance(owner, torch.Tensor) and hasattr(type(owner), self._parts[-1])
-        target = Target(MethodType(function, owner), args[1:], kwargs) if is_method else Target(function, args, kwargs)
-        module = next((value for value in (*args, *kwargs.values()) if isinstance(value, torch.nn.Module)), None)
+        target = (
+            Target(MethodType(function, owner), args[1:], kwargs)
+            if is_method
+            else Target(function, args, kwargs)
+        )
+        module = next(
+            (value for value in (*args, *kwargs.values()) if isinstance(value, torch.nn.Module)), None
+        )
         return self._record(module, target, lambda: _roots(target))
 
-    def _call_optimizer_step(self, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Lightning runs `training_step`, the backward pass, the scaler and the optimizer inside this hook."""
+    def _call_optimizer_step(
+        self, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        """Lightning runs `training_step`, the backward pass, the scaler and the optimizer in this hook."""
         if not self._is_chosen(function):
             return function(*args, **kwargs)
         module, _, _, optimizer, closure = args

@@ -1,13 +1,15 @@
 """Diverting every call of a function, also one that is yet to be defined, without touching its source.
 
-A function is made from a code object among the constants of the code around it. That constant is replaced by code
-with the same name, parameters and free variables, which hands the call on.
+A function is made from a code object among the constants of the code around it. That constant is replaced
+by code with the same name, parameters and free variables, which hands the call on.
 """
 
+import contextlib
 import gc
 import inspect
 import sys
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -26,12 +28,18 @@ class _Diversion:
 
     def call(self, scope: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """`scope` has the globals and the cells of the function that was called."""
-        return self._handler(FunctionType(self._code, scope.__globals__, closure=scope.__closure__), args, kwargs)
+        return self._handler(
+            FunctionType(self._code, scope.__globals__, closure=scope.__closure__), args, kwargs
+        )
 
 
 def is_function(code: CodeType) -> bool:
     """A generator's call runs none of its code."""
-    return bool(code.co_flags & inspect.CO_OPTIMIZED) and not code.co_flags & _LAZY and code.co_name.isidentifier()
+    return (
+        bool(code.co_flags & inspect.CO_OPTIMIZED)
+        and not code.co_flags & _LAZY
+        and code.co_name.isidentifier()
+    )
 
 
 def _diverting(code: CodeType, handler: Handler) -> CodeType:
@@ -65,33 +73,75 @@ def _docstring(code: CodeType) -> str | None:
     return code.co_consts[0] if has_one and code.co_consts and type(code.co_consts[0]) is str else None
 
 
-def is_diverting(code: CodeType) -> bool:
-    return any(type(value) is _Diversion for value in code.co_consts)
+def _functions_of(codes: list[CodeType]) -> list[FunctionType]:
+    return [holder for holder in gc.get_referrers(*codes) if type(holder) is FunctionType] if codes else []
 
 
-def divert(is_wanted: Callable[[CodeType], bool], handler: Handler) -> None:
-    """For good. `is_wanted` is asked about every function of the program."""
+class Diversions:
+    """`is_wanted` is asked about every function of the program, until `keep_only` is called."""
 
-    def replacement(code: CodeType) -> CodeType | None:
-        if is_function(code) and is_wanted(code) and not is_diverting(code):
-            return _diverting(code, handler)
-        return None
+    def __init__(self, is_wanted: Callable[[CodeType], bool], handler: Handler) -> None:
+        self._is_wanted, self._handler = is_wanted, handler
+        self._is_looking = True
+        # By the id of each diverting code object, that and the real one.
+        self._codes: dict[int, tuple[CodeType, CodeType]] = {}
+        # The tuple and the index of each constant that was replaced, and what has replaced it.
+        self._constants: list[tuple[tuple[Any, ...], int, CodeType]] = []
+        self._functions: list[tuple[weakref.ref[FunctionType], CodeType]] | None = None
+        self._pauses = 0
+        for function in [value for value in gc.get_objects() if type(value) is FunctionType]:
+            self._divert_inside(function.__code__)
+            if other := self._replacement(function.__code__):
+                function.__code__ = other
+        for running in inspect.stack(0):
+            self._divert_inside(running.frame.f_code)
+        sys.addaudithook(self._audit)
 
-    def divert_inside(outer: CodeType) -> None:
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "exec" and self._is_looking and type(arguments[0]) is CodeType:
+            self._divert_inside(arguments[0])
+
+    def _replacement(self, code: CodeType) -> CodeType | None:
+        if id(code) in self._codes or not is_function(code) or not self._is_wanted(code):
+            return None
+        other = _diverting(code, self._handler)
+        self._codes[id(other)], self._functions = (other, code), None
+        return other
+
+    def _divert_inside(self, outer: CodeType) -> None:
         for index, code in enumerate(outer.co_consts):
             if type(code) is CodeType:
-                divert_inside(code)
-                if other := replacement(code):
+                self._divert_inside(code)
+                if other := self._replacement(code):
                     _native.replace_item(outer.co_consts, index, other)
+                    self._constants.append((outer.co_consts, index, other))
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec" and type(arguments[0]) is CodeType:
-            divert_inside(arguments[0])
+    def _put(self, diverts: bool) -> None:
+        if self._functions is None:
+            found = _functions_of([other for other, _ in self._codes.values()])
+            self._functions = [(weakref.ref(function), function.__code__) for function in found]
+        for constants, index, other in self._constants:
+            _native.replace_item(constants, index, self._codes[id(other)][not diverts])
+        for reference, other in self._functions:
+            if function := reference():
+                function.__code__ = self._codes[id(other)][not diverts]
 
-    for function in [value for value in gc.get_objects() if type(value) is FunctionType]:
-        divert_inside(function.__code__)
-        if other := replacement(function.__code__):
-            function.__code__ = other
-    for running in inspect.stack(0):
-        divert_inside(running.frame.f_code)
-    sys.addaudithook(audit)
+    def keep_only(self, code: CodeType) -> None:
+        """Gives every other function its real code back."""
+        self._is_looking, self._functions = False, None
+        self._put(diverts=False)
+        self._codes = {key: pair for key, pair in self._codes.items() if pair[1] is code}
+        self._constants = [entry for entry in self._constants if id(entry[2]) in self._codes]
+        self._functions = [entry for entry in self._functions or () if id(entry[1]) in self._codes]
+        self._put(diverts=True)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Around compiled code, since Dynamo cannot follow the diverting code."""
+        self._pauses += 1
+        self._put(diverts=False)
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            self._put(diverts=self._pauses == 0)

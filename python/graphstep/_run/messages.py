@@ -75,7 +75,16 @@ class CaptureFile:
         by_launcher = os.environ.get("RANK", "")
         rank = member.get("rank", int(by_launcher) if by_launcher.isdecimal() else 0)
         stem = f"rank{rank}-{self._stem}" if member.get("world_size", 1) > 1 else self._stem
-        tell("capture", id=self.id, stem=stem, whole=whole, rank=rank, findings=findings, problem=problem, test=test())
+        tell(
+            "capture",
+            id=self.id,
+            stem=stem,
+            whole=whole,
+            rank=rank,
+            findings=findings,
+            problem=problem,
+            test=test(),
+        )
 
 
 def start_or_exit(run_torch: "Callable[[], None]") -> None:

@@ -53,7 +53,9 @@ def start() -> None:
     watch.install(in_own_process=True)
     compiled.install()
     compiled_graphs.install()
-    chosen: list[ChosenCalls] = [kind() for key, kind in (("module", ChosenModule), ("function", ChosenFunction)) if settings[key]]
+    chosen: list[ChosenCalls] = [
+        kind() for key, kind in (("module", ChosenModule), ("function", ChosenFunction)) if settings[key]
+    ]
     counts = None if chosen else CallCounts()
 
     def follow_into_rank() -> None:

@@ -6,7 +6,7 @@
 #include "core/report/markdown_report.h"
 #include "views/diff/comparison_chooser.h"
 #include "views/notice/verdict_banner.h"
-#include "views/run/run_page.h"
+#include "views/program/run_page.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/timeline_panel.h"
 #include "views/window/menus/menus.h"

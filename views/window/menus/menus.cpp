@@ -5,7 +5,7 @@
 
 #include "views/commands/key_bindings.h"
 #include "views/graph/dump_page.h"
-#include "views/run/run_page.h"
+#include "views/program/run_page.h"
 #include "views/start/start_page.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"

@@ -1,4 +1,4 @@
-#include "views/run/run_page.h"
+#include "views/program/run_page.h"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -11,9 +11,9 @@
 #include "views/notice/marks.h"
 #include "views/program/output_plot.h"
 #include "views/program/program_timeline.h"
+#include "views/program/run_list.h"
 #include "views/run/coverage_tree.h"
 #include "views/run/run_console.h"
-#include "views/run/run_list.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {

@@ -1,4 +1,4 @@
-#include "views/run/run_list.h"
+#include "views/program/run_list.h"
 
 #include <spdlog/fmt/ranges.h>
 
@@ -138,8 +138,11 @@ void fill_capture_row(QTreeWidgetItem* item, const ReportedCapture& capture) {
     const bool missing = !std::filesystem::exists(capture.file, unreadable);
     item->setText(run_name_column, qt_line(capture.file.filename().string()) + (missing ? " (missing)" : ""));
     set_text_color(item, run_name_column, missing ? &Colors::muted : &Colors::ink);
-    item->setText(run_source_column,
-                  (!is_programs_calls(capture.made_by) ? "" : capture.mode.empty() ? "Calls of " : capture.mode == "train" ? "Train calls of " : "Eval calls of ") + qt_line(capture.target));
+    item->setText(run_source_column, (!is_programs_calls(capture.made_by) ? ""
+                                      : capture.mode.empty()              ? "Calls of "
+                                      : capture.mode == "train"           ? "Train calls of "
+                                                                          : "Eval calls of ") +
+                                         qt_line(capture.target));
     item->setToolTip(run_source_column, tooltip(item->text(run_source_column)));
     item->setText(run_verdict_column, qt(verdict_title(capture.verdict)));
     set_text_color(item, run_verdict_column,
