@@ -109,6 +109,10 @@ def _control(node: ast.AST, loop: ast.AST | None, function: ast.AST, file: str) 
     return Control(lines_of(node)[0], name, Lines(file, reach[0], last), is_loop, body)
 
 
+def _is_read(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr in ("item", "tolist")
+
+
 def _follow(frame: Frame, function: ast.AST, opaque_lines: Collection[int], influence: Influence) -> bool:
     """Adds what depends on the frame's line within its function, and says whether the result does."""
     carriers: set[str] = set()
@@ -117,12 +121,21 @@ def _follow(frame: Frame, function: ast.AST, opaque_lines: Collection[int], infl
     def depends(node: ast.AST) -> bool:
         return frame.line in lines_of(node) or bool(carriers & _names(node, ast.Load))
 
+    def decides(node: ast.AST, condition: ast.expr) -> bool:
+        """In `x.item() if self.training else 0`, the line's read is not the condition's."""
+        is_plain = not any(
+            isinstance(part, ast.Call | ast.Compare | ast.Subscript) for part in ast.walk(condition)
+        )
+        if is_plain and any(_is_read(part) and frame.line in lines_of(part) for part in ast.walk(node)):
+            return bool(carriers & _names(condition, ast.Load))
+        return depends(condition)
+
     # Twice, since in a loop or a later call a value reaches the lines above it.
     for node, loop in [*nodes_in(function)] * 2:
         is_simple = (
             isinstance(node, ast.stmt) and not hasattr(node, "body") and not isinstance(node, ast.Match)
         )
-        if any(depends(condition) for condition in _conditions(node)):
+        if any(decides(node, condition) for condition in _conditions(node)):
             control = _control(node, loop, function, frame.file)
             if control not in influence.controls:
                 influence.controls.append(control)

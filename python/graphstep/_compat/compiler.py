@@ -82,7 +82,14 @@ def around_compiled_calls(enter: Callable[[Callable[[], CompiledCall], contextli
 
     @hooks.wrap(_EVAL_FRAME, "_callback_from_stance")
     def callback_from_stance(original: hooks.Function, callback: Any) -> Any:
-        return None if vars(runs_eagerly).pop("now", False) else original(callback)
+        if not vars(runs_eagerly).pop("now", False):
+            return original(callback)
+        # With `fullgraph`, a call that counts no compiled frame would raise.
+        if sys._getframe(2).f_locals.get("fullgraph_count_enabled"):
+            set_count = vars(sys.modules[_EVAL_FRAME])["set_fullgraph_compiled_frame_count"]
+            set_count(-1)
+            set_count(1)
+        return None
 
     @hooks.wrap(_CONVERT_FRAME, "CatchErrorsWrapper.__call__")
     def convert(original: hooks.Function, wrapper: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
