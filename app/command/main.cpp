@@ -339,13 +339,7 @@ Exit status: 0 if models can be checked, with or without a GPU, and 1 if not.)")
     return doctor;
 }
 
-int run_command_line(int argc, char** argv) {
-    CLI::App app("A debugger for captured and replayed PyTorch execution.", "graphstep");
-    app.formatter(std::make_shared<HelpFormatter>());
-    app.set_version_flag("--version", "graphstep " + version());
-    app.require_subcommand(0, 1);
-
-    OpenCommand open;
+void add_open(CLI::App& app, OpenCommand& open) {
     app.add_option("FILE|TARGET", open.file_or_target,
                    "Open a capture, a trace or a CUDA graph dump in the window, or capture a model there")
         ->type_name("");
@@ -356,6 +350,27 @@ int run_command_line(int argc, char** argv) {
     add_kernels_option(app, open.runs_kernels);
     add_import_option(app, open.imports);
     add_python_option(app, open.python);
+}
+
+constexpr const char* general_examples = R"(Examples:
+  graphstep                                      open the window
+  graphstep model.py:make                        capture a model and step through it
+  graphstep check model.py:make -o model.gstep   can this model be captured and replayed?
+  graphstep run -- python train.py               check the graphs that a program captures
+  graphstep model.gstep                          open a saved capture
+  graphstep eager.json --against replay.json     two profiler traces on one scale
+  graphstep rank0.json rank1.json                a job's ranks, aligned on their collectives
+
+graphstep COMMAND --help describes one command.)";
+
+int run_command_line(int argc, char** argv) {
+    CLI::App app("A debugger for captured and replayed PyTorch execution.", "graphstep");
+    app.formatter(std::make_shared<HelpFormatter>());
+    app.set_version_flag("--version", "graphstep " + version());
+    app.require_subcommand(0, 1);
+
+    OpenCommand open;
+    add_open(app, open);
 
     CheckCommand check;
     const int own = own_words(std::span(argv, argc));
@@ -380,16 +395,7 @@ int run_command_line(int argc, char** argv) {
         add_host_options(*command, host);
     }
     add_remote_run_options(*run_app, watcher, host);
-    app.footer(R"(Examples:
-  graphstep                                      open the window
-  graphstep model.py:make                        capture a model and step through it
-  graphstep check model.py:make -o model.gstep   can this model be captured and replayed?
-  graphstep run -- python train.py               check the graphs that a program captures
-  graphstep model.gstep                          open a saved capture
-  graphstep eager.json --against replay.json     two profiler traces on one scale
-  graphstep rank0.json rank1.json                a job's ranks, aligned on their collectives
-
-graphstep COMMAND --help describes one command.)");
+    app.footer(general_examples);
 
     try {
         app.parse(own, argv);

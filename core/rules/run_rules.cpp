@@ -25,7 +25,10 @@ Finding missing_calls_finding(const std::string& kind, const ChosenCalls& chosen
         fmt::format("The program called no {} {}.",
                     kind == "module" ? "module whose class or path is" : "function named", chosen.name),
         !chosen.near_names.empty()
-            ? fmt::format("The nearest names are {}.", fmt::join(chosen.near_names, ", "))
+            ? fmt::format("The nearest names are {}.{}", fmt::join(chosen.near_names, ", "),
+                          kind == "module" ? " For a module that is used through another method, such as "
+                                             "training_step, give --function CLASS.METHOD."
+                                           : "")
         : kind == "module"
             ? "It called none at all. Calls of forward() itself, and calls inside a capture, do not count."
             : "Calls inside a capture or a backward pass do not count, nor do generators.");

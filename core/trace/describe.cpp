@@ -137,8 +137,10 @@ std::string kept_numbers_text(const Capture& capture, bool reasons) {
     const std::vector<KeptReplay>& kept = capture.kept_replays;
     std::vector<std::string> items;
     for (std::size_t first = 0, end = 0; first < kept.size(); first = end) {
-        while (++end < kept.size() && kept[end].number == kept[end - 1].number + 1 &&
+        end = first + 1;
+        while (end < kept.size() && kept[end].number == kept[end - 1].number + 1 &&
                (!reasons || kept[end].reason == kept[first].reason)) {
+            ++end;
         }
         items.push_back(fmt::format("{}{}{}", kept[first].number,
                                     end - first > 1 ? fmt::format("-{}", kept[end - 1].number) : "",

@@ -14,8 +14,8 @@
 namespace graphstep {
 namespace {
 
-constexpr double label_width = 130;
-constexpr double right_margin = 14;
+constexpr double lane_names_width = 130;
+constexpr double lanes_right_margin = 14;
 constexpr double fewest_ops = 8;
 
 std::string lane_name(const ProgramActivity& process, StreamId stream) {
@@ -73,8 +73,8 @@ void ProgramTimeline::set_capture(int capture) {
 }
 
 void ProgramTimeline::lay_out() {
-    axis_.lay_out(static_cast<double>(process_->end), label_width + mark_reach,
-                  width() - label_width - mark_reach - right_margin);
+    axis_.lay_out(static_cast<double>(process_->end), lane_names_width + mark_reach,
+                  width() - lane_names_width - mark_reach - lanes_right_margin);
 }
 
 QRectF ProgramTimeline::box_of(StreamId stream, std::int64_t begin, std::int64_t end) const {
@@ -93,7 +93,7 @@ QRectF ProgramTimeline::box_of(const ProgramActivity::Graph& graph, std::int64_t
 }
 
 QRectF ProgramTimeline::lane(int number) const {
-    return {label_width, fontMetrics().height() + 6 + number * lane_height(), width() - label_width,
+    return {lane_names_width, fontMetrics().height() + 6 + number * lane_height(), width() - lane_names_width,
             lane_height()};
 }
 
@@ -145,10 +145,11 @@ void ProgramTimeline::paint_lanes(QPainter& painter) const {
         painter.fillRect(QRectF(0, box.top(), width(), hairline(devicePixelRatioF())), colors().rule);
         painter.setPen(colors().muted);
         painter.drawText(
-            QRectF(8, box.top(), label_width - 10, box.height()), Qt::AlignVCenter,
+            QRectF(8, box.top(), lane_names_width - 10, box.height()), Qt::AlignVCenter,
             number < std::ssize(streams_) ? qt(lane_name(*process_, streams_[number])) : "findings");
     }
-    const QRectF heading(label_width, 2, width() - label_width - right_margin, fontMetrics().height());
+    const QRectF heading(lane_names_width, 2, width() - lane_names_width - lanes_right_margin,
+                         fontMetrics().height());
     const QString legend =
         process_->has_gap
             ? "The log lacks some of the program's events"
@@ -157,7 +158,7 @@ void ProgramTimeline::paint_lanes(QPainter& painter) const {
         heading, Qt::AlignLeft,
         fontMetrics().elidedText(legend, Qt::ElideRight, static_cast<int>(heading.width()) - 140));
     painter.drawText(heading, Qt::AlignRight, qt(count_text(std::llround(axis_.span()), "op")));
-    painter.setClipRect(QRectF(label_width, 0, width(), height()));
+    painter.setClipRect(QRectF(lane_names_width, 0, width(), height()));
     for (const auto& [stream, spans] : process_->eager_ops) {
         for (double painted = -20; const auto& [begin, end] : spans) {
             if (const QRectF box = box_of(stream, begin, end); box.right() >= painted + 1) {
@@ -228,7 +229,7 @@ void ProgramTimeline::paintEvent(QPaintEvent* /*event*/) {
 }
 
 std::optional<ProgramTimeline::Mark> ProgramTimeline::mark_at(QPointF point) {
-    if (process_ == nullptr || point.x() < label_width) {
+    if (process_ == nullptr || point.x() < lane_names_width) {
         return std::nullopt;
     }
     lay_out();

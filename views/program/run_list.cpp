@@ -86,7 +86,7 @@ void fill_finding_rows(QTreeWidgetItem* holder, const std::vector<Finding>& find
 QString graph_ports_text(const std::vector<GraphPort>& ports, bool with_names, qsizetype most) {
     QStringList texts;
     for (const auto& [name, shape] : ports | std::views::take(most)) {
-        texts.append(qt_line(with_names ? name + ": " + shape
+        texts.append(qt_line(with_names ? fmt::format("{}: {}", name, shape)
                                         : shape.substr(std::min(shape.find('['), shape.size()))));
     }
     return texts.join(with_names ? "\n" : " ") + (std::ssize(ports) > most ? " …" : "");

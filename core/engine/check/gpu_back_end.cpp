@@ -18,7 +18,7 @@ namespace {
 constexpr int most_launch_series = 3;
 
 /// A graph as a trial sees it.
-struct CapturedGraph {
+struct TrialGraph {
     std::vector<at::Tensor> inputs;
     std::map<std::string, at::Tensor> outputs;
     std::function<void(const EagerCall&)> launch;
@@ -197,11 +197,11 @@ private:
         report.unrecorded = std::move(own.unrecorded);
         report.captured_ops = std::move(own.captured_ops);
         if (own.graph) {
-            CapturedGraph graph{{}, std::move(own.outputs), [&](const EagerCall& call) {
-                                    call.generators.undo();
-                                    own.graph->launch();
-                                    gpu_.synchronize();
-                                }};
+            TrialGraph graph{{}, std::move(own.outputs), [&](const EagerCall& call) {
+                                 call.generators.undo();
+                                 own.graph->launch();
+                                 gpu_.synchronize();
+                             }};
             std::ranges::transform(inputs, std::back_inserter(graph.inputs), &NamedTensor::tensor);
             // Whatever did not go into the graph has run, and may have written the model's state.
             graph.rewind = [&] { rewind_.undo(); };
@@ -213,7 +213,7 @@ private:
     void try_ops(GraphReplay& replay, const Replayer& start, GraphTrial& trial) {
         trial.streams = replay.streams();
         trial.nodes = static_cast<int>(replay.nodes().size());
-        CapturedGraph graph{.launch = [&](const EagerCall& call) {
+        TrialGraph graph{.launch = [&](const EagerCall& call) {
             replay.load_generators(call.generator_states);
             replay.launch();
         }};
@@ -229,7 +229,7 @@ private:
         compare_allowing_for_noise(graph, trial);
     }
 
-    void compare_allowing_for_noise(const CapturedGraph& graph, GraphTrial& trial) {
+    void compare_allowing_for_noise(const TrialGraph& graph, GraphTrial& trial) {
         for (int series = 0; series < most_launch_series; ++series) {
             graph.rewind();
             trial.replays.clear();
@@ -242,7 +242,7 @@ private:
         }
     }
 
-    void compare_replays_with_calls(const CapturedGraph& graph, GraphTrial& trial) {
+    void compare_replays_with_calls(const TrialGraph& graph, GraphTrial& trial) {
         for (const EagerCall& call : calls_) {
             if (!copy_inputs(graph.inputs, call)) {
                 return;

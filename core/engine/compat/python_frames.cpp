@@ -16,7 +16,7 @@
 namespace graphstep {
 
 PyObject* frame_slot(PyFrameObject* frame, int index) {
-    return RunningFrame{{}, &frame->f_frame->localsplus[0]}.variable(index);
+    return RunningFrame{{}, static_cast<const void*>(&frame->f_frame->localsplus[0])}.variable(index);
 }
 
 PyObject* RunningFrame::variable(int index) const {
@@ -67,7 +67,7 @@ const void* walk_own_frames(const void* stop, std::vector<RunningFrame>& frames)
 #endif
         // Nor does Python show a frame that has not got to its first line.
         if (frame->owner == FRAME_OWNED_BY_GENERATOR || instruction >= 2 * code->_co_firsttraceable) {
-            frames.push_back({{code, instruction}, &frame->localsplus[0]});
+            frames.push_back({{code, instruction}, static_cast<const void*>(&frame->localsplus[0])});
         }
     }
     return innermost;

@@ -38,6 +38,7 @@ std::string obstacle_to_keeping(const CapturedGraph& graph) {
 
 std::vector<GraphPort> described(const Run& run, const std::vector<Port>& ports) {
     std::vector<GraphPort> list;
+    list.reserve(ports.size());
     for (const Port& port : ports) {
         list.push_back({port.path.empty() ? port.name : port.path, tensor_text(run.tensors[port.tensor])});
     }

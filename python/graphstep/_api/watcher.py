@@ -37,8 +37,8 @@ class Watcher:
         self._command: subprocess.Popen[str] | None = None
         if not os.path.isdir(os.environ.get("GRAPHSTEP_RUN", "")):
             self._start_command(name, options)
-        self._messages: Any = importlib.import_module("graphstep._run.messages")
-        self._messages.exits_on_problem = False
+        self._messages = importlib.import_module("graphstep._run.messages")
+        vars(self._messages)["exits_on_problem"] = False
         self._read = 0
 
     def _start_command(self, name: str, options: list[str]) -> None:

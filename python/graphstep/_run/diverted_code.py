@@ -87,7 +87,8 @@ class Diversions:
         self._codes: dict[int, tuple[CodeType, CodeType]] = {}
         # The tuple and the index of each constant that was replaced, and what has replaced it.
         self._constants: list[tuple[tuple[Any, ...], int, CodeType]] = []
-        self._functions: list[tuple[weakref.ref[FunctionType], CodeType]] | None = None
+        self._functions: list[tuple[weakref.ref[FunctionType], CodeType]] = []
+        self._knows_functions = False
         self._pauses = 0
         for function in [value for value in gc.get_objects() if type(value) is FunctionType]:
             self._divert_inside(function.__code__)
@@ -105,7 +106,7 @@ class Diversions:
         if id(code) in self._codes or not is_function(code) or not self._is_wanted(code):
             return None
         other = _diverting(code, self._handler)
-        self._codes[id(other)], self._functions = (other, code), None
+        self._codes[id(other)], self._knows_functions = (other, code), False
         return other
 
     def _divert_inside(self, outer: CodeType) -> None:
@@ -117,7 +118,8 @@ class Diversions:
                     self._constants.append((outer.co_consts, index, other))
 
     def _put(self, diverts: bool) -> None:
-        if self._functions is None:
+        if not self._knows_functions:
+            self._knows_functions = True
             found = _functions_of([other for other, _ in self._codes.values()])
             self._functions = [(weakref.ref(function), function.__code__) for function in found]
         for constants, index, other in self._constants:
@@ -128,11 +130,11 @@ class Diversions:
 
     def keep_only(self, code: CodeType) -> None:
         """Gives every other function its real code back."""
-        self._is_looking, self._functions = False, None
+        self._is_looking, self._knows_functions = False, False
         self._put(diverts=False)
         self._codes = {key: pair for key, pair in self._codes.items() if pair[1] is code}
         self._constants = [entry for entry in self._constants if id(entry[2]) in self._codes]
-        self._functions = [entry for entry in self._functions or () if id(entry[1]) in self._codes]
+        self._functions = [entry for entry in self._functions if id(entry[1]) in self._codes]
         self._put(diverts=True)
 
     @contextlib.contextmanager
