@@ -5,7 +5,7 @@ import importlib
 import pytest
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: "pytest.Parser") -> None:
     group = parser.getgroup("graphstep")
     group.addoption(
         "--graphstep",
@@ -21,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def pytest_load_initial_conftests(early_config: "pytest.Config") -> None:
     """Before a conftest.py can import PyTorch."""
     given = early_config.known_args_namespace
     if given.graphstep:

@@ -99,6 +99,12 @@ def test_an_error_outside_any_test_fails_the_session(here):
     assert (done.returncode, "2 passed" in done.stdout, "stream-race" in done.stdout) == (1, True, True)
 
 
+def test_a_test_can_be_expected_to_fail(here):
+    here.write(SUITE + "\n    test_known = pytest.mark.xfail(strict=True)(race)\n", "test_suite.py")
+    done = run_pytest(here, "--graphstep", "-k", "test_known")
+    assert (done.returncode, "1 xfailed" in done.stdout) == (0, True), done.stdout
+
+
 def test_without_the_flag_it_does_nothing(here):
     source = """
         import sys

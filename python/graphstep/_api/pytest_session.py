@@ -40,7 +40,7 @@ class WatchedSession:
         except (WatchError, ValueError) as error:
             hint = "; start pytest as graphstep run -- pytest --graphstep" if "imported" in str(error) else ""
             raise pytest.UsageError(f"--graphstep: {error}{hint}") from None
-        self._summary = ""
+        self._summary, self._has_xfail = "", False
         self._patches = pytest.MonkeyPatch()
         config.add_cleanup(self._patches.undo)
         config.add_cleanup(self._finish)
@@ -104,6 +104,9 @@ class WatchedSession:
         finally:
             self._watcher.begin("")
 
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._has_xfail |= hasattr(report, "wasxfail")
+
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """An error that came from no test, as in a module's import, fails the session."""
@@ -112,14 +115,15 @@ class WatchedSession:
         if not self._watcher.has_own_run:
             return
         self._watcher.stop_watching()
-        outside = [
-            _text_of(one) for one in self._watcher.new_findings(asks_anyway=True) if one["severity"] != "note"
-        ]
+        outside = [one for one in self._watcher.new_findings(asks_anyway=True) if one["severity"] != "note"]
         status, text = self._watcher.finish()
         messages = [line for line in text.splitlines() if re.match("graphstep: (?!saved )", line)]
-        self._summary = "\n".join([*outside, *messages, ""]).replace("the program exited with status 0; ", "")
-        if status not in (0, 4) and session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        summary = "\n".join([*map(_text_of, outside), *messages, ""])
+        self._summary = summary.replace("the program exited with status 0; ", "")
+        # An xfail test's errors count in the run's status.
+        is_explained = status == 1 and self._has_xfail and all(one["severity"] != "error" for one in outside)
+        if status not in (0, 4) and not is_explained and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus, self._summary = pytest.ExitCode.TESTS_FAILED, text
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._summary:
