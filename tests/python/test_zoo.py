@@ -65,14 +65,15 @@ def test_replay_equals_eager_on_unseen_inputs(here, name):
     ("name", "package"),
     [("ssdlite", "torchvision"), ("faster_rcnn", "torchvision"), ("gpt2_generate", "transformers")],
 )
-def test_findings_are_few_and_in_the_library(here, name, package):
+def test_findings_are_few_and_name_the_line_in_the_library(here, name, package):
     write_target(here, name)
     result = here.check("--no-timing")
     errors = [finding for finding in result["findings"] if finding["severity"] == "error"]
     assert result["verdict"] == "not-replayable" and len(errors) <= 10
-    assert all(
-        f"/{package}/" in error["file"] and "/torchvision/ops/" not in error["file"] for error in errors
-    )
+    for error in errors:
+        causes = [place for place in error["related"] if place["role"].startswith("the cause is here")]
+        file = (causes or [error])[0]["file"]
+        assert f"/{package}/" in file and "/torchvision/ops/" not in file
     if package == "torchvision":
         assert "backbone" in [part["module"] for part in result["replayable_submodules"]]
 
