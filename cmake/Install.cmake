@@ -44,6 +44,10 @@ endif()
 install(TARGETS ${executables} RUNTIME DESTINATION ${programs}/bin)
 install(DIRECTORY python/graphstep/ DESTINATION ${package}
   FILES_MATCHING PATTERN *.py PATTERN *.pyi PATTERN py.typed PATTERN __pycache__ EXCLUDE)
+if(TARGET graphstep-window)
+  install(FILES README.md DESTINATION ${programs}/share/graphstep/manual)
+  install(DIRECTORY docs DESTINATION ${programs}/share/graphstep/manual)
+endif()
 install(DIRECTORY sample_models DESTINATION ${programs}/share/graphstep
   FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(CODE "

@@ -6,7 +6,7 @@ function(graphstep_install_sources root staging package layout environment)
   # Installs from one build folder share the staging folder.
   file(LOCK ${staging}.lock GUARD FUNCTION)
   file(REMOVE_RECURSE ${staging})
-  set(parts CMakeLists.txt pyproject.toml README.md LICENSE app build_backend cmake core python resources sample_models views)
+  set(parts CMakeLists.txt pyproject.toml README.md LICENSE app build_backend cmake core docs python resources sample_models views)
   list(TRANSFORM parts PREPEND ${root}/)
   file(COPY ${parts} DESTINATION ${staging}/graphstep PATTERN __pycache__ EXCLUDE)
   execute_process(COMMAND ${CMAKE_COMMAND} -E tar czf sources.tar.gz graphstep

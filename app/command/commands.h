@@ -49,6 +49,7 @@ struct DiffCommand {
     std::string right;
     bool json = false;
     bool values = true;
+    bool by_steps = true;
     std::optional<double> rtol;
     std::optional<double> atol;
     bool runs_kernels = false;

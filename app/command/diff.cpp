@@ -43,7 +43,7 @@ void compare_values(const DiffCommand& command, const std::string& left, const s
 int diff_traces(const DiffCommand& command, const std::string& left, const std::string& right) {
     constexpr std::size_t listed_kernels = 25;
     const Arrangement both({import_for_counting(left), import_for_counting(right)}, {}, Medium::data);
-    KernelDiff diff(both);
+    KernelDiff diff(both, {}, {0, 1}, command.by_steps);
     if (command.rtol || command.atol) {
         diff.least_share = command.rtol.value_or(0);
         diff.least_ns = 1000 * command.atol.value_or(0);

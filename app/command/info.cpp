@@ -3,8 +3,10 @@
 #include "app/command/terminal.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
+#include "core/export/memory_report.h"
 #include "core/export/rank_report.h"
 #include "core/export/trace_report.h"
+#include "core/import/snapshot_import.h"
 #include "core/log/capture_file.h"
 #include "core/log/event_file.h"
 #include "core/report/event_json.h"
@@ -19,13 +21,19 @@ namespace graphstep {
 namespace {
 
 std::string describe_import(const InfoCommand& command, FileKind kind) {
-    if (command.streams || (command.nodes && kind == FileKind::trace)) {
+    if (command.streams || (command.nodes && kind != FileKind::graph_dump)) {
         throw InputError("{} is {}, to which {} does not apply", command.file, name_of(kind),
                          command.streams ? "--streams" : "--nodes");
     }
     if (kind == FileKind::trace) {
         const TimelinePtr timeline = import_for_counting(command.file);
         return command.json ? json_text(trace_json(*timeline), 2) + "\n" : trace_text(timeline);
+    }
+    if (kind == FileKind::memory_snapshot) {
+        const MemoryMap map =
+            import_memory_snapshot(command.file, terminal_progress("Reading " + command.file));
+        print_warnings(notes_about(command.file, map.warnings));
+        return command.json ? json_text(snapshot_json(map), 2) + "\n" : snapshot_text(map);
     }
     const GraphDump dump =
         DumpCapture(import_graph_dump(command.file, terminal_progress("Reading " + command.file))).dump;

@@ -269,6 +269,8 @@ CLI::App* add_diff(CLI::App& app, DiffCommand& command) {
         ->type_name("X");
     diff->add_flag("!--no-values", command.values,
                    "Compare ops, shapes and constants only, which needs no PyTorch");
+    diff->add_flag("!--whole", command.by_steps,
+                   "Compare all of two traces, and not the same number of steps of each");
     add_kernels_option(*diff, command.runs_kernels);
     add_import_option(*diff, command.imports);
     add_python_option(*diff, command.python);

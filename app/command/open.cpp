@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/export/job_files.h"
 #include "core/log/capture_file.h"
+#include "core/log/event_file.h"
 #include "core/protocol/check_job.h"
 #include "core/report/run_names.h"
 
@@ -16,7 +17,7 @@ void refuse_unless_readable(const Paths& paths) {
         read_nodes(folders);
     } else if (names_a_job(paths)) {
         find_job_files(paths, terminal_progress("Reading the ranks"));
-    } else if (kind_of_file(paths.front()) == FileKind::capture) {
+    } else if (kind_of_file(paths.front()) == FileKind::capture && !is_process_log(paths.front())) {
         const CaptureReader refuses_damage(paths.front());
     }
 }

@@ -211,15 +211,26 @@ private:
         const std::string title =
             fmt::format("{}, {}{}", title_of(all[0]), title_of(all[1]), period > 2 ? ", …" : "");
         const std::string lines = lines_of(all);
+        // A round is named after its largest module, if it calls any.
+        const auto largest = std::ranges::max_element(all.first(period), {}, [](const Draft& node) {
+            return node.kind == Kind::module ? node.tasks : 0;
+        });
+        const bool has_module = largest->kind == Kind::module;
+        const std::size_t named = largest - all.first(period).begin();
+        const std::string type = has_module ? tree_[largest->tree_node].detail.get() : "";
         std::vector<Draft> rounds;
         for (std::size_t first = 0; first < all.size(); first += period) {
-            const std::string detail = all[first].kind == Kind::op ? lines : title_of(all[first]);
-            Draft& round = rounds.emplace_back(group_of(Kind::part, all.subspan(first, period),
-                                                        fmt::format("round {}", rounds.size() + 1), detail));
+            const std::string detail = has_module ? fmt::format("{} + {}", type, period - 1)
+                                       : all[first].kind == Kind::op ? lines
+                                                                     : title_of(all[first]);
+            const std::string name =
+                has_module ? title_of(all[first + named]) : fmt::format("round {}", rounds.size() + 1);
+            Draft& round =
+                rounds.emplace_back(group_of(Kind::part, all.subspan(first, period), name, detail));
             round.children = cut(folded(std::move(round.children)));
         }
         Draft pile = pile_of(rounds, true);
-        pile.title = title;
+        has_module ? pile.detail = type + " " + pile.detail.get() : pile.title = title;
         return pile;
     }
 

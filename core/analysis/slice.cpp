@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -93,9 +94,48 @@ std::vector<std::int64_t> sliced_sizes(std::span<const AxisSlice> slice) {
     return sizes;
 }
 
-std::vector<std::int64_t> index_in_tensor(std::span<const AxisSlice> slice, std::int64_t flat) {
+std::vector<AxisSlice> permuted(std::span<const AxisSlice> slice, std::span<const int> axes) {
+    if (!axes.empty() &&
+        !std::ranges::is_permutation(axes, std::views::iota(0, static_cast<int>(slice.size())))) {
+        throw InputError("the order of the axes does not fit a tensor with {}",
+                         count_text(std::ssize(slice), "axis", "axes"));
+    }
+    std::vector<AxisSlice> result(slice.begin(), slice.end());
+    std::ranges::transform(axes, result.begin(), [&](int axis) { return slice[axis]; });
+    return result;
+}
+
+std::string slice_text(std::span<const AxisSlice> slice) {
+    std::string text;
+    for (const auto& [start, count, step, dropped] : slice) {
+        const std::int64_t stop = start + (count - 1) * step + (step > 0 ? 1 : -1);
+        text += (text.empty() ? "" : ", ") +
+                (dropped ? std::to_string(start)
+                         : fmt::format("{}:{}{}", start, stop < 0 ? "" : std::to_string(stop),
+                                       step == 1 ? "" : fmt::format(":{}", step)));
+    }
+    return "[" + text + "]";
+}
+
+std::vector<AxisSlice> block_between(std::span<const AxisSlice> slice, std::int64_t first,
+                                     std::int64_t second, std::span<const int> axes) {
+    const std::vector<std::int64_t> from = index_in_tensor(slice, first, axes);
+    const std::vector<std::int64_t> to = index_in_tensor(slice, second, axes);
+    std::vector<AxisSlice> block(slice.begin(), slice.end());
+    for (std::size_t axis = 0; axis < block.size(); ++axis) {
+        const std::int64_t steps = (to[axis] - from[axis]) / block[axis].step;
+        block[axis].start = steps < 0 ? to[axis] : from[axis];
+        block[axis].count = std::abs(steps) + 1;
+        block[axis].step = steps == 0 ? 1 : block[axis].step;
+    }
+    return block;
+}
+
+std::vector<std::int64_t> index_in_tensor(std::span<const AxisSlice> slice, std::int64_t flat,
+                                          std::span<const int> axes) {
     std::vector<std::int64_t> index(slice.size());
-    for (std::size_t axis = slice.size(); axis-- > 0;) {
+    for (std::size_t place = slice.size(); place-- > 0;) {
+        const std::size_t axis = axes.empty() ? place : axes[place];
         const std::int64_t count = std::max<std::int64_t>(slice[axis].count, 1);
         index[axis] = slice[axis].start + flat % count * slice[axis].step;
         flat /= count;
@@ -104,9 +144,13 @@ std::vector<std::int64_t> index_in_tensor(std::span<const AxisSlice> slice, std:
 }
 
 std::optional<std::int64_t> place_in_slice(std::span<const AxisSlice> slice,
-                                           std::span<const std::int64_t> index) {
+                                           std::span<const std::int64_t> index, std::span<const int> axes) {
     std::int64_t flat = 0;
-    for (std::size_t axis = 0; axis < std::min(slice.size(), index.size()); ++axis) {
+    if (index.size() != slice.size()) {
+        return std::nullopt;
+    }
+    for (std::size_t place = 0; place < slice.size(); ++place) {
+        const std::size_t axis = axes.empty() ? place : axes[place];
         const auto [steps, rest] = std::div(index[axis] - slice[axis].start, slice[axis].step);
         if (rest != 0 || steps < 0 || steps >= slice[axis].count) {
             return std::nullopt;

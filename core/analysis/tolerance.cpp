@@ -38,8 +38,9 @@ std::string figure_above(double value) {
 
 class ValueClassifier {
 public:
-    ValueClassifier(const ValueComparison& values, const Symbols& symbols, const Run& left)
-        : values_(values), symbols_(symbols), run_(left) {}
+    ValueClassifier(const ValueComparison& values, const Symbols& symbols, const Run& left,
+                    const RunDiff* diff)
+        : values_(values), symbols_(symbols), run_(left), diff_(diff) {}
 
     ValueVerdict classify() const {
         if (values_.exact()) {
@@ -115,6 +116,17 @@ private:
                    : text + fmt::format(", and run-to-run noise is {}", figure(error.noise));
     }
 
+    /// "alpha is 1, then 2", or nothing.
+    std::string changed_constant(OpId op) const {
+        const OpId partner =
+            diff_ != nullptr && op < std::ssize(diff_->partners) ? diff_->partners[op] : no_id;
+        return partner != no_id &&
+                       compare_ops(run_, run_.ops[op], diff_->right.run(), diff_->right.op(partner))
+                               .constant != no_id
+                   ? diff_->describe({Hunk::Kind::constant, {op, op + 1}, {partner, partner + 1}})
+                   : "";
+    }
+
     std::string why_real(const OpError& error, double largest_before, bool after_noise) const {
         const double epsilon = epsilon_of(error.dtype);
         const bool stateless = error.op < values_.stateless_ops;
@@ -124,8 +136,11 @@ private:
                                     : 0;
         const double allowance = std::max(kernel_allowance(error.dtype), margin_over_measured * measured);
         if (error.inputs_agree && error.difference > allowance) {
-            return fmt::format("{} is given the same inputs, yet its result differs by {} of its scale; {}.",
-                               place(error.op), figure(error.difference), yardsticks(error));
+            const std::string constant = changed_constant(error.op);
+            return fmt::format(
+                "{} is given {} its result differs by {} of its scale; {}.", place(error.op),
+                constant.empty() ? "the same tensors, yet" : "another constant: " + constant + ". So",
+                figure(error.difference), yardsticks(error));
         }
         if (error.exact_difference >
                 margin_over_measured * (epsilon + error.left_rounding + error.right_rounding) &&
@@ -177,6 +192,7 @@ private:
     const ValueComparison& values_;
     const Symbols& symbols_;
     const Run& run_;
+    const RunDiff* diff_;
 };
 
 }  // namespace
@@ -209,8 +225,9 @@ std::string_view name_of(Agreement kind) {
     return std::array{"identical", "rounding", "real"}.at(static_cast<int>(kind));
 }
 
-ValueVerdict classify_difference(const ValueComparison& values, const Symbols& symbols, const Run& left) {
-    ValueVerdict verdict = ValueClassifier(values, symbols, left).classify();
+ValueVerdict classify_difference(const ValueComparison& values, const Symbols& symbols, const Run& left,
+                                 const RunDiff* diff) {
+    ValueVerdict verdict = ValueClassifier(values, symbols, left, diff).classify();
     if (verdict.reason.starts_with("op ")) {
         verdict.reason.front() = 'O';
     }

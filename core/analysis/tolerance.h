@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/analysis/diff/run_diff.h"
 #include "core/trace/capture.h"
 
 // Tells rounding from a real difference. docs/tolerance.md gives the reasoning.
@@ -26,7 +27,9 @@ struct ValueVerdict {
 };
 
 std::string_view name_of(ValueVerdict::Kind kind);
-ValueVerdict classify_difference(const ValueComparison& values, const Symbols& symbols, const Run& left);
+/// With the `diff` of the two runs, it can name a constant that explains the difference.
+ValueVerdict classify_difference(const ValueComparison& values, const Symbols& symbols, const Run& left,
+                                 const RunDiff* diff = nullptr);
 
 /// As in torch.allclose: an element passes if |right - left| <= atol + rtol * |left|.
 struct Tolerance {

@@ -42,6 +42,10 @@ std::filesystem::path sample_models_folder() {
     return std::filesystem::weakly_canonical(prefix() / "share/graphstep/sample_models");
 }
 
+std::filesystem::path manual_folder() {
+    return prefix() / "share/graphstep/manual";
+}
+
 std::string default_python() {
     if (std::string chosen = variable("GRAPHSTEP_PYTHON"); !chosen.empty()) {
         return chosen;

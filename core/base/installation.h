@@ -10,6 +10,8 @@ std::string version();
 /// Parts of the installation, found relative to the running program.
 std::filesystem::path window_program();
 std::filesystem::path sample_models_folder();
+/// It has README.md and docs.
+std::filesystem::path manual_folder();
 /// Its parent may be an environment's site-packages, which must not get on another interpreter's path.
 std::filesystem::path python_package_folder();
 /// It exists only where Qt was copied into the installation.

@@ -14,6 +14,32 @@ Json side_json(const NameTotal& total) {
     return {{"count", total.count}, {"time_ns", total.total_ns}};
 }
 
+void add_step_notes(const KernelDiff& diff, Table& table) {
+    if (diff.compared_steps == 0) {
+        if (diff.steps[0].count + diff.steps[1].count > 0) {
+            table.notes.push_back(fmt::format(
+                "No steps were found in {}, so both count whole. They may cover different numbers of steps.",
+                diff.steps[0].count == 0 ? "A" : "B"));
+        }
+        return;
+    }
+    table.title += fmt::format(", over {} of each", count_text(diff.compared_steps, "step"));
+    for (const auto& [name, steps, all] :
+         {std::tuple("A", diff.steps[0], diff.left_all), std::tuple("B", diff.steps[1], diff.right_all)}) {
+        table.notes.push_back(fmt::format(
+            "A step of {} lasts {}{}. It has {}, found by {}{}.", name, duration_text(steps.duration_ns),
+            diff.of_gpu_work ? fmt::format(", with {} of GPU work",
+                                           duration_text(static_cast<double>(all.total_ns) /
+                                                         static_cast<double>(diff.compared_steps)))
+                             : "",
+            count_text(steps.count, "step"), steps.found_by,
+            steps.left_out.count == 0 ? ""
+                                      : fmt::format("; {} outside those compared took {}",
+                                                    count_text(steps.left_out.count, "event"),
+                                                    duration_text(steps.left_out.total_ns))));
+    }
+}
+
 }  // namespace
 
 Table kernel_diff_table(const KernelDiff& diff, const std::string& left_name, const std::string& right_name) {
@@ -48,6 +74,7 @@ Table kernel_diff_table(const KernelDiff& diff, const std::string& left_name, co
         fmt::format("In all, A has {} taking {}, and B has {} taking {}.",
                     count_text(diff.left_all.count, "event"), duration_text(diff.left_all.total_ns),
                     grouped_digits(diff.right_all.count), duration_text(diff.right_all.total_ns)));
+    add_step_notes(diff, table);
     if (diff.left.caption != diff.right.caption) {
         table.notes.push_back(fmt::format("A: {} B: {}", diff.left.caption, diff.right.caption));
     }
@@ -62,6 +89,13 @@ Json kernel_diff_json(const KernelDiff& diff, const std::string& left_name, cons
               {"kernels", Json::array()}};
     json["left"]["name"] = left_name;
     json["right"]["name"] = right_name;
+    json["compared_steps"] = diff.compared_steps;
+    for (const auto& [side, steps] : {std::pair("left", diff.steps[0]), std::pair("right", diff.steps[1])}) {
+        json[side].update({{"steps", steps.count},
+                           {"steps_found_by", steps.found_by},
+                           {"step_ns", steps.duration_ns},
+                           {"left_out", side_json(steps.left_out)}});
+    }
     for (const KernelChange& change : diff.changes) {
         json["kernels"].push_back({{"name", change.label.title},
                                    {"full_name", change.label.name},

@@ -28,6 +28,11 @@ OpenedFile OpenedFile::load(const std::string& name, std::optional<int> streams,
         throw InputError("{} is {}, which has no runs such as {}", file, name_of(kind), run);
     } else if (kind == FileKind::trace) {
         opened_file.timeline = std::make_shared<const Timeline>(import_trace(file, options));
+    } else if (kind == FileKind::memory_snapshot) {
+        throw InputError(
+            "{} is a memory snapshot, which has no timeline; open it alone in the window, or use graphstep "
+            "info",
+            file);
     } else {
         opened_file.dump = std::make_shared<const DumpCapture>(import_graph_dump(file, options.progress));
     }
@@ -48,12 +53,13 @@ std::vector<std::string> notes_about(const std::filesystem::path& file, std::vec
 }
 
 std::string_view name_of(FileKind kind) {
-    return std::array{"a capture", "a trace", "a CUDA graph dump"}.at(static_cast<int>(kind));
+    return std::array{"a capture", "a trace", "a CUDA graph dump", "a memory snapshot"}.at(
+        static_cast<int>(kind));
 }
 
 void require_comparable(const std::string& left, FileKind left_kind, const std::string& right,
                         FileKind right_kind) {
-    if (left_kind != right_kind || left_kind == FileKind::graph_dump) {
+    if (left_kind != right_kind || (left_kind != FileKind::capture && left_kind != FileKind::trace)) {
         throw InputError("a diff compares two captures or two traces, but {} is {} and {} is {}", left,
                          name_of(left_kind), right, name_of(right_kind));
     }

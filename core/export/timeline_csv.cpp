@@ -24,7 +24,7 @@ void write_timeline_csv(const Arrangement& arrangement, std::optional<Interval> 
         timeline.for_each_slice(timeline.lanes[band.lane].rows, [&](SliceRef at, const Slice& slice) {
             const Interval time{slice.time.start_ns - arrangement.zero_of(band.file), slice.time.duration_ns};
             const Label label = timeline.labels[slice.label];
-            if (label.kind >= SliceKind::graph || (range && !touches(time, *range))) {
+            if (label.kind >= SliceKind::counter || (range && !touches(time, *range))) {
                 return;
             }
             const auto [name, is_new] = names.try_emplace(slice.label);

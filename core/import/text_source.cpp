@@ -10,6 +10,8 @@
 #include "core/base/error.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
+#include "core/import/nsight_tables.h"
+#include "core/log/log_file.h"
 
 namespace graphstep {
 namespace {
@@ -20,6 +22,10 @@ constexpr std::int64_t free_expansion_bytes = 32'000'000;
 std::int64_t readable_size(const std::filesystem::path& path) {
     open_for_reading(path);
     return static_cast<std::int64_t>(std::filesystem::file_size(path));
+}
+
+std::string path_argument(const std::filesystem::path& path) {
+    return shell_word((path.string().starts_with('-') ? "./" : "") + path.string());
 }
 
 std::string advice_for(std::string_view start) {
@@ -124,12 +130,16 @@ double TextSource::progress() const {
            static_cast<double>(std::max<std::int64_t>(file_bytes_, 1));
 }
 
-FileKind kind_of_file(const std::filesystem::path& path) {
+bool is_database(const std::filesystem::path& path) {
     std::string start(15, '\0');
-    if (open_for_reading(path).read(start.data(), std::ssize(start)) && start == "SQLite format 3") {
-        return FileKind::capture;
+    return open_for_reading(path).read(start.data(), std::ssize(start)) && start == "SQLite format 3";
+}
+
+FileKind kind_of_file(const std::filesystem::path& path) {
+    if (is_database(path)) {
+        return !has_log_header(path) && is_nsight_export(path) ? FileKind::trace : FileKind::capture;
     }
-    start.clear();
+    std::string start;
     TextSource source(path);
     while (source.append_to(start, 1 << 16) && trimmed(start).empty()) {
         start.clear();
@@ -138,12 +148,24 @@ FileKind kind_of_file(const std::filesystem::path& path) {
     if (text.starts_with('{') || text.starts_with('[')) {
         return FileKind::trace;
     }
+    if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
+        return FileKind::memory_snapshot;
+    }
+    if (text.starts_with("NVIDIA Tegra Profiler Report") || path.extension() == ".nsys-rep" ||
+        path.extension() == ".qdrep") {
+        throw InputError(
+            "{} is a report that only Nsight Systems can read. Convert it, and open the result: nsys export "
+            "--type sqlite --output {} {}",
+            path.string(), path_argument(std::filesystem::path(path).replace_extension(".sqlite")),
+            path_argument(path));
+    }
     const bool may_be_commented =
         text.starts_with('/') || text.starts_with('#') || text.starts_with("strict");
     if (text.starts_with("digraph") || (may_be_commented && text.find("digraph") != std::string_view::npos)) {
         return FileKind::graph_dump;
     }
-    throw InputError("{} is not a graphstep capture, a JSON trace or a CUDA graph dump: {}", path.string(),
+    throw InputError("{} is not a graphstep capture, a trace, a memory snapshot or a CUDA graph dump: {}",
+                     path.string(),
                      !text.empty()        ? advice_for(text)
                      : source.cut_short() ? "it is cut short before any text"
                                           : "it is empty");
@@ -151,7 +173,8 @@ FileKind kind_of_file(const std::filesystem::path& path) {
 
 std::string title_of_file(const std::filesystem::path& path) {
     std::filesystem::path name = path.filename();
-    for (const std::string_view ending : {".gz", ".json", ".trace", ".pt", ".dot", ".gstep"}) {
+    for (const std::string_view ending :
+         {".gz", ".json", ".trace", ".pt", ".dot", ".gstep", ".sqlite", ".pickle"}) {
         name = lowercase(name.extension()) == ending ? name.stem() : name;
     }
     return name;

@@ -45,7 +45,10 @@ private:
     bool cut_short_ = false;
 };
 
-enum class FileKind { capture, trace, graph_dump };
+enum class FileKind { capture, trace, graph_dump, memory_snapshot };
+
+/// Whether it begins as an SQLite file does. Throws `InputError` if it cannot be read.
+bool is_database(const std::filesystem::path& path);
 
 /// By the first bytes, never by the name. Throws `InputError` for anything else.
 FileKind kind_of_file(const std::filesystem::path& path);

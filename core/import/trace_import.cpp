@@ -1,27 +1,23 @@
 #include "core/import/trace_import.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
-#include <limits>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/import/nsight_import.h"
+#include "core/import/trace_builder.h"
 #include "core/import/trace_flows.h"
 #include "core/import/trace_vocabulary.h"
-#include "core/timeline/assembly.h"
-#include "core/timeline/gpu_links.h"
-#include "core/timeline/trace_critical_path.h"
 
 namespace graphstep {
 namespace {
 
-constexpr std::int64_t most_slices = 200'000'000;
 /// Arguments may take this much, and then a few bytes for each further slice.
 constexpr std::int64_t free_argument_bytes = 32'000'000;
 constexpr std::int64_t argument_bytes_a_slice = 8;
 constexpr std::size_t longest_argument = 2000;
-/// The part of the progress that is reading; the rest is arranging.
-constexpr double reading_share = 0.9;
 /// CUPTI gives time 0 to work whose time it lost. In a trace that begins before this, 0 is a time like any
 /// other.
 constexpr std::int64_t earliest_real_start_ns = 100'000'000'000;
@@ -35,51 +31,37 @@ std::uint32_t correlation_of(std::string_view text) {
 class TraceImporter {
 public:
     TraceImporter(const std::filesystem::path& path, const TraceOptions& options)
-        : options_(options), source_(path), timeline_{title_of_file(path)}, lanes_(timeline_) {}
+        : options_(options),
+          source_(path),
+          timeline_{title_of_file(path)},
+          lanes_(timeline_),
+          builder_(timeline_, options.progress) {}
 
     Timeline import() && {
         const TraceHeader header = read_events(
-            source_, [&](double fraction) { options_.progress(reading_share * fraction); },
+            source_, [&](double fraction) { options_.progress(TraceBuilder::reading_share * fraction); },
             [this](const TraceEvent& event) { take(event); });
-        if (untimed_ > 0 && (first_ns_ > last_ns_ || first_ns_ < earliest_real_start_ns)) {
+        if (untimed_ > 0 && (builder_.is_empty() || builder_.first_ns() < earliest_real_start_ns)) {
             untimed_ = 0;
-            reach({0, 0});
+            builder_.reach({0, 0});
         }
-        for (LaneId lane = 0; lane < std::ssize(pending_); ++lane) {
+        for (LaneId lane = 0; lane < std::ssize(edges_); ++lane) {
             pair_edges(lane);
         }
         pair_async_edges();
-        if (first_ns_ > last_ns_) {
-            accept_as_empty(header);
+        if (builder_.is_empty()) {
+            require_events(header);
         }
-        place_slices();
+        builder_.place_slices();
         const bool from_pytorch = header.fields.contains("schemaVersion") || saw_pytorch_;
         lanes_.finish(from_pytorch);
         flows_.link(timeline_);
-        for (SectionId id = 0; id < std::ssize(timeline_.sections); ++id) {
-            std::vector<TracedEventWait> waits = waits_;
-            std::erase_if(waits, [&](const TracedEventWait& wait) {
-                return timeline_.lanes[wait.awaited].section != id;
-            });
-            link_gpu_work(timeline_, id, waits);
-            options_.progress(0.97);
-            mark_critical_path(timeline_, id);
-            if (std::string& method = timeline_.sections[id].method; method.empty()) {
-                method = from_pytorch ? "measured by the PyTorch profiler" : "as the trace gives them";
-            }
-        }
-        options_.progress(0.99);
-        finish_timeline(timeline_);
+        builder_.finish(from_pytorch ? "measured by the PyTorch profiler" : "as the trace gives them");
         describe(header);
         return std::move(timeline_);
     }
 
 private:
-    struct PendingLane {
-        std::array<std::vector<Slice>, layers> slices;
-        /// Beginnings and ends, in the file's order.
-        std::vector<Slice> edges;
-    };
     struct AsyncEdge {
         std::uint64_t chain;
         std::int64_t ns;
@@ -101,17 +83,19 @@ private:
             return;
         }
         const std::optional<std::int64_t> ns = nanoseconds_of(event.ts);
-        if (!is_one_of("XBEiIRstfbeSF")) {
+        if (!is_one_of("XBEiIRstfbeSFC")) {
             ++timeline_.skipped[unshown_phase_text(event.phase)];
         } else if (!ns) {
             ++timeline_.skipped["no usable time"];
+        } else if (phase == 'C') {
+            take_counters(event, *ns);
         } else if (is_one_of("stf")) {
             flows_.take(event, lanes_.thread_of(event), *ns);
         } else if (is_one_of("beSF")) {
             const bool begins = is_one_of("bS");
             async_edges_.push_back({chain_of(event, is_one_of("SF")), *ns, lanes_.async_lane(event),
                                     begins ? label_of(event, SliceKind::async) : 0, begins});
-            reach({*ns, 0});
+            builder_.reach({*ns, 0});
         } else {
             take_slice(event, phase, *ns);
         }
@@ -120,10 +104,10 @@ private:
     void take_slice(const TraceEvent& event, char phase, std::int64_t ns) {
         TraceLanes::Thread& thread = lanes_.thread_of(event);
         if (phase == 'E') {
-            reach({ns, 0});
-            return pending(thread.stream_lane != no_id && thread.lane == no_id ? thread.stream_lane
-                                                                               : lanes_.own_lane(thread))
-                .edges.push_back({{ns, duration_of_an_end}});
+            builder_.reach({ns, 0});
+            return edges_of(thread.stream_lane != no_id && thread.lane == no_id ? thread.stream_lane
+                                                                                : lanes_.own_lane(thread))
+                .push_back({{ns, duration_of_an_end}});
         }
         const std::optional<std::int64_t> duration =
             phase != 'X' || event.dur.empty() ? 0 : nanoseconds_of(event.dur);
@@ -143,43 +127,70 @@ private:
                           label_of(event, kind),
                           0,
                           layer == Layer::nest ? 0 : correlation_of(event.argument("correlation"))};
-        (phase == 'B' ? pending(lane).edges : pending(lane).slices.at(static_cast<int>(layer)))
-            .push_back(slice);
+        phase == 'B' ? edges_of(lane).push_back(slice) : builder_.add(lane, layer, slice);
         if (ns == 0 && timeline_.lanes[lane].kind == LaneKind::stream) {
             ++untimed_;
         } else if (timeline_.lanes[lane].kind != LaneKind::bookkeeping) {
-            reach(slice.time);
+            builder_.reach(slice.time);
         }
         saw_pytorch_ = saw_pytorch_ || kind == SliceKind::op;
         if (kind == SliceKind::sync) {
             take_wait(event, lane, slice.tag);
+        } else if (kind == SliceKind::instant && event.name == "[memory]" && !thread.is_ours) {
+            take_memory_totals(event, ns);
         }
     }
 
     void take_wait(const TraceEvent& event, LaneId lane, std::uint32_t call) {
         const std::int64_t stream = whole_number(event.argument("wait_on_stream")).value_or(no_id);
         if (stream >= 0) {
-            waits_.push_back({timeline_.lanes[lane].kind == LaneKind::stream ? lane : no_id,
-                              lanes_.stream_beside(lane, stream), call,
-                              correlation_of(event.argument("wait_on_cuda_event_record_corr_id"))});
+            builder_.add_wait({timeline_.lanes[lane].kind == LaneKind::stream ? lane : no_id,
+                               lanes_.stream_beside(lane, stream), call,
+                               correlation_of(event.argument("wait_on_cuda_event_record_corr_id"))});
         }
     }
 
-    PendingLane& pending(LaneId lane) {
-        pending_.resize(timeline_.lanes.size());
-        return pending_[lane];
+    std::vector<Slice>& edges_of(LaneId lane) {
+        edges_.resize(timeline_.lanes.size());
+        return edges_[lane];
     }
 
-    void reach(Interval time) {
-        first_ns_ = std::min(first_ns_, time.start_ns);
-        last_ns_ = std::max(last_ns_, time.end_ns());
+    /// Each argument that is a number is a counter of its own.
+    void take_counters(const TraceEvent& event, std::int64_t ns) {
+        bool has_number = false;
+        for (const auto& [key, text] : event.arguments) {
+            if (const std::optional<double> value = parse_real(event.argument(key));
+                value && std::isfinite(*value)) {
+                has_number = true;
+                builder_.add_sample(
+                    lanes_.counter_lane(
+                        event.pid,
+                        fmt::format("{}{}{}{}{}", event.name, event.id.empty() ? "" : " ", event.id,
+                                    key == "value" ? "" : " ", key == "value" ? "" : key)),
+                    ns, *value);
+            }
+        }
+        if (!has_number) {
+            ++timeline_.skipped["a counter with no number"];
+        }
+    }
+
+    /// With `profile_memory=True`, PyTorch gives its allocator's totals in an instant event.
+    void take_memory_totals(const TraceEvent& event, std::int64_t ns) {
+        const std::int64_t device = whole_number(event.argument("Device Id")).value_or(no_id);
+        for (const auto& [key, name] :
+             {std::pair("Total Allocated", "allocated"), std::pair("Total Reserved", "reserved")}) {
+            if (const std::optional<std::int64_t> bytes = whole_number(event.argument(key));
+                bytes && device >= 0) {
+                builder_.add_sample(
+                    lanes_.counter_lane(event.pid, fmt::format("GPU {} bytes {}", device, name)), ns,
+                    static_cast<double>(*bytes));
+            }
+        }
     }
 
     LabelId label_of(const TraceEvent& event, SliceKind kind) {
-        if (++slices_ > most_slices) {
-            throw InputError("{} has more than the limit of {}", source_.name(),
-                             count_text(most_slices, "slice"));
-        }
+        ++slices_;
         arguments_.clear();
         // Ranks are matched by them.
         const bool is_collective = kind == SliceKind::collective || kind == SliceKind::host_collective;
@@ -207,21 +218,19 @@ private:
 
     void add_slice(LaneId lane, Slice slice, std::int64_t end_ns) {
         slice.time.duration_ns = end_ns - slice.time.start_ns;
-        pending(lane)
-            .slices.at(static_cast<int>(layer_of(timeline_.labels.kind(slice.label))))
-            .push_back(slice);
+        builder_.add(lane, layer_of(timeline_.labels.kind(slice.label)), slice);
     }
 
     void add_unfinished(LaneId lane, Slice slice) {
         Label label = timeline_.labels[slice.label];
         label.kind = SliceKind::unfinished;
         slice.label = timeline_.labels.add(label);
-        add_slice(lane, slice, last_ns_);
+        add_slice(lane, slice, builder_.last_ns());
         ++unfinished_;
     }
 
     void pair_edges(LaneId lane) {
-        std::vector<Slice> edges = std::move(pending(lane).edges);
+        std::vector<Slice> edges = std::move(edges_of(lane));
         const auto start_of = [](const Slice& edge) { return edge.time.start_ns; };
         if (!std::ranges::is_sorted(edges, {}, start_of)) {
             std::ranges::stable_sort(edges, {}, start_of);
@@ -269,32 +278,12 @@ private:
         }
     }
 
-    void place_slices() {
-        timeline_.origin_ns = first_ns_;
-        for (LaneId lane = 0; lane < std::ssize(pending_); ++lane) {
-            options_.progress(reading_share + 0.05 * lane / static_cast<double>(pending_.size()));
-            for (int layer = 0; layer < layers; ++layer) {
-                std::vector<Slice>& slices = pending_[lane].slices.at(layer);
-                std::int64_t& duration = timeline_.sections[timeline_.lanes[lane].section].duration_ns;
-                for (Slice& slice : slices) {
-                    slice.time.start_ns -= first_ns_;
-                    duration = timeline_.lanes[lane].kind == LaneKind::bookkeeping
-                                   ? duration
-                                   : std::max(duration, slice.time.end_ns());
-                }
-                add_rows(timeline_, lane, static_cast<Layer>(layer), std::move(slices));
-            }
-        }
-    }
-
-    /// A trace of counters alone is still a trace. A list of anything else is not.
-    void accept_as_empty(const TraceHeader& header) {
+    /// A trace of samples alone is still a trace. A list of anything else is not.
+    void require_events(const TraceHeader& header) const {
         if (!saw_phase_) {
             throw InputError("{} holds no trace events{}", source_.name(),
                              header.cut_at.empty() ? "" : "; it is cut short at " + header.cut_at);
         }
-        first_ns_ = last_ns_ = 0;
-        timeline_.warnings.emplace_back("there are no slices to show");
     }
 
     void describe(const TraceHeader& header) {
@@ -326,13 +315,12 @@ private:
     TextSource source_;
     Timeline timeline_;
     TraceLanes lanes_;
-    std::vector<PendingLane> pending_;
+    TraceBuilder builder_;
+    /// By lane, beginnings and ends in the file's order.
+    std::vector<std::vector<Slice>> edges_;
     TraceFlows flows_;
     std::deque<AsyncEdge> async_edges_;
-    std::vector<TracedEventWait> waits_;
     std::string arguments_;
-    std::int64_t first_ns_ = std::numeric_limits<std::int64_t>::max();
-    std::int64_t last_ns_ = std::numeric_limits<std::int64_t>::min();
     std::int64_t slices_ = 0;
     std::int64_t argument_bytes_ = 0;
     std::int64_t unfinished_ = 0;
@@ -347,7 +335,8 @@ private:
 
 Timeline import_trace(const std::filesystem::path& path, const TraceOptions& options) {
     try {
-        return TraceImporter(path, options).import();
+        return is_database(path) ? import_nsight_export(path, options.progress, options.with_arguments)
+                                 : TraceImporter(path, options).import();
     } catch (const std::bad_alloc&) {
         throw InputError("there is not enough memory to open {}", path.string());
     }
@@ -355,6 +344,9 @@ Timeline import_trace(const std::filesystem::path& path, const TraceOptions& opt
 
 std::optional<Membership> membership_of_trace(const std::filesystem::path& path,
                                               const ImportProgress& progress) {
+    if (is_database(path)) {
+        return std::nullopt;
+    }
     TextSource source(path);
     return trace_membership(read_header_with(source, progress, "distributedInfo"));
 }

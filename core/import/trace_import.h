@@ -14,7 +14,8 @@ struct TraceOptions {
     bool rank_in_caption = true;
 };
 
-/// Reads a trace of PyTorch's profiler, or any other in Chrome's JSON format. Throws `InputError`.
+/// Reads a trace of PyTorch's profiler, any other in Chrome's JSON format, or an export of Nsight Systems.
+/// Throws `InputError`.
 Timeline import_trace(const std::filesystem::path& path, const TraceOptions& options = {});
 /// The rank that a trace was made on, or nothing. It reads the events only if they come first. Throws
 /// `InputError`.

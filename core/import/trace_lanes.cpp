@@ -76,12 +76,12 @@ void TraceLanes::declare(Thread& thread, const TraceEvent& event) {
     }
     const auto kind = std::ranges::find(lane_kind_names, event.argument("graphstep_kind"));
     thread.is_ours = true;
-    thread.lane =
-        shared_lane({section->second, text_argument(event, "graphstep_lane"),
-                     kind == lane_kind_names.end() ? LaneKind::host
-                                                   : static_cast<LaneKind>(kind - lane_kind_names.begin()),
-                     whole_number(event.argument("device")).value_or(0),
-                     whole_number(event.argument("stream")).value_or(no_id)});
+    thread.lane = shared_lane({section->second, text_argument(event, "graphstep_lane"),
+                               kind == lane_kind_names.end() || *kind == "counter"
+                                   ? LaneKind::host
+                                   : static_cast<LaneKind>(kind - lane_kind_names.begin()),
+                               whole_number(event.argument("device")).value_or(0),
+                               whole_number(event.argument("stream")).value_or(no_id)});
 }
 
 LaneId TraceLanes::shared_lane(const Lane& lane) {
@@ -142,6 +142,15 @@ LaneId TraceLanes::async_lane(const TraceEvent& event) {
     return own_lane(thread.is_ours ? thread : thread_of(event.pid, async_tid));
 }
 
+LaneId TraceLanes::counter_lane(std::string_view pid, const std::string& name) {
+    thread_of(pid, {});
+    const auto [entry, is_new] = counter_lanes_.try_emplace({std::string(pid), name});
+    if (is_new) {
+        entry->second = add_lane(timeline_, {0, name, LaneKind::counter});
+    }
+    return entry->second;
+}
+
 std::string TraceLanes::name_of_thread(const Thread& thread, bool from_pytorch, bool many_processes) {
     std::string name = thread.tid == async_tid                    ? "async"
                        : from_pytorch && thread.tid == thread.pid ? "main thread"
@@ -181,7 +190,7 @@ void TraceLanes::finish(bool from_pytorch) {
                 device + (lane.kind == LaneKind::stream ? fmt::format("stream {}", lane.stream) : "syncs");
         }
         places[id] = {lane.kind == LaneKind::bookkeeping ? 3 : 1,
-                      lane.device,
+                      lane.kind == LaneKind::counter ? std::numeric_limits<std::int64_t>::max() : lane.device,
                       {},
                       static_cast<int>(lane.kind),
                       lane.stream,
@@ -202,6 +211,13 @@ void TraceLanes::finish(bool from_pytorch) {
                                 from_pytorch ? 0 : thread.sort_index,
                                 lane};
             }
+        }
+    }
+    for (const auto& [key, lane] : counter_lanes_) {
+        if (key.first != counter_lanes_.begin()->first.first ||
+            key.first != counter_lanes_.rbegin()->first.first) {
+            const std::string& process = processes_[key.first].name;
+            timeline_.lanes[lane].name.insert(0, (process.empty() ? key.first : process) + ": ");
         }
     }
     for (Section& section : timeline_.sections) {

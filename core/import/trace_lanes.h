@@ -36,6 +36,8 @@ public:
     /// Another stream of the same device.
     LaneId stream_beside(LaneId lane, std::int64_t stream);
     LaneId async_lane(const TraceEvent& event);
+    /// Throws `InputError` past the limit.
+    LaneId counter_lane(std::string_view pid, const std::string& name);
 
     /// Names the lanes, puts them in order, and leaves out those without rows.
     void finish(bool from_pytorch);
@@ -59,6 +61,8 @@ private:
     std::map<std::string, SectionId, std::less<>> our_sections_;
     /// By process.
     std::map<std::string, LaneId> collective_lanes_;
+    /// By process and name.
+    std::map<std::pair<std::string, std::string>, LaneId> counter_lanes_;
     std::string key_;
 };
 

@@ -69,7 +69,7 @@ SliceKind kind_of_slice(std::string_view category, std::string_view name, bool i
         const std::string_view start = name.substr(0, 40);
         return mentions(start, "nccl") || mentions(start, "rccl") ? SliceKind::collective : SliceKind::kernel;
     }
-    constexpr std::array<std::pair<std::string_view, SliceKind>, 10> plain{{
+    constexpr std::array<std::pair<std::string_view, SliceKind>, 11> plain{{
         {"python_function", SliceKind::python},
         {"user_annotation", SliceKind::annotation},
         {"gpu_user_annotation", SliceKind::annotation},
@@ -80,6 +80,7 @@ SliceKind kind_of_slice(std::string_view category, std::string_view name, bool i
         {"memcpy", SliceKind::copy},
         {"memset", SliceKind::fill},
         {"cuda_sync", SliceKind::sync},
+        {"graph_replay", SliceKind::replay},
     }};
     for (const auto& [known, kind] : plain) {
         if (category == known) {
@@ -148,7 +149,6 @@ std::string unshown_phase_text(std::string_view phase) {
         return phase.size() == 1 && mentions(letters, phase);
     };
     return phase.empty()       ? "no phase"
-           : is_one_of("C")    ? "counters"
            : is_one_of("P")    ? "samples"
            : is_one_of("NOD")  ? "object records"
            : is_one_of("Tpn")  ? "steps of async events"

@@ -16,7 +16,7 @@ bool is_launch_flow(const TraceEvent& event);
 std::uint64_t chain_of(const TraceEvent& event, bool by_name);
 /// A serial number, or one that the lane or the times already give.
 bool is_bookkeeping_argument(std::string_view key, SliceKind kind);
-/// "counter events", for a phase that is not shown.
+/// "samples", for a phase that is not shown.
 std::string unshown_phase_text(std::string_view phase);
 
 /// Nothing if it gives no rank. The size of the job is 0 if it gives none.

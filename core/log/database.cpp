@@ -81,6 +81,14 @@ std::int64_t Statement::integer(int column) const {
     return sqlite3_column_int64(handle_.get(), column);
 }
 
+bool Statement::is_null(int column) const {
+    return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL;
+}
+
+double Statement::real(int column) const {
+    return sqlite3_column_double(handle_.get(), column);
+}
+
 std::string_view Statement::bytes(int column) const {
     const void* start = sqlite3_column_blob(handle_.get(), column);
     return {static_cast<const char*>(start),

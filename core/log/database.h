@@ -47,7 +47,9 @@ public:
 
     /// False after the last row, which also makes the statement ready for new parameters.
     bool step();
+    bool is_null(int column) const;
     std::int64_t integer(int column) const;
+    double real(int column) const;
     /// Valid until the next step.
     std::string_view bytes(int column) const;
 

@@ -9,7 +9,7 @@
 // docs/protocol.md describes the frames and the messages.
 namespace graphstep {
 
-inline constexpr int protocol_version = 6;
+inline constexpr int protocol_version = 7;
 
 struct Message {
     Json body;

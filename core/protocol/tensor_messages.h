@@ -16,6 +16,16 @@ enum class Side {
     difference,  ///< replay less reference; 0 where both are NaN or the same infinity
 };
 
+/// Another tensor of the same replays, which takes the place of the reference's.
+struct HeldTensor {
+    int replay = 0;
+    OpId position = 0;
+    TensorId tensor = no_id;
+    std::string slice;
+
+    auto operator<=>(const HeldTensor&) const = default;
+};
+
 /// Some of a tensor's values at one position of a replay.
 struct TensorQuery {
     int replay = 0;
@@ -27,6 +37,9 @@ struct TensorQuery {
     /// On a GPU: the values are the CUDA graph's, launched up to this node of the last op that has run.
     /// It counts from that op's first node.
     int kernel = no_id;
+    /// The order in which to take the whole tensor's axes, as `permute` takes it; empty for their own.
+    std::vector<int> axes;
+    std::optional<HeldTensor> held;
 
     ReplayPosition replay_position() const { return {replay, position}; }
     auto operator<=>(const TensorQuery&) const = default;
@@ -53,6 +66,8 @@ struct TensorStatistics {
     /// The largest finite one, or 0.
     double magnitude() const;
 };
+
+inline constexpr std::int64_t most_cells = 1 << 16;
 
 /// Part of a `TensorGridLayout`.
 struct CellWindow {
@@ -84,6 +99,10 @@ struct PictureSpec {
     std::int64_t column_step = 1;
     /// The magnitude that gives `full`.
     double range = 1;
+    /// What is taken from each value first.
+    double offset = 0;
+    /// As many pictures follow one another, from `plane` on: 3 for red, green and blue.
+    int channels = 1;
     bool operator==(const PictureSpec&) const = default;
 };
 
@@ -122,6 +141,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Side, {{Side::replay, "replay"},
                                     {Side::reference, "reference"},
                                     {Side::difference, "difference"}})
 GRAPHSTEP_DECLARE_JSON(ReplayPosition);
+GRAPHSTEP_DECLARE_JSON(HeldTensor);
 GRAPHSTEP_DECLARE_JSON(TensorQuery);
 GRAPHSTEP_DECLARE_JSON(TensorStatistics);
 GRAPHSTEP_DECLARE_JSON(CellWindow);

@@ -18,7 +18,8 @@ constexpr std::size_t listed_places = 12;
 constexpr std::size_t listed_outputs = 3;
 
 ValueVerdict verdict_of(const DiffReport& report) {
-    return classify_difference(*report.values, report.diff.left.symbols(), report.diff.left.run());
+    return classify_difference(*report.values, report.diff.left.symbols(), report.diff.left.run(),
+                               &report.diff);
 }
 
 void add_place(Json& json, RunRef side, OpId op) {

@@ -84,6 +84,10 @@ std::vector<NameTotal> totals_by_name(const Timeline& timeline, std::span<const 
             totals[slice.label].add({0, 1, inside, inside});
         }
     }
+    return merged_by_name(timeline, std::move(totals));
+}
+
+std::vector<NameTotal> merged_by_name(const Timeline& timeline, std::vector<NameTotal> totals) {
     const auto is_unused = [](const NameTotal& total) { return total.count == 0; };
     std::erase_if(totals, is_unused);
     // Labels of one name differ in their arguments. Sorting finds them with no table of a million names.

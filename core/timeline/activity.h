@@ -35,6 +35,8 @@ struct NameTotal {
 
 /// Largest first.
 std::vector<NameTotal> totals_by_name(const Timeline& timeline, std::span<const RowId> rows, Interval range);
+/// The same from a total for each label.
+std::vector<NameTotal> merged_by_name(const Timeline& timeline, std::vector<NameTotal> totals);
 
 /// The rows whose time counts as a section's: those of work or, if it has none, the `nested` or outermost
 /// rows of its threads.

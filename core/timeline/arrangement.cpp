@@ -130,7 +130,8 @@ private:
             // Whatever overlaps on a stream is always drawn.
             const int depth = row.layer == Layer::nest || row.layer == Layer::calls ? row.depth : 0;
             const bool clutters =
-                row.layer == Layer::marks || depth >= (row.layer == Layer::calls ? 1 : printed_depth) ||
+                (row.layer == Layer::marks && lane.kind != LaneKind::counter) ||
+                depth >= (row.layer == Layer::calls ? 1 : printed_depth) ||
                 (lane.kind == LaneKind::stream && (row.layer == Layer::calls || row.layer == Layer::nest)) ||
                 slices_of(row_id).empty();
             band.can_fold = band.can_fold || depth > 0;

@@ -119,7 +119,8 @@ private:
             if (band.file == file_ && !band.is_heading() && !band.hidden &&
                 timeline().lanes[band.lane].kind != LaneKind::idle &&
                 timeline().lanes[band.lane].kind != LaneKind::arrivals) {
-                write_lane(*heading, band);
+                timeline().lanes[band.lane].kind == LaneKind::counter ? write_counter(band)
+                                                                      : write_lane(*heading, band);
             }
         }
         for (const ArrowKind kind : arrow_kinds) {
@@ -154,6 +155,18 @@ private:
 
     bool is_wanted(Interval time) const {
         return !range_ || touches({time.start_ns - arrangement_.zero_of(file_), time.duration_ns}, *range_);
+    }
+
+    void write_counter(const Band& band) {
+        const Lane& lane = timeline().lanes[band.lane];
+        const std::span<const Slice> samples = timeline().slices(lane.rows.front());
+        for (std::size_t index = 0; index < samples.size(); ++index) {
+            if (is_wanted(samples[index].time)) {
+                write_event(fmt::format(R"({},"ph":"C","name":{},"args":{{"value":{}}})",
+                                        place_fields(0, samples[index].time.start_ns), json_text(band.name),
+                                        lane.values[index]));
+            }
+        }
     }
 
     void write_lane(const Band& heading, const Band& band) {

@@ -20,8 +20,8 @@ inline constexpr std::array<std::pair<std::string_view, SliceKind>, 8> capture_c
     {"launch", SliceKind::launch},
     {"unmatched", SliceKind::unmatched},
 }};
-inline constexpr std::array<std::string_view, 8> lane_kind_names{
-    "host", "python", "stream", "syncs", "idle", "bookkeeping", "collectives", "arrivals"};
+inline constexpr std::array<std::string_view, 9> lane_kind_names{
+    "host", "python", "stream", "syncs", "idle", "bookkeeping", "collectives", "arrivals", "counter"};
 
 /// The slices that touch `range`, in Chrome's trace event format, with flows. Each lane is a thread, or
 /// several if its slices cross, since Perfetto drops those that do not nest.

@@ -117,8 +117,9 @@ private:
                 return;
             }
             const SliceRef call = call_of(slice.tag);
-            if (call.row != no_id && kind_of(call) != SliceKind::graph_launch) {
-                link_launch(call, at);
+            if (kind_of(at) == SliceKind::replay ||
+                (call.row != no_id && kind_of(call) != SliceKind::graph_launch)) {
+                call.row != no_id ? link_launch(call, at) : void();
             } else if (call.row != no_id || shares_its_id(at)) {
                 Group& group =
                     groups.try_emplace(slice.tag, slice.time.start_ns, slice.time.end_ns(), 0).first->second;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/timeline/steps.h"
+
 namespace graphstep {
 namespace {
 
@@ -10,30 +12,82 @@ bool has_gpu_work(const Timeline& timeline) {
     return count_slices(timeline).streams > 0;
 }
 
-std::vector<NameTotal> compared_totals(const Arrangement& both, int file, std::optional<Interval> range,
+std::vector<RowId> compared_rows(const Arrangement& both, int file, SectionId section, bool of_gpu_work) {
+    const Timeline& timeline = *both.files[file];
+    return both.shown_among(
+        file, of_gpu_work ? timeline.rows_in(section, Layer::work) : counted_rows(timeline, section, true));
+}
+
+std::vector<NameTotal> totals_in_range(const Arrangement& both, int file, std::optional<Interval> range,
                                        bool of_gpu_work) {
     const Timeline& timeline = *both.files[file];
     std::vector<RowId> rows;
     for (SectionId section = 0; section < std::ssize(timeline.sections); ++section) {
-        std::ranges::copy(
-            of_gpu_work ? timeline.rows_in(section, Layer::work) : counted_rows(timeline, section, true),
-            std::back_inserter(rows));
+        std::ranges::copy(compared_rows(both, file, section, of_gpu_work), std::back_inserter(rows));
     }
-    return totals_by_name(timeline, both.shown_among(file, rows),
+    return totals_by_name(timeline, rows,
                           range ? Interval{range->start_ns + both.zero_of(file), range->duration_ns}
                                 : Interval{0, timeline.duration_ns});
 }
 
+/// One entry for each section that has anything to compare, which is a process.
+std::vector<TraceSteps> steps_of(const Arrangement& both, int file, bool of_gpu_work, StepSummary& summary) {
+    const Timeline& timeline = *both.files[file];
+    std::vector<TraceSteps> all;
+    for (SectionId section = 0; section < std::ssize(timeline.sections); ++section) {
+        if (const std::vector<RowId> rows = compared_rows(both, file, section, of_gpu_work); !rows.empty()) {
+            const TraceSteps& found = all.emplace_back(find_steps(timeline, section, rows));
+            if (all.size() == 1 || std::ssize(found.steps) < summary.count) {
+                summary = {found.found_by, std::ssize(found.steps)};
+            }
+        }
+    }
+    return all;
+}
+
+/// The first steps of a trace are the likeliest to be still warming up.
+std::vector<NameTotal> totals_of_last_steps(const Timeline& timeline, const std::vector<TraceSteps>& sections,
+                                            std::int64_t count, StepSummary& summary) {
+    std::vector<NameTotal> by_label(timeline.labels.size());
+    for (const TraceSteps& found : sections) {
+        const std::span<const TraceSteps::Step> last = std::span(found.steps).last(count);
+        for (std::size_t index = 0; index < found.slices.size(); ++index) {
+            const Slice& slice = *found.slices[index].slice;
+            const auto step = std::ranges::upper_bound(last, index, {}, &TraceSteps::Step::end);
+            by_label[slice.label].label = slice.label;
+            (step != last.end() && step->first <= index ? by_label[slice.label] : summary.left_out)
+                .add({0, 1, slice.time.duration_ns, slice.time.duration_ns});
+        }
+        for (const TraceSteps::Step& step : last) {
+            summary.duration_ns +=
+                static_cast<double>(step.duration_ns) / static_cast<double>(count * std::ssize(sections));
+        }
+    }
+    return merged_by_name(timeline, std::move(by_label));
+}
+
 }  // namespace
 
-KernelDiff::KernelDiff(const Arrangement& both, std::optional<Interval> range, std::array<int, 2> files)
+KernelDiff::KernelDiff(const Arrangement& both, std::optional<Interval> range, std::array<int, 2> files,
+                       bool by_steps)
     : left(*both.files.at(files[0])),
       right(*both.files.at(files[1])),
       of_gpu_work(has_gpu_work(left) || has_gpu_work(right)) {
+    std::array<std::vector<TraceSteps>, 2> found;
+    // A capture's timeline is of one call.
+    if (by_steps && !range && left.origins.empty() && right.origins.empty()) {
+        found = {steps_of(both, files[0], of_gpu_work, steps[0]),
+                 steps_of(both, files[1], of_gpu_work, steps[1])};
+        compared_steps = std::min(steps[0].count, steps[1].count);
+    }
     std::unordered_map<std::string_view, std::size_t> by_name;
-    for (const bool is_left : {true, false}) {
-        const int file = is_left ? files[0] : files[1];
-        for (const NameTotal& total : compared_totals(both, file, range, of_gpu_work)) {
+    for (const int side : {0, 1}) {
+        const bool is_left = side == 0;
+        const int file = files.at(side);
+        for (const NameTotal& total :
+             compared_steps > 0
+                 ? totals_of_last_steps(*both.files[file], found.at(side), compared_steps, steps.at(side))
+                 : totals_in_range(both, file, range, of_gpu_work)) {
             const Label label = both.files[file]->labels[total.label];
             const std::size_t place = by_name.try_emplace(label.name, changes.size()).first->second;
             KernelChange& change =

@@ -31,11 +31,13 @@ enum class SliceKind : std::uint8_t {
     collective,
     copy,
     fill,
+    replay,  ///< a graph's work as one slice, where its nodes were not traced
     other,
     // In a trace, but not what `slices` counts.
     unfinished,
     async,
     instant,
+    counter,  ///< the time for which a counter keeps one value
     // Worked out from the rest.
     graph,
     waiting,  ///< in a collective, for another rank
@@ -50,7 +52,7 @@ constexpr bool is_kernel(SliceKind kind) {
     return kind == SliceKind::kernel || kind == SliceKind::collective;
 }
 constexpr bool is_gpu_work(SliceKind kind) {
-    return kind >= SliceKind::kernel && kind <= SliceKind::fill;
+    return kind >= SliceKind::kernel && kind <= SliceKind::replay;
 }
 
 /// What slices that are alike have in common. The texts belong to a `Labels`.

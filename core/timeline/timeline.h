@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "core/timeline/counter_values.h"
 #include "core/timeline/slice_row.h"
 #include "core/trace/gpu_report.h"
 
@@ -20,7 +21,7 @@ enum class Layer : std::uint8_t {
     graphs,  ///< each spans the work of one graph launch
     work,    ///< what keeps a stream busy; a further row takes what overlaps
     calls,   ///< into the GPU's runtime, or what a stream waits for
-    marks,   ///< instants
+    marks,   ///< instants, or a counter's values
 };
 inline constexpr int layers = static_cast<int>(Layer::marks) + 1;
 
@@ -32,7 +33,17 @@ struct LaneRow {
     SliceRow content;
 };
 
-enum class LaneKind : std::uint8_t { host, python, stream, syncs, idle, bookkeeping, collectives, arrivals };
+enum class LaneKind : std::uint8_t {
+    host,
+    python,
+    stream,
+    syncs,
+    idle,
+    bookkeeping,
+    collectives,
+    arrivals,
+    counter
+};
 
 struct Lane {
     SectionId section = 0;
@@ -42,6 +53,8 @@ struct Lane {
     std::int64_t device = 0;
     std::int64_t stream = no_id;
     std::vector<RowId> rows;
+    /// For a counter, the value of each slice of its one row.
+    CounterValues values;
 };
 
 /// Lanes that share a clock: all of a trace, or one way of running a capture.

@@ -29,6 +29,7 @@ BreakpointsPanel::BreakpointsPanel(Session& session)
     list_->setHeaderLabels({"Breakpoint (F2 edits, Delete removes)", "Tested at"});
     list_->header()->setStretchLastSection(false);
     list_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
+    list_->header()->setSectionResizeMode(1, QHeaderView::ResizeToContents);
     QVBoxLayout* layout = column(this, 4, 4);
     layout->addWidget(field_);
     layout->addWidget(problem_);
@@ -58,23 +59,34 @@ void BreakpointsPanel::refresh() {
     while (list_->topLevelItemCount() > std::ssize(entries)) {
         delete list_->topLevelItem(list_->topLevelItemCount() - 1);
     }
-    for (int index = 0; const auto& [breakpoint, enabled] : entries) {
+    for (int index = 0; const auto& [breakpoint, enabled, lost] : entries) {
         QTreeWidgetItem* item =
             index < list_->topLevelItemCount() ? list_->topLevelItem(index) : new QTreeWidgetItem(list_);
         ++index;
         item->setFlags(item->flags() | Qt::ItemIsEditable);
         item->setCheckState(0, enabled ? Qt::Checked : Qt::Unchecked);
         item->setText(0, qt(breakpoint.text));
-        item->setText(
-            1, breakpoint.has_place ? qt(count_text(std::ssize(breakpoint.nodes), "place")) : "every op");
-        set_text_color(item, 1, &Colors::muted);
+        item->setText(1, lost                   ? "no longer fits"
+                         : breakpoint.has_place ? qt(count_text(std::ssize(breakpoint.nodes), "place"))
+                                                : "every op");
+        item->setToolTip(1, !lost
+                                ? QString()
+                                : tooltip(qt(fmt::format("It stops nowhere, because this capture has no {}.",
+                                                         lost->op     ? lost->op->name
+                                                         : lost->line ? "line “" + lost->line->text + "”"
+                                                                      : "such place"))));
+        set_text_color(item, 0, lost ? &Colors::faint : &Colors::ink);
+        set_text_color(item, 1, lost ? &Colors::warning : &Colors::muted);
     }
 }
 
 void BreakpointsPanel::apply_change(QTreeWidgetItem* item) {
     const int index = list_->indexOfTopLevelItem(item);
     const bool enabled = item->checkState(0) == Qt::Checked;
-    show_problem(session_.breakpoints().set(item->text(0).toStdString(), index));
+    // One that no longer fits must not come back on whatever has its number now.
+    if (item->text(0) != qt(session_.breakpoints().entries().at(index).breakpoint.text)) {
+        show_problem(session_.breakpoints().set(item->text(0).toStdString(), index));
+    }
     session_.breakpoints().set_enabled(index, enabled);
 }
 

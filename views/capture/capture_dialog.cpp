@@ -6,14 +6,19 @@
 #include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
+#include <QPointer>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QSpinBox>
 
 #include "core/base/error.h"
 #include "core/base/installation.h"
+#include "core/protocol/check_job.h"
+#include "views/capture/definitions.h"
 #include "views/capture/rank_fields.h"
 #include "views/host/host_field.h"
+#include "views/notice/more_options.h"
+#include "views/output/output_view.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -38,6 +43,9 @@ CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& pyt
     progress_ = new QProgressBar;
     progress_->setTextVisible(false);
     progress_->setFixedHeight(8);
+    output_ = new OutputView("capture_output", {});
+    output_->setMinimumHeight(8 * fontMetrics().lineSpacing());
+    output_->hide();
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
     start_button_ = buttons->addButton("Capture", QDialogButtonBox::AcceptRole);
     buttons->button(QDialogButtonBox::Cancel)->setAutoDefault(false);
@@ -46,8 +54,8 @@ CaptureDialog::CaptureDialog(const CheckOptions& options, const std::string& pyt
     connect(buttons, &QDialogButtonBox::rejected, this, &CaptureDialog::reject);
 
     QVBoxLayout* layout = column(this, 16, 10);
-    for (QWidget* part : std::initializer_list<QWidget*>{form_, status_, progress_, buttons}) {
-        layout->addWidget(part);
+    for (QWidget* part : std::initializer_list<QWidget*>{form_, status_, progress_, output_, buttons}) {
+        layout->addWidget(part, part == output_ ? 1 : 0);
     }
     show_form({});
 }
@@ -62,6 +70,12 @@ QWidget* CaptureDialog::build_form(const std::string& python) {
                         options_.folder.empty() && here ? QDir::currentPath() : qt_path(options_.folder), {});
     python_ = line_edit("python", qt_path(here ? python : remote.python), qt_path(default_python()));
     host_ = new HostField(qt_line(remote.host), python_, folder_, {qt_path(python), QDir::currentPath()});
+    definitions_ = new QComboBox;
+    definitions_->setObjectName("definitions");
+    QStringList shapes;
+    std::ranges::transform(options_.shapes, std::back_inserter(shapes), qt_line);
+    shapes_ = line_edit("shapes", shapes.join(' '),
+                        "For a class or a model alone: 1x3x224x224, or input_ids=1x16:int64");
     ranks_ = new RankFields(options_.world_size, options_.rank);
     device_ = new QComboBox;
     device_->setObjectName("device");
@@ -102,21 +116,53 @@ QWidget* CaptureDialog::build_form(const std::string& python) {
         calls_row->addWidget(box);
     }
 
-    auto* widget = new QWidget;
-    auto* form = new QFormLayout(widget);
-    form->setContentsMargins({});
-    form->addRow("Function", target_row);
-    form->addRow("", plain_label("It returns (model, args) or (model, args, kwargs).", "muted"));
-    form->addRow("Inputs", inputs_);
-    form->addRow("Device", device_);
-    form->addRow("Calls", calls_row);
-    form->addRow("Training", train_);
-    form->addRow("Speed", speed_row);
-    form->addRow("Ranks", ranks_);
-    form->addRow("Host", host_);
+    auto* form = new QFormLayout;
+    form->addRow("Model", target_row);
+    form->addRow("", definitions_);
+    form->addRow("", plain_label("A function returns (model, args) or (model, args, kwargs).", "muted"));
+    form->addRow("Input shapes", shapes_);
     form->addRow("Folder", folder_);
-    form->addRow("Python", python_);
+    form->addRow("Training", train_);
+    auto* more = new MoreOptions;
+    more->form().addRow("Inputs", inputs_);
+    more->form().addRow("Device", device_);
+    more->form().addRow("Calls", calls_row);
+    more->form().addRow("Speed", speed_row);
+    more->form().addRow("Ranks", ranks_);
+    more->form().addRow("Host", host_);
+    more->form().addRow("Python", python_);
+    auto* widget = new QWidget;
+    QVBoxLayout* layout = column(widget, 0, 8);
+    layout->addLayout(form);
+    layout->addWidget(more);
+    // What changes where or on what the model runs must not be out of sight.
+    if (!here || options_.world_size > 1 || !options_.inputs.empty()) {
+        more->unfold();
+    }
+
+    for (const QLineEdit* field : std::initializer_list<QLineEdit*>{target_, folder_, host_}) {
+        connect(field, &QLineEdit::textChanged, this, &CaptureDialog::list_definitions);
+    }
+    connect(definitions_, &QComboBox::activated, this, [this] {
+        (definitions_->currentText().startsWith("class ") ? shapes_ : target_)->setFocus();
+        target_->setText(definitions_->currentData().toString());
+    });
+    list_definitions();
     return widget;
+}
+
+void CaptureDialog::list_definitions() {
+    const QString file = target_->text().trimmed().section(".py", 0, -2) + ".py";
+    definitions_->clear();
+    for (const Definition& found :
+         host() ? QList<Definition>() : definitions_in(QDir(folder_->text().trimmed()).filePath(file))) {
+        definitions_->addItem(found.is_module_class ? "class " + found.name : found.name + "()",
+                              file + ":" + found.name);
+    }
+    definitions_->setPlaceholderText(definitions_->count() > 0 ? "Choose a function or a module class"
+                                                               : "The file's functions and module classes");
+    definitions_->setEnabled(definitions_->count() > 0);
+    definitions_->setCurrentIndex(definitions_->findData(qt_path(with_default_function(text_of(target_)))));
 }
 
 void CaptureDialog::browse() {
@@ -124,9 +170,9 @@ void CaptureDialog::browse() {
     chooser->setAttribute(Qt::WA_DeleteOnClose);
     chooser->setFileMode(QFileDialog::ExistingFile);
     connect(chooser, &QFileDialog::fileSelected, this, [this](const QString& file) {
-        target_->setText(file + ":make");
-        target_->setFocus();
-        target_->setSelection(static_cast<int>(file.size()) + 1, 4);
+        folder_->setText(QFileInfo(file).path());
+        target_->setText(QFileInfo(file).fileName() + ":" + definitions_in(file).value(0, {"make"}).name);
+        definitions_->setFocus();
     });
     chooser->open();
 }
@@ -139,23 +185,35 @@ Host CaptureDialog::host() const {
     return text_of(host_).empty() ? Host() : Host{text_of(host_), text_of(python_), text_of(folder_)};
 }
 
+CheckOptions CaptureDialog::entered() const {
+    CheckOptions options{.target = with_default_function(text_of(target_)),
+                         .inputs = text_of(inputs_),
+                         .folder = text_of(folder_),
+                         .device = device_->currentData().toString().toStdString(),
+                         .train = train_->isChecked(),
+                         .warm_ups = warm_ups_->value(),
+                         .retraces = retraces_->value(),
+                         .timeout_s = static_cast<double>(timeout_->value()),
+                         .streams = streams_->value(),
+                         .timing = timing_->isChecked(),
+                         .world_size = ranks_->world_size(),
+                         .rank = ranks_->rank(),
+                         .remote = {host().name, host().python}};
+    std::ranges::transform(shapes_->text().simplified().split(' ', Qt::SkipEmptyParts),
+                           std::back_inserter(options.shapes), &QString::toStdString);
+    return options;
+}
+
 void CaptureDialog::start() {
     if (text_of(target_).empty()) {
-        show_form("Name the function that builds the model.");
-        return;
+        return show_form("Name the file of the model.");
     }
-    options_ = {.target = text_of(target_),
-                .inputs = text_of(inputs_),
-                .folder = text_of(folder_),
-                .device = device_->currentData().toString().toStdString(),
-                .train = train_->isChecked(),
-                .warm_ups = warm_ups_->value(),
-                .retraces = retraces_->value(),
-                .timeout_s = static_cast<double>(timeout_->value()),
-                .streams = streams_->value(),
-                .timing = timing_->isChecked(),
-                .world_size = ranks_->world_size(),
-                .rank = ranks_->rank()};
+    confirm(entered(), [self = QPointer(this)] { self && self->isVisible() ? self->start_job() : void(); });
+}
+
+void CaptureDialog::start_job() {
+    options_ = entered();
+    options_.remote = {};
     try {
         job_ = std::make_unique<CaptureJob>(options_, python(), host());
     } catch (const InputError& error) {
@@ -163,7 +221,12 @@ void CaptureDialog::start() {
         return;
     }
     connect(job_.get(), &CaptureJob::progressed, this, &CaptureDialog::show_progress);
-    connect(job_.get(), &CaptureJob::printed, this, &CaptureDialog::printed);
+    output_->clear_text();
+    connect(job_.get(), &CaptureJob::printed, this, [this](const QString& text) {
+        output_->append_text(text);
+        output_->show();
+        Q_EMIT printed(text);
+    });
     connect(job_.get(), &CaptureJob::refused, this, &CaptureDialog::show_form);
     connect(job_.get(), &CaptureJob::finished, this, [this](const DocumentPtr& document) {
         host_->remember();

@@ -14,6 +14,7 @@ class QSpinBox;
 namespace graphstep {
 
 class HostField;
+class OutputView;
 class RankFields;
 
 /// Asks what to capture, and shows the capture's progress.
@@ -23,6 +24,10 @@ class CaptureDialog : public QDialog {
 public:
     CaptureDialog(const CheckOptions& options, const std::string& python, QWidget* parent);
 
+    /// It calls `start` if the capture may begin.
+    std::function<void(const CheckOptions& entered, std::function<void()> start)> confirm;
+
+    CheckOptions entered() const;
     void start();
     void reject() override;
     std::string python() const;
@@ -35,13 +40,17 @@ Q_SIGNALS:
 
 private:
     QWidget* build_form(const std::string& python);
+    void list_definitions();
     void browse();
+    void start_job();
     void show_progress(const QString& stage, double fraction);
     void show_form(const QString& error);
 
     CheckOptions options_;
     QWidget* form_ = nullptr;
     QLineEdit* target_ = nullptr;
+    QComboBox* definitions_ = nullptr;
+    QLineEdit* shapes_ = nullptr;
     QLineEdit* inputs_ = nullptr;
     RankFields* ranks_ = nullptr;
     HostField* host_ = nullptr;
@@ -56,6 +65,7 @@ private:
     QSpinBox* streams_ = nullptr;
     QLabel* status_ = nullptr;
     QProgressBar* progress_ = nullptr;
+    OutputView* output_ = nullptr;
     QPushButton* start_button_ = nullptr;
     std::unique_ptr<CaptureJob> job_;
 };

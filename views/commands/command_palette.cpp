@@ -31,7 +31,9 @@ CommandPalette::CommandPalette(QWidget* window)
     for (const QWidget* view = window->focusWidget(); view != nullptr; view = view->parentWidget()) {
         // What takes a direction from its key cannot be run without one.
         std::ranges::copy_if(view_commands(*view), std::back_inserter(commands_), [](const Command& command) {
-            return !command.keys.contains(Qt::Key_Left) || command.keys.size() == 1;
+            return !(command.keys.contains(Qt::Key_Left) ||
+                     command.keys.contains(Qt::SHIFT | Qt::Key_Left)) ||
+                   command.keys.size() == 1;
         });
     }
     setAttribute(Qt::WA_DeleteOnClose);

@@ -1,6 +1,7 @@
 #include "views/diff/diff_model.h"
 
 #include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
@@ -25,6 +26,27 @@ std::string compact_call(RunRef side, OpId id) {
     }
     return fmt::format("{}  {}({}){}", id, op_name(side.symbols(), op), text,
                        op.results.empty() ? "" : " → " + argument_text(side.run(), op.results.front()));
+}
+
+/// Only what differs from the partner, which a narrow column might otherwise cut off: "add(…, alpha=1.5)".
+std::string changed_call(RunRef side, OpId id, RunRef other, OpId partner) {
+    const Op& op = side.op(id);
+    const Op& theirs = other.op(partner);
+    const Operator& called = side.symbols().operators[op.operator_id];
+    std::vector<std::string> parts;
+    for (std::size_t index = 0; index < std::min(op.arguments.size(), theirs.arguments.size()); ++index) {
+        if (const std::string text = argument_text(side.run(), op.arguments[index]);
+            text != argument_text(other.run(), theirs.arguments[index])) {
+            parts.push_back(called.parameters[index] + "=" + text);
+        } else if (!op.arguments[index].is_none() && (parts.empty() || parts.back() != "…")) {
+            parts.emplace_back("…");
+        }
+    }
+    const std::string result = op.results.empty() ? "" : argument_text(side.run(), op.results.front());
+    const bool same_result =
+        theirs.results.empty() || result == argument_text(other.run(), theirs.results.front());
+    return fmt::format("{}  {}({}){}", id, op_name(side.symbols(), op), fmt::join(parts, ", "),
+                       same_result ? "" : " → " + result);
 }
 
 }  // namespace
@@ -78,7 +100,7 @@ void DiffModel::add_hunk(int index) {
     }
 }
 
-QString DiffModel::text(const Row& row, int column) const {
+QString DiffModel::text(const Row& row, int column, bool in_full) const {
     const RunDiff& diff = comparison_->diff;
     const Hunk& hunk = diff.hunks[row.hunk];
     if (row.kind == Row::Kind::heading) {
@@ -100,7 +122,11 @@ QString DiffModel::text(const Row& row, int column) const {
         return {};
     }
     if (column == left_op || column == right_op) {
-        return qt(compact_call(side, op));
+        if (in_full || hunk.kind == Hunk::Kind::equal || hunk.kind == Hunk::Kind::structure) {
+            return qt(compact_call(side, op));
+        }
+        return qt(column == left_op ? changed_call(side, op, diff.right, row.right)
+                                    : changed_call(side, op, diff.left, row.left));
     }
     return side.place(op) != nullptr ? qt(side.place(op)->short_location()) : QString();
 }
@@ -113,10 +139,10 @@ QVariant DiffModel::data(const QModelIndex& index, int role) const {
     const Hunk::Kind kind = comparison_->diff.hunks[row.hunk].kind;
     switch (role) {
         case Qt::DisplayRole:
-            return text(row, index.column());
+            return text(row, index.column(), false);
         case Qt::ToolTipRole:
             return tooltip(row.kind == Row::Kind::fold ? "Click, or press Enter, to unfold."
-                                                       : text(row, index.column()));
+                                                       : text(row, index.column(), true));
         case Qt::ForegroundRole:
             return row.kind == Row::Kind::heading ? stronger(change_color(kind), 0.3)
                    : row.kind == Row::Kind::fold || index.column() % 2 == 1 ? colors().muted

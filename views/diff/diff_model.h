@@ -38,7 +38,7 @@ public:
 private:
     void build_rows();
     void add_hunk(int index);
-    QString text(const Row& row, int column) const;
+    QString text(const Row& row, int column, bool in_full) const;
 
     ComparisonPtr comparison_;
     std::set<int> unfolded_;

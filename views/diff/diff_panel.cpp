@@ -7,7 +7,6 @@
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
-#include "views/diff/comparison_chooser.h"
 #include "views/theme/item_views.h"
 #include "views/theme/widgets.h"
 
@@ -27,13 +26,10 @@ DiffPanel::DiffPanel(Session& session)
         table_->header()->setSectionResizeMode(section, QHeaderView::Stretch);
         table_->header()->resizeSection(section + 1, 110);
     }
-    table_->setTextElideMode(Qt::ElideMiddle);
+    table_->setTextElideMode(Qt::ElideRight);
     set_empty_hint(table_,
-                   "Two runs are shown side by side here, op by op. Choose a retrace above, or another "
-                   "capture with {compare}.");
+                   "Two runs are shown side by side here, op by op. Choose a reference in the bar above.");
     QHBoxLayout* top = row(nullptr, 6, 8);
-    top->addWidget(plain_label("Compared with"));
-    top->addWidget(new ComparisonChooser(session));
     top->addWidget(summary_, 1);
     QVBoxLayout* layout = column(this, 0, 0);
     layout->addLayout(top);
@@ -82,9 +78,12 @@ void DiffPanel::refresh() {
         }
     }
     const bool alone = session_.document() && session_.document()->capture.runs.size() == 1;
-    summary_->setText(!comparison        ? (alone ? "This capture has one run. Choose another capture." : "")
+    summary_->setText(!comparison
+                          ? (alone ? "This capture has one run. Choose a reference in the bar above." : "")
                       : counts.isEmpty() ? "The ops, shapes and constants are the same."
-                                         : counts.join(", ") + ". F7 goes to the next.");
+                                         : "Against " + qt(comparison->other_name()) + ": " +
+                                               counts.join(", ") + ". F7 goes to the next.");
+    Q_EMIT summed_up(!comparison ? "not compared" : counts.isEmpty() ? "the same" : "different");
 }
 
 void DiffPanel::span_rows() {

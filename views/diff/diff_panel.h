@@ -11,8 +11,14 @@ class QTreeView;
 namespace graphstep {
 
 class DiffPanel : public QWidget {
+    Q_OBJECT
+
 public:
     explicit DiffPanel(Session& session);
+
+Q_SIGNALS:
+    /// In a word or two.
+    void summed_up(const QString& text);
 
 protected:
     void resizeEvent(QResizeEvent* event) override;

@@ -9,6 +9,7 @@
 #include <QPushButton>
 #include <QScreen>
 #include <QScrollArea>
+#include <QSettings>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -35,6 +36,16 @@ struct Copied {
     QByteArray svg;
     QByteArray pdf;
 };
+
+/// The lanes and the range are those on the screen. How a figure looks on paper is as it was last time.
+void each_remembered_setting(FigureSettings& settings, const auto& visit) {
+    visit("export/width_mm", settings.width_mm, FigureSettings::width_limits);
+    visit("export/font_pt", settings.font_pt, FigureSettings::font_limits);
+    visit("export/dpi", settings.dpi, FigureSettings::dpi_limits);
+    auto palette = static_cast<int>(settings.palette);
+    visit("export/palette", palette, std::pair(0, 1));
+    settings.palette = static_cast<FigurePalette>(palette);
+}
 
 /// Virtual screens and projectors report any size.
 double dots_per_inch(const QScreen& screen) {
@@ -81,6 +92,10 @@ ExportDialog::ExportDialog(ExportJob job, ExportView view, const QString& sugges
         connect(choice, &QComboBox::currentIndexChanged, this, &ExportDialog::draw_preview);
     }
     connect(form_, &FigureForm::changed, this, &ExportDialog::draw_preview);
+    each_remembered_setting(job_.settings, []<typename Value>(const char* key, Value& value,
+                                                              std::pair<Value, Value> limits) {
+        value = std::clamp(qvariant_cast<Value>(QSettings().value(key, value)), limits.first, limits.second);
+    });
     form_->show_settings(job_.settings);
 }
 
@@ -138,7 +153,10 @@ ExportView ExportDialog::view() const {
 
 std::optional<ExportJob> ExportDialog::current_job() {
     try {
-        return ExportJob{job_.opened_files, form_->settings(), job_.streams, job_.compared};
+        FigureSettings settings = form_->settings();
+        each_remembered_setting(
+            settings, [](const char* key, auto value, auto /*limits*/) { QSettings().setValue(key, value); });
+        return ExportJob{job_.opened_files, std::move(settings), job_.streams, job_.compared};
     } catch (const InputError& error) {
         tell(sentence(qt(error.what())), "error");
         return std::nullopt;

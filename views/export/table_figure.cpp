@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/base/error.h"
+#include "views/theme/elided.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/time_axis.h"
 
@@ -124,8 +125,8 @@ private:
         }
         const QFontMetricsF metrics(font);
         for (int line = 0; line < lines.size(); ++line) {
-            const QString shown = metrics.elidedText(
-                lines[line], table_.bars ? Qt::ElideMiddle : Qt::ElideRight, widths_[column] + 1);
+            const QString shown = elided(metrics, lines[line], table_.bars ? Qt::ElideMiddle : Qt::ElideRight,
+                                         widths_[column] + 1);
             const double indent =
                 table_.columns[column].numeric ? widths_[column] - metrics.horizontalAdvance(shown) : 0;
             words_.push_back({{left + indent, y_ + (line + 0.6) * em_}, shown, font, look_.palette.ink});

@@ -7,9 +7,10 @@
 #include "core/export/rank_report.h"
 #include "core/export/trace_report.h"
 #include "core/timeline/activity.h"
-#include "views/export/legend.h"
+#include "views/theme/elided.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/arrow_painter.h"
+#include "views/timeline/legend.h"
 #include "views/timeline/time_axis.h"
 
 namespace graphstep {
@@ -226,16 +227,16 @@ private:
             const double middle = place.top + place.height / 2;
             painter.setPen(look_.palette.ink);
             if (!place.band->is_heading()) {
-                const QString shown = metrics.elidedText(name, Qt::ElideMiddle, name_room());
+                const QString shown = elided(metrics, name, Qt::ElideMiddle, name_room());
                 painter.setFont(look_.font);
                 draw_line_of_text(painter, {name_room() - metrics.horizontalAdvance(shown), middle}, shown);
                 continue;
             }
             const QString note =
-                metrics.elidedText(heading_notes_.at(place.band), Qt::ElideRight,
-                                   arrangement_.timeline_of(*place.band).stacked ? 0.8 * width_ : width_ / 2);
+                elided(metrics, heading_notes_.at(place.band), Qt::ElideRight,
+                       arrangement_.timeline_of(*place.band).stacked ? 0.8 * width_ : width_ / 2);
             const double note_width = metrics.horizontalAdvance(note) + 0.6 * em_;
-            const QString shown = bold.elidedText(name, Qt::ElideMiddle, width_ - note_width);
+            const QString shown = elided(bold, name, Qt::ElideMiddle, width_ - note_width);
             // A marker's line passes behind it.
             painter.fillRect(QRectF(0, middle - em_ / 2, bold.horizontalAdvance(shown) + note_width, em_),
                              Qt::white);

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "views/graph/edge_painter.h"
 #include "views/streams/schedule_color.h"
+#include "views/theme/elided.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -122,8 +123,8 @@ private:
         painter_.setPen(colors().ink);
         const QRectF room = box.rect.adjusted(corner, 0, -corner, 0);
         painter_.drawText(room, open ? Qt::AlignTop | Qt::AlignLeft : Qt::AlignCenter,
-                          painter_.fontMetrics().elidedText(qt(outline_[box.node].title), Qt::ElideLeft,
-                                                            static_cast<int>(room.width())));
+                          elided(painter_.fontMetrics(), qt(outline_[box.node].title), Qt::ElideLeft,
+                                 static_cast<int>(room.width())));
     }
 
     /// Left and right on one line. The right side gives way first.
@@ -131,14 +132,14 @@ private:
         painter_.setFont(is_title ? bold_ : regular_);
         painter_.setPen(is_title ? colors().ink : colors().muted);
         const QString shown =
-            painter_.fontMetrics().elidedText(left, Qt::ElideMiddle, static_cast<int>(line.width()));
+            elided(painter_.fontMetrics(), left, Qt::ElideMiddle, static_cast<int>(line.width()));
         const int room =
             static_cast<int>(line.width() - inset) - painter_.fontMetrics().horizontalAdvance(shown);
         painter_.drawText(line, Qt::AlignLeft | Qt::AlignVCenter, shown);
         painter_.setFont(regular_);
         painter_.setPen(colors().muted);
         painter_.drawText(line, Qt::AlignRight | Qt::AlignVCenter,
-                          painter_.fontMetrics().elidedText(right, Qt::ElideRight, room));
+                          elided(painter_.fontMetrics(), right, Qt::ElideRight, room));
     }
 
     /// Returns what is left of the line beside the arrow.

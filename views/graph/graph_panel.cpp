@@ -26,7 +26,7 @@ GraphPanel::GraphPanel(Session& session)
     search_->setClearButtonEnabled(true);
     coloring_->setObjectName("graph_coloring");
     coloring_->addItems({"By stream", "By time", "By finding", "By error", "By pass"});
-    coloring_->setToolTip("What the colours stand for. Errors are those of the Values tab.");
+    coloring_->setToolTip("What the colours stand for. Errors are those of the Compare tab.");
     highlight_->setObjectName("graph_highlight");
     highlight_->addItems({"No highlight", "Critical path", "Ancestors", "Descendants"});
     shapes_->setChecked(true);
@@ -56,7 +56,8 @@ GraphPanel::GraphPanel(Session& session)
     }
     connect(shapes_, &QCheckBox::toggled, this, &GraphPanel::apply_style);
     connect(&session, &Session::op_errors_changed, this, &GraphPanel::apply_style);
-    connect(&session, &Session::document_changed, this, &GraphPanel::search);
+    connect(&session, &Session::document_changed, this,
+            [this] { search_->text().isEmpty() ? search() : search_->clear(); });
     connect(search_, &QLineEdit::textChanged, this, &GraphPanel::search);
     connect(search_, &QLineEdit::returnPressed, this, &GraphPanel::go_to_next_match);
 }

@@ -117,7 +117,8 @@ QString GraphScene::legend() const {
            (style.coloring != Coloring::stream || tasks->analysis.schedule.collective_stream < 0
                 ? ""
                 : " Plum is that of the collectives.") +
-           " Grey edges are data, purple ones waits.";
+           " Grey edges are data, purple ones waits. " +
+           (tasks->analysis.from_replay ? "Times are the replay's." : "Times are the recorded call's.");
 }
 
 }  // namespace graphstep

@@ -9,6 +9,7 @@
 #include "views/graph/graph_painter.h"
 #include "views/keys/view_keys.h"
 #include "views/session/background.h"
+#include "views/theme/elided.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -33,7 +34,9 @@ GraphView::GraphView(Session& session) : session_(session) {
     connect(&session, &Session::document_changed, this, &GraphView::reset);
     connect(&session, &Session::selection_changed, this, [this] {
         if (!selecting_) {
-            show_box(session_.document()->graph.graph_node[session_.node()]);
+            const GraphOutline& graph = session_.document()->graph;
+            const NodeId nearest = graph.graph_node[session_.node()];
+            show_box(nearest, nearest != no_id && graph.tree_node[nearest] == session_.node());
         }
     });
     connect(&session, &Session::comparison_changed, this, &GraphView::redraw);
@@ -66,8 +69,8 @@ void GraphView::redraw() {
 
 const GraphScene& GraphView::scene() const {
     if (!scene_) {
-        scene_.emplace(session_.document(), session_.tasks(), layout_, style_, marked_box(),
-                       session_.comparison());
+        scene_.emplace(session_.document(), session_.tasks(), layout_, style_,
+                       has_own_box_ ? marked_box() : no_id, session_.comparison());
     }
     return *scene_;
 }
@@ -86,7 +89,8 @@ NodeId GraphView::marked_box() const {
 }
 
 NodeId GraphView::marked_node() const {
-    return marked_box() == no_id ? no_id : session_.document()->graph.tree_node[marked_box()];
+    return marked_box() == no_id || !has_own_box_ ? no_id
+                                                  : session_.document()->graph.tree_node[marked_box()];
 }
 
 void GraphView::select_box(NodeId box) {
@@ -96,12 +100,13 @@ void GraphView::select_box(NodeId box) {
     const QScopedValueRollback selecting(selecting_, true);
     session_.select_node(same != no_id ? same
                                        : document.outline.node_of_op[document.graph.outline[box].end_op - 1]);
-    show_box(box);
+    show_box(box, true);
 }
 
-void GraphView::show_box(NodeId box) {
+void GraphView::show_box(NodeId box, bool is_own) {
     const Outline& outline = session_.document()->graph.outline;
     selected_ = box;
+    has_own_box_ = is_own;
     // A module with a single task stands for it well enough.
     std::set<NodeId> needed;
     for (NodeId node = box == no_id ? no_id : outline[box].parent; node > Outline::root;
@@ -180,7 +185,7 @@ void GraphView::take_layout(const GraphLayout& layout) {
     layout_ = layout;
     if (is_first) {
         fit();
-        zoom(std::max(smallest_opening_scale / scale_, 1.0), QPointF(width() / 2.0, border_gap));
+        zoom(std::max(smallest_opening_scale / scale_, 1.0), QPointF(canvas().width() / 2.0, border_gap));
         offset_.setY(0);
     } else if (const std::optional<QRectF> after = rect_on_screen(anchor_); before && after) {
         pan(QPointF(before->center().x() - after->center().x(), before->top() - after->top()));
@@ -205,7 +210,7 @@ std::optional<QRectF> GraphView::box_on_screen(NodeId node) const {
 void GraphView::reveal_selection() {
     should_reveal_ = false;
     const std::optional<QRectF> box = rect_on_screen(marked_box());
-    const QRectF view = rect();
+    const QRectF view = canvas();
     if (!box || view.contains(*box) || (box->height() > view.height() / 2 && view.intersects(*box))) {
         return;
     }
@@ -216,10 +221,10 @@ void GraphView::reveal_selection() {
 
 void GraphView::fit() {
     if (const GroupLayout* root = layout_.inside(Outline::root); root != nullptr && !root->size.isEmpty()) {
-        scale_ = std::clamp(std::min((width() - border_gap) / root->size.width(),
+        scale_ = std::clamp(std::min((canvas().width() - border_gap) / root->size.width(),
                                      (height() - border_gap) / root->size.height()),
                             smallest_scale, 1.0);
-        offset_ = QRectF(rect()).center() - scale_ * QRectF({}, root->size).center();
+        offset_ = QRectF(canvas()).center() - scale_ * QRectF({}, root->size).center();
         update();
     }
 }
@@ -235,8 +240,9 @@ void GraphView::pan(QPointF by) {
     constexpr double kept = 60;
     offset_ += by;
     if (const GroupLayout* root = layout_.inside(Outline::root)) {
-        offset_ = {std::min(std::max(offset_.x(), kept - scale_ * root->size.width()), width() - kept),
-                   std::min(std::max(offset_.y(), kept - scale_ * root->size.height()), height() - kept)};
+        offset_ = {
+            std::min(std::max(offset_.x(), kept - scale_ * root->size.width()), canvas().width() - kept),
+            std::min(std::max(offset_.y(), kept - scale_ * root->size.height()), height() - kept)};
     }
     update();
 }
@@ -267,14 +273,28 @@ void GraphView::paintEvent(QPaintEvent* /*event*/) {
                                              : "No op of this run launches work.");
         return;
     }
+    painter.setClipRect(canvas());
     painter.setTransform(to_screen());
-    paint_graph(painter, scene(), to_screen().inverted().mapRect(QRectF(rect())), scale_);
+    paint_graph(painter, scene(), to_screen().inverted().mapRect(QRectF(canvas())), scale_);
     painter.resetTransform();
-    minimap_.paint(painter, scene(), rect(), whole_on_screen());
+    if (!has_own_box_ && session_.node() != no_id) {
+        const OutlineNode& node = session_.document()->outline[session_.node()];
+        const QString note = qt(node.title) + (node.tasks == 0 ? " launches no work, so it has no box."
+                                                               : " has no box of its own.");
+        const QRect strip(0, 0, std::min(fontMetrics().horizontalAdvance(note) + 16, canvas().width()),
+                          fontMetrics().height() + 8);
+        painter.fillRect(strip, colors().selection);
+        painter.setFont(font());
+        painter.setPen(colors().ink);
+        painter.drawText(strip, Qt::AlignCenter,
+                         elided(fontMetrics(), note, Qt::ElideLeft, strip.width() - 8));
+    }
+    painter.setClipping(false);
+    minimap_.paint(painter, scene(), canvas(), whole_on_screen());
 }
 
 void GraphView::centre_on_minimap(QPointF point) {
-    pan(QRectF(rect()).center() - Minimap::target_of(point, rect(), whole_on_screen()));
+    pan(QRectF(canvas()).center() - Minimap::target_of(point, canvas(), whole_on_screen()));
 }
 
 void GraphView::resizeEvent(QResizeEvent* event) {
@@ -342,8 +362,8 @@ void GraphView::add_keys() {
     keys->add({Qt::Key_Period}, "Select the next box", [this] { step_box(1); });
     keys->add({Qt::Key_Comma}, "Select the previous box", [this] { step_box(-1); });
     keys->add({Qt::Key_Return}, "Open or close the selected group", [this] { toggle(marked_box()); });
-    keys->add({Qt::Key_Plus, Qt::Key_Equal}, "Zoom in", [this] { zoom(1.25, QRectF(rect()).center()); });
-    keys->add({Qt::Key_Minus}, "Zoom out", [this] { zoom(0.8, QRectF(rect()).center()); });
+    keys->add({Qt::Key_Plus, Qt::Key_Equal}, "Zoom in", [this] { zoom(1.25, QRectF(canvas()).center()); });
+    keys->add({Qt::Key_Minus}, "Zoom out", [this] { zoom(0.8, QRectF(canvas()).center()); });
     keys->add({Qt::Key_Space}, "Fit everything", [this] { fit(); });
     keys->add_arrows("Pan", [this](int right, int down) { pan(-stride * QPointF(right, down)); });
 }

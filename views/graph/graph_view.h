@@ -27,6 +27,8 @@ public:
     void select_box(NodeId box);
     /// In this widget's coordinates; nothing if the node has no box now.
     std::optional<QRectF> box_on_screen(NodeId node) const;
+    /// Where boxes are drawn. The minimap has the strip beside it.
+    QRect canvas() const { return rect().adjusted(0, 0, -Minimap::strip_width, 0); }
     /// The node whose box stands for the selection, or `no_id`.
     NodeId marked_node() const;
 
@@ -46,7 +48,8 @@ private:
     void reset();
     void redraw();
     void toggle(NodeId box);
-    void show_box(NodeId box);
+    /// A selection without a box of its own is only scrolled to, by the nearest.
+    void show_box(NodeId box, bool is_own);
     NodeId marked_box() const;
     std::optional<QRectF> rect_on_screen(NodeId box) const;
     void request_layout();
@@ -55,10 +58,13 @@ private:
     void zoom(double factor, QPointF around);
     void pan(QPointF by);
     QTransform to_screen() const { return {scale_, 0, 0, scale_, offset_.x(), offset_.y()}; }
-    NodeId node_under(QPointF point) const { return layout_.node_at(to_screen().inverted().map(point)); }
+    NodeId node_under(QPointF point) const {
+        return QRectF(canvas()).contains(point) ? layout_.node_at(to_screen().inverted().map(point))
+                                                : Outline::root;
+    }
     QRectF whole_on_screen() const { return rect_on_screen(Outline::root).value_or(QRectF()); }
     bool is_on_minimap(QPoint point) const {
-        return Minimap::place(rect(), whole_on_screen()).contains(point);
+        return Minimap::place(canvas(), whole_on_screen()).contains(point);
     }
     void centre_on_minimap(QPointF point);
 
@@ -68,6 +74,7 @@ private:
     mutable std::optional<GraphScene> scene_;
     Minimap minimap_;
     NodeId selected_ = no_id;
+    bool has_own_box_ = true;
     bool selecting_ = false;
     std::set<NodeId> opened_by_user_;
     /// Opened to show the selection, and closed again when it moves on.

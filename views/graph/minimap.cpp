@@ -38,11 +38,10 @@ QRect Minimap::place(const QRect& view, const QRectF& whole) {
         return {};
     }
     // A graph is often fifty times as tall as it is wide, so its proportions cannot be kept.
-    const QSize size = whole.size()
-                           .scaled(100, std::min(190, view.height() - 20), Qt::KeepAspectRatio)
-                           .toSize()
-                           .expandedTo({56, 40});
-    return {QPoint(view.width() - size.width() - 8, view.height() - size.height() - 8), size};
+    constexpr int margin = 4;
+    const QSize room(strip_width - 2 * margin, view.height() - 2 * margin);
+    const int height = whole.size().scaled(room, Qt::KeepAspectRatio).toSize().height();
+    return {view.width() + margin, margin, room.width(), std::min(std::max(height, 40), room.height())};
 }
 
 QPointF Minimap::target_of(QPointF point, const QRect& view, const QRectF& whole) {

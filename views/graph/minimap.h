@@ -10,6 +10,9 @@ namespace graphstep {
 /// coordinates.
 class Minimap {
 public:
+    /// It lies in a strip of this width, to the right of the view.
+    static constexpr int strip_width = 64;
+
     /// Empty while the whole graph is in sight.
     static QRect place(const QRect& view, const QRectF& whole);
     /// The point of the graph, in the view's coordinates, that a point of the map stands for.

@@ -2,7 +2,6 @@
 
 #include <spdlog/fmt/ranges.h>
 
-#include <QGridLayout>
 #include <QLineEdit>
 #include <QPushButton>
 #include <QToolBar>
@@ -12,6 +11,8 @@
 #include "core/trace/describe.h"
 #include "core/trace/kernel_text.h"
 #include "views/inspector/tensor_links.h"
+#include "views/theme/elided.h"
+#include "views/theme/flow_layout.h"
 #include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -21,8 +22,11 @@
 namespace graphstep {
 namespace {
 
-constexpr int listed_operands = 4;
-constexpr int least_value_lines = 9;
+constexpr int least_listed_operands = 3;
+constexpr int most_listed_operands = 5;
+constexpr int least_width_for_two_columns = 700;
+constexpr int width_of_facts = 310;
+constexpr int least_value_lines = 13;
 
 /// The arguments that are no tensors, which the list of operands leaves out.
 std::string settings_text(const Document& document, const Op& op) {
@@ -73,14 +77,15 @@ InspectorPanel::InspectorPanel(Session& session)
       report_(paragraph()),
       offer_(new QPushButton),
       title_(paragraph("heading")),
-      subtitle_(paragraph("muted")),
+      subtitle_(new ElidedLabel("muted")),
       operand_list_(new QTreeWidget),
       slice_(new QLineEdit),
       slice_problem_(paragraph("error")),
       replay_position_(paragraph("muted")),
       retry_(new QPushButton("Try Again")),
       values_(new ValueView(session, {"Inspector"})),
-      tools_(new QToolBar) {
+      tools_(new QToolBar),
+      facts_(new QWidget) {
     report_->setObjectName("stop_report");
     offer_->setObjectName("stop_offer");
     QVBoxLayout* report_parts = column(report_frame_, 6, 4);
@@ -88,8 +93,6 @@ InspectorPanel::InspectorPanel(Session& session)
     report_parts->addWidget(offer_, 0, Qt::AlignLeft);
     report_frame_->hide();
     title_->setObjectName("inspector_title");
-    subtitle_->setAlignment(Qt::AlignTop);
-    subtitle_->setFixedHeight(2 * fontMetrics().lineSpacing() + 2);
     operand_list_->setObjectName("operands");
     operand_list_->setColumnCount(3);
     operand_list_->setHeaderHidden(true);
@@ -97,7 +100,6 @@ InspectorPanel::InspectorPanel(Session& session)
     operand_list_->setRootIsDecorated(false);
     operand_list_->setUniformRowHeights(true);
     operand_list_->setTextElideMode(Qt::ElideLeft);
-    operand_list_->setFixedHeight(listed_operands * (fontMetrics().height() + 5) + 2);
     slice_->setObjectName("slice");
     slice_->setPlaceholderText("Slice, as in NumPy: 0, :, 2:8");
     slice_->setClearButtonEnabled(true);
@@ -110,15 +112,19 @@ InspectorPanel::InspectorPanel(Session& session)
 
     // On a low screen it scrolls, where it would make the window taller.
     values_->setMinimumHeight(least_value_lines * fontMetrics().height());
-    QVBoxLayout* layout = column(scrolling_content(this), 8, 5);
-    for (QWidget* part : std::initializer_list<QWidget*>{report_frame_, title_, subtitle_, operand_list_,
-                                                         new TensorLinks(session), slice_, slice_problem_}) {
-        layout->addWidget(part);
+    QVBoxLayout* facts = column(facts_, 0, 4);
+    for (QWidget* part :
+         std::initializer_list<QWidget*>{report_frame_, title_, subtitle_, operand_list_,
+                                         new TensorLinks(session), slice_, slice_problem_, build_figures()}) {
+        facts->addWidget(part);
     }
-    layout->addLayout(build_figures());
-    layout->addWidget(values_, 1);
-    layout->addLayout(bottom);
-    layout->addWidget(tools_);
+    QVBoxLayout* shown = column(nullptr, 0, 4);
+    shown->addWidget(values_, 1);
+    shown->addLayout(bottom);
+    shown->addWidget(tools_);
+    halves_ = column(scrolling_content(this), 8, 4);
+    halves_->addWidget(facts_);
+    halves_->addLayout(shown, 1);
 
     Inspection& inspection = session.inspection();
     connect(&inspection, &Inspection::operands_changed, this, &InspectorPanel::follow_operands);
@@ -126,6 +132,7 @@ InspectorPanel::InspectorPanel(Session& session)
     connect(&inspection, &Inspection::values_changed, this, &InspectorPanel::follow_values);
     connect(&session.navigator(), &Navigator::reported, this, &InspectorPanel::follow_report);
     connect(&session, &Session::document_changed, slice_, &QLineEdit::clear);
+    connect(&inspection, &Inspection::slice_cleared, slice_, &QLineEdit::clear);
     connect(operand_list_, &QTreeWidget::currentItemChanged, this,
             [this, &inspection] { inspection.choose(operand_list_->currentIndex().row()); });
     connect(slice_, &QLineEdit::textChanged, &inspection, &Inspection::set_slice);
@@ -138,18 +145,29 @@ InspectorPanel::InspectorPanel(Session& session)
     connect(retry_, &QPushButton::clicked, &inspection, &Inspection::refresh);
 }
 
-QLayout* InspectorPanel::build_figures() {
-    auto* figures = new QGridLayout;
-    figures->setVerticalSpacing(0);
-    for (int index = 0; index < std::ssize(figure_names); ++index) {
-        figures->addWidget(plain_label(figure_names[index], "muted"), 0, index);
+QWidget* InspectorPanel::build_figures() {
+    auto* figures = new QWidget;
+    auto* flow = new FlowLayout(figures, 12);
+    for (const char* name : figure_names) {
+        auto* both = new QWidget;
         QLabel* figure = figures_.emplace_back(plain_label());
-        figure->setObjectName(QString("figure_") + figure_names[index]);
-        figure->setMinimumWidth(1);
-        figures->addWidget(figure, 1, index);
-        figures->setColumnStretch(index, index < 4 ? 5 : index < 6 ? 2 : 3);
+        figure->setObjectName(QString("figure_") + name);
+        QVBoxLayout* parts = column(both, 0, 0);
+        parts->addWidget(plain_label(name, "muted"));
+        parts->addWidget(figure);
+        flow->addWidget(both);
     }
     return figures;
+}
+
+// With room, the values get the whole height, beside the rest.
+void InspectorPanel::resizeEvent(QResizeEvent* /*event*/) {
+    const bool is_wide = width() >= least_width_for_two_columns;
+    halves_->setDirection(is_wide ? QBoxLayout::LeftToRight : QBoxLayout::TopToBottom);
+    halves_->setSpacing(is_wide ? 12 : 4);
+    halves_->setAlignment(facts_, is_wide ? Qt::AlignTop : Qt::Alignment());
+    facts_->setMinimumWidth(is_wide ? width_of_facts : 0);
+    facts_->setMaximumWidth(is_wide ? width_of_facts : QWIDGETSIZE_MAX);
 }
 
 void InspectorPanel::focus_slice() {
@@ -178,7 +196,9 @@ void InspectorPanel::follow_operands() {
     const auto [title, subtitle] = headings_of(document, document.outline[session_.node()]);
     title_->setText(qt(title));
     subtitle_->setText(qt(subtitle));
-    subtitle_->setToolTip(tooltip(subtitle_->text()));
+    const int listed = std::clamp(static_cast<int>(session_.inspection().operands().size()),
+                                  least_listed_operands, most_listed_operands);
+    operand_list_->setFixedHeight(listed * (fontMetrics().height() + 5) + 2);
     for (const Operand& operand : session_.inspection().operands()) {
         auto* item = new QTreeWidgetItem(operand_list_,
                                          {(operand.is_output ? "← " : "→ ") + qt(operand.role),

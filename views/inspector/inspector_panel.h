@@ -4,9 +4,9 @@
 
 #include "views/session/session.h"
 
+class QBoxLayout;
 class QFrame;
 class QLabel;
-class QLayout;
 class QLineEdit;
 class QPushButton;
 class QToolBar;
@@ -26,8 +26,11 @@ public:
     ValueView* values() const { return values_; }
     void focus_slice();
 
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
-    QLayout* build_figures();
+    QWidget* build_figures();
     void follow_operands();
     void follow_query();
     void follow_values();
@@ -47,6 +50,8 @@ private:
     std::vector<QLabel*> figures_;
     ValueView* values_;
     QToolBar* tools_;
+    QWidget* facts_;
+    QBoxLayout* halves_ = nullptr;
 };
 
 }  // namespace graphstep

@@ -49,7 +49,10 @@ void ask_for_what_if(Session& session, QWidget* parent, const QString& expressio
     const Operand& operand = *inspection.operand();
     const Tensor& tensor = session.document()->run().tensors[operand.tensor];
     const std::string slice =
-        !inspection.query().slice.empty() || !expression.isEmpty()
+        inspection.block_corner() != inspection.element()
+            ? slice_text(block_between(inspection.slice(), inspection.block_corner(), inspection.element(),
+                                       inspection.query().axes))
+        : !inspection.query().slice.empty() || !expression.isEmpty()
             ? inspection.query().slice
             : index_text(inspection.element_index().value_or(std::vector<std::int64_t>()));
     auto* dialog = new PromptDialog(
@@ -59,7 +62,7 @@ void ask_for_what_if(Session& session, QWidget* parent, const QString& expressio
                        ".safetensors file; the word reference; or an expression as in the console, in which "
                        "value is the slice: value.nan_to_num(). An empty slice takes the whole tensor.",
                        operand.role, tensor_text(tensor))),
-        {{"Slice", qt(slice)}, {"Values", expression}}, parent);
+        {{"Slice", qt(slice)}, {"Values", expression, true}}, parent);
     dialog->on_submit = [&session, dialog, target = inspection.op_query(), op = session.op(),
                          sizes = tensor.sizes](const QStringList& texts) {
         Edit edit{target, texts[1].trimmed().toStdString(), op};
@@ -109,8 +112,10 @@ void save_tensor(Session& session, const QString& path) {
     // Under its name as an input, it can be fed back in.
     const auto input = std::ranges::find(run.inputs, inspection.query().tensor, &Port::tensor);
     const std::string& name = run.storage_of(inspection.query().tensor).name;
+    TensorQuery query = inspection.query();
+    query.axes.clear();
     write_with_engine(session,
-                      SaveRequest{.query = inspection.query(),
+                      SaveRequest{.query = query,
                                   .key = input != run.inputs.end() ? input->name
                                          : name.empty()            ? "tensor"
                                                                    : name,

@@ -13,7 +13,6 @@ namespace graphstep {
 namespace {
 
 constexpr std::size_t most_menu_entries = 40;
-constexpr int link_lines = 3;
 
 struct MenuEntry {
     std::string text;
@@ -65,8 +64,8 @@ TensorLinks::TensorLinks(Session& session) : session_(session) {
     setTextFormat(Qt::RichText);
     setTextInteractionFlags(Qt::LinksAccessibleByMouse | Qt::LinksAccessibleByKeyboard);
     setAlignment(Qt::AlignTop);
-    setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-    setFixedHeight(link_lines * (fontMetrics().lineSpacing() + 1));
+    setWordWrap(true);
+    setMinimumWidth(1);
     connect(&session.inspection(), &Inspection::query_changed, this, &TensorLinks::refresh);
     // A label takes its links' colour when its text is set.
     on_theme_change(this, [this] {

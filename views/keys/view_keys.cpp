@@ -26,8 +26,10 @@ void ViewKeys::add(const QList<QKeyCombination>& keys, const QString& descriptio
                          std::move(overrides_window)});
 }
 
-void ViewKeys::add_arrows(const QString& description, std::function<void(int, int)> move) {
-    bindings_.push_back({{Qt::Key_Left, Qt::Key_Right, Qt::Key_Up, Qt::Key_Down},
+void ViewKeys::add_arrows(const QString& description, std::function<void(int, int)> move,
+                          Qt::KeyboardModifiers modifiers) {
+    bindings_.push_back({{modifiers | Qt::Key_Left, modifiers | Qt::Key_Right, modifiers | Qt::Key_Up,
+                          modifiers | Qt::Key_Down},
                          description,
                          [move = std::move(move)](QKeyCombination pressed) {
                              const auto step = [&](Qt::Key back, Qt::Key on) {

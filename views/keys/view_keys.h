@@ -32,7 +32,8 @@ public:
     void add(const QList<QKeyCombination>& keys, const QString& description, std::function<void()> action,
              std::function<bool()> overrides_window = {});
     /// Each of the two steps is -1, 0 or 1.
-    void add_arrows(const QString& description, std::function<void(int right, int down)> move);
+    void add_arrows(const QString& description, std::function<void(int right, int down)> move,
+                    Qt::KeyboardModifiers modifiers = {});
 
     const QString& title() const { return title_; }
     const std::vector<Binding>& bindings() const { return bindings_; }

@@ -2,13 +2,22 @@
 
 #include <QAbstractItemView>
 #include <QFileDialog>
+#include <QSettings>
 
 namespace graphstep {
 
+QFileDialog* file_dialog(QWidget* parent, const QString& title, const QString& filter) {
+    auto* dialog = new QFileDialog(parent, title, QSettings().value("last_folder").toString(), filter);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    QObject::connect(dialog, &QFileDialog::filesSelected, dialog, [](const QStringList& paths) {
+        QSettings().setValue("last_folder", QFileInfo(paths.value(0)).path());
+    });
+    return dialog;
+}
+
 void choose_file(QWidget* parent, const QString& title, const QString& filter, const QString& suggested,
                  std::function<void(const QString&)> chosen) {
-    auto* dialog = new QFileDialog(parent, title, {}, filter);
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    QFileDialog* dialog = file_dialog(parent, title, filter);
     if (suggested.isEmpty()) {
         dialog->setFileMode(QFileDialog::ExistingFile);
     } else {
@@ -29,8 +38,7 @@ void choose_file(QWidget* parent, const QString& title, const QString& filter, c
 
 void choose_several(QWidget* parent, const QString& title, const QString& filter,
                     std::function<void(const QStringList&)> chosen) {
-    auto* dialog = new QFileDialog(parent, title, {}, filter);
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    QFileDialog* dialog = file_dialog(parent, title, filter);
     dialog->setFileMode(filter.isEmpty() ? QFileDialog::Directory : QFileDialog::ExistingFiles);
     if (filter.isEmpty()) {
         // The desktops' own dialogs take a single folder.

@@ -4,7 +4,12 @@
 
 #include <functional>
 
+class QFileDialog;
+
 namespace graphstep {
+
+/// It starts in the folder of the last file that was chosen, and deletes itself.
+QFileDialog* file_dialog(QWidget* parent, const QString& title, const QString& filter);
 
 /// Asks for a file to write or, without a `suggested` name, for one to read. It does not block.
 void choose_file(QWidget* parent, const QString& title, const QString& filter, const QString& suggested,

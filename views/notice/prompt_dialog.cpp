@@ -3,6 +3,7 @@
 #include <QDialogButtonBox>
 #include <QFormLayout>
 #include <QLineEdit>
+#include <QSettings>
 
 #include "views/theme/widgets.h"
 
@@ -24,6 +25,13 @@ PromptDialog::PromptDialog(const QString& title, const QString& explanation, con
         edits_.back()->setObjectName("prompt_" + field.label.toLower());
         problems_.back()->setObjectName("prompt_problem_" + field.label.toLower());
         problems_.back()->hide();
+        if (field.is_remembered) {
+            const QString key = "prompts/" + title + " " + field.label;
+            edits_.back()->setText(field.text.isEmpty() ? QSettings().value(key).toString() : field.text);
+            edits_.back()->selectAll();
+            connect(this, &QDialog::accepted, this,
+                    [key, edit = edits_.back()] { QSettings().setValue(key, edit->text()); });
+        }
     }
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
     form->addRow(buttons);

@@ -15,6 +15,8 @@ public:
     struct Field {
         QString label;
         QString text;
+        /// Without a text, it then begins with the last that was accepted.
+        bool is_remembered = false;
     };
 
     /// The last field has the focus.

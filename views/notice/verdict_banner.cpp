@@ -23,6 +23,7 @@ VerdictBanner::VerdictBanner(Session& session)
     reason_->setObjectName("verdict_reason");
     rank_->setObjectName("capture_rank");
     QHBoxLayout* layout = row(this, 8, 10);
+    layout->setContentsMargins(8, 5, 8, 5);
     layout->addWidget(icon_);
     layout->addWidget(title_);
     layout->addWidget(reason_, 1);
@@ -36,6 +37,11 @@ VerdictBanner::VerdictBanner(Session& session)
 
 void VerdictBanner::add_button(QAction* action) {
     static_cast<QBoxLayout*>(layout())->insertWidget(0, button_while_enabled(action));
+}
+
+void VerdictBanner::add_offer(QAction* action) {
+    static_cast<QBoxLayout*>(layout())->insertWidget(layout()->indexOf(reason_) + 1,
+                                                     button_while_enabled(action));
 }
 
 void VerdictBanner::refresh() {
@@ -81,8 +87,9 @@ void VerdictBanner::refresh() {
     rank_->setText(QString("Rank %1 of %2").arg(job.rank).arg(job.world_size));
     rank_->setToolTip(tooltip(qt(rank_text(job))));
     emulated_->setVisible(capture.options.emulated);
-    facts_->setText(qt(fmt::format("{} · {} · PyTorch {}", count_text(std::ssize(capture.main().ops), "op"),
-                                   device_text(capture), capture.environment.torch)));
+    facts_->setText(qt(fmt::format(
+        "{}{} · {} · PyTorch {}", capture.options.mode.empty() ? "" : capture.options.mode + " mode · ",
+        count_text(std::ssize(capture.main().ops), "op"), device_text(capture), capture.environment.torch)));
 }
 
 }  // namespace graphstep

@@ -16,6 +16,8 @@ public:
 
     /// At the left, and only while the action is enabled.
     void add_button(QAction* action);
+    /// The same, after the reason.
+    void add_offer(QAction* action);
 
 private:
     void refresh();

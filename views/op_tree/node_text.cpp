@@ -9,7 +9,14 @@ namespace graphstep {
 
 QString node_tooltip(const Document& document, NodeId id) {
     const OutlineNode& node = document.outline[id];
-    const std::string time = duration_text(static_cast<double>(node.duration_ns));
+    std::string time = duration_text(static_cast<double>(node.duration_ns));
+    if (node.kernel == no_id) {
+        time += " in the recorded call";
+        if (document.tasks->analysis.from_replay && node.tasks > 0) {
+            time =
+                duration_text(static_cast<double>(document.tasks->work_of(node))) + " in the replay, " + time;
+        }
+    }
     std::string text;
     if (node.kernel != no_id) {
         constexpr std::size_t longest_name = 600;

@@ -58,6 +58,12 @@ QString OpTreeModel::text(const OutlineNode& node, int column) const {
             return tensor == no_id ? QString() : qt(shape_text(document_->run().tensors[tensor].sizes));
         }
         case time_column:
+            // The same as in the graph.
+            if (node.kernel == no_id) {
+                return node.tasks == 0
+                           ? QString()
+                           : qt(duration_text(static_cast<double>(document_->tasks->work_of(node))));
+            }
             return node.duration_ns < 0 ? QString()
                                         : qt(duration_text(static_cast<double>(node.duration_ns)));
         default:
@@ -103,8 +109,14 @@ QVariant OpTreeModel::headerData(int section, Qt::Orientation /*orientation*/, i
         return QVariant::fromValue((section >= time_column ? Qt::AlignRight : Qt::AlignLeft) |
                                    Qt::AlignVCenter);
     }
-    return role == Qt::DisplayRole ? std::array{"Module or op", "Output", "Time", "Op"}.at(section)
-                                   : QVariant();
+    const bool is_replayed = document_ && document_->tasks->analysis.from_replay;
+    if (role == Qt::ToolTipRole && section == time_column) {
+        return is_replayed ? "The time of its work in a replay on one stream"
+                           : "The time of its work in the recorded call";
+    }
+    return role == Qt::DisplayRole
+               ? std::array{"Module or op", "Output", is_replayed ? "Replay" : "Recorded", "Op"}.at(section)
+               : QVariant();
 }
 
 }  // namespace graphstep

@@ -5,6 +5,7 @@
 #include <QMenu>
 #include <QMouseEvent>
 #include <QScopedValueRollback>
+#include <QToolButton>
 #include <QToolTip>
 #include <QTreeView>
 
@@ -26,7 +27,7 @@ OpTreePanel::OpTreePanel(Session& session)
       what_if_icon_(icon("what-if", &Colors::warning)) {
     model_->mark_of = std::bind_front(&OpTreePanel::mark_of, this);
     search_->setObjectName("op_search");
-    search_->setPlaceholderText("Find a module, an op or an op's number");
+    search_->setPlaceholderText("Find a module, op or op number");
     search_->setClearButtonEnabled(true);
     tree_->setObjectName("op_tree");
     setFocusProxy(tree_);
@@ -55,6 +56,7 @@ OpTreePanel::OpTreePanel(Session& session)
     connect(search_, &QLineEdit::returnPressed, this, &OpTreePanel::find_next);
     connect(&session, &Session::document_changed, this, [this] {
         model_->set_document(session_.document());
+        search_->clear();
         // A wrapper's one or two rows say nothing of the model.
         constexpr int fewest_useful_rows = 4;
         if (model_->rowCount({}) < fewest_useful_rows) {
@@ -112,6 +114,13 @@ void OpTreePanel::fit_columns() {
 void OpTreePanel::resizeEvent(QResizeEvent* /*event*/) {
     fit_columns();
     tree_->scrollTo(tree_->currentIndex());
+}
+
+void OpTreePanel::add_button(QAction* action) {
+    auto* button = new QToolButton;
+    button->setDefaultAction(action);
+    button->setAutoRaise(true);
+    layout()->itemAt(0)->layout()->addWidget(button);
 }
 
 void OpTreePanel::start_search() {

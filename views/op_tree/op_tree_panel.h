@@ -16,6 +16,7 @@ class OpTreePanel : public QWidget {
 public:
     explicit OpTreePanel(Session& session);
     void start_search();
+    void add_button(QAction* action);
     void toggle_breakpoint(NodeId node);
 
 protected:

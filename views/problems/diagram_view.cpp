@@ -5,6 +5,7 @@
 
 #include "core/base/sort_unique.h"
 #include "core/base/text.h"
+#include "views/theme/elided.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -58,7 +59,7 @@ void draw_lines(QPainter& painter, const QRectF& box, int alignment,
     QStringList fitted;
     for (const std::string& line : lines) {
         fitted.append(
-            painter.fontMetrics().elidedText(qt_line(line), Qt::ElideMiddle, static_cast<int>(box.width())));
+            elided(painter.fontMetrics(), qt_line(line), Qt::ElideMiddle, static_cast<int>(box.width())));
     }
     fitted.resize(std::clamp<qsizetype>(static_cast<qsizetype>(box.height()) / painter.fontMetrics().height(),
                                         0, fitted.size()));

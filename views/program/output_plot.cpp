@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "views/keys/view_keys.h"
 #include "views/program/replay_marks.h"
+#include "views/theme/elided.h"
 #include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -130,7 +131,7 @@ void OutputPlot::paint_output(QPainter& painter, std::size_t output) const {
     const GraphPort& port = graph_->outputs[output];
     const QRectF names(8, box.top(), names_width - 10, box.height());
     const auto fitted = [&](const std::string& text) {
-        return fontMetrics().elidedText(qt_line(text), Qt::ElideMiddle, static_cast<int>(names.width()));
+        return elided(fontMetrics(), qt_line(text), Qt::ElideMiddle, static_cast<int>(names.width()));
     };
     painter.setPen(colors().ink);
     painter.drawText(names, Qt::AlignTop, fitted(port.name));
@@ -166,10 +167,10 @@ void OutputPlot::paintEvent(QPaintEvent* /*event*/) {
                      qt(grouped_digits(std::llround(std::ceil(axis_.first() + axis_.span())))));
     painter.drawText(
         axis, Qt::AlignHCenter,
-        fontMetrics().elidedText(
-            reference_ > 0 ? QString("Choose the kept replay to compare with replay %1").arg(reference_)
-                           : "Click a kept replay ▼ to open it. Shift+click two to compare them",
-            Qt::ElideRight, static_cast<int>(axis.width()) - 220));
+        elided(fontMetrics(),
+               reference_ > 0 ? QString("Choose the kept replay to compare with replay %1").arg(reference_)
+                              : "Click a kept replay ▼ to open it. Shift+click two to compare them",
+               Qt::ElideRight, static_cast<int>(axis.width()) - 220));
     painter.setClipRect(plots.adjusted(-mark_reach, -14, mark_reach, 0));
     for (const std::int64_t replay : {current_, reference_}) {
         if (replay > 0) {

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "views/keys/view_keys.h"
 #include "views/program/replay_marks.h"
+#include "views/theme/elided.h"
 #include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -154,9 +155,8 @@ void ProgramTimeline::paint_lanes(QPainter& painter) const {
         process_->has_gap
             ? "The log lacks some of the program's events"
             : "In order of launch: eager ops in grey, captures outlined, replays filled, ▼ kept";
-    painter.drawText(
-        heading, Qt::AlignLeft,
-        fontMetrics().elidedText(legend, Qt::ElideRight, static_cast<int>(heading.width()) - 140));
+    painter.drawText(heading, Qt::AlignLeft,
+                     elided(fontMetrics(), legend, Qt::ElideRight, static_cast<int>(heading.width()) - 140));
     painter.drawText(heading, Qt::AlignRight, qt(count_text(std::llround(axis_.span()), "op")));
     painter.setClipRect(QRectF(lane_names_width, 0, width(), height()));
     for (const auto& [stream, spans] : process_->eager_ops) {

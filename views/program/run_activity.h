@@ -16,6 +16,8 @@ public:
     /// the first process.
     const ProgramActivity* process_of(int capture) const;
     const ProgramActivity::Graph* graph_of(int capture) const;
+    /// The file of that process. Empty if the run has no log.
+    std::filesystem::path log_of(int capture) const;
     /// The index in the report of that graph's capture, or `no_id`.
     int capture_of(const ProgramActivity::Graph& graph) const;
     /// Why a log could not be read, if so.

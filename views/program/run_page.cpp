@@ -14,6 +14,7 @@
 #include "views/program/run_list.h"
 #include "views/run/coverage_tree.h"
 #include "views/run/run_console.h"
+#include "views/theme/elided.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -30,17 +31,17 @@ void show_while_enabled(QPushButton* button, QAction* action) {
 RunPage::RunPage(ProgramRun& run)
     : run_(run),
       header_(new QFrame),
-      command_(plain_label({}, "heading")),
+      command_(new ElidedLabel("heading")),
       state_(paragraph()),
       made_up_(made_up_mark("run_made_up")),
       emulated_(emulation_mark("run_emulated")),
       ranks_(push_button("Ranks' Timeline", "secondary")),
+      memory_(push_button("Memory", "secondary")),
       keep_(push_button("Keep the Next Replay", "secondary")),
       stop_(push_button({}, "secondary")),
       again_(push_button({}, "secondary")),
       list_(new RunList(run, activity_)),
       console_(new RunConsole(run)) {
-    command_->setMinimumWidth(1);
     state_->setObjectName("run_state");
     stop_->setObjectName("stop_button");
     stop_->setToolTip("Stop the program and all that it started  Ctrl+F2");
@@ -53,6 +54,7 @@ RunPage::RunPage(ProgramRun& run)
     parts->addWidget(made_up_, 0, Qt::AlignVCenter);
     parts->addWidget(emulated_, 0, Qt::AlignVCenter);
     parts->addWidget(ranks_);
+    parts->addWidget(memory_);
     parts->addWidget(keep_);
     parts->addWidget(stop_);
     parts->addWidget(again_);
@@ -107,6 +109,15 @@ QWidget* RunPage::build_activity() {
 void RunPage::offer_keeping(QAction* action) {
     keep_->setObjectName("keep_button");
     show_while_enabled(keep_, action);
+}
+
+void RunPage::offer_memory(QAction* action) {
+    memory_->setObjectName("memory_button");
+    show_while_enabled(memory_, action);
+}
+
+std::filesystem::path RunPage::chosen_log() const {
+    return activity_.log_of(list_->chosen_capture());
 }
 
 void RunPage::offer_ranks(QAction* action) {

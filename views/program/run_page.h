@@ -27,6 +27,9 @@ public:
     /// Each is shown while its action is enabled.
     void offer_ranks(QAction* action);
     void offer_keeping(QAction* action);
+    void offer_memory(QAction* action);
+    /// Of the process that made the chosen capture.
+    std::filesystem::path chosen_log() const;
 
 Q_SIGNALS:
     void again_requested();
@@ -43,6 +46,7 @@ private:
     QLabel* made_up_;
     QLabel* emulated_;
     QPushButton* ranks_;
+    QPushButton* memory_;
     QPushButton* keep_;
     QPushButton* stop_;
     QPushButton* again_;

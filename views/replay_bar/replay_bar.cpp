@@ -6,11 +6,13 @@
 #include <QLineEdit>
 #include <QPushButton>
 #include <QSpinBox>
+#include <QToolButton>
 
 #include "core/base/text.h"
 #include "core/trace/describe.h"
-#include "views/diff/comparison_chooser.h"
 #include "views/inspector/tensor_commands.h"
+#include "views/notice/file_chooser.h"
+#include "views/replay_bar/reference_chooser.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -24,9 +26,8 @@ enum InputEntry {
     other_files = -4,
     kept_in_turn = -5
 };
-constexpr int other_capture = -1;
 
-/// In either list, the kept replays' entries count down from here.
+/// The kept replays' entries count down from here.
 constexpr int first_kept_entry = -10;
 
 const KeptReplay* kept_replay_at(const Capture& capture, int entry) {
@@ -34,14 +35,14 @@ const KeptReplay* kept_replay_at(const Capture& capture, int entry) {
 }
 
 /// Adds them to the list, and returns the entry of `chosen`. That may have been kept after the file was read.
-int list_kept_replays(QComboBox& list, const Capture& capture, std::int64_t chosen, int entry_if_unlisted) {
-    int found = entry_if_unlisted;
+int list_kept_replays(QComboBox& list, const Capture& capture, std::int64_t chosen) {
+    int found = chosen_files;
     for (int entry = first_kept_entry; const KeptReplay& kept : capture.kept_replays) {
         list.addItem(qt(fmt::format("replay {} ({})", kept.number, reason_text(kept.reason))), entry);
         found = kept.number == chosen ? entry : found;
         --entry;
     }
-    if (chosen > 0 && found == entry_if_unlisted) {
+    if (chosen > 0 && found == chosen_files) {
         list.addItem(QString("replay %1").arg(chosen), found);
     }
     return found;
@@ -59,21 +60,21 @@ ReplayBar::ReplayBar(Session& session)
       replay_(new QSpinBox),
       replays_(new QSpinBox),
       replay_name_(plain_label({}, "heading")),
-      reference_(new QComboBox),
+      reference_(new ReferenceChooser(session)),
       tolerance_(new QLineEdit),
       problem_(paragraph("error")),
       what_ifs_(plain_label({}, "heading")),
       what_if_mark_(build_what_if_mark()) {
     setProperty("tone", "bar");
     inputs_->setObjectName("inputs_choice");
-    reference_->setObjectName("reference_choice");
     replay_->setObjectName("replay");
     replays_->setObjectName("replays");
     replays_->setToolTip("Each replay starts from the state that the last one left, as a CUDA graph's does.");
     tolerance_->setObjectName("mismatch_tolerance");
     tolerance_->setPlaceholderText("by dtype");
     tolerance_->setToolTip(
-        "The error that counts as a mismatch, as a fraction of the reference tensor's largest magnitude.");
+        "The error that counts, for First Mismatch and in Compare, as a fraction of the reference tensor's "
+        "largest magnitude.");
     tolerance_->setFixedWidth(72);
     problem_->setObjectName("replay_problem");
     QHBoxLayout* layout = row(this, 4, 6);
@@ -94,7 +95,7 @@ ReplayBar::ReplayBar(Session& session)
     for (QSpinBox* number : {replay_, replays_}) {
         number->setKeyboardTracking(false);
     }
-    for (QComboBox* choice : {inputs_, reference_}) {
+    for (QComboBox* choice : std::initializer_list<QComboBox*>{inputs_, reference_}) {
         choice->setSizeAdjustPolicy(QComboBox::AdjustToContents);
         choice->setMaximumWidth(230);
     }
@@ -103,21 +104,9 @@ ReplayBar::ReplayBar(Session& session)
     connect(&playback, &Playback::scenario_changed, this, &ReplayBar::refresh);
     connect(&playback, &Playback::replay_changed, this, &ReplayBar::refresh);
     connect(&session, &Session::document_changed, this, [this] { show_problem(tolerance_, {}); });
-    connect(&session, &Session::comparison_changed, this, [this] {
-        if (const ComparisonPtr& comparison = session_.comparison();
-            comparison && !comparison->within_capture()) {
-            use_reference_file(comparison->other->file);
-        }
-    });
     connect(inputs_, &QComboBox::activated, this, [this] { choose_inputs(inputs_->currentData().toInt()); });
-    connect(reference_, &QComboBox::activated, this, [this] {
-        if (const int choice = reference_->currentData().toInt(); choice != other_capture) {
-            choose_reference(choice);
-            return;
-        }
-        refresh();
-        choose_file_to_compare(session_, window());
-    });
+    connect(reference_, &ReferenceChooser::answered, this,
+            [this](const QString& objection) { show_problem(reference_, objection); });
     connect(replay_, &QSpinBox::valueChanged, this,
             [&playback](int replay) { playback.set_replay(replay - 1); });
     connect(replays_, &QSpinBox::valueChanged, this,
@@ -145,7 +134,6 @@ void ReplayBar::refresh() {
     const Scenario& scenario = session_.playback().scenario();
     const Capture& capture = session_.document()->capture;
     list_inputs();
-    list_references();
     const QSignalBlocker quiet_replay(replay_);
     const QSignalBlocker quiet_replays(replays_);
     replays_->setRange(
@@ -175,8 +163,8 @@ void ReplayBar::list_inputs() {
     if (inputs_->count() > 1) {
         inputs_->addItem("each call's in turn", calls_in_turn);
     }
-    const int kept = list_kept_replays(
-        *inputs_, capture, chosen.kept_replays.size() == 1 ? chosen.kept_replays.front() : 0, chosen_files);
+    const int kept = list_kept_replays(*inputs_, capture,
+                                       chosen.kept_replays.size() == 1 ? chosen.kept_replays.front() : 0);
     if (capture.kept_replays.size() > 1) {
         inputs_->addItem("each kept replay in turn", kept_in_turn);
     }
@@ -190,31 +178,6 @@ void ReplayBar::list_inputs() {
                                                : !chosen.kept_replays.empty()   ? kept
                                                : chosen.files.empty()           ? chosen.run
                                                                                 : chosen_files));
-}
-
-void ReplayBar::list_references() {
-    const Scenario& scenario = session_.playback().scenario();
-    reference_->clear();
-    const auto add = [&](const QString& text, ReferenceKind kind) {
-        reference_->addItem(text, static_cast<int>(kind));
-    };
-    add("none", ReferenceKind::none);
-    if (inputs_->findData(calls_in_turn) >= 0) {
-        add("the model's own calls", ReferenceKind::model);
-    }
-    if (session_.document()->symbols().has_kernels()) {
-        add("this, with eager ops", ReferenceKind::eager);
-    }
-    add("this, without what-ifs", ReferenceKind::unedited);
-    if (!scenario.reference_file.empty()) {
-        add(file_name(scenario.reference_file), ReferenceKind::file);
-    }
-    const bool is_replay = scenario.reference == ReferenceKind::replay;
-    const int chosen =
-        list_kept_replays(*reference_, session_.document()->capture,
-                          is_replay ? scenario.reference_replay : 0, static_cast<int>(scenario.reference));
-    reference_->addItem("another capture…", other_capture);
-    reference_->setCurrentIndex(reference_->findData(chosen));
 }
 
 void ReplayBar::choose_inputs(int choice) {
@@ -246,10 +209,9 @@ void ReplayBar::choose_inputs(int choice) {
 }
 
 void ReplayBar::choose_input_files() {
-    auto* dialog = new QFileDialog(
-        this, "Inputs: One .safetensors File, or a .npy File for Each, in the Order of Their Names", {},
+    QFileDialog* dialog = file_dialog(
+        this, "Inputs: One .safetensors File, or a .npy File for Each, in the Order of Their Names",
         "Arrays (*.safetensors *.npy);;All files (*)");
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(QFileDialog::ExistingFiles);
     connect(dialog, &QFileDialog::filesSelected, this, [this](QStringList paths) {
         QCollator by_number(QLocale::English);
@@ -266,30 +228,18 @@ void ReplayBar::choose_input_files() {
     dialog->open();
 }
 
-void ReplayBar::choose_reference(int choice) {
-    const KeptReplay* const kept = kept_replay_at(session_.document()->capture, choice);
-    change(reference_, [&](Scenario& scenario) {
-        scenario.reference = kept != nullptr ? ReferenceKind::replay : static_cast<ReferenceKind>(choice);
-        scenario.reference_replay = kept != nullptr ? kept->number : scenario.reference_replay;
-        if (scenario.reference == ReferenceKind::model) {
-            compare_with_model(scenario, session_.document()->capture);
-        }
-    });
-}
-
-void ReplayBar::use_reference_file(const std::string& file) {
-    change(reference_, [&](Scenario& scenario) {
-        scenario.reference = ReferenceKind::file;
-        scenario.reference_file = file;
-        ++scenario.reference_revision;
-    });
+void ReplayBar::add_button(QAction* action) {
+    auto* button = new QToolButton;
+    button->setDefaultAction(action);
+    button->setProperty("role", "layout");
+    layout()->addWidget(button);
 }
 
 void ReplayBar::read_tolerance() {
     const std::string text = tolerance_->text().trimmed().toStdString();
     const std::optional<double> value = parse_real(text);
     const bool valid = value >= 0 && std::isfinite(*value);
-    session_.navigator().tolerance = valid ? value : std::nullopt;
+    session_.set_tolerance(valid ? value : std::nullopt);
     show_problem(tolerance_,
                  valid || text.empty()
                      ? ""

@@ -33,16 +33,21 @@ void each_launch_setting(SomeLaunch& launch, const Visit& visit) {
     visit("launch/keep_replays", launch.keep_replays);
 }
 
+bool is_assignment(const QString& word) {
+    static const QRegularExpression assignment(R"(\A[A-Za-z_]\w*=)");
+    return assignment.match(word).hasMatch();
+}
+
+bool is_python(const QString& program) {
+    return QFileInfo(program).fileName().startsWith("python");
+}
+
 /// `folder` is null if it is not on this machine.
 void require_script(const QStringList& words, const QDir* folder) {
-    static const QRegularExpression python(R"(\Apython[\d.]*\z)");
     if (words.isEmpty()) {
         throw InputError("there is nothing to run: name a script, or -m and a module");
     }
     const QString& first = words.front();
-    if (python.match(first).hasMatch() && (folder == nullptr || !folder->exists(first))) {
-        throw InputError("the interpreter has a field of its own, so leave {} out here", first.toStdString());
-    }
     if (first.endsWith(".py") && !first.startsWith('-') && folder != nullptr && !folder->exists(first)) {
         throw InputError("there is no {}", folder->filePath(first).toStdString());
     }
@@ -57,18 +62,6 @@ void require_writable_folder(const QString& path) {
         throw InputError("the captures cannot be kept there, because {} is {}",
                          nearest.filePath().toStdString(), nearest.isDir() ? "not writable" : "not a folder");
     }
-}
-
-QStringList assignments_in(const QString& variables, bool for_host) {
-    static const QRegularExpression assignment(R"(\A[A-Za-z_]\w*=)");
-    // Python holds its output back when that goes to a pipe.
-    QStringList all = QStringList{"PYTHONUNBUFFERED=1"} + split_shell_words(variables, for_host);
-    for (const QString& word : all) {
-        if (!assignment.match(word).hasMatch()) {
-            throw InputError("expected NAME=value, not {}", word.toStdString());
-        }
-    }
-    return all;
 }
 
 QString host_of_report(const QString& folder) {
@@ -101,10 +94,27 @@ void Launch::remember() const {
     each_launch_setting(*this, [&](const char* key, const auto& value) { stored.setValue(key, value); });
 }
 
+Launch Launch::of_fields(const QVariantMap& fields) {
+    Launch launch;
+    each_launch_setting(launch, [&]<typename Value>(const char* key, Value& value) {
+        value = qvariant_cast<Value>(fields.value(key, value));
+    });
+    return launch;
+}
+
+QVariantMap Launch::fields() const {
+    QVariantMap all;
+    each_launch_setting(*this, [&](const char* key, const auto& value) { all.insert(key, value); });
+    return all;
+}
+
 Launch Launch::of_report(const RunReport& report, const QString& output) {
     QStringList words;
     std::ranges::transform(report.command, std::back_inserter(words), qt_path);
-    Launch launch{words.value(0), qt_path(report.folder), join_shell_words(words.mid(1))};
+    Launch launch{words.value(0), qt_path(report.folder), join_shell_words(words)};
+    if (is_python(launch.interpreter)) {
+        launch.arguments = join_shell_words(QStringList{"python"} + words.mid(1));
+    }
     launch.output = output;
     launch.host = host_of_report(output);
     for (const ReportedCapture& capture : report.captures) {
@@ -124,22 +134,26 @@ std::optional<Launch::Problem> Launch::problem() const {
     }
     Field field = Field::variables;
     try {
-        assignments_in(variables, !here);
-        field = Field::host;
-        if (!here) {
-            require_usable(remote_host());
-        }
-        field = Field::interpreter;
-        if (here && interpreter_path().isEmpty()) {
-            throw InputError("there is no program {}", interpreter.toStdString());
-        }
+        assignments();
         field = Field::arguments;
         if (arguments.contains(qt(secret_mask))) {
             throw InputError("the report hid a secret in these arguments; type it in place of {}",
                              secret_mask);
         }
-        const QDir working(working_folder());
-        require_script(split_shell_words(arguments), here ? &working : nullptr);
+        const TypedCommand typed = typed_command();
+        field = Field::host;
+        if (!here) {
+            require_usable(remote_host());
+        }
+        field = typed.program == with_home(interpreter) ? Field::interpreter : Field::arguments;
+        if (here && interpreter_path().isEmpty()) {
+            throw InputError("there is no program {}", typed.program.toStdString());
+        }
+        field = Field::arguments;
+        if (const QDir working(working_folder());
+            is_python(typed.program) || typed.arguments.value(0).endsWith(".py")) {
+            require_script(typed.arguments, here ? &working : nullptr);
+        }
         field = Field::keep_replays;
         const ReplaySelection refuses_bad_text(keep_replays.toStdString());
         field = Field::output;
@@ -151,9 +165,10 @@ std::optional<Launch::Problem> Launch::problem() const {
 }
 
 Host Launch::remote_host() const {
-    const qsizetype name = interpreter.lastIndexOf('/') + 1;
-    const QString python =
-        interpreter.mid(name).startsWith("python") ? interpreter : interpreter.left(name) + "python3";
+    const QString program = typed_command().program;
+    const QString python = is_python(program)       ? program
+                           : is_python(interpreter) ? interpreter
+                                                    : program.left(program.lastIndexOf('/') + 1) + "python3";
     return host.isEmpty() ? Host() : Host{native_path(host), native_path(python), native_path(folder)};
 }
 
@@ -168,7 +183,7 @@ QString Launch::output_folder() const {
 QProcessEnvironment Launch::environment() const {
     QProcessEnvironment all = QProcessEnvironment::systemEnvironment();
     if (host.isEmpty()) {
-        for (const QString& word : assignments_in(variables, false)) {
+        for (const QString& word : typed_command().assignments) {
             all.insert(word.section('=', 0, 0), with_home(word.section('=', 1)));
         }
     } else {
@@ -179,24 +194,64 @@ QProcessEnvironment Launch::environment() const {
     return all;
 }
 
-QString Launch::interpreter_path() const {
-    if (!host.isEmpty()) {
-        return {};
+QStringList Launch::assignments() const {
+    // Python holds its output back when that goes to a pipe.
+    QStringList all = QStringList{"PYTHONUNBUFFERED=1"} + split_shell_words(variables, !host.isEmpty());
+    if (const auto wrong = std::ranges::find_if_not(all, is_assignment); wrong != all.end()) {
+        throw InputError("expected NAME=value, not {}", wrong->toStdString());
     }
-    const QString name = with_home(interpreter);
+    return all;
+}
+
+QString Launch::find_program(const QString& name, const QStringList& assignments) const {
+    QString path = qEnvironmentVariable("PATH");
+    for (const QString& word : assignments) {
+        path = word.startsWith("PATH=") ? with_home(word.section('=', 1)) : path;
+    }
     return QStandardPaths::findExecutable(
         name.contains('/') ? QDir(working_folder()).absoluteFilePath(name) : name,
-        environment().value("PATH").split(':', Qt::SkipEmptyParts));
+        path.split(':', Qt::SkipEmptyParts));
+}
+
+Launch::TypedCommand Launch::typed_command() const {
+    const bool here = host.isEmpty();
+    TypedCommand typed{assignments(), here ? with_home(interpreter) : interpreter,
+                       split_shell_words(arguments, !here)};
+    while (!typed.arguments.isEmpty() && is_assignment(typed.arguments.front())) {
+        typed.assignments.append(typed.arguments.takeFirst());
+    }
+    const QString first = typed.arguments.value(0);
+    const QFileInfo as_file(QDir(working_folder()).filePath(first));
+    // Python also runs a folder, or a script with any name.
+    const bool is_script =
+        first.isEmpty() || first.startsWith('-') || first.endsWith(".py") ||
+        (here && as_file.exists() && (as_file.isDir() || !first.contains('/') || !as_file.isExecutable()));
+    if (first == "python" || first == "python3") {
+        typed.program = is_python(typed.program) ? typed.program : first;
+        typed.arguments.removeFirst();
+    } else if (!is_script && (is_python(typed.program) ||
+                              QFileInfo(first).fileName() == QFileInfo(typed.program).fileName())) {
+        // The interpreter's own torchrun or pytest comes before any other.
+        const QString beside = typed.program.left(typed.program.lastIndexOf('/') + 1) + first;
+        typed.program = !first.contains('/') && (!here || !find_program(beside, typed.assignments).isEmpty())
+                            ? beside
+                            : first;
+        typed.arguments.removeFirst();
+    }
+    return typed;
+}
+
+QString Launch::interpreter_path() const {
+    const TypedCommand typed = typed_command();
+    return host.isEmpty() ? find_program(typed.program, typed.assignments) : QString();
 }
 
 QStringList Launch::command() const {
-    if (host.isEmpty()) {
-        return QStringList{with_home(interpreter)} + split_shell_words(arguments);
-    }
+    const auto [assignments, program, words] = typed_command();
     // A host looks for its interpreter from the home folder, before it enters the program's.
     const bool relative =
-        interpreter.contains('/') && !interpreter.startsWith('/') && !interpreter.startsWith("~/");
-    return QStringList{relative ? "~/" + interpreter : interpreter} + split_shell_words(arguments, true);
+        !host.isEmpty() && program.contains('/') && !program.startsWith('/') && !program.startsWith("~/");
+    return QStringList{relative ? "~/" + program : program} + words;
 }
 
 QStringList Launch::run_arguments() const {
@@ -225,7 +280,7 @@ QStringList Launch::run_arguments() const {
         if (!folder.isEmpty()) {
             words << "--host-folder=" + folder;
         }
-        for (const QString& assignment : assignments_in(variables, true)) {
+        for (const QString& assignment : typed_command().assignments) {
             words << "--env=" + assignment;
         }
     }

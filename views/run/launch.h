@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QProcessEnvironment>
+#include <QVariantMap>
 
 #include <optional>
 
@@ -23,6 +24,8 @@ struct Launch {
     /// As far as a report tells. `output` is the folder that it lies in.
     static Launch of_report(const RunReport& report, const QString& output);
     void remember() const;
+    static Launch of_fields(const QVariantMap& fields);
+    QVariantMap fields() const;
 
     /// The first reason why it cannot start. The functions below need there to be none.
     std::optional<Problem> problem() const;
@@ -41,6 +44,7 @@ struct Launch {
 
     QString interpreter;
     QString folder;
+    /// The command as it would be typed, or only what follows the interpreter.
     QString arguments;
     /// NAME=value, quoted as the arguments are.
     QString variables;
@@ -58,6 +62,18 @@ struct Launch {
     QString host;
     /// As `--keep-replays` takes it.
     QString keep_replays;
+
+private:
+    /// `arguments`, taken apart.
+    struct TypedCommand {
+        QStringList assignments;
+        QString program;
+        QStringList arguments;
+    };
+
+    TypedCommand typed_command() const;
+    QStringList assignments() const;
+    QString find_program(const QString& name, const QStringList& assignments) const;
 };
 
 }  // namespace graphstep

@@ -12,6 +12,7 @@
 
 #include "views/capture/rank_fields.h"
 #include "views/host/host_field.h"
+#include "views/notice/more_options.h"
 #include "views/run/shell_words.h"
 #include "views/theme/widgets.h"
 
@@ -22,7 +23,8 @@ LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget*
       interpreter_(line_edit("interpreter", launch.interpreter, python)),
       folder_(line_edit("folder", launch.folder, {})),
       host_(new HostField(launch.host, interpreter_, folder_, {python, QDir::currentPath()})),
-      arguments_(line_edit("arguments", launch.arguments, "train.py --epochs 1, or -m package.module")),
+      arguments_(line_edit("arguments", launch.arguments,
+                           "python train.py --epochs 1, or torchrun --nproc-per-node 2 train.py")),
       variables_(line_edit("variables", launch.variables, "CUDA_VISIBLE_DEVICES=0 NAME=\"a value\"")),
       module_(line_edit("module", launch.module, "A class name or a path, to check its calls too")),
       function_(
@@ -35,6 +37,7 @@ LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget*
       ranks_(new RankFields(launch.world_size, launch.rank)),
       save_tensors_(new QCheckBox("Save weights and inputs, so that values can be shown")),
       emulate_(new QCheckBox("Use the virtual GPU if there is no real one")),
+      more_(new MoreOptions),
       problem_(paragraph("error")) {
     setWindowTitle("Run a Program");
     setAttribute(Qt::WA_DeleteOnClose);
@@ -51,6 +54,11 @@ LaunchDialog::LaunchDialog(const Launch& launch, const QString& python, QWidget*
     layout->addLayout(build_form(launch));
     layout->addWidget(problem_);
     layout->addWidget(buttons);
+    // What changes the run must not be out of sight.
+    if (!(launch.host + launch.variables + launch.module + launch.function + launch.keep_replays).isEmpty() ||
+        launch.world_size > 1 || !launch.save_tensors || !launch.emulate) {
+        more_->unfold();
+    }
     run->setDefault(true);
     arguments_->setFocus();
 }
@@ -73,22 +81,23 @@ QLayout* LaunchDialog::build_form(const Launch& launch) {
     }
 
     auto* form = new QFormLayout;
-    form->addRow("Program",
+    form->addRow("Command",
                  with_chooser(arguments_, false, [this](const QString& file) { use_script(file); }));
-    form->addRow(
-        "", plain_label("With its arguments, quoted as in a shell. $NAME and * stay as they are.", "muted"));
-    form->addRow("Host", host_);
-    form->addRow("Interpreter", with_chooser(interpreter_, false));
+    form->addRow("", plain_label("As you would type it in a shell. $NAME and * stay as they are.", "muted"));
     form->addRow("Folder", with_chooser(folder_, true));
-    form->addRow("Environment", variables_);
-    form->addRow("Module", module_);
-    form->addRow("Function", function_);
-    form->addRow("Their calls", calls);
-    form->addRow("Keep replays", keep_replays_);
-    form->addRow("Ranks", ranks_);
-    form->addRow("Output folder", with_chooser(output_, true));
-    form->addRow("", save_tensors_);
-    form->addRow("", emulate_);
+    form->addRow("Python", with_chooser(interpreter_, false));
+    form->addRow(more_);
+    QFormLayout& more = more_->form();
+    more.addRow("Host", host_);
+    more.addRow("Environment", variables_);
+    more.addRow("Module", module_);
+    more.addRow("Function", function_);
+    more.addRow("Their calls", calls);
+    more.addRow("Keep replays", keep_replays_);
+    more.addRow("Ranks", ranks_);
+    more.addRow("Output folder", with_chooser(output_, true));
+    more.addRow("", save_tensors_);
+    more.addRow("", emulate_);
     return form;
 }
 
@@ -122,7 +131,8 @@ void LaunchDialog::use_script(const QString& file) {
     if (!file.startsWith(entered().working_folder() + '/')) {
         folder_->setText(QFileInfo(file).path());
     }
-    arguments_->setText(join_shell_words({QDir(entered().working_folder()).relativeFilePath(file)}) + ' ');
+    arguments_->setText(
+        join_shell_words({"python", QDir(entered().working_folder()).relativeFilePath(file)}) + ' ');
 }
 
 Launch LaunchDialog::entered() const {
@@ -152,6 +162,9 @@ void LaunchDialog::accept() {
     if (const std::optional<Launch::Problem> problem = launch.problem()) {
         problem_->setText(problem->text);
         problem_->show();
+        if (problem->field > Launch::Field::arguments) {
+            more_->unfold();
+        }
         std::array<QLineEdit*, 7>{interpreter_,  folder_, arguments_, variables_,
                                   keep_replays_, output_, host_}
             .at(static_cast<int>(problem->field))

@@ -14,6 +14,7 @@ class QSpinBox;
 namespace graphstep {
 
 class HostField;
+class MoreOptions;
 class RankFields;
 
 /// Asks which program to run, and stays open until that can start.
@@ -46,6 +47,7 @@ private:
     RankFields* ranks_;
     QCheckBox* save_tensors_;
     QCheckBox* emulate_;
+    MoreOptions* more_;
     QLabel* problem_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <QObject>
 
+#include "core/debugger/anchors.h"
 #include "core/debugger/breakpoint.h"
 #include "views/session/document.h"
 
@@ -12,13 +13,25 @@ class BreakpointList : public QObject {
     Q_OBJECT
 
 public:
+    /// An op's number or a line's means something else after an edit, so those have an anchor.
+    struct Saved {
+        std::string text;
+        bool enabled = true;
+        std::optional<NodeAnchor> op;
+        std::optional<LineAnchor> line;
+    };
     struct Entry {
         Breakpoint breakpoint;
         bool enabled = true;
+        /// Set if it names nothing in this capture. The breakpoint then has only its text.
+        std::optional<Saved> lost;
     };
 
-    /// With `keep`, those that still name something in the new document stay.
-    void set_document(DocumentPtr document, bool keep);
+    /// Starts with none.
+    void set_document(DocumentPtr document);
+    std::vector<Saved> saved() const;
+    /// Adds one from another capture, with the numbers that its op or line has now.
+    void restore(const Saved& saved);
 
     const std::vector<Entry>& entries() const { return entries_; }
     std::vector<Breakpoint> enabled() const;

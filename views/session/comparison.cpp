@@ -16,7 +16,9 @@ ComparisonPtr Comparison::make(DocumentPtr shown, DocumentPtr other, std::option
 }
 
 std::string Comparison::other_name() const {
-    return within_capture() ? run_name(other->capture, diff.right.index) : other->file.filename().string();
+    return within_capture() ? run_name(other->capture, diff.right.index)
+           : other->scratch ? "the previous capture"
+                            : other->file.filename().string();
 }
 
 OpId Comparison::anchor(const Hunk& hunk) const {

@@ -1,15 +1,28 @@
 #include "views/session/inspection.h"
 
+#include <ranges>
+
 #include "core/base/error.h"
 #include "views/session/session.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
 
+std::vector<int> long_axes(std::span<const AxisSlice> slice, std::span<const int> axes) {
+    std::vector<int> found;
+    for (int place = 0; place < std::ssize(slice); ++place) {
+        if (const int axis = axes.empty() ? place : axes[place]; slice[axis].count > 1) {
+            found.push_back(axis);
+        }
+    }
+    return found;
+}
+
 Inspection::Inspection(Session& session) : session_(session) {
     fetch_timer_.setSingleShot(true);
     connect(&fetch_timer_, &QTimer::timeout, this, &Inspection::fetch);
     connect(&session, &Session::document_changed, this, &Inspection::follow_selection);
+    connect(&session, &Session::document_changed, this, &Inspection::release);
     connect(&session, &Session::selection_changed, this, &Inspection::follow_selection);
     connect(&session.engine(), &ReplayEngine::state_changed, this, &Inspection::refresh);
     connect(&session.playback(), &Playback::scenario_changed, this, &Inspection::refresh);
@@ -23,6 +36,7 @@ void Inspection::follow_selection() {
         operands_ = operands_of(document.symbols(), document.run(), document.outline[session_.node()]);
     }
     chosen_ = 0;
+    awaits_first_nan_ = false;
     Q_EMIT operands_changed();
     refresh();
 }
@@ -47,7 +61,52 @@ void Inspection::set_slice(const QString& text) {
     refresh();
 }
 
+void Inspection::show_last(const std::vector<int>& axes) {
+    const std::optional<std::vector<std::int64_t>> index = element_index();
+    axes_.clear();
+    std::ranges::copy_if(std::views::iota(0, static_cast<int>(slice_.size())), std::back_inserter(axes_),
+                         [&](int axis) { return std::ranges::count(axes, axis) == 0; });
+    axes_.insert(axes_.end(), axes.begin(), axes.end());
+    if (std::ranges::is_sorted(axes_)) {
+        axes_.clear();
+    }
+    shape_of_axes_ = session_.document()->run().tensors[query_.tensor].sizes;
+    refresh();
+    index ? set_element_index(*index) : void();
+}
+
+QString Inspection::tensor_name() const {
+    const Document& document = *session_.document();
+    const std::string variable = document.variables->name_of(query_.tensor, session_.op());
+    return qt(
+        (!variable.empty()
+             ? variable
+             : fmt::format("{} of {}", operand()->role,
+                           Anchors(document.capture, document.outline).of_node(session_.node()).name)) +
+        (query_.slice.empty() || query_.slice.starts_with('[') ? query_.slice : "[" + query_.slice + "]"));
+}
+
+void Inspection::hold() {
+    held_ = {{query_.replay, query_.position, query_.tensor, query_.slice}, tensor_name()};
+    Q_EMIT held_changed();
+}
+
+void Inspection::release() {
+    if (std::exchange(held_, std::nullopt)) {
+        Q_EMIT held_changed();
+    }
+}
+
+void Inspection::show_first_nan() {
+    slice_text_.clear();
+    axes_.clear();
+    Q_EMIT slice_cleared();
+    awaits_first_nan_ = true;
+    refresh();
+}
+
 void Inspection::refresh() {
+    const std::vector<int> earlier_axes = query_.axes;
     const std::vector<AxisSlice> earlier = std::exchange(slice_, {});
     query_ = {};
     slice_problem_.clear();
@@ -61,6 +120,9 @@ void Inspection::refresh() {
         if (const OutlineNode& node = session_.document()->outline[session_.node()]; node.kernel != no_id) {
             query_.kernel = chosen->is_output ? node.row : std::numeric_limits<int>::max();
         }
+        if (sizes == shape_of_axes_ && axes_.size() == sizes.size()) {
+            query_.axes = axes_;
+        }
         try {
             slice_ = parse_slice(slice_text_, sizes);
         } catch (const InputError& error) {
@@ -71,7 +133,9 @@ void Inspection::refresh() {
         const bool unfilled = chosen->is_output && run.ops[chosen->position - 1].kind == OpKind::allocation;
         absence_ = unfilled ? "This memory has only been allocated. It has no values yet." : "";
     }
-    element_ = slice_ == earlier ? element_ : 0;
+    if (slice_ != earlier || query_.axes != earlier_axes) {
+        element_ = block_corner_ = 0;
+    }
     Q_EMIT query_changed();
     Q_EMIT values_changed();
     fetch_timer_.start(0);
@@ -89,10 +153,17 @@ void Inspection::fetch() {
             const TensorStatistics& statistics = answer.result.statistics;
             // A nested tensor is shown padded, in a shape that only the engine
             // knows.
-            if (sliced_sizes(slice_) != statistics.sizes) {
+            if (sliced_sizes(permuted(slice_, query_.axes)) != statistics.sizes) {
+                if (!query_.axes.empty()) {
+                    axes_.clear();
+                    return refresh();
+                }
                 slice_ = parse_slice("", statistics.sizes);
             }
             values_ = {query_, slice_, statistics, qt(answer.result.warning)};
+            if (std::exchange(awaits_first_nan_, false) && statistics.nans > 0) {
+                element_ = block_corner_ = statistics.worst;
+            }
         }
         absence_ = values_ ? QString() : explain(answer.error);
         Q_EMIT values_changed();
@@ -123,8 +194,9 @@ QString Inspection::explain(const std::string& error) const {
     return "Not computed: " + qt(error) + ".";
 }
 
-void Inspection::set_element(std::int64_t element) {
+void Inspection::set_element(std::int64_t element, bool extends) {
     element_ = element;
+    block_corner_ = extends ? block_corner_ : element;
     Q_EMIT element_changed();
 }
 
@@ -132,11 +204,11 @@ std::optional<std::vector<std::int64_t>> Inspection::element_index() const {
     if (query_.tensor == no_id || std::ranges::count(slice_, 0, &AxisSlice::count) > 0) {
         return std::nullopt;
     }
-    return index_in_tensor(slice_, element_);
+    return index_in_tensor(slice_, element_, query_.axes);
 }
 
 void Inspection::set_element_index(const std::vector<std::int64_t>& index) {
-    if (const std::optional<std::int64_t> element = place_in_slice(slice_, index)) {
+    if (const std::optional<std::int64_t> element = place_in_slice(slice_, index, query_.axes)) {
         set_element(*element);
     }
 }

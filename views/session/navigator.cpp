@@ -147,7 +147,14 @@ void Navigator::finish_search(const Stop& stop, bool backwards) {
                      : QString("No breakpoint stopped it before the %1.").arg(backwards ? "start" : "end");
     arrive(target,
            {(text + untested_text(stop.untested)).trimmed(), stop.untested > 0 ? "caution" : "plain"});
+    show_operand(stop);
+}
+
+void Navigator::show_operand(const Stop& stop) {
     session_.inspection().choose(stop.operand);
+    if (stop.message.find("NaN") != std::string::npos) {
+        session_.inspection().show_first_nan();
+    }
 }
 
 void Navigator::resume(bool backwards) {
@@ -223,7 +230,7 @@ void Navigator::show_first(const Stop& stop, const QString& nothing, const std::
                                   ? searched_text()
                                   : qt("in " + replay_name(scenario, stop.cursor.replay));
         arrive(stop.cursor, {qt(stop.message) + " This is " + where + ".", "bad"});
-        session_.inspection().choose(stop.operand);
+        show_operand(stop);
         return;
     }
     Report report{nothing + " " + searched_text() + "." + untested_text(stop.untested),
@@ -253,7 +260,7 @@ void Navigator::run_to_first_mismatch() {
     Playback& playback = session_.playback();
     const Capture& capture = session_.document()->capture;
     if (playback.scenario().reference != ReferenceKind::none) {
-        ask(FirstMismatchRequest{tolerance}, [this](const Stop& stop) {
+        ask(FirstMismatchRequest{session_.tolerance()}, [this](const Stop& stop) {
             show_first(stop, "No op differs from the reference beyond the tolerance",
                        [this] { run_to_first_mismatch(); });
             if (stop.found()) {

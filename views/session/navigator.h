@@ -59,9 +59,6 @@ public:
     const Report& report() const { return report_; }
     void set_report(Report report);
 
-    /// For `run_to_first_mismatch`. Nothing lets each dtype have its own.
-    std::optional<double> tolerance;
-
 Q_SIGNALS:
     void arrived_at_mismatch();
     void reported();
@@ -73,6 +70,7 @@ private:
     void step_to(std::optional<Cursor> next);
     void search(bool backwards, Cursor until);
     void finish_search(const Stop& stop, bool backwards);
+    void show_operand(const Stop& stop);
     void ask(const auto& request, std::function<void(const Stop&)> done);
     /// `again` repeats the search.
     void show_first(const Stop& stop, const QString& nothing, const std::function<void()>& again);

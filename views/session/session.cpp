@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/analysis/tolerance.h"
 #include "core/base/text.h"
 #include "core/trace/describe.h"
 #include "views/session/background.h"
@@ -41,11 +42,19 @@ const Finding* first_problem(const Capture& capture, std::int64_t replay) {
 
 }  // namespace
 
+Session::Session() {
+    connect(&playback_, &Playback::scenario_changed, this, &Session::follow_reference);
+    connect(&playback_, &Playback::replay_changed, this, &Session::follow_reference);
+}
+
 void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const DocumentPtr& earlier,
                    std::int64_t kept_replay) {
     if (document_) {
+        Q_EMIT closing();
         spdlog::info("closed {}", one_line(document_->file.string()));
     }
+    previous_capture_ = earlier ? earlier->file : std::filesystem::path();
+    previous_scratch_ = earlier ? earlier->scratch : nullptr;
     document_ = std::move(document);
     changes_ = document_ && earlier ? std::optional(compare_findings(earlier->capture, document_->capture))
                                     : std::nullopt;
@@ -57,8 +66,9 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
     ++comparisons_started_;
     stack_.clear();
     stack_source_ = document_;
+    watches_.set_document(document_);
     Q_EMIT document_changed();
-    breakpoints_.set_document(document_, earlier != nullptr);
+    breakpoints_.set_document(document_);
     // A capture that this window has just made holds only what the user's own model has run.
     const bool runs_kernels = engine_.settings.runs_kernels ||
                               (document_ && document_->scratch && document_->symbols().has_kernels());
@@ -87,6 +97,7 @@ void Session::open(DocumentPtr document, std::unique_ptr<EngineLink> link, const
             show_stack(stack_of(*document_, node_));
         }
     }
+    Q_EMIT opened();
 }
 
 void Session::show_kept_replay(std::int64_t number, std::function<void()> then) {
@@ -221,10 +232,63 @@ void Session::compare_with_run(std::optional<int> run) {
     compare([shown = document_, run] { return Comparison::make(shown, shown, run); });
 }
 
+void Session::make_run_the_reference(int run) {
+    compare_with_run(run);
+    const bool is_retrace = run > document_->capture.main_run;
+    playback_.change(
+        [&](Scenario& scenario) {
+            scenario.reference = is_retrace ? ReferenceKind::model : ReferenceKind::none;
+            if (is_retrace) {
+                scenario.inputs = {.run = run};
+                scenario.replays = 1;
+            }
+        },
+        this,
+        [this](const QString& objection) {
+            if (!objection.isEmpty() && engine_.can_answer()) {
+                Q_EMIT failed("Only its ops can be compared: " + objection + ".");
+            }
+        });
+}
+
+// The ops that are shown beside this run's are those of the reference that its tensors are compared with.
+void Session::follow_reference() {
+    if (!document_) {
+        return;
+    }
+    const Scenario& scenario = playback_.scenario();
+    const int own = document_->capture.main_run;
+    const int run = scenario.reference != ReferenceKind::model ? own
+                    : scenario.inputs.in_turn                  ? own + playback_.replay()
+                                                               : scenario.inputs.run;
+    const decltype(followed_reference_) now(
+        scenario.reference, scenario.reference == ReferenceKind::replay ? scenario.reference_replay : run,
+        scenario.inputs.kept_replays);
+    if (std::exchange(followed_reference_, now) != now && scenario.reference != ReferenceKind::none &&
+        scenario.reference != ReferenceKind::file) {
+        compare_with_run(scenario.reference == ReferenceKind::model && run <= own ? std::nullopt
+                                                                                  : std::optional(run));
+    }
+}
+
+double Session::tolerance_for(std::string_view dtype) const {
+    return tolerance_.value_or(kernel_allowance(dtype));
+}
+
+void Session::set_tolerance(std::optional<double> tolerance) {
+    tolerance_ = tolerance;
+    Q_EMIT tolerance_changed();
+}
+
+void Session::compare_with_previous_capture() {
+    compare_with_file(qt_path(previous_capture_));
+}
+
 void Session::compare_with_file(const QString& path) {
     spdlog::info("comparing with {}", one_line(path.toStdString()));
-    compare([shown = document_, file = native_path(path)] {
-        const DocumentPtr other = Document::load(file);
+    compare([shown = document_, file = native_path(path),
+             scratch = native_path(path) == previous_capture_ ? previous_scratch_ : nullptr] {
+        const DocumentPtr other = Document::load(file, scratch);
         return Comparison::make(shown, other, other->capture.main_run);
     });
 }

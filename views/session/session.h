@@ -6,6 +6,8 @@
 #include "views/session/inspection.h"
 #include "views/session/navigator.h"
 #include "views/session/playback.h"
+#include "views/session/visited_places.h"
+#include "views/session/watch_list.h"
 
 namespace graphstep {
 
@@ -14,6 +16,8 @@ class Session : public QObject {
     Q_OBJECT
 
 public:
+    Session();
+
     /// `earlier` is the capture that this one repeats, if any. A null document closes the session. Without a
     /// `kept_replay`, it shows that of its first finding if there is one, and else the capture's inputs.
     void open(DocumentPtr document, std::unique_ptr<EngineLink> link = {}, const DocumentPtr& earlier = {},
@@ -25,10 +29,14 @@ public:
     Playback& playback() { return playback_; }
     Inspection& inspection() { return inspection_; }
     BreakpointList& breakpoints() { return breakpoints_; }
+    WatchList& watches() { return watches_; }
     Navigator& navigator() { return navigator_; }
+    VisitedPlaces& visited() { return visited_; }
     /// Set if the capture repeats an earlier one.
     const std::optional<FindingChanges>& changes() const { return changes_; }
 
+    /// The file of that earlier one, or nothing.
+    const std::filesystem::path& previous_capture() const { return previous_capture_; }
     /// The schedule and what follows from it. Null without a document.
     const TaskViewPtr& tasks() const { return tasks_; }
     /// 0 for no cap.
@@ -58,14 +66,27 @@ public:
     void step_finding(int direction);
 
     const ComparisonPtr& comparison() const { return comparison_; }
+    /// Of the ops alone. Without a run, it takes the first that differs; with `no_id`, none.
     void compare_with_run(std::optional<int> run);
+    /// For a retrace, it also replays on that one's inputs, so that tensors can be compared.
+    void make_run_the_reference(int run);
     void compare_with_file(const QString& path);
+    void compare_with_previous_capture();
+    /// The error that counts as a difference, as a fraction of the reference tensor's largest magnitude.
+    /// Nothing lets each dtype have its own.
+    std::optional<double> tolerance() const { return tolerance_; }
+    double tolerance_for(std::string_view dtype) const;
+    void set_tolerance(std::optional<double> tolerance);
     int difference() const { return difference_; }
     void select_difference(int hunk);
     void step_difference(int direction);
 
 Q_SIGNALS:
+    /// While the old document and its selection are still there, and once the new one has its own.
+    void closing();
+    void opened();
     void document_changed();
+    void tolerance_changed();
     void tasks_changed();
     void op_errors_changed();
     void selection_changed();
@@ -78,6 +99,7 @@ Q_SIGNALS:
 
 private:
     void compare(std::function<ComparisonPtr()> make);
+    void follow_reference();
     OpId shown_op_for(const Finding& finding) const;
 
     DocumentPtr document_;
@@ -86,6 +108,12 @@ private:
     std::vector<double> op_errors_;
     ReplayEngine engine_;
     std::optional<FindingChanges> changes_;
+    std::filesystem::path previous_capture_;
+    /// Keeps that file, if it is temporary.
+    std::shared_ptr<TemporaryFolder> previous_scratch_;
+    std::optional<double> tolerance_;
+    /// What the comparison was last made to follow: the kind of reference, and a run or kept replays.
+    std::tuple<ReferenceKind, std::int64_t, std::vector<std::int64_t>> followed_reference_;
     NodeId node_ = no_id;
     std::vector<Frame> stack_;
     DocumentPtr stack_source_;
@@ -98,6 +126,8 @@ private:
     BreakpointList breakpoints_;
     Inspection inspection_{*this};
     Navigator navigator_{*this};
+    WatchList watches_;
+    VisitedPlaces visited_{*this};
 };
 
 }  // namespace graphstep

@@ -1,7 +1,6 @@
 #include "views/session/settings.h"
 
 #include <QCryptographicHash>
-#include <QFileInfo>
 #include <QSettings>
 
 #include "core/protocol/scenario.h"
@@ -26,6 +25,10 @@ QByteArray seal_of(const QByteArray& state) {
     return QCryptographicHash::hash(state, QCryptographicHash::Sha1);
 }
 
+QString state_name(const QString& key) {
+    return "debugging/" + QString::fromLatin1(seal_of(key.toUtf8()).toHex());
+}
+
 }  // namespace
 
 QByteArray layout(const QString& name) {
@@ -38,17 +41,24 @@ void set_layout(const QString& name, const QByteArray& state) {
     QSettings().setValue("layout/" + name, QString::fromLatin1((seal_of(state) + state).toBase64()));
 }
 
-QStringList recent_files() {
-    return QSettings().value("recent_files").toStringList();
+QByteArray debugging_state(const QString& key) {
+    return QSettings().value(state_name(key)).toString().toUtf8();
 }
 
-void add_recent_file(const QString& path) {
-    constexpr int kept = 8;
-    const QString absolute = QFileInfo(path).absoluteFilePath();
-    QStringList files = recent_files();
-    files.removeAll(absolute);
-    files.prepend(absolute);
-    QSettings().setValue("recent_files", files.mid(0, kept));
+void set_debugging_state(const QString& key, const QByteArray& state) {
+    constexpr int most_states = 100;
+    QSettings stored;
+    QStringList newest_first = stored.value("debugging/order").toStringList();
+    newest_first.removeAll(state_name(key));
+    stored.remove(state_name(key));
+    if (!state.isEmpty()) {
+        newest_first.prepend(state_name(key));
+        stored.setValue(state_name(key), QString::fromUtf8(state));
+    }
+    while (newest_first.size() > most_states) {
+        stored.remove(newest_first.takeLast());
+    }
+    stored.setValue("debugging/order", newest_first);
 }
 
 QString python() {

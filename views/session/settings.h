@@ -30,8 +30,10 @@ struct EngineSettings {
 /// What the window remembers between runs.
 namespace settings {
 
-QStringList recent_files();
-void add_recent_file(const QString& path);
+/// What `SessionKeeper` keeps for a target or a file. Only the most recent are kept, and an empty one is
+/// removed.
+QByteArray debugging_state(const QString& key);
+void set_debugging_state(const QString& key, const QByteArray& state);
 /// Empty for the default.
 QString python();
 void set_python(const QString& path);

@@ -12,6 +12,7 @@
 #include "views/focus/panel_cycle.h"
 #include "views/keys/command_list.h"
 #include "views/session/settings.h"
+#include "views/theme/elided.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -44,13 +45,15 @@ public:
         const QRectF text = card.adjusted(14, 9, -14, -9);
         painter->setPen(colors().muted);
         painter->drawText(text, Qt::AlignBottom,
-                          option.fontMetrics.elidedText(index.data(detail_role).toString(), Qt::ElideMiddle,
-                                                        static_cast<int>(text.width())));
+                          elided(option.fontMetrics, index.data(detail_role).toString(), Qt::ElideMiddle,
+                                 static_cast<int>(text.width())));
         QFont bold = option.font;
         bold.setWeight(QFont::DemiBold);
         painter->setFont(bold);
         painter->setPen(enabled ? colors().ink : colors().muted);
-        painter->drawText(text, Qt::AlignTop, index.data().toString());
+        painter->drawText(
+            text, Qt::AlignTop,
+            elided(QFontMetricsF(bold), index.data().toString(), Qt::ElideMiddle, text.width()));
         painter->restore();
     }
 };
@@ -82,12 +85,12 @@ StartPage::StartPage() : tip_(paragraph("muted")) {
     recent_ = new CardList("recent_files");
     connect(recent_, &QListWidget::itemClicked, this, [this](const QListWidgetItem* item) {
         if (item->flags().testFlag(Qt::ItemIsEnabled)) {
-            Q_EMIT file_chosen(item->data(path_role).toString());
+            Q_EMIT recent_chosen(Recent(entries_.at(recent_->row(item))));
         }
     });
     QHBoxLayout* lists = row(nullptr, 0, 28);
     for (const auto& [title, list, share] :
-         {std::tuple("Try a sample", build_samples(), 3), std::tuple("Recent files", recent_, 2)}) {
+         {std::tuple("Try a sample", build_samples(), 3), std::tuple("Recent", recent_, 2)}) {
         QVBoxLayout* part = column(nullptr, 0, 10);
         part->addWidget(plain_label(title, "heading"));
         part->addWidget(list);
@@ -157,10 +160,9 @@ QListWidget* StartPage::build_samples() {
 void StartPage::showEvent(QShowEvent* /*event*/) {
     tip_->setText(with_commands_named("Any command can be found by name in {palette}.", *window()));
     recent_->clear();
-    for (const QString& path : settings::recent_files()) {
-        auto* item = new QListWidgetItem(QFileInfo(path).fileName(), recent_);
-        item->setData(detail_role, QFileInfo(path).path());
-        item->setData(path_role, path);
+    entries_ = recent_entries();
+    for (const Recent& entry : entries_) {
+        (new QListWidgetItem(title_of(entry), recent_))->setData(detail_role, detail_of(entry));
     }
     if (recent_->count() == 0) {
         auto* item = new QListWidgetItem("None yet", recent_);

@@ -3,6 +3,7 @@
 #include <QWidget>
 
 #include "core/trace/capture.h"
+#include "views/start/recent.h"
 
 class QLabel;
 class QListWidget;
@@ -21,7 +22,7 @@ Q_SIGNALS:
     void launch_requested();
     void open_requested();
     void sample_chosen(const graphstep::CheckOptions& options);
-    void file_chosen(const QString& path);
+    void recent_chosen(const graphstep::Recent& entry);
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -32,6 +33,7 @@ private:
 
     QLabel* tip_;
     QListWidget* recent_ = nullptr;
+    std::vector<Recent> entries_;
 };
 
 }  // namespace graphstep

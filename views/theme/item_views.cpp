@@ -8,6 +8,7 @@
 #include <QTreeWidget>
 
 #include "views/keys/command_list.h"
+#include "views/theme/elided.h"
 
 namespace graphstep {
 namespace {
@@ -19,9 +20,29 @@ struct TextColor {
     bool operator==(const TextColor&) const = default;
 };
 
-class TextColorDelegate : public QStyledItemDelegate {
+class CellDelegate : public QStyledItemDelegate {
 public:
     using QStyledItemDelegate::QStyledItemDelegate;
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& given,
+               const QModelIndex& index) const override {
+        QStyleOptionViewItem option = given;
+        initStyleOption(&option, index);
+        // The edge of a view that scrolls would cut a number too.
+        const int visible_width = static_cast<const QAbstractItemView*>(parent())->viewport()->width();
+        option.rect.setLeft(
+            std::clamp(0, option.rect.left(), std::max(option.rect.left(), option.rect.right())));
+        option.rect.setRight(std::min(option.rect.right(), visible_width - 1));
+        const QStyle* style = option.widget->style();
+        const int margin = style->pixelMetric(QStyle::PM_FocusFrameHMargin, nullptr, option.widget) + 1;
+        if (!option.features.testFlag(QStyleOptionViewItem::WrapText)) {
+            option.text =
+                elided(QFontMetricsF(option.font), option.text, option.textElideMode,
+                       style->subElementRect(QStyle::SE_ItemViewItemText, &option, option.widget).width() -
+                           2 * margin);
+        }
+        style->drawControl(QStyle::CE_ItemViewItem, &option, painter, option.widget);
+    }
 
 protected:
     void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
@@ -53,11 +74,14 @@ private:
 
 }  // namespace
 
-void set_text_color(QTreeWidgetItem* item, int column, ColorRole color) {
-    if (QTreeWidget* list = item->treeWidget();
-        dynamic_cast<TextColorDelegate*>(list->itemDelegate()) == nullptr) {
-        list->setItemDelegate(new TextColorDelegate(list));
+void style_cells(QTreeView* view) {
+    if (const QAbstractItemDelegate* own = view->itemDelegate();
+        typeid(*own) == typeid(QStyledItemDelegate)) {
+        view->setItemDelegate(new CellDelegate(view));
     }
+}
+
+void set_text_color(QTreeWidgetItem* item, int column, ColorRole color) {
     item->setData(column, text_color_role, QVariant::fromValue(TextColor{color}));
 }
 

@@ -13,7 +13,10 @@ class QWidget;
 
 namespace graphstep {
 
-/// Unlike a brush, it follows the theme. The item must be in its list.
+/// Has its cells use `elided` and `set_text_color`. The theme does this to every list and tree.
+void style_cells(QTreeView* view);
+
+/// Unlike a brush, it follows the theme.
 void set_text_color(QTreeWidgetItem* item, int column, ColorRole color);
 /// Says what a view is for while it has no rows. An action's name in braces becomes its menu and keys.
 void set_empty_hint(QAbstractItemView* view, const QString& hint);

@@ -4,13 +4,17 @@
 #include <QFile>
 #include <QFontDatabase>
 #include <QPointer>
+#include <QProxyStyle>
 #include <QSettings>
 #include <QStyleHints>
 #include <QToolTip>
+#include <QTreeView>
 #include <QWidget>
 
 #include <cmath>
 #include <vector>
+
+#include "views/theme/item_views.h"
 
 namespace graphstep {
 namespace {
@@ -19,6 +23,19 @@ const QStringList& theme_names() {
     static const QStringList names{"system", "light", "dark"};
     return names;
 }
+
+class WindowStyle : public QProxyStyle {
+public:
+    WindowStyle() : QProxyStyle("Fusion") {}
+
+    using QProxyStyle::polish;
+    void polish(QWidget* widget) override {
+        QProxyStyle::polish(widget);
+        if (auto* view = qobject_cast<QTreeView*>(widget)) {
+            style_cells(view);
+        }
+    }
+};
 
 struct ThemeListener {
     QPointer<QObject> context;
@@ -103,7 +120,7 @@ void show_theme() {
 }  // namespace
 
 void apply_theme() {
-    QApplication::setStyle("Fusion");
+    QApplication::setStyle(new WindowStyle);
     QApplication::setWindowIcon(icon("graphstep"));
     show_theme();
     QObject::connect(QGuiApplication::styleHints(), &QStyleHints::colorSchemeChanged, qApp, show_theme,

@@ -29,11 +29,31 @@ bool are_crowded(const std::vector<const Arrow*>& arrows, double clearance_ns) {
     return false;
 }
 
+/// On the screen, where zooming in brings the others back. `arrows` are in the order of their arrival.
+std::vector<const Arrow*> thinned(const std::vector<const Arrow*>& arrows, const TimeScale& scale,
+                                  PaintTally& tally) {
+    constexpr double least_gap = 48;
+    std::vector<const Arrow*> kept;
+    for (const Arrow* arrow : arrows) {
+        if (static_cast<double>(arrows.size()) * least_gap < scale.width() / 2 || kept.empty() ||
+            static_cast<double>(arrow->to_ns - kept.back()->to_ns) >= least_gap * scale.ns_per_x()) {
+            kept.push_back(arrow);
+        }
+    }
+    tally.arrows_left_out += std::ssize(arrows) - std::ssize(kept);
+    return kept;
+}
+
 }  // namespace
 
 QPen arrow_pen(const TimelineLook& look, ArrowKind kind) {
     QPen pen(look.palette.arrows.at(static_cast<int>(kind)), (look.is_figure ? 0.65 : 1) * look.pixel,
              Qt::SolidLine, Qt::FlatCap);
+    if (!look.is_figure) {
+        QColor pale = pen.color();
+        pale.setAlphaF(0.6F);
+        pen.setColor(pale);
+    }
     if (kind != ArrowKind::launch) {
         pen.setDashPattern(kind == ArrowKind::wait ? QList<qreal>{5, 2.5} : QList<qreal>{1.5, 2});
     }
@@ -117,6 +137,9 @@ void paint_arrows(QPainter& painter, const BandLayout& layout, const TimeScale& 
                     (!comes_from_outside || (!is_figure && kind != ArrowKind::launch))) {
                     groups.at(to_graph ? 0 : 1).push_back(&arrow);
                 }
+            }
+            if (!is_figure) {
+                groups = {thinned(groups[0], scale, tally), thinned(groups[1], scale, tally)};
             }
             double room = pixels / (kind == ArrowKind::wait ? room_for_a_wait : room_for_a_launch);
             for (const std::vector<const Arrow*>& group : groups) {

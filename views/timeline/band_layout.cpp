@@ -29,7 +29,12 @@ BandLayout::BandLayout(const Arrangement& arrangement, TimelineLook look)
             if (receives_launches) {
                 height_ += line_height_;
             }
-            places_.push_back({&band, height_, std::max<double>(band.lines.size(), 1) * line_height_ + gap});
+            const bool is_counter = !band.is_heading() &&
+                                    arrangement.timeline_of(band).lanes[band.lane].kind == LaneKind::counter;
+            places_.push_back(
+                {&band, height_,
+                 std::max<double>(band.lines.size(), is_counter ? lines_of_a_counter : 1) * line_height_ +
+                     gap});
             for (std::size_t line = 0; line < band.lines.size(); ++line) {
                 for (const RowId row : band.lines[line]) {
                     row_tops_[band.file][row] = height_ + gap / 2 + static_cast<double>(line) * line_height_;
@@ -38,6 +43,9 @@ BandLayout::BandLayout(const Arrangement& arrangement, TimelineLook look)
             height_ += places_.back().height;
             widest_name_ = std::max(
                 widest_name_, band.is_heading() ? 0 : metrics.horizontalAdvance(qt_line(name_of(band))));
+            widest_name_ = std::max(widest_name_, is_counter && !look_.is_figure
+                                                      ? metrics.horizontalAdvance("0 to 88,888,888,888")
+                                                      : 0);
         }
     }
 }

@@ -10,6 +10,8 @@ namespace graphstep {
 /// Where the bands of an arrangement lie from top to bottom: the pinned ones first, then those that scroll.
 class BandLayout {
 public:
+    static constexpr int lines_of_a_counter = 2;
+
     struct Place {
         const Band* band = nullptr;
         double top = 0;

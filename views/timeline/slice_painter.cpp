@@ -1,5 +1,6 @@
 #include "views/timeline/slice_painter.h"
 
+#include "views/theme/elided.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -16,6 +17,10 @@ constexpr int darkest_under_black_text = 125;
 constexpr int speck_levels = 3;
 
 }  // namespace
+
+bool has_stream_color(const Timeline& timeline, const Lane& lane) {
+    return lane.kind == LaneKind::stream && !timeline.origins.empty() && lane.stream >= 0;
+}
 
 class SlicePainter::RowPass {
 public:
@@ -38,8 +43,16 @@ public:
     void paint(RowId id, double top) {
         const LaneRow& row = timeline_.rows[id];
         line_ = {scale_.left, top, scale_.width(), owner_.layout_.line_height() - gap_};
-        is_thin_ = timeline_.lanes[row.lane].kind == LaneKind::idle;
+        const Lane& lane = timeline_.lanes[row.lane];
+        if (lane.kind == LaneKind::counter) {
+            return paint_counter(row.content, lane.values);
+        }
+        is_thin_ = lane.kind == LaneKind::idle;
         row_is_work_ = row.layer == Layer::work;
+        stream_fill_ = row_is_work_ && !look_.is_figure && has_stream_color(timeline_, lane)
+                           ? tint(stream_color(static_cast<int>(lane.stream)), 0.6).rgb()
+                           : 0;
+        last_label_ = std::numeric_limits<LabelId>::max();
         const double bar = 2 * look_.pixel;
         if (is_thin_) {
             const double margin = std::round(line_.height() / 3);
@@ -63,12 +76,50 @@ private:
     QRgb fill_of(LabelId label) {
         if (label != last_label_) {
             last_label_ = label;
-            tally_.kinds.set(static_cast<int>(timeline_.labels.kind(label)));
-            last_fill_ = look_.palette.fill_of(timeline_.labels, label);
+            const SliceKind kind = timeline_.labels.kind(label);
+            const bool by_stream =
+                stream_fill_ != 0 && (kind == SliceKind::forward || kind == SliceKind::backward);
+            by_stream ? void(tally_.has_stream_colors = true)
+                      : void(tally_.kinds.set(static_cast<int>(kind)));
+            last_fill_ = by_stream ? stream_fill_ : look_.palette.fill_of(timeline_.labels, label);
             last_fill_ = matches_ != nullptr && !matches_->labels[file_][label] ? tint(last_fill_, 0.25).rgb()
                                                                                 : last_fill_;
         }
         return last_fill_;
+    }
+
+    /// A pixel shows the farthest from 0 that the counter goes in its time.
+    void paint_counter(const SliceRow& samples, const CounterValues& values) {
+        const std::span<const Slice> all = samples.slices();
+        const auto [lowest, highest] = values.extremes();
+        const QRectF room(
+            line_.topLeft(),
+            QSizeF(line_.width(), BandLayout::lines_of_a_counter * owner_.layout_.line_height() - gap_));
+        // In halves, since the whole range can overflow.
+        const double top = std::max(highest, 0.0) / 2;
+        const double span = top - std::min(lowest, 0.0) / 2;
+        const auto y_of = [&](double value) {
+            return std::round(room.top() +
+                              (room.height() - look_.pixel) * (span > 0 ? (top - value / 2) / span : 1));
+        };
+        const auto ns_at = [&](int pixel) { return std::llround(scale_.ns_at(x_of(pixel))) + zero_ns_; };
+        const QRgb fill = fill_of(all.front().label);
+        QRectF bar;
+        for (int pixel = 0; pixel <= pixels_; ++pixel) {
+            const std::size_t first = samples.first_reaching(ns_at(pixel));
+            QRectF next;
+            if (pixel < pixels_ && first < all.size() && all[first].time.start_ns <= ns_at(pixel + 1)) {
+                const auto [low, high] = values.extremes(
+                    first, std::min(samples.first_reaching(ns_at(pixel + 1)) + 1, all.size()));
+                next = {QPointF(x_of(pixel), y_of(std::max(high, 0.0))),
+                        QPointF(x_of(pixel + 1), y_of(std::min(low, 0.0)) + look_.pixel)};
+            }
+            if (!bar.isNull() &&
+                (next.isNull() || next.top() != bar.top() || next.bottom() != bar.bottom())) {
+                owner_.add_rect(fill, std::exchange(bar, {}));
+            }
+            bar |= next;
+        }
     }
 
     void mark_critical(double left, double right) {
@@ -194,6 +245,8 @@ private:
     bool row_is_work_ = false;
     LabelId last_label_ = std::numeric_limits<LabelId>::max();
     QRgb last_fill_ = 0;
+    /// 0 unless the row's ops take the colour that their stream has in the graph.
+    QRgb stream_fill_ = 0;
 };
 
 SlicePainter::SlicePainter(const BandLayout& layout) : layout_(layout), metrics_(layout.look().font) {}
@@ -223,7 +276,7 @@ const SlicePainter::ShapedLabel& SlicePainter::shape(int file, LabelId id, doubl
         QString text = title();
         if (!fits) {
             const QString terse = qt_line(terse_title(label).substr(0, longest_label));
-            text = metrics_.elidedText(terse, Qt::ElideRight, room);
+            text = elided(metrics_, terse, Qt::ElideRight, room);
             entry->second.shortened = text != terse;
         }
         entry->second.text.setTextFormat(Qt::PlainText);

@@ -18,10 +18,14 @@ struct PaintTally {
     std::int64_t shortened_labels = 0;
     std::bitset<slice_kinds> kinds;
     bool has_critical = false;
+    bool has_stream_colors = false;
     std::array<std::int64_t, arrow_kinds.size()> arrows{};
     /// There were too many to tell apart.
     std::int64_t arrows_left_out = 0;
 };
+
+/// On the screen, a capture's streams have the colours that they have in the graph.
+bool has_stream_color(const Timeline& timeline, const Lane& lane);
 
 /// Paints slices and their labels, for the screen and for export alike. It costs by the pixel: slices
 /// narrower than one merge into a column whose height is how busy the pixel is. It keeps the labels that it

@@ -26,6 +26,9 @@ std::string slice_summary(const Arrangement& arrangement, Pick pick) {
     const Interval time = time_of(arrangement, pick);
     std::string text = fmt::format("{}\n{}, from {}", label.title.substr(0, longest_summary_part),
                                    duration_text(time.duration_ns), duration_text(time.start_ns));
+    if (label.kind == SliceKind::counter) {
+        text += "\n" + counter_text(timeline.lane_of(pick.slice.row).values[pick.slice.index]);
+    }
     const std::vector<SliceArgument> arguments = arguments_of(label);
     for (const SliceArgument& argument :
          std::span(arguments).first(std::min(arguments.size(), most_summary_arguments))) {
@@ -60,6 +63,9 @@ Table slice_table(const Arrangement& arrangement, Pick pick, const Neighbours& n
             timeline.lane_of(at.row).name);
     };
     add("Full name", label.name == label.title ? "" : demangled(std::string(label.name)));
+    add("Value", label.kind == SliceKind::counter
+                     ? counter_text(timeline.lane_of(pick.slice.row).values[pick.slice.index])
+                     : "");
     add("Category", std::string(label.category));
     for (const bool arrives : {true, false}) {
         const auto& arrows = arrives ? neighbours.into : neighbours.out_of;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/text.h"
+#include "views/theme/elided.h"
 #include "views/theme/widgets.h"
 
 namespace graphstep {
@@ -55,9 +56,9 @@ MarkerStrip::MarkerStrip(const std::vector<Marker>& markers, const TimeScale& sc
             }
         }
         const std::string& label = markers[index].label;
-        placed.text = metrics.elidedText(
-            qt_line(label.empty() ? duration_text(end > start ? end - start : start) : label), Qt::ElideRight,
-            scale.width() - 2 * margin);
+        placed.text =
+            elided(metrics, qt_line(label.empty() ? duration_text(end > start ? end - start : start) : label),
+                   Qt::ElideRight, scale.width() - 2 * margin);
         const double width = metrics.horizontalAdvance(placed.text) + 2 * margin;
         placed.span = {QPointF(scale.clamped_x(start), 0), QPointF(scale.clamped_x(end), line_height_)};
         const double left = width < placed.span.width() ? placed.span.center().x() - width / 2

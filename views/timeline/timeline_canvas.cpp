@@ -1,6 +1,7 @@
 #include "views/timeline/timeline_canvas.h"
 
 #include "core/base/text.h"
+#include "views/theme/elided.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 
@@ -126,7 +127,7 @@ void TimelineCanvas::paint_name(QPainter& painter, const BandLayout::Place& plac
     const double middle = place.top + layout_.line_height() / 2 + 2;
     const auto write = [&](double left, double right, const std::string& text, const QFont& font,
                            QColor color) {
-        const QString shown = QFontMetricsF(font).elidedText(qt_line(text), Qt::ElideRight, right - left);
+        const QString shown = elided(QFontMetricsF(font), qt_line(text), Qt::ElideRight, right - left);
         painter.setFont(font);
         painter.setPen(color);
         draw_line_of_text(painter, {left, middle}, shown);
@@ -154,6 +155,19 @@ void TimelineCanvas::paint_name(QPainter& painter, const BandLayout::Place& plac
     painter.fillRect(QRectF(0, place.top + place.height - 1, size.width(), look.hairline), look.palette.rule);
     write(name_inset, scale().left - 4, layout_.name_of(band), look.font,
           band.pinned ? colors().accent : colors().ink);
+    const Timeline& timeline = layout_.arrangement().timeline_of(band);
+    if (const Lane& lane = timeline.lanes[band.lane]; lane.kind == LaneKind::counter) {
+        const auto [lowest, highest] = lane.values.extremes();
+        painter.save();
+        painter.translate(0, layout_.line_height());
+        write(name_inset, scale().left - 4,
+              (lowest < 0 ? counter_text(lowest) : "0") + " to " + counter_text(std::max(highest, 0.0)),
+              look.font, colors().muted);
+        painter.restore();
+    } else if (has_stream_color(timeline, lane) && !band.can_fold) {
+        painter.fillRect(QRectF(name_inset / 2 - 4, middle - 4, 8, 8),
+                         stream_color(static_cast<int>(lane.stream)));
+    }
     if (band.can_fold) {
         painter.setRenderHint(QPainter::Antialiasing);
         painter.setPen(Qt::NoPen);

@@ -67,7 +67,8 @@ TimelinePalette TimelinePalette::for_color_print() {
     paint_kinds(palette, 0xd9c7a0, {call});
     paint_kinds(palette, 0x9fd3f2, {op, other});
     paint_kinds(palette, 0x56b4e9, {forward});
-    paint_kinds(palette, 0x0072b2, {kernel});
+    paint_kinds(palette, 0x0072b2, {kernel, replay});
+    paint_kinds(palette, 0x8c7ab8, {counter});
     paint_kinds(palette, 0xe69f00, {backward, launch});
     paint_kinds(palette, 0xd55e00, {graph_launch, unmatched});
     paint_kinds(palette, 0xf8d9bf, {graph});
@@ -87,7 +88,7 @@ TimelinePalette TimelinePalette::for_grey_print() {
     paint_kinds(palette, 0xe8e8e8, {module, annotation, python, graph, waiting});
     paint_kinds(palette, 0xbcbcbc,
                 {view, whole_call, op, other, call, sync, copy, fill, unfinished, async, instant, idle});
-    paint_kinds(palette, 0x6e6e6e, {forward, kernel, launch});
+    paint_kinds(palette, 0x6e6e6e, {forward, kernel, replay, launch, counter});
     paint_kinds(palette, 0x262626,
                 {backward, unmatched, graph_launch, collective, host_collective, exchange, late});
     palette.arrows = {QColor(0x555555), QColor(Qt::black), QColor(0x777777)};

@@ -128,7 +128,7 @@ TimelinePanel::TimelinePanel(TimelineState& state, Room room)
             [this](const QString& text) { state_.search(text.trimmed().toStdString()); });
     connect(&state, &TimelineState::matches_changed, search_, [this] {
         // Another panel may show the same state.
-        if (!search_->hasFocus()) {
+        if (!search_->hasFocus() || (state_.searched().empty() && !search_->text().trimmed().isEmpty())) {
             const QSignalBlocker quiet(search_);
             search_->setText(QString::fromStdString(state_.searched()));
         }
@@ -148,7 +148,7 @@ QLayout* TimelinePanel::build_bar() {
     bar->addWidget(search_, 2);
     bar->addWidget(match_count_, 1);
     for (const auto& [text, help, field] :
-         {std::tuple("Arrows", "Launches and waits, where there are few enough to tell apart",
+         {std::tuple("Arrows", "Launches and waits. Where they crowd, only some are drawn",
                      &TimelineChoices::arrows),
           std::tuple("Critical", "Underline the critical path in red", &TimelineChoices::critical_path),
           std::tuple("Idle", "A lane of the gaps in which no work runs", &TimelineChoices::idle),

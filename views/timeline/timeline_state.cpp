@@ -18,6 +18,7 @@ void TimelineState::open(std::vector<OpenedFile> opened_files) {
     const auto old = std::exchange(arrangement_, std::make_shared<Arrangement>());
     highlights_.clear();
     range_.reset();
+    searched_.clear();
     replace(std::move(opened_files));
 }
 

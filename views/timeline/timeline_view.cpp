@@ -12,6 +12,7 @@
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/lane_commands.h"
+#include "views/timeline/legend.h"
 #include "views/timeline/pick_steps.h"
 #include "views/timeline/slice_table.h"
 
@@ -23,6 +24,10 @@ TimelineView::TimelineView(TimelineState& state) : state_(state) {
     setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     viewport()->setAttribute(Qt::WA_OpaquePaintEvent);
     verticalScrollBar()->setSingleStep(20);
+    setViewportMargins(0, 0, 0, legend_height());
+    legend_ = new QWidget(this);
+    legend_->setObjectName("timeline_legend");
+    legend_->installEventFilter(this);
     add_keys();
     on_theme_change(this, [this] { canvas_.reset(); });
     connect(&state, &TimelineState::files_changed, this, [this] { last_pick_.reset(); });
@@ -122,6 +127,7 @@ void TimelineView::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(viewport());
     canvas().paint(painter);
     painter.end();
+    legend_->update();
     if (canvas().layout().height() == 0) {
         paint_hint(viewport(), state_.arrangement().bands.empty()
                                    ? "Nothing here has a time. A capture has times once its ops have run."
@@ -129,7 +135,24 @@ void TimelineView::paintEvent(QPaintEvent* /*event*/) {
     }
 }
 
+int TimelineView::legend_height() const {
+    return fontMetrics().height() * 5 / 4;
+}
+
+// It names what the lanes above it have just drawn.
+bool TimelineView::eventFilter(QObject* watched, QEvent* event) {
+    if (watched != legend_ || event->type() != QEvent::Paint) {
+        return QAbstractScrollArea::eventFilter(watched, event);
+    }
+    QPainter painter(legend_);
+    painter.fillRect(legend_->rect(), colors().chrome);
+    painter.translate(6, 0);
+    Legend(canvas().last_tally(), canvas().layout().look(), legend_->width() - 12).paint(painter);
+    return true;
+}
+
 void TimelineView::resizeEvent(QResizeEvent* /*event*/) {
+    legend_->setGeometry(0, viewport()->geometry().bottom() + 1, viewport()->width(), legend_height());
     update_scroll_range();
 }
 

@@ -17,6 +17,7 @@ public:
 
 protected:
     bool event(QEvent* event) override;
+    bool eventFilter(QObject* watched, QEvent* event) override;
     bool viewportEvent(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
     void resizeEvent(QResizeEvent* event) override;
@@ -35,6 +36,7 @@ private:
     void add_keys();
     void step_across_lines(int direction);
     void extend_range(int direction);
+    int legend_height() const;
     void update_scroll_range();
     void scroll_to_pick();
     void click(QPointF point);
@@ -43,6 +45,7 @@ private:
     QString tooltip_at(QPointF point);
 
     TimelineState& state_;
+    QWidget* legend_ = nullptr;
     std::optional<TimelineCanvas> canvas_;
     /// The keys extend a range along its row.
     std::optional<Pick> last_pick_;

@@ -6,7 +6,6 @@
 #include "views/session/session.h"
 
 class QLabel;
-class QLineEdit;
 class QTreeWidget;
 
 namespace graphstep {
@@ -16,12 +15,18 @@ class ErrorPlot;
 /// Says whether values differ by rounding or for real: the replay against the model, or against another
 /// capture.
 class TolerancePanel : public QWidget {
+    Q_OBJECT
+
 public:
     explicit TolerancePanel(Session& session);
 
+Q_SIGNALS:
+    /// In a word or two.
+    void summed_up(const QString& text);
+
 private:
     void refresh();
-    void show_values(const ValueComparison& values, const QString& opened_file);
+    void show_values(const ValueComparison& values, const QString& subject);
     void show_message(const QString& message);
     void check_outputs();
 
@@ -29,8 +34,6 @@ private:
     std::vector<OutputError> outputs_;
     QLabel* verdict_;
     QLabel* reason_;
-    QLineEdit* rtol_;
-    QLineEdit* atol_;
     ErrorPlot* plot_;
     QTreeWidget* table_;
 };

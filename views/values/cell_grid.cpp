@@ -10,6 +10,7 @@
 
 #include "core/base/text.h"
 #include "views/keys/view_keys.h"
+#include "views/theme/elided.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/values/value_colors.h"
@@ -51,6 +52,15 @@ std::vector<double> numbers_in(const std::string& text) {
     return {parse_real(text).value_or(text == "True" ? 1 : 0)};
 }
 
+/// The edge of the view would cut a number into another, so there it is left out.
+void paint_text(QPainter& painter, const QRect& box, const QString& text) {
+    const QRect room = box.adjusted(0, 0, -cell_padding, 0);
+    if (room.right() < painter.window().width()) {
+        painter.drawText(room, Qt::AlignRight | Qt::AlignVCenter,
+                         elided(painter.fontMetrics(), text, Qt::ElideRight, room.width()));
+    }
+}
+
 void scroll_into_view(QScrollBar* bar, std::int64_t cell, std::int64_t cells, int visible) {
     const std::int64_t first = bar->value() * cells_a_step(cells);
     const bool near = cell >= first - 1 && cell <= first + visible;
@@ -81,15 +91,16 @@ void CellGrid::show_values(const std::optional<ShownValues>& values, double rang
     const bool same_shape = std::exchange(grid_, {TensorGridLayout::Kind::table, figures.sizes}) ==
                             TensorGridLayout(TensorGridLayout::Kind::table, figures.sizes);
     column_axis_ = no_id;
-    for (int axis = 0; figures.sizes.size() > 1 && axis < std::ssize(values_->slice); ++axis) {
+    for (int place = 0; figures.sizes.size() > 1 && place < std::ssize(values_->slice); ++place) {
+        const int axis = values_->query.axes.empty() ? place : values_->query.axes[place];
         column_axis_ = values_->slice[axis].dropped ? column_axis_ : axis;
     }
     const auto width_of = [&](const QString& text) {
         return fontMetrics().horizontalAdvance(text) + 2 * cell_padding;
     };
     cell_size_.setWidth(std::max(width_of(figures.whole ? "-8" + qt(figures.worst_text)
-                                          : is_complex_text(figures.worst_text) ? "-0.008888-0.008888j"
-                                                                                : "-0.0008888"),
+                                          : is_complex_text(figures.worst_text) ? "-8.888e-08-8.888e-08j"
+                                                                                : "-8.888e+088"),
                                  width_of(column_label(grid_.columns() - 1))));
     label_width_ = std::max(width_of(row_label(0)), width_of(row_label(grid_.rows() - 1))) + cell_padding;
     update_scroll_bars();
@@ -128,9 +139,12 @@ CellWindow CellGrid::visible() const {
 
 QString CellGrid::row_label(std::int64_t row) const {
     const std::vector<std::int64_t> index =
-        index_in_tensor(values_->slice, std::max<std::int64_t>(row, 0) * grid_.columns());
-    return qt(fmt::format(
-        "{}", fmt::join(std::span(index).first(column_axis_ == no_id ? index.size() : column_axis_), ",")));
+        values_->index_of(std::max<std::int64_t>(row, 0) * grid_.columns());
+    QStringList parts;
+    for (int axis = 0; axis < std::ssize(index); ++axis) {
+        parts.append(axis == column_axis_ ? ":" : QString::number(index[axis]));
+    }
+    return (parts.endsWith(":") ? parts.first(parts.size() - 1) : parts).join(',');
 }
 
 QString CellGrid::column_label(std::int64_t column) const {
@@ -139,8 +153,11 @@ QString CellGrid::column_label(std::int64_t column) const {
                                                    column * values_->slice[column_axis_].step);
 }
 
-void CellGrid::set_element(std::int64_t element) {
+void CellGrid::set_element(std::int64_t element, std::int64_t corner) {
     element_ = element;
+    block_ = values_ && corner != element
+                 ? block_between(values_->slice, corner, element, values_->query.axes)
+                 : std::vector<AxisSlice>();
     if (const std::optional<TensorGridLayout::Cell> cell = grid_.cell_of(element)) {
         scroll_into_view(verticalScrollBar(), cell->row, grid_.rows(), whole_cells_visible().height());
         scroll_into_view(horizontalScrollBar(), cell->column, grid_.columns(), whole_cells_visible().width());
@@ -189,8 +206,13 @@ void CellGrid::paint_cell(QPainter& painter, const QRect& box, TensorGridLayout:
                       (parts.size() == 1 ? "" : fmt::format("{:+.{}g}j", parts[1], shown_digits)));
         }
     }
-    painter.drawText(box.adjusted(0, 0, -cell_padding, 0), Qt::AlignRight | Qt::AlignVCenter,
-                     text.isEmpty() ? "…" : text);
+    if (!block_.empty() &&
+        place_in_slice(block_, values_->index_of(cell.row * grid_.columns() + cell.column))) {
+        QColor wash = colors().accent;
+        wash.setAlpha(60);
+        painter.fillRect(box, wash);
+    }
+    paint_text(painter, box, text.isEmpty() ? "…" : text);
     if (grid_.cell_of(element_) == cell) {
         painter.setPen(QPen(hasFocus() ? colors().accent : colors().muted, 2));
         painter.drawRect(box.adjusted(1, 1, -1, -1));
@@ -218,25 +240,36 @@ void CellGrid::paintEvent(QPaintEvent* /*event*/) {
                 painter.drawText(QRect(cell_padding, box.top(), label_width_, height), Qt::AlignVCenter,
                                  row_label(shown.first_row + row));
             } else if (column >= 0) {
-                painter.drawText(box.adjusted(0, 0, -cell_padding, 0), Qt::AlignRight | Qt::AlignVCenter,
-                                 column_label(shown.first_column + column));
+                paint_text(painter, box, column_label(shown.first_column + column));
             }
         }
     }
 }
 
-void CellGrid::choose(TensorGridLayout::Cell cell) {
+void CellGrid::choose(TensorGridLayout::Cell cell, bool extends) {
     if (values_ && grid_.rows() > 0) {
         Q_EMIT element_chosen(std::clamp<std::int64_t>(cell.row, 0, grid_.rows() - 1) * grid_.columns() +
-                              std::clamp<std::int64_t>(cell.column, 0, grid_.columns() - 1));
+                                  std::clamp<std::int64_t>(cell.column, 0, grid_.columns() - 1),
+                              extends);
     }
 }
 
+TensorGridLayout::Cell CellGrid::cell_at(QPoint point) const {
+    const auto steps = [](int pixels, int size) { return pixels < 0 ? -1 : pixels / size; };
+    return {visible().first_row + steps(point.y() - cell_size_.height(), cell_size_.height()),
+            visible().first_column + steps(point.x() - label_width_, cell_size_.width())};
+}
+
 void CellGrid::mousePressEvent(QMouseEvent* event) {
-    const QPoint at = event->pos() - QPoint(label_width_, cell_size_.height());
-    if (at.x() >= 0 && at.y() >= 0) {
-        choose({visible().first_row + at.y() / cell_size_.height(),
-                visible().first_column + at.x() / cell_size_.width()});
+    if (event->button() == Qt::LeftButton && event->pos().x() >= label_width_ &&
+        event->pos().y() >= cell_size_.height()) {
+        choose(cell_at(event->pos()), event->modifiers().testFlag(Qt::ShiftModifier));
+    }
+}
+
+void CellGrid::mouseMoveEvent(QMouseEvent* event) {
+    if (event->buttons().testFlag(Qt::LeftButton)) {
+        choose(cell_at(event->pos()), true);
     }
 }
 
@@ -255,8 +288,10 @@ void CellGrid::add_keys() {
     keys->add({Qt::CTRL | Qt::Key_Home}, "Go to the first element", [this] { choose({0, 0}); });
     keys->add({Qt::CTRL | Qt::Key_End}, "Go to the last element",
               [this] { choose({grid_.rows(), grid_.columns()}); });
-    keys->add({Qt::CTRL | Qt::Key_C, Qt::CTRL | Qt::Key_Insert}, "Copy the element with all its digits",
-              [this, marked] { QGuiApplication::clipboard()->setText(text_at(marked())); });
+    keys->add_arrows(
+        "Select a block",
+        [this, marked](int right, int down) { choose({marked().row + down, marked().column + right}, true); },
+        Qt::ShiftModifier);
 }
 
 }  // namespace graphstep

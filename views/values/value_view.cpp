@@ -3,43 +3,52 @@
 #include <QCheckBox>
 #include <QLineEdit>
 #include <QScrollBar>
-#include <QSpinBox>
 #include <QStackedWidget>
 #include <QTabBar>
 
+#include <ranges>
+
 #include "core/base/text.h"
+#include "views/keys/view_keys.h"
+#include "views/theme/elided.h"
 #include "views/theme/widgets.h"
+#include "views/values/axis_bar.h"
 #include "views/values/cell_grid.h"
 #include "views/values/heat_map.h"
 #include "views/values/histogram_view.h"
+#include "views/values/value_block.h"
 
 namespace graphstep {
 namespace {
 
-enum ValueTab { grid_tab, heat_map_tab, mosaic_tab, histogram_tab };
+enum ValueTab { grid_tab, heat_map_tab, mosaic_tab, histogram_tab, image_tab };
+
+/// A fourth is alpha, which is left out.
+bool is_channel_count(std::int64_t count) {
+    return count == 3 || count == 4;
+}
+
+bool has_channels(const ShownValues& values) {
+    const std::vector<int> axes = long_axes(values.slice, values.query.axes);
+    return axes.size() >= 3 && is_channel_count(values.slice[axes[axes.size() - 3]].count);
+}
 
 }  // namespace
 
 ValueView::ValueView(Session& session, const QStringList& names)
-    : session_(session),
-      kinds_(new QTabBar),
-      plane_(new QSpinBox),
-      range_(new QLineEdit),
-      logarithmic_(new QCheckBox("Log")) {
+    : session_(session), kinds_(new QTabBar), range_(new QLineEdit), logarithmic_(new QCheckBox("Log")) {
     kinds_->setDrawBase(false);
     kinds_->setExpanding(false);
     kinds_->setProperty("role", "compact");
-    for (const char* title : {"Grid", "Heat map", "Mosaic", "Histogram"}) {
+    for (const char* title : {"Grid", "Heat map", "Mosaic", "Histogram", "RGB"}) {
         kinds_->addTab(title);
     }
-    plane_->setPrefix("Plane ");
-    plane_->setToolTip("The planes of the last two axes, counted in order");
     range_->setPlaceholderText("Range");
     range_->setToolTip("The magnitude that gets full colour. Empty takes the largest.");
     range_->setFixedWidth(62);
     QHBoxLayout* top = row(nullptr, 0, 4);
     top->addWidget(kinds_, 1);
-    for (QWidget* control : std::initializer_list<QWidget*>{plane_, range_, logarithmic_}) {
+    for (QWidget* control : std::initializer_list<QWidget*>{range_, logarithmic_}) {
         top->addWidget(control);
     }
     QHBoxLayout* sides = row(nullptr, 0, 6);
@@ -48,6 +57,7 @@ ValueView::ValueView(Session& session, const QStringList& names)
     }
     QVBoxLayout* layout = column(this, 0, 4);
     layout->addLayout(top);
+    layout->addWidget(new AxisBar(session.inspection()));
     layout->addLayout(sides, 1);
 
     Inspection& inspection = session.inspection();
@@ -55,15 +65,19 @@ ValueView::ValueView(Session& session, const QStringList& names)
         connect(pane.grid, &CellGrid::element_chosen, &inspection, &Inspection::set_element);
         connect(pane.map, &HeatMap::element_chosen, &inspection, &Inspection::set_element);
         connect(&inspection, &Inspection::element_changed, this, [this, &pane] { follow_element(pane); });
+        for (QWidget* view : std::initializer_list<QWidget*>{pane.grid, pane.map}) {
+            view->findChild<ViewKeys*>()->add({Qt::CTRL | Qt::Key_C, Qt::CTRL | Qt::Key_Insert},
+                                              "Copy the element or block with all its digits", [this, &pane] {
+                                                  pane.values ? copy_block(session_, *pane.values) : void();
+                                              });
+        }
         std::ranges::for_each(panes_, [&](const Pane& other) { link(pane, other); });
     }
     connect(kinds_, &QTabBar::currentChanged, this, &ValueView::redraw_all);
     connect(range_, &QLineEdit::textChanged, this, &ValueView::redraw_all);
     connect(logarithmic_, &QCheckBox::toggled, this, &ValueView::redraw_all);
-    connect(plane_, &QSpinBox::valueChanged, this, [this, &inspection](int plane) {
-        const std::int64_t size = plane_grid().plane_elements();
-        inspection.set_element(plane * size + inspection.element() % size);
-    });
+    connect(&inspection, &Inspection::values_changed, this, &ValueView::find_channels, Qt::QueuedConnection);
+    connect(kinds_, &QTabBar::currentChanged, this, &ValueView::find_channels);
     redraw_all();
 }
 
@@ -74,7 +88,8 @@ QWidget* ValueView::add_pane(const QString& name, bool titled) {
                                                 .grid = new CellGrid(playback),
                                                 .map = new HeatMap(playback),
                                                 .histogram = new HistogramView(playback),
-                                                .caption = plain_label()});
+                                                .caption = new ElidedLabel,
+                                                .title = titled ? new ElidedLabel("heading") : nullptr});
     const QString prefix = name.toLower();
     pane.message->setObjectName(prefix + "_message");
     pane.message->setAlignment(Qt::AlignCenter);
@@ -82,7 +97,6 @@ QWidget* ValueView::add_pane(const QString& name, bool titled) {
     pane.map->setObjectName(prefix + "_map");
     pane.caption->setObjectName(prefix + "_element");
     pane.caption->setTextInteractionFlags(Qt::TextSelectableByMouse);
-    pane.caption->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     pane.pages->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
     for (QWidget* page : std::initializer_list<QWidget*>{pane.message, pane.grid, pane.map, pane.histogram}) {
         pane.pages->addWidget(page);
@@ -90,7 +104,8 @@ QWidget* ValueView::add_pane(const QString& name, bool titled) {
     auto* widget = new QWidget;
     QVBoxLayout* layout = column(widget, 0, 3);
     if (titled) {
-        layout->addWidget(plain_label(name, "heading"));
+        pane.title->setText(name);
+        layout->addWidget(pane.title);
     }
     layout->addWidget(pane.pages, 1);
     layout->addWidget(pane.caption);
@@ -122,57 +137,74 @@ void ValueView::focus_values() {
     panes_.front().pages->currentWidget()->setFocus();
 }
 
-double ValueView::range_for(const Pane& pane) const {
-    if (const double chosen = parse_real(range_->text().toStdString()).value_or(0);
-        chosen > 0 && std::isfinite(chosen)) {
-        return chosen;
-    }
-    double largest = 0;
+void ValueView::set_title(int pane, const QString& title) {
+    panes_.at(pane).title->setText(title);
+}
+
+PictureSpec ValueView::look_for(const Pane& pane) const {
+    const int kind = kinds_->currentIndex();
+    PictureSpec look{
+        .kind = kind == mosaic_tab ? TensorGridLayout::Kind::mosaic : TensorGridLayout::Kind::plane,
+        .range = 0,
+        .channels = kind == image_tab && pane.values && has_channels(*pane.values) ? 3 : 1};
+    double lowest = 0;
+    double highest = 0;
     for (const Pane& other : panes_) {
-        if (other.values && pane.values &&
+        if (other.values && pane.values && !std::isnan(other.values->statistics.minimum) &&
             (other.values->query.side == Side::difference) == (pane.values->query.side == Side::difference)) {
-            largest = std::max(largest, other.values->statistics.magnitude());
+            lowest = std::min(lowest, other.values->statistics.minimum);
+            highest = std::max(highest, other.values->statistics.maximum);
         }
     }
-    return largest;
-}
-
-TensorGridLayout ValueView::plane_grid() const {
-    const auto filled =
-        std::ranges::find_if(panes_, [](const Pane& pane) { return pane.values.has_value(); });
-    return filled == panes_.end()
-               ? TensorGridLayout()
-               : TensorGridLayout(TensorGridLayout::Kind::plane, filled->values->statistics.sizes);
-}
-
-void ValueView::update_controls() {
-    const int kind = kinds_->currentIndex();
-    const QSignalBlocker quiet(plane_);
-    if (const TensorGridLayout grid = plane_grid(); grid.planes() > 0) {
-        plane_->setMaximum(
-            static_cast<int>(std::min<std::int64_t>(grid.planes() - 1, std::numeric_limits<int>::max())));
-        plane_->setValue(static_cast<int>(session_.inspection().element() / grid.plane_elements()));
+    if (const double chosen = parse_real(range_->text().toStdString()).value_or(0);
+        chosen > 0 && std::isfinite(chosen)) {
+        lowest = lowest < 0 ? -chosen : 0;
+        highest = chosen;
+    } else if (look.channels == 3 && lowest == 0 && pane.values->query.side != Side::difference) {
+        // Images run from 0 to 1, or to 255.
+        highest = std::max(highest, highest > 1 && pane.values->statistics.whole ? 255.0 : 1.0);
     }
-    plane_->setVisible(kind == heat_map_tab && plane_->maximum() > 0);
-    range_->setVisible(kind == heat_map_tab || kind == mosaic_tab);
-    logarithmic_->setVisible(kind == histogram_tab);
+    look.offset = look.channels == 3 ? lowest : 0;
+    look.range = look.channels == 3 ? highest - lowest : std::max(-lowest, highest);
+    return look;
+}
+
+void ValueView::find_channels() {
+    Inspection& inspection = session_.inspection();
+    if (!isVisible() || kinds_->currentIndex() != image_tab || !inspection.values() ||
+        has_channels(*inspection.values())) {
+        return;
+    }
+    std::vector<int> axes = long_axes(inspection.slice(), {});
+    const auto channels = std::ranges::find_if(axes | std::views::reverse, [&](int axis) {
+        return is_channel_count(inspection.slice()[axis].count);
+    });
+    if (axes.size() >= 3 && channels.base() != axes.begin()) {
+        const int found = *channels;
+        std::erase(axes, found);
+        inspection.show_last({found, axes[axes.size() - 2], axes.back()});
+    }
 }
 
 void ValueView::redraw_all() {
+    const int kind = kinds_->currentIndex();
+    range_->setVisible(kind != grid_tab && kind != histogram_tab);
+    logarithmic_->setVisible(kind == histogram_tab);
     std::ranges::for_each(panes_, [&](Pane& pane) { redraw(pane); });
 }
 
 void ValueView::redraw(Pane& pane) {
     const int kind = kinds_->currentIndex();
-    pane.grid->show_values(pane.values, range_for(pane));
-    pane.map->show_values(pane.values,
-                          kind == mosaic_tab ? TensorGridLayout::Kind::mosaic : TensorGridLayout::Kind::plane,
-                          range_for(pane));
+    const PictureSpec look = look_for(pane);
+    pane.grid->show_values(pane.values, look.range);
+    pane.map->show_values(pane.values, look);
     pane.histogram->show_values(pane.values, logarithmic_->isChecked());
     const bool is_empty = pane.values && pane.values->statistics.elements() == 0;
     pane.message->setText(is_empty ? qt("There are no elements: the shape is " +
                                         shape_text(pane.values->statistics.sizes) + ".")
-                                   : pane.absence);
+                          : pane.values && kind == image_tab && look.channels != 3
+                              ? "An image needs an axis of size 3 or 4 for its colours, and two more."
+                              : pane.absence);
     // While values are awaited the view stays, blank, so that it keeps the keyboard's focus.
     pane.pages->setCurrentWidget(!pane.message->text().isEmpty() ? static_cast<QWidget*>(pane.message)
                                  : kind == grid_tab              ? static_cast<QWidget*>(pane.grid)
@@ -182,7 +214,6 @@ void ValueView::redraw(Pane& pane) {
 }
 
 void ValueView::follow_element(Pane& pane) {
-    update_controls();
     pane.caption->clear();
     const std::int64_t element = session_.inspection().element();
     const std::optional<TensorGridLayout::Cell> cell =
@@ -192,18 +223,24 @@ void ValueView::follow_element(Pane& pane) {
     if (!cell) {
         return;
     }
-    pane.grid->set_element(element);
-    pane.map->set_element(element);
-    session_.playback().request(
-        CellsRequest{pane.values->query, {cell->row, 1, cell->column, 1}}, pane.caption,
-        [this, &pane, element, query = pane.values->query](const auto& answer) {
-            if (answer.is_done() && pane.values && pane.values->query == query &&
-                element == session_.inspection().element()) {
-                pane.caption->setText(qt(index_text(index_in_tensor(pane.values->slice, element)) + " = " +
-                                         answer.result.texts.at(0)));
-                pane.caption->setToolTip(tooltip(pane.caption->text()));
-            }
-        });
+    const std::int64_t corner = session_.inspection().block_corner();
+    pane.grid->set_element(element, corner);
+    pane.map->set_element(element, corner);
+    if (corner != element && corner < pane.values->statistics.elements()) {
+        const std::vector<AxisSlice> block =
+            block_between(pane.values->slice, corner, element, pane.values->query.axes);
+        return pane.caption->setText(qt(slice_text(block) + " is selected. Ctrl+C copies it."));
+    }
+    session_.playback().request(CellsRequest{pane.values->query, {cell->row, 1, cell->column, 1}},
+                                pane.caption,
+                                [this, &pane, element, query = pane.values->query](const auto& answer) {
+                                    if (answer.is_done() && pane.values && pane.values->query == query &&
+                                        element == session_.inspection().element() &&
+                                        element == session_.inspection().block_corner()) {
+                                        pane.caption->setText(qt(index_text(pane.values->index_of(element)) +
+                                                                 " = " + answer.result.texts.at(0)));
+                                    }
+                                });
 }
 
 }  // namespace graphstep

@@ -7,7 +7,6 @@
 class QCheckBox;
 class QLabel;
 class QLineEdit;
-class QSpinBox;
 class QStackedWidget;
 class QTabBar;
 
@@ -17,8 +16,8 @@ class CellGrid;
 class HeatMap;
 class HistogramView;
 
-/// Tensors of one shape side by side, each as a grid, a heat map, a mosaic or a histogram. They scroll and
-/// zoom together, and mark the inspection's element.
+/// Tensors of one shape side by side, each as a grid, a heat map, a mosaic, a histogram or an image. They
+/// scroll and zoom together, and mark the inspection's element.
 class ValueView : public QWidget {
 public:
     /// A pane for each name. With several, the names are shown.
@@ -29,6 +28,7 @@ public:
     /// By its position among the tabs.
     void set_kind(int kind);
     void focus_values();
+    void set_title(int pane, const QString& title);
 
 private:
     struct Pane {
@@ -40,21 +40,19 @@ private:
         HeatMap* map;
         HistogramView* histogram;
         QLabel* caption;
+        QLabel* title;
     };
 
     QWidget* add_pane(const QString& name, bool titled);
     void link(const Pane& from, const Pane& to);
-    double range_for(const Pane& pane) const;
+    PictureSpec look_for(const Pane& pane) const;
     void redraw(Pane& pane);
     void redraw_all();
-    void update_controls();
+    void find_channels();
     void follow_element(Pane& pane);
-    /// Of the first pane that has values.
-    TensorGridLayout plane_grid() const;
 
     Session& session_;
     QTabBar* kinds_;
-    QSpinBox* plane_;
     QLineEdit* range_;
     QCheckBox* logarithmic_;
     std::vector<Pane> panes_;

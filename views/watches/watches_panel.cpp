@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/debugger/geometry.h"
 #include "core/trace/describe.h"
+#include "views/theme/elided.h"
 #include "views/theme/item_views.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
@@ -17,11 +18,11 @@ namespace {
 enum WatchColumn { watch_column, state_column, first_figure_column };
 /// All but the count of zeros.
 constexpr int watched_figures = 6;
-constexpr int longest_value = 60;
+constexpr int widest_value = 400;
 
 }  // namespace
 
-WatchesPanel::WatchesPanel(Session& session) : session_(session) {
+WatchesPanel::WatchesPanel(Session& session) : session_(session), watches_(session.watches().entries()) {
     setObjectName("watches");
     setUniformRowHeights(true);
     setAccessibleName("Watches");
@@ -33,18 +34,13 @@ WatchesPanel::WatchesPanel(Session& session) : session_(session) {
     setHeaderLabels(titles);
     header()->setStretchLastSection(false);
     header()->setSectionResizeMode(QHeaderView::ResizeToContents);
-    header()->setSectionResizeMode(watch_column, QHeaderView::Stretch);
     setTextElideMode(Qt::ElideMiddle);
     add_remove_action(this, [this] {
-        const int index =
-            indexOfTopLevelItem(currentItem()->parent() != nullptr ? currentItem()->parent() : currentItem());
-        watches_.erase(watches_.begin() + index);
-        delete topLevelItem(index);
+        session_.watches().remove(indexOfTopLevelItem(
+            currentItem()->parent() != nullptr ? currentItem()->parent() : currentItem()));
     });
-    connect(&session, &Session::document_changed, this, [this] {
-        watches_.clear();
-        clear();
-    });
+
+    connect(&session.watches(), &WatchList::changed, this, &WatchesPanel::list_watches);
     connect(&session, &Session::selection_changed, this, &WatchesPanel::refresh);
     connect(&session, &Session::frame_changed, this, &WatchesPanel::refresh);
     connect(&session.playback(), &Playback::replay_changed, this, &WatchesPanel::refresh);
@@ -60,27 +56,26 @@ void WatchesPanel::showEvent(QShowEvent* event) {
 
 void WatchesPanel::pin_inspected() {
     const Inspection& inspection = session_.inspection();
-    const Run& run = session_.document()->run();
-    const TensorQuery query = inspection.op_query();
-    watches_.push_back(
-        {query, lifetime_of(run, last_uses(run), query.tensor), session_.node(), inspection.chosen()});
-    const std::string name = session_.document()->variables->name_of(query.tensor, session_.op());
-    const std::string label =
-        !name.empty() ? name
-                      : fmt::format("{} of {} {}", inspection.operand()->role,
-                                    session_.document()->outline[session_.node()].title, session_.op());
-    auto* item = new QTreeWidgetItem(
-        this, {qt(label + (query.slice.empty() || query.slice.starts_with('[') ? query.slice
-                                                                               : "[" + query.slice + "]"))});
-    item->setToolTip(watch_column,
-                     tooltip(item->text(watch_column) + "\n" + qt(tensor_text(run.tensors[query.tensor]))));
-    item->setExpanded(true);
-    refresh();
+    session_.watches().pin(inspection.tensor_name().toStdString(), session_.node(), inspection.chosen(),
+                           inspection.query().slice);
 }
 
 void WatchesPanel::add_expression(const QString& expression) {
-    watches_.push_back({.expression = expression.toStdString()});
-    (new QTreeWidgetItem(this, {expression}))->setToolTip(watch_column, tooltip(expression));
+    session_.watches().add({expression.toStdString(), expression.toStdString()});
+}
+
+void WatchesPanel::list_watches() {
+    clear();
+    for (const Watch& watch : watches_) {
+        auto* item = new QTreeWidgetItem(this, {qt(watch.name), watch.is_lost() ? "no longer fits" : ""});
+        item->setToolTip(
+            watch_column,
+            tooltip(qt(watch.name + (watch.expression.empty()
+                                         ? "\n" + watch.anchor.role + " of " + watch.anchor.node.name
+                                         : ""))));
+        set_text_color(item, state_column, &Colors::warning);
+        item->setExpanded(true);
+    }
     evaluated_at_.reset();
     refresh();
 }
@@ -94,24 +89,25 @@ void WatchesPanel::evaluate_expressions() {
     if (request.expressions.empty() || std::exchange(evaluated_at_, place) == place) {
         return;
     }
-    const auto show =
-        [this, expressions = request.expressions](const std::function<Evaluation(std::size_t)>& answer_to) {
-            for (int row = 0; row < std::ssize(watches_); ++row) {
-                const auto asked = std::ranges::find(expressions, watches_[row].expression);
-                if (asked != expressions.end()) {
-                    const Evaluation value = answer_to(asked - expressions.begin());
-                    QTreeWidgetItem* const item = topLevelItem(row);
-                    show_figures(item, value.statistics);
-                    item->setText(state_column, value.has_failed    ? "no value here"
-                                                : !value.statistics ? qt_line(value.text).left(longest_value)
-                                                : value.statistics->elements() == 1
-                                                    ? qt(value.statistics->worst_text)
-                                                    : qt(shape_text(value.statistics->sizes)));
-                    item->setToolTip(state_column, tooltip(qt(value.text)));
-                    set_text_color(item, state_column, value.has_failed ? &Colors::warning : &Colors::ink);
-                }
+    const auto show = [this, expressions = request.expressions](
+                          const std::function<Evaluation(std::size_t)>& answer_to) {
+        for (int row = 0; row < std::ssize(watches_); ++row) {
+            const auto asked = std::ranges::find(expressions, watches_[row].expression);
+            if (asked != expressions.end()) {
+                const Evaluation value = answer_to(asked - expressions.begin());
+                QTreeWidgetItem* const item = topLevelItem(row);
+                show_figures(item, value.statistics);
+                item->setText(state_column,
+                              value.has_failed ? "no value here"
+                              : !value.statistics
+                                  ? elided(fontMetrics(), qt_line(value.text), Qt::ElideRight, widest_value)
+                              : value.statistics->elements() == 1 ? qt(value.statistics->worst_text)
+                                                                  : qt(shape_text(value.statistics->sizes)));
+                item->setToolTip(state_column, tooltip(qt(value.text)));
+                set_text_color(item, state_column, value.has_failed ? &Colors::warning : &Colors::ink);
             }
-        };
+        }
+    };
     show([](std::size_t /*index*/) { return Evaluation{"…"}; });
     session_.playback().request(request, this, [this, show, place](const auto& answer) {
         if (evaluated_at_ == place) {
@@ -146,7 +142,7 @@ void WatchesPanel::refresh() {
     needed_.clear();
     for (int index = 0; const Watch& watch : watches_) {
         QTreeWidgetItem* item = topLevelItem(index++);
-        if (!watch.expression.empty()) {
+        if (watch.node == no_id) {
             continue;
         }
         show_now(watch, item);
@@ -244,7 +240,7 @@ void WatchesPanel::fetch_missing() {
 void WatchesPanel::go_to(QTreeWidgetItem* item) {
     QTreeWidgetItem* parent = item->parent();
     const Watch& watch = watches_.at(indexOfTopLevelItem(parent != nullptr ? parent : item));
-    if (!watch.expression.empty()) {
+    if (watch.node == no_id) {
         return;
     }
     session_.navigator().go_to(

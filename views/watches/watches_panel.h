@@ -23,16 +23,7 @@ protected:
     void showEvent(QShowEvent* event) override;
 
 private:
-    struct Watch {
-        TensorQuery pinned;
-        Lifetime lifetime;
-        /// Where it was pinned.
-        NodeId node = no_id;
-        int operand = 0;
-        /// If set, the watch is this and has no tensor.
-        std::string expression;
-    };
-
+    void list_watches();
     void refresh();
     void show_now(const Watch& watch, QTreeWidgetItem* item);
     void show_query(const TensorQuery& query, QTreeWidgetItem* item);
@@ -43,7 +34,7 @@ private:
     void go_to(QTreeWidgetItem* item);
 
     Session& session_;
-    std::vector<Watch> watches_;
+    const std::vector<Watch>& watches_;
     /// Those in sight are kept, so a step that writes no watch costs nothing.
     std::map<TensorQuery, WatchedValue> answers_;
     std::vector<TensorQuery> needed_;

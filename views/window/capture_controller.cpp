@@ -2,9 +2,21 @@
 
 #include "views/capture/capture_dialog.h"
 #include "views/host/connect_dialog.h"
+#include "views/start/recent.h"
+#include "views/window/unsaved_work.h"
 #include "views/window/workspace.h"
 
 namespace graphstep {
+
+namespace {
+
+bool is_repeat_of(const DocumentPtr& earlier, const CheckOptions& options) {
+    return earlier && earlier->capture.options.made_by == RecordingSource::check &&
+           earlier->capture.options.target == options.target &&
+           earlier->capture.options.folder == options.folder;
+}
+
+}  // namespace
 
 CaptureController::CaptureController(const WindowParts& parts, FileOpener& opener)
     : parts_(parts), opener_(opener) {
@@ -14,7 +26,7 @@ CaptureController::CaptureController(const WindowParts& parts, FileOpener& opene
 
 void CaptureController::capture(const CheckOptions& options, bool at_once) {
     const EngineSettings& engines = parts_.session.engine().settings;
-    CheckOptions offered = options;
+    CheckOptions offered = options.target.empty() && !engines.host ? last_capture_options() : options;
     if (options.target.empty() && engines.host) {
         offered.remote = {engines.host.name, engines.host.python};
         offered.folder = engines.host.folder;
@@ -24,9 +36,8 @@ void CaptureController::capture(const CheckOptions& options, bool at_once) {
     connect(dialog, &CaptureDialog::printed, &parts_.pages.workspace(), &Workspace::append_output);
     connect(dialog, &CaptureDialog::captured, this, [this, dialog](const DocumentPtr& document) {
         const DocumentPtr earlier = parts_.session.document();
-        const bool repeats = earlier && earlier->capture.options.made_by == RecordingSource::check &&
-                             earlier->capture.options.target == document->capture.options.target &&
-                             earlier->capture.options.folder == document->capture.options.folder;
+        const bool repeats = is_repeat_of(earlier, document->capture.options);
+        add_recent(dialog->entered());
         opener_.cancel_loading();
         opener_.close_imports();
         if (const Host host = dialog->host()) {
@@ -36,6 +47,11 @@ void CaptureController::capture(const CheckOptions& options, bool at_once) {
         }
         parts_.session.open(document, dialog->take_engine(), repeats ? earlier : nullptr);
     });
+    // A capture that is repeated is kept as the previous one.
+    dialog->confirm = [this](const CheckOptions& entered, std::function<void()> start) {
+        is_repeat_of(parts_.session.document(), entered) ? start()
+                                                         : opener_.unsaved().confirm(std::move(start));
+    };
     dialog->open();
     // A capture may come from anyone, so a host that it names is shown before it is used.
     if (at_once &&

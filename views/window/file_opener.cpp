@@ -12,12 +12,17 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/export/rank_stack.h"
+#include "core/import/snapshot_import.h"
 #include "core/log/capture_file.h"
+#include "core/log/event_file.h"
 #include "core/report/run_names.h"
+#include "views/address_map/address_map_page.h"
 #include "views/graph/dump_page.h"
 #include "views/notice/file_chooser.h"
 #include "views/session/background.h"
+#include "views/start/recent.h"
 #include "views/theme/widgets.h"
+#include "views/window/unsaved_work.h"
 #include "views/window/workspace.h"
 
 namespace graphstep {
@@ -26,7 +31,8 @@ namespace {
 constexpr int most_import_notes = 8;
 constexpr std::int64_t progress_pause_ns = 50'000'000;
 const char* const any_filter =
-    "Captures, runs, traces and graph dumps (*.gstep *.json *.gz *.trace *.dot *.gv);;All files (*)";
+    "Captures, runs, traces, snapshots and graph dumps (*.gstep *.gslog *.json *.gz *.trace *.sqlite "
+    "*.nsys-rep *.pickle *.pkl *.dot *.gv);;All files (*)";
 
 /// A capture or a dump has a document, and a trace or a run has none.
 struct Opened {
@@ -35,6 +41,7 @@ struct Opened {
     std::optional<RunReport> run;
     Paths run_folders;
     std::int64_t kept_replay = 0;
+    std::shared_ptr<const MemoryMap> memory;
 };
 
 /// Also true of a damaged report, which would otherwise be taken for a trace.
@@ -84,7 +91,13 @@ Opened open_any(const std::filesystem::path& file, const ImportProgress& progres
         return {.run = read_run_report(file),
                 .run_folders = {file.filename() == run_report_name ? report.parent_path() : report}};
     }
-    if (kind_of_file(file) == FileKind::capture) {
+    const FileKind kind = kind_of_file(file);
+    if (const bool is_log = kind == FileKind::capture && is_process_log(file);
+        is_log || kind == FileKind::memory_snapshot) {
+        return {.memory = std::make_shared<const MemoryMap>(is_log ? memory_map_of_log(file)
+                                                                   : import_memory_snapshot(file, progress))};
+    }
+    if (kind == FileKind::capture) {
         return {Document::load(file)};
     }
     const OpenedFile opened_file = OpenedFile::load(file, {}, {progress});
@@ -93,7 +106,7 @@ Opened open_any(const std::filesystem::path& file, const ImportProgress& progres
 
 }  // namespace
 
-FileOpener::FileOpener(const WindowParts& parts) : parts_(parts) {
+FileOpener::FileOpener(const WindowParts& parts, UnsavedWork& unsaved) : parts_(parts), unsaved_(unsaved) {
     connect(&parts.status.cancel_button(), &QPushButton::clicked, this, &FileOpener::cancel_loading);
 }
 
@@ -102,7 +115,8 @@ FileOpener::~FileOpener() {
 }
 
 template <typename Load, typename Done>
-void FileOpener::load_in_background(const QString& path, const Load& load, const Done& done) {
+void FileOpener::load_in_background(const QString& path, const Load& load, const Done& done,
+                                    bool closes_files) {
     cancel_loading();
     const auto cancelled = loading_cancelled_ = std::make_shared<std::atomic<bool>>(false);
     const QString stage = "Opening " + QFileInfo(path).fileName();
@@ -124,12 +138,12 @@ void FileOpener::load_in_background(const QString& path, const Load& load, const
     parts_.status.cancel_button().show();
     in_background(
         this, [load, progress, file = native_path(path)] { return load(file, progress); },
-        [this, cancelled, done, path, began_ns = now_ns()](const auto& loaded) {
+        [this, cancelled, done, path, closes_files, began_ns = now_ns()](const auto& loaded) {
             if (!*cancelled) {
                 spdlog::info("read {} in {}", one_line(path.toStdString()),
                              duration_text(static_cast<double>(now_ns() - began_ns)));
                 cancel_loading();
-                done(loaded);
+                closes_files ? unsaved_.confirm([done, loaded] { done(loaded); }) : done(loaded);
             }
         },
         [this, cancelled](const QString& error) {
@@ -152,15 +166,20 @@ void FileOpener::open_file(const QString& path, const QString& below) {
     load_in_background(path, open_any, [this, path, below](const Opened& opened) {
         if (opened.run) {
             if (opened.run_folders.size() > 1) {
-                settings::add_recent_file(path);
+                add_recent(path);
             }
             Q_EMIT run_read(opened.run_folders, *opened.run);
             return;
         }
-        settings::add_recent_file(path);
+        add_recent(path);
         parts_.pages.workspace().clear_output();
         close_files();
-        if (!opened.document) {
+        if (opened.memory) {
+            parts_.pages.address_map().open(opened.memory);
+            if (!opened.memory->warnings.empty()) {
+                parts_.notice.report(sentence(qt(opened.memory->warnings.front())));
+            }
+        } else if (!opened.document) {
             parts_.trace.open(opened.opened_files);
         } else {
             (opened.document->dump ? parts_.pages.dump().session() : parts_.session)
@@ -194,7 +213,8 @@ void FileOpener::open_several(const QStringList& paths) {
             return names_a_job({both.front()}) || names_a_job({both.back()}) ||
                    are_ranks_of_one_job(both, progress);
         },
-        [this, paths](bool is_job) { is_job ? open_job(paths) : open_file(paths.front(), paths.back()); });
+        [this, paths](bool is_job) { is_job ? open_job(paths) : open_file(paths.front(), paths.back()); },
+        false);
 }
 
 void FileOpener::open_ranks(std::function<JobFiles(const ImportProgress&)> find) {
@@ -239,11 +259,14 @@ void FileOpener::open_below(const QString& path) {
         return parts_.notice.report(
             "A job's ranks take no further file. The Diff tab compares any two of them.");
     }
-    load_in_background(path, timeline_file, [this](const OpenedFile& opened_file) {
-        parts_.pages.timeline()->replace({parts_.pages.timeline()->opened_files().front(), opened_file});
-        parts_.pages.workspace().show_timeline();
-        report_import(parts_.pages.timeline()->opened_files());
-    });
+    load_in_background(
+        path, timeline_file,
+        [this](const OpenedFile& opened_file) {
+            parts_.pages.timeline()->replace({parts_.pages.timeline()->opened_files().front(), opened_file});
+            parts_.pages.workspace().show_timeline();
+            report_import(parts_.pages.timeline()->opened_files());
+        },
+        false);
 }
 
 void FileOpener::report_import(const std::vector<OpenedFile>& opened_files) {
@@ -274,6 +297,9 @@ void FileOpener::close_files() {
 }
 
 void FileOpener::close_imports() {
+    if (parts_.pages.address_map().map()) {
+        parts_.pages.address_map().open(nullptr);
+    }
     if (!parts_.trace.opened_files().empty()) {
         parts_.trace.open({});
     }

@@ -7,16 +7,18 @@
 
 namespace graphstep {
 
+class UnsavedWork;
+
 /// Opens files off the UI thread, with progress and Cancel, and closes them. Each load takes the place of one
 /// that is under way.
 class FileOpener : public QObject {
     Q_OBJECT
 public:
-    explicit FileOpener(const WindowParts& parts);
+    FileOpener(const WindowParts& parts, UnsavedWork& unsaved);
     ~FileOpener() override;
 
-    /// A capture, a trace, a graph dump, or a run's report or folder. `below` is a second file for its
-    /// timeline.
+    /// A capture, a trace, a graph dump, a memory snapshot, a log, or a run's report or folder. `below` is a
+    /// second file for its timeline.
     void open_file(const QString& path, const QString& below = {});
     void open_below(const QString& path);
     /// The folders of a job's nodes, or the files of its ranks.
@@ -34,6 +36,7 @@ public:
     void choose_folders_to_open();
     void choose_file_to_open_below();
 
+    UnsavedWork& unsaved() const { return unsaved_; }
     void cancel_loading();
     void close_files();
     /// Closes all but a capture.
@@ -45,11 +48,13 @@ Q_SIGNALS:
 
 private:
     template <typename Load, typename Done>
-    void load_in_background(const QString& path, const Load& load, const Done& done);
+    void load_in_background(const QString& path, const Load& load, const Done& done,
+                            bool closes_files = true);
     void show_stacked(const std::vector<OpenedFile>& ranks);
     void report_import(const std::vector<OpenedFile>& opened_files);
 
     WindowParts parts_;
+    UnsavedWork& unsaved_;
     /// Of the load that is under way, if any.
     std::shared_ptr<std::atomic<bool>> loading_cancelled_;
 };

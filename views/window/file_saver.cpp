@@ -14,6 +14,7 @@
 #include "views/graph/graph_view.h"
 #include "views/notice/file_chooser.h"
 #include "views/session/background.h"
+#include "views/start/recent.h"
 #include "views/theme/widgets.h"
 #include "views/window/workspace.h"
 
@@ -62,10 +63,11 @@ void FileSaver::write_in_background(const QString& path, std::function<void()> w
         });
 }
 
-void FileSaver::save(bool with_tensors) {
+void FileSaver::save(bool with_tensors, std::function<void()> done) {
     choose_file(&parts_.window, "Save the Capture", capture_filter,
                 suggested_stem() + (with_tensors ? ".gstep" : "-no-tensors.gstep"),
-                [this, with_tensors, document = parts_.session.document()](const QString& path) {
+                [this, with_tensors, done = std::move(done),
+                 document = parts_.session.document()](const QString& path) {
                     if (with_tensors) {
                         parts_.session.engine().keep_host_copy();
                     }
@@ -74,10 +76,14 @@ void FileSaver::save(bool with_tensors) {
                         [document, file = native_path(path), with_tensors] {
                             copy_capture(document->file, file, with_tensors);
                         },
-                        [this, path, with_tensors, document] {
-                            settings::add_recent_file(path);
+                        [this, path, with_tensors, document, done] {
+                            add_recent(path);
                             if (with_tensors && document == parts_.session.document()) {
                                 parts_.window.setWindowTitle(QFileInfo(path).fileName() + " – graphstep");
+                                saved_ = document;
+                            }
+                            if (done) {
+                                done();
                             }
                         });
                 });

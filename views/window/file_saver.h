@@ -9,7 +9,9 @@ class FileSaver : public QObject {
 public:
     explicit FileSaver(const WindowParts& parts) : parts_(parts) {}
 
-    void save(bool with_tensors);
+    /// `done` is called once the file has been written.
+    void save(bool with_tensors, std::function<void()> done = {});
+    bool has_saved(const DocumentPtr& document) const { return saved_.lock() == document; }
     void export_figure(ExportView view);
     void export_graph_as();
     /// A name for files that are made from the open one.
@@ -21,6 +23,7 @@ private:
                              std::function<void()> done = {});
 
     WindowParts parts_;
+    std::weak_ptr<const Document> saved_;
 };
 
 }  // namespace graphstep

@@ -2,13 +2,13 @@
 
 #include <QApplication>
 #include <QBoxLayout>
+#include <QCloseEvent>
 #include <QDockWidget>
-#include <QDragEnterEvent>
 #include <QFileDialog>
 #include <QFileInfo>
-#include <QMimeData>
 #include <QScreen>
 
+#include "views/capture/definitions.h"
 #include "views/compiled/kernel_permission.h"
 #include "views/focus/focus_ring.h"
 #include "views/focus/panel_cycle.h"
@@ -16,8 +16,10 @@
 #include "views/notice/prompt_dialog.h"
 #include "views/notice/verdict_banner.h"
 #include "views/replay_bar/replay_bar.h"
+#include "views/source/source_change_bar.h"
 #include "views/start/start_page.h"
 #include "views/theme/widgets.h"
+#include "views/window/file_drops.h"
 #include "views/window/workspace.h"
 
 namespace graphstep {
@@ -26,29 +28,24 @@ namespace {
 constexpr QSize first_window_size(1600, 1000);
 constexpr int first_log_height = 170;
 
-/// None if any is no local file.
-QStringList dropped_files(const QMimeData* data) {
-    QStringList paths;
-    std::ranges::transform(data->urls(), std::back_inserter(paths), &QUrl::toLocalFile);
-    return paths.contains(QString()) ? QStringList() : paths;
-}
-
 }  // namespace
 
 MainWindow::MainWindow(EngineSettings engine_settings) {
     session_.engine().settings = std::move(engine_settings);
-    setAcceptDrops(true);
+    accept_dropped_files(*this, [this](const QStringList& paths) { open_dropped(paths); });
 
     auto* notice = new NoticeBar;
     pages_ = new Pages(session_, trace_, run_);
     auto* banner = new VerdictBanner(session_);
     auto* replay_bar = new ReplayBar(session_);
     auto* permission = new KernelPermissionBar(session_);
+    auto* source_change = new SourceChangeBar(session_);
     auto* status = new StatusBar(session_);
     setCentralWidget(new QWidget);
     QVBoxLayout* layout = column(centralWidget(), 0, 0);
     layout->addWidget(notice);
     layout->addWidget(banner);
+    layout->addWidget(source_change);
     layout->addWidget(permission);
     layout->addWidget(replay_bar);
     layout->addWidget(pages_, 1);
@@ -67,18 +64,20 @@ MainWindow::MainWindow(EngineSettings engine_settings) {
         notice->hide();
         banner->setVisible(pages_->shows_capture());
         permission->set_capture_in_front(pages_->shows_capture());
+        source_change->set_capture_in_front(pages_->shows_capture());
         replay_bar->setVisible(pages_->shows_capture());
         setWindowTitle(pages_->title());
     });
 
     const WindowParts parts{*this, session_, trace_, run_, *pages_, *notice, *status};
-    opener_ = std::make_unique<FileOpener>(parts);
     saver_ = std::make_unique<FileSaver>(parts);
+    unsaved_ = std::make_unique<UnsavedWork>(parts, *saver_);
+    opener_ = std::make_unique<FileOpener>(parts, *unsaved_);
     captures_ = std::make_unique<CaptureController>(parts, *opener_);
     runs_ = std::make_unique<RunController>(parts, *opener_);
-    menus_ =
-        std::make_unique<Menus>(parts, Menus::Targets{*opener_, *saver_, *captures_, *runs_, *banner,
-                                                      *replay_bar, *log_dock_, [this] { reset_layout(); }});
+    menus_ = std::make_unique<Menus>(
+        parts, Menus::Targets{*opener_, *saver_, *captures_, *runs_, *banner, *replay_bar, *source_change,
+                              *unsaved_, *log_dock_, [this] { reset_layout(); }});
     connect_start_page();
     pages_->set_run_in_front(false);
 }
@@ -96,7 +95,7 @@ void MainWindow::connect_start_page() {
             [this](const CheckOptions& options) { captures_->capture(options, true); });
     connect(start, &StartPage::launch_requested, this, [this] { runs_->ask_for_launch(); });
     connect(start, &StartPage::open_requested, opener_.get(), &FileOpener::choose_file_to_open);
-    connect(start, &StartPage::file_chosen, this, [this](const QString& path) { opener_->open_file(path); });
+    connect(start, &StartPage::recent_chosen, menus_.get(), &Menus::open_recent);
 }
 
 void MainWindow::add_log_dock() {
@@ -149,23 +148,26 @@ void MainWindow::dismiss_questions() {
     }
 }
 
-// A program that does not heed this is killed when the window is destroyed.
-void MainWindow::closeEvent(QCloseEvent* /*event*/) {
-    run_.stop();
-}
-
-void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-    if (!dropped_files(event->mimeData()).isEmpty()) {
-        event->acceptProposedAction();
+void MainWindow::closeEvent(QCloseEvent* event) {
+    event->setAccepted(may_close_);
+    if (may_close_) {
+        // A program that does not heed this is killed when the window is destroyed.
+        return run_.stop();
     }
+    unsaved_->confirm(
+        [this] {
+            may_close_ = true;
+            QMetaObject::invokeMethod(this, &QWidget::close, Qt::QueuedConnection);
+        },
+        true);
 }
 
-void MainWindow::dropEvent(QDropEvent* event) {
-    const QStringList paths = dropped_files(event->mimeData());
+void MainWindow::open_dropped(const QStringList& paths) {
     // Dropping a Python file only fills the dialog in, since capturing runs it.
-    if (const QString path = paths.value(0); path.endsWith(".py")) {
-        captures_->capture({.target = native_path(QFileInfo(path).fileName() + ":make"),
-                            .folder = native_path(QFileInfo(path).path())},
+    if (const QFileInfo file(paths.front()); file.suffix() == "py") {
+        captures_->capture({.target = native_path(file.fileName() + ":" +
+                                                  definitions_in(file.filePath()).value(0, {"make"}).name),
+                            .folder = native_path(file.path())},
                            false);
     } else {
         opener_->open_several(paths);

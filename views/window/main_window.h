@@ -4,7 +4,9 @@
 
 #include <memory>
 
+#include "views/session/session_keeper.h"
 #include "views/window/menus/menus.h"
+#include "views/window/unsaved_work.h"
 
 namespace graphstep {
 
@@ -28,22 +30,24 @@ public:
 
 protected:
     void closeEvent(QCloseEvent* event) override;
-    void dragEnterEvent(QDragEnterEvent* event) override;
-    void dropEvent(QDropEvent* event) override;
 
 private:
     void add_log_dock();
     void reset_layout();
     void connect_start_page();
     void dismiss_questions();
+    void open_dropped(const QStringList& paths);
 
     Session session_;
+    SessionKeeper keeper_{session_};
     TimelineState trace_;
     ProgramRun run_;
     Pages* pages_ = nullptr;
     QDockWidget* log_dock_ = nullptr;
-    std::unique_ptr<FileOpener> opener_;
+    bool may_close_ = false;
     std::unique_ptr<FileSaver> saver_;
+    std::unique_ptr<UnsavedWork> unsaved_;
+    std::unique_ptr<FileOpener> opener_;
     std::unique_ptr<CaptureController> captures_;
     std::unique_ptr<RunController> runs_;
     std::unique_ptr<Menus> menus_;

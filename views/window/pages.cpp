@@ -3,6 +3,7 @@
 #include <QFileInfo>
 
 #include "core/export/rank_report.h"
+#include "views/address_map/address_map_page.h"
 #include "views/graph/dump_page.h"
 #include "views/program/run_page.h"
 #include "views/start/start_page.h"
@@ -20,9 +21,11 @@ Pages::Pages(Session& session, TimelineState& trace, ProgramRun& run)
     addWidget(trace_page_ = new TimelinePanel(trace, TimelinePanel::Room::page));
     addWidget(expanded_timeline_ = new TimelinePanel(workspace_->timeline(), TimelinePanel::Room::page));
     addWidget(dump_ = new DumpPage);
+    addWidget(address_map_ = new AddressMapPage);
     addWidget(run_page_ = new RunPage(run));
     connect(&session, &Session::document_changed, this, &Pages::follow_files);
     connect(&dump_->session(), &Session::document_changed, this, &Pages::follow_files);
+    connect(address_map_, &AddressMapPage::map_changed, this, &Pages::follow_files);
     connect(&trace, &TimelineState::files_changed, this, &Pages::follow_files);
 }
 
@@ -38,7 +41,7 @@ TimelineState* Pages::timeline() const {
 void Pages::follow_files() {
     Q_EMIT files_changed();
     set_run_in_front(run_.is_open() && !session_.document() && !dump_->session().document() &&
-                     trace_.opened_files().empty());
+                     trace_.opened_files().empty() && !address_map_->map());
 }
 
 void Pages::set_run_in_front(bool is_in_front) {
@@ -47,9 +50,10 @@ void Pages::set_run_in_front(bool is_in_front) {
                     : session_.document()            ? static_cast<QWidget*>(workspace_)
                     : dump_->session().document()    ? static_cast<QWidget*>(dump_)
                     : !trace_.opened_files().empty() ? static_cast<QWidget*>(trace_page_)
+                    : address_map_->map()            ? static_cast<QWidget*>(address_map_)
                                                      : start_;
     setCurrentWidget(page);
-    if (page == trace_page_ || page == run_page_) {
+    if (page == trace_page_ || page == run_page_ || page == address_map_) {
         page->setFocus();
     }
     Q_EMIT front_changed();
@@ -63,6 +67,9 @@ QString Pages::title() const {
         return qt(stack_title(*trace_.stack())) + " – graphstep";
     }
     QStringList names;
+    if (address_map_->map()) {
+        names.append(qt_line(address_map_->map()->title));
+    }
     for (const OpenedFile& opened_file : trace_.opened_files()) {
         names.append(qt_path(opened_file.file.filename()));
     }

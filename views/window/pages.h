@@ -8,6 +8,7 @@
 
 namespace graphstep {
 
+class AddressMapPage;
 class DumpPage;
 class RunPage;
 class StartPage;
@@ -27,6 +28,7 @@ public:
     /// A capture's timeline, when it has the whole window.
     TimelinePanel& expanded_timeline() const { return *expanded_timeline_; }
     DumpPage& dump() const { return *dump_; }
+    AddressMapPage& address_map() const { return *address_map_; }
     RunPage& run_page() const { return *run_page_; }
     /// That of the open capture or trace, or null.
     TimelineState* timeline() const;
@@ -54,6 +56,7 @@ private:
     TimelinePanel* trace_page_;
     TimelinePanel* expanded_timeline_;
     DumpPage* dump_;
+    AddressMapPage* address_map_;
     RunPage* run_page_;
 };
 

@@ -10,7 +10,9 @@
 #include "views/program/run_list.h"
 #include "views/program/run_page.h"
 #include "views/run/launch_dialog.h"
+#include "views/start/recent.h"
 #include "views/theme/widgets.h"
+#include "views/window/unsaved_work.h"
 #include "views/window/workspace.h"
 
 namespace graphstep {
@@ -53,7 +55,7 @@ RunController::RunController(const WindowParts& parts, FileOpener& opener) : par
     connect(&parts_.run, &ProgramRun::report_changed, this, [this] {
         if (parts_.run.launch() &&
             !(parts_.run.report().captures.empty() && parts_.run.report().ending.empty())) {
-            settings::add_recent_file(qt_path(parts_.run.folder()));
+            add_recent(qt_path(parts_.run.folder()));
         }
         offer_new_findings();
     });
@@ -61,7 +63,9 @@ RunController::RunController(const WindowParts& parts, FileOpener& opener) : par
 
 void RunController::follow_run() {
     QLabel& status = parts_.status.run_status();
-    status.setVisible(parts_.run.launch() && !parts_.pages.is_run_in_front());
+    // How a program ended says nothing about a file that it did not write.
+    status.setVisible(parts_.run.launch() && !parts_.pages.is_run_in_front() &&
+                      (parts_.run.running() || shown_run_capture() != no_id));
     status.setText(parts_.run.state_text() + ", with " +
                    qt(count_text(std::ssize(parts_.run.report().captures), "capture")) + " ·");
     Q_EMIT changed();
@@ -81,7 +85,9 @@ void RunController::ask_for_launch(const std::optional<Launch>& given) {
     const QString python = qt_path(parts_.session.engine().settings.python);
     auto* dialog = new LaunchDialog(
         given ? *given : Launch::last(python, parts_.session.engine().settings.host), python, &parts_.window);
-    dialog->on_launch = [this](const Launch& chosen) { launch(chosen); };
+    dialog->on_launch = [this](const Launch& chosen) {
+        opener_.unsaved().confirm([this, chosen] { launch(chosen); });
+    };
     dialog->open();
 }
 
@@ -93,6 +99,7 @@ void RunController::launch(const Launch& chosen) {
     if (const Host host = chosen.remote_host()) {
         parts_.session.engine().settings.agreed_hosts[host.name] = host;
     }
+    add_recent(chosen);
     parts_.run.start(chosen);
     show_run();
 }
@@ -137,7 +144,7 @@ void RunController::open_run(const Paths& folders, const RunReport& report) {
     }
     once_run_is_stopped("Stop It and Open", [this, folders, report] {
         if (folders.size() == 1) {
-            settings::add_recent_file(qt_path(folders.front()));
+            add_recent(qt_path(folders.front()));
         }
         parts_.run.open(folders, report);
     });
@@ -175,6 +182,10 @@ void RunController::show_ranks() {
     } else {
         opener_.open_ranks(std::bind_front(find_job_files, rank_files_));
     }
+}
+
+void RunController::show_memory() {
+    opener_.open_file(qt_path(parts_.pages.run_page().chosen_log()));
 }
 
 void RunController::open_rank(int member, OpId op, int compared_member) {

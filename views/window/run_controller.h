@@ -20,6 +20,8 @@ public:
     bool can_show_ranks() const;
     /// Those of the run, or those that the open capture was reached from.
     void show_ranks();
+    /// Of the process that made the chosen capture.
+    void show_memory();
     /// Closes the run if its list is in front, and else the open file.
     void close_front();
 

@@ -4,14 +4,14 @@
 #include <QTabWidget>
 
 #include "views/breakpoints/breakpoints_panel.h"
+#include "views/compare/compare_panel.h"
+#include "views/compare/tensor_comparison.h"
 #include "views/compiled/kernel_panel.h"
 #include "views/console/console_panel.h"
-#include "views/diff/diff_panel.h"
 #include "views/focus/panel_cycle.h"
 #include "views/graph/graph_panel.h"
 #include "views/graph/graph_view.h"
 #include "views/history/history_panel.h"
-#include "views/inspector/compare_panel.h"
 #include "views/inspector/inspector_panel.h"
 #include "views/memory/memory_panel.h"
 #include "views/op_tree/op_tree_panel.h"
@@ -24,18 +24,10 @@
 #include "views/theme/widgets.h"
 #include "views/timeline/selection_panel.h"
 #include "views/timeline/timeline_panel.h"
-#include "views/tolerance/tolerance_panel.h"
 #include "views/values/value_view.h"
 #include "views/watches/watches_panel.h"
 
 namespace graphstep {
-namespace {
-
-constexpr int diff_tab = 1;
-/// Raise it when a dock is added, removed or renamed, so that older layouts give way to the default.
-constexpr int dock_layout_version = 2;
-
-}  // namespace
 
 Workspace::Workspace(Session& session)
     : session_(session),
@@ -44,6 +36,7 @@ Workspace::Workspace(Session& session)
       op_tree_(new OpTreePanel(session)),
       inspector_(new InspectorPanel(session)),
       compare_(new ComparePanel(session)),
+      streams_(new StreamsPanel(session)),
       source_(new SourcePanel(session)),
       breakpoints_(new BreakpointsPanel(session)),
       watches_(new WatchesPanel(session)),
@@ -68,20 +61,20 @@ Workspace::Workspace(Session& session)
     setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::South);
     centre_->setObjectName("centre");
     centre_->addTab(graph_, "Graph");
-    centre_->addTab(new DiffPanel(session), "Diff");
-    centre_->addTab(new TolerancePanel(session), "Values");
     centre_->addTab(compare_, "Compare");
-    centre_->addTab(new StreamsPanel(session), "Streams");
+    centre_->addTab(streams_, "Streams");
     centre_->addTab(new MemoryPanel(session), "Memory");
-    const int range_tab = centre_->addTab(new SelectionPanel(timeline_), "Range");
-    const int kernel_tab = centre_->addTab(new KernelPanel(session), "Kernel");
-    connect(&session, &Session::document_changed, centre_, [this, kernel_tab] {
-        centre_->setTabVisible(kernel_tab,
+    auto* range = new SelectionPanel(timeline_);
+    auto* kernel = new KernelPanel(session);
+    centre_->addTab(range, "Range");
+    centre_->addTab(kernel, "Kernel");
+    connect(&session, &Session::document_changed, centre_, [this, kernel] {
+        centre_->setTabVisible(centre_->indexOf(kernel),
                                session_.document() && session_.document()->symbols().has_kernels());
     });
-    connect(&timeline_, &TimelineState::selection_changed, centre_, [this, range_tab] {
+    connect(&timeline_, &TimelineState::selection_changed, centre_, [this, range] {
         if (timeline_.range()) {
-            centre_->setCurrentIndex(range_tab);
+            centre_->setCurrentWidget(range);
         }
     });
     add_diagram_tab();
@@ -96,9 +89,10 @@ Workspace::Workspace(Session& session)
     connect(&session, &Session::document_changed, this, &Workspace::follow_document);
     connect(&session.engine(), &ReplayEngine::printed, this, &Workspace::append_output);
     connect(&session, &Session::comparison_changed, this, [this] {
-        if (session_.comparison() && !session_.comparison()->within_capture() &&
-            centre_->currentWidget() == graph_) {
-            centre_->setCurrentIndex(session_.comparison()->diff.equal() ? diff_tab + 1 : diff_tab);
+        if (session_.comparison() && !session_.comparison()->within_capture() && !compare_->isVisible()) {
+            compare_->show_part(session_.comparison()->diff.equal() ? ComparePanel::Part::errors
+                                                                    : ComparePanel::Part::ops);
+            bring_up_tab(compare_);
         }
     });
 }
@@ -113,8 +107,9 @@ void Workspace::add_diagram_tab() {
     auto* page = new QWidget;
     auto* diagram = new DiagramView;
     column(scrolling_content(page), 0, 0)->addWidget(diagram);
-    const int tab = centre_->addTab(page, "Finding");
-    const auto follow = [this, diagram, tab] {
+    centre_->addTab(page, "Finding");
+    const auto follow = [this, diagram, page] {
+        const int tab = centre_->indexOf(page);
         diagram->set_finding(session_.finding() == no_id
                                  ? nullptr
                                  : &session_.document()->capture.findings[session_.finding()]);
@@ -138,6 +133,9 @@ QDockWidget* Workspace::add_dock(const QString& title, QWidget* panel) {
 }
 
 void Workspace::bring_up(QDockWidget* dock) {
+    if (dock == inspector_dock_ && layout_ == Layout::values) {
+        return bring_up_tab(inspector_);
+    }
     if (dock->isHidden()) {
         end_enlargement();
     }
@@ -145,86 +143,36 @@ void Workspace::bring_up(QDockWidget* dock) {
     dock->raise();
 }
 
-void Workspace::bring_up_tab(int tab) {
+void Workspace::bring_up_tab(QWidget* tab) {
     if (centre_->isHidden()) {
         end_enlargement();
     }
-    centre_->setCurrentIndex(tab);
+    centre_->setCurrentWidget(tab);
 }
 
 std::vector<std::pair<QString, std::function<void()>>> Workspace::ways_to_panels() {
     std::vector<std::pair<QString, std::function<void()>>> ways;
-    ways.reserve(centre_->count() + docks_.size());
     for (int tab = 0; tab < centre_->count(); ++tab) {
-        ways.emplace_back(centre_->tabText(tab), [this, tab] {
-            bring_up_tab(tab);
+        ways.emplace_back(centre_->tabText(tab), [this, page = centre_->widget(tab)] {
+            page == compare_ ? show_comparison() : bring_up_tab(page);
+            focus_panel(centre_);
+        });
+    }
+    for (const auto& [title, part] :
+         {std::pair("Diff", ComparePanel::Part::ops), std::pair("Values", ComparePanel::Part::errors)}) {
+        ways.emplace_back(title, [this, part] {
+            compare_->show_part(part);
+            bring_up_tab(compare_);
             focus_panel(centre_);
         });
     }
     for (QDockWidget* dock : docks_) {
         ways.emplace_back(dock->windowTitle(), [this, dock] {
             bring_up(dock);
-            focus_panel(dock->widget());
+            focus_panel(dock == inspector_dock_ ? inspector_ : dock->widget());
         });
     }
     return ways;
-}
-
-void Workspace::toggle_enlargement() {
-    if (!before_enlargement_.isEmpty()) {
-        return end_enlargement();
-    }
-    before_enlargement_ = saveState(dock_layout_version);
-    const auto focused = std::ranges::find_if(
-        docks_, [this](const QDockWidget* dock) { return dock->isAncestorOf(window()->focusWidget()); });
-    const QDockWidget* kept = focused == docks_.end() ? nullptr : *focused;
-    for (QDockWidget* dock : docks_) {
-        dock->setVisible(dock == kept);
-    }
-    centre_->setVisible(kept == nullptr);
-}
-
-void Workspace::end_enlargement() {
-    if (!before_enlargement_.isEmpty()) {
-        centre_->show();
-        restoreState(std::exchange(before_enlargement_, {}), dock_layout_version);
-    }
-}
-
-void Workspace::remember_layout() const {
-    if (laid_out_) {
-        settings::set_layout(
-            "docks", before_enlargement_.isEmpty() ? saveState(dock_layout_version) : before_enlargement_);
-    }
-}
-
-void Workspace::reset_layout() {
-    end_enlargement();
-    std::ranges::for_each(docks_, [this](QDockWidget* dock) { removeDockWidget(dock); });
-    setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
-    addDockWidget(Qt::LeftDockWidgetArea, ops_dock_);
-    addDockWidget(Qt::RightDockWidgetArea, inspector_dock_);
-    addDockWidget(Qt::BottomDockWidgetArea, timeline_dock_);
-    addDockWidget(Qt::BottomDockWidgetArea, source_dock_);
-    for (QDockWidget* dock :
-         {problems_dock_, watches_dock_, history_dock_, provenance_dock_, console_dock_}) {
-        tabifyDockWidget(timeline_dock_, dock);
-    }
-    tabifyDockWidget(source_dock_, breakpoints_dock_);
-    tabifyDockWidget(source_dock_, output_dock_);
-    std::ranges::for_each(docks_, &QWidget::show);
-    resizeDocks({ops_dock_, inspector_dock_}, {width() * 24 / 100, width() * 30 / 100}, Qt::Horizontal);
-    resizeDocks({timeline_dock_, source_dock_}, {width() * 44 / 100, width() * 26 / 100}, Qt::Horizontal);
-    resizeDocks({timeline_dock_}, {std::min(height() * 36 / 100, 310)}, Qt::Vertical);
-    // A tab cannot be raised until the docks have been laid out.
-    QMetaObject::invokeMethod(this, &Workspace::follow_document, Qt::QueuedConnection);
-}
-
-void Workspace::showEvent(QShowEvent* /*event*/) {
-    if (!std::exchange(laid_out_, true)) {
-        reset_layout();
-        restoreState(settings::layout("docks"), dock_layout_version);
-    }
 }
 
 void Workspace::follow_document() {
@@ -234,14 +182,20 @@ void Workspace::follow_document() {
                                     [](const Finding& finding) { return finding.severity != Severity::note; })
             : 0;
     problems_dock_->setWindowTitle(problems > 0 ? QString("Problems (%1)").arg(problems) : "Problems");
-    (problems > 0 || session_.changes() ? problems_dock_ : timeline_dock_)->raise();
-    source_dock_->raise();
+    if (layout_ == Layout::diagnose) {
+        (problems > 0 || session_.changes() ? problems_dock_ : timeline_dock_)->raise();
+    }
+    (layout_ == Layout::performance ? timeline_dock_ : source_dock_)->raise();
     focus_ops();
 }
 
 // A text field would take keys such as [ for itself.
 void Workspace::focus_ops() {
     op_tree_->setFocus();
+}
+
+void Workspace::add_ops_button(QAction* action) {
+    op_tree_->add_button(action);
 }
 
 void Workspace::append_output(const QString& text) {
@@ -258,7 +212,7 @@ void Workspace::start_search() {
 }
 
 void Workspace::fit_graph() {
-    bring_up_tab(centre_->indexOf(graph_));
+    bring_up_tab(graph_);
     graph()->fit();
 }
 
@@ -275,11 +229,13 @@ void Workspace::show_problems() {
 }
 
 void Workspace::show_diff() {
-    bring_up_tab(diff_tab);
+    compare_->show_part(ComparePanel::Part::ops);
+    bring_up_tab(compare_);
 }
 
 void Workspace::show_comparison() {
-    bring_up_tab(centre_->indexOf(compare_));
+    compare_->show_part(ComparePanel::Part::tensor);
+    bring_up_tab(compare_);
 }
 
 void Workspace::toggle_breakpoint() {
@@ -310,14 +266,17 @@ void Workspace::focus_slice() {
 
 void Workspace::show_values_as(int kind) {
     inspector_->values()->set_kind(kind);
-    compare_->values()->set_kind(kind);
-    (compare_->isVisible() ? compare_->values() : inspector_->values())->focus_values();
+    compare_->tensor().values()->set_kind(kind);
+    if (!compare_->tensor().isVisible()) {
+        bring_up(inspector_dock_);
+    }
+    (compare_->tensor().isVisible() ? compare_->tensor().values() : inspector_->values())->focus_values();
 }
 
 void Workspace::go_to_worst() {
     Inspection& inspection = session_.inspection();
-    if (compare_->isVisible()) {
-        compare_->go_to_worst();
+    if (compare_->tensor().isVisible()) {
+        compare_->tensor().go_to_worst();
     } else if (inspection.values()) {
         inspection.set_element(inspection.values()->statistics.worst);
     }

@@ -24,13 +24,20 @@ class WatchesPanel;
 
 /// The docked panels of an open capture.
 class Workspace : public QMainWindow {
+    Q_OBJECT
+
 public:
+    /// Each is for a task, and remembers where the user has moved its panels.
+    enum class Layout { diagnose, values, performance };
+
     explicit Workspace(Session& session);
     ~Workspace() override;
 
     void append_output(const QString& text);
     void clear_output();
     void focus_ops();
+    /// Beside the op tree's search field.
+    void add_ops_button(QAction* action);
     void start_search();
     void fit_graph();
     GraphView* graph() const;
@@ -63,7 +70,12 @@ public:
     /// For when a workspace is next shown for the first time.
     void remember_layout() const;
     void reset_layout();
+    Layout chosen_layout() const { return layout_; }
+    void choose_layout(Layout layout);
     const QList<QDockWidget*>& docks() const { return docks_; }
+
+Q_SIGNALS:
+    void layout_changed();
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -71,7 +83,9 @@ protected:
 private:
     QDockWidget* add_dock(const QString& title, QWidget* panel);
     void bring_up(QDockWidget* dock);
-    void bring_up_tab(int tab);
+    void bring_up_tab(QWidget* tab);
+    void restore_layout();
+    void place_inspector(bool in_centre);
     void end_enlargement();
     void add_diagram_tab();
     void follow_document();
@@ -84,6 +98,7 @@ private:
     OpTreePanel* op_tree_;
     InspectorPanel* inspector_;
     ComparePanel* compare_;
+    QWidget* streams_;
     SourcePanel* source_;
     BreakpointsPanel* breakpoints_;
     WatchesPanel* watches_;
@@ -104,6 +119,7 @@ private:
     QDockWidget* console_dock_;
     QDockWidget* output_dock_;
     QDockWidget* source_dock_;
+    Layout layout_ = Layout::diagnose;
     bool laid_out_ = false;
     /// Empty unless one panel has all the room.
     QByteArray before_enlargement_;

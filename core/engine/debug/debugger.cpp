@@ -21,7 +21,7 @@ Elements reference_elements(ReferenceRun* reference, const TensorQuery& query, c
     if (!theirs.is_nested() && theirs.sizes() != c10::IntArrayRef(mine.sizes)) {
         throw InputError("the reference has the shape {} here", shape_text(theirs.sizes()));
     }
-    return {theirs, query.slice};
+    return {theirs, query.slice, query.axes};
 }
 
 bool same_reference_source(const Scenario& left, const Scenario& right) {
@@ -264,7 +264,12 @@ Values Debugger::values(const TensorQuery& query, const ReportProgress& progress
     require_valid(query);
     std::optional<Elements> theirs;
     if (query.side != Side::replay) {
-        theirs = reference_elements(reference_.get(), query, run().tensors[query.tensor], progress);
+        if (const std::optional<HeldTensor>& held = query.held) {
+            const Values other = values({held->replay, held->position, held->tensor}, progress, true);
+            theirs = Elements(other.tensor(), held->slice, query.axes);
+        } else {
+            theirs = reference_elements(reference_.get(), query, run().tensors[query.tensor], progress);
+        }
         if (query.side == Side::reference) {
             return Values(*theirs);
         }
@@ -273,9 +278,10 @@ Values Debugger::values(const TensorQuery& query, const ReportProgress& progress
     if (!value.defined()) {
         throw InputError("the tensor has no value at this point of the replay");
     }
-    Elements mine(value, query.slice);
+    Elements mine(value, query.slice, query.axes);
     if (theirs && theirs->view().sizes() != mine.view().sizes()) {
-        throw InputError("the reference has the shape {} here", shape_text(theirs->view().sizes()));
+        throw InputError("the {} has the shape {} here", query.held ? "held tensor" : "reference",
+                         shape_text(theirs->view().sizes()));
     }
     return Values(std::move(mine), std::move(theirs));
 }

@@ -75,13 +75,18 @@ bool has_numbers(const at::Tensor& tensor) {
            (tensor.is_quantized() || with_stored_type(tensor.scalar_type(), [](const auto* /*type*/) {}));
 }
 
-Elements::Elements(const at::Tensor& tensor, std::string_view slice) : view_(strided(tensor)) {
+Elements::Elements(const at::Tensor& tensor, std::string_view slice, std::span<const int> axes)
+    : view_(strided(tensor)) {
     if (!has_numbers(view_)) {
         throw InputError("PyTorch gives no numbers for the dtype {}", dtype_name(view_.scalar_type()));
     }
     const DirectDispatch direct;
     std::int64_t axis = 0;
-    for (const auto& [start, count, step, dropped] : parse_slice(slice, view_.sizes())) {
+    const std::vector<AxisSlice> parts = permuted(parse_slice(slice, view_.sizes()), axes);
+    if (!axes.empty()) {
+        view_ = view_.permute(std::vector<std::int64_t>(axes.begin(), axes.end()));
+    }
+    for (const auto& [start, count, step, dropped] : parts) {
         if (dropped) {
             view_ = view_.select(axis, start);
             continue;

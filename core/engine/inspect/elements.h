@@ -14,8 +14,9 @@ bool has_numbers(const at::Tensor& tensor);
 /// tensor takes no memory. From a GPU, the host fetches a block at a time.
 class Elements {
 public:
-    /// Throws `InputError` if the slice does not fit.
-    Elements(const at::Tensor& tensor, std::string_view slice);
+    /// The `axes` of the whole tensor are taken in that order, if there are any. Throws `InputError` if they
+    /// or the slice do not fit.
+    Elements(const at::Tensor& tensor, std::string_view slice, std::span<const int> axes = {});
 
     /// The same memory, except that the axes that the slice reverses run forwards.
     const at::Tensor& view() const { return view_; }

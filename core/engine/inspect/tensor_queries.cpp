@@ -10,7 +10,6 @@
 namespace graphstep {
 namespace {
 
-constexpr std::int64_t most_cells = 1 << 16;
 constexpr std::int64_t most_pixels_a_side = 1 << 13;
 constexpr std::int64_t histogram_bins = 64;
 /// Small enough to stay in the processor's first cache.
@@ -229,6 +228,16 @@ Cells cells_of(const Values& values, CellWindow window) {
 }
 
 std::string picture_of(const Values& values, const PictureSpec& request, const ReportProgress& progress) {
+    if (request.channels == 3) {
+        std::string levels;
+        PictureSpec one = request;
+        one.channels = 1;
+        one.plane = std::clamp<std::int64_t>(one.plane, 0, values.count());
+        for (int channel = 0; channel < request.channels; ++channel, ++one.plane) {
+            levels += picture_of(values, one, progress);
+        }
+        return levels;
+    }
     const TensorGridLayout grid(request.kind, values.sizes(), request.plane);
     const CellWindow& window = request.window;
     const std::int64_t step = request.column_step;
@@ -255,8 +264,8 @@ std::string picture_of(const Values& values, const PictureSpec& request, const R
                             [&](std::span<const double> piece, std::int64_t done) {
                                 auto pixel = pixels.begin() + (column + done) / step;
                                 for (std::int64_t used = (column + done) % step; const double value : piece) {
-                                    if (!*pixel || is_worse(value, **pixel)) {
-                                        *pixel = value;
+                                    if (!*pixel || is_worse(value - request.offset, **pixel)) {
+                                        *pixel = value - request.offset;
                                     }
                                     if (++used == step) {
                                         used = 0;

@@ -39,12 +39,15 @@ public:
             find_moved(end->graph, context);
         } else if (const auto* replay = event.as<Replay>(); replay != nullptr && !moved_.empty()) {
             const GraphState& graph = context.graphs[replay->graph];
-            std::erase_if(moved_, [&](auto& entry) {
+            for (auto& [allocation, moved] : moved_) {
+                moved.updates += graph.written.contains(allocation) ? 1 : 0;
+            }
+            std::erase_if(moved_, [&](const auto& entry) {
                 if (graph.inputs.contains(entry.first) &&
                     (!graph.written.contains(entry.first) || entry.second.is_used_by_graph)) {
                     return report(entry.first, entry.second, event.stack, context);
                 }
-                return graph.written.contains(entry.first) && ++entry.second.updates > updates_to_forget;
+                return entry.second.updates > updates_to_forget;
             });
         }
     }

@@ -3,14 +3,18 @@
 #include <QMenuBar>
 #include <QToolBar>
 
+#include "core/base/overloaded.h"
 #include "core/report/markdown_report.h"
-#include "views/diff/comparison_chooser.h"
+#include "views/address_map/address_map_page.h"
 #include "views/notice/verdict_banner.h"
 #include "views/program/run_page.h"
+#include "views/replay_bar/reference_chooser.h"
+#include "views/source/source_change_bar.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/timeline_panel.h"
 #include "views/window/menus/menus.h"
 #include "views/window/settings_dialog.h"
+#include "views/window/unsaved_work.h"
 #include "views/window/workspace.h"
 
 namespace graphstep {
@@ -29,11 +33,11 @@ void Menus::build_file_menu(QToolBar* tools) {
                  Needs::nothing),
              "capture", "Capture");
     add_run_actions(menu, tools);
-    add_tool(tools,
-             add_action(
-                 menu, "capture_again", "Capture or Run &Again", Qt::CTRL | Qt::Key_R,
-                 [this] { capture_again(); }, Needs::capture_or_run),
-             "again", "Again");
+    QAction* again = add_action(
+        menu, "capture_again", "Capture or Run &Again", Qt::CTRL | Qt::Key_R, [this] { capture_again(); },
+        Needs::capture_or_run);
+    add_tool(tools, again, "again", "Again");
+    targets_.source_change.add_button(again);
     menu->addSeparator();
     add_tool(tools,
              add_action(
@@ -44,7 +48,7 @@ void Menus::build_file_menu(QToolBar* tools) {
         menu, "open_folders", "Open &Folders…", {}, [this] { targets_.opener.choose_folders_to_open(); },
         Needs::nothing);
     recent_menu_ = menu->addMenu("Open &Recent");
-    connect(menu, &QMenu::aboutToShow, this, &Menus::list_recent_files);
+    connect(menu, &QMenu::aboutToShow, this, &Menus::list_recent);
     add_action(
         menu, "compare", "Compare &With…", Qt::CTRL | Qt::SHIFT | Qt::Key_O,
         [this] {
@@ -52,6 +56,15 @@ void Menus::build_file_menu(QToolBar* tools) {
                                       : targets_.opener.choose_file_to_open_below();
         },
         Needs::timeline);
+    QAction* previous = add_action(
+        menu, "compare_previous", "Compare With the Pre&vious Capture", {},
+        [this] { parts_.session.compare_with_previous_capture(); }, Needs::nothing);
+    previous->setIconText("Compare With Previous");
+    previous->setToolTip("See whether the change kept the numbers");
+    targets_.banner.add_offer(previous);
+    connect(&parts_.pages, &Pages::front_changed, previous, [this, previous] {
+        previous->setEnabled(parts_.pages.shows_capture() && !parts_.session.previous_capture().empty());
+    });
     add_action(
         menu, "open_below", "Add a Timeline &Below…", {},
         [this] { targets_.opener.choose_file_to_open_below(); }, Needs::timeline);
@@ -84,8 +97,8 @@ void Menus::build_file_menu(QToolBar* tools) {
     add_action(menu, "restart_engine", "Restart E&ngine", {}, [this] { parts_.session.engine().restart(); });
     menu->addSeparator();
     add_action(
-        menu, "close", "C&lose", Qt::CTRL | Qt::Key_W, [this] { targets_.runs.close_front(); },
-        Needs::anything);
+        menu, "close", "C&lose", Qt::CTRL | Qt::Key_W,
+        [this] { targets_.unsaved.confirm([this] { targets_.runs.close_front(); }); }, Needs::anything);
     add_action(
         menu, "quit", "&Quit", Qt::CTRL | Qt::Key_Q, [this] { parts_.window.close(); }, Needs::nothing);
     tools->addSeparator();
@@ -111,6 +124,12 @@ void Menus::add_run_actions(QMenu* menu, QToolBar* tools) {
     targets_.banner.add_button(show_run);
     parts_.pages.trace_page().add_way_back(show_run);
     parts_.pages.run_page().offer_ranks(show_ranks);
+    parts_.pages.address_map().add_way_back(show_run);
+    QAction* show_memory = add_action(
+        menu, "show_memory", "Map of the Program's Memor&y", {}, [this] { targets_.runs.show_memory(); },
+        Needs::nothing);
+    keep_keys_in_tooltip(show_memory, "Every allocation of the program, by address and time");
+    parts_.pages.run_page().offer_memory(show_memory);
     QAction* stop_run = add_action(
         menu, "stop_run", "Stop the Program", Qt::CTRL | Qt::Key_F2, [this] { parts_.run.stop(); },
         Needs::nothing);
@@ -124,6 +143,7 @@ void Menus::add_run_actions(QMenu* menu, QToolBar* tools) {
                               !parts_.run.report().logs.empty());
         show_run->setEnabled(parts_.run.is_open() && !parts_.pages.is_run_in_front());
         show_ranks->setEnabled(targets_.runs.can_show_ranks());
+        show_memory->setEnabled(parts_.run.is_open() && !parts_.run.report().logs.empty());
         stop_run->setEnabled(parts_.run.running());
     });
 }
@@ -140,11 +160,18 @@ void Menus::capture_again() {
     }
 }
 
-void Menus::list_recent_files() {
+void Menus::open_recent(const Recent& entry) {
+    std::visit(Overloaded{[this](const QString& path) { targets_.opener.open_file(path); },
+                          [this](const CheckOptions& options) { targets_.captures.capture(options, true); },
+                          [this](const Launch& launch) { targets_.runs.ask_for_launch(launch); }},
+               entry);
+}
+
+void Menus::list_recent() {
     recent_menu_->clear();
-    for (const QString& path : settings::recent_files()) {
-        recent_menu_->addAction(QString(path).replace("&", "&&"), this,
-                                [this, path] { targets_.opener.open_file(path); });
+    for (const Recent& entry : recent_entries()) {
+        recent_menu_->addAction(QString(title_of(entry) + "  (" + detail_of(entry) + ")").replace("&", "&&"),
+                                this, [this, entry] { open_recent(entry); });
     }
     recent_menu_->setEnabled(!recent_menu_->isEmpty());
 }

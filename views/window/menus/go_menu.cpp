@@ -1,6 +1,8 @@
 #include <QMenuBar>
 #include <QToolBar>
 
+#include "views/address_map/address_map_page.h"
+#include "views/address_map/address_map_view.h"
 #include "views/graph/dump_page.h"
 #include "views/graph/graph_panel.h"
 #include "views/graph/graph_view.h"
@@ -20,12 +22,15 @@ void Menus::build_go_menu(QToolBar* tools) {
         [this] {
             if (auto* page = dynamic_cast<TimelinePanel*>(parts_.pages.currentWidget())) {
                 page->start_search();
+            } else if (parts_.pages.address_map().isVisible()) {
+                parts_.pages.address_map().start_search();
             } else {
                 parts_.session.document() ? parts_.pages.workspace().start_search()
                                           : parts_.pages.dump().graph().start_search();
             }
         },
-        Needs::any_file);
+        Needs::any_view);
+    add_back_and_forward(menu);
     add_debug_places(menu);
     menu->addSeparator();
     const auto to_problem = [this](int direction) {
@@ -54,20 +59,42 @@ void Menus::build_go_menu(QToolBar* tools) {
                  [this] {
                      if (dynamic_cast<TimelinePanel*>(parts_.pages.currentWidget()) != nullptr) {
                          parts_.pages.timeline()->show_all();
+                     } else if (parts_.pages.address_map().isVisible()) {
+                         parts_.pages.address_map().view().fit();
                      } else {
                          parts_.session.document() ? parts_.pages.workspace().fit_graph()
                                                    : parts_.pages.dump().graph().view()->fit();
                      }
                  },
-                 Needs::any_file),
+                 Needs::any_view),
              "fit", "Fit");
+}
+
+void Menus::add_back_and_forward(QMenu* menu) {
+    VisitedPlaces& visited = parts_.session.visited();
+    for (const int direction : {-1, 1}) {
+        const bool back = direction < 0;
+        QAction* action = add_action(
+            menu, back ? "go_back" : "go_forward", back ? "Bac&k" : "For&ward", {},
+            [&visited, direction] { visited.go(direction); }, Needs::nothing);
+        action->setShortcuts({Qt::CTRL | (back ? Qt::Key_BracketLeft : Qt::Key_BracketRight),
+                              back ? Qt::Key_Back : Qt::Key_Forward});
+        const auto update = [this, &visited, action, direction] {
+            action->setEnabled(parts_.pages.shows_capture() && visited.can_go(direction));
+        };
+        connect(&visited, &VisitedPlaces::changed, action, update);
+        connect(&parts_.pages, &Pages::front_changed, action, update);
+        action->setIconText(back ? "‹" : "›");
+        keep_keys_in_tooltip(action, back ? "Back to the last selection" : "Forward");
+        parts_.pages.workspace().add_ops_button(action);
+    }
 }
 
 void Menus::add_debug_places(QMenu* menu) {
     Navigator& go = parts_.session.navigator();
     add_op_action(menu, "go_to", "&Go to Op…", Qt::CTRL | Qt::Key_G, [this, &go] {
         auto* dialog = new PromptDialog("Go to Op", "An op's number or type, a module, or FILE:LINE.",
-                                        {{"Place", {}}}, &parts_.window);
+                                        {{"Place", {}, true}}, &parts_.window);
         dialog->on_submit = [dialog, &go](const QStringList& texts) {
             dialog->finish(go.go_to(texts[0].toStdString()));
         };

@@ -76,6 +76,7 @@ void Menus::enable_actions() {
     for (const auto& [action, needs] : needs_of_actions_) {
         action->setEnabled(
             page == &pages.workspace() || (page != &pages.start() && needs == Needs::anything) ||
+            (page != &pages.start() && page != &pages.run_page() && needs == Needs::any_view) ||
             (page == &pages.run_page() && needs == Needs::capture_or_run) ||
             (page == &pages.trace_page() && (needs == Needs::timeline || needs == Needs::any_file)) ||
             (page == &pages.dump() && (needs == Needs::graph || needs == Needs::any_file)));

@@ -22,7 +22,8 @@ void Menus::build_tensor_menu() {
                   [this] { parts_.pages.workspace().focus_slice(); });
     for (int kind = 0; const auto& [name, title] :
                        {std::pair("show_grid", "&Grid"), std::pair("show_heat_map", "Heat &Map"),
-                        std::pair("show_mosaic", "M&osaic"), std::pair("show_histogram", "H&istogram")}) {
+                        std::pair("show_mosaic", "M&osaic"), std::pair("show_histogram", "H&istogram"),
+                        std::pair("show_image", "RG&B Image")}) {
         add_op_action(menu, name, title, Qt::ALT | static_cast<Qt::Key>(Qt::Key_1 + kind),
                       [this, kind] { parts_.pages.workspace().show_values_as(kind); });
         ++kind;
@@ -48,6 +49,14 @@ void Menus::build_tensor_menu() {
              menu, "provenance", "Origin of the &Element", Qt::CTRL | Qt::SHIFT | Qt::Key_H,
              [this] { parts_.pages.workspace().show_provenance(); }, has_element),
          "Origin");
+    tool(add_op_action(
+             menu, "hold", "Hol&d for Comparison", Qt::CTRL | Qt::Key_D,
+             [this, &inspection] {
+                 inspection.hold();
+                 parts_.pages.workspace().show_comparison();
+             },
+             has_values),
+         "Hold");
     add_op_action(menu, "console", "&Console", Qt::CTRL | Qt::Key_E,
                   [this] { parts_.pages.workspace().show_console(); });
     tool(add_op_action(

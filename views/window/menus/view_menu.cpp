@@ -5,6 +5,7 @@
 
 #include "views/commands/command_palette.h"
 #include "views/focus/panel_cycle.h"
+#include "views/replay_bar/replay_bar.h"
 #include "views/theme/theme.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/timeline_panel.h"
@@ -18,10 +19,12 @@ void Menus::build_view_menu() {
     add_action(
         menu, "palette", "&Command Palette…", Qt::CTRL | Qt::SHIFT | Qt::Key_P,
         [this] {
-            list_recent_files();
+            list_recent();
             new CommandPalette(&parts_.window);
         },
         Needs::nothing);
+    menu->addSeparator();
+    add_layout_actions(menu);
     menu->addSeparator();
     add_panel_actions(menu);
     menu->addSeparator();
@@ -45,6 +48,26 @@ void Menus::build_view_menu() {
     add_action(menu, "reset_layout", "&Reset Layout", {}, targets_.reset_layout);
     menu->addSeparator();
     add_theme_actions(menu->addMenu("&Theme"));
+}
+
+void Menus::add_layout_actions(QMenu* menu) {
+    Workspace& workspace = parts_.pages.workspace();
+    auto* group = new QActionGroup(menu);
+    for (const auto& [name, title, layout] :
+         {std::tuple("layout_diagnose", "&Diagnose", Workspace::Layout::diagnose),
+          std::tuple("layout_values", "&Values", Workspace::Layout::values),
+          std::tuple("layout_performance", "Per&formance", Workspace::Layout::performance)}) {
+        QAction* action = group->addAction(
+            add_action(menu, name, QString(title) + " Layout",
+                       Qt::CTRL | Qt::ALT | static_cast<Qt::Key>(Qt::Key_1 + static_cast<int>(layout)),
+                       [&workspace, layout] { workspace.choose_layout(layout); }));
+        action->setCheckable(true);
+        action->setIconText(QString(title).remove('&'));
+        keep_keys_in_tooltip(action, action->iconText() + " layout");
+        targets_.replay_bar.add_button(action);
+        connect(&workspace, &Workspace::layout_changed, action,
+                [&workspace, action, layout] { action->setChecked(workspace.chosen_layout() == layout); });
+    }
 }
 
 void Menus::add_panel_actions(QMenu* menu) {

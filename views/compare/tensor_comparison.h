@@ -11,10 +11,10 @@ namespace graphstep {
 
 class ValueView;
 
-/// The inspected tensor in the reference, in the replay, and their difference.
-class ComparePanel : public QWidget {
+/// The inspected tensor beside the reference's or a held one, and their difference.
+class TensorComparison : public QWidget {
 public:
-    explicit ComparePanel(Session& session);
+    explicit TensorComparison(Session& session);
 
     ValueView* values() const { return values_; }
     void go_to_worst();
@@ -31,6 +31,7 @@ private:
     Session& session_;
     QLabel* verdict_;
     QPushButton* worst_button_;
+    QPushButton* use_inputs_;
     ValueView* values_;
     std::optional<std::int64_t> worst_;
     /// At a mismatch, the first cells of the grid may well be equal.

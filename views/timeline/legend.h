@@ -4,7 +4,7 @@
 
 namespace graphstep {
 
-/// Names what a timeline figure shows, and nothing that it does not.
+/// Names what a timeline shows, and nothing that it does not.
 class Legend {
 public:
     Legend(const PaintTally& tally, TimelineLook look, double width);

@@ -1,5 +1,7 @@
-#include "views/export/legend.h"
+#include "views/timeline/legend.h"
 
+#include "views/theme/colors.h"
+#include "views/theme/elided.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/arrow_painter.h"
 #include "views/timeline/time_axis.h"
@@ -18,7 +20,12 @@ constexpr double legend_line = 1.25;
 Legend::Legend(const PaintTally& tally, TimelineLook look, double width) : look_(std::move(look)) {
     // The idle lane has its name beside it.
     for (int index = 0; index < static_cast<int>(SliceKind::idle); ++index) {
-        if (const auto kind = static_cast<SliceKind>(index); tally.kinds.test(index)) {
+        if (const auto kind = static_cast<SliceKind>(index);
+            tally.kinds.test(index) &&
+            (kind == SliceKind::counter
+                 ? look_.is_figure
+                 : look_.palette.by_name.empty() ||
+                       (kind != SliceKind::other && kind != SliceKind::python && kind != SliceKind::async))) {
             const QColor fill(look_.palette[kind]);
             const auto same = std::ranges::find(entries_, fill, &Entry::fill);
             QString& text = (same == entries_.end() ? entries_.emplace_back(Entry{{}, fill}) : *same).text;
@@ -26,6 +33,9 @@ Legend::Legend(const PaintTally& tally, TimelineLook look, double width) : look_
                 text += (text.isEmpty() ? "" : ", ") + name;
             }
         }
+    }
+    if (tally.has_stream_colors) {
+        entries_.push_back({"an op on a stream, in the graph's colour for that", tint(stream_color(0), 0.6)});
     }
     for (const ArrowKind kind : arrow_kinds) {
         if (tally.arrows.at(static_cast<int>(kind)) > 0) {
@@ -35,10 +45,13 @@ Legend::Legend(const PaintTally& tally, TimelineLook look, double width) : look_
     if (tally.has_critical) {
         entries_.push_back({"critical path", look_.palette.critical, {}, true});
     }
+    if (!look_.is_figure && tally.arrows_left_out > 0) {
+        entries_.push_back({"zoom in for more arrows", Qt::transparent});
+    }
     const QFontMetricsF metrics(look_.font);
     const double em = look_.text_height();
     for (Entry& entry : entries_) {
-        entry.text = metrics.elidedText(entry.text, Qt::ElideRight, width - (symbol_width + symbol_gap) * em);
+        entry.text = elided(metrics, entry.text, Qt::ElideRight, width - (symbol_width + symbol_gap) * em);
     }
     const auto height_within = [&](double room) {
         QPointF at(0, legend_line * em / 2);
@@ -51,7 +64,7 @@ Legend::Legend(const PaintTally& tally, TimelineLook look, double width) : look_
     };
     // As narrow as it can be on as few lines, which leaves no entry alone on the last.
     const double least_height = height_within(width);
-    while (width > em && height_within(width - em) == least_height) {
+    while (look_.is_figure && width > em && height_within(width - em) == least_height) {
         width -= em;
     }
     height_within(width);
