@@ -10,6 +10,7 @@ import compiled_decode
 import graphs
 import keeping
 import logs
+import nsight_loading
 import prepared
 import recording
 import scale
@@ -90,6 +91,7 @@ def main() -> None:
     if arguments.only in (None, "traces"):
         install_peer(arguments.peers, "hta")
         traces.report()
+        nsight_loading.report()
     if arguments.only in (None, "scale"):
         scale.report()
     if arguments.only in (None, "logs"):

@@ -46,4 +46,10 @@ add_dependencies(window_tests product)
 add_test(NAME window COMMAND window_tests)
 set_tests_properties(window PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
 
+add_executable(screenshots EXCLUDE_FROM_ALL screenshots/screenshots.cpp window/driver.cpp)
+set_target_properties(screenshots PROPERTIES UNITY_BUILD OFF)
+target_compile_definitions(screenshots PRIVATE GRAPHSTEP_SOURCES="${PROJECT_SOURCE_DIR}")
+target_link_libraries(screenshots PRIVATE graphstep_views GTest::gtest Qt6::Test)
+add_dependencies(screenshots product)
+
 add_subdirectory(${PROJECT_SOURCE_DIR}/benchmarks ${PROJECT_BINARY_DIR}/benchmarks)

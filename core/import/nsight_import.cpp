@@ -375,34 +375,33 @@ private:
         tables_.read("CUPTI_ACTIVITY_KIND_CUDA_EVENT",
                      {"start", "end", "globalPid", "deviceId", "streamId", "correlationId", "eventId"},
                      [&](const Statement& row) { records[event_of(row)][call_of(row)] = stream_lane(row); });
-        tables_.read(
-            "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
-            {"start", "end", "globalPid", "deviceId", "streamId", "correlationId", "eventId", "syncType"},
-            [&](const Statement& row) {
-                const std::optional<Interval> time = time_of(row);
-                if (!time) {
-                    return;
-                }
-                const std::int64_t stream =
-                    row.is_null(stream_column) ? no_stream : row.integer(stream_column);
-                const bool of_stream = stream != no_stream && stream >= 0;
-                const LaneId lane =
-                    of_stream ? stream_lane(row)
-                              : lanes_.syncs_lane(row.integer(process_column), row.integer(device_column));
-                builder_.add(
-                    lane, Layer::calls,
-                    {*time,
-                     timeline_.labels.add(
-                         {SliceKind::sync, sync_name(row.integer(first_own_column + 1)), "cuda_sync"}),
-                     0, call_of(row)});
-                if (const auto event = records.find(event_of(row)); event != records.end()) {
-                    if (const auto later = event->second.lower_bound(call_of(row));
-                        later != event->second.begin()) {
-                        builder_.add_wait({of_stream ? lane : no_id, std::prev(later)->second, call_of(row),
-                                           std::prev(later)->first});
-                    }
-                }
-            });
+        // This table gives device 0 whichever it is, so that column is not asked for.
+        tables_.read("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
+                     {"start", "end", "globalPid", "", "streamId", "correlationId", "eventId", "syncType"},
+                     [&](const Statement& row) {
+                         const std::optional<Interval> time = time_of(row);
+                         if (!time) {
+                             return;
+                         }
+                         const std::int64_t stream =
+                             row.is_null(stream_column) ? no_stream : row.integer(stream_column);
+                         const bool of_stream = stream != no_stream && stream >= 0;
+                         const LaneId lane =
+                             of_stream ? stream_lane(row) : lanes_.syncs_lane(row.integer(process_column));
+                         builder_.add(lane, Layer::calls,
+                                      {*time,
+                                       timeline_.labels.add({SliceKind::sync,
+                                                             sync_name(row.integer(first_own_column + 1)),
+                                                             "cuda_sync"}),
+                                       0, call_of(row)});
+                         if (const auto event = records.find(event_of(row)); event != records.end()) {
+                             if (const auto later = event->second.lower_bound(call_of(row));
+                                 later != event->second.begin()) {
+                                 builder_.add_wait({of_stream ? lane : no_id, std::prev(later)->second,
+                                                    call_of(row), std::prev(later)->first});
+                             }
+                         }
+                     });
     }
 
     void read_metrics() {

@@ -21,8 +21,12 @@ constexpr std::int64_t no_thread = std::numeric_limits<std::int64_t>::max();
 }  // namespace
 
 SectionId NsightLanes::section_of(std::int64_t id) {
+    // A table without ids is taken to be of the first process that has one.
     if (id == 0 && !sections_.empty()) {
         return 0;
+    }
+    if (sections_.size() == 1 && sections_.erase(0) > 0) {
+        return sections_[id >> id_bits] = 0;
     }
     const auto [entry, is_new] =
         sections_.try_emplace(id >> id_bits, static_cast<SectionId>(sections_.size()));
@@ -60,13 +64,21 @@ LaneId NsightLanes::ranges_lane(std::int64_t id) {
 
 LaneId NsightLanes::stream_lane(std::int64_t id, std::optional<std::int64_t> device, std::int64_t stream) {
     const SectionId section = section_of(id);
-    const std::int64_t known =
-        device_of_stream_.try_emplace({section, stream}, device.value_or(0)).first->second;
-    return lane_for({section, LaneKind::stream, device.value_or(known), stream});
+    const std::int64_t chosen = device ? *device : device_of(section, stream);
+    device_of_stream_.try_emplace({section, stream}, chosen);
+    return lane_for({section, LaneKind::stream, chosen, stream});
 }
 
-LaneId NsightLanes::syncs_lane(std::int64_t id, std::int64_t device) {
-    return lane_for({section_of(id), LaneKind::syncs, device, 0});
+std::int64_t NsightLanes::device_of(SectionId section, std::int64_t stream) const {
+    auto known = device_of_stream_.find({section, stream});
+    if (known == device_of_stream_.end()) {
+        known = device_of_stream_.lower_bound({section, std::numeric_limits<std::int64_t>::min()});
+    }
+    return known != device_of_stream_.end() && known->first.first == section ? known->second : 0;
+}
+
+LaneId NsightLanes::syncs_lane(std::int64_t id) {
+    return lane_for({section_of(id), LaneKind::syncs, device_of(section_of(id), no_id), 0});
 }
 
 LaneId NsightLanes::counter_lane(const std::string& name) {

@@ -18,9 +18,9 @@ public:
     LaneId thread_lane(std::int64_t id);
     /// For ranges that may end on another thread.
     LaneId ranges_lane(std::int64_t id);
-    /// Without a device, it takes the one that the stream is already known on.
+    /// Without a device, it takes the one that the stream, or else its process, is already known on.
     LaneId stream_lane(std::int64_t id, std::optional<std::int64_t> device, std::int64_t stream);
-    LaneId syncs_lane(std::int64_t id, std::int64_t device);
+    LaneId syncs_lane(std::int64_t id);
     LaneId counter_lane(const std::string& name);
     void name_thread(std::int64_t id, std::string_view name) { thread_names_[id] = name; }
 
@@ -32,6 +32,7 @@ private:
     using Key = std::tuple<SectionId, LaneKind, std::int64_t, std::int64_t>;
 
     LaneId lane_for(const Key& key);
+    std::int64_t device_of(SectionId section, std::int64_t stream) const;
     std::string name_of(const Key& key, bool has_many_devices) const;
 
     Timeline& timeline_;

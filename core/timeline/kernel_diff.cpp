@@ -45,9 +45,10 @@ std::vector<TraceSteps> steps_of(const Arrangement& both, int file, bool of_gpu_
     return all;
 }
 
-/// The first steps of a trace are the likeliest to be still warming up.
+/// The first steps of a trace are the likeliest to be still warming up. What lies outside the steps can be
+/// compared only `with_the_rest`, when both traces have as many.
 std::vector<NameTotal> totals_of_last_steps(const Timeline& timeline, const std::vector<TraceSteps>& sections,
-                                            std::int64_t count, StepSummary& summary) {
+                                            std::int64_t count, bool with_the_rest, StepSummary& summary) {
     std::vector<NameTotal> by_label(timeline.labels.size());
     for (const TraceSteps& found : sections) {
         const std::span<const TraceSteps::Step> last = std::span(found.steps).last(count);
@@ -55,7 +56,10 @@ std::vector<NameTotal> totals_of_last_steps(const Timeline& timeline, const std:
             const Slice& slice = *found.slices[index].slice;
             const auto step = std::ranges::upper_bound(last, index, {}, &TraceSteps::Step::end);
             by_label[slice.label].label = slice.label;
-            (step != last.end() && step->first <= index ? by_label[slice.label] : summary.left_out)
+            const bool is_compared = with_the_rest && std::ssize(found.steps) == count
+                                         ? found.whole.first <= index && index < found.whole.end
+                                         : step != last.end() && step->first <= index;
+            (is_compared ? by_label[slice.label] : summary.left_out)
                 .add({0, 1, slice.time.duration_ns, slice.time.duration_ns});
         }
         for (const TraceSteps::Step& step : last) {
@@ -85,9 +89,9 @@ KernelDiff::KernelDiff(const Arrangement& both, std::optional<Interval> range, s
         const bool is_left = side == 0;
         const int file = files.at(side);
         for (const NameTotal& total :
-             compared_steps > 0
-                 ? totals_of_last_steps(*both.files[file], found.at(side), compared_steps, steps.at(side))
-                 : totals_in_range(both, file, range, of_gpu_work)) {
+             compared_steps > 0 ? totals_of_last_steps(*both.files[file], found.at(side), compared_steps,
+                                                       steps[0].count == steps[1].count, steps.at(side))
+                                : totals_in_range(both, file, range, of_gpu_work)) {
             const Label label = both.files[file]->labels[total.label];
             const std::size_t place = by_name.try_emplace(label.name, changes.size()).first->second;
             KernelChange& change =

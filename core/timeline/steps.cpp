@@ -75,11 +75,12 @@ StepRanges step_ranges(const Timeline& timeline, SectionId section) {
     return ranges;
 }
 
-/// From the end of each range to the end of the next.
+/// Up to the end of each range, from that of the last or from the start of the trace.
 std::vector<Interval> between_ends(const std::vector<Interval>& ranges) {
     std::vector<Interval> between;
-    for (std::size_t index = 1; index < ranges.size(); ++index) {
-        between.push_back({ranges[index - 1].end_ns(), ranges[index].end_ns() - ranges[index - 1].end_ns()});
+    for (std::int64_t start = 0; const Interval range : ranges) {
+        between.push_back({start, range.end_ns() - start});
+        start = range.end_ns();
     }
     return between;
 }
@@ -117,6 +118,7 @@ public:
     }
 
     TraceSteps find() && {
+        found_.whole = {first_from(0), found_.slices.size()};
         const StepRanges ranges = step_ranges(timeline_, section_);
         if (const auto marked = ranges.find(std::string(profiler_step)); marked != ranges.end()) {
             found_.steps = steps_in(marked->second);
@@ -133,8 +135,18 @@ public:
         }
         if (found_.steps.empty()) {
             offer(steps_by_period(), "the order in which its kernels repeat");
+            found_.whole.end = found_.steps.empty() ? 0 : found_.steps.back().end;
         }
         drop_cut_steps();
+        // A host that runs ahead of the GPU leaves a step long before its work is done.
+        for (Step& step : found_.steps) {
+            const std::span<const Launched> own =
+                std::span(found_.slices).subspan(step.first, step.end - step.first);
+            const auto start_of = [](const Launched& one) { return one.slice->time.start_ns; };
+            const auto end_of = [](const Launched& one) { return one.slice->time.end_ns(); };
+            step.duration_ns = std::max(step.duration_ns, end_of(std::ranges::max(own, {}, end_of)) -
+                                                              start_of(std::ranges::min(own, {}, start_of)));
+        }
         return std::move(found_);
     }
 
@@ -157,11 +169,11 @@ private:
         }
     }
 
+    std::size_t first_from(std::int64_t ns) const {
+        return std::ranges::lower_bound(found_.slices, ns, {}, &Launched::ns) - found_.slices.begin();
+    }
+
     std::vector<Step> steps_in(const std::vector<Interval>& ranges) const {
-        const auto first_from = [&](std::int64_t ns) {
-            return static_cast<std::size_t>(std::ranges::lower_bound(found_.slices, ns, {}, &Launched::ns) -
-                                            found_.slices.begin());
-        };
         std::vector<Step> steps;
         for (const Interval range : ranges) {
             if (const Step step{first_from(range.start_ns), first_from(range.end_ns()), range.duration_ns};
@@ -225,9 +237,11 @@ private:
         const std::size_t least =
             size_of(std::ranges::min(std::span(steps).subspan(1, steps.size() - 2), {}, size_of));
         if (size_of(steps.back()) < least) {
+            found_.whole.end = steps.back().first;
             steps.pop_back();
         }
         if (size_of(steps.front()) < least) {
+            found_.whole.first = steps.front().end;
             steps.erase(steps.begin());
         }
     }

@@ -24,6 +24,9 @@ struct TraceSteps {
     std::vector<Launched> slices;
     /// In order, without those that the trace cuts off.
     std::vector<Step> steps;
+    /// All of them, and what lies between and around them. It leaves out what was launched before the trace
+    /// began, and the steps that are cut off.
+    Step whole;
 };
 
 /// Divides the slices of `rows`, which are of one section. docs/traces.md says how.

@@ -31,6 +31,7 @@ INSTANTIATE_TEST_SUITE_P(Parsers, Properties,
                          testing::Values(TargetAndCount("capture", 200), TargetAndCount("migration", 100),
                                          TargetAndCount("events", 200), TargetAndCount("protocol", 300),
                                          TargetAndCount("trace", 200), TargetAndCount("dot", 300),
+                                         TargetAndCount("nsight", 150), TargetAndCount("snapshot", 2000),
                                          TargetAndCount("slice", 2000), TargetAndCount("breakpoint", 2000),
                                          TargetAndCount("small", 600)),
                          [](const auto& row) { return row.param.first; });

@@ -12,7 +12,7 @@ while [[ $# -gt 0 ]]; do
     esac
 done
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || { echo "dev: --seconds takes a whole number above 0, not '$seconds'" >&2; exit 2; }
-[[ ${#targets[@]} -gt 0 ]] || targets=(capture migration events protocol trace dot slice breakpoint small)
+[[ ${#targets[@]} -gt 0 ]] || targets=(capture migration events protocol trace nsight snapshot dot slice breakpoint small)
 
 # libFuzzer ends without running destructors, which would remove the targets' files.
 TMPDIR=$(mktemp -d)

@@ -41,6 +41,7 @@ def make():
     EXPECT_FALSE(session.playback().scenario().runs_kernels);
     find<QPushButton>("allow_kernels").click();
     wait_until([&] { return !find<QPushButton>("allow_kernels").isVisible(); });
+    session.inspection().choose(0);
     EXPECT_EQ(cell(0, 0), "5");
 }
 

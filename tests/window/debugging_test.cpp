@@ -225,6 +225,7 @@ TEST_F(Debugging, StepsByModuleAndStopsAtBreakpoints) {
     expect_text("breakpoint_problem", "not 'lots'");
     EXPECT_EQ(find<QTreeWidget>("breakpoints").topLevelItemCount(), 2);
     wait_for_new_capture([&] { press(Qt::CTRL | Qt::Key_R); });
+    session.select_op(0);
     EXPECT_EQ(after(Qt::Key_F5), "Op 5: add in 0") << "breakpoints outlast a new capture";
 
     // With no engine, places still stop it, and the inspector says what is missing.

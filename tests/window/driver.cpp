@@ -1,11 +1,15 @@
 #include "tests/window/driver.h"
 
+#include <QAbstractButton>
 #include <QAbstractScrollArea>
 #include <QApplication>
 #include <QFileDialog>
 #include <QLineEdit>
+#include <QMessageBox>
+#include <QMimeData>
 #include <QProcess>
 #include <QSettings>
+#include <QWindow>
 
 #include "core/base/installation.h"
 #include "core/base/logging.h"
@@ -25,6 +29,29 @@ WindowTest::FreshSettings::FreshSettings() {
 WindowTest::WindowTest() : window({default_python()}) {
     window.resize(1600, 1000);
     window.show();
+    QObject::connect(&discarding, &QTimer::timeout, [] {
+        if (const QMessageBox* question = unsaved_question()) {
+            question->button(QMessageBox::Discard)->click();
+        }
+    });
+    discarding.start(10);
+}
+
+QMessageBox* WindowTest::unsaved_question() {
+    QWidget* front = QApplication::activeModalWidget();
+    return front != nullptr && front->objectName() == "unsaved_work" ? static_cast<QMessageBox*>(front)
+                                                                     : nullptr;
+}
+
+void WindowTest::drop(QWidget& target, const QString& path) {
+    QMimeData data;
+    data.setUrls({QUrl::fromLocalFile(path)});
+    const QPointF at = target.mapTo(&window, target.rect().center());
+    QDragEnterEvent enter(at, Qt::CopyAction | Qt::MoveAction, &data, Qt::LeftButton, Qt::ShiftModifier);
+    QDropEvent release(at, Qt::CopyAction | Qt::MoveAction, &data, Qt::LeftButton, Qt::ShiftModifier);
+    QCoreApplication::sendEvent(window.windowHandle(), &enter);
+    QCoreApplication::sendEvent(window.windowHandle(), &release);
+    EXPECT_EQ(release.dropAction(), Qt::CopyAction);
 }
 
 std::string WindowTest::text_of(const QString& label) {

@@ -4,12 +4,15 @@
 
 #include <QStackedWidget>
 #include <QTest>
+#include <QTimer>
 
 #include <source_location>
 
 #include "core/base/files.h"
 #include "views/timeline/timeline_view.h"
 #include "views/window/main_window.h"
+
+class QMessageBox;
 
 namespace graphstep {
 
@@ -60,6 +63,9 @@ protected:
     static QString sample_capture(const QString& name);
     /// Opens it with no engine, which is much quicker.
     void open_without_values(const QString& sample);
+    /// Null unless the window is asking about unsaved work.
+    static QMessageBox* unsaved_question();
+    void drop(QWidget& target, const QString& path);
     /// As the keyboard sends them, to whatever has the focus.
     static void type_keys(const QKeySequence& keys);
 
@@ -67,6 +73,8 @@ protected:
     struct FreshSettings {
         FreshSettings();
     } fresh_settings;
+    /// Answers the question about unsaved work, unless a test stops it.
+    QTimer discarding;
     TemporaryFolder folder;
     MainWindow window;
     Session& session = window.session();

@@ -97,8 +97,9 @@ def changed():
     wait_until([&] { return text_of("value_verdict").starts_with("A real difference"); });
     EXPECT_TRUE(text_of("value_reason").starts_with("2.weight starts out different in 8 elements"));
     const auto outcome = [&] { return find<QTreeWidget>("output_errors").topLevelItem(0)->text(1); };
+    find<QLineEdit>("mismatch_tolerance").setText("1e-5");
     EXPECT_EQ(outcome(), "4 of 20 elements fail");
-    find<QLineEdit>("atol").setText("0.1");
+    find<QLineEdit>("mismatch_tolerance").setText("0.1");
     EXPECT_EQ(outcome(), "all elements pass");
 }
 

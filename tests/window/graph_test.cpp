@@ -64,7 +64,7 @@ def make():
     choose_file("graph.svg");
     EXPECT_NE(read_file(folder.path() / "graph.svg").find("Fork ×50"), std::string::npos);
 
-    find<QTabWidget>("centre").setCurrentIndex(4);
+    find<QTabWidget>("centre").setCurrentIndex(2);
     EXPECT_EQ(text_of("fact Schedule"), "252 tasks in 101 chains, on 3 streams with 200 waits");
     find<QSpinBox>("stream_cap").setValue(1);
     wait_until([&] { return session.tasks()->cap == 1; });

@@ -56,6 +56,12 @@ void Monkey::back_out() {
     while (auto* dialog = qobject_cast<QDialog*>(QApplication::activeModalWidget())) {
         dialog->reject();
     }
+    // The manual is not modal.
+    for (QWidget* shown : QApplication::topLevelWidgets()) {
+        if (qobject_cast<QDialog*>(shown) != nullptr) {
+            shown->close();
+        }
+    }
 }
 
 QString Monkey::act() {

@@ -131,6 +131,7 @@ def make():
     EXPECT_EQ(QApplication::activeModalWidget()->findChild<QLineEdit*>("prompt_python")->text(), python);
     EXPECT_EQ(logins(), earlier_logins);
     submit({{"prompt_host", "box"}});
+    session.select_op(0);
     EXPECT_EQ(cell(0, 3), "4");
 }
 

@@ -13,6 +13,7 @@
 #include "tests/window/driver.h"
 #include "views/output/terminal_text.h"
 #include "views/run/shell_words.h"
+#include "views/start/recent.h"
 
 namespace graphstep {
 namespace {
@@ -154,7 +155,7 @@ torch.nn.Tanh()(x)
 )",
            {{"module", "Tan"}, {"output_folder", "out"}, {"arguments", "train.py 'a b'"}});
     wait_for_end();
-    EXPECT_EQ(settings::recent_files().value(0), path_of("out"));
+    EXPECT_EQ(std::get<QString>(recent_entries().at(0)), path_of("out"));
     press(Qt::CTRL | Qt::Key_W);
     std::filesystem::rename(folder.path() / "out", folder.path() / "moved");
     std::filesystem::remove(folder.path() / "moved/graph-1.gstep");
@@ -180,7 +181,7 @@ torch.nn.Tanh()(x)
     EXPECT_FALSE(window.run().running());
     QWidget* dialog = QApplication::activeModalWidget();
     ASSERT_NE(dialog, nullptr);
-    EXPECT_EQ(dialog->findChild<QLineEdit*>("arguments")->text(), "train.py 'a b'");
+    EXPECT_EQ(dialog->findChild<QLineEdit*>("arguments")->text(), "python train.py 'a b'");
     dialog->close();
 
     const std::filesystem::path report = folder.path() / "moved/report.json";

@@ -14,6 +14,7 @@
 #include "core/log/capture_file.h"
 #include "tests/window/driver.h"
 #include "views/graph/graph_view.h"
+#include "views/start/recent.h"
 #include "views/theme/widgets.h"
 #include "views/timeline/timeline_view.h"
 
@@ -113,7 +114,7 @@ TEST_F(Stepping, ASavedCaptureOpensByDropAndFromTheRecentFiles) {
     const QString value = cell(1, 1);
     press(QKeySequence::Save);
     choose_file("saved é.gstep");
-    wait_until([&] { return settings::recent_files().contains(path_of("saved é.gstep")); });
+    wait_until([&] { return title_of(recent_entries().at(0)) == "saved é.gstep"; });
     std::filesystem::remove(folder.path() / "model.py");
 
     press(Qt::CTRL | Qt::Key_W);

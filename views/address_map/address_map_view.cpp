@@ -89,7 +89,7 @@ void AddressMapView::fit() {
 }
 
 QRectF AddressMapView::map_area() const {
-    return QRectF(rect()).adjusted(fontMetrics().horizontalAdvance("0x7fffffffffff") + 16, total_height + 8,
+    return QRectF(rect()).adjusted(fontMetrics().horizontalAdvance("0x888888888888") + 16, total_height + 8,
                                    -8, -fontMetrics().height() - 6);
 }
 

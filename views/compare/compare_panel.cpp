@@ -1,5 +1,6 @@
 #include "views/compare/compare_panel.h"
 
+#include <QCoreApplication>
 #include <QSplitter>
 #include <QTabBar>
 
@@ -53,6 +54,8 @@ void ComparePanel::show_part(Part part) {
         session_.inspection().release();
     }
     tabs_->setCurrentIndex(static_cast<int>(part));
+    // The caller may give the focus to its largest view, so that must have its size now.
+    QCoreApplication::sendPostedEvents(nullptr, QEvent::LayoutRequest);
 }
 
 void ComparePanel::resizeEvent(QResizeEvent* /*event*/) {

@@ -121,6 +121,7 @@ void TensorComparison::fetch(Side side, const std::function<void(const ShownValu
                                 query.axes};
                 values.slice = parse_slice(held->tensor.slice,
                                            session_.document()->run().tensors[held->tensor.tensor].sizes);
+                values.query.axes.resize(values.slice.size() == query.axes.size() ? query.axes.size() : 0);
             }
             values_->show_values(query.side == Side::reference ? reference_pane : difference_pane, values);
             then(values);

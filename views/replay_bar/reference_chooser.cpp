@@ -42,6 +42,13 @@ void ReferenceChooser::add(const QString& text, bool is_chosen, std::function<vo
 void ReferenceChooser::change(const std::function<void(Scenario&)>& alter) {
     session_.playback().change(alter, this, [this](const QString& objection) {
         Q_EMIT answered(objection);
+        // The ops of a file are compared even so, and the tensors must not stay with another reference.
+        if (const ComparisonPtr& ops = session_.comparison();
+            !objection.isEmpty() && ops && !ops->within_capture() &&
+            session_.playback().scenario().reference_file != ops->other->file) {
+            session_.playback().change([](Scenario& scenario) { scenario.reference = ReferenceKind::none; },
+                                       this);
+        }
         refresh();
     });
 }

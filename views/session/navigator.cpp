@@ -259,7 +259,14 @@ void Navigator::compare_with_replay(std::int64_t number) {
 void Navigator::run_to_first_mismatch() {
     Playback& playback = session_.playback();
     const Capture& capture = session_.document()->capture;
-    if (playback.scenario().reference != ReferenceKind::none) {
+    if (playback.is_changing()) {
+        // The reference that has just been chosen is still being tried.
+        playback.change([](Scenario& /*scenario*/) {}, this,
+                        [this](const QString& objection) {
+                            objection.isEmpty() ? run_to_first_mismatch()
+                                                : set_report({sentence(objection), "caution"});
+                        });
+    } else if (playback.scenario().reference != ReferenceKind::none) {
         ask(FirstMismatchRequest{session_.tolerance()}, [this](const Stop& stop) {
             show_first(stop, "No op differs from the reference beyond the tolerance",
                        [this] { run_to_first_mismatch(); });

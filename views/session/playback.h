@@ -26,6 +26,7 @@ public:
     /// The engine tries the change first. `done` gets its objection, if any, and then nothing has changed.
     void change(const std::function<void(Scenario&)>& alter, QObject* context,
                 std::function<void(const QString&)> done = {});
+    bool is_changing() const { return wanted_ != scenario_; }
     void set_budget(std::int64_t bytes);
 
     int replay() const { return replay_; }

@@ -39,7 +39,8 @@ public:
             option.text =
                 elided(QFontMetricsF(option.font), option.text, option.textElideMode,
                        style->subElementRect(QStyle::SE_ItemViewItemText, &option, option.widget).width() -
-                           2 * margin);
+                           2 * margin + 1);
+            option.textElideMode = Qt::ElideNone;
         }
         style->drawControl(QStyle::CE_ItemViewItem, &option, painter, option.widget);
     }

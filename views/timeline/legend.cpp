@@ -35,7 +35,7 @@ Legend::Legend(const PaintTally& tally, TimelineLook look, double width) : look_
         }
     }
     if (tally.has_stream_colors) {
-        entries_.push_back({"an op on a stream, in the graph's colour for that", tint(stream_color(0), 0.6)});
+        entries_.push_back({.text = "streams, coloured as in the graph", .is_of_streams = true});
     }
     for (const ArrowKind kind : arrow_kinds) {
         if (tally.arrows.at(static_cast<int>(kind)) > 0) {
@@ -81,6 +81,12 @@ void Legend::paint(QPainter& painter) const {
         if (entry.arrow) {
             paint_arrow(painter, {entry.at, entry.at + QPointF(symbol_width * em, 0)},
                         arrow_pen(look_, *entry.arrow), 5 * look_.pixel);
+        } else if (entry.is_of_streams) {
+            for (int stream = 0; stream < 3; ++stream) {
+                painter.fillRect(QRectF(entry.at.x() + stream * symbol_width * em / 3,
+                                        entry.at.y() - 0.35 * em, symbol_width * em / 3, 0.7 * em),
+                                 stream_color(stream));
+            }
         } else {
             const double height = entry.is_bar ? 2 * look_.pixel : 0.7 * em;
             painter.fillRect(QRectF(entry.at.x(), entry.at.y() - height / 2, symbol_width * em, height),

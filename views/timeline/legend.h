@@ -20,6 +20,7 @@ private:
         QColor fill;
         std::optional<ArrowKind> arrow;
         bool is_bar = false;
+        bool is_of_streams = false;
         QPointF at;
     };
 

@@ -30,7 +30,13 @@ TimelineView::TimelineView(TimelineState& state) : state_(state) {
     legend_->installEventFilter(this);
     add_keys();
     on_theme_change(this, [this] { canvas_.reset(); });
-    connect(&state, &TimelineState::files_changed, this, [this] { last_pick_.reset(); });
+    connect(&state, &TimelineState::files_changed, this, [this] {
+        last_pick_.reset();
+        keeps_streams_in_view_ = true;
+        update_scroll_range();
+    });
+    connect(verticalScrollBar(), &QScrollBar::actionTriggered, this,
+            [this] { keeps_streams_in_view_ = false; });
     connect(&state, &TimelineState::selection_changed, this,
             [this] { last_pick_ = state_.pick() ? state_.pick() : last_pick_; });
     connect(&state, &TimelineState::arranged, this, [this] {
@@ -78,6 +84,22 @@ void TimelineView::update_scroll_range() {
     const int whole = static_cast<int>(canvas().header_height() + canvas().layout().height());
     verticalScrollBar()->setRange(0, std::max(whole - viewport()->height(), 0));
     verticalScrollBar()->setPageStep(viewport()->height());
+    // A capture's stream lanes come last, where a low panel would hide them.
+    const Arrangement& shown = state_.arrangement();
+    if (keeps_streams_in_view_ && !state_.pick() && shown.files.size() == 1) {
+        double heading = 0;
+        double wanted = 0;
+        for (const BandLayout::Place& place :
+             canvas().layout().places_between(0, canvas().layout().height())) {
+            heading = place.band->is_heading() ? place.top : heading;
+            wanted =
+                !place.band->is_heading() &&
+                        has_stream_color(*shown.files.front(), shown.files.front()->lanes[place.band->lane])
+                    ? heading
+                    : wanted;
+        }
+        verticalScrollBar()->setValue(static_cast<int>(wanted));
+    }
 }
 
 void TimelineView::scroll_to_pick() {

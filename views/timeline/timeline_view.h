@@ -46,6 +46,8 @@ private:
 
     TimelineState& state_;
     QWidget* legend_ = nullptr;
+    /// Until the user scrolls.
+    bool keeps_streams_in_view_ = true;
     std::optional<TimelineCanvas> canvas_;
     /// The keys extend a range along its row.
     std::optional<Pick> last_pick_;

@@ -4,12 +4,13 @@
 #include <QSpinBox>
 
 #include "views/theme/flow_layout.h"
+#include "views/theme/widgets.h"
 
 namespace graphstep {
 
 AxisBar::AxisBar(Inspection& inspection)
     : inspection_(inspection), rows_(new QComboBox), columns_(new QComboBox) {
-    new FlowLayout(this, 3);
+    (new FlowLayout(this, 3))->addWidget(plain_label("dim", "muted"));
     for (const auto& [choice, name, help] :
          {std::tuple(rows_, "row_axis", "The axis that runs down"),
           std::tuple(columns_, "column_axis", "The axis that runs across")}) {

@@ -185,6 +185,7 @@ void Workspace::follow_document() {
     if (layout_ == Layout::diagnose) {
         (problems > 0 || session_.changes() ? problems_dock_ : timeline_dock_)->raise();
     }
+    ops_dock_->raise();
     (layout_ == Layout::performance ? timeline_dock_ : source_dock_)->raise();
     focus_ops();
 }

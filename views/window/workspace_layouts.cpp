@@ -114,9 +114,12 @@ void Workspace::reset_layout() {
             centre_->setCurrentWidget(graph_);
             break;
         case Layout::values:
-            place(Qt::LeftDockWidgetArea,
-                  {source_dock_, watches_dock_, console_dock_, history_dock_, provenance_dock_,
-                   breakpoints_dock_, problems_dock_, output_dock_});
+            for (QDockWidget* dock : {history_dock_, provenance_dock_, problems_dock_}) {
+                tabifyDockWidget(ops_dock_, dock);
+                dock->show();
+            }
+            place(Qt::LeftDockWidgetArea, {source_dock_, watches_dock_, console_dock_, breakpoints_dock_});
+            addDockWidget(Qt::BottomDockWidgetArea, output_dock_);
             addDockWidget(Qt::BottomDockWidgetArea, timeline_dock_);
             size({ops_dock_}, {30}, Qt::Horizontal);
             size({ops_dock_, source_dock_}, {50, 50}, Qt::Vertical);

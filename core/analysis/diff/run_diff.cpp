@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "core/analysis/diff/alignment.h"
 #include "core/base/hash.h"
@@ -127,6 +128,41 @@ bool are_sides_of_one_collective(RunRef left, OpId left_op, RunRef right, OpId r
     return payload(left, *first) == payload(right, *second);
 }
 
+bool differ_only_in_arguments(const RunDiff& diff, OpRange left, OpId right_first) {
+    bool any_differs = false;
+    for (OpId op = left.first; op < left.end; ++op) {
+        const Op& mine = diff.left.op(op);
+        const Op& theirs = diff.right.op(right_first + op - left.first);
+        if (diff.left.symbols().operators[mine.operator_id].full_name() !=
+                diff.right.symbols().operators[theirs.operator_id].full_name() ||
+            module_path(diff.left.symbols(), diff.left.run(), mine.call) !=
+                module_path(diff.right.symbols(), diff.right.run(), theirs.call)) {
+            return false;
+        }
+        any_differs = any_differs || kind_of(compare_ops(diff.left.run(), mine, diff.right.run(), theirs)) !=
+                                         Hunk::Kind::equal;
+    }
+    return any_differs;
+}
+
+/// Editing a number changes its line's text, so the line's ops find no partners. They get them here, if the
+/// operators are the same and a constant or a shape explains the edit.
+void pair_edited_lines(RunDiff& diff) {
+    const auto count = static_cast<OpId>(diff.partners.size());
+    for (OpId first = 0, right_first = 0, end = 0; end <= count; ++end) {
+        const OpId right_end =
+            end < count ? diff.partners[end] : static_cast<OpId>(diff.right.run().ops.size());
+        if (right_end != no_id) {
+            if (end - first == right_end - right_first &&
+                differ_only_in_arguments(diff, {first, end}, right_first)) {
+                std::iota(diff.partners.begin() + first, diff.partners.begin() + end, right_first);
+            }
+            first = end + 1;
+            right_first = right_end + 1;
+        }
+    }
+}
+
 /// The length of the shortest block that `keys` is a whole number of copies of.
 int shortest_period(std::span<const std::uint64_t> keys) {
     std::vector<int> border(keys.size());
@@ -243,6 +279,9 @@ RunDiff diff_runs(RunRef left, RunRef right) {
     const Keys left_keys = op_keys(left, by_text);
     const Keys right_keys = op_keys(right, by_text);
     RunDiff diff{left, right, {}, align(left_keys, right_keys)};
+    if (by_text) {
+        pair_edited_lines(diff);
+    }
     OpId left_done = 0;
     OpId right_done = 0;
     const auto cover = [&](Hunk::Kind kind, OpId left_end, OpId right_end) {

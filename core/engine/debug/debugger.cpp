@@ -266,7 +266,8 @@ Values Debugger::values(const TensorQuery& query, const ReportProgress& progress
     if (query.side != Side::replay) {
         if (const std::optional<HeldTensor>& held = query.held) {
             const Values other = values({held->replay, held->position, held->tensor}, progress, true);
-            theirs = Elements(other.tensor(), held->slice, query.axes);
+            theirs = Elements(other.tensor(), held->slice,
+                              other.sizes().size() == query.axes.size() ? query.axes : std::vector<int>());
         } else {
             theirs = reference_elements(reference_.get(), query, run().tensors[query.tensor], progress);
         }

@@ -12,8 +12,9 @@ bool FuzzTarget::accepts(std::string_view input) const {
 
 FuzzTarget fuzz_target_named(std::string_view name) {
     std::vector<std::string_view> names;
-    for (const auto make : {protocol_target, trace_target, dot_target, slice_target, breakpoint_target,
-                            small_formats_target, capture_target, migration_target, events_target}) {
+    for (const auto make :
+         {protocol_target, trace_target, nsight_target, snapshot_target, dot_target, slice_target,
+          breakpoint_target, small_formats_target, capture_target, migration_target, events_target}) {
         FuzzTarget target = make();
         if (target.name == name) {
             return target;

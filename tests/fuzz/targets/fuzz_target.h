@@ -29,6 +29,8 @@ FuzzTarget migration_target();
 FuzzTarget events_target();
 FuzzTarget protocol_target();
 FuzzTarget trace_target();
+FuzzTarget nsight_target();
+FuzzTarget snapshot_target();
 FuzzTarget dot_target();
 FuzzTarget slice_target();
 FuzzTarget breakpoint_target();

@@ -93,7 +93,8 @@ FuzzTarget trace_target() {
             check_trace,
             {std::string(profiler_trace), std::string(chrome_events), rank_trace(1),
              exported(imported(profiler_trace))},
-            "I R t S F python_function gpu_user_annotation gpu_memcpy Trace ac2g cuda_driver "
+            "I R t S F C [memory] ProfilerStep#1 step graph_replay counter python_function "
+            "gpu_user_annotation gpu_memcpy Trace ac2g cuda_driver "
             "cudaStreamSynchronize "
             "cudaEventSynchronize process_sort_index thread_sort_index sort_index otherData environment "
             "hip_runtime_version torch_version nccl_version forward backward collective module idle arrivals "

@@ -50,7 +50,7 @@ void Menus::build_tensor_menu() {
              [this] { parts_.pages.workspace().show_provenance(); }, has_element),
          "Origin");
     tool(add_op_action(
-             menu, "hold", "Hol&d for Comparison", Qt::CTRL | Qt::Key_D,
+             menu, "hold", "Hol&d for Comparison", Qt::CTRL | Qt::SHIFT | Qt::Key_D,
              [this, &inspection] {
                  inspection.hold();
                  parts_.pages.workspace().show_comparison();
@@ -80,15 +80,14 @@ void Menus::build_tensor_menu() {
              },
              has_values),
          "Save");
-    tool(add_op_action(
-             menu, "export_op", "E&xport Op as a Script…", Qt::CTRL | Qt::SHIFT | Qt::Key_X,
-             [this] {
-                 choose_file(&parts_.window, "Export the Op", "Python (*.py)",
-                             QString("reproduce_op%1.py").arg(parts_.session.op()),
-                             [this](const QString& path) { export_op_script(parts_.session, path); });
-             },
-             [this] { return parts_.session.document()->outline[parts_.session.node()].is_within_op(); }),
-         "Script");
+    add_op_action(
+        menu, "export_op", "E&xport Op as a Script…", Qt::CTRL | Qt::SHIFT | Qt::Key_X,
+        [this] {
+            choose_file(&parts_.window, "Export the Op", "Python (*.py)",
+                        QString("reproduce_op%1.py").arg(parts_.session.op()),
+                        [this](const QString& path) { export_op_script(parts_.session, path); });
+        },
+        [this] { return parts_.session.document()->outline[parts_.session.node()].is_within_op(); });
 }
 
 }  // namespace graphstep
