@@ -61,6 +61,4 @@ def report() -> None:
         ours, peer = map(min, zip(*rounds, strict=True))
         rates.append(ours / kernels)
         growth = rates[-1] / rates[0]
-        print(
-            f"  {3 * kernels:9,} rows  {ours / peer:.2f}x ({ours:.2f} s); {growth:.2f}x the smaller's time a row"
-        )
+        print(f"  {3 * kernels:9,} rows  {ours / peer:.2f}x ({ours:.2f} s); {growth:.2f}x the time a row")

@@ -116,7 +116,7 @@ private:
                    : text + fmt::format(", and run-to-run noise is {}", figure(error.noise));
     }
 
-    /// "alpha is 1, then 2", or nothing.
+    /// "add takes alpha=1, then 2", or nothing.
     std::string changed_constant(OpId op) const {
         const OpId partner =
             diff_ != nullptr && op < std::ssize(diff_->partners) ? diff_->partners[op] : no_id;
@@ -139,7 +139,7 @@ private:
             const std::string constant = changed_constant(error.op);
             return fmt::format(
                 "{} is given {} its result differs by {} of its scale; {}.", place(error.op),
-                constant.empty() ? "the same tensors, yet" : "another constant: " + constant + ". So",
+                constant.empty() ? "the same tensors, yet" : "another constant (" + constant + "), and",
                 figure(error.difference), yardsticks(error));
         }
         if (error.exact_difference >

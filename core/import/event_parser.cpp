@@ -120,17 +120,17 @@ private:
     }
 
     static std::string_view* field_of(TraceEvent& event, std::string_view key) {
-        return key == "ph"                   ? &event.phase
-               : key == "name"               ? &event.name
-               : key == "cat"                ? &event.category
-               : key == "pid"                ? &event.pid
-               : key == "tid"                ? &event.tid
-               : key == "ts"                 ? &event.ts
-               : key == "dur"                ? &event.dur
-               : key == "id" || key == "id2" ? &event.id
-               : key == "scope"              ? &event.scope
-               : key == "bp"                 ? &event.binding_point
-                                             : nullptr;
+        return key == "ph"                    ? &event.phase
+               : key == "name"                ? &event.name
+               : key == "cat"                 ? &event.category
+               : key == "pid"                 ? &event.pid
+               : key == "tid"                 ? &event.tid
+               : key == "ts"                  ? &event.ts
+               : key == "dur"                 ? &event.dur
+               : key == "id" || key == "id2"  ? &event.id
+               : key == "scope" || key == "s" ? &event.scope
+               : key == "bp"                  ? &event.binding_point
+                                              : nullptr;
     }
 
     void read_event(lazy::value element) {

@@ -22,7 +22,7 @@ struct TraceEvent {
     std::string_view ts;
     std::string_view dur;
     std::string_view id;
-    /// Keeps equal ids apart.
+    /// Keeps equal ids apart. For an instant it is "s", which is "g" if it belongs to no thread.
     std::string_view scope;
     /// "bp" of a flow.
     std::string_view binding_point;

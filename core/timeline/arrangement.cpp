@@ -109,6 +109,8 @@ private:
                    ? busy_share(lane.rows) < least_printed_idle_share
                    : lane.kind == LaneKind::python || lane.kind == LaneKind::syncs ||
                          lane.kind == LaneKind::bookkeeping ||
+                         (lane.kind == LaneKind::counter &&
+                          !timeline_.rows_in(heading_.section, Layer::work).empty()) ||
                          std::ranges::all_of(lane.rows, [&](RowId row) { return slices_of(row).empty(); });
     }
 
@@ -118,6 +120,9 @@ private:
         const LaneChoice choice = choice_for(key);
         const bool in_figure = medium_ == Medium::figure;
         Band band{heading_.file, heading_.section, id, key, choice.name.empty() ? lane.name : choice.name};
+        if (in_figure && lane.kind == LaneKind::counter && choice.name.empty()) {
+            band.name += ", up to " + counter_text(lane.values.extremes().highest);
+        }
         band.pinned = choice.pinned;
         // Several ranks must fit on one screen.
         const bool is_tall =

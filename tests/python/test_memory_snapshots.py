@@ -118,8 +118,8 @@ def test_what_pytorchs_own_allocator_writes(here):
             y = (x * 2).sin()
         torch.cuda.memory._dump_snapshot("m.pickle")
         stats = torch.cuda.memory_stats()
-        keys = "segment.all.current reserved_bytes.all.current allocated_bytes.all.current requested_bytes.all.peak"
-        json.dump([stats[key] for key in keys.split()], open("own.json", "w"))
+        now = [stats[f"{key}.all.current"] for key in ("segment", "reserved_bytes", "allocated_bytes")]
+        json.dump([*now, stats["requested_bytes.all.peak"]], open("own.json", "w"))
         """,
         status=0,
     )

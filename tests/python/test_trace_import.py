@@ -194,6 +194,17 @@ def test_a_cut_gzip_stream_opens_and_a_damaged_one_does_not(here):
     assert "damaged" in refusal(here, packed[:-8] + bytes(4) + packed[-4:])
 
 
+def test_an_instant_of_the_whole_trace_is_no_process(here):
+    end = {"ph": "i", "s": "g", "name": "Record Window End", "pid": "", "tid": "", "ts": 9000}
+    memory = {"Device Id": 0, "Total Allocated": 512, "Total Reserved": 2048}
+    totals = {"ph": "i", "s": "t", "name": "[memory]", "pid": 9, "tid": 9, "ts": 1010, "args": memory}
+    info = info_of(here, write_trace(here, [*step(), end, totals]))
+    assert info["duration_ns"] == 300_000
+    assert {"main thread", "GPU 0 bytes allocated", "GPU 0 bytes reserved"} < set(
+        info["sections"][0]["lanes"]
+    )
+
+
 def test_skipped_events_are_counted_by_reason(here):
     odd = [
         {"ph": "C", "name": "memory", "ts": 1, "args": {"bytes": "many"}},

@@ -63,7 +63,15 @@ protected:
 };
 
 TEST_F(Screenshots, ResNet) {
-    capture("zoo.py:resnet50");
+    write_model(R"(
+import torchvision
+def make():
+    torch.manual_seed(0)
+    y, x = torch.meshgrid(torch.linspace(-1, 1, 224), torch.linspace(-1, 1, 224), indexing="ij")
+    image = torch.stack([x * x + y * y < 0.4, (9 * x).sin() > 0.5, x.abs() + y.abs() < 0.5]).float()
+    return torchvision.models.resnet50().eval(), (image[None],)
+)");
+    capture();
     session.navigator().go_to("layer1.0.conv2");
     press(Qt::ALT | Qt::Key_3);
     wait_for_values();
@@ -75,7 +83,7 @@ TEST_F(Screenshots, ResNet) {
     find<QAction>("layout_diagnose").trigger();
     choose_theme(Theme::dark);
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_P);
-    QTest::keyClicks(QApplication::activePopupWidget()->focusWidget(), "first");
+    QTest::keyClicks(QApplication::activePopupWidget()->focusWidget(), "step back");
     save("palette");
 }
 
@@ -183,6 +191,11 @@ TEST_F(Screenshots, PublicTraces) {
     window.opener().open_file(eager, replay);
     wait_until([&] { return window.timeline() != nullptr && window.timeline()->opened_files().size() == 2; });
     window.resize(1366, 900);
+    window.timeline()->change([](TimelineChoices& choices) {
+        for (const char* lane : {"1//main thread", "1//autograd thread", "2//main thread"}) {
+            choices.lanes[lane].folded = true;
+        }
+    });
     auto& tables = find<QTabWidget>("timeline_tables");
     QTest::qWait(1000);
     tables.setCurrentIndex(tables.count() - 2);

@@ -128,8 +128,7 @@ TEST_F(LastingSession, ThePreviousCaptureShowsWhetherAFixKeptTheNumbers) {
     find<QAction>("compare_previous").trigger();
     wait_until([&] { return text_of("value_verdict").starts_with("A real difference"); });
     EXPECT_EQ(find<QComboBox>("reference_choice").currentText(), "the previous capture");
-    EXPECT_NE(text_of("value_reason").find("alpha is 3, then 2"), std::string::npos)
-        << text_of("value_reason");
+    EXPECT_NE(text_of("value_reason").find("alpha=3, then 2"), std::string::npos) << text_of("value_reason");
     const QAbstractItemModel& diff = *find<QTreeView>("diff").model();
     EXPECT_EQ(diff.index(1, 0).data(), "0  add(…, alpha=3)");
 

@@ -81,8 +81,11 @@ const ProgramActivity::Graph* RunActivity::graph_of(int capture) const {
 }
 
 std::filesystem::path RunActivity::log_of(int capture) const {
-    const auto found = std::ranges::find(processes_, process_of(capture), [](const auto& entry) { return entry.second.get(); });
-    return found != processes_.end() ? found->first : run_.report().logs.empty() ? "" : run_.report().logs.front();
+    const auto found = std::ranges::find(processes_, process_of(capture),
+                                         [](const auto& entry) { return entry.second.get(); });
+    return found != processes_.end()    ? found->first
+           : run_.report().logs.empty() ? ""
+                                        : run_.report().logs.front();
 }
 
 int RunActivity::capture_of(const ProgramActivity::Graph& graph) const {

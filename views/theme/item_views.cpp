@@ -4,6 +4,7 @@
 #include <QHeaderView>
 #include <QMenu>
 #include <QPainter>
+#include <QRegularExpression>
 #include <QStyledItemDelegate>
 #include <QTreeWidget>
 
@@ -35,6 +36,9 @@ public:
         option.rect.setRight(std::min(option.rect.right(), visible_width - 1));
         const QStyle* style = option.widget->style();
         const int margin = style->pixelMetric(QStyle::PM_FocusFrameHMargin, nullptr, option.widget) + 1;
+        // Of a file and its line, the line must stay.
+        static const QRegularExpression place(R"(\.py:\d+\z)");
+        option.textElideMode = option.text.contains(place) ? Qt::ElideMiddle : option.textElideMode;
         if (!option.features.testFlag(QStyleOptionViewItem::WrapText)) {
             option.text =
                 elided(QFontMetricsF(option.font), option.text, option.textElideMode,

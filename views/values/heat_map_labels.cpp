@@ -80,7 +80,7 @@ void paint_tile_names(QPainter& painter, const ShownValues& values, const Tensor
     const std::int64_t height = values.slice[axes[axes.size() - 2]].count + 1;
     const QSizeF tile =
         to_screen.mapRect(QRectF(0, 0, static_cast<double>(width), static_cast<double>(height))).size();
-    if (tile.height() < 1.8 * metrics.height() || tile.width() < metrics.height()) {
+    if (tile.height() < 2.8 * metrics.height() || tile.width() < metrics.height()) {
         return;
     }
     const QRectF cells = to_screen.inverted().mapRect(area) &
