@@ -56,7 +56,7 @@ def report() -> None:
             path = Path(name) / "export.sqlite"
             generate(path, kernels)
             load = ("export", path, "--view", "timeline", "--range", "0:1us", "-o", Path(name) / "out.csv")
-            read = (sys.executable, "-Sc", READ_ROWS, path, *TABLES)
+            read = [sys.executable, "-Sc", READ_ROWS, str(path), *TABLES]
             rounds = [(measure_graphstep(*load)[0], measure(*read)[0]) for _ in range(ROUNDS)]
         ours, peer = map(min, zip(*rounds, strict=True))
         rates.append(ours / kernels)

@@ -80,7 +80,8 @@ private:
     std::span<const Id> records_of(Id list) {
         const std::span<const Id> records = pickle_.items(list);
         constexpr std::size_t few = 1000;
-        if ((records_ += records.size()) > pickle_.value_count() + few) {
+        records_ += records.size();
+        if (records_ > pickle_.value_count() + few) {
             throw InputError("{} is no memory snapshot: it repeats its own lists", name_);
         }
         return records;

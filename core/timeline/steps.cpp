@@ -12,7 +12,7 @@
 namespace graphstep {
 namespace {
 
-using Launched = TraceSteps::Launched;
+using LaunchedSlice = TraceSteps::LaunchedSlice;
 using Step = TraceSteps::Step;
 /// By name, without its numbers.
 using StepRanges = std::map<std::string, std::vector<Interval>>;
@@ -112,7 +112,7 @@ public:
                 found_.slices.push_back({ns, &slice});
             }
         });
-        std::ranges::stable_sort(found_.slices, {}, [](const Launched& one) {
+        std::ranges::stable_sort(found_.slices, {}, [](const LaunchedSlice& one) {
             return std::pair(one.ns, one.slice->time.start_ns);
         });
     }
@@ -140,10 +140,10 @@ public:
         drop_cut_steps();
         // A host that runs ahead of the GPU leaves a step long before its work is done.
         for (Step& step : found_.steps) {
-            const std::span<const Launched> own =
+            const std::span<const LaunchedSlice> own =
                 std::span(found_.slices).subspan(step.first, step.end - step.first);
-            const auto start_of = [](const Launched& one) { return one.slice->time.start_ns; };
-            const auto end_of = [](const Launched& one) { return one.slice->time.end_ns(); };
+            const auto start_of = [](const LaunchedSlice& one) { return one.slice->time.start_ns; };
+            const auto end_of = [](const LaunchedSlice& one) { return one.slice->time.end_ns(); };
             step.duration_ns = std::max(step.duration_ns, end_of(std::ranges::max(own, {}, end_of)) -
                                                               start_of(std::ranges::min(own, {}, start_of)));
         }
@@ -170,7 +170,7 @@ private:
     }
 
     std::size_t first_from(std::int64_t ns) const {
-        return std::ranges::lower_bound(found_.slices, ns, {}, &Launched::ns) - found_.slices.begin();
+        return std::ranges::lower_bound(found_.slices, ns, {}, &LaunchedSlice::ns) - found_.slices.begin();
     }
 
     std::vector<Step> steps_in(const std::vector<Interval>& ranges) const {
@@ -187,7 +187,7 @@ private:
     /// Only if they are all of one size. Several graphs may be the parts of one step.
     std::vector<Step> steps_by_graph_launches() const {
         std::map<std::uint32_t, std::int64_t> nodes;
-        std::ranges::for_each(found_.slices, [&](const Launched& one) { ++nodes[one.slice->tag]; });
+        std::ranges::for_each(found_.slices, [&](const LaunchedSlice& one) { ++nodes[one.slice->tag]; });
         std::set<std::int64_t> sizes;
         std::vector<Interval> launches;
         for (const Slice* launch : graph_launches_) {
@@ -202,7 +202,7 @@ private:
 
     /// The shortest period of the whole sequence of names, from its longest border.
     std::vector<Step> steps_by_period() const {
-        const std::vector<Launched>& all = found_.slices;
+        const std::vector<LaunchedSlice>& all = found_.slices;
         const auto name_at = [&](std::size_t index) {
             return timeline_.labels[all[index].slice->label].name;
         };

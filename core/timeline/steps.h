@@ -7,7 +7,7 @@ namespace graphstep {
 
 struct TraceSteps {
     /// GPU work belongs to the step that launched it, however much later it ran.
-    struct Launched {
+    struct LaunchedSlice {
         std::int64_t ns = 0;
         const Slice* slice = nullptr;
     };
@@ -21,7 +21,7 @@ struct TraceSteps {
     /// "ProfilerStep", "its graph launches"
     std::string found_by;
     /// In the order of their launches.
-    std::vector<Launched> slices;
+    std::vector<LaunchedSlice> slices;
     /// In order, without those that the trace cuts off.
     std::vector<Step> steps;
     /// All of them, and what lies between and around them. It leaves out what was launched before the trace

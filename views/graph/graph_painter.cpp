@@ -10,7 +10,7 @@
 namespace graphstep {
 namespace {
 
-constexpr double corner = 6;
+constexpr double corner_radius = 6;
 constexpr double inset = 10;
 constexpr double smallest_zoom_with_shapes = 0.7;
 constexpr double smallest_zoom_with_details = 0.55;
@@ -69,7 +69,7 @@ private:
     void paint_halo(const QRectF& rect, QColor color) {
         painter_.setPen(QPen(color, std::max(8.0, 4 / zoom_)));
         painter_.setBrush(Qt::NoBrush);
-        painter_.drawRoundedRect(rect, corner, corner);
+        painter_.drawRoundedRect(rect, corner_radius, corner_radius);
     }
 
     void paint_node(const GroupLayout::Box& box, const QRectF& visible) {
@@ -91,7 +91,7 @@ private:
         painter_.setBrush(open ? scene_.open_fill_of(box.node) : scene_.fill_of(box.node));
         // A fold is drawn as a pile of boxes.
         for (int sheet = node.kind == OutlineNode::Kind::repeat && !open ? 2 : 0; sheet >= 0; --sheet) {
-            painter_.drawRoundedRect(box.rect.translated(3 * sheet, 3 * sheet), corner, corner);
+            painter_.drawRoundedRect(box.rect.translated(3 * sheet, 3 * sheet), corner_radius, corner_radius);
         }
         if (open) {
             paint_header(box);
@@ -121,7 +121,7 @@ private:
             std::min(0.85 * regular_.pixelSize() / zoom_, open ? 1000 : 0.7 * box.rect.height())));
         painter_.setFont(font);
         painter_.setPen(colors().ink);
-        const QRectF room = box.rect.adjusted(corner, 0, -corner, 0);
+        const QRectF room = box.rect.adjusted(corner_radius, 0, -corner_radius, 0);
         painter_.drawText(room, open ? Qt::AlignTop | Qt::AlignLeft : Qt::AlignCenter,
                           elided(painter_.fontMetrics(), qt(outline_[box.node].title), Qt::ElideLeft,
                                  static_cast<int>(room.width())));
@@ -166,7 +166,8 @@ private:
     /// Along the bottom: the streams that its time is spent on, or else its share of its group's time.
     void paint_bar(const GroupLayout::Box& box) {
         const OutlineNode& node = outline_[box.node];
-        QRectF bar(box.rect.left() + corner, box.rect.bottom() - 4.5, box.rect.width() - 2 * corner, 3.5);
+        QRectF bar(box.rect.left() + corner_radius, box.rect.bottom() - 4.5,
+                   box.rect.width() - 2 * corner_radius, 3.5);
         const double length = bar.width();
         if (scene_.style.coloring != Coloring::stream) {
             bar.setWidth(length * static_cast<double>(scene_.tasks->work_of(node)) /

@@ -65,6 +65,14 @@ SessionKeeper::SessionKeeper(Session& session) : session_(session) {
     connect(&session.playback(), &Playback::scenario_changed, &pause_, qOverload<>(&QTimer::start));
 }
 
+SessionKeeper::~SessionKeeper() {
+    try {
+        save();
+    } catch (const std::exception& error) {
+        spdlog::warn("the breakpoints and watches could not be kept: {}", error.what());
+    }
+}
+
 void SessionKeeper::save() {
     if (key_.isEmpty()) {
         return;

@@ -11,7 +11,7 @@ namespace graphstep {
 class SessionKeeper : public QObject {
 public:
     explicit SessionKeeper(Session& session);
-    ~SessionKeeper() override { save(); }
+    ~SessionKeeper() override;
 
     struct WhatIf {
         OperandAnchor anchor;

@@ -152,6 +152,7 @@ void Workspace::bring_up_tab(QWidget* tab) {
 
 std::vector<std::pair<QString, std::function<void()>>> Workspace::ways_to_panels() {
     std::vector<std::pair<QString, std::function<void()>>> ways;
+    ways.reserve(centre_->count());
     for (int tab = 0; tab < centre_->count(); ++tab) {
         ways.emplace_back(centre_->tabText(tab), [this, page = centre_->widget(tab)] {
             page == compare_ ? show_comparison() : bring_up_tab(page);
