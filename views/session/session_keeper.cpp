@@ -1,5 +1,7 @@
 #include "views/session/session_keeper.h"
 
+#include <spdlog/spdlog.h>
+
 #include "core/base/text.h"
 #include "views/theme/widgets.h"
 
