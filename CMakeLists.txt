@@ -6,7 +6,8 @@ project(graphstep VERSION ${version} LANGUAGES CXX)
 set(GRAPHSTEP_WINDOW ON CACHE STRING "Build the window: ON, OFF or AUTO (if Qt 6 and Graphviz are found)")
 option(GRAPHSTEP_ENGINE "Build the engine (needs a Python with PyTorch)" ON)
 option(GRAPHSTEP_TESTS "Build the tests and benchmarks" OFF)
-set(GRAPHSTEP_LAYOUT APP CACHE STRING "What is installed: the desktop APP, pip's WHEEL, or an ENGINE alone")
+set(GRAPHSTEP_LAYOUT APP CACHE STRING
+  "What is installed: the desktop APP, the WHEEL that pip builds for one environment, the BINARY_WHEEL for any, or an ENGINE alone")
 mark_as_advanced(GRAPHSTEP_LAYOUT)
 
 set(CMAKE_CXX_STANDARD 20)

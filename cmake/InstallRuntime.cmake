@@ -1,8 +1,8 @@
 # Run while installing. Copies the libraries and Qt plugins that are not the system's into lib/graphstep/runtime.
 cmake_policy(VERSION 3.25)
 
-function(graphstep_install_runtime programs plugin_folder)
-  set(runtime ${CMAKE_INSTALL_PREFIX}/lib/graphstep/runtime)
+function(graphstep_install_runtime destination programs plugin_folder)
+  cmake_path(SET runtime NORMALIZE ${CMAKE_INSTALL_PREFIX}/${destination}/lib/graphstep/runtime)
   set(systems "^(/usr)?/lib(64)?/")
   set(binaries ${programs})
   if(plugin_folder AND NOT plugin_folder MATCHES ${systems})

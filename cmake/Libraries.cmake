@@ -1,35 +1,6 @@
-# Defines external::NAME for each small library: the machine's if it works, else one built from fetched sources.
-set(GRAPHSTEP_FETCH MISSING CACHE STRING "Which libraries to fetch with pip: MISSING, ALL or NONE")
-if(NOT GRAPHSTEP_FETCH MATCHES "^(MISSING|ALL|NONE)$")
-  message(FATAL_ERROR "GRAPHSTEP_FETCH must be MISSING, ALL or NONE, not ${GRAPHSTEP_FETCH}.")
-endif()
+# Defines external::NAME for each small library: the machine's if it works, else a fetched one.
 include(CheckCXXSourceCompiles)
-set(fetched ${PROJECT_BINARY_DIR}/fetched)
 file(REMOVE_RECURSE ${fetched}/include)
-
-# Sets `sources` to the folder that build_backend/graphstep_build/pins.py names.
-function(graphstep_fetch name)
-  if(GRAPHSTEP_FETCH STREQUAL "NONE")
-    message(FATAL_ERROR "${name} was not found. Install it, or let it be fetched with -DGRAPHSTEP_FETCH=MISSING.")
-  endif()
-  if(NOT Python_EXECUTABLE)
-    find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
-  endif()
-  execute_process(COMMAND ${Python_EXECUTABLE} -B -m graphstep_build.fetch ${name} ${fetched}
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/build_backend OUTPUT_VARIABLE sources RESULT_VARIABLE status)
-  if(NOT status EQUAL 0)
-    message(FATAL_ERROR "${name} could not be fetched.")
-  endif()
-  return(PROPAGATE sources)
-endfunction()
-
-# A macro, since a language must be enabled outside any function. Its compiler is looked for on the PATH.
-macro(graphstep_enable_c)
-  set(searches_path ${CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH})
-  unset(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH)
-  enable_language(C)
-  set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH ${searches_path})
-endmacro()
 
 # Being found is not enough: a library may be too old, or need a newer C++ library than this compiler's.
 # Sets `sources` if it had to be fetched, and then leaves it to the caller to fill external::NAME.
@@ -67,15 +38,29 @@ function(graphstep_compile_library name source)
   target_link_libraries(external::${name} INTERFACE fetched_${name})
 endfunction()
 
+# Links a fetched shared library under a name of our own, so that the user's program never gets it for its own copy.
+# Adds it to `fetched_libraries`, which are installed with the product.
+function(graphstep_link_renamed name library)
+  set(renamed ${fetched}/lib/libgraphstep_${name}.so)
+  if(NOT EXISTS ${renamed})
+    graphstep_fetch(patchelf)
+    file(MAKE_DIRECTORY ${fetched}/lib)
+    execute_process(COMMAND ${sources}/bin/patchelf --set-soname libgraphstep_${name}.so --output ${renamed} ${library}
+      COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+  target_link_libraries(external::${name} INTERFACE ${renamed})
+  set(fetched_libraries ${fetched_libraries} ${renamed} PARENT_SCOPE)
+endfunction()
+
 find_package(spdlog QUIET)
 graphstep_library(spdlog spdlog::spdlog [[
   #include <spdlog/spdlog.h>
   static_assert(SPDLOG_VERSION >= 11500);
   int main() { spdlog::info("{}", 1.5); }]])
 if(sources)
-  graphstep_show_headers(${sources}/spdlog spdlog)
-  # pip's PyTorch brings the headers of another fmt, and the engine can hold only one.
-  graphstep_show_headers(${sources}/spdlog/fmt/bundled fmt)
+  graphstep_show_headers(${sources}/include/spdlog spdlog)
+  graphstep_fetch(fmt)
+  graphstep_show_headers(${sources}/include/fmt fmt)
   graphstep_compile_library(spdlog ${CMAKE_CURRENT_LIST_DIR}/spdlog_definitions.cpp)
   target_compile_definitions(fetched_spdlog PUBLIC SPDLOG_COMPILED_LIB)
 else()
@@ -89,7 +74,7 @@ graphstep_library(nlohmann_json nlohmann_json::nlohmann_json [[
   static_assert(NLOHMANN_JSON_VERSION_MAJOR == 3 && NLOHMANN_JSON_VERSION_MINOR >= 12);
   int main() {}]])
 if(sources)
-  graphstep_show_headers(${sources}/nlohmann nlohmann)
+  graphstep_show_headers(${sources}/include/nlohmann nlohmann)
 endif()
 
 graphstep_import_library(installed::sqlite sqlite3.h sqlite3)
@@ -98,10 +83,8 @@ graphstep_library(sqlite installed::sqlite [[
   static_assert(SQLITE_VERSION_NUMBER >= 3031000);
   int main() { return sqlite3_drop_modules(nullptr, nullptr); }]])
 if(sources)
-  graphstep_enable_c()
-  graphstep_show_headers(${sources}/sqlite3.h sqlite3.h)
-  graphstep_compile_library(sqlite ${sources}/sqlite3.c)
-  target_compile_definitions(fetched_sqlite PRIVATE SQLITE_OMIT_LOAD_EXTENSION)
+  graphstep_show_headers(${sources}/include/sqlite3.h sqlite3.h)
+  graphstep_link_renamed(sqlite ${sources}/lib/libsqlite3.so)
 endif()
 
 graphstep_import_library(installed::xxhash xxhash.h xxhash)
@@ -110,7 +93,7 @@ graphstep_library(xxhash installed::xxhash [[
   static_assert(XXH_VERSION_NUMBER >= 800);
   int main() { return XXH3_64bits("", 0) == 0; }]])
 if(sources)
-  graphstep_show_headers(${sources}/xxhash.h xxhash.h)
+  graphstep_show_headers(${sources}/include/xxhash.h xxhash.h)
   target_compile_definitions(external::xxhash INTERFACE XXH_INLINE_ALL)
 endif()
 
@@ -124,9 +107,7 @@ graphstep_library(CLI11 CLI11::CLI11 [[
   static_assert(CLI11_VERSION_MAJOR == 2 && CLI11_VERSION_MINOR >= 6);
   int main() {}]])
 if(sources)
-  include(${CMAKE_CURRENT_LIST_DIR}/RepairCli11.cmake)
-  graphstep_repair_cli11(${sources}/CLI11.hpp ${sources}/repaired.hpp)
-  graphstep_show_headers(${sources}/repaired.hpp CLI/CLI.hpp)
+  graphstep_show_headers(${sources}/include/CLI CLI)
 endif()
 
 graphstep_import_library(installed::simdjson simdjson.h simdjson)
@@ -146,18 +127,10 @@ graphstep_library(zlib_ng installed::zlib_ng [[
   int main() { return zng_gzclose(nullptr); }]])
 target_compile_definitions(external::zlib_ng INTERFACE WITH_GZFILEOP)
 if(sources)
-  graphstep_enable_c()
-  block()
-    foreach(option BUILD_SHARED_LIBS BUILD_TESTING ZLIB_ALIASES CMAKE_UNITY_BUILD CMAKE_COMPILE_WARNING_AS_ERROR)
-      set(${option} OFF)
-    endforeach()
-    set(CMAKE_MESSAGE_LOG_LEVEL WARNING)
-    add_subdirectory(${sources} ${fetched}/zlib_ng-build EXCLUDE_FROM_ALL SYSTEM)
-  endblock()
   foreach(header zlib-ng.h zconf-ng.h zlib_name_mangling-ng.h)
-    graphstep_show_headers(${fetched}/zlib_ng-build/${header} ${header})
+    graphstep_show_headers(${sources}/include/${header} ${header})
   endforeach()
-  target_link_libraries(external::zlib_ng INTERFACE zlib-ng)
+  graphstep_link_renamed(zlib_ng ${sources}/lib/libz-ng.so)
 endif()
 
 # glibc has iconv, but a conda environment's header names the functions of a library of its own.

@@ -1,19 +1,43 @@
-add_library(graphstep_core STATIC)
-graphstep_sources(graphstep_core FOLDERS base trace arrays timeline analysis streams triton gpu log rules acceptance report debugger protocol)
-target_link_libraries(graphstep_core
-  PUBLIC external::spdlog external::nlohmann_json Threads::Threads
-  PRIVATE external::sqlite external::xxhash)
-foreach(table analysis/op_table.json rules/library_fixes.json)
-  cmake_path(GET table STEM name)
-  file(READ ${table} text)
-  file(CONFIGURE OUTPUT tables/${name}.inc CONTENT "R\"json(@text@)json\"\n" @ONLY)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
-endforeach()
-target_include_directories(graphstep_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/tables)
-target_precompile_headers(graphstep_core PRIVATE
-  <algorithm> <filesystem> <map> <unordered_map> <variant> <nlohmann/json.hpp> <spdlog/spdlog.h>)
-set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
-  "GRAPHSTEP_VERSION=\"${PROJECT_VERSION}\";GRAPHSTEP_BUILD_PYTHON=\"${Python_EXECUTABLE}\"")
+# For a target that links no logging, but includes core/trace, whose types tell fmt how to print them.
+function(graphstep_use_fmt_headers target)
+  target_include_directories(${target} SYSTEM PRIVATE $<TARGET_PROPERTY:external::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${target} PRIVATE $<TARGET_PROPERTY:external::spdlog,INTERFACE_COMPILE_DEFINITIONS>)
+endfunction()
+
+# The stand-in for one release of CUDA's runtime.
+function(graphstep_add_runtime target folder)
+  add_library(${target} MODULE)
+  graphstep_sources(${target} FOLDERS device/runtime MAY_INCLUDE cuda)
+  graphstep_use_fmt_headers(${target})
+  target_link_libraries(${target} PRIVATE graphstep_driver ${CMAKE_DL_LIBS})
+  # Once it is loaded, it is also what PyTorch gets when it opens the driver.
+  target_link_options(${target} PRIVATE LINKER:-soname,libcuda.so.1 LINKER:-Bsymbolic)
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME stand_in_runtime LIBRARY_OUTPUT_DIRECTORY ${folder})
+  set_source_files_properties(device/runtime/unsupported.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+if(NOT GRAPHSTEP_PREBUILT)
+  add_library(graphstep_core STATIC)
+  graphstep_sources(graphstep_core FOLDERS base trace arrays timeline analysis streams triton gpu log rules acceptance report debugger protocol)
+  target_link_libraries(graphstep_core
+    PUBLIC external::spdlog external::nlohmann_json Threads::Threads
+    PRIVATE external::sqlite external::xxhash)
+  foreach(table analysis/op_table.json rules/library_fixes.json)
+    cmake_path(GET table STEM name)
+    file(READ ${table} text)
+    file(CONFIGURE OUTPUT tables/${name}.inc CONTENT "R\"json(@text@)json\"\n" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
+  endforeach()
+  target_include_directories(graphstep_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/tables)
+  target_precompile_headers(graphstep_core PRIVATE
+    <algorithm> <filesystem> <map> <unordered_map> <variant> <nlohmann/json.hpp> <spdlog/spdlog.h>)
+  set_source_files_properties(base/installation.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+    "GRAPHSTEP_VERSION=\"${PROJECT_VERSION}\";GRAPHSTEP_BUILD_PYTHON=\"$<$<BOOL:${GRAPHSTEP_ENGINE}>:${Python_EXECUTABLE}>\"")
+
+  add_library(graphstep_driver STATIC EXCLUDE_FROM_ALL)
+  graphstep_use_fmt_headers(graphstep_driver)
+  graphstep_sources(graphstep_driver FOLDERS device/driver)
+endif()
 
 # Apart from the core, so that the engine needs neither of its libraries.
 if(NOT GRAPHSTEP_LAYOUT STREQUAL "ENGINE")
@@ -23,15 +47,13 @@ if(NOT GRAPHSTEP_LAYOUT STREQUAL "ENGINE")
     $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 endif()
 
-# For a target that links no logging, but includes core/trace, whose types tell fmt how to print them.
-function(graphstep_use_fmt_headers target)
-  target_include_directories(${target} SYSTEM PRIVATE $<TARGET_PROPERTY:external::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_compile_definitions(${target} PRIVATE $<TARGET_PROPERTY:external::spdlog,INTERFACE_COMPILE_DEFINITIONS>)
-endfunction()
-
-add_library(graphstep_driver STATIC EXCLUDE_FROM_ALL)
-graphstep_use_fmt_headers(graphstep_driver)
-graphstep_sources(graphstep_driver FOLDERS device/driver)
+if(GRAPHSTEP_LAYOUT STREQUAL "BINARY_WHEEL")
+  foreach(release 12 13)
+    graphstep_add_runtime(graphstep_runtime_${release} ${PROJECT_BINARY_DIR}/cuda-${release})
+    file(GLOB headers $ENV{GRAPHSTEP_CUDA_${release}_PREFIX}/targets/*-linux/include)
+    target_include_directories(graphstep_runtime_${release} SYSTEM PRIVATE ${headers})
+  endforeach()
+endif()
 
 if(GRAPHSTEP_ENGINE)
   Python_add_library(graphstep_engine MODULE WITH_SOABI)
@@ -56,19 +78,18 @@ if(GRAPHSTEP_ENGINE)
       OUTPUT_NAME _cuda LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
     add_dependencies(product graphstep_cuda)
 
-    add_library(graphstep_runtime MODULE)
-    graphstep_sources(graphstep_runtime FOLDERS device/runtime MAY_INCLUDE cuda)
-    target_link_libraries(graphstep_runtime PRIVATE graphstep_driver external::cuda_headers ${CMAKE_DL_LIBS})
-    # Once it is loaded, it is also what PyTorch gets when it opens the driver.
-    target_link_options(graphstep_runtime PRIVATE LINKER:-soname,libcuda.so.1 LINKER:-Bsymbolic)
-    set_target_properties(graphstep_runtime PROPERTIES
-      PREFIX "" OUTPUT_NAME stand_in_runtime LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
-    set_source_files_properties(device/runtime/unsupported.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
     Python_add_library(graphstep_virtual MODULE WITH_SOABI)
     graphstep_sources(graphstep_virtual FOLDERS device/cuda_build MAY_INCLUDE cuda torch)
     target_link_libraries(graphstep_virtual PRIVATE external::cuda graphstep_driver)
-    add_dependencies(graphstep_virtual graphstep_runtime)
+
+    string(REGEX MATCH "^[0-9]+" release ${torch_cuda})
+    if(GRAPHSTEP_PREBUILT AND EXISTS ${GRAPHSTEP_PREBUILT}/cuda-${release})
+      install(FILES ${GRAPHSTEP_PREBUILT}/cuda-${release}/stand_in_runtime.so DESTINATION .)
+    else()
+      graphstep_add_runtime(graphstep_runtime ${GRAPHSTEP_ENGINE_DIR})
+      target_link_libraries(graphstep_runtime PRIVATE external::cuda_headers)
+      add_dependencies(graphstep_virtual graphstep_runtime)
+    endif()
   elseif(NOT torch_cuda)
     Python_add_library(graphstep_virtual MODULE WITH_SOABI)
     graphstep_sources(graphstep_virtual FOLDERS device/cpu_build MAY_INCLUDE torch)
@@ -81,7 +102,7 @@ if(GRAPHSTEP_ENGINE)
     add_dependencies(product graphstep_virtual)
   endif()
 
-  foreach(target graphstep_cuda graphstep_runtime graphstep_virtual)
+  foreach(target graphstep_cuda graphstep_virtual)
     if(TARGET ${target})
       graphstep_use_fmt_headers(${target})
     endif()

@@ -55,6 +55,17 @@ ensure_cuda_torch() {
     ) 9>"$cache/.lock"
 }
 
+# The same for a given release of PyTorch.
+ensure_pip_torch() {
+    if grep -qxF "torch==$1" "$root/scripts/cuda/requirements.txt"; then
+        prefix=$GRAPHSTEP_DEV_PREFIX ensure_cuda_torch "$root/scripts/cuda/requirements.txt"
+        return
+    fi
+    cuda_prefix=$cache/pip-torch-$1
+    [[ -f $cuda_prefix/.complete ]] || create_pip_environment "$cuda_prefix" "torch==$1" torchvision timm \
+        transformers==5.17.0 safetensors pytest pytest-xdist expecttest
+}
+
 # Takes the folder, and then what pip should install there.
 create_pip_environment() {
     echo "dev: installing pip's PyTorch in $1 (about 6 GB), once" >&2

@@ -8,9 +8,9 @@
 namespace graphstep {
 namespace {
 
-void default_to_systems(const char* variable, const char* path) {
+void set_if_unset(const char* variable, const std::filesystem::path& path) {
     if (qEnvironmentVariableIsEmpty(variable) && std::filesystem::exists(path)) {
-        qputenv(variable, path);
+        qputenv(variable, path.c_str());
     }
 }
 
@@ -21,9 +21,10 @@ void prepare_desktop() {
     if (std::filesystem::exists(qt_plugins_folder())) {
         // The copied libraries would look for all these where they were copied from.
         QCoreApplication::setLibraryPaths({qt_path(qt_plugins_folder())});
-        default_to_systems("FONTCONFIG_FILE", "/etc/fonts/fonts.conf");
-        default_to_systems("XKB_CONFIG_ROOT", "/usr/share/X11/xkb");
-        default_to_systems("XLOCALEDIR", "/usr/share/X11/locale");
+        set_if_unset("FONTCONFIG_FILE", "/etc/fonts/fonts.conf");
+        set_if_unset("FONTCONFIG_FILE", qt_plugins_folder().parent_path() / "fonts/fonts.conf");
+        set_if_unset("XKB_CONFIG_ROOT", "/usr/share/X11/xkb");
+        set_if_unset("XLOCALEDIR", "/usr/share/X11/locale");
     }
 }
 

@@ -1,6 +1,8 @@
 """Builds the engine alone, for this interpreter. An installed graphstep runs it from the sources it ships.
 
-usage: python -m graphstep_build.engine SCRATCH_FOLDER ENGINE_FOLDER
+usage: python -m graphstep_build.engine SCRATCH_FOLDER ENGINE_FOLDER PREBUILT_FOLDER
+
+The last exists only in the binary wheel. Without it, the parts that do not depend on PyTorch are compiled too.
 """
 
 import subprocess
@@ -11,9 +13,11 @@ from graphstep_build import toolchain
 from graphstep_build.target import examine
 
 
-def main(scratch: Path, engine: Path) -> int:
+def main(scratch: Path, engine: Path, prebuilt: Path) -> int:
     cmake, definitions = toolchain.set_up(examine(sys.executable), scratch)
     definitions |= {"GRAPHSTEP_LAYOUT": "ENGINE", "GRAPHSTEP_WINDOW": "OFF"}
+    if prebuilt.is_dir():
+        definitions["GRAPHSTEP_PREBUILT"] = str(prebuilt)
     source, build = Path(__file__).parents[2], scratch / "build"
     for arguments in (
         ["-S", str(source), "-B", str(build), *(f"-D{name}={value}" for name, value in definitions.items())],
@@ -26,4 +30,4 @@ def main(scratch: Path, engine: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2])))
+    sys.exit(main(*map(Path, sys.argv[1:4])))

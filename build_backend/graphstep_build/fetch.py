@@ -1,22 +1,25 @@
-"""Downloads a pinned file with the user's own pip, and so from their index, and unpacks it.
+"""Downloads a pinned file and unpacks it. The user's own pip does that for those on their package index.
 
 usage: python -m graphstep_build.fetch NAME FOLDER
 """
 
+import hashlib
 import importlib.util
 import os
+import platform
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tarfile
 import tempfile
+import urllib.request
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from graphstep_build import BuildError
-from graphstep_build.pins import PINS, Pin
+from graphstep_build.pins import CONDA_PINS, PINS, Pin
 
 # pip asks a source package's build backend for its metadata, even to download it. This one answers in the
 # place of theirs, so that none of the package's code runs and none of its build tools is needed.
@@ -88,23 +91,51 @@ def files_in(archive: Path) -> Iterator[tuple[PurePosixPath, int, bytes]]:
                     yield PurePosixPath(*PurePosixPath(member.name).parts[1:]), member.mode, file.read()
 
 
+def unpack_from_index(name: str, scratch: Path, unpacked: Path) -> None:
+    pin = PINS[name]
+    print(f"graphstep: fetching {pin.requirement}", file=sys.stderr, flush=True)
+    for path, mode, contents in files_in(download(name, pin, scratch)):
+        if path.is_relative_to(pin.folder):
+            file = unpacked / path.relative_to(pin.folder)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(contents)
+            file.chmod(0o755 if mode & 0o100 else 0o644)
+
+
+def unpack_from_conda_forge(name: str, scratch: Path, unpacked: Path) -> None:
+    pin = CONDA_PINS[name]
+    if platform.machine() != "x86_64":
+        raise BuildError(f"{name} is not on this machine, and is fetched only on x86-64. Install it first.")
+    sys.path.insert(0, str(fetch("rattler", scratch.parent)))
+    channel = importlib.import_module("rattler").Channel(
+        os.environ.get("GRAPHSTEP_CONDA_FORGE") or "conda-forge"
+    )
+    url, archive = f"{channel.base_url}linux-64/{pin.file}", scratch / pin.file
+    print(f"graphstep: fetching {url}", file=sys.stderr, flush=True)
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            archive.write_bytes(response.read())
+    except OSError as error:
+        raise BuildError(
+            f"{name} is not on this machine, and {url} could not be downloaded ({error}). "
+            f"Install {name}, or name a mirror of conda-forge in GRAPHSTEP_CONDA_FORGE."
+        ) from None
+    if hashlib.sha256(archive.read_bytes()).hexdigest() != pin.sha256:
+        raise BuildError(f"{url} does not have the pinned hash.")
+    importlib.import_module("rattler.package_streaming").extract(archive, unpacked)
+
+
 def fetch(name: str, parent: Path) -> Path:
     """Returns the folder with the wanted part of the pin's file, which may be there from an earlier call."""
-    pin = PINS[name]
-    folder = parent / f"{name}-{pin.sha256[0][:8]}"
-    if folder.is_dir():
-        return folder
-    print(f"graphstep: fetching {name} from {pin.requirement}", file=sys.stderr, flush=True)
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=parent) as scratch:
-        unpacked = Path(scratch, "unpacked")
-        for path, mode, contents in files_in(download(name, pin, Path(scratch))):
-            if path.is_relative_to(pin.folder):
-                file = unpacked / path.relative_to(pin.folder)
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(contents)
-                file.chmod(0o755 if mode & 0o100 else 0o644)
-        unpacked.rename(folder)
+    on_index = name in PINS
+    digest = PINS[name].sha256[0] if on_index else CONDA_PINS[name].sha256
+    folder = parent / f"{name}-{digest[:8]}"
+    if not folder.is_dir():
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent) as scratch:
+            unpack = unpack_from_index if on_index else unpack_from_conda_forge
+            unpack(name, Path(scratch), Path(scratch, "unpacked"))
+            Path(scratch, "unpacked").rename(folder)
     return folder
 
 

@@ -1,4 +1,4 @@
-"""The files on the package index that hold what a machine may lack."""
+"""The files that hold what a machine may lack: their makers' own on the package index, or conda-forge's."""
 
 from typing import NamedTuple
 
@@ -50,43 +50,46 @@ PINS = {
         ("df415e19cec497fc495ead9ee82b9527ff0335dde2fa54eeb6f6a7a60a7b11f6",),
         is_source_package=True,
     ),
-    # The makers of the rest publish nothing on the index, so these are copies in others' packages.
-    "spdlog": Pin(
-        "tokenspeed-spdlog==1.17.0",
-        "tokenspeed_spdlog/include",
-        ("ab985a8c6455692597f193c173276c1a3583fe30171fdff6764202e23fd7c9a5",),
+    # The conda project's library, which finds conda-forge and unpacks its packages.
+    "rattler": Pin(
+        "py-rattler==0.30.0", "", ("01f325df4a174af9f7ebdc286f2c8dcda71f9719d2c3a96c8d6768aa76714a6d",)
     ),
-    "nlohmann_json": Pin(
-        "nlohmann-json==3.12.0",
-        "nlohmann_json/include",
-        ("5f6132720fb25d0d70bf0742f8397b49a540dcc193e7312a914f6aa49f054810",),
+}
+
+
+class CondaPin(NamedTuple):
+    # In conda-forge's folder for x86-64.
+    file: str
+    sha256: str
+
+
+CONDA_PINS = {
+    # Of these only the headers are used, so that they fit any C++ library.
+    "spdlog": CondaPin(
+        "spdlog-1.17.0-hb6aa676_2.conda", "5fca627690d56c6f87a9dabafceee54cb75d7da392309bb080333948c048365a"
     ),
-    # CLI11 2.5.0
-    "CLI11": Pin(
-        "highspy==1.16.1",
-        "extern/cli11",
-        ("09d0f85d61ca8b1caa0b7bcaa02e75a51d11aaa5ff789b9d19637a99db6c56d4",),
-        is_source_package=True,
+    "fmt": CondaPin(
+        "fmt-12.1.0-h76c4fd7_1.conda", "25d14a197601fdd616f2e501431b52887e69b31e7defbc1679381d718357ceb7"
     ),
-    # xxHash 0.8.4
-    "xxhash": Pin(
-        "xxhash==4.1.0",
-        "deps/xxhash",
-        ("c9b288e4c1f5dae54417bc8a05e6f6daf505783d916b4783f4dd2f2e7d5db486",),
-        is_source_package=True,
+    "nlohmann_json": CondaPin(
+        "nlohmann_json-3.12.0-h54a6638_2.conda",
+        "8f8b554c74b032b3e63a8828fb0ecc7ae4f5c5a6bd0afcf75423d5ff79290cb0",
     ),
-    # zlib-ng 2.3.3
-    "zlib_ng": Pin(
-        "zlib-ng==1.1.0",
-        "src/zlib_ng/zlib-ng",
-        ("08a3a8468d4f130e3dc80d28ec42fcc7a878a57dfed616233e791066327d78a3",),
-        is_source_package=True,
+    "CLI11": CondaPin(
+        "cli11-2.7.2-h54a6638_1.conda", "0520c8c4c7746e80ec53972a363e74cfc10914e0026432b32eb2ddf19f7c7ae8"
     ),
-    # SQLite 3.53.4, with SQLCipher's additions, which are not switched on.
-    "sqlite": Pin(
-        "sqlcipher3==0.6.4",
-        "vendor",
-        ("b02a3edfc554c9197d63ab4c38a30f7682eec65b10e5be2c9285a0d6ffb7a29a",),
-        is_source_package=True,
+    "xxhash": CondaPin(
+        "xxhash-0.8.3-hec8ed23_1.conda", "540cf88e742b381244cbfdd2918cd5ed7523c1b0cc2945f3bb63620095c10e50"
+    ),
+    # This is the last SQLite that needs no ICU.
+    "sqlite": CondaPin(
+        "libsqlite-3.50.4-h0c1763c_0.conda",
+        "6d9c32fc369af5a84875725f7ddfbfc2ace795c28f246dc70055a79f9b2003da",
+    ),
+    "zlib_ng": CondaPin(
+        "zlib-ng-2.3.3-hceb46e0_1.conda", "ea4e50c465d70236408cb0bfe0115609fd14db1adcd8bd30d8918e0291f8a75f"
+    ),
+    "patchelf": CondaPin(
+        "patchelf-0.17.2-h58526e2_0.conda", "eb355ac225be2f698e19dba4dcab7cb0748225677a9799e9cc8e4cadc3cb738f"
     ),
 }

@@ -41,7 +41,7 @@ def load(folder: str, here: "dict[str, str]", import_torch: "Callable[[str], obj
     """Loads the engine in a folder, or says why not. One that does not fit is never opened."""
     built_for = read_json(os.path.join(folder, "built_for.json"))
     if not built_for:
-        return "this graphstep came without a compiled engine"
+        return f"no engine has been compiled for Python {here['python']} and PyTorch {here['torch']}"
     if built_for != here:
         same_versions = all(built_for.get(part) == here[part] for part in ("python", "torch"))
         found = (
@@ -127,11 +127,15 @@ def _load_or_build(
     import_torch: "Callable[[str], object]",
 ) -> "str | None":
     problem = load(PACKAGE, here, import_torch)
-    # A development build has a second engine here.
-    others = glob.glob(os.path.join(glob.escape(PACKAGE), "engines", "*"))
+    installation = Installation.at(PACKAGE)
+    # A development build has its second engine where an installation has its prebuilt ones.
+    others = (
+        installation.prebuilt_engines()
+        if installation
+        else glob.glob(os.path.join(glob.escape(PACKAGE), "engines", "*"))
+    )
     if problem is None or any(load(folder, here, import_torch) is None for folder in others):
         return None
-    installation = Installation.at(PACKAGE)
     if installation is None:
         return f"{problem}. {_ADVICE}, or build graphstep again with this one."
     if too_old(here):

@@ -25,10 +25,11 @@ def compile_engine(sources: Path, scratch: Path, log: Path) -> bool:
     with tarfile.open(sources) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(scratch)
+    folders = [scratch, scratch / "engine", sources.with_name("prebuilt")]
     with (
         log.open("wb", buffering=0) as log_file,
         subprocess.Popen(
-            [sys.executable, "-u", "-m", "graphstep_build.engine", scratch, scratch / "engine"],
+            [sys.executable, "-u", "-m", "graphstep_build.engine", *folders],
             cwd=scratch / "graphstep/build_backend",
             env=os.environ | {"TMPDIR": str(scratch), "NINJA_STATUS": "[%f/%t] ", "PYTHONSAFEPATH": ""},
             stdin=subprocess.DEVNULL,

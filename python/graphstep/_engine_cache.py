@@ -39,6 +39,13 @@ def cause_in(lines: list[str]) -> str:
     return found.strip().rstrip(".")
 
 
+def print_progress(stage: str, fraction: float) -> None:
+    """On a terminal the line is written over."""
+    if fraction >= 0:
+        end = "\r" if fraction < 1 and sys.stderr.isatty() else "\n"
+        print(f"graphstep: {stage}: {fraction:.0%}", end=end, file=sys.stderr, flush=True)
+
+
 def cached_engine(
     installation: Installation,
     here: dict[str, str],
@@ -53,11 +60,11 @@ def cached_engine(
             "GRAPHSTEP_BUILD_ENGINE=0 forbids building one. Choose another interpreter with --python."
         )
     print(
-        f"graphstep: {reason}. Building one that fits in {folder}, which takes a few minutes, once.",
+        f"graphstep: {reason}. Building one that fits in {folder}, which takes a minute or more, once.",
         file=sys.stderr,
         flush=True,
     )
-    report = on_progress or (lambda stage, fraction: None)
+    report = on_progress or print_progress
     report(STAGE, -1)
     lines = []
     # The builder stops when its stdin closes, which happens however this process ends.

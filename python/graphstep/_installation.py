@@ -22,7 +22,7 @@ def read_json(path: str) -> "dict[str, Any]":
 
 class Installation(NamedTuple):
     package: str
-    # "wheel" from pip, or "app" from `cmake --install`.
+    # "wheel" if pip compiled it, "binary_wheel", or "app" from `cmake --install`.
     layout: str
     # A digest of the engine's sources.
     sources: str
@@ -43,6 +43,10 @@ class Installation(NamedTuple):
     def was_built_in_this_environment(self) -> bool:
         """Not so under --python, nor for a wheel that an installer's cache kept from another environment."""
         return self.layout == "wheel" and os.path.realpath(self.environment) == os.path.realpath(sys.prefix)
+
+    def prebuilt_engines(self) -> "list[str]":
+        """Those of the same sources, from the wheels that `./dev wheel` makes."""
+        return glob.glob(os.path.join(glob.escape(self.package), "engines", self.sources[:12] + "-*"))
 
     def twins(self) -> "list[str]":
         """The packages of the same sources that this interpreter could import."""

@@ -16,6 +16,12 @@ double cost_of(const ReplayPlan& plan, ReplayPosition replay_position) {
            plan.nanoseconds_before(std::min(replay_position.position, ops));
 }
 
+double widest_gap(const ReplayPlan& plan) {
+    constexpr double gaps_in_a_replay = 24;
+    constexpr double barely_noticed_ns = 20e6;
+    return std::max(barely_noticed_ns, cost_of(plan, {1, 0}) / gaps_in_a_replay);
+}
+
 Checkpoints::Checkpoints(const Replayer& start) : saved_{{{}, start}} {
     for (const Memory& memory : start.state().memory) {
         if (memory.bytes) {
@@ -74,7 +80,8 @@ std::int64_t Checkpoints::bytes_beyond(const Replayer& current, std::span<const 
 }
 
 // Those ahead of the focus go first, since going forwards needs none. Of the rest, the one whose loss
-// leaves the smallest gap for its distance, so that the spacing grows with the distance.
+// leaves the smallest gap for its distance. So the spacing grows with the distance near the focus, and is even
+// further away.
 Checkpoints::Entry Checkpoints::least_useful(const ReplayPlan& plan, ReplayPosition focus) {
     if (const auto last = std::prev(saved_.end()); last->first > focus) {
         return last;
@@ -85,8 +92,8 @@ Checkpoints::Entry Checkpoints::least_useful(const ReplayPlan& plan, ReplayPosit
     for (auto entry = least; entry != saved_.end(); ++entry) {
         const auto next = std::next(entry);
         const double end = next == saved_.end() ? now : cost_of(plan, next->first);
-        const double use =
-            (end - cost_of(plan, std::prev(entry)->first)) / (1 + now - cost_of(plan, entry->first));
+        const double distance = std::min(now - cost_of(plan, entry->first), widest_gap(plan));
+        const double use = (end - cost_of(plan, std::prev(entry)->first)) / (1 + distance);
         if (use < least_use) {
             least_use = use;
             least = entry;

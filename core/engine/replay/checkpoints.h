@@ -48,6 +48,9 @@ private:
     std::int64_t table_bytes_ = 0;
 };
 
+/// How far apart checkpoints should be at most, in the units of `cost_of`, so that no step back is slow.
+double widest_gap(const ReplayPlan& plan);
+
 /// Roughly how long it takes to get from the start of the first replay to this position.
 double cost_of(const ReplayPlan& plan, ReplayPosition replay_position);
 

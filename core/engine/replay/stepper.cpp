@@ -107,9 +107,9 @@ const Replayer& Stepper::peek(ReplayPosition target, const ReportProgress& progr
             throw InputError("there is no op {}", target.position);
         }
         advance();
-        // They close up towards the target, so that their number grows only with the distance's logarithm.
+        // They close up towards the target, where the next steps back will go.
         const double reached = cost_of(plan, now_);
-        if (reached - last_saved >= std::max(spacing, (end - reached) / 2)) {
+        if (reached - last_saved >= std::max(spacing, std::min((end - reached) / 2, widest_gap(plan)))) {
             checkpoints_.add(now_, current_);
             last_saved = reached;
         }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <spdlog/spdlog.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <bit>
@@ -24,7 +25,7 @@ std::atomic<ProcessLog*> current_log = nullptr;
 std::string thread_name() {
     std::array<char, 16> name{};
     ::pthread_getname_np(::pthread_self(), name.data(), name.size());
-    return fmt::format("{} {}", name.data(), ::gettid());
+    return fmt::format("{} {}", name.data(), ::syscall(SYS_gettid));
 }
 
 Event gap_at(std::int64_t number, std::string message, std::string fix = {}) {

@@ -1,0 +1,11 @@
+# Puts into the binary wheel all of the engine that does not depend on PyTorch. Prebuilt.cmake reads it.
+set(prebuilt ${package}/prebuilt)
+install(TARGETS graphstep_core graphstep_driver fetched_spdlog ARCHIVE DESTINATION ${prebuilt})
+install(FILES ${fetched}/lib/libgraphstep_sqlite.so DESTINATION ${prebuilt})
+foreach(name spdlog fmt nlohmann)
+  file(REAL_PATH ${fetched}/include/${name} headers)
+  install(DIRECTORY ${headers}/ DESTINATION ${prebuilt}/include/${name})
+endforeach()
+foreach(release 12 13)
+  install(TARGETS graphstep_runtime_${release} LIBRARY DESTINATION ${prebuilt}/cuda-${release})
+endforeach()
