@@ -64,8 +64,18 @@ if(GRAPHSTEP_ENGINE)
     <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
   set_target_properties(graphstep_engine PROPERTIES
     OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${GRAPHSTEP_ENGINE_DIR})
-  set_source_files_properties(engine/distributed/process_groups.cpp engine/distributed/virtual_collectives.cpp PROPERTIES
-    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS GRAPHSTEP_TORCH_DISTRIBUTED=${torch_distributed})
+  target_compile_definitions(graphstep_engine PRIVATE GRAPHSTEP_TORCH_DISTRIBUTED=${torch_distributed})
+  if(GRAPHSTEP_PREBUILT AND DEFINED ENV{CMAKE_BUILD_PARALLEL_LEVEL})
+    # Each compiler run spends long on PyTorch's headers and templates, so the quickest build has one for each job.
+    file(GLOB_RECURSE engine_files engine/*.cpp)
+    list(LENGTH engine_files count)
+    set(runs $ENV{CMAKE_BUILD_PARALLEL_LEVEL})
+    if(runs LESS 2)
+      set(runs 2)
+    endif()
+    math(EXPR batch "(${count} + ${runs} - 1) / ${runs}")
+    set_target_properties(graphstep_engine PROPERTIES UNITY_BUILD_BATCH_SIZE ${batch} DISABLE_PRECOMPILE_HEADERS ON)
+  endif()
   set_source_files_properties(engine/compat/python_frames.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
   add_dependencies(product graphstep_engine)

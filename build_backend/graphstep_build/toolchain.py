@@ -22,7 +22,7 @@ static_assert(std::ranges::view<std::span<int>>);
 """
 # Activating a conda environment sets these for its own compiler.
 COMPILERS_VARIABLES = ["CC", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_ARGS"]
-BYTES_PER_JOB = 2 << 30
+BYTES_PER_JOB = 3 << 30
 
 
 def output_of(command: list[str], text: str = "") -> str | None:

@@ -5,16 +5,13 @@
 #include "core/analysis/op_knowledge.h"
 
 namespace graphstep {
-namespace {
 
-/// A custom op may have effects of its own, and an op that writes nothing is there to raise.
+// A custom op may have effects of its own, and an op that writes nothing is there to raise.
 bool is_pure(const Operator& called, const Op& op) {
     const auto is_object = [](const Argument& argument) { return argument.as<ObjectRef>() != nullptr; };
     return called.name.starts_with("aten::") && !facts_of(called).touches_files && op.generator == no_id &&
            !op.writes.empty() && std::ranges::none_of(op.arguments, is_object);
 }
-
-}  // namespace
 
 Invariants find_invariants(const Symbols& symbols, const Run& run) {
     Invariants found{std::vector<bool>(run.ops.size())};

@@ -5,6 +5,9 @@
 
 namespace graphstep {
 
+/// Whether all that the op does is to write values that depend on its arguments alone.
+bool is_pure(const Operator& called, const Op& op);
+
 /// The ops and storages whose values are the same in every replay, since they depend on no input, state or
 /// generator.
 struct Invariants {

@@ -6,8 +6,11 @@ import os
 import re
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
 from graphstep._installation import Installation, cache_folder
 
@@ -41,9 +44,22 @@ def cause_in(lines: list[str]) -> str:
 
 def print_progress(stage: str, fraction: float) -> None:
     """On a terminal the line is written over."""
-    if fraction >= 0:
-        end = "\r" if fraction < 1 and sys.stderr.isatty() else "\n"
-        print(f"graphstep: {stage}: {fraction:.0%}", end=end, file=sys.stderr, flush=True)
+    end = "\r" if fraction < 1 and sys.stderr.isatty() else "\n"
+    print(f"graphstep: {stage}: {fraction:.0%} of its steps are done", end=end, file=sys.stderr, flush=True)
+
+
+def follow_build(output: IO[str], report: Callable[[str, float], None], every_s: float) -> list[str]:
+    """Returns the build's lines. A step can take a minute, so the time is reported too."""
+    lines: list[str] = []
+    reader = threading.Thread(target=lambda: lines.extend(output), daemon=True)
+    reader.start()
+    began = time.monotonic()
+    while reader.is_alive():
+        reader.join(every_s)
+        steps = [step for line in lines[:] if (step := re.match(r"\[(\d+)/(\d+)\] (?!Re-checking)", line))]
+        fraction = int(steps[-1][1]) / int(steps[-1][2]) if steps else 0
+        report(f"{STAGE} ({time.monotonic() - began:.0f} s)", fraction)
+    return lines
 
 
 def cached_engine(
@@ -64,9 +80,6 @@ def cached_engine(
         file=sys.stderr,
         flush=True,
     )
-    report = on_progress or print_progress
-    report(STAGE, -1)
-    lines = []
     # The builder stops when its stdin closes, which happens however this process ends.
     with subprocess.Popen(
         [
@@ -84,11 +97,13 @@ def cached_engine(
         env=builders_variables(installation.package),
         start_new_session=True,
     ) as builder:
-        assert builder.stdout is not None
-        for line in builder.stdout:
-            lines.append(line)
-            if step := re.match(r"\[(\d+)/(\d+)\] ", line):
-                report(STAGE, int(step[1]) / int(step[2]))
+        assert builder.stdin is not None and builder.stdout is not None
+        try:
+            every_s = 1 if on_progress or sys.stderr.isatty() else 15
+            lines = follow_build(builder.stdout, on_progress or print_progress, every_s)
+        finally:
+            # Its output cannot be closed while it is being read, so after an interrupt it must end first.
+            builder.stdin.close()
     if not folder.is_dir():
         log = Path(f"{folder}.log")
         raise NoEngineError(

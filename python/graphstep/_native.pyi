@@ -78,6 +78,17 @@ class Guards:
     def changed(self) -> list[int]: ...
     def expect(self, index: int, value: Any) -> None: ...
 
+class TensorWatch:
+    """Says quickly whether each table still holds its object, and each tensor has its address and layout."""
+
+    def __init__(
+        self,
+        items: Sequence[tuple[dict[Any, Any], Any, Any]],
+        tensors: Sequence[torch.Tensor],
+        watches_requires_grad: bool,
+    ) -> None: ...
+    def all_same(self) -> bool: ...
+
 def note_capture_query() -> None: ...
 def recorded_ops() -> int:
     """How many ops this thread's recorder has seen."""

@@ -152,12 +152,30 @@ def _lists_parameters(slot: Slot, holder: Slot) -> bool:
     return issubclass(type(slot.value), torch.optim.Optimizer) or (in_wrapper and slot.key != "module")
 
 
+def _is_library_internal(slot: Slot, holder: Slot) -> bool:
+    """Such as a trainer's `_data_connector`, through which its model's tensors can be reached too.
+
+    So is the object behind a method that another object holds, which would get the method's name.
+    """
+    kind = type(holder.value)
+    if kind is MethodType:
+        return holder.parent is not None and type(holder.parent.value) is not FunctionType
+    is_private = isinstance(slot.key, str) and slot.key.startswith("_") and slot.holder is not holder.value
+    return (
+        is_private and not issubclass(kind, torch.nn.Module | type | FunctionType) and not _is_own_class(kind)
+    )
+
+
 def reachable(roots: Iterable[Slot], through_modules: bool = True) -> Iterator[tuple[Slot, bool]]:
-    """Root by root, nearest first: each slot, and whether it is the first that holds its value."""
+    """Root by root, nearest first: each slot, and whether it is the first that holds its value.
+
+    What lies behind a library's private attribute comes after all roots, since the user knows it by no such name.
+    """
     names: dict[int, str] = {}
     visited: list[Any] = []
-    for root in roots:
-        queue, later = deque([root]), deque[Slot]()
+    starts = deque(roots)
+    while starts:
+        queue, later = deque([starts.popleft()]), deque[Slot]()
         while (queue or later) and len(visited) < MOST_OBJECTS:
             slot = (queue or later).popleft()
             is_new = id(slot.value) not in names
@@ -169,7 +187,14 @@ def reachable(roots: Iterable[Slot], through_modules: bool = True) -> Iterator[t
             if through_modules or not issubclass(type(slot.value), torch.nn.Module):
                 for child in children(slot, names):
                     child.parent = slot
-                    (later if _lists_parameters(child, slot) else queue).append(child)
+                    waits = (
+                        starts
+                        if _is_library_internal(child, slot)
+                        else later
+                        if _lists_parameters(child, slot)
+                        else queue
+                    )
+                    waits.append(child)
 
 
 def walk(roots: Iterable[Slot], through_modules: bool = True) -> list[Slot]:

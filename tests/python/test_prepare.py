@@ -490,3 +490,51 @@ def test_bad_arguments(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(OSError, match="is not a capture"):
         graphstep.prepare(F.relu, torch.ones(1)).save(tmp_path / "notes.txt")
+
+
+def test_intermediate_results_get_no_new_memory_and_a_repeated_op_runs_once():
+    def chain(x):
+        return ((x.tanh() + 1) * (x.tanh() + 1)).sum(1).cos()
+
+    prepared, x = graphstep.prepare(chain, (torch.randn(50, 33),)), torch.randn(50, 33)
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
+    ) as profile:
+        first = prepared(x)
+    assert [event.name for event in profile.events()].count("aten::tanh") == 1
+    assert max(event.cpu_memory_usage for event in profile.events()) == first.nbytes
+    prepared(torch.randn(50, 33))
+    assert_same_bits(first, chain(x))
+
+
+def written_in_between(x):
+    y = x + 1
+    first = y.exp()
+    y[0] = 5
+    return first - y.exp()
+
+
+def result_written_later(x):
+    first, second = x.exp(), x.exp()
+    return first.mul_(2) - second
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        written_in_between,
+        result_written_later,
+        lambda x: x.exp() - x.add_(1).exp(),
+        lambda x: 1 / (x.abs() * 0.0) - 1 / (x.abs() * -0.0),
+        lambda x: x[0].exp() - x[1].exp(),
+        lambda x: x.exp() - x.t().exp(),
+        lambda x: torch.rand_like(x) - torch.rand_like(x),
+        lambda x: x.max(0)[1] * x.max(0)[0] + x.max(1)[0],
+    ],
+)
+def test_ops_that_only_look_repeated_all_run(function):
+    prepared, x = graphstep.prepare(function, (torch.randn(3, 3),)), torch.randn(3, 3)
+    torch.manual_seed(1)
+    actual = prepared(x.clone())
+    torch.manual_seed(1)
+    assert_same_bits(actual, function(x.clone()))

@@ -1,18 +1,23 @@
 // A launcher that builds each op's arguments once. They are views of placeholders: storages that own nothing,
-// and are pointed at the memory of the launch under way.
+// and are pointed at the memory of the launch under way. Where an op has an `out=` variant, the placeholders
+// of its results point for good into one allocation that is planned ahead.
 
 #include <algorithm>
 #include <set>
 
 #include "core/analysis/invariant_ops.h"
+#include "core/analysis/memory_plan.h"
+#include "core/analysis/repeated_ops.h"
 #include "core/analysis/run_edits.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/distributed/collective_ops.h"
 #include "core/engine/launch/launcher.h"
+#include "core/engine/launch/out_variants.h"
 #include "core/engine/replay/argument_builder.h"
 #include "core/engine/replay/replayer.h"
 #include "core/engine/replay/task_memory.h"
 #include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/names.h"
 
 namespace graphstep {
 namespace {
@@ -64,9 +69,12 @@ public:
           replayer_(plan, std::move(state.values)) {
         replayer_.purpose = Replayer::Purpose::capture;
         replayer_.graph_generators = std::move(state.generators);
+        find_movable_storages();
+        repeated_ = find_repeated_ops(plan.symbols(), run_, is_movable_);
         make_placeholders();
         compute_invariants();
         make_steps();
+        plan_results();
     }
 
     std::vector<at::Tensor> launch(std::vector<at::Tensor> inputs, std::size_t /*kept*/) override {
@@ -80,13 +88,7 @@ public:
             put(storage, values.clone());
         }
         const std::vector<std::pair<at::Tensor, at::Tensor>> write_backs = take_inputs(inputs);
-        for (const Step& step : steps_) {
-            replayer_.run_alone(step.op, &stand_in_, step.arguments ? &*step.arguments : nullptr);
-            std::ranges::for_each(run_.ops[step.op].writes, [&](StorageId storage) { point(storage); });
-            for (const StorageId storage : step.dying) {
-                memory()[storage] = {};
-            }
-        }
+        run_steps();
         for (const auto& [input, copy] : write_backs) {
             copy_values(input, copy);
         }
@@ -99,8 +101,38 @@ private:
     struct Step {
         OpId op;
         std::optional<torch::jit::Stack> arguments;
+        /// If it is set, `arguments` end in the op's results.
+        std::optional<c10::OperatorHandle> out_variant;
         std::vector<StorageId> dying;
     };
+
+    void run_steps() {
+        const DirectDispatch direct;
+        const bool onednn_enabled = current_modes(c10::kCPU).onednn_enabled;
+        torch::jit::Stack stack;
+        for (const Step& step : steps_) {
+            const Op& op = run_.ops[step.op];
+            if (step.out_variant && step.arguments) {
+                std::optional<ModeScope> modes;
+                if (op.modes.onednn_enabled != onednn_enabled) {
+                    modes.emplace(op.modes, c10::kCPU);
+                }
+                stack.assign(step.arguments->begin(), step.arguments->end());
+                try {
+                    step.out_variant->callBoxed(stack);
+                } catch (const std::exception& error) {
+                    throw replay_error(plan_, step.op, ReplayError::Cause::raised,
+                                       "raised: " + error_summary(error));
+                }
+            } else {
+                replayer_.run_alone(step.op, &stand_in_, step.arguments ? &*step.arguments : nullptr);
+                std::ranges::for_each(op.writes, [&](StorageId storage) { point(storage); });
+            }
+            for (const StorageId storage : step.dying) {
+                memory()[storage] = {};
+            }
+        }
+    }
 
     std::vector<Memory>& memory() { return replayer_.state().memory; }
 
@@ -117,11 +149,32 @@ private:
         point(storage);
     }
 
+    /// Those that the run makes and drops, and that ops reach through placeholders alone.
+    void find_movable_storages() {
+        for (StorageId id = 0; id < std::ssize(run_.storages); ++id) {
+            const Storage& storage = run_.storages[id];
+            is_movable_.push_back(storage.origin == StorageOrigin::created && !storage.opaque &&
+                                  !invariants_.storages[id]);
+        }
+        const auto pin = [&](TensorId tensor) { is_movable_[run_.tensors[tensor].storage] = false; };
+        for (const Op& op : run_.ops) {
+            if (op.kind != OpKind::view && !can_reuse_arguments(plan_, op)) {
+                std::ranges::for_each(tensor_ids(op.arguments), pin);
+                std::ranges::for_each(tensor_ids(op.results), pin);
+            }
+        }
+        std::ranges::for_each(run_.outputs, pin, &Port::tensor);
+    }
+
     void make_placeholders() {
         placeholders_.resize(run_.storages.size());
         for (StorageId id = 0; id < std::ssize(run_.storages); ++id) {
             const Storage& storage = run_.storages[id];
             if (storage.origin == StorageOrigin::state || storage.origin == StorageOrigin::received) {
+                continue;
+            }
+            if (repeated_.originals[id] != id) {
+                placeholders_[id] = placeholders_[repeated_.originals[id]];
                 continue;
             }
             if (!storage.opaque) {
@@ -168,15 +221,16 @@ private:
                 placed.memory[id] = {placeholders_[id]};
             }
         }
-        std::vector<int> last_step(run_.storages.size(), no_id);
+        last_step_.assign(run_.storages.size(), no_id);
         for (OpId id = 0; id < std::ssize(run_.ops); ++id) {
             const Op& op = run_.ops[id];
-            if (op.kind == OpKind::view || invariants_.ops[id]) {
+            if (op.kind == OpKind::view || invariants_.ops[id] || repeated_.ops[id]) {
                 continue;
             }
             for (const Argument::List* values : {&op.arguments, &op.results}) {
                 for_each_tensor(*values, [&](const TensorRef& tensor) {
-                    last_step[run_.tensors[tensor.id].storage] = static_cast<int>(steps_.size());
+                    last_step_[repeated_.originals[run_.tensors[tensor.id].storage]] =
+                        static_cast<int>(steps_.size());
                 });
             }
             Step& step = steps_.emplace_back(id);
@@ -188,13 +242,54 @@ private:
                 convert_number_once(plan_, op, *step.arguments);
             }
         }
+    }
+
+    /// Gives `out=` tensors to the steps that can take them, and has the other storages freed after their
+    /// last use.
+    void plan_results() {
+        std::vector<PlannedBlock> blocks;
+        std::vector<StorageId> planned;
+        std::map<OperatorId, std::optional<c10::OperatorHandle>> out_variants;
+        for (int index = 0; index < std::ssize(steps_); ++index) {
+            Step& step = steps_[index];
+            const Op& op = run_.ops[step.op];
+            if (!step.arguments || op.generator != no_id || !op.modes.autocast.empty()) {
+                continue;
+            }
+            if (!out_variants.contains(op.operator_id)) {
+                out_variants.emplace(op.operator_id, find_out_variant(plan_.handle(op)));
+            }
+            const std::vector<TensorId> results = tensor_ids(op.results);
+            const auto is_movable = [&](TensorId result) -> bool {
+                return is_movable_[run_.tensors[result].storage];
+            };
+            if (!out_variants[op.operator_id] || results.size() != op.results.size() ||
+                results.size() != op.writes.size() || !std::ranges::all_of(results, is_movable)) {
+                continue;
+            }
+            step.out_variant = out_variants[op.operator_id];
+            for (const TensorId result : results) {
+                const StorageId storage = planned.emplace_back(run_.tensors[result].storage);
+                blocks.push_back({run_.storages[storage].bytes, index, last_step_[storage]});
+                memory()[storage] = {placeholders_[storage]};
+                step.arguments->emplace_back(replayer_.value(result));
+            }
+        }
+        const MemoryPlan places = plan_memory(blocks);
+        planned_memory_ = Memory::allocate(places.bytes);
+        for (std::size_t block = 0; block < planned.size(); ++block) {
+            placeholders_[planned[block]].set_data_ptr_noswap(
+                c10::DataPtr(planned_memory_.span().data() + places.offsets[block], host_device));
+        }
+        std::erase_if(passing_, [&](StorageId storage) { return memory()[storage].exists(); });
+
         std::vector<bool> is_output(run_.storages.size());
         for (const Port& port : run_.outputs) {
             is_output[run_.tensors[port.tensor].storage] = true;
         }
         for (const StorageId storage : passing_) {
-            if (last_step[storage] != no_id && !is_output[storage]) {
-                steps_[last_step[storage]].dying.push_back(storage);
+            if (last_step_[storage] != no_id && !is_output[storage]) {
+                steps_[last_step_[storage]].dying.push_back(storage);
             }
         }
     }
@@ -225,13 +320,17 @@ private:
     const ReplayPlan& plan_;
     const Run& run_;
     Invariants invariants_;
-    /// These two are by storage. State has no placeholder, since it stays where it is.
+    RepeatedOps repeated_;
+    /// These four are by storage. State has no placeholder, since it stays where it is.
     std::vector<bool> written_;
+    std::vector<bool> is_movable_;
+    std::vector<int> last_step_;
     std::vector<c10::Storage> placeholders_;
     /// The storages that last for one launch, and those of them that start with values.
     std::vector<StorageId> passing_;
     std::vector<std::pair<StorageId, Memory>> refilled_;
     Memory stand_in_;
+    Memory planned_memory_;
     /// Owns the memory of the launch under way.
     Replayer replayer_;
     std::vector<Step> steps_;

@@ -1,6 +1,5 @@
 // graphstep._native. python/graphstep/_native.pyi documents each function.
 
-#include <malloc.h>
 #include <pybind11/pybind11.h>
 
 #include "core/base/error.h"
@@ -16,6 +15,7 @@
 #include "core/engine/python/program_watch.h"
 #include "core/engine/python/python_expressions.h"
 #include "core/engine/python/python_program.h"
+#include "core/engine/python/tensor_watch.h"
 #include "core/engine/python/virtual_kernels.h"
 #include "core/engine/server/server.h"
 #include "core/engine/session/recording_session.h"
@@ -59,15 +59,7 @@ void raise_input_error(std::exception_ptr thrown) {
     }
 }
 
-/// The recorder's small records pin the heap between large tensors, so glibc would otherwise hand memory back
-/// and fault it in again on every call. Only for a process of graphstep's own.
-void keep_freed_memory() {
-    ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
-}
-
 void serve_engine(int input, int output) {
-    keep_freed_memory();
     raises_bad_values = !why_gpu_is_virtual().empty();
     PythonInterpreter interpreter;
     const py::gil_scoped_release unlocked;
@@ -77,7 +69,6 @@ void serve_engine(int input, int output) {
 /// Makes the calls that a check would record, and keeps nothing. For measuring what recording costs.
 py::list time_recorded_calls(const py::object& python_program, const py::str& target, int calls,
                              const py::function& go_on) {
-    keep_freed_memory();
     RecordingSession session({.target = from_python(target), .device = "cpu"}, {});
     PythonProgram program(python_program);
     const ScopeExit leave_as_found([&] { program.restore(); });
@@ -115,6 +106,7 @@ PYBIND11_MODULE(_native, module) {
     define_host_watch(module);
     define_checks(module);
     define_guards(module);
+    define_tensor_watch(module);
     define_other_threads(module);
     define_program_watch(module);
     define_job_watch(module);

@@ -37,6 +37,10 @@ Memory in_recorded_layout(const at::Tensor& value, const Tensor& tensor, std::in
 
 }  // namespace
 
+ReplayError replay_error(const ReplayPlan& plan, OpId id, ReplayError::Cause cause, const std::string& why) {
+    return {cause, id, fmt::format("op {} ({}) {}", id, op_name(plan.symbols(), plan.run().ops[id]), why)};
+}
+
 void Replayer::step() {
     if (position_ > 0) {
         for (const StorageId storage : plan_->dying_after(position_ - 1)) {
@@ -52,9 +56,7 @@ void Replayer::run_alone(OpId id, const Memory* stand_in, const torch::jit::Stac
     if (op.finished && plan_->has_unchecked_view(op)) {
         require_view_in_bounds(plan_->symbols(), plan_->run(), id, state_);
     }
-    const auto fail = [&](ReplayError::Cause cause, const std::string& why) {
-        return ReplayError(cause, id, fmt::format("op {} ({}) {}", id, op_name(plan_->symbols(), op), why));
-    };
+    const auto fail = std::bind_front(replay_error, std::cref(*plan_), id);
     try {
         if (op.kind != OpKind::view && op.finished) {
             execute(op, stand_in, arguments);

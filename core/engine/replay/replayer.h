@@ -25,6 +25,9 @@ public:
     OpId op;
 };
 
+/// `why` follows the op's name.
+ReplayError replay_error(const ReplayPlan& plan, OpId id, ReplayError::Cause cause, const std::string& why);
+
 /// Runs a recorded run's ops with no model code. It never writes memory that anything else refers to,
 /// so a copy of it is a checkpoint, and the state that it started from stays as it was.
 class Replayer {

@@ -50,7 +50,7 @@ private:
         StackId step_at = no_id;
     };
     struct Step {
-        enum class Kind { add, clear, scale, read, write_weight };
+        enum class Kind { add, clear, overwrite, scale, read, write_weight };
         Kind kind;
         AllocationId gradient;
         StackId stack;
@@ -82,7 +82,10 @@ private:
                 if (name == "add_" && context.is_in_backward(stack)) {
                     steps.push_back({add, range.allocation, stack});
                 } else if (!is_read || name.find("mul_") != std::string_view::npos) {
-                    steps.push_back({is_read ? scale : clear, range.allocation, stack});
+                    steps.push_back({is_read            ? scale
+                                     : op.reads.empty() ? clear
+                                                        : overwrite,
+                                     range.allocation, stack});
                 }
             } else if (const auto weight = weights_.find(range.allocation); weight != weights_.end()) {
                 steps.push_back({write_weight, weight->second, stack});
@@ -101,7 +104,10 @@ private:
             report(gradient, step.stack, graph, context);
         }
         // Before the step, scaling is clipping. After it, the factor may be 0.
+        // What is copied into a gradient that has just been read is that gradient again, as after DDP's
+        // all-reduce.
         if (step.kind == Step::Kind::add || step.kind == Step::Kind::clear ||
+            (step.kind == Step::Kind::overwrite && gradient.stage != Stage::read) ||
             (step.kind == Step::Kind::scale && gradient.stage == Stage::used_for_step)) {
             gradient.stage = step.kind == Step::Kind::add ? Stage::added_to : Stage::cleared;
         } else if (step.kind == Step::Kind::read && gradient.stage == Stage::added_to) {

@@ -158,3 +158,10 @@ def c10d() -> ModuleType:
 def register_fake_backend() -> None:
     """It is named "fake", and sends nothing."""
     importlib.import_module("torch.testing._internal.distributed.fake_pg")
+
+
+def unwrapped(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor that holds a wrapper's values, such as a DTensor's shard. Any other is returned as it is."""
+    names = tensor.__tensor_flatten__()[0] if hasattr(tensor, "__tensor_flatten__") else ()
+    inner = [value for name in names if isinstance(value := getattr(tensor, name), torch.Tensor)]
+    return unwrapped(inner[0]) if len(inner) == 1 else tensor

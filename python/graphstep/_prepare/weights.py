@@ -1,7 +1,5 @@
 """Keeping a prepared model on the model's tensors when they are given other memory."""
 
-from collections.abc import Callable
-from operator import attrgetter, is_
 from typing import Any, NamedTuple
 
 import torch
@@ -36,22 +34,6 @@ def _reach(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().nbytes() - int(tensor.storage_offset()) * tensor.element_size()
 
 
-class _SlotWatch:
-    """Says in a few nanoseconds a slot whether each still holds the very same object."""
-
-    def __init__(self, slots: list[Slot]) -> None:
-        slots = [slot for slot in slots if slot.holder is not None and not isinstance(slot.holder, tuple)]
-        in_tables = [slot for slot in slots if isinstance(slot.holder, dict)]
-        self._tables, self._keys = [slot.holder for slot in in_tables], [slot.key for slot in in_tables]
-        self._values = [slot.value for slot in in_tables]
-        self._others = [slot for slot in slots if not isinstance(slot.holder, dict)]
-
-    def all_same(self) -> bool:
-        return all(map(is_, map(dict.get, self._tables, self._keys), self._values)) and all(
-            slot.read() is slot.value for slot in self._others
-        )
-
-
 class _Values:
     """Says whether tensors have been written. Their versions miss a write through `.data`."""
 
@@ -73,8 +55,6 @@ class Weights:
         self, roots: list[Slot], native: _native.PreparedModel, training: bool, stores: list[Store]
     ) -> None:
         self._roots, self._native, self._training = roots, native, training
-        self._facts: list[Callable[[torch.Tensor], Any]] = [torch.Tensor.data_ptr, torch.Tensor.stride]
-        self._facts += [attrgetter("requires_grad")] * training
         self._uses: dict[str, _Use] = {}
         stored = {(id(store.holder), store.key) for store in stores}
         for slot in tensor_slots(walk(roots)):
@@ -101,19 +81,25 @@ class Weights:
             for step in slot.lineage()
             if not isinstance(step.value, torch.nn.Module)
         }
-        self._slots = _SlotWatch(list(ways.values()))
-        self._addressable = [tensor for tensor in self.tensors.values() if is_addressable(tensor)]
-        self._seen = self._look()
+        self._tensor_watch = _native.TensorWatch(
+            [(slot.holder, slot.key, slot.value) for slot in ways.values() if isinstance(slot.holder, dict)],
+            [tensor for tensor in self.tensors.values() if is_addressable(tensor)],
+            self._training,
+        )
+        self._other_slots = [
+            slot for slot in ways.values() if not isinstance(slot.holder, dict | tuple | None)
+        ]
         # Folded weights are copies, to be made again after a write.
         folded = set(self._native.folded_storages())
         self._folded = _Values([self.tensors[name] for name in slots if self._uses[name].storage in folded])
 
-    def _look(self) -> list[list[Any]]:
-        return [list(map(fact, self._addressable)) for fact in self._facts]
-
     def follow(self) -> None:
         """Raises `MismatchError` if a tensor has changed in more than its values and its address."""
-        if self._slots.all_same() and self._look() == self._seen and self._folded.all_same():
+        if (
+            self._tensor_watch.all_same()
+            and all(slot.read() is slot.value for slot in self._other_slots)
+            and self._folded.all_same()
+        ):
             return
         slots = self._slots_now()
         starts: dict[int, tuple[str, torch.Tensor, int]] = {}

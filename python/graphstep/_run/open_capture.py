@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from graphstep import _native
+from graphstep import _compat, _native
 from graphstep._compiled import watch
 from graphstep._errors import Raised
 from graphstep._frames import Frame, owner_of
@@ -170,12 +170,17 @@ def _add_names(memory: list[_native.UsedMemory], earlier_names: dict[int, str], 
     weights = {
         gradient.untyped_storage().data_ptr(): slot
         for slot in reversed(held)
-        if slot.value.is_leaf and (gradient := slot.value.grad) is not None and is_addressable(gradient)
+        if slot.value.is_leaf
+        and slot.value.grad is not None
+        and is_addressable(gradient := _compat.unwrapped(slot.value.grad))
     }
     for used in memory:
         used.name = used.name or earlier_names.get(used.tensor.data_ptr(), "")
         if weight := weights.get(used.tensor.data_ptr()):
-            used.gradient_of, used.weight = weight.name, log.current().allocation_of(weight.value)
+            used.gradient_of, used.weight = (
+                weight.name,
+                log.current().allocation_of(_compat.unwrapped(weight.value)),
+            )
 
 
 def _pinned_memory(held: list[Slot]) -> list[_native.UsedMemory]:
