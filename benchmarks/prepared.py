@@ -23,7 +23,7 @@ MODELS = """gpt2_narrow bert llama mnasnet0_5 efficientnet_b0 vit_b_32 resnet50 
 COMPILED = ("gpt2_narrow", "bert", "llama", "mnasnet0_5", "resnet50")
 SECONDS_A_MODEL = 15
 FEWEST_ROUNDS = 15
-LEAST_SPEEDUP = {"gpt2_narrow": 4.0}
+LEAST_SPEEDUP = {"gpt2_narrow": 6.0}
 MOST_SLOWDOWN = 1.02
 GUARDED, LARGEST_GUARDS_SHARE = "gpt2_narrow", 0.05
 

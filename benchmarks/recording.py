@@ -18,7 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 ZOO = Path(__file__).parents[1] / "tests/models/zoo.py"
 ROUNDS = {"gpt2_narrow": 200, "resnet50": 25}
-TARGETS = {"gpt2_narrow": 1.35, "resnet50": 1.05}
+TARGETS = {"gpt2_narrow": 1.25, "resnet50": 1.02}
 # Only the last is timed. As in a check, whose capture follows two warm-ups, that spares it cold caches.
 CALLS_IN_A_ROW = 3
 # The peers take many times longer, and their ratios need less precision.

@@ -27,8 +27,9 @@ def test_each_fix_is_given_and_works(here):
         if finding["severity"] != "note":
             found[finding["test"].partition("[")[2].rstrip("]")].append(finding)
     expected = FIXES | {"autocast-cache": "Give torch.autocast cache_enabled=False."}
-    # The tests below and test_jobs.py have these.
-    del expected["capturable"], expected["cache-length"], expected["lightning-log"]
+    # The tests below, test_jobs.py and test_projects.py have these.
+    for name in ("capturable", "cache-length", "lightning-log", "fsdp-rate-limiter", "fsdp-stream"):
+        del expected[name]
     assert {name: {finding["fix"] for finding in found[f"{name}-False"]} for name in expected} == {
         name: {fix} for name, fix in expected.items()
     }

@@ -34,7 +34,7 @@ void Recorder::add_state_outputs(const std::vector<NamedTensor>& state) {
     std::vector<bool> covered(run.storages.size());
     // A sharded model frees its whole weights by resizing their storages.
     for (const auto& [storage, live, before] : recording_.undo_log.writes) {
-        if (live.size() < before.size()) {
+        if (live.size() < std::max(before.size(), run.storages[storage].bytes)) {
             written[storage] = false;
             covered[storage] = true;
         }
