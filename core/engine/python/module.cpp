@@ -1,5 +1,6 @@
 // graphstep._native. python/graphstep/_native.pyi documents each function.
 
+#include <malloc.h>
 #include <pybind11/pybind11.h>
 
 #include "core/base/error.h"
@@ -59,7 +60,15 @@ void raise_input_error(std::exception_ptr thrown) {
     }
 }
 
+/// The recorder's small records pin the heap between large tensors, so glibc would otherwise hand memory back
+/// and fault it in again on every call. Only for a process of graphstep's own.
+void keep_freed_memory() {
+    ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
+}
+
 void serve_engine(int input, int output) {
+    keep_freed_memory();
     raises_bad_values = !why_gpu_is_virtual().empty();
     PythonInterpreter interpreter;
     const py::gil_scoped_release unlocked;

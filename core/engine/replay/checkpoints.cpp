@@ -17,8 +17,8 @@ double cost_of(const ReplayPlan& plan, ReplayPosition replay_position) {
 }
 
 double widest_gap(const ReplayPlan& plan) {
-    constexpr double gaps_in_a_replay = 24;
-    constexpr double barely_noticed_ns = 20e6;
+    constexpr double gaps_in_a_replay = 40;
+    constexpr double barely_noticed_ns = 10e6;
     return std::max(barely_noticed_ns, cost_of(plan, {1, 0}) / gaps_in_a_replay);
 }
 
@@ -80,8 +80,8 @@ std::int64_t Checkpoints::bytes_beyond(const Replayer& current, std::span<const 
 }
 
 // Those ahead of the focus go first, since going forwards needs none. Of the rest, the one whose loss
-// leaves the smallest gap for its distance. So the spacing grows with the distance near the focus, and is even
-// further away.
+// leaves the smallest gap for its distance. So the spacing grows with the distance near the focus, and is
+// even further away.
 Checkpoints::Entry Checkpoints::least_useful(const ReplayPlan& plan, ReplayPosition focus) {
     if (const auto last = std::prev(saved_.end()); last->first > focus) {
         return last;
