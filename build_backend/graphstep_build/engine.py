@@ -2,7 +2,7 @@
 
 usage: python -m graphstep_build.engine SCRATCH_FOLDER ENGINE_FOLDER PREBUILT_FOLDER
 
-The last exists only in the binary wheel. Without it, the parts that do not depend on PyTorch are compiled too.
+The last exists only in the binary wheel. Without it, what does not depend on PyTorch is compiled too.
 """
 
 import subprocess

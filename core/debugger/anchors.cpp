@@ -24,8 +24,8 @@ std::string code_of(const Capture& capture, const std::string& file, int line) {
 
 /// The nearest line of code above or below.
 std::string neighbour_of(const Capture& capture, const Frame& frame, int direction) {
-    constexpr int farthest = 5;
-    for (int distance = 1; distance <= farthest; ++distance) {
+    constexpr int most_lines = 5;
+    for (int distance = 1; distance <= most_lines; ++distance) {
         if (std::string text = code_of(capture, frame.file, frame.line + direction * distance);
             !text.empty() && !text.starts_with('#')) {
             return text;

@@ -16,7 +16,6 @@ namespace graphstep {
 namespace {
 
 using SiteKind = SyncSite::Kind;
-using Occurrence = SyncSite::Occurrence;
 
 OpId last_writer(const Run& run, TensorId tensor, OpId before) {
     for (OpId op = before - 1; op >= 0 && tensor != no_id; --op) {
@@ -157,7 +156,7 @@ private:
     /// The runs that the site was compared in, in order. Warm-ups count if they reached it.
     std::set<int> runs_of(const SyncSite& site) const {
         std::set<int> runs(context_.compared_runs.begin(), context_.compared_runs.end());
-        for (const Occurrence& occurrence : site.occurrences) {
+        for (const SyncSite::Occurrence& occurrence : site.occurrences) {
             runs.insert(occurrence.location.run);
         }
         return runs;
@@ -174,7 +173,7 @@ private:
     /// A line may run hundreds of times in a call. This shows the first time at which the runs disagree.
     std::string results_by_run(const SyncSite& site) const {
         std::map<int, std::vector<OpId>> ops;
-        for (const Occurrence& occurrence : site.occurrences) {
+        for (const SyncSite::Occurrence& occurrence : site.occurrences) {
             ops[occurrence.location.run].push_back(occurrence.location.op);
         }
         const auto result_at = [&](std::size_t time, int index) -> std::string {

@@ -169,7 +169,7 @@ def _is_library_internal(slot: Slot, holder: Slot) -> bool:
 def reachable(roots: Iterable[Slot], through_modules: bool = True) -> Iterator[tuple[Slot, bool]]:
     """Root by root, nearest first: each slot, and whether it is the first that holds its value.
 
-    What lies behind a library's private attribute comes after all roots, since the user knows it by no such name.
+    What lies inside a library's object comes after all roots, since the user knows it by no such name.
     """
     names: dict[int, str] = {}
     visited: list[Any] = []

@@ -9,7 +9,7 @@ layer = nn.Sequential(nn.Linear(32, 64), nn.GELU(), nn.Linear(64, 32)).cuda()
 
 
 def embed(tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    hidden = layer(embedding(tokens))
+    hidden: torch.Tensor = layer(embedding(tokens))
     total = (hidden * mask[..., None]).sum(1)
     return total / mask.sum(1, keepdim=True)
 

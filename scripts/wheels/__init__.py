@@ -1,1 +1,1 @@
-"""Builds the binary wheel and the prebuilt engines. `./dev wheel` runs it, and docs/building.md describes it."""
+"""Builds the binary wheel and the prebuilt engines, for `./dev wheel`."""

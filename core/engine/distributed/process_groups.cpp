@@ -94,13 +94,13 @@ int group_position(const c10::OperatorHandle& handle) {
     return handle.schema().argumentIndexWithName("process_group").value_or(0);
 }
 
-std::vector<at::Tensor> tensors_in(const c10::IValue& value) {
+std::vector<at::Tensor> collective_tensors(const c10::IValue& value) {
     std::vector<at::Tensor> tensors;
     if (value.isTensor()) {
         return {value.toTensor()};
     }
     for (const c10::IValue& element : value.toListRef()) {
-        std::ranges::move(tensors_in(element), std::back_inserter(tensors));
+        std::ranges::move(collective_tensors(element), std::back_inserter(tensors));
     }
     return tensors;
 }
@@ -127,8 +127,8 @@ CollectiveCall describe_call(const c10::OperatorHandle& handle, std::span<const 
                              const c10d::ProcessGroup& group) {
     CollectiveCall call{{kind_of(handle), group.getGroupName(), watch().hooks.ranks_of(group.getGroupName())},
                         handle.operator_name().name,
-                        tensors_in(arguments[0]),
-                        tensors_in(arguments[group_position(handle) - 1])};
+                        collective_tensors(arguments[0]),
+                        collective_tensors(arguments[group_position(handle) - 1])};
     Exchange& exchange = call.exchange;
     while (std::ssize(exchange.ranks) < group.getSize()) {
         exchange.ranks.push_back(std::ssize(exchange.ranks));
@@ -183,7 +183,8 @@ void imitate(const CollectiveCall& call, const c10::OperatorHandle& handle, int 
     const c10::IValue first = stack[stack.size() - handle.schema().arguments().size()];
     torch::jit::drop(stack, handle.schema().arguments().size());
     push_collective_results(
-        handle, first, c10::make_intrusive<FinishedWork>(tensors_in(first), position == 0 ? 1 : 0), stack);
+        handle, first, c10::make_intrusive<FinishedWork>(collective_tensors(first), position == 0 ? 1 : 0),
+        stack);
 }
 
 /// gloo's reduce_scatter says that it has ended only once it is waited for.
