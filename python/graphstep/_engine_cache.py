@@ -45,7 +45,7 @@ def cause_in(lines: list[str]) -> str:
 def print_progress(stage: str, fraction: float) -> None:
     """On a terminal the line is written over."""
     end = "\r" if fraction < 1 and sys.stderr.isatty() else "\n"
-    print(f"graphstep: {stage}: {fraction:.0%} of its steps are done", end=end, file=sys.stderr, flush=True)
+    print(f"graphstep: {stage}: {fraction:.0%}", end=end, file=sys.stderr, flush=True)
 
 
 def follow_build(output: IO[str], report: Callable[[str, float], None], every_s: float) -> list[str]:
@@ -58,7 +58,7 @@ def follow_build(output: IO[str], report: Callable[[str, float], None], every_s:
         reader.join(every_s)
         steps = [step for line in lines[:] if (step := re.match(r"\[(\d+)/(\d+)\] (?!Re-checking)", line))]
         fraction = int(steps[-1][1]) / int(steps[-1][2]) if steps else 0
-        report(f"{STAGE} ({time.monotonic() - began:.0f} s)", fraction)
+        report(f"{STAGE} ({time.monotonic() - began:.0f} s)", fraction if reader.is_alive() else 1)
     return lines
 
 
