@@ -128,7 +128,7 @@ def _load_or_build(
 ) -> "str | None":
     problem = load(PACKAGE, here, import_torch)
     installation = Installation.at(PACKAGE)
-    # A development build has its second engine where an installation has its prebuilt ones.
+    # A development build has a second engine, under `engines`.
     others = (
         installation.prebuilt_engines()
         if installation

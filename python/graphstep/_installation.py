@@ -46,7 +46,7 @@ class Installation(NamedTuple):
 
     def prebuilt_engines(self) -> "list[str]":
         """Those of the same sources, from the wheels that `./dev wheel` makes."""
-        return glob.glob(os.path.join(glob.escape(self.package), "engines", self.sources[:12] + "-*"))
+        return glob.glob(f"{glob.escape(self.package)}.engine-{self.sources[:12]}-*")
 
     def twins(self) -> "list[str]":
         """The packages of the same sources that this interpreter could import."""

@@ -71,12 +71,12 @@ def lay_out_engine(python: str, wheel_metadata: Path, scratch: Path) -> tuple[Pa
     site = run(python, "-c", "import sysconfig; print(sysconfig.get_path('platlib'))")
     for binary in built.glob("_*.so"):
         folders = run(TOOLS / "patchelf", "--print-rpath", binary).split(":")
-        in_site = [folder.replace(site, "$ORIGIN/../../..") for folder in folders if folder.startswith(site)]
+        in_site = [folder.replace(site, "$ORIGIN/..") for folder in folders if folder.startswith(site)]
         set_rpath(binary, ["$ORIGIN", *in_site])
 
     built_for = json.loads((built / "built_for.json").read_text())
     sources = json.loads((package / "installation.json").read_text())["sources"]
-    shutil.copytree(built, scratch / f"wheel/graphstep/engines/{sources[:12]}-torch-{built_for['torch']}")
+    shutil.copytree(built, scratch / f"wheel/graphstep.engine-{sources[:12]}-torch-{built_for['torch']}")
     name = "graphstep_engine_torch_" + re.sub(r"\W", "_", built_for["torch"])
     version = email.message_from_bytes((wheel_metadata / "METADATA").read_bytes())["Version"]
     metadata = scratch / f"wheel/{name}-{version}.dist-info"

@@ -19,7 +19,7 @@ import pytest
 from commands import ROOT, needs_window
 from graphstep._fingerprint import fingerprint
 from graphstep_build import BuildError, fetch, target, toolchain
-from graphstep_build.pins import PINS, Pin
+from graphstep_build.pins import CONDA_PINS, PINS, CondaPin, Pin
 
 BUILD = Path(shutil.which("graphstep")).parents[1]
 BUILT_PACKAGE = BUILD / "lib/graphstep/python/graphstep"
@@ -207,6 +207,19 @@ def test_the_environments_engine_is_used_if_it_has_the_same_sources(app, variabl
     assert same_sources or "GRAPHSTEP_BUILD_ENGINE=0 forbids" in output
 
 
+@pytest.mark.parametrize("same_sources", [True, False])
+def test_a_prebuilt_engine_is_used_if_it_has_the_same_sources(app, variables, tmp_path, same_sources):
+    package = outdate(copy_of(app, tmp_path / "site", layout="binary_wheel", sources="a" * 64))
+    engine = Path(f"{package}.engine-{('a' if same_sources else 'b') * 12}-torch")
+    engine.mkdir()
+    for file in ENGINE_FILES:
+        shutil.copy(file, engine)
+    output = finish(
+        start(package, variables | {"GRAPHSTEP_BUILD_ENGINE": "0"}, "check", SAMPLE), 0 if same_sources else 2
+    )
+    assert same_sources or "GRAPHSTEP_BUILD_ENGINE=0 forbids" in output
+
+
 def test_first_uses_side_by_side_build_one_engine(app, variables, tmp_path):
     # As when pip's cache has handed back another environment's wheel.
     package = outdate(copy_of(app, tmp_path / "site", layout="wheel", environment="/elsewhere"))
@@ -306,3 +319,18 @@ def test_a_fetched_file_must_have_its_hash_and_runs_no_code(tmp_path, monkeypatc
     assert (fetch.fetch("good", tmp_path / "fetched") / "setup.py").is_file()
     with pytest.raises(BuildError, match="DO NOT MATCH THE HASHES"):
         fetch.fetch("bad", tmp_path / "fetched")
+
+
+def test_a_package_of_conda_forge_must_have_its_hash(tmp_path, monkeypatch):
+    (tmp_path / "mirror/linux-64").mkdir(parents=True)
+    (tmp_path / "mirror/linux-64/holder-1.0-0.conda").write_text("changed on the way")
+    monkeypatch.setenv("GRAPHSTEP_CONDA_FORGE", str(tmp_path / "mirror"))
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setitem(CONDA_PINS, "changed", CondaPin("holder-1.0-0.conda", sha256(b"other").hexdigest()))
+    monkeypatch.setitem(CONDA_PINS, "absent", CondaPin("absent-1.0-0.conda", ""))
+    with pytest.raises(BuildError, match="does not have the pinned hash"):
+        fetch.fetch("changed", tmp_path / "fetched")
+    with pytest.raises(
+        BuildError, match=r"absent is not on this machine, and file:.* could not be downloaded"
+    ):
+        fetch.fetch("absent", tmp_path / "fetched")
