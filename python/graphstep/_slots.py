@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import torch
@@ -21,13 +21,40 @@ PLAIN_TYPES = {type(None), bool, int, float, complex, str, bytes, torch.dtype, t
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 
 
+class Members:
+    """What an object of the user's own classes keeps in `__slots__`. It runs none of their code."""
+
+    def __init__(self, owner: object) -> None:
+        self.owner = owner
+        self._descriptors = {
+            name: member
+            for base in type(owner).__mro__
+            if "__slots__" in vars(base) and _is_own_class(base)
+            for name, member in vars(base).items()
+            if type(member) is MemberDescriptorType
+        }
+
+    def names(self) -> list[str]:
+        return list(self._descriptors)
+
+    def __getitem__(self, name: str) -> Any:
+        """None for one that is not set."""
+        try:
+            return self._descriptors[name].__get__(self.owner)
+        except AttributeError:
+            return None
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._descriptors[name].__set__(self.owner, value)
+
+
 @dataclass(slots=True)
 class Slot:
     """A place that holds a value: an attribute, a variable, or an item of a container."""
 
     name: str
     value: Any
-    # A dict, a sequence or a closure's cell, and the key within it. A root has neither.
+    # A dict, `Members`, a sequence or a closure's cell, and the key within it. A root has neither.
     holder: Any = None
     key: Any = None
     # For an item, the attribute or variable that its container sits in.
@@ -53,7 +80,9 @@ class Slot:
     def put_back(self) -> None:
         if isinstance(self.holder, CellType):
             self.holder.cell_contents = self.value
-        elif isinstance(self.holder, dict) or (isinstance(self.holder, list) and self.key < len(self.holder)):
+        elif isinstance(self.holder, dict | Members) or (
+            isinstance(self.holder, list) and self.key < len(self.holder)
+        ):
             self.holder[self.key] = self.value
 
 
@@ -126,6 +155,9 @@ def children(slot: Slot, names: dict[int, str]) -> Iterator[Slot]:
                     slot.name, dict(table[name].items()) if _is_scripted(value) else table[name]
                 )
         yield from _attributes(slot.name, table, [key for key in table if key not in MODULE_TABLES])
+        if any("__slots__" in vars(base) for base in kind.__mro__):
+            members = Members(value)
+            yield from _attributes(slot.name, members, members.names())
         yield Slot("", kind)
 
 

@@ -82,14 +82,36 @@ def test_any_pytree_goes_in_and_out():
     assert result["rest"][0].first.data_ptr() == result["batch"].values.data_ptr()
 
 
-def test_a_result_that_hides_tensors_is_refused():
-    class Hidden:
+def test_tensors_in_slots_are_results_and_their_rebinding_is_seen():
+    class Box:
         __slots__ = ("tensor",)
 
+        def __init__(self, tensor):
+            self.tensor = tensor
+
+    scale = Box(torch.full((2,), 3.0))
+    prepared = graphstep.prepare(lambda x: Box(x * scale.tensor), (torch.ones(2),))
+    assert [prepared(torch.full((2,), value)).tensor.tolist() for value in (1.0, 2.0)] == [[3, 3], [6, 6]]
+    scale.tensor = torch.zeros(2)
+    with pytest.raises(graphstep.MismatchError):
+        prepared(torch.ones(2))
+
+    def accumulate(x):
+        scale.tensor = scale.tensor + x
+        return scale.tensor
+
+    with pytest.raises(graphstep.CaptureError):
+        graphstep.prepare(accumulate, (torch.ones(2),))
+    assert scale.tensor.tolist() == [0, 0]
+
+
+def test_a_result_that_hides_tensors_is_refused():
+    class Hidden:
+        def __init__(self, tensor):
+            self.tensors = {tensor}
+
     def model(x):
-        result = Hidden()
-        result.tensor = x + 1
-        return result
+        return Hidden(x + 1)
 
     with pytest.raises(graphstep.CaptureError, match="Hidden that hides tensors"):
         graphstep.prepare(model, (torch.ones(2),))

@@ -24,7 +24,7 @@ from graphstep._run import log, stacks
 from graphstep._run.assignments import may_hold_earlier_result, storing_line, variable_in
 from graphstep._run.paths import Paths
 from graphstep._run.variables import Locals, assign, place_of, running_tables, users_frames, variables_of
-from graphstep._slots import Slot, own_attributes, reachable
+from graphstep._slots import Members, Slot, own_attributes, reachable
 from graphstep._state import is_addressable
 from graphstep._trees import leaves, map_tensors, split_node
 
@@ -183,6 +183,8 @@ class KeptOutputs:
 
     def _awaits_replay(self, slot: Slot, frames: list[Frame]) -> bool:
         """Whether the reference is there to read the coming replay's values, not to keep the last's."""
+        if isinstance(members := slot.holder, Members):
+            return any(id(members[name]) == self._graph_id for name in members.names())
         if slot.parent is not None:
             holder = (
                 slot.holder

@@ -11,7 +11,7 @@ from typing import Any
 
 from graphstep import _native
 from graphstep._frames import owner_of
-from graphstep._slots import PLAIN_TYPES, Slot
+from graphstep._slots import PLAIN_TYPES, Members, Slot
 
 
 class Locals:
@@ -101,7 +101,8 @@ def running_tables() -> dict[CodeType | int, Any]:
 
 def place_of(slot: Slot) -> tuple[CodeType | int, Any]:
     """Equal for the same attribute, item or variable whenever it is asked for. It keeps nothing alive."""
-    holder = slot.holder.frame.f_code if isinstance(slot.holder, Locals) else id(slot.holder)
+    owner = slot.holder.owner if isinstance(slot.holder, Members) else slot.holder
+    holder = owner.frame.f_code if isinstance(owner, Locals) else id(owner)
     return holder, slot.key if type(slot.key) in PLAIN_TYPES else id(slot.key)
 
 
