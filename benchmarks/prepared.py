@@ -24,7 +24,10 @@ COMPILED = ("gpt2_narrow", "bert", "llama", "mnasnet0_5", "resnet50")
 SECONDS_A_MODEL = 15
 FEWEST_ROUNDS = 15
 LEAST_SPEEDUP = {"gpt2_narrow": 6.0}
+# Against eager, and against `torch.jit.trace`.
 MOST_SLOWDOWN = 1.02
+# The time to prepare, over that of `torch.jit.trace`.
+MOST_PREPARING = {"nasnet_large": 1.5}
 GUARDED, LARGEST_GUARDS_SHARE = "gpt2_narrow", 0.05
 
 
@@ -114,6 +117,10 @@ def report() -> None:
             )
         results = json.loads(done.stdout.splitlines()[-1])
         missed = results["prepare"].get("speedup", 0) < LEAST_SPEEDUP.get(name, 1 / MOST_SLOWDOWN)
+        ours, traced = results["prepare"], results["jit.trace"]
+        missed |= ours.get("speedup", 0) * MOST_SLOWDOWN < traced.get("speedup", 0)
+        if name in MOST_PREPARING:
+            missed |= ours["seconds"] > MOST_PREPARING[name] * traced["seconds"]
         cells = " ".join(
             f"{cell(results.get(contender)):22}" for contender in ("prepare", "jit.trace", "compile")
         )

@@ -13,7 +13,7 @@ from capture_format import CaptureFile
 from engine_client import Engine
 
 BUDGETS = [1_000_000_000, 250_000_000]
-TIME_TARGET = 0.05
+TIME_TARGET, WORST_TARGET = 0.05, 0.1
 FORWARD_PASSES = 5
 
 
@@ -91,7 +91,8 @@ def report() -> None:
             print(
                 f"  budget {budget / 1e6:4.0f} MB: a step is {median:.1%} of a forward pass "
                 f"(target {TIME_TARGET:.0%}), "
-                f"9 in 10 under {ninth:.1%}, at worst {worst:.0%}; {peak / 1e6:.0f} MB, "
+                f"9 in 10 under {ninth:.1%}, at worst {worst:.0%} (target {WORST_TARGET:.0%}); "
+                f"{peak / 1e6:.0f} MB, "
                 f"{peak / (eager_bytes + budget):.2f}x eager plus the budget (target 1x)"
             )
 
