@@ -1,6 +1,7 @@
 #include "core/trace/symbols.h"
 
 #include <algorithm>
+#include <filesystem>
 
 namespace graphstep {
 
