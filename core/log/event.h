@@ -345,7 +345,7 @@ struct Uninitialized {
     bool operator==(const Uninitialized&) const = default;
 };
 
-/// Code that is no op may write the memory: its address was taken, or a collective was given it.
+/// Code that is no op may write the memory: its address was taken.
 struct UnseenWrite {
     AllocationId allocation = 0;
     bool operator==(const UnseenWrite&) const = default;

@@ -7,6 +7,10 @@ bool is_collective(const Operator& called) {
            std::string_view(called.name).substr(collective_namespace.size()).starts_with("::");
 }
 
+bool is_asynchronous_collective(const Operator& called) {
+    return is_collective(called) && called.overload == asynchronous_overload;
+}
+
 std::optional<Collective> collective_of(const Symbols& symbols, const Op& op) {
     const Operator& called = symbols.operators[op.operator_id];
     if (!is_collective(called)) {

@@ -17,6 +17,9 @@ inline constexpr std::string_view collective_parameters =
     "(Tensor(a!)[] outputs, Tensor[] inputs, Tensor[] received, str group, int[] ranks, str reduction, "
     "int peer, str call) -> ()";
 
+/// In a process's log, the overload of a collective that runs on its back end's own stream.
+inline constexpr const char* asynchronous_overload = "async";
+
 /// What ranks must agree on in an exchange, tensors apart.
 struct Exchange {
     /// One of `collective_kinds`.
@@ -44,6 +47,7 @@ struct Collective : Exchange {
 };
 
 bool is_collective(const Operator& called);
+bool is_asynchronous_collective(const Operator& called);
 /// Empty for any other op.
 std::optional<Collective> collective_of(const Symbols& symbols, const Op& op);
 

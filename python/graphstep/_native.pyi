@@ -320,6 +320,9 @@ class RankLogWriter:
 def watch_collectives(imitating: bool, rank_log: RankLogWriter | None) -> None:
     """Lets collectives be recorded. When `imitating`, none reaches its back end, and results are made up."""
 
+def note_collective_completed() -> None:
+    """The program has polled a collective, and found it ended."""
+
 def collective_is_pending() -> bool | None:
     """Whether the latest one in the rank's log is still under way, or None if its back end does not say."""
 

@@ -4,6 +4,9 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/version.h>
 
+#include <deque>
+#include <map>
+
 #include "core/device/cpu_build/back_end.h"
 #include "core/device/trace_hooks.h"
 
@@ -82,8 +85,18 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
     c10::Stream getNewStream(c10::Device device, int priority) const override {
         return torch_stream(driver().new_stream(index_or_current(device.index()), false, priority));
     }
+    /// As in PyTorch, each device has 32, which are given out in turn.
     c10::Stream getStreamFromGlobalPool(c10::Device device, bool /*is_high_priority*/) const override {
-        return getNewStream(device, 0);
+        constexpr std::size_t pool_size = 32;
+        static std::mutex mutex;
+        static std::map<int, std::deque<c10::Stream>> pools;
+        const std::scoped_lock lock(mutex);
+        std::deque<c10::Stream>& pool = pools[index_or_current(device.index())];
+        pool.push_back(pool.size() < pool_size ? getNewStream(device, 0) : pool.front());
+        if (pool.size() > pool_size) {
+            pool.pop_front();
+        }
+        return pool.back();
     }
     c10::Stream exchangeStream(c10::Stream stream) const override {
         device::Stream& next = stream_of(stream);

@@ -6,13 +6,12 @@
 #include <torch/csrc/distributed/c10d/GroupRegistry.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
-#include <thread>
-
 #include "core/base/clock.h"
 #include "core/base/scope_exit.h"
 #include "core/engine/compat/interception.h"
 #include "core/engine/distributed/imitated_values.h"
-#include "core/engine/distributed/work.h"
+#include "core/engine/distributed/nccl_stream.h"
+#include "core/engine/kernels/virtual_device.h"
 #include "core/engine/values/dispatch_state.h"
 #include "core/engine/values/each_tensor.h"
 #include "core/engine/values/own_work.h"
@@ -87,11 +86,6 @@ std::string kind_of(const c10::OperatorHandle& handle) {
         collective_kinds, [&](const char* known) { return name.find(joined(known)) != std::string::npos; });
     return kind != collective_kinds.end() && handle.schema().argumentIndexWithName("process_group") ? *kind
                                                                                                     : "";
-}
-
-/// The arguments before it are the outputs and the inputs, or tensors that are both.
-int group_position(const c10::OperatorHandle& handle) {
-    return handle.schema().argumentIndexWithName("process_group").value_or(0);
 }
 
 std::vector<at::Tensor> collective_tensors(const c10::IValue& value) {
@@ -179,30 +173,41 @@ void keep_recipe(const CollectiveCall& call, const c10::OperatorHandle& handle,
 
 void imitate(const CollectiveCall& call, const c10::OperatorHandle& handle, int position,
              torch::jit::Stack& stack) {
-    imitate_result(call.exchange, position, call.outputs, call.inputs);
-    const c10::IValue first = stack[stack.size() - handle.schema().arguments().size()];
-    torch::jit::drop(stack, handle.schema().arguments().size());
-    push_collective_results(
-        handle, first, c10::make_intrusive<FinishedWork>(collective_tensors(first), position == 0 ? 1 : 0),
-        stack);
+    const torch::jit::Stack given = torch::jit::pop(stack, handle.schema().arguments().size());
+    const WorkHandle work = launch_on_nccl_stream(handle, given, [&] {
+        imitate_result(call.exchange, position, call.outputs, call.inputs);
+        return c10::make_intrusive<FinishedWork>(collective_tensors(given.front()), position == 0 ? 1 : 0);
+    });
+    push_collective_results(handle, given.front(), work, stack);
 }
 
 /// gloo's reduce_scatter says that it has ended only once it is waited for.
 bool may_be_left_pending(const Exchange& exchange, const c10::OperatorHandle& handle,
                          std::span<const c10::IValue> arguments) {
-    const std::optional<int> flag = handle.schema().argumentIndexWithName("async_op");
-    return exchange.kind == "recv" || (flag && arguments[*flag].toBool() && exchange.ranks.size() > 1 &&
-                                       exchange.kind != "reduce_scatter");
+    return exchange.kind == "recv" || (async_op_of(handle, arguments).value_or(false) &&
+                                       exchange.ranks.size() > 1 && exchange.kind != "reduce_scatter");
 }
 
-/// Ranks are aligned on the ends of their collectives, which only a wait shows.
-bool ends_soon(c10d::Work& work) {
-    using namespace std::chrono_literals;
-    const auto limit = std::chrono::steady_clock::now() + 5s;
-    while (!work.isCompleted() && std::chrono::steady_clock::now() < limit) {
-        std::this_thread::sleep_for(20us);
+c10::Device collective_device(const c10::OperatorHandle& handle, std::span<const c10::IValue> arguments) {
+    c10::Device device = c10::kCPU;
+    for (const c10::IValue& argument : arguments.first(group_position(handle))) {
+        each_tensor(argument, [&](const at::Tensor& tensor) { device = tensor.device(); });
     }
-    return work.isCompleted();
+    return device;
+}
+
+/// Keeping the work would keep its tensors from being freed. Asking NCCL's could break a capture.
+WorkHandle without_tensors_if_ended(const WorkHandle& work) {
+    return work && (virtual_gpu() != nullptr || watch().hooks.imitating) && work->isCompleted()
+               ? WorkHandle(c10::make_intrusive<FinishedWork>(std::vector<at::Tensor>(), 0))
+               : work;
+}
+
+/// The program may have left this wait out, so it must not show in the log.
+void wait_for_recorder(const WorkHandle& work) {
+    if (const Unwatched own_wait; work) {
+        work->wait();
+    }
 }
 
 void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
@@ -210,9 +215,6 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
         keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);
     const std::span arguments = std::span(*stack).last(handle.schema().arguments().size());
     const CollectiveHooks& hooks = watch().hooks;
-    if (hooks.on_output && !below.has_backend(c10::BackendComponent::MetaBit)) {
-        each_tensor(arguments.front(), hooks.on_output);
-    }
     // A back end's own copies are kept safe by calls that no hook reports.
     const OwnWork unlogged;
     Recorder* const recorder = Recorder::active();
@@ -231,10 +233,12 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
         const Intercepting inside_kernel(false);
         ++watch().calls_under_way;
         const ScopeExit leave([] { --watch().calls_under_way; });
-        hooks.imitating ? imitate(call, handle, group->getRank(), *stack)
-                        : handle.redispatchBoxed(below, stack);
+        hooks.around_launch(call, collective_device(handle, arguments), [&] {
+            hooks.imitating ? imitate(call, handle, group->getRank(), *stack)
+                            : handle.redispatchBoxed(below, stack);
+        });
         work = returned_work(handle, *stack);
-        WorkHandle latest = hooks.on_call ? work : WorkHandle();
+        WorkHandle latest = hooks.on_call ? without_tensors_if_ended(work) : WorkHandle();
         const std::scoped_lock lock(watch().mutex);
         watch().latest.swap(latest);
     };
@@ -249,24 +253,19 @@ void on_collective(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, 
     if (!waits || hooks.imitating || !may_be_left_pending(call.exchange, handle, arguments)) {
         record_collective(*recorder, call, [&] {
             start();
-            if (work && waits) {
-                work->wait();
-            }
+            wait_for_recorder(waits ? work : WorkHandle());
         });
         return;
     }
     recorder->expect_writes(call.outputs);
     const std::int64_t start_ns = now_ns();
     start();
+    // Ranks are aligned on the ends of their collectives, which only a wait shows.
     if (work && (call.exchange.kind == "recv" || !ends_soon(*work))) {
         stack->back() = WorkHandle(c10::make_intrusive<DeferredWork>(work, call));
         return;
     }
-    record_collective(*recorder, call, [&] {
-        if (work) {
-            work->wait();
-        }
-    });
+    record_collective(*recorder, call, [&] { wait_for_recorder(work); });
     recorder->backdate_last_op(start_ns);
 }
 

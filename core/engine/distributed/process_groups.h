@@ -13,8 +13,8 @@ struct CollectiveHooks {
     std::function<void(const CollectiveCall&)> on_call;
     /// No collective reaches its back end, and results are made up.
     bool imitating = false;
-    /// Told of each tensor that a collective may write.
-    std::function<void(const at::Tensor&)> on_output;
+    /// Is given a collective, the device of its tensors, and a function that it must call to launch it.
+    std::function<void(const CollectiveCall&, c10::Device, const std::function<void()>&)> around_launch;
 };
 
 /// Lasts as long as the process. A later call only changes the hooks.

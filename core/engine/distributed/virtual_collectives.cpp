@@ -2,7 +2,7 @@
 
 #if GRAPHSTEP_TORCH_DISTRIBUTED
 
-#include "core/engine/distributed/work.h"
+#include "core/engine/distributed/nccl_stream.h"
 #include "core/engine/kernels/device_checks.h"
 #include "core/engine/kernels/virtual_device.h"
 #include "core/engine/values/each_tensor.h"
@@ -58,8 +58,32 @@ WorkHandle start_on_host(const c10::OperatorHandle& op, torch::jit::Stack stack)
     return returned_work(op, stack);
 }
 
-void run_virtual_collective(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-    const torch::jit::Stack given = torch::jit::pop(*stack, op.schema().arguments().size());
+/// Other work on the virtual GPU has ended when its launch returns. So should a collective, since the program
+/// may wait for the device and not for the work. After one that is left pending, so are those that follow it.
+bool has_ended_with_peers(const c10::OperatorHandle& op, const torch::jit::Stack& given,
+                          const WorkHandle& work) {
+    static std::mutex mutex;
+    static c10::weak_intrusive_ptr<c10d::Work> left_pending{WorkHandle()};
+    const std::optional<bool> is_asynchronous = async_op_of(op, given);
+    if (!is_asynchronous.has_value()) {
+        return false;
+    }
+    // gloo's reduce_scatter ends only in its wait.
+    if (*is_asynchronous && op.schema().name().find("reduce_scatter") == std::string::npos) {
+        std::unique_lock lock(mutex);
+        const WorkHandle earlier = left_pending.lock();
+        lock.unlock();
+        if ((earlier && !earlier->isCompleted()) || !ends_soon(*work)) {
+            lock.lock();
+            left_pending = work;
+            return false;
+        }
+    }
+    work->wait();
+    return true;
+}
+
+WorkHandle launch_virtual_collective(const c10::OperatorHandle& op, const torch::jit::Stack& given) {
     device::Driver& driver = virtual_gpu()->driver;
     device::Stream& stream = virtual_gpu()->current_stream(find_devices(given).device);
     const bool is_captured =
@@ -71,7 +95,6 @@ void run_virtual_collective(const c10::OperatorHandle& op, torch::jit::Stack* st
     std::vector<at::Tensor> outputs;
     each_tensor(given.front(), [&](const at::Tensor& tensor) { outputs.push_back(tensor); });
 
-    WorkHandle work;
     if (is_captured) {
         const std::string& name = op.schema().name();
         device::Work node{kernel_node(name.substr(name.rfind(':') + 1), 1), [op, aliases] {
@@ -81,10 +104,22 @@ void run_virtual_collective(const c10::OperatorHandle& op, torch::jit::Stack* st
                           }};
         std::ranges::transform(outputs, std::back_inserter(node.writes), &bytes_of);
         with_torch_errors([&] { driver.launch(stream, std::move(node)); });
-        work = c10::make_intrusive<FinishedWork>(outputs, 0);
-    } else if (WorkHandle real = start_on_host(op, aliases)) {
-        work = c10::make_intrusive<WorkOnAliases>(std::move(real), outputs);
+        return c10::make_intrusive<FinishedWork>(outputs, 0);
     }
+    WorkHandle real = start_on_host(op, aliases);
+    if (!real) {
+        return real;
+    }
+    if (has_ended_with_peers(op, given, real)) {
+        return c10::make_intrusive<FinishedWork>(outputs, 0);
+    }
+    return c10::make_intrusive<WorkOnAliases>(std::move(real), outputs);
+}
+
+void run_virtual_collective(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+    const torch::jit::Stack given = torch::jit::pop(*stack, op.schema().arguments().size());
+    const WorkHandle work =
+        launch_on_nccl_stream(op, given, [&] { return launch_virtual_collective(op, given); });
     push_collective_results(op, given.front(), work, *stack);
 }
 

@@ -3,6 +3,9 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
+#include <span>
+#include <thread>
+
 // What torch.distributed's operators return, for kernels that stand in for theirs.
 namespace graphstep {
 
@@ -40,11 +43,34 @@ public:
     int sourceRank() const override { return real_->sourceRank(); }
     std::vector<at::Tensor> result() override { return real_->result(); }
     void synchronize() override { real_->synchronize(); }
+    void blockCurrentStream() override { real_->blockCurrentStream(); }
     void abort() override { real_->abort(); }
 
 protected:
     WorkHandle real_;
 };
+
+/// The arguments before it are the outputs and the inputs, or tensors that are both.
+inline int group_position(const c10::OperatorHandle& handle) {
+    return handle.schema().argumentIndexWithName("process_group").value_or(0);
+}
+
+/// Empty for a send and a receive, which have no such argument and are always asynchronous.
+inline std::optional<bool> async_op_of(const c10::OperatorHandle& handle,
+                                       std::span<const c10::IValue> arguments) {
+    const std::optional<int> position = handle.schema().argumentIndexWithName("async_op");
+    return position ? std::optional(arguments[*position].toBool()) : std::nullopt;
+}
+
+/// Waits for a few seconds at most. A longer wait could deadlock ranks that have other work to do first.
+inline bool ends_soon(c10d::Work& work) {
+    using namespace std::chrono_literals;
+    const auto limit = std::chrono::steady_clock::now() + 5s;
+    while (!work.isCompleted() && std::chrono::steady_clock::now() < limit) {
+        std::this_thread::sleep_for(20us);
+    }
+    return work.isCompleted();
+}
 
 /// Null for an operator that returns none, and when NCCL has ordered the call on the current stream.
 inline WorkHandle returned_work(const c10::OperatorHandle& handle, const torch::jit::Stack& stack) {

@@ -3,8 +3,8 @@
 #include <c10/core/DeviceGuard.h>
 
 #include "core/engine/live/captured_graph.h"
-#include "core/engine/live/device_watch.h"
 #include "core/engine/values/dispatch_state.h"
+#include "core/engine/values/own_work.h"
 
 namespace graphstep {
 
@@ -22,7 +22,7 @@ public:
 private:
     Gpu& gpu_;
     bool was_relaxed_;
-    DeviceWatch::Unwatched unwatched_;
+    Unwatched unwatched_;
     DirectDispatch direct_;
     c10::DeviceGuard device_;
 };

@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/engine/keep/non_finite_origin.h"
 #include "core/engine/keep/own_gpu_work.h"
+#include "core/engine/live/device_watch.h"
 #include "core/engine/values/names.h"
 #include "core/gpu/streams.h"
 #include "core/log/replay_start.h"

@@ -16,7 +16,7 @@ std::atomic<DeviceWatch*> latest_watch = nullptr;
 /// The allocator gives these under its own lock, and then calls the trace hook on the same thread.
 thread_local BlockInfo latest_block;
 thread_local DeviceWatch::HeldWaits* held_waits = nullptr;
-thread_local int unwatched_depth = 0;
+thread_local DeviceWatch::StreamWaitListener* stream_wait_listener = nullptr;
 
 c10::impl::VirtualGuardImpl cuda_guard() {
     return {c10::kCUDA};
@@ -38,16 +38,15 @@ DeviceWatch& DeviceWatch::start(ProcessLog& log) {
     return *latest_watch;
 }
 
-DeviceWatch::Unwatched::Unwatched() {
-    ++unwatched_depth;
-}
+DeviceWatch::StreamWaitListener::StreamWaitListener(std::function<void(StreamId)> on_wait)
+    : on_wait_(std::move(on_wait)), outer_(std::exchange(stream_wait_listener, this)) {}
 
-DeviceWatch::Unwatched::~Unwatched() {
-    --unwatched_depth;
+DeviceWatch::StreamWaitListener::~StreamWaitListener() {
+    stream_wait_listener = outer_;
 }
 
 bool DeviceWatch::watches_this_thread() const {
-    return unwatched_depth == 0 && is_current();
+    return !Unwatched::is_under_way() && is_current();
 }
 
 void DeviceWatch::watch_gpu() {
@@ -171,23 +170,26 @@ void DeviceWatch::note_uninitialized(const at::Tensor& tensor) {
     }
 }
 
-void DeviceWatch::note_unseen_write(const at::Tensor& tensor, bool only_if_unset) {
+void DeviceWatch::note_unseen_write(const at::Tensor& tensor) {
     if (!tensor.is_cuda() || is_opaque(tensor) || tensor.unsafeGetTensorImpl()->is_python_dispatch()) {
         return;
     }
     std::unique_lock lock(mutex_);
     auto* const entry = block_of(tensor);
-    if (entry != nullptr && (std::exchange(entry->second.is_from_empty, false) || !only_if_unset)) {
+    if (entry != nullptr && std::exchange(entry->second.is_from_empty, false)) {
         const UnseenWrite write{entry->second.id};
         lock.unlock();
         log.append(write);
     }
 }
 
+std::int64_t DeviceWatch::new_event() {
+    const std::scoped_lock lock(mutex_);
+    return ++event_count_;
+}
+
 void DeviceWatch::note_wait_between(StreamId waiting, StreamId awaited) {
-    std::unique_lock lock(mutex_);
-    const std::int64_t event = ++event_count_;
-    lock.unlock();
+    const std::int64_t event = new_event();
     log.append(EventRecord{event, awaited});
     log.append(EventWait{event, waiting});
     log.append(EventDestroy{event}, no_id);
@@ -242,7 +244,11 @@ void DeviceWatch::event_recorded(std::uintptr_t event, std::uintptr_t stream) {
 
 void DeviceWatch::event_awaited(std::uintptr_t event, std::uintptr_t stream) {
     if (watches_this_thread()) {
-        log.append(EventWait{event_id(event), stream_on_current_device(stream)});
+        const StreamId waiting = stream_on_current_device(stream);
+        log.append(EventWait{event_id(event), waiting});
+        if (stream_wait_listener != nullptr) {
+            stream_wait_listener->on_wait_(waiting);
+        }
     }
 }
 

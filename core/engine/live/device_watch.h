@@ -38,8 +38,10 @@ public:
     void note_if_pinned(const at::Tensor& tensor);
     /// For the result of `torch.empty`.
     void note_uninitialized(const at::Tensor& tensor);
-    /// With `only_if_unset`, it is logged only once, and only for memory from `torch.empty`.
-    void note_unseen_write(const at::Tensor& tensor, bool only_if_unset);
+    /// It is logged only once, and only for memory from `torch.empty`.
+    void note_unseen_write(const at::Tensor& tensor);
+    /// A number for a CUDA event that no hook reports.
+    std::int64_t new_event();
     /// For a wait that no hook reports.
     void note_wait_between(StreamId waiting, StreamId awaited);
     /// Logs it if it is CUDA's and a capture is under way.
@@ -73,13 +75,18 @@ public:
         std::vector<Synchronize> waits_;
     };
 
-    /// While one lives, this thread's allocations, CUDA events and waits are graphstep's own, and not logged.
-    class Unwatched {
+    /// While one lives, it is told of each stream that this thread makes wait, once that is logged.
+    class StreamWaitListener {
     public:
-        Unwatched();
-        Unwatched(const Unwatched&) = delete;
-        Unwatched& operator=(const Unwatched&) = delete;
-        ~Unwatched();
+        explicit StreamWaitListener(std::function<void(StreamId)> on_wait);
+        StreamWaitListener(const StreamWaitListener&) = delete;
+        StreamWaitListener& operator=(const StreamWaitListener&) = delete;
+        ~StreamWaitListener();
+
+    private:
+        friend DeviceWatch;
+        std::function<void(StreamId)> on_wait_;
+        StreamWaitListener* outer_;
     };
 
     ProcessLog& log;

@@ -6,6 +6,7 @@
 
 #include "core/engine/compat/new_operators.h"
 #include "core/engine/compiled/kernel_operators.h"
+#include "core/engine/live/collective_log.h"
 #include "core/engine/live/compiled_outputs.h"
 #include "core/engine/live/launch_builder.h"
 #include "core/engine/live/output_watch.h"
@@ -72,6 +73,7 @@ public:
             }
         }
         const DeviceWatch::HeldWaits waits(*watch);
+        const std::int64_t collectives_before = asynchronous_collectives();
         try {
             // A custom operator's schema may not tell all, so the ops that it runs are logged too.
             std::optional<OwnWork> inside_kernel;
@@ -85,7 +87,9 @@ public:
         }
         const std::span<const c10::IValue> results = std::span(*stack).last(info_.results);
         watched.note_views(results);
-        if (info_.aliases || std::ranges::any_of(results, is_placeholder)) {
+        // A custom operator that leaves a collective under way has not written its results on this stream.
+        if (info_.aliases || std::ranges::any_of(results, is_placeholder) ||
+            asynchronous_collectives() != collectives_before) {
             return;
         }
         if (launch) {

@@ -93,7 +93,7 @@ private:
 
 /// In between, this thread's ops are neither logged nor recorded. Its dispatch keys stay as they are, since
 /// Dynamo makes them part of its guards.
-class Unwatched {
+class UnwatchedBlock {
 public:
     void enter() {
         unlogged_.emplace();
@@ -155,10 +155,10 @@ void define_compiled_kernels(py::module_& module) {
         }
         add_generated_lines(from_python(file), std::move(converted));
     });
-    py::class_<Unwatched>(module, "Unwatched")
+    py::class_<UnwatchedBlock>(module, "Unwatched")
         .def(py::init())
-        .def("__enter__", &Unwatched::enter)
-        .def("__exit__", [](Unwatched& self, const py::args& /*error*/) { self.leave(); });
+        .def("__enter__", &UnwatchedBlock::enter)
+        .def("__exit__", [](UnwatchedBlock& self, const py::args& /*error*/) { self.leave(); });
 }
 
 }  // namespace graphstep

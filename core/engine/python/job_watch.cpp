@@ -7,7 +7,7 @@
 #include "core/engine/compat/interception.h"
 #include "core/engine/distributed/process_groups.h"
 #include "core/engine/distributed/rank_log_writer.h"
-#include "core/engine/live/device_watch.h"
+#include "core/engine/live/collective_log.h"
 #include "core/engine/live/step_recording.h"
 #include "core/engine/python/python_program.h"
 #include "core/trace/json.h"
@@ -68,6 +68,19 @@ std::vector<std::int64_t> ranks_of_group(const std::string& name) {
     });
 }
 
+bool is_group_for_nccl(const std::string& name) {
+    return in_python([&] {
+        return py::module_::import("graphstep._distributed.membership").attr("nccl_groups").contains(name);
+    });
+}
+
+void launch_and_log(const CollectiveCall& call, c10::Device device, const std::function<void()>& launch) {
+    DeviceWatch* const watch = DeviceWatch::current();
+    watch != nullptr ? log_collective(*watch, call, device,
+                                      device.is_cpu() && is_group_for_nccl(call.exchange.group), launch)
+                     : launch();
+}
+
 }  // namespace
 
 void define_job_watch(py::module_& module) {
@@ -78,16 +91,17 @@ void define_job_watch(py::module_& module) {
     module.def("watch_collectives",
                [](bool imitating, const std::optional<std::shared_ptr<PythonRankLog>>& log) {
                    CollectiveHooks hooks{.ranks_of = &ranks_of_group, .imitating = imitating};
-                   hooks.on_output = [](const at::Tensor& tensor) {
-                       if (DeviceWatch* const watch = DeviceWatch::current()) {
-                           watch->note_unseen_write(tensor, false);
-                       }
-                   };
+                   hooks.around_launch = &launch_and_log;
                    if (log) {
                        hooks.on_call = std::bind_front(&PythonRankLog::add, *log);
                    }
                    watch_collectives(std::move(hooks));
                });
+    module.def("note_collective_completed", [] {
+        if (DeviceWatch* const watch = DeviceWatch::current()) {
+            note_collective_completed(*watch);
+        }
+    });
     module.def("collective_is_pending", &collective_is_pending);
     module.def("forget_latest_collective", &forget_latest_collective,
                py::call_guard<py::gil_scoped_release>());

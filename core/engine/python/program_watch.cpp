@@ -298,7 +298,7 @@ void define_device_notes(py::module_& module) {
         watched([&](DeviceWatch& watch) { note_host_read(watch, tensor, is_numpy); });
     });
     module.def("note_address_taken", [=](const at::Tensor& tensor) {
-        watched([&](DeviceWatch& watch) { watch.note_unseen_write(tensor, true); });
+        watched([&](DeviceWatch& watch) { watch.note_unseen_write(tensor); });
     });
     module.def("note_event_done", [=](std::uintptr_t event) {
         watched([&](DeviceWatch& watch) { watch.event_synchronized(event); });

@@ -16,4 +16,18 @@ private:
     static inline thread_local int depth = 0;
 };
 
+/// While one lives, this thread's allocations, CUDA events and waits are graphstep's own, and not logged.
+class Unwatched {
+public:
+    Unwatched() { ++depth; }
+    Unwatched(const Unwatched&) = delete;
+    Unwatched& operator=(const Unwatched&) = delete;
+    ~Unwatched() { --depth; }
+
+    static bool is_under_way() { return depth > 0; }
+
+private:
+    static inline thread_local int depth = 0;
+};
+
 }  // namespace graphstep

@@ -9,6 +9,7 @@
 #include "core/gpu/errors.h"
 #include "core/rules/program/event_rule.h"
 #include "core/rules/registry.h"
+#include "core/trace/collective.h"
 
 namespace graphstep {
 namespace {
@@ -48,6 +49,9 @@ private:
         std::optional<Cause> compiled;
         std::optional<Cause> destroyed_graph;
         std::map<StreamId, StackId> forked_at;
+        /// By allocation, the op outside the graph with which another thread made a tensor during the
+        /// capture.
+        std::map<AllocationId, CapturedOp> made_by_other_threads;
     };
 
     static void note(const Event& event, GraphId id, Capture& capture, EventContext& context) {
@@ -59,11 +63,8 @@ private:
             }
         };
         if (const auto* op = event.as<OpLaunch>()) {
-            if (is_own_thread && op->stream != no_id && op->graph == no_id && !capture.refused) {
-                keep(capture.left_out, [&] { return left_out(*op, graph, context); });
-                for (const Access& access : context.accesses_of(*op, event.stack)) {
-                    context.explained_memory.insert(access.range.allocation);
-                }
+            if (op->stream != no_id && !capture.refused) {
+                note_op({*op, event.stack, event.number}, is_own_thread, id, capture, context);
             }
         } else if (const auto* wait = event.as<EventWait>();
                    wait != nullptr && context.order.capture_of(wait->stream) == id) {
@@ -90,6 +91,38 @@ private:
         } else if (const auto* call = event.as<CaptureCall>(); call != nullptr && call->graph == id) {
             call->kind == CaptureCall::Kind::seed ? keep(capture.seeded, seeded)
                                                   : keep(capture.compiled, compiled);
+        }
+    }
+
+    /// Another thread's work is its own affair, unless it uses the capture's results or the capture uses its.
+    static void note_op(const CapturedOp& op, bool is_own_thread, GraphId id, Capture& capture,
+                        EventContext& context) {
+        const GraphState& graph = context.graphs[id];
+        const auto leave_out = [&](const CapturedOp& missing, bool is_on_other_thread) {
+            if (!capture.left_out) {
+                capture.left_out = {left_out(missing.launch, is_on_other_thread, graph, context),
+                                    missing.stack};
+            }
+            for (const Access& access : context.accesses_of(missing.launch, missing.stack)) {
+                context.explained_memory.insert(access.range.allocation);
+            }
+        };
+        if (op.launch.graph == no_id && is_own_thread) {
+            return leave_out(op, false);
+        }
+        for (const Access& access : context.accesses_of(op.launch, op.stack)) {
+            const Allocation* const memory = context.allocation(access.range.allocation);
+            if (memory == nullptr || memory->made_time < graph.begin_number) {
+                continue;
+            }
+            const auto made = capture.made_by_other_threads.find(access.range.allocation);
+            if (op.launch.graph == id && !access.writes && made != capture.made_by_other_threads.end()) {
+                leave_out(made->second, true);
+            } else if (op.launch.graph == no_id && memory->made_in == id) {
+                leave_out(op, true);
+            } else if (op.launch.graph == no_id && access.writes) {
+                capture.made_by_other_threads.try_emplace(access.range.allocation, op);
+            }
         }
     }
 
@@ -145,7 +178,8 @@ private:
                           "Before the capture, call it with the same shapes, dtypes and grad mode.");
     }
 
-    static Finding left_out(const OpLaunch& op, const GraphState& graph, const EventContext& context) {
+    static Finding left_out(const OpLaunch& op, bool is_on_other_thread, const GraphState& graph,
+                            const EventContext& context) {
         const int device = context.names.streams[op.stream].device;
         const int captured = context.names.streams[graph.capture_stream].device;
         Finding finding =
@@ -166,10 +200,14 @@ private:
                           "{} runs on {}, which has not joined the capture. So it runs once, now, and is "
                           "missing from every replay.",
                           context.op_name(op.operator_id), context.stream_text(op.stream)),
-                      "Launch it on torch.cuda.current_stream(), asked for at the time of the call. To use a "
-                      "side "
-                      "stream, first fork it with side.wait_stream(torch.cuda.current_stream()), and join it "
-                      "afterwards.");
+                      is_on_other_thread ? "Each thread has its own current stream. Call this on the "
+                                           "capturing thread, or give the other "
+                                           "thread the capture's stream with torch.cuda.stream(...)."
+                                         : "Launch it on torch.cuda.current_stream(), asked for at the time "
+                                           "of the call. To use a side "
+                                           "stream, first fork it with "
+                                           "side.wait_stream(torch.cuda.current_stream()), and join it "
+                                           "afterwards.");
         finding.consequences = {context.consequence(graph.captured_at, "the capture begins here")};
         return finding;
     }
@@ -188,8 +226,10 @@ private:
             fmt::format(
                 "{} runs on {}, and the capturing stream does not wait for it before the capture ends.",
                 context.op_name(op->launch.operator_id), context.stream_text(op->launch.stream)),
-            "After that stream's last work in the capture, join it: "
-            "torch.cuda.current_stream().wait_stream(side).");
+            is_asynchronous_collective(context.names.symbols.operators[op->launch.operator_id])
+                ? "Before the capture ends, call wait() on the work that the collective returns."
+                : "After that stream's last work in the capture, join it: "
+                  "torch.cuda.current_stream().wait_stream(side).");
         if (const auto fork = capture.forked_at.find(op->launch.stream); fork != capture.forked_at.end()) {
             finding.consequences.push_back(context.consequence(fork->second, "the stream is forked here"));
         }

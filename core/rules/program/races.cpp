@@ -7,6 +7,7 @@
 
 #include "core/rules/program/diagrams.h"
 #include "core/rules/registry.h"
+#include "core/trace/collective.h"
 
 namespace graphstep {
 namespace {
@@ -59,8 +60,16 @@ Finding stream_race(const Launched& earlier, const Launched& later, const EventC
                           order + " The graph writes those bytes because it shares their pool.",
                           wait + " Or give that graph a pool of its own.");
     }
-    Finding finding =
-        finding_of("stream-race", order, wait + " If the two are meant to overlap, write to another tensor.");
+    Finding finding = finding_of(
+        "stream-race", order,
+        (earlier.graph == no_id &&
+                 is_asynchronous_collective(context.names.symbols.operators[earlier.access.operator_id])
+             ? fmt::format(
+                   "An asynchronous collective runs on a stream of its own. Before {}, call wait() on the "
+                   "work or the future that it gives.",
+                   context.place_text(launch_stack(later)))
+             : wait) +
+            " If the two are meant to overlap, write to another tensor.");
     if (earlier.access.is_selected || later.access.is_selected) {
         finding.severity = Severity::warning;
         finding.message += " They race unless their indexes select different elements.";

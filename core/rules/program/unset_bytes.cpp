@@ -5,6 +5,7 @@
 
 #include "core/analysis/op_knowledge.h"
 #include "core/rules/program/element_flow.h"
+#include "core/trace/collective.h"
 
 namespace graphstep {
 namespace {
@@ -161,6 +162,15 @@ bool UnsetBytes::pass_on(const Operand& operand, const std::vector<Operand>& ope
 std::optional<UnsetUse> UnsetBytes::run(const OpLaunch& op, StackId stack, GraphId replayed,
                                         const ProgramState& state) {
     const Operator& called = state.names.symbols.operators[op.operator_id];
+    if (is_collective(called)) {
+        // A reduction works in place, and leaves unset elements unset. The others fill their outputs.
+        for (const ByteRange& range : op.writes) {
+            if (!called.name.ends_with("reduce")) {
+                by_allocation.erase(range.allocation);
+            }
+        }
+        return std::nullopt;
+    }
     if (is_custom(called)) {
         for (const std::vector<ByteRange>* ranges : {&op.reads, &op.writes}) {
             for (const ByteRange& range : *ranges) {

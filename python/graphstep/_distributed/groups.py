@@ -44,6 +44,24 @@ def _without_nccl_group(original: Function) -> Function:
     return lambda group=None, device=None, async_ops=False: original(group, None, async_ops)
 
 
+def _note_backend(group: Any, is_for_nccl: bool) -> None:
+    if isinstance(group, dist.ProcessGroup):
+        (membership.nccl_groups.add if is_for_nccl else membership.nccl_groups.discard)(group.group_name)
+
+
+def _is_only_nccl(backend: object) -> bool:
+    return str(backend).lower() in ("nccl", "cuda:nccl")
+
+
+def _reporting_completion(original: Function) -> Function:
+    def is_completed(work: Any) -> Any:
+        if has_ended := original(work):
+            _native.note_collective_completed()
+        return has_ended
+
+    return is_completed
+
+
 class Groups:
     """For the rest of the process's life. With `on_cpu`, gloo takes the place of NCCL."""
 
@@ -56,6 +74,8 @@ class Groups:
         _wrap(lasting, "init_process_group", self._joining)
         _wrap(lasting, "new_group", self._keeping_the_backend)
         _wrap(lasting, "destroy_process_group", self._leaving)
+        work = _compat.c10d().Work
+        lasting.set(work, "is_completed", _reporting_completion(work.is_completed))
         if on_cpu:
             _wrap(lasting, "_coalescing_manager", _without_nccl_group)
         if world_size == 1:
@@ -78,7 +98,7 @@ class Groups:
             self._listener.variables_supplied()
 
     def supply(self) -> None:
-        self._join(self._alone({}))
+        self._join(self._alone({}), is_for_nccl=False)
         self._supplied_unasked = True
 
     def _supplying(self, original: Function) -> Function:
@@ -102,11 +122,12 @@ class Groups:
             if self._supplied_unasked and dist.is_initialized():
                 dist.destroy_process_group()
             self._supplied_unasked = False
+            is_for_nccl = _is_only_nccl(asked.get("backend") or "nccl")
             if self._needs_stand_in(asked):
                 asked = self._alone(asked)
             else:
                 membership.stand_in = ""
-            self._join(asked)
+            self._join(asked, is_for_nccl)
 
         return init_process_group
 
@@ -144,8 +165,9 @@ class Groups:
             asked["backend"] = "fake" if self._world_size > 1 else "gloo"
         return asked
 
-    def _join(self, asked: dict[str, Any]) -> None:
+    def _join(self, asked: dict[str, Any], is_for_nccl: bool) -> None:
         _native.call_unrecorded(self._init_process_group, (), self._usable(asked))
+        _note_backend(dist.group.WORLD, is_for_nccl)
         if self._on_cpu and not self._had_group:
             sync_batch_norm.allow_on_cpu(Replacements())
         self._had_group = True
@@ -156,9 +178,16 @@ class Groups:
 
     def _keeping_the_backend(self, original: Function) -> Function:
         signature = inspect.signature(original)
-        return lambda *args, **kwargs: original(
-            **self._usable(dict(signature.bind(*args, **kwargs).arguments))
-        )
+
+        def new_group(*args: Any, **kwargs: Any) -> Any:
+            asked = dict(signature.bind(*args, **kwargs).arguments)
+            backend = asked.get("backend")
+            group = original(**self._usable(asked))
+            inherited = getattr(dist.group.WORLD, "group_name", "") in membership.nccl_groups
+            _note_backend(group, _is_only_nccl(backend) if backend else inherited)
+            return group
+
+        return new_group
 
     def _leaving(self, original: Function) -> Function:
         def destroy_process_group(group: Any = None) -> None:

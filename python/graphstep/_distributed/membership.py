@@ -11,6 +11,8 @@ from graphstep import _native
 # "supplied" or "imitated" once graphstep has stood in for a launcher.
 stand_in = ""
 rank_log: _native.RankLogWriter | None = None
+# For the engine: the groups for which the program has asked for NCCL, whatever stands in for it.
+nccl_groups: set[str] = set()
 _latest: dict[str, Any] = {}
 
 
