@@ -16,7 +16,15 @@ function(graphstep_add_runtime target folder)
   set_source_files_properties(device/runtime/unsupported.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-if(NOT GRAPHSTEP_PREBUILT)
+if(GRAPHSTEP_CORE_FROM)
+  # ./dev's further engines take these from its first build, since they do not depend on PyTorch.
+  foreach(name graphstep_core graphstep_driver)
+    add_library(${name} STATIC IMPORTED GLOBAL)
+    set_target_properties(${name} PROPERTIES IMPORTED_LOCATION ${GRAPHSTEP_CORE_FROM}/core/lib${name}.a)
+  endforeach()
+  target_link_libraries(graphstep_core INTERFACE
+    external::spdlog external::nlohmann_json Threads::Threads external::sqlite external::xxhash)
+elseif(NOT GRAPHSTEP_PREBUILT)
   add_library(graphstep_core STATIC)
   graphstep_sources(graphstep_core FOLDERS base trace arrays timeline analysis streams triton gpu log rules acceptance report debugger protocol)
   target_link_libraries(graphstep_core

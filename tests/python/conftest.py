@@ -3,6 +3,9 @@ import os
 
 # Tests run side by side, and the references computed here must use as many threads as the engine.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    [*filter(None, [os.environ.get("PYTHONPATH")]), os.path.join(os.path.dirname(__file__), "startup")]
+)
 
 import pytest
 from commands import Workspace
