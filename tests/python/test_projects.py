@@ -62,3 +62,7 @@ def test_the_advice_for_the_older_fsdp_leads_to_a_right_capture(here):
         assert any(advice in finding["fix"] for finding in run_job(here, source, "--fixed")[1])
         source = source.replace(old, new)
     assert run_job(here, source, "--fixed") == (0, [])
+
+
+def test_pytorchs_own_ways_to_train_in_parallel_get_no_finding(here):
+    assert run_job(here, source_of("parallel_training")) == (0, [])
