@@ -12,6 +12,7 @@ import torch
 
 from graphstep import _native
 from graphstep._frames import owner_of
+from graphstep._guards import trace_events
 from graphstep._slots import Slot
 from graphstep._state import tensor_slots
 
@@ -86,7 +87,7 @@ class _Tracer:
 @contextlib.contextmanager
 def tracing(variables: list[Slot]) -> Iterator[None]:
     """Reports each line that changes one of `variables`. A debugger that is tracing is left in charge."""
-    tracer = _Tracer(variables) if variables and sys.gettrace() is None else None
+    tracer = _Tracer(variables) if variables and trace_events.current_function() is None else None
     if tracer:
         sys.settrace(tracer)
     try:

@@ -4,7 +4,6 @@ The caller waits until that work is done, so that the ops come in the same order
 """
 
 import functools
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from graphstep import _native
+from graphstep._guards import trace_events
 from graphstep._guards.tracer import Tracer
 
 # Work that runs no op for so long may be waiting for the caller, which therefore goes on.
@@ -26,7 +26,7 @@ class _Work:
         self._may_begin.acquire()
         self._done.acquire()
         self._handover: _native.RecorderHandover | None = None
-        tracer = getattr(sys.gettrace(), "__self__", None)
+        tracer = getattr(trace_events.current_function(), "__self__", None)
         self._tracer = tracer if isinstance(tracer, Tracer) else None
 
     def __call__(self) -> Any:

@@ -12,7 +12,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import BuiltinFunctionType, CellType, FrameType, MethodType, MethodWrapperType
+from types import BuiltinFunctionType, CellType, CodeType, FrameType, MethodType, MethodWrapperType
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -60,12 +60,24 @@ class _Running:
     on_result: Callable[[Any], int] | None = None
 
 
+class TracedCode:
+    """What following a function needs to know of its code, worked out once."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+        self.instructions, self.first_slot = bytecode_of(code)
+        self.handlers = {offset: _handler_of(found.name) for offset, found in self.instructions.items()}
+        self.is_users = owner_of(code.co_filename) == "user" or code.co_filename == _SCHEDULERS
+        count = code.co_argcount + code.co_kwonlyargcount + (code.co_flags >> 2 & 3).bit_count()
+        self.parameters = code.co_varnames[:count]
+
+
 class FrameTracer:
     def __init__(self, tracer: "Tracer", frame: FrameType) -> None:
         self.tracer, self._reads, self._code = tracer, tracer.reads, frame.f_code
-        self._instructions, self._first_slot = bytecode_of(self._code)
-        file = self._code.co_filename
-        self._is_users = owner_of(file) == "user" or file == _SCHEDULERS
+        traced = tracer.traced_code(self._code)
+        self._instructions, self._handlers = traced.instructions, traced.handlers
+        self._first_slot, self._is_users = traced.first_slot, traced.is_users
         self._caller = tracer.frames[-1].place() if tracer.frames else None
         self._stack = [0] * (self._code.co_stacksize + 2)
         self._variables: dict[Any, int] = {}
@@ -74,14 +86,13 @@ class FrameTracer:
         self._returning = 0
         self.running: _Running | None = None
         self.repeat_key: tuple[Any, ...] | None = None
-        self._take_arguments(frame, tracer.frames[-1].running if tracer.frames else None)
+        self._take_arguments(frame, traced.parameters, tracer.frames[-1].running if tracer.frames else None)
 
-    def _take_arguments(self, frame: FrameType, call: _Running | None) -> None:
+    def _take_arguments(self, frame: FrameType, names: tuple[str, ...], call: _Running | None) -> None:
         code = self._code
-        count = code.co_argcount + code.co_kwonlyargcount + (code.co_flags >> 2 & 3).bit_count()
-        for index, name in enumerate(code.co_varnames[:count]):
+        for index, name in enumerate(names):
             for slot in _native.frame_slots(frame, index, 1):
-                is_cell = name in code.co_cellvars and type(slot) is CellType
+                is_cell = type(slot) is CellType and name in code.co_cellvars
                 value = slot.cell_contents if is_cell else slot
                 if index == 0 and self._reads.existed(value):
                     # C finds special methods and inherited ones with no instruction to show it.
@@ -126,43 +137,46 @@ class FrameTracer:
             self.running.sources |= sources
 
     def on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
-        try:
-            if self.tracer.gap:
-                return None
-            if event == "opcode":
-                self._step(frame)
-            elif event == "exception":
-                self.running = None
-            elif event == "return" and self.tracer.frames and self.tracer.frames[-1] is self:
-                self.tracer.frames.pop()
-                if self.repeat_key:
-                    self.tracer.repeated_calls.note_result(self.repeat_key, self._returning)
-                if self.tracer.frames:
-                    self.tracer.frames[-1].take_result(frame, self._returning)
-        except Exception as error:
-            self.tracer.give_up(f"graphstep raised {error!r} in {self._code.co_qualname}")
+        if self.tracer.gap:
+            return None
+        if event == "opcode":
+            self.step_to_instruction(frame, frame.f_lasti)
+        elif event == "exception":
+            self.running = None
+        elif event == "return" and self.tracer.frames and self.tracer.frames[-1] is self:
+            self.tracer.frames.pop()
+            if self.repeat_key:
+                self.tracer.repeated_calls.note_result(self.repeat_key, self._returning)
+            if self.tracer.frames:
+                self.tracer.frames[-1].take_result(frame, self._returning)
         return frame.f_trace
 
-    on_event.wants_opcodes = True  # type: ignore[attr-defined]
-
-    def _step(self, frame: FrameType) -> None:
-        offset = frame.f_lasti
-        instruction = self._instructions[offset]
-        is_extended, self._offset = instruction is self._latest and offset > self._offset, offset
-        if is_extended:
+    def step_to_instruction(self, frame: FrameType, offset: int) -> None:
+        """Before the instruction at `offset` runs."""
+        tracer, stack = self.tracer, self._stack
+        if tracer.gap:
             return
-        if running := self.running:
-            self.running = None
-            if running.has_result and instruction.depth == running.instruction.depth_after:
-                self._stack[instruction.depth - 1] = self._result_sources(frame, running)
-        self._latest, self._reads.by_user = instruction, self._is_users
-        for slot in range(instruction.depth, instruction.depth_after):
-            self._stack[slot] = 0
-        if handler := _handler_of(instruction.name):
-            handler(self, frame, instruction)
-        self.tracer.instructions += 1
-        if self.tracer.instructions > MOST_INSTRUCTIONS:
-            self.tracer.give_up(f"it runs more than {MOST_INSTRUCTIONS:,} Python instructions")
+        try:
+            instruction = self._instructions[offset]
+            is_extended, self._offset = instruction is self._latest and offset > self._offset, offset
+            if is_extended:
+                return
+            depth = instruction.depth
+            if running := self.running:
+                self.running = None
+                if running.has_result and depth == running.instruction.depth_after:
+                    stack[depth - 1] = self._result_sources(frame, running)
+            self._latest, self._reads.by_user = instruction, self._is_users
+            while depth < instruction.depth_after:
+                stack[depth] = 0
+                depth += 1
+            if handler := self._handlers[offset]:
+                handler(self, frame, instruction)
+        except Exception as error:
+            tracer.give_up(f"graphstep raised {error!r} in {self._code.co_qualname}")
+        tracer.instructions += 1
+        if tracer.instructions > MOST_INSTRUCTIONS:
+            tracer.give_up(f"it runs more than {MOST_INSTRUCTIONS:,} Python instructions")
 
     def _values(self, frame: FrameType, depth: int, count: int) -> tuple[Any, ...]:
         """The `count` values below `depth`, less the empty slot that a call may have."""
@@ -172,7 +186,8 @@ class FrameTracer:
         return functools.reduce(operator.or_, self._stack[depth - count : depth], 0)
 
     def _result_sources(self, frame: FrameType, running: _Running) -> int:
-        (result,) = self._values(frame, running.instruction.depth_after, 1) or (None,)
+        slot = self._first_slot + running.instruction.depth_after - 1
+        (result,) = _native.frame_slots(frame, slot, 1) or (None,)
         is_in_c = running.returned is None
         keeps_sources = is_in_c or running.is_builtin or not running.computes
         sources = (running.returned or 0) | (running.sources if keeps_sources else 0)
@@ -191,30 +206,36 @@ class FrameTracer:
             return sources
         elif not is_op:
             return 0
-        self.tracer.operands.add(sources, self.place)
+        if sources:
+            self.tracer.operands.add(sources, self.place)
         return 0
 
     def _compute(self, frame: FrameType, at: Instruction, count: int, read: int = 0) -> _Running:
-        running = self.running = _Running(at, read, computes=True)
+        running = self.running = _Running(at, read, True)
+        operands = running.operands
         for slot in range(at.depth - count, at.depth):
-            for value in self._values(frame, slot + 1, 1):
-                if is_tensor(value) and not self.tracer.is_on_host(value):
-                    running.takes_device_tensor = True
-                    continue
-                running.takes_host_tensor |= is_tensor(value)
-                running.sources |= self._stack[slot]
-                running.operands[id(value)] = running.operands.get(id(value), 0) | self._stack[slot]
+            for value in _native.frame_slots(frame, self._first_slot + slot, 1):
+                if is_tensor(value):
+                    if not self.tracer.is_on_host(value):
+                        running.takes_device_tensor = True
+                        continue
+                    running.takes_host_tensor = True
+                running.sources |= (sources := self._stack[slot])
+                operands[id(value)] = operands.get(id(value), 0) | sources
         return running
 
     def _branch(self, sources: int) -> None:
-        if self._is_users:
+        if sources and self._is_users:
             self.tracer.branches.add(sources, self.place)
+
+    def load_variable(self, frame: FrameType, at: Instruction) -> None:
+        self._stack[at.depth] = self._variables.get(at.argument, 0)
+
+    def store_variable(self, frame: FrameType, at: Instruction) -> None:
+        self._variables[at.argument] = self._stack[at.depth - 1]
 
     def move_variables(self, frame: FrameType, at: Instruction) -> None:
         """One instruction may load or store two."""
-        if at.name == "LOAD_FAST":
-            self._stack[at.depth] = self._variables.get(at.argument, 0)
-            return
         names = at.argument if isinstance(at.argument, tuple) else (at.argument,)
         depth = at.depth
         for is_load, name in zip(_loads_in(at.name), names, strict=True):
@@ -260,7 +281,7 @@ class FrameTracer:
         name = str(at.argument)
         if name in ("stride", "is_contiguous", "storage_offset", "as_strided") and self._is_users:
             self.tracer.asks_for_strides = True
-        if is_tensor(owner) and not self.tracer.is_on_host(owner):
+        if inherited and is_tensor(owner) and not self.tracer.is_on_host(owner):
             inherited = 0
         sources = self._reads.attribute(owner, name) | inherited
         if at.depth_after > at.depth:
@@ -478,6 +499,8 @@ def _name_of(function: Any) -> str:
 @functools.cache
 def _handler_of(name: str) -> Callable[[FrameTracer, FrameType, Instruction], None] | None:
     tracer = FrameTracer
+    if name in ("LOAD_FAST", "STORE_FAST"):
+        return tracer.load_variable if name == "LOAD_FAST" else tracer.store_variable
     by_prefix: list[tuple[str | tuple[str, ...], Any]] = [
         (("LOAD_FAST", "STORE_FAST"), tracer.move_variables),
         (("LOAD_GLOBAL", "LOAD_NAME"), tracer.load_global),

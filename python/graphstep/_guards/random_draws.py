@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from graphstep import _native
 from graphstep._guards.reads import Reads, is_tensor
 
@@ -14,6 +16,8 @@ _DRAWS_NOTHING = {"getstate", "get_state", "__init__", "isinstance", "getattr"}
 
 
 def _generator_name(value: Any) -> str:
+    if type(value) is torch.Tensor:
+        return ""
     if issubclass(type(value), random.Random):
         return "Python's random"
     numpy = sys.modules.get("numpy.random")
@@ -40,9 +44,11 @@ class RandomDraws:
                 self._seeded.append(arguments[0])
             if all(arguments[0] is not seeded for seeded in self._seeded):
                 generator = _generator_name(arguments[0])
-        bounds = [value for value in arguments if type(value) in (int, float)]
-        is_unit = name in _FROM_ZERO_TO_ONE and (not name.startswith("uniform") or bounds in ([], [0, 1]))
-        has_seed = any(type(value) is int for value in arguments)
+        is_unit = name in _FROM_ZERO_TO_ONE and (
+            not name.startswith("uniform")
+            or [value for value in arguments if type(value) in (int, float)] in ([], [0, 1])
+        )
+        has_seed = int in map(type, arguments)
         first_op = _native.recorded_ops()
 
         def sources_of(result: Any) -> int:

@@ -238,8 +238,11 @@ class Reads:
             self.contents(function.__kwdefaults__)
 
     def attribute(self, owner: Any, name: str) -> int:
-        if not self.existed(owner):
-            return self._attribute(owner, name)
+        if id(owner) not in self._existing:
+            is_plain_tensor = type(owner) is torch.Tensor and (id(owner), name) not in self._stored
+            return (
+                self.class_attribute(torch.Tensor, name) if is_plain_tensor else self._attribute(owner, name)
+            )
         known = self._attributes.get((id(owner), name))
         if known is None or known[0] != self.changes:
             known = self._attributes[id(owner), name] = self.changes, self._attribute(owner, name)
@@ -343,6 +346,8 @@ class Reads:
 
     def contents(self, container: Any, levels: float = math.inf) -> int:
         """What it holds, and what the containers in it hold, down to so many levels."""
+        if _HOLD_NOTHING.issuperset(map(type, container if type(container) is tuple else (container,))):
+            return 0
         sources, seen, level = 0, set(), [container]
         while level and levels > 0:
             holders, level, levels = level, [], levels - 1

@@ -18,9 +18,8 @@ import torch
 from graphstep import _compat, _native
 from graphstep._compat import compiler
 from graphstep._frames import owner_of
-from graphstep._guards import repeated_calls
-from graphstep._guards.frame_tracer import FrameTracer
-from graphstep._guards.opcode_events import OpcodeEvents
+from graphstep._guards import repeated_calls, trace_events
+from graphstep._guards.frame_tracer import FrameTracer, TracedCode
 from graphstep._guards.places import Places
 from graphstep._guards.random_draws import RandomDraws
 from graphstep._guards.reads import Reads
@@ -72,7 +71,8 @@ class Tracer:
         # For each such op that is running, how many frames were being followed when it began.
         self._custom_op_depths: list[int] = []
         self._thread = threading.get_ident()
-        self._opcodes = OpcodeEvents()
+        # By `id`, since hashing code is slow.
+        self._traced_codes: dict[int, TracedCode] = {}
         # `Module.cuda()` leaves these on the host, and with them what is computed from them alone.
         self.host_scalars = {
             id(value): value
@@ -91,55 +91,57 @@ class Tracer:
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[None]:
-        """A debugger or a coverage tool is set aside meanwhile."""
-        earlier, hook, own = sys.gettrace(), sys.breakpointhook, self._on_call
+        hook = sys.breakpointhook
         if self.skips_breakpoints:
             sys.breakpointhook = lambda *args, **kwargs: None
-        sys.settrace(own)
         try:
-            yield
+            with trace_events.tracing(self._on_call, self._note_debugger):
+                yield
         finally:
-            was_replaced = sys.gettrace() is not own
-            sys.settrace(earlier)
-            self._opcodes.close()
             sys.breakpointhook = hook
             self.frames.clear()
-            if was_replaced:
-                self.gap = self.gap or "a debugger took over"
 
     def call_on_this_thread(self, function: Callable[[], Any]) -> Any:
         """While the traced thread waits. The frames count as callees of its own, even in `Executor.map`."""
-        earlier, depth = sys.gettrace(), len(self.frames)
-        waiting = self._thread, self.is_skipping
+        depth, waiting = len(self.frames), (self._thread, self.is_skipping)
         self._thread, self.is_skipping = threading.get_ident(), False
-        sys.settrace(self._on_call)
         try:
-            return function()
+            with trace_events.tracing(self._on_call, self._note_debugger):
+                return function()
         finally:
-            sys.settrace(earlier)
             self._thread, self.is_skipping = waiting
             del self.frames[depth:]
+
+    def _note_debugger(self) -> None:
+        self.gap = self.gap or "a debugger took over"
+
+    def traced_code(self, code: CodeType) -> TracedCode:
+        if id(code) not in self._traced_codes:
+            self._traced_codes[id(code)] = TracedCode(code)
+        return self._traced_codes[id(code)]
 
     def give_up(self, why: str) -> None:
         self.gap = self.gap or why
         for frame, _ in traceback.walk_stack(sys._getframe()):
             if isinstance(getattr(frame.f_trace, "__self__", None), FrameTracer):
                 frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = None, False, True
-        sys.settrace(None)
+        trace_events.stop_tracing()
 
     def make_way_for_debugger(self) -> None:
         self.met_debugger = True
         self.give_up("a debugger took over")
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        file = frame.f_code.co_filename
-        self._leave_custom_ops()
+        code = frame.f_code
+        file = code.co_filename
+        if self._custom_op_depths:
+            self._leave_custom_ops()
         is_custom_op = self.is_skipping and self.is_in_compiled_code and owner_of(file) == "user"
         if self.gap or (self.is_skipping and not is_custom_op):
             return None
-        if owner_of(file) == "graphstep" or _is_dynamos(frame.f_code):
+        if id(code) not in self._traced_codes and (owner_of(file) == "graphstep" or _is_dynamos(code)):
             return None
-        if threading.get_ident() != self._thread or frame.f_code is threading.Thread.run.__code__:
+        if threading.get_ident() != self._thread or code is threading.Thread.run.__code__:
             return None
         if not (_native.recording() or _native.inside_custom_op()):
             # The replay runs beside the call, and calls the kernels of custom ops too.
@@ -156,19 +158,19 @@ class Tracer:
                     self.operands.add(call.sources, self.frames[-1].place)
             return self._until_return
         try:
-            key = self._repeat_key(frame) if id(frame.f_code) in repeated_calls.CODES else None
+            key = self._repeat_key(frame) if id(code) in repeated_calls.CODES else None
             if key and (sources := self.repeated_calls.earlier_result(key)) is not None:
                 # A module's call gets its result from `forward`, which is followed as ever.
-                if frame.f_code.co_name == "__getattr__":
+                if code.co_name == "__getattr__":
                     self.frames[-1].take_result(frame, sources)
                 return None
             resumed = getattr(frame.f_trace, "__self__", None)
             tracer = resumed if isinstance(resumed, FrameTracer) and resumed.tracer is self else None
             self.frames.append(tracer or FrameTracer(self, frame))
             self.frames[-1].repeat_key = key
-            if compiler.is_rewritten(frame.f_code):
+            if compiler.is_rewritten(code):
                 self.frames[-1].read_guarded_values(frame)
-            self._opcodes.start(frame)
+            trace_events.trace_instructions(frame)
         except Exception as error:
             return self.give_up(str(error))
         frame.f_trace = self.frames[-1].on_event

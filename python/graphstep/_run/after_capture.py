@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any
 
 from graphstep._frames import Frame
+from graphstep._guards import trace_events
 from graphstep._run import log
 from graphstep._run.assignments import last_name, stores_of, variable_in
 from graphstep._run.python_values import RESTORING_NAME, PythonValues, WatchedValue
@@ -73,7 +74,7 @@ class AfterCapture:
         self._lines = self._calls = 0
         self.has_replayed = False
         frames = users_frames()
-        if not frames or not values or sys.gettrace() is not None:
+        if not frames or not values or trace_events.current_function() is not None:
             return
         self._note_line(frames[0])
         self._is_leaving = True

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from graphstep import _compat
+from graphstep._guards import trace_events
 from graphstep._guards.frame_tracer import FrameTracer
 from graphstep._guards.places import Places
 from graphstep._guards.random_draws import RandomDraws
@@ -80,7 +81,7 @@ class CaptureTracer(Tracer):
         self._stop.callback(self._let_go, earlier)
         for frame, tracer in zip(frames, followed, strict=True):
             frame.f_trace, frame.f_trace_lines = tracer.on_event, False
-            self._opcodes.start(frame)
+            trace_events.trace_instructions(frame)
 
     def start_in_compiled_code(self) -> None:
         """Only the custom ops that it calls are followed."""
