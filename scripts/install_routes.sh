@@ -2,6 +2,7 @@
 # Installs graphstep as a user does, into fresh environments outside the checkout, and finds a stream race with it.
 # `./dev routes` calls it, and docs/building.md describes the routes. PYTHON names another interpreter than python3.
 # BORROW_TORCH names an environment whose packages the wheel route sees, in place of installing them.
+# WHEELS names another folder of wheels than build/wheels.
 # usage: install_routes.sh BUILD_FOLDER [wheel|prebuilt|sdist|git|uv|conda]...
 set -euo pipefail
 
@@ -10,7 +11,7 @@ build=$1
 shift
 python=${PYTHON:-python3} oldest=2.11.0
 zoo_packages=(torchvision timm transformers==5.17.0 pytest)
-routes=(wheel prebuilt sdist git uv conda) wheels=$root/build/wheels
+routes=(wheel prebuilt sdist git uv conda) wheels=${WHEELS:-$root/build/wheels}
 work=$(mktemp -d -t graphstep-routes.XXXXXX)
 trap 'rm -rf "$work"' EXIT
 cd "$work"

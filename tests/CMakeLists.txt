@@ -43,8 +43,11 @@ graphstep_sources(window_tests FOLDERS window MAY_INCLUDE views qt)
 target_link_libraries(window_tests PRIVATE graphstep_views GTest::gtest Qt6::Test)
 target_precompile_headers(window_tests PRIVATE <QMainWindow> <QTest> <gtest/gtest.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 add_dependencies(window_tests product)
-add_test(NAME window COMMAND window_tests)
-set_tests_properties(window PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
+foreach(shard 0 1)
+  add_test(NAME window_${shard} COMMAND window_tests)
+  set_tests_properties(window_${shard} PROPERTIES
+    ENVIRONMENT "CUDA_VISIBLE_DEVICES=;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 add_executable(screenshots EXCLUDE_FROM_ALL screenshots/screenshots.cpp window/driver.cpp)
 set_target_properties(screenshots PROPERTIES UNITY_BUILD OFF)
