@@ -48,7 +48,8 @@ std::vector<ReplayablePart> run_graph_rules(RuleContext& context) {
     report_prepared_call(context);
     report_non_finite(context);
     report_notes(context);
-    return find_replayable_parts(context, sites);
+    return std::ranges::any_of(context.findings, is_error) ? find_replayable_parts(context, sites)
+                                                           : std::vector<ReplayablePart>();
 }
 
 void set_verdict(Capture& capture) {

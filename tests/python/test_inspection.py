@@ -99,6 +99,24 @@ def test_figures_and_histogram_leave_out_nan_and_infinity(spotted, engine):
         engine.ask("statistics", query=program.output(slice="0, 5"))
 
 
+def test_the_figures_of_a_tensor_that_threads_share(debug, engine):
+    program = debug("""
+        def make():
+            torch.manual_seed(0)
+            x = torch.randn(1_000_003).relu() + torch.arange(1_000_003) // 300_000
+            x[262_144:524_288], x[900_001], x[999_999] = torch.inf, torch.nan, torch.nan
+            return torch.clone, (x,)
+    """)
+    [x] = program.model().make()[1]
+    finite = x[x.isfinite()].double()
+    figures = engine.ask("statistics", query=program.output())
+    counts = [figures[name] for name in ("nans", "infinities", "zeros", "worst")]
+    assert counts == [2, 262_144, (x == 0).sum(), 900_001]
+    found = [figures[name] for name in ("minimum", "maximum", "mean", "deviation")]
+    wanted = torch.stack([finite.min(), finite.max(), finite.mean(), finite.std(correction=0)])
+    assert found == pytest.approx(wanted.tolist(), rel=1e-12)
+
+
 def test_pictures_show_a_lone_nan_at_any_zoom(spotted, engine):
     program, x = spotted
 

@@ -276,6 +276,14 @@ std::string_view name_of(Hunk::Kind kind) {
 
 RunDiff diff_runs(RunRef left, RunRef right) {
     const bool by_text = left.capture != right.capture;
+    // Most retraces are the same as the capture, and aligning takes more memory than a run's own ops.
+    if (const Run& run = left.run(); !by_text && !run.ops.empty() && run.ops == right.run().ops &&
+                                     run.tensors == right.run().tensors && run.calls == right.run().calls) {
+        const OpRange all{0, static_cast<OpId>(run.ops.size())};
+        RunDiff same{left, right, {{Hunk::Kind::equal, all, all}}, std::vector<OpId>(run.ops.size())};
+        std::iota(same.partners.begin(), same.partners.end(), 0);
+        return same;
+    }
     const Keys left_keys = op_keys(left, by_text);
     const Keys right_keys = op_keys(right, by_text);
     RunDiff diff{left, right, {}, align(left_keys, right_keys)};

@@ -1,7 +1,10 @@
 #include "core/engine/inspect/tensor_queries.h"
 
+#include <ATen/Parallel.h>
+
 #include <array>
 #include <cmath>
+#include <future>
 #include <numeric>
 
 #include "core/base/error.h"
@@ -65,11 +68,34 @@ bool is_worse(double value, double than) {
     return !std::isnan(than) && (std::isnan(value) || std::abs(value) > std::abs(than));
 }
 
+/// Applies `combine` to a running value and each element, in several lanes, which the compiler vectorizes.
+template <typename Combine>
+std::array<double, 8> in_lanes(std::span<const double> piece, double start, const Combine& combine) {
+    std::array<double, 8> lanes{};
+    lanes.fill(start);
+    for (; piece.size() >= lanes.size(); piece = piece.subspan(lanes.size())) {
+#pragma GCC unroll 8
+        for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+            lanes[lane] = combine(lanes[lane], piece[lane]);
+        }
+    }
+    for (const double value : piece) {
+        lanes.front() = combine(lanes.front(), value);
+    }
+    return lanes;
+}
+
+template <typename Term>
+double sum_over(std::span<const double> piece, const Term& term) {
+    const std::array sums = in_lanes(piece, 0, [&](double sum, double value) { return sum + term(value); });
+    return std::reduce(sums.begin(), sums.end());
+}
+
 class Figures {
 public:
     void add(std::span<double> piece, std::int64_t first) {
         // A finite sum has only finite terms, which spares nearly every piece the tests one by one.
-        double sum = std::reduce(piece.begin(), piece.end());
+        double sum = sum_over(piece, std::identity());
         if (!std::isfinite(sum)) {
             note_worst(piece, first);
             figures_.nans += std::ranges::count_if(piece, [](double value) { return std::isnan(value); });
@@ -78,27 +104,29 @@ public:
             piece = piece.first(piece.size() - std::ranges::remove_if(piece, [](double value) {
                                                    return !std::isfinite(value);
                                                }).size());
-            sum = std::reduce(piece.begin(), piece.end());
+            sum = sum_over(piece, std::identity());
         }
         if (piece.empty()) {
             return;
         }
-        const double low = std::reduce(piece.begin(), piece.end(), piece.front(),
-                                       [](double a, double b) { return std::min(a, b); });
-        const double high = std::reduce(piece.begin(), piece.end(), piece.front(),
-                                        [](double a, double b) { return std::max(a, b); });
+        const double low = std::ranges::min(in_lanes(
+            piece, piece.front(), [](double least, double value) { return least < value ? least : value; }));
+        const double high = std::ranges::max(in_lanes(
+            piece, piece.front(), [](double most, double value) { return most > value ? most : value; }));
         if (figures_.worst < 0 || is_worse(low, worst_) || is_worse(high, worst_)) {
             note_worst(piece, first);
         }
+        if (low <= 0 && high >= 0) {
+            figures_.zeros += static_cast<std::int64_t>(
+                sum_over(piece, [](double value) { return value == 0 ? 1.0 : 0.0; }));
+        }
         const double mean = sum / static_cast<double>(piece.size());
-        figures_.zeros += low <= 0 && high >= 0 ? std::ranges::count(piece, 0.0) : 0;
-        add_finite({.finite = std::ssize(piece),
-                    .minimum = low,
-                    .maximum = high,
-                    .mean = mean,
-                    .squares = std::transform_reduce(
-                        piece.begin(), piece.end(), 0.0, std::plus(),
-                        [&](double value) { return (value - mean) * (value - mean); })});
+        add_finite(
+            {.finite = std::ssize(piece),
+             .minimum = low,
+             .maximum = high,
+             .mean = mean,
+             .squares = sum_over(piece, [&](double value) { return (value - mean) * (value - mean); })});
     }
 
     void add_block(const at::Tensor& values, std::int64_t first) {
@@ -109,6 +137,22 @@ public:
         figures_.zeros += block.zeros;
         if (block.finite > 0) {
             add_finite(block);
+        }
+    }
+
+    /// `later` are those of the values that follow these.
+    void append(const Figures& later) {
+        const TensorStatistics& part = later.figures_;
+        note_worst({&later.worst_, 1}, part.worst);
+        figures_.nans += part.nans;
+        figures_.infinities += part.infinities;
+        figures_.zeros += part.zeros;
+        if (later.count_ > 0) {
+            add_finite({.finite = static_cast<std::int64_t>(later.count_),
+                        .minimum = part.minimum,
+                        .maximum = part.maximum,
+                        .mean = part.mean,
+                        .squares = later.squares_});
         }
     }
 
@@ -147,6 +191,39 @@ private:
     double squares_ = 0;
 };
 
+/// Threads share the work in parts of a fixed size, so the result does not depend on their number.
+Figures figures_on_host(const Values& values, const ReportProgress& progress) {
+    constexpr std::int64_t part_elements = 1 << 18;
+    const ReportProgress quiet = [](auto&&...) {};
+    Figures whole;
+    for (std::int64_t first = 0; first < values.count(); first += elements_between_reports) {
+        if (first > 0) {
+            progress("Reading values", static_cast<double>(first) / static_cast<double>(values.count()));
+        }
+        const std::int64_t end = std::min(first + elements_between_reports, values.count());
+        std::vector<Figures> parts((end - first + part_elements - 1) / part_elements);
+        const std::int64_t threads = std::min<std::int64_t>(at::get_num_threads(), std::ssize(parts));
+        const auto read_parts = [&](std::int64_t thread) {
+            for (std::int64_t part = thread; part < std::ssize(parts); part += threads) {
+                const std::int64_t start = first + part * part_elements;
+                PieceReader(values, values.count(), quiet)
+                    .read(start, std::min(part_elements, end - start),
+                          [&](std::span<double> piece, std::int64_t done) {
+                              parts[part].add(piece, start + done);
+                          });
+            }
+        };
+        std::vector<std::future<void>> others;
+        for (std::int64_t thread = 1; thread < threads; ++thread) {
+            others.push_back(std::async(std::launch::async, read_parts, thread));
+        }
+        read_parts(0);
+        std::ranges::for_each(others, &std::future<void>::get);
+        std::ranges::for_each(parts, std::bind_front(&Figures::append, &whole));
+    }
+    return whole;
+}
+
 std::int8_t level_of(double value, double range) {
     if (!std::isfinite(value)) {
         return std::isnan(value) ? PictureSpec::nan : PictureSpec::infinity;
@@ -163,8 +240,7 @@ TensorStatistics statistics_of(const Values& values, const ReportProgress& progr
     if (values.on_gpu()) {
         for_each_block(values, progress, std::bind_front(&Figures::add_block, &figures));
     } else {
-        PieceReader(values, values.count(), progress)
-            .read(0, values.count(), std::bind_front(&Figures::add, &figures));
+        figures = figures_on_host(values, progress);
     }
     TensorStatistics statistics = std::move(figures).finish();
     statistics.sizes = values.sizes();
