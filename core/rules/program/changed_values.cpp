@@ -40,7 +40,10 @@ private:
             fmt::format("The optimizer's {} is {} now, but the step was captured with {}, and every replay "
                         "uses that.",
                         setting.name, setting.value, captured.value),
-            "Keep this setting in one tensor on the device, and update that in place, as a scheduler does.");
+            setting.name == "number of weights"
+                ? "Capture the step again after adding weights to the optimizer."
+                : "Keep this setting in one tensor on the device, and update that in place, as a scheduler "
+                  "does.");
         finding.consequences = {context.consequence(stack, "the graph is replayed here")};
         context.report(std::move(finding), captured.step, setting.graph);
     }

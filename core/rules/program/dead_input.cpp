@@ -144,8 +144,21 @@ private:
         const Allocation* const earlier = context.allocation(variable.from);
         const bool was_written = earlier != nullptr &&
                                  earlier->last_write.time > std::max(graph.begin_number, graph.replay_number);
-        if (was_written || variable.is_captured_view || from->second.is_filled || !variable.is_alike ||
+        if (was_written || variable.is_captured_view || !variable.is_alike ||
             (to != from && to != uses_.end() && to->second.is_read)) {
+            return;
+        }
+        // The graph that filled this input has been captured again, and now fills another tensor.
+        if (earlier != nullptr && destroyed_at_.contains(earlier->made_in) && to != uses_.end() &&
+            to->second.is_filled) {
+            const std::vector<GraphMemory>& inputs = pool_inputs_[variable.graph];
+            if (const auto input = std::ranges::find(inputs, variable.from, &GraphMemory::allocation);
+                input != inputs.end()) {
+                lost_[variable.graph].push_back({*input, stack, false});
+                lost_[variable.graph].back().memory.name = variable.name;
+            }
+        }
+        if (from->second.is_filled) {
             return;
         }
         if (auto reader = from->second.readers.extract(variable.graph)) {

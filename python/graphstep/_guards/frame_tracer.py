@@ -438,7 +438,7 @@ class FrameTracer:
         if name in _READ_NOTHING and not hasattr(function, "__objclass__"):
             running.sources, running.computes = 0, False
         elif name in _READ_ATTRIBUTE and type(second) is str:
-            sources = reads.attribute(first, second)
+            sources = self._with_default(reads.attribute(first, second), arguments)
             running.sources, running.computes = 0 if name == "hasattr" else sources | running.sources, False
         elif name in ("setattr", "__setattr__") and type(second) is str:
             self._wrote(reads.store_attribute(first, second, running.operands.get(id(arguments[-1]), 0)))
@@ -460,12 +460,24 @@ class FrameTracer:
             reads.emptied |= changed if name == "clear" else 0
             running.computes = False
         elif is_container and name in _READ_ITEM:
-            running.sources, running.computes = running.sources | reads.item(first, second), False
+            running.sources |= self._with_default(reads.item(first, second), arguments)
+            running.computes = False
         else:
             levels = 2 if name in _READ_SHALLOWLY else math.inf
             running.sources |= reads.contents(tuple(arguments), levels)
             if is_container and name.startswith(("pop", "rotate", "remove")):
                 self._wrote(reads.add_to(first, 0))
+
+    def _with_default(self, sources: int, arguments: list[Any]) -> int:
+        """Notes the default of a lookup, if it has one."""
+        if (
+            sources
+            and self._is_users
+            and len(arguments) == 3
+            and type(arguments[2]) in (bool, int, float, str)
+        ):
+            self._reads.defaults.setdefault(sources, arguments[2])
+        return sources
 
     def _attribute_path(self, owner: Any, path: str) -> int:
         sources = 0

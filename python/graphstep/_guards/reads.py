@@ -112,6 +112,8 @@ class Reads:
         self.only_written = 0
         # The lengths of containers that the call empties.
         self.emptied = 0
+        # By their sources, the plain defaults that the user's `get` and `getattr` were given.
+        self.defaults: dict[int, Any] = {}
         # Set by the tracer: whether the code that is running is the user's.
         self.by_user = False
         # How often the call has changed a class, or an object that was there before it.

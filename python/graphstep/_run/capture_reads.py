@@ -1,17 +1,18 @@
 """The values that a program's capture reads, held in a way that keeps none of its GPU memory alive."""
 
+import enum
 import inspect
 import sys
 import weakref
 from collections.abc import Callable, Iterator
-from types import CodeType, FrameType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 import torch
 
 from graphstep import _native
 from graphstep._guards.places import Place
-from graphstep._guards.reads import ABSENT, Read, Reads, class_value, is_tensor
+from graphstep._guards.reads import ABSENT, CONTAINERS, Read, Reads, class_value, is_tensor
 from graphstep._run import log
 from graphstep._run.variables import local_of
 from graphstep._slots import PLAIN_TYPES, own_attributes
@@ -84,6 +85,24 @@ def attribute_or_default(owner: Any, name: str) -> Any:
     return table[name] if name in table else class_value(type(owner), name)
 
 
+def _is_data(value: Any) -> bool:
+    return type(value) in PLAIN_TYPES or issubclass(type(value), (*CONTAINERS, tuple, frozenset, enum.Enum))
+
+
+def is_torch_function(value: Any) -> bool:
+    """Any other function may be exchanged for one that replays the graph."""
+    return (
+        type(value) in (FunctionType, BuiltinFunctionType)
+        and str(value.__module__).partition(".")[0] == "torch"
+    )
+
+
+def is_chosen_function(read: Read) -> bool:
+    """Whether it is a function of PyTorch's that an object or a dict holds, as an activation may be."""
+    is_in_module_or_class = read.table is None or "__name__" in read.table or "__module__" in read.table
+    return read.is_by_user and not is_in_module_or_class and is_torch_function(read.value)
+
+
 def is_mode(read: Read) -> bool:
     return type(read.value) is bool and read.name.endswith(".training")
 
@@ -95,7 +114,7 @@ class CaptureReads(Reads):
         super().__init__()
         # By the `id` of a `__dict__`, its object, if that can be held weakly.
         self.owners: dict[int, weakref.ref[Any]] = {}
-        # By bit, where a module's mode was first read, or where a place was found empty.
+        # By bit, where a module's mode or a chosen function was first read, or where a place was found empty.
         self.places: dict[int, Place | None] = {}
         # By the `id` of an object, the first read that gave it.
         self.origins: dict[int, Read] = {}
@@ -128,7 +147,7 @@ class CaptureReads(Reads):
         has_default = (
             self.existed(owner) and kind.__dictoffset__ and not issubclass(kind, type | torch.Tensor)
         )
-        if not (has_default and self.by_user and type(class_value(kind, name)) in PLAIN_TYPES):
+        if not (has_default and self.by_user and _is_data(class_value(kind, name))):
             return super()._attribute(owner, name)
         full_name = f"{self.name_of(owner)}.{name}"
         return self._value((id(owner), name), lambda: Read(full_name, attribute_or_default, (owner, name)))
@@ -152,6 +171,6 @@ class CaptureReads(Reads):
             read.value = without_tensors(read.value)
             if is_hidden_input and type(read.value) is HeldTensors and read.value:
                 self.in_custom_ops.append(read)
-            if is_mode(read) or (read.value is ABSENT and read.is_by_user):
+            if is_mode(read) or is_chosen_function(read) or (read.value is ABSENT and read.is_by_user):
                 self.places[1 << index] = self._here()
         self._settled = len(self.all)

@@ -12,7 +12,8 @@ Settings = dict[tuple[int, str], str]
 
 
 def _settings(optimizer: torch.optim.Optimizer, first_group: int) -> Settings:
-    return {
+    weights = sum(len(group["params"]) for group in optimizer.param_groups)
+    return {(first_group, "number of weights"): str(weights)} | {
         (number, name): "a tensor" if torch.is_tensor(value) else str(value)
         for number, group in enumerate(optimizer.param_groups, first_group)
         for name, value in group.items()

@@ -15,7 +15,7 @@ from graphstep._frames import Frame, owner_of
 from graphstep._guards.reads import ABSENT, is_tensor
 from graphstep._run import log, stacks
 from graphstep._run.assignments import last_name, stores_of, variable_in
-from graphstep._run.capture_reads import local_value, plain_items_of_local
+from graphstep._run.capture_reads import is_torch_function, local_value, plain_items_of_local
 from graphstep._run.rereading import Getter
 from graphstep._slots import PLAIN_TYPES
 from graphstep._source import function_at, lines_of, nodes_in, parse_file
@@ -33,7 +33,7 @@ def _digest(text: str | bytes) -> str:
 
 
 def text_of_value(value: Any) -> str:
-    """Equal for equal values. Empty for anything but plain values and tuples of them."""
+    """Equal for equal values. Empty but for plain values, PyTorch's functions and tuples of those."""
     kind, numpy = type(value), sys.modules.get("numpy")
     if kind is bytes or (kind is str and not _PLAIN_WORDS.fullmatch(value)):
         return f"<text {_digest(value)}>"
@@ -41,6 +41,8 @@ def text_of_value(value: Any) -> str:
         return repr(value)
     if issubclass(kind, enum.Enum):
         return f"{kind.__name__}.{value.name}"
+    if is_torch_function(value):
+        return str(value.__name__)
     if numpy and issubclass(kind, numpy.number | numpy.bool_):
         return repr(value.item())
     if is_tensor(value) and value.is_cpu and value.dim() == 0:
@@ -70,6 +72,8 @@ class WatchedValue:
     value: Any = None
     # The text that it had, if the captured code has advanced it.
     before_capture: str = ""
+    # The text of what the captured code takes while the value is not set.
+    default: str = ""
 
 
 class PythonValues:
@@ -92,7 +96,7 @@ class PythonValues:
             if is_restored and watched.before_capture:
                 continue
             now = _native.call_unlogged(watched.getter.read)
-            text = text_of_value(now)
+            text = watched.default if now is ABSENT and watched.default else text_of_value(now)
             is_variable = watched.name.isidentifier()
             # A function that has returned has no variables, and a name may be used again for something else.
             is_gone = now is ABSENT and watched.getter.function in (local_value, plain_items_of_local, len)

@@ -2,9 +2,12 @@
 
 import ast
 import enum
+import os
 import weakref
 from collections.abc import Callable
 from typing import Any
+
+import torch
 
 from graphstep import _compat, _native
 from graphstep._frames import Frame
@@ -14,7 +17,9 @@ from graphstep._run import log
 from graphstep._run.assignments import stores_of
 from graphstep._run.capture_reads import (
     HeldTensors,
+    is_chosen_function,
     is_mode,
+    is_torch_function,
     local_value,
     plain_items_of_local,
     without_tensors,
@@ -92,6 +97,8 @@ class SteeringValues:
             # A layer whose weights are freed is a dead input.
             if reads.existed(child) and not _compat.own_parameters(child) and not _compat.submodules(child)
         ]
+        if type(module) is torch.nn.Sequential and len(module) and all(map(reads.existed, module)):
+            found.append((f"the length of {name}", "__len__", Getter(len, (weakref.proxy(module),))))
         if trains and _compat.own_parameters(module):
             getter = Getter(_requires_grad, (reference, _requires_grad(reference, False)))
             found.append((f"requires_grad of {name}", "requires_grad", getter))
@@ -116,6 +123,8 @@ class SteeringValues:
                 self._log_unchanged(read, bit, read.again())
         elif is_mode(read):
             self._log_mode(read, bit)
+        elif is_chosen_function(read):
+            self._log_function(read, bit)
         elif read.name.startswith("the length of ") and read.name.endswith(("_forward_hooks", "_pre_hooks")):
             self._log_hooks(read)
         elif (
@@ -153,10 +162,17 @@ class SteeringValues:
         return variable
 
     def _log_unchanged(self, read: Read, bit: int, value: Any) -> None:
-        is_programs = read.name in self._by_user or (
-            read.table is not None and id(read.table) in self._tracer.reads.owners
+        is_programs = (
+            read.name in self._by_user
+            or id(read.table) in self._tracer.reads.owners
+            or read.table is vars(os.environ).get("_data")
         )
-        if not bit & self._in_use or value is ABSENT or not (is_programs or read.table is None):
+        if not bit & self._in_use or not (is_programs or read.table is None):
+            return
+        if is_torch_function(value):
+            return
+        if value is ABSENT:
+            self._log_default(read, bit)
             return
         if (text := text_of_value(value)) and (
             variable := self._log_use(read, bit, _Kind.PLAIN, text)
@@ -166,6 +182,20 @@ class SteeringValues:
                 self._log_parameters(
                     read, bit, lambda parameter: parameter.name == read.name and parameter.value is value
                 )
+
+    def _log_default(self, read: Read, bit: int) -> None:
+        """For a setting that is absent, as in `options.get("scale", 1.0)`, and may be given later."""
+        defaults = [default for sources, default in self._tracer.reads.defaults.items() if sources & bit]
+        text = text_of_value(defaults[0]) if defaults else ""
+        if text and (variable := self._log_use(read, bit, _Kind.PLAIN, text)) is not None:
+            self._watch(variable, read, text).default = text
+
+    def _log_function(self, read: Read, bit: int) -> None:
+        reads = self._tracer.reads
+        if (place := reads.places.get(bit)) and read.again() is read.value:
+            variable, text = variable_id(read, reads), text_of_value(read.value)
+            log.current().value_read(self._graph, variable, read.name, text, _Kind.PLAIN, True, place.stack())
+            self._watch(variable, read, text)
 
     def _log_arguments(self, read: Read, bit: int, now: HeldTensors) -> None:
         """For tensors and numbers in one list, as a wrapper passes its arguments on."""
