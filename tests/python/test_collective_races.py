@@ -65,6 +65,12 @@ with torch.cuda.graph(other := torch.cuda.CUDAGraph()):
     work.wait()
 other.replay()
 """,
+    "output_kept_and_sent_later": """
+graph.replay()
+kept = y.detach()  # expect: overwritten-output
+graph.replay()
+dist.all_gather([torch.empty_like(y)], kept)
+""",
     "captured_tensor_freed": """
 count = torch.ones(4, device="cuda")
 with torch.cuda.graph(other := torch.cuda.CUDAGraph()):

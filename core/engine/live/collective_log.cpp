@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "core/engine/live/compiled_outputs.h"
+#include "core/engine/live/output_watch.h"
 #include "core/engine/values/memory.h"
 
 namespace graphstep {
@@ -112,6 +114,11 @@ void log_collective(DeviceWatch& watch, const CollectiveCall& call, c10::Device 
             watch.log.append(Synchronize{Synchronize::Scope::stream, current});
         }
         return;
+    }
+    for (const at::Tensor& input : call.inputs) {
+        const c10::IValue value(input);
+        OutputWatch::note_read(watch.log, input);
+        note_use_of_compiled_outputs(watch.log, {&value, 1}, OutputUse::values);
     }
     bool is_logged = false;
     const DeviceWatch::HeldWaits waits(watch);

@@ -141,6 +141,9 @@ class CaptureReads(Reads):
     def modules(self) -> list[tuple[torch.nn.Module, str]]:
         return [entry for entry in self._existing.values() if issubclass(type(entry[0]), torch.nn.Module)]
 
+    def was_called(self, module: torch.nn.Module) -> bool:
+        return (id(module), "forward") in self._attributes
+
     def _attribute(self, owner: Any, name: str) -> int:
         """A default in the class and a value in the object are one variable."""
         kind = type(owner)

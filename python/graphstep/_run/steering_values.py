@@ -97,7 +97,7 @@ class SteeringValues:
             # A layer whose weights are freed is a dead input.
             if reads.existed(child) and not _compat.own_parameters(child) and not _compat.submodules(child)
         ]
-        if type(module) is torch.nn.Sequential and len(module) and all(map(reads.existed, module)):
+        if type(module) is torch.nn.Sequential and reads.was_called(module):
             found.append((f"the length of {name}", "__len__", Getter(len, (weakref.proxy(module),))))
         if trains and _compat.own_parameters(module):
             getter = Getter(_requires_grad, (reference, _requires_grad(reference, False)))
