@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from commands import EXPECTATION
+
 LAUNCHER = """
 import multiprocessing, os, runpy, sys
 import torch, torch._dynamo
@@ -55,6 +57,19 @@ def run_batch(workspace, sources, **environment):
                 assert name in outcomes, finding
                 outcomes[name].findings.append(finding)
     return outcomes
+
+
+def run_labelled_batch(workspace, prelude, programs):
+    """Each program must get exactly the findings of its `# expect:` comments or, with none, finish."""
+    sources = {name: f"{prelude}{source}\nprint('ended')\n" for name, source in programs.items()}
+    problems = []
+    for name, outcome in run_batch(workspace, sources).items():
+        lines = enumerate(sources[name].splitlines(), 1)
+        labels = [(match[1], number) for number, line in lines if (match := EXPECTATION.search(line))]
+        found = [(finding["rule"], finding["line"]) for finding in outcome.findings]
+        if found != labels or not (labels or outcome.output.endswith("ended\n")):
+            problems.append(f"{name} expects {labels}\n{outcome}")
+    assert not problems, "\n\n".join(problems)
 
 
 def without_labels(source):

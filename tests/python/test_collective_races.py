@@ -1,8 +1,7 @@
 """Collectives among a program's other work: on the streams that NCCL would give them, and with its waits."""
 
 import pytest
-from batches import run_batch
-from commands import EXPECTATION
+from batches import run_labelled_batch
 from jobs import line_of, run_job
 
 SETUP = """import torch
@@ -159,16 +158,7 @@ TWO_RANKS = """
 @pytest.mark.each_build
 @pytest.mark.parametrize("programs", [FAULTY, RIGHT], ids=["faulty", "right"])
 def test_programs_get_exactly_the_findings_that_they_expect(here, programs):
-    sources = {name: f"{SETUP}{source}\nprint('ended')\n" for name, source in programs.items()}
-    problems = []
-    for name, outcome in run_batch(here, sources).items():
-        lines = enumerate(sources[name].splitlines(), 1)
-        labels = [(match[1], number) for number, line in lines if (match := EXPECTATION.search(line))]
-        is_right = [(f["rule"], f["line"]) for f in outcome.findings] == labels
-        problems += (
-            [] if is_right and (labels or outcome.output.endswith("ended\n")) else [f"{name}\n{outcome}"]
-        )
-    assert not problems, "\n\n".join(problems)
+    run_labelled_batch(here, SETUP, programs)
 
 
 def test_a_receive_races_with_a_replay_and_a_send_does_not(here):

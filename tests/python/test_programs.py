@@ -4,8 +4,8 @@ import tomllib
 
 import pytest
 import torch
-from batches import run_batch, without_labels
-from commands import EXPECTATION, ROOT, Workspace, needs_cuda_build
+from batches import run_batch, run_labelled_batch, without_labels
+from commands import ROOT, Workspace, needs_cuda_build
 
 # PyTorch 2.16 allows what these do.
 ALLOWED = ("loader_thread_pins", "private_generator") if torch.__version__ >= "2.16" else ()
@@ -61,12 +61,7 @@ def test_each_fault_is_named_once_and_each_right_program_passes(tmp_path, first)
 @pytest.mark.parametrize("file", ["faulty", "right"])
 def test_short_programs_get_exactly_the_findings_that_they_expect(here, file):
     programs = tomllib.loads((ROOT / f"tests/programs/short/{file}.toml").read_text())
-    sources = {name: IMPORTS + source + "print('ended')\n" for name, source in programs.items()}
-    for name, outcome in run_batch(here, sources).items():
-        lines = enumerate(sources[name].splitlines(), 1)
-        labels = [(match[1], number) for number, line in lines if (match := EXPECTATION.search(line))]
-        assert [(f["rule"], f["line"]) for f in outcome.findings] == labels, f"{name}\n{outcome}"
-        assert labels or outcome.output.endswith("ended\n"), name
+    run_labelled_batch(here, IMPORTS, programs)
 
 
 @pytest.mark.each_build

@@ -21,13 +21,19 @@ bool says(std::string_view text, std::string_view part) {
 class CaptureErrorsRule : public EventRule {
 public:
     void see(const Event& event, EventContext& context) override {
-        if (const auto* begin = event.as<CaptureBegin>(); begin != nullptr && begin->stream != no_id) {
-            open_[begin->graph] = {};
+        if (const auto* begin = event.as<CaptureBegin>()) {
+            open_.erase(begin->graph);
+            if (begin->stream != no_id) {
+                open_[begin->graph] = {};
+            }
         } else if (const auto* end = event.as<CaptureEnd>()) {
             if (const auto capture = open_.extract(end->graph)) {
                 conclude(*end, capture.mapped(), context);
             }
         } else {
+            if (const auto* destroyed = event.as<GraphDestroy>()) {
+                open_.erase(destroyed->graph);
+            }
             for (auto& [graph, capture] : open_) {
                 note(event, graph, capture, context);
             }
@@ -85,8 +91,7 @@ private:
                                                     graph, context);
             });
         } else if (const auto* destroyed = event.as<GraphDestroy>();
-                   destroyed != nullptr && is_own_thread && destroyed->graph != id &&
-                   !context.graphs[destroyed->graph].has_failed) {
+                   destroyed != nullptr && is_own_thread && !context.graphs[destroyed->graph].has_failed) {
             keep(capture.destroyed_graph, [&] { return destroyed_in_capture(destroyed->graph, context); });
         } else if (const auto* call = event.as<CaptureCall>(); call != nullptr && call->graph == id) {
             call->kind == CaptureCall::Kind::seed ? keep(capture.seeded, seeded)
