@@ -15,8 +15,8 @@ constexpr std::string_view op_table_text =
     ;
 
 void read_facts(const Json& json, OpFacts& value) {
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(GRAPHSTEP_JSON_READ, allocates, ignores_self, touches_files,
-                                             hidden_writes, hidden_writes_if, host_parameters,
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(GRAPHSTEP_JSON_READ, allocates, ignores_self, unread_parameters,
+                                             touches_files, hidden_writes, hidden_writes_if, host_parameters,
                                              on_host_unless_captured, host_result, copied_parameters,
                                              refuses_host_scalars, has_scratch_results))
 }

@@ -33,6 +33,8 @@ struct OpFacts {
     bool allocates = false;
     /// Takes only the shape of its first argument, or overwrites it without reading.
     bool ignores_self = false;
+    /// Other parameters whose values it does not read, although they are no `out=`.
+    std::vector<std::string> unread_parameters;
     bool touches_files = false;
     /// Parameters that it writes although its schema does not say so, and the flag argument that turns those
     /// writes on.

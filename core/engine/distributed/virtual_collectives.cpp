@@ -2,6 +2,8 @@
 
 #if GRAPHSTEP_TORCH_DISTRIBUTED
 
+#include <torch/csrc/distributed/c10d/reducer_timer.hpp>
+
 #include "core/engine/distributed/nccl_stream.h"
 #include "core/engine/kernels/device_checks.h"
 #include "core/engine/kernels/virtual_device.h"
@@ -126,6 +128,12 @@ void run_virtual_collective(const c10::OperatorHandle& op, torch::jit::Stack* st
 }  // namespace
 
 void install_virtual_collectives() {
+    // DistributedDataParallel times its steps, and a CPU build of PyTorch has no timer for CUDA.
+    if (!c10d::TimerRegistry()->Has(c10::kCUDA)) {
+        c10d::TimerRegistry()->Register(c10::kCUDA, [](c10::Device /*device*/) {
+            return c10d::TimerRegistry()->Create(c10::kCPU, c10::Device(c10::kCPU));
+        });
+    }
     c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
     static auto* const registrations = new std::vector<c10::RegistrationHandleRAII>;
     for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {

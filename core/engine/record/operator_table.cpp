@@ -82,17 +82,18 @@ OperatorInfo describe_operator(const c10::OperatorHandle& handle) {
     info.may_be_random = !info.built_in || handle.hasTag(at::Tag::nondeterministic_seeded);
 
     for (const c10::Argument& argument : schema.arguments()) {
-        const bool hidden =
-            std::ranges::find(facts.hidden_writes, argument.name()) != facts.hidden_writes.end();
+        const bool hidden = lists(facts.hidden_writes, argument.name());
+        const bool is_unread = argument.is_out() || lists(facts.unread_parameters, argument.name()) ||
+                               ((facts.ignores_self || collective) && info.parameters.empty());
         const bool declared =
             argument.alias_info() != nullptr && argument.alias_info()->isWrite() && !info.rearranges;
-        info.parameters.push_back(
-            {.read = !argument.is_out() && !((facts.ignores_self || collective) && info.parameters.empty()),
-             .written = declared || (hidden && facts.hidden_writes_if.empty()),
-             .written_if_flag = hidden && !facts.hidden_writes_if.empty(),
-             .origin =
-                 collective && argument.name() == "received" ? StorageOrigin::received : StorageOrigin::state,
-             .enumeration = enumeration_of(argument)});
+        info.parameters.push_back({.read = !is_unread,
+                                   .written = declared || (hidden && facts.hidden_writes_if.empty()),
+                                   .written_if_flag = hidden && !facts.hidden_writes_if.empty(),
+                                   .origin = collective && argument.name() == "received"
+                                                 ? StorageOrigin::received
+                                                 : StorageOrigin::state,
+                                   .enumeration = enumeration_of(argument)});
         info.description.parameters.push_back(argument.name());
     }
     info.dropout_rate = info.built_in ? info.description.parameter("dropout_p") : no_id;
