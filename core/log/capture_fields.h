@@ -144,7 +144,7 @@ auto fields(MaybeConst<GpuEvent> auto& event) {
 
 auto fields(MaybeConst<GpuReport> auto& gpu) {
     return std::tie(gpu.trials, gpu.uncaptured_ops, gpu.unrecorded, gpu.nodes, gpu.traces, gpu.events,
-                    gpu.untimed_because, gpu.fault, gpu.captured_ops, gpu.moved_accumulators);
+                    gpu.untimed_because, gpu.fault, gpu.captured_ops, gpu.moved_accumulators, gpu.races);
 }
 
 auto fields(MaybeConst<Failure> auto& failure) {

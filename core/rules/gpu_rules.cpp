@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/text.h"
 #include "core/gpu/errors.h"
@@ -48,6 +49,7 @@ public:
             report_failure(own);
             return;
         }
+        report_races();
         const GraphAgreement agreement = graph_agreement(capture_, own);
         const bool proven = agreement.kind != Agreement::real && own.replays.size() > 1;
         report_unrecorded(proven);
@@ -140,6 +142,32 @@ private:
             } else if (uncaptured.op != no_id) {
                 context_.fold(*finding, context_.location(context_.captured, uncaptured.op),
                               "also here (" + uncaptured.call + ")");
+            }
+        }
+    }
+
+    void report_races() {
+        std::set<std::pair<std::string, int>> reported_lines;
+        for (const auto& [earlier, later, kind] : gpu_.races) {
+            const Frame* const own = user_frame(later.stack);
+            if (own != nullptr && !reported_lines.emplace(own->file, own->line).second) {
+                continue;
+            }
+            // A prepared model is a graph of the recorded ops, which has the missing wait.
+            const bool may_be_harmless =
+                kind.is_selected || capture_.options.made_by == RecordingSource::prepare;
+            const char* const earlier_use = kind.earlier_writes ? "writes" : "reads";
+            Finding& finding = add(
+                later, "stream-race", may_be_harmless ? Severity::warning : Severity::error,
+                fmt::format(
+                    "{} {} a tensor that {} {} on another stream, but neither stream waits for the other.{}",
+                    later.call, kind.later_writes ? "writes" : "reads", earlier.call, earlier_use,
+                    kind.is_selected ? " They race unless their indexes select different elements." : ""),
+                "Before this line, make its stream wait for the other: current.wait_stream(other). If the "
+                "two are meant to overlap, write to another tensor.");
+            if (const Frame* const other = user_frame(earlier.stack)) {
+                finding.consequences.push_back(
+                    {fmt::format("{} {} it here", earlier.call, earlier_use), other->file, other->line});
             }
         }
     }

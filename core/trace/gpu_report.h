@@ -71,6 +71,22 @@ struct UnrecordedWork {
     bool operator==(const UnrecordedWork&) const = default;
 };
 
+struct RaceKind {
+    bool earlier_writes = false;
+    bool later_writes = false;
+    /// An index or a compiled kernel selects the elements, so the two may have none in common.
+    bool is_selected = false;
+    bool operator==(const RaceKind&) const = default;
+};
+
+/// Two ops of the model's own graph that use the same bytes, and that no wait puts in order.
+struct GraphRace {
+    CapturePlace earlier;
+    CapturePlace later;
+    RaceKind kind;
+    bool operator==(const GraphRace&) const = default;
+};
+
 /// One real capture, and its successive replays against the model's calls.
 struct GraphTrial {
     Execution execution = Execution::model_graph;
@@ -140,6 +156,7 @@ struct GpuReport {
     std::vector<OpId> captured_ops;
     /// The leaves whose AccumulateGrad nodes were on another stream, from before the check.
     std::vector<std::string> moved_accumulators;
+    std::vector<GraphRace> races;
 
     /// Null if it was not tried.
     const GraphTrial* trial(Execution execution) const;

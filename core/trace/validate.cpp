@@ -214,6 +214,10 @@ void validate_gpu(const Capture& capture, std::size_t ops) {
     for (const UnrecordedWork& work : gpu.unrecorded) {
         require_optional_id(work.after.op, ops, "the op before unrecorded work");
     }
+    for (const GraphRace& race : gpu.races) {
+        require_optional_id(race.earlier.op, ops, "an op in a race");
+        require_optional_id(race.later.op, ops, "an op in a race");
+    }
     require_optional_id(gpu.fault.run, capture.runs.size(), "a fault's run");
 }
 

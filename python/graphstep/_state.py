@@ -24,7 +24,7 @@ def is_addressable(tensor: torch.Tensor) -> bool:
     return (
         plain
         and tensor.layout == torch.strided
-        and not (tensor.is_nested or tensor.is_quantized or tensor.is_meta)
+        and not (tensor.is_nested or tensor.is_quantized or tensor.is_meta or _compat.is_zero_tensor(tensor))
     )
 
 

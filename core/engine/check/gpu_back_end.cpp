@@ -195,6 +195,7 @@ private:
         trial = std::move(own.trial);
         report.uncaptured_ops = std::move(own.uncaptured_ops);
         report.unrecorded = std::move(own.unrecorded);
+        report.races = std::move(own.races);
         report.captured_ops = std::move(own.captured_ops);
         if (own.graph) {
             TrialGraph graph{{}, std::move(own.outputs), [&](const EagerCall& call) {

@@ -1,6 +1,7 @@
 #include "core/engine/gpu/model_capture.h"
 
 #include "core/base/text.h"
+#include "core/engine/gpu/graph_races.h"
 #include "core/gpu/errors.h"
 #include "core/gpu/open_graph.h"
 #include "core/trace/describe.h"
@@ -159,6 +160,9 @@ ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& 
         for (const CudaNode& node : std::span(capture.nodes()).subspan(first, count)) {
             work.nodes.push_back({node.kind, node.name, node.grid, node.block, node.bytes});
         }
+    }
+    for (const RacingOps& race : find_races(session.capture.symbols, run, capture.nodes())) {
+        result.races.push_back({places.at(race.earlier), places.at(race.later), race.kind});
     }
     for (std::size_t index = 0; index < run.outputs.size(); ++index) {
         result.outputs.emplace(run.outputs[index].name, watched.outputs[index]);

@@ -11,6 +11,7 @@ struct ModelCapture {
     GraphTrial trial;
     std::vector<CapturePlace> uncaptured_ops;
     std::vector<UnrecordedWork> unrecorded;
+    std::vector<GraphRace> races;
     /// As `GpuReport` has them.
     std::vector<OpId> captured_ops;
     /// Instantiated, or null if the capture failed.

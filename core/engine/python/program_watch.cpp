@@ -114,6 +114,18 @@ void define_used_memory(py::module_& module) {
 void define_graph_events(py::class_<PythonLog>& log) {
     log.def("watch_gpu", [](PythonLog& self) { self.devices().watch_gpu(); })
         .def("allocation_of", &PythonLog::allocation_of)
+        .def("is_written_by",
+             [](PythonLog& self, GraphId graph, const at::Tensor& tensor) {
+                 const AllocationId allocation = self.allocation_of(tensor);
+                 bool is_written = false;
+                 self.devices().log.read_state([&](const ProgramState& state) {
+                     is_written = state.graphs.contains(graph) &&
+                                  std::ranges::any_of(state.graphs.at(graph).ops, [&](const CapturedOp& op) {
+                                      return has_allocation(op.launch.writes, allocation);
+                                  });
+                 });
+                 return is_written;
+             })
         .def("host_allocation",
              [](PythonLog& self, std::uintptr_t address, std::int64_t bytes) {
                  self.devices().note_host_allocation(address, bytes);

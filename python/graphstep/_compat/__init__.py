@@ -93,6 +93,11 @@ def set_module_call(call: Callable[..., Any]) -> None:
     setattr(torch.nn.Module, MODULE_CALL, call)
 
 
+def is_zero_tensor(tensor: torch.Tensor) -> bool:
+    """Autograd gives some gradients as zeros that have no memory."""
+    return bool(tensor._is_zerotensor())
+
+
 def version(tensor: torch.Tensor) -> int:
     return int(tensor._version)
 

@@ -5,6 +5,7 @@ on the device has none, since a graph follows its values.
 """
 
 import contextvars
+import enum
 import functools
 import math
 import operator
@@ -225,7 +226,8 @@ class FrameTracer:
         return running
 
     def _branch(self, sources: int) -> None:
-        if sources and self._is_users:
+        """A library branches on many values that change nothing, but seldom on a host tensor's."""
+        if sources := sources if self._is_users else sources & self._reads.host_tensors:
             self.tracer.branches.add(sources, self.place)
 
     def load_variable(self, frame: FrameType, at: Instruction) -> None:
@@ -392,11 +394,11 @@ class FrameTracer:
             self.tracer.none_tests.add(sources, self.place)
 
     def identical(self, frame: FrameType, at: Instruction) -> None:
-        """A counter is never None, but a flag may be True."""
+        """A counter is never None, but a flag may be True, and a mode any member of its enum."""
         values = self._values(frame, at.depth, 2)
         if any(value is None for value in values):
             self._tested_for_none(self._sources(at.depth, 2))
-        are_flags = all(type(value) is bool for value in values)
+        are_flags = all(issubclass(type(value), bool | enum.Enum) for value in values)
         self._stack[at.depth - 2] = self._sources(at.depth, 2) if are_flags else 0
 
     def copy(self, frame: FrameType, at: Instruction) -> None:

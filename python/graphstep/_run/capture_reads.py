@@ -4,7 +4,8 @@ import enum
 import inspect
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
@@ -41,6 +42,10 @@ def _gpu_tensors(value: Any, depth: int = 0) -> Iterator[torch.Tensor]:
         for item in (tuple if isinstance(value, tuple) else list).__iter__(value):
             if type(item) not in PLAIN_TYPES:
                 yield from _gpu_tensors(item, depth + 1)
+
+
+def _has_gpu_tensor(items: Iterable[Any]) -> bool:
+    return next(_gpu_tensors(tuple(items)), None) is not None
 
 
 def without_tensors(value: Any) -> Any:
@@ -143,6 +148,12 @@ class CaptureReads(Reads):
 
     def was_called(self, module: torch.nn.Module) -> bool:
         return (id(module), "forward") in self._attributes
+
+    def add_to(self, container: Any, sources: int) -> int:
+        """The tensors in a history move to other places, so where they were is noted first."""
+        if self.existed(container) and type(container) in (list, deque) and _has_gpu_tensor(container):
+            self._existing_contents(container)
+        return super().add_to(container, sources)
 
     def _attribute(self, owner: Any, name: str) -> int:
         """A default in the class and a value in the object are one variable."""

@@ -116,12 +116,13 @@ class OpenCapture:
         file, memory, refusal = self.recording.save(held, error, raised)
 
         _add_names(memory, self._earlier_names, held)
-        memory += _pinned_memory(held) if memory else []
+        pinned = _pinned_memory(held) if memory else []
+        memory += pinned
         inputs = [used.tensor for used in memory if used.is_input]
         self.graph.inputs = InputVariables(self.graph.id, inputs, self._named_in_block(variables, frames))
-        self.graph.outputs = KeptOutputs(
-            self.graph.id, owner, [used.tensor for used in memory if used.is_output]
-        )
+        outputs = [used.tensor for used in memory if used.is_output]
+        outputs += [used.tensor for used in pinned if log.current().is_written_by(self.graph.id, used.tensor)]
+        self.graph.outputs = KeptOutputs(self.graph.id, owner, outputs)
         self.graph.settings = self._program.settings
         self.graph.gradients = WeightGradients(self.graph.id, memory, held)
         if error is None and not refusal:
@@ -130,7 +131,7 @@ class OpenCapture:
         self._tracer.release()
         self.graph.has_ended = True
         self.recording.log_end(self.graph.id, file, raised, bool(refusal), memory)
-        del inputs
+        del inputs, outputs, pinned
         _release(self.graph.id, memory)
         if self.graph.values:
             AfterCapture(self.graph.values)

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from graphstep import _native
 from graphstep._frames import Frame, owner_of
 from graphstep._guards.reads import ABSENT, is_tensor
@@ -33,7 +35,7 @@ def _digest(text: str | bytes) -> str:
 
 
 def text_of_value(value: Any) -> str:
-    """Equal for equal values. Empty but for plain values, PyTorch's functions and tuples of those."""
+    """Equal for equal values. Empty but for plain values, PyTorch's functions and generators, and tuples of those."""
     kind, numpy = type(value), sys.modules.get("numpy")
     if kind is bytes or (kind is str and not _PLAIN_WORDS.fullmatch(value)):
         return f"<text {_digest(value)}>"
@@ -41,6 +43,10 @@ def text_of_value(value: Any) -> str:
         return repr(value)
     if issubclass(kind, enum.Enum):
         return f"{kind.__name__}.{value.name}"
+    if kind is range or (kind is slice and text_of_value((value.start, value.stop, value.step))):
+        return repr(value)
+    if kind is torch.Generator and value.device.type == "cuda":
+        return f"<generator {_digest(str(id(value)))}>"
     if is_torch_function(value):
         return str(value.__name__)
     if numpy and issubclass(kind, numpy.number | numpy.bool_):

@@ -55,9 +55,9 @@ def _class_in_place(module: "weakref.ref[Any]", parent: "weakref.ref[Any]", name
     return type(_compat.submodules(holder).get(name)).__name__ if holder is not None else captured
 
 
-def _requires_grad(module: "weakref.ref[Any]", captured: bool) -> bool:
+def _requires_grad(module: "weakref.ref[Any]", captured: tuple[bool, ...]) -> tuple[bool, ...]:
     weights = _compat.own_parameters(alive) if (alive := module()) is not None else []
-    return any(weight.requires_grad for weight in weights) if weights else captured
+    return tuple(weight.requires_grad for weight in weights) or captured
 
 
 class SteeringValues:
@@ -100,7 +100,7 @@ class SteeringValues:
         if type(module) is torch.nn.Sequential and reads.was_called(module):
             found.append((f"the length of {name}", "__len__", Getter(len, (weakref.proxy(module),))))
         if trains and _compat.own_parameters(module):
-            getter = Getter(_requires_grad, (reference, _requires_grad(reference, False)))
+            getter = Getter(_requires_grad, (reference, _requires_grad(reference, ())))
             found.append((f"requires_grad of {name}", "requires_grad", getter))
         for title, key, getter in found:
             variable = variable_id(Read(title, getattr, (module, key)), reads)
@@ -112,6 +112,8 @@ class SteeringValues:
         reads = self._tracer.reads
         if bit & reads.only_written:
             self._log_added_to(read, bit)
+        elif bit & self._tracer.draws.clocks:
+            self._log_clock(read, bit)
         elif read.function is object:
             # A random number, or an iterator's next item.
             is_random = bit & self._tracer.draws.sources
@@ -119,8 +121,8 @@ class SteeringValues:
                 read, bit, _Kind.RANDOM if is_random else _Kind.ADVANCED, "its first item", "the next"
             )
         elif host_tensor := reads.versions.get(bit):
-            if version_of(host_tensor[0]) == host_tensor[1] and read.function is not id:
-                self._log_unchanged(read, bit, read.again())
+            if read.function is not id:
+                self._log_host_tensor(read, bit, has_changed=version_of(host_tensor[0]) != host_tensor[1])
         elif is_mode(read):
             self._log_mode(read, bit)
         elif is_chosen_function(read):
@@ -177,11 +179,28 @@ class SteeringValues:
         if (text := text_of_value(value)) and (
             variable := self._log_use(read, bit, _Kind.PLAIN, text)
         ) is not None:
-            self._watch(variable, read, text)
+            if not self._has_graph_for_each(read.name):
+                self._watch(variable, read, text)
             if read.function is local_value:
                 self._log_parameters(
                     read, bit, lambda parameter: parameter.name == read.name and parameter.value is value
                 )
+
+    def _log_host_tensor(self, read: Read, bit: int, has_changed: bool) -> None:
+        if not has_changed:
+            self._log_unchanged(read, bit, read.again())
+        elif not self._tracer.operands.of(bit):
+            # An op that takes it gets a `host-tensor` finding.
+            self._log_use(read, bit, _Kind.ADVANCED, "its first value", "the next")
+
+    def _log_clock(self, read: Read, bit: int) -> None:
+        """A branch on the time mostly decides whether to print."""
+        if operands := self._tracer.operands.of(bit):
+            variable = variable_id(read, self._tracer.reads)
+            log.current().value_read(
+                self._graph, variable, read.name, "earlier", _Kind.PLAIN, False, operands[0].stack()
+            )
+            log.current().value_changed(self._graph, variable, "later", False)
 
     def _log_default(self, read: Read, bit: int) -> None:
         """For a setting that is absent, as in `options.get("scale", 1.0)`, and may be given later."""
@@ -275,6 +294,18 @@ class SteeringValues:
             return
         if (variable := self._log_use(read, bit, _Kind.ADVANCED, then, text)) is not None:
             self._watch(variable, read, text).before_capture = then
+
+    def _has_graph_for_each(self, variable: str) -> bool:
+        """Whether only a loop sets the variable, and each of its turns comes to this capture."""
+        stores = (
+            [node for node, _ in stores_of(self._frames[-1], variable)] if variable.isidentifier() else []
+        )
+        return (
+            len(stores) == 1
+            and isinstance(stores[0], ast.For)
+            and any(isinstance(node, ast.With) and lines_of(node) == self._lines for node in stores[0].body)
+            and not any(isinstance(node, ast.Continue) for node in ast.walk(stores[0]))
+        )
 
     def _counts_a_loop(self, variable: str) -> bool:
         """As `i += 1` does in a loop of the capturing block, which the graph unrolls."""

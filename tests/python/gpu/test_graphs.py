@@ -127,6 +127,38 @@ def test_own_streams_generators_pinned_copies_and_autocast_are_replayable(here):
     assert {graph["agreement"] for graph in graphs_of(result).values()} == {"identical"}
 
 
+def test_only_streams_that_share_bytes_without_a_wait_race(here):
+    here.check_labelled("""
+        def make():
+            first, second, third = (torch.cuda.Stream() for _ in range(3))
+            done, rows = torch.cuda.Event(), torch.tensor([0, 1])
+
+            def step(x):
+                main = torch.cuda.current_stream()
+                columns, halves, picked, shared = (torch.zeros_like(x) for _ in range(4))
+                first.wait_stream(main), second.wait_stream(main)
+                with torch.cuda.stream(first):
+                    columns[:, ::2] = x[:, :4]
+                    torch.add(halves[:1], 1, out=halves[1:2])
+                    picked.index_fill_(0, rows, 1)
+                    early = x * 2
+                    done.record()
+                    unused = shared + 1
+                with torch.cuda.stream(second):
+                    columns[:, 1::2] = x[:, 4:]
+                    torch.add(halves[:1], 2, out=halves[2:3])
+                    picked.index_fill_(0, rows + 2, 2)  # expect: stream-race
+                    second.wait_event(done)
+                third.wait_stream(second)
+                with torch.cuda.stream(third):
+                    late = early + 1
+                    shared.zero_()  # expect: stream-race
+                main.wait_stream(first), main.wait_stream(third)
+                return columns + halves + picked + late + unused
+            return step, (torch.randn(4, 8),)
+    """)
+
+
 def test_without_cupti_the_check_goes_on_and_says_why(here):
     here.write(
         BRANCHY
