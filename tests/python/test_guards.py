@@ -13,6 +13,7 @@ import pickle
 import random
 import sys
 import threading
+import time
 import types
 from unittest import mock
 
@@ -288,6 +289,9 @@ STEERED = {
     "randint": (drawing(lambda: random.randint(0, 10**9), 1), "host-control"),
     "numpy": (drawing(numpy.random.rand), "host-control"),
     "numpy generator": (drawing(numpy.random.default_rng(1).random), "host-control"),
+    "numpy's choice": (drawing(lambda: numpy.random.choice(10**9), 1), "host-control"),
+    "layer picked": (lambda module: random.choices([abs, float], [10**9, 1])[0](1.0), "host-control"),
+    "clock": (lambda module: 1.0 + time.time() // 10**10, "frozen-value"),
     "torch.rand": (drawing(lambda: torch.rand([])), "host-control"),
     "tolist": (drawing(lambda: torch.rand(3).tolist()[1]), "host-control"),
 }
@@ -311,6 +315,7 @@ def test_a_value_that_can_steer_later_calls_is_an_error(kind):
         drawing(lambda: random.uniform(0, 1), rate=0),
         drawing(lambda: random.Random(3).random(), rate=0.5),
         counting(lambda step: print(step) or 1.0),
+        lambda module: random.Random(3).choice([abs, float])(1.0),
         only_counting,
         logging_now_and_then,
         returning_its_count,
@@ -320,6 +325,7 @@ def test_a_value_that_can_steer_later_calls_is_an_error(kind):
         "uniform",
         "seeded in the call",
         "printed",
+        "picked with a seed",
         "tensor that only counts",
         "logged",
         "beside a tensor",

@@ -24,6 +24,7 @@ from graphstep._guards import repeated_calls
 from graphstep._guards.bytecode import Instruction, bytecode_of
 from graphstep._guards.compiled_frames import GuardedValues
 from graphstep._guards.places import Place
+from graphstep._guards.random_draws import picks_layer_or_tensor
 from graphstep._guards.reads import CONTAINERS, is_tensor
 from graphstep._slots import PLAIN_TYPES
 
@@ -163,11 +164,11 @@ class FrameTracer:
             if is_extended:
                 return
             depth = instruction.depth
+            self._latest, self._reads.by_user = instruction, self._is_users
             if running := self.running:
                 self.running = None
                 if running.has_result and depth == running.instruction.depth_after:
                     stack[depth - 1] = self._result_sources(frame, running)
-            self._latest, self._reads.by_user = instruction, self._is_users
             while depth < instruction.depth_after:
                 stack[depth] = 0
                 depth += 1
@@ -429,9 +430,15 @@ class FrameTracer:
             self.tracer.make_way_for_debugger()
         running = self._compute(frame, at, count)
         running.on_result = self.tracer.draws.watch_call(function, name, arguments)
+        if picks_layer_or_tensor(name, arguments):
+            running.on_result = functools.partial(self._branch_on_result, running.on_result)
         if not _is_python(function):
             running.is_builtin = True
             self._call_c(running, function, name, arguments)
+
+    def _branch_on_result(self, sources_of: Callable[[Any], int], result: Any) -> int:
+        self._branch(sources := sources_of(result))
+        return sources
 
     def _call_c(self, running: _Running, function: Any, name: str, arguments: list[Any]) -> None:
         reads = self._reads

@@ -1,9 +1,12 @@
-"""Telling which of a call's values are random numbers that were drawn on the host."""
+"""Telling which of a call's values are new each time: random numbers from the host, and the time."""
 
+import functools
 import os
 import random
 import sys
+import time
 from collections.abc import Callable
+from types import BuiltinFunctionType
 from typing import Any
 
 import torch
@@ -13,6 +16,15 @@ from graphstep._guards.reads import Reads, is_tensor
 
 _FROM_ZERO_TO_ONE = {"random", "rand", "random_sample", "ranf", "uniform", "uniform_"}
 _DRAWS_NOTHING = {"getstate", "get_state", "__init__", "isinstance", "getattr"}
+_PICKS_ITEMS = {"choice", "choices", "sample", "shuffle"}
+_CLOCKS = (
+    time.time,
+    time.time_ns,
+    time.monotonic,
+    time.monotonic_ns,
+    time.perf_counter,
+    time.perf_counter_ns,
+)
 
 
 def _generator_name(value: Any) -> str:
@@ -25,9 +37,23 @@ def _generator_name(value: Any) -> str:
     return "numpy.random" if is_numpys else ""
 
 
+def picks_layer_or_tensor(name: str, arguments: list[Any]) -> bool:
+    """As `random.choice(layers)` does, which decides what runs as a branch would."""
+    if name not in _PICKS_ITEMS or len(arguments) < 2 or not _generator_name(arguments[0]):
+        return False
+    items = arguments[1]
+    return (
+        type(items) in (list, tuple, torch.nn.ModuleList, torch.nn.ParameterList, torch.nn.Sequential)
+        and len(items) > 1
+        and any(callable(item) or is_tensor(item) for item in items)
+    )
+
+
 class RandomDraws:
     def __init__(self, reads: Reads) -> None:
         self.sources = 0
+        # The sources that are readings of a clock. A branch on one mostly decides whether to print.
+        self.clocks = 0
         self._reads = reads
         # Generators that the call has seeded, which give the same numbers in every call.
         self._seeded: list[Any] = []
@@ -35,6 +61,8 @@ class RandomDraws:
 
     def watch_call(self, function: Any, name: str, arguments: list[Any]) -> Callable[[Any], int]:
         """Returns what gives the sources of the call's result."""
+        if type(function) is BuiltinFunctionType and function in _CLOCKS and self._reads.by_user:
+            return functools.partial(self._note_time, f"time.{name}()")
         generator = "os.urandom" if function is os.urandom else ""
         numpy = sys.modules.get("numpy.random")
         if numpy and function is numpy.seed:
@@ -64,6 +92,11 @@ class RandomDraws:
             return source
 
         return sources_of
+
+    def _note_time(self, name: str, _: Any) -> int:
+        source = self._reads.note_source(name)
+        self.clocks |= source
+        return source
 
     def is_foregone(self, left: Any, right: Any) -> bool:
         """Whether a comparison comes out the same for any draw, as LayerDrop's does with a rate of 0."""

@@ -48,6 +48,8 @@ def _report_use(tracer: Tracer, read: Read, bit: int) -> None:
     branches = [
         place for place in tracer.branches.of(bit) if not only_logs(place.code.co_filename, place.line)
     ]
+    if bit & tracer.draws.clocks:
+        branches = []
     if uses := branches or tracer.operands.of(bit):
         is_random = bit & tracer.draws.sources
         _note("random-value" if is_random else "changed-value", read.name, (tracer.writes.of(bit) or uses)[0])

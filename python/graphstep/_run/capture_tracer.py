@@ -6,9 +6,8 @@ import functools
 import inspect
 import itertools
 import sys
-import time
 from collections.abc import Callable
-from types import BuiltinFunctionType, FrameType
+from types import FrameType
 from typing import Any
 
 import torch
@@ -25,24 +24,14 @@ from graphstep._run.capture_reads import CaptureReads, HeldTensors, without_tens
 from graphstep._run.variables import Locals, running_frames
 
 FOLLOW_PYTHON = "see which Python values this capture reads"
-_CLOCKS = (
-    time.time,
-    time.time_ns,
-    time.monotonic,
-    time.monotonic_ns,
-    time.perf_counter,
-    time.perf_counter_ns,
-)
 
 
 class _HostCalls(RandomDraws):
-    """Besides random draws, it notes seeding, the time, and a batch that is taken from an iterator."""
+    """Besides random draws, it notes seeding, and a batch that is taken from an iterator."""
 
     def __init__(self, tracer: "CaptureTracer", graph: int) -> None:
         super().__init__(tracer.reads)
         self._tracer, self._graph = tracer, graph
-        # The sources that are readings of a clock.
-        self.clocks = 0
 
     def watch_call(self, function: Any, name: str, arguments: list[Any]) -> Callable[[Any], int]:
         first = arguments[0] if arguments else None
@@ -53,14 +42,7 @@ class _HostCalls(RandomDraws):
             log.current().capture_call(self._graph, log.CaptureCall.SEED)
         if name == "next" and self._reads.existed(first) and type(first) is not itertools.repeat:
             return functools.partial(self._note_item, f"next({self._reads.name_of(first)})")
-        if type(function) is BuiltinFunctionType and function in _CLOCKS and self._reads.by_user:
-            return functools.partial(self._note_time, f"time.{name}()")
         return super().watch_call(function, name, arguments)
-
-    def _note_time(self, name: str, _: Any) -> int:
-        source = self._reads.note_source(name)
-        self.clocks |= source
-        return source
 
     def _note_item(self, name: str, item: Any) -> int:
         if type(without_tensors(item)) is HeldTensors:
@@ -75,7 +57,6 @@ def _is_debugger(trace: Any) -> bool:
 
 class CaptureTracer(Tracer):
     reads: CaptureReads
-    draws: _HostCalls
     none_tests: Places
 
     def __init__(self, graph: int) -> None:

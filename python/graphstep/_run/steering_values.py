@@ -194,7 +194,6 @@ class SteeringValues:
             self._log_use(read, bit, _Kind.ADVANCED, "its first value", "the next")
 
     def _log_clock(self, read: Read, bit: int) -> None:
-        """A branch on the time mostly decides whether to print."""
         if operands := self._tracer.operands.of(bit):
             variable = variable_id(read, self._tracer.reads)
             log.current().value_read(
