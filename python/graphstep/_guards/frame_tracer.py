@@ -164,11 +164,12 @@ class FrameTracer:
             if is_extended:
                 return
             depth = instruction.depth
-            self._latest, self._reads.by_user = instruction, self._is_users
+            self._reads.by_user = self._is_users
             if running := self.running:
                 self.running = None
                 if running.has_result and depth == running.instruction.depth_after:
                     stack[depth - 1] = self._result_sources(frame, running)
+            self._latest = instruction
             while depth < instruction.depth_after:
                 stack[depth] = 0
                 depth += 1
@@ -227,8 +228,7 @@ class FrameTracer:
         return running
 
     def _branch(self, sources: int) -> None:
-        """A library branches on many values that change nothing, but seldom on a host tensor's."""
-        if sources := sources if self._is_users else sources & self._reads.host_tensors:
+        if sources and self._is_users:
             self.tracer.branches.add(sources, self.place)
 
     def load_variable(self, frame: FrameType, at: Instruction) -> None:

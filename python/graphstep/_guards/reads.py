@@ -108,8 +108,6 @@ class Reads:
         self.all: list[Read] = []
         # The versions of host tensors, by the bit of their values.
         self.versions: dict[int, tuple[torch.Tensor, int]] = {}
-        # All of those bits.
-        self.host_tensors = 0
         # The lengths of containers that the call adds to, but does not look at.
         self.only_written = 0
         # The lengths of containers that the call empties.
@@ -402,7 +400,6 @@ class Reads:
         if place not in self._bits:
             bit = self._bits[place] = self.note_source(self.name_of(tensor))
             self.versions[bit] = tensor, version_of(tensor)
-            self.host_tensors |= bit
             is_baked_in = _native.is_on_host(tensor) and not _native.is_pinned(tensor)
             self.all[-1].function, self.all[-1].arguments = _values_of if is_baked_in else id, (tensor,)
         return self._bits[place]
