@@ -35,7 +35,7 @@ def _digest(text: str | bytes) -> str:
 
 
 def text_of_value(value: Any) -> str:
-    """Equal for equal values. Empty but for plain values, PyTorch's functions and generators, and tuples of those."""
+    """Equal for equal values. Empty but for plain ones, PyTorch's functions and generators, and tuples."""
     kind, numpy = type(value), sys.modules.get("numpy")
     if kind is bytes or (kind is str and not _PLAIN_WORDS.fullmatch(value)):
         return f"<text {_digest(value)}>"
