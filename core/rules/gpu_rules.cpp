@@ -157,14 +157,23 @@ private:
             const bool may_be_harmless =
                 kind.is_selected || capture_.options.made_by == RecordingSource::prepare;
             const char* const earlier_use = kind.earlier_writes ? "writes" : "reads";
-            Finding& finding = add(
-                later, "stream-race", may_be_harmless ? Severity::warning : Severity::error,
-                fmt::format(
-                    "{} {} a tensor that {} {} on another stream, but neither stream waits for the other.{}",
-                    later.call, kind.later_writes ? "writes" : "reads", earlier.call, earlier_use,
-                    kind.is_selected ? " They race unless their indexes select different elements." : ""),
-                "Before this line, make its stream wait for the other: current.wait_stream(other). If the "
-                "two are meant to overlap, write to another tensor.");
+            Finding& finding =
+                kind.is_reuse
+                    ? add(later, "reused-block", may_be_harmless ? Severity::warning : Severity::error,
+                          fmt::format("{} writes memory that the allocator took from a freed tensor, which "
+                                      "{} still {} on another stream.",
+                                      later.call, earlier.call, earlier_use),
+                          "Before that tensor is freed, call its record_stream with the other stream. Or "
+                          "keep it until the stream that made it has waited for that one.")
+                    : add(later, "stream-race", may_be_harmless ? Severity::warning : Severity::error,
+                          fmt::format(
+                              "{} {} a tensor that {} {} on another stream, but neither stream waits for the "
+                              "other.{}",
+                              later.call, kind.later_writes ? "writes" : "reads", earlier.call, earlier_use,
+                              kind.is_selected ? " They race unless their indexes select different elements."
+                                               : ""),
+                          "Before this line, make its stream wait for the other: current.wait_stream(other). "
+                          "If the two are meant to overlap, write to another tensor.");
             if (const Frame* const other = user_frame(earlier.stack)) {
                 finding.consequences.push_back(
                     {fmt::format("{} {} it here", earlier.call, earlier_use), other->file, other->line});

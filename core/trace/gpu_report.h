@@ -76,6 +76,8 @@ struct RaceKind {
     bool later_writes = false;
     /// An index or a compiled kernel selects the elements, so the two may have none in common.
     bool is_selected = false;
+    /// The earlier op's tensor was freed, and the later op's has its memory.
+    bool is_reuse = false;
     bool operator==(const RaceKind&) const = default;
 };
 

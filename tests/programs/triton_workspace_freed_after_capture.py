@@ -2,6 +2,7 @@
 On a GPU the replay reads whatever takes its place."""
 
 # kind: triton
+import gc
 import sys
 
 import torch
@@ -21,6 +22,8 @@ def add_one(source, target, count, WIDTH: tl.constexpr):
 table, y, graph = torch.ones(64, device="cuda"), torch.zeros(64, device="cuda"), torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):
     add_one[(1,)](table, y, 64, 64)
+# Triton's compiler leaves a copy of these variables in a reference cycle.
+gc.collect()
 if not fixed:
     del table  # blame
 other = torch.zeros(64, device="cuda")

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include <set>
 
 #include "core/debugger/geometry.h"
 #include "core/rules/program/byte_ranges.h"
@@ -80,32 +79,90 @@ std::vector<TensorUse> tensor_uses(const Operator& called, const Run& run, OpId 
     return uses;
 }
 
-ByteRange bytes_of_view(const Tensor& tensor) {
-    const auto [first, end] = extent_of(tensor);
-    return {.offset = first,
-            .bytes = end - first,
-            .element_bytes = static_cast<int>(element_bytes(tensor)),
-            .sizes = tensor.sizes,
-            .strides = tensor.strides};
-}
-
 /// The uses of one storage so far.
-class StorageUses {
+using UsesByChain = std::map<std::size_t, std::vector<TensorUse>>;
+struct StorageUses {
+    UsesByChain writes;
+    UsesByChain reads;
+    bool has_race = false;
+};
+
+class RaceFinder {
 public:
-    void add(const TensorUse& use, const NodeOrder& order) {
-        (use.writes ? writes_ : reads_)[order.chain_of(use.node)].push_back(use);
+    RaceFinder(const Run& run, const NodeOrder& order, const StorageAddresses& addresses)
+        : run_(run), order_(order), addresses_(addresses) {}
+
+    /// `nodes` are the op's own.
+    void add_op(const Operator& called, OpId op, const std::vector<KernelId>& nodes) {
+        const std::vector<TensorUse> uses = tensor_uses(called, run_, op, nodes.front());
+        for (const TensorUse& use : uses) {
+            const StorageId storage = run_.tensors[use.tensor].storage;
+            const std::vector<StorageId> rivals =
+                storages_.contains(storage) ? std::vector{storage} : place(storage);
+            StorageUses& known = storages_[storage];
+            for (const StorageId rival : rivals) {
+                if (const TensorUse* const earlier =
+                        known.has_race ? nullptr : racing_use(storages_[rival], use, nodes)) {
+                    known.has_race = true;
+                    races.push_back({earlier->op,
+                                     op,
+                                     {earlier->writes, use.writes, earlier->is_selected || use.is_selected,
+                                      rival != storage}});
+                }
+            }
+        }
+        for (const TensorUse& use : uses) {
+            StorageUses& known = storages_[run_.tensors[use.tensor].storage];
+            (use.writes ? known.writes : known.reads)[order_.chain_of(use.node)].push_back(use);
+        }
     }
 
-    /// `is_ordered` tells whether a node comes before the later use.
-    const TensorUse* racing_with(const TensorUse& later, const Run& run, const auto& is_ordered) const {
-        for (const ByChain* uses : {&writes_, &reads_}) {
-            for (const auto& [chain, in_order] : *uses) {
+    std::vector<RacingOps> races;
+
+private:
+    std::int64_t address_of(StorageId storage) const {
+        const auto found = addresses_.find(storage);
+        return found == addresses_.end() ? 0 : found->second;
+    }
+
+    /// Gives a new storage its memory, and returns the freed ones that had some of it last.
+    std::vector<StorageId> place(StorageId storage) {
+        const std::int64_t begin = address_of(storage);
+        const std::int64_t end = begin + run_.storages[storage].bytes;
+        std::vector<StorageId> freed;
+        if (begin == 0 || begin == end) {
+            return freed;
+        }
+        auto owner = owners_by_end_.upper_bound(begin);
+        while (owner != owners_by_end_.end() && address_of(owner->second) < end) {
+            freed.push_back(owner->second);
+            // The allocator splits a block, and may give out the rest of it later.
+            owner = owner->first <= end ? owners_by_end_.erase(owner) : std::next(owner);
+        }
+        owners_by_end_[end] = storage;
+        return freed;
+    }
+
+    ByteRange bytes_used(const TensorUse& use) const {
+        const Tensor& tensor = run_.tensors[use.tensor];
+        const auto [first, end] = extent_of(tensor);
+        return {.offset = address_of(tensor.storage) + first,
+                .bytes = end - first,
+                .element_bytes = static_cast<int>(element_bytes(tensor)),
+                .sizes = tensor.sizes,
+                .strides = tensor.strides};
+    }
+
+    const TensorUse* racing_use(const StorageUses& known, const TensorUse& later,
+                                const std::vector<KernelId>& nodes) const {
+        for (const UsesByChain* uses : {&known.writes, &known.reads}) {
+            for (const std::vector<TensorUse>& in_order : std::views::values(*uses)) {
                 for (const TensorUse& earlier : std::views::reverse(in_order)) {
-                    if (!(earlier.writes || later.writes) || is_ordered(earlier.node)) {
+                    const auto follows = [&](KernelId node) { return order_.is_before(earlier.node, node); };
+                    if (!(earlier.writes || later.writes) || std::ranges::any_of(nodes, follows)) {
                         break;
                     }
-                    if (overlap(bytes_of_view(run.tensors[earlier.tensor]),
-                                bytes_of_view(run.tensors[later.tensor]))) {
+                    if (overlap(bytes_used(earlier), bytes_used(later))) {
                         return &earlier;
                     }
                 }
@@ -114,15 +171,18 @@ public:
         return nullptr;
     }
 
-private:
-    using ByChain = std::map<std::size_t, std::vector<TensorUse>>;
-    ByChain reads_;
-    ByChain writes_;
+    const Run& run_;
+    const NodeOrder& order_;
+    const StorageAddresses& addresses_;
+    std::map<StorageId, StorageUses> storages_;
+    /// By the address after its last byte, each storage that was the last to have some memory.
+    std::map<std::int64_t, StorageId> owners_by_end_;
 };
 
 }  // namespace
 
-std::vector<RacingOps> find_races(const Symbols& symbols, const Run& run, std::span<const CudaNode> nodes) {
+std::vector<RacingOps> find_races(const Symbols& symbols, const Run& run, std::span<const CudaNode> nodes,
+                                  const StorageAddresses& addresses) {
     const NodeOrder order(nodes);
     if (!order.has_branches()) {
         return {};
@@ -133,36 +193,14 @@ std::vector<RacingOps> find_races(const Symbols& symbols, const Run& run, std::s
     }
     nodes_by_op.erase(no_id);
 
-    std::vector<RacingOps> races;
-    std::map<StorageId, StorageUses> by_storage;
-    std::set<StorageId> reported;
-    for (const auto& of_op : nodes_by_op) {
-        const OpId id = of_op.first;
-        const Operator& called = symbols.operators[run.ops[id].operator_id];
-        if (run.ops[id].kind != OpKind::work || is_collective(called)) {
-            continue;
-        }
-        const auto is_ordered = [&](KernelId earlier) {
-            return std::ranges::any_of(of_op.second,
-                                       [&](KernelId own) { return order.is_before(earlier, own); });
-        };
-        const std::vector<TensorUse> uses = tensor_uses(called, run, id, of_op.second.front());
-        for (const TensorUse& use : uses) {
-            const StorageId storage = run.tensors[use.tensor].storage;
-            const TensorUse* const earlier =
-                reported.contains(storage) ? nullptr : by_storage[storage].racing_with(use, run, is_ordered);
-            if (earlier != nullptr) {
-                reported.insert(storage);
-                races.push_back({earlier->op,
-                                 id,
-                                 {earlier->writes, use.writes, earlier->is_selected || use.is_selected}});
-            }
-        }
-        for (const TensorUse& use : uses) {
-            by_storage[run.tensors[use.tensor].storage].add(use, order);
+    RaceFinder finder(run, order, addresses);
+    for (const auto& [op, own_nodes] : nodes_by_op) {
+        const Operator& called = symbols.operators[run.ops[op].operator_id];
+        if (run.ops[op].kind == OpKind::work && !is_collective(called)) {
+            finder.add_op(called, op, own_nodes);
         }
     }
-    return races;
+    return std::move(finder.races);
 }
 
 }  // namespace graphstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "core/trace/gpu_report.h"
@@ -13,7 +14,11 @@ struct RacingOps {
     RaceKind kind;
 };
 
+/// Where the storages that the ops made on the device begin.
+using StorageAddresses = std::map<StorageId, std::int64_t>;
+
 /// `nodes` are those of the graph that took in the run's ops. It gives the first race on each storage.
-std::vector<RacingOps> find_races(const Symbols& symbols, const Run& run, std::span<const CudaNode> nodes);
+std::vector<RacingOps> find_races(const Symbols& symbols, const Run& run, std::span<const CudaNode> nodes,
+                                  const StorageAddresses& addresses);
 
 }  // namespace graphstep

@@ -2,6 +2,8 @@
 
 #include "core/base/text.h"
 #include "core/engine/gpu/graph_races.h"
+#include "core/engine/values/each_tensor.h"
+#include "core/engine/values/memory.h"
 #include "core/gpu/errors.h"
 #include "core/gpu/open_graph.h"
 #include "core/trace/describe.h"
@@ -107,6 +109,22 @@ bool launches_on_device(const Run& run, const Op& op) {
     return !op.finished || (op.kind == OpKind::work && std::ranges::any_of(op.writes, on_device));
 }
 
+void note_addresses(const Run& run, OpId op, std::span<const c10::IValue> results,
+                    StorageAddresses& addresses) {
+    const Argument::List& recorded = run.ops[op].results;
+    for (std::size_t position = 0; position < std::min(results.size(), recorded.size()); ++position) {
+        const std::vector<TensorId> ids = tensor_ids(recorded[position]);
+        std::size_t index = 0;
+        each_tensor(results[position], [&](const at::Tensor& tensor) {
+            const StorageId storage = index < ids.size() ? run.tensors[ids[index++]].storage : no_id;
+            if (storage != no_id && run.storages[storage].origin == StorageOrigin::created &&
+                tensor.is_cuda() && !is_opaque(tensor)) {
+                addresses.insert_or_assign(storage, reinterpret_cast<std::intptr_t>(tensor.storage().data()));
+            }
+        });
+    }
+}
+
 }  // namespace
 
 ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& program,
@@ -119,7 +137,11 @@ ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& 
     const std::unique_ptr<Recorder> recorder =
         session.new_recorder(RunKind::capture, inputs, {.watch = &watch, .keeps_values = false});
     std::optional<Raised> raised;
-    recorder->record([&] { raised = program.call(true); });
+    StorageAddresses addresses;
+    recorder->record([&] { raised = program.call(true); },
+                     [&](const Recording& so_far, OpId op, std::span<const c10::IValue> results) {
+                         note_addresses(so_far.run, op, results, addresses);
+                     });
     watch.look_between(static_cast<OpId>(recorder->so_far().run.ops.size()) - 1);
     const KernelId unjoined = capture.last_unjoined();
     try {
@@ -161,7 +183,7 @@ ModelCapture capture_model(Gpu& gpu, std::unique_ptr<CudaGraph> graph, Program& 
             work.nodes.push_back({node.kind, node.name, node.grid, node.block, node.bytes});
         }
     }
-    for (const RacingOps& race : find_races(session.capture.symbols, run, capture.nodes())) {
+    for (const RacingOps& race : find_races(session.capture.symbols, run, capture.nodes(), addresses)) {
         result.races.push_back({places.at(race.earlier), places.at(race.later), race.kind});
     }
     for (std::size_t index = 0; index < run.outputs.size(); ++index) {
