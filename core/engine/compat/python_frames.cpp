@@ -38,6 +38,10 @@ int frame_slot_count(PyFrameObject* frame) {
     return count;
 }
 
+PyObject* trace_function_of(PyFrameObject* frame) {
+    return frame->f_trace == Py_None ? nullptr : frame->f_trace;
+}
+
 const void* walk_own_frames(const void* stop, std::vector<RunningFrame>& frames) {
     const PyThreadState* const thread = PyGILState_GetThisThreadState();
     if (thread == nullptr) {

@@ -11,6 +11,8 @@ namespace graphstep {
 PyObject* frame_slot(PyFrameObject* frame, int index);
 /// How many slots the frame has.
 int frame_slot_count(PyFrameObject* frame);
+/// A borrowed reference to its `f_trace`, or null.
+PyObject* trace_function_of(PyFrameObject* frame);
 
 struct CodePosition {
     /// Borrowed from a frame that is running.

@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include <array>
 #include <bit>
 #include <unordered_map>
 
@@ -177,11 +178,29 @@ py::tuple frame_slots(const py::handle& frame, int first, int count) {
     return values;
 }
 
+PyObject* call_if_frame_is_traced(PyObject* function, PyObject* const* details, Py_ssize_t count) {
+    PyFrameObject* const frame = PyEval_GetFrame();
+    if (frame == nullptr || count < 2 || trace_function_of(frame) == nullptr) {
+        Py_RETURN_NONE;
+    }
+    const std::array arguments{reinterpret_cast<PyObject*>(frame), details[1]};
+    return PyObject_Vectorcall(function, arguments.data(), arguments.size(), nullptr);
+}
+
+/// It is called for every instruction of some functions, so it goes without pybind11's dispatcher.
+py::object in_traced_frames(const py::function& function) {
+    static PyMethodDef method{
+        "in_traced_frames",
+        reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&call_if_frame_is_traced)), METH_FASTCALL};
+    return py::reinterpret_steal<py::object>(PyCFunction_New(&method, function.ptr()));
+}
+
 }  // namespace
 
 void define_guards(py::module_& module) {
     module.def("weak_attribute", &weak_attribute);
     module.def("frame_slots", &frame_slots);
+    module.def("in_traced_frames", &in_traced_frames);
     module.def("replace_item", [](const py::tuple& items, std::size_t index, py::object value) {
         // The tuple's reference to the old item ends with `old`.
         const auto old = py::reinterpret_steal<py::object>(py::object(items[index]).ptr());

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
+from graphstep import _native
+
 TraceFunction = Callable[[FrameType, str, Any], Any]
 
 _monitoring: Any = vars(sys)["monitoring"] if sys.version_info[:2] == (3, 12) else None
@@ -30,17 +32,16 @@ def _on_call(*details: object) -> None:
 
 
 def _passing_on(event: str) -> Callable[..., None]:
-    def pass_on(*details: object) -> None:
-        frame = sys._getframe(1)
+    def pass_on(frame: FrameType, offset: int) -> None:
         if (trace := frame.f_trace) and threading.get_ident() in _by_thread:
             trace(frame, event, None)
 
-    return pass_on
+    return _native.in_traced_frames(pass_on)
 
 
-def _on_instruction(code: CodeType, offset: int) -> None:
-    frame = sys._getframe(1)
-    # The code may also run in frames that nobody has chosen.
+@_native.in_traced_frames
+def _on_instruction(frame: FrameType, offset: int) -> None:
+    # The trace function may be another tool's.
     if step := getattr(getattr(frame.f_trace, "__self__", None), "step_to_instruction", None):
         step(frame, offset)
 
