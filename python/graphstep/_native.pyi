@@ -66,7 +66,7 @@ def frame_slots(frame: FrameType, first: int, count: int) -> tuple[Any, ...]:
     """Some of a running frame's variables and stack values, which must be in use. Empty ones are left out."""
 
 def in_traced_frames(function: Callable[[FrameType, int], None]) -> Callable[..., None]:
-    """A callback for `sys.monitoring`. If the frame has an `f_trace`, it passes on the frame and offset."""
+    """Makes a `sys.monitoring` callback that calls `function(frame, offset)` in frames with an `f_trace`."""
 
 def replace_item(items: tuple[Any, ...], index: int, value: Any) -> None:
     """Changes a tuple in place."""

@@ -180,6 +180,7 @@ def own_attributes(value: Any) -> dict[str, Any]:
 
 def _lists_parameters(slot: Slot, holder: Slot) -> bool:
     """Those wait, so that parameters get the names that their modules give them."""
+    # This runs for every slot, and `__mro__` is faster than `issubclass` for this class.
     in_wrapper = torch.nn.parallel.DistributedDataParallel in type(holder.value).__mro__
     return issubclass(type(slot.value), torch.optim.Optimizer) or (in_wrapper and slot.key != "module")
 

@@ -11,7 +11,7 @@ namespace graphstep {
 PyObject* frame_slot(PyFrameObject* frame, int index);
 /// How many slots the frame has.
 int frame_slot_count(PyFrameObject* frame);
-/// A borrowed reference to its `f_trace`, or null.
+/// A borrowed reference to the frame's `f_trace`, or null.
 PyObject* trace_function_of(PyFrameObject* frame);
 
 struct CodePosition {

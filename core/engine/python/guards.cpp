@@ -187,7 +187,7 @@ PyObject* call_if_frame_is_traced(PyObject* function, PyObject* const* details, 
     return PyObject_Vectorcall(function, arguments.data(), arguments.size(), nullptr);
 }
 
-/// It is called for every instruction of some functions, so it goes without pybind11's dispatcher.
+/// The callback can run for every Python instruction, so it is a plain C function: pybind11's are slower.
 py::object in_traced_frames(const py::function& function) {
     static PyMethodDef method{
         "in_traced_frames",

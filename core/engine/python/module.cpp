@@ -65,7 +65,7 @@ void raise_input_error(std::exception_ptr thrown) {
 void keep_freed_memory() {
     ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
     ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
-    // Small blocks would wait in glibc's fast bins, to be merged all at once when the cache has lost them.
+    // No fast bins: glibc merges their freed blocks much later, when each one is a CPU cache miss.
     ::mallopt(M_MXFAST, 0);
 }
 

@@ -47,7 +47,7 @@ void Replayer::step() {
             state_.memory[storage] = {};
         }
     }
-    // A recorded op's lists lie anywhere on the heap, and a long run's are not in the processor's cache.
+    // In a long run the next op's arguments and results are not in the CPU cache. Load them meanwhile.
     if (const ChunkedVector<Op>& ops = plan_->run().ops; position_ + 1 < std::ssize(ops)) {
         __builtin_prefetch(ops[position_ + 1].arguments.data());
         __builtin_prefetch(ops[position_ + 1].results.data());
